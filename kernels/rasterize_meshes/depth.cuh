@@ -1,0 +1,23 @@
+// Keeps the nearest face at each pixel. Keys are inverted, so that the greatest wins and zero is an
+// empty pixel.
+
+struct KeepNearest {
+    static constexpr int CELL = 1;
+    Key* keys;
+
+    __device__ __forceinline__ void visit(int, const Item& item, Cell pixel, const Params& params) const {
+        const float depth = sharp_depth(item.face, pixel_in_image(pixel, params), params)[0];
+        if (depth >= 0.0f) {
+            const int place = (item.image * params.rows + pixel.y) * params.width + pixel.x;
+            atomicMax(&keys[place], ~depth_key(depth, item.id));
+        }
+    }
+};
+
+KERNEL(64) depth_small(FACES_ARGUMENTS, int* queue, Key* keys, const Params params) {
+    walk_small({verts, corners, face_starts}, queue, KeepNearest{keys}, params);
+}
+
+KERNEL(64) depth_queued(FACES_ARGUMENTS, const int* queue, Key* keys, const Params params) {
+    walk_queued({verts, corners, face_starts}, queue, KeepNearest{keys}, params);
+}

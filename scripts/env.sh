@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# Source this from bash for a shell in which every back end can be tested. It fetches libtorch, NVRTC
+# and lavapipe into a cache (FERRO3D_CACHE), and builds the CUDA stand-in if there is no NVIDIA driver.
+
+ferro3d_environment() {
+    local root folder
+    root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+    if [[ -z ${LIBTORCH:-} ]]; then
+        folder=$("$root/scripts/fetch.sh" libtorch-2.15) || return
+        export LIBTORCH=$folder/torch
+    fi
+    # Idle OpenMP threads of libtorch would otherwise spin on the cores that our kernels need.
+    export OMP_WAIT_POLICY=${OMP_WAIT_POLICY:-PASSIVE}
+    [[ $(uname) == Linux ]] || return 0
+
+    FERRO3D_CUDA_TOOLS=$("$root/scripts/fetch.sh" cuda-tools-11.8) || return
+    export FERRO3D_CUDA_TOOLS
+
+    # Mesa complains on every start without this.
+    export XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-${TMPDIR:-/tmp}}
+    # Set VK_DRIVER_FILES yourself to test another Vulkan driver.
+    if [[ -z ${VK_DRIVER_FILES:-}${VK_ICD_FILENAMES:-} ]] && command -v micromamba >/dev/null; then
+        folder=$("$root/scripts/fetch.sh" lavapipe-26) || return
+        VK_DRIVER_FILES=$(echo "$folder"/share/vulkan/icd.d/lvp_icd.*.json)
+        export VK_DRIVER_FILES
+    fi
+
+    if ! nvidia-smi -L >/dev/null 2>&1; then
+        folder=${CARGO_TARGET_DIR:-$root/target}/cuda-standin
+        "$root/tests/cuda-standin/build.sh" "$folder" || return
+        [[ :${LD_LIBRARY_PATH:-}: == *":$folder:"* ]] || export LD_LIBRARY_PATH=$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    fi
+}
+
+ferro3d_environment

@@ -1,0 +1,34 @@
+// Lets threads sum among themselves before one of them adds to memory. Neighbouring elements mostly
+// add to the same row (pixels of one face, points of one camera), so this spares most atomics.
+
+var<workgroup> run_rows: array<i32, GROUP_SIZE>;
+var<workgroup> run_values: array<vec4<f32>, GROUP_SIZE>;
+var<workgroup> group_is_live: u32;
+
+fn any_in_group(lane: u32, live: bool) -> bool {
+    if lane == 0u {
+        group_is_live = 0u;
+    }
+    workgroupBarrier();
+    if live {
+        group_is_live = 1u;
+    }
+    return workgroupUniformLoad(&group_is_live) != 0u;
+}
+
+// The first of each run of threads with one `row` gets the run's sum. The others, and those with a
+// negative row, get zero.
+fn sum_run(lane: u32, row: i32, value: vec4<f32>) -> vec4<f32> {
+    workgroupBarrier();
+    run_rows[lane] = row;
+    run_values[lane] = value;
+    workgroupBarrier();
+    if row < 0 || (lane > 0u && run_rows[lane - 1u] == row) {
+        return vec4(0.0);
+    }
+    var sum = value;
+    for (var next = lane + 1u; next < GROUP_SIZE && run_rows[next] == row; next++) {
+        sum += run_values[next];
+    }
+    return sum;
+}

@@ -1,0 +1,254 @@
+//! The two kinds of data that containers hold, and the arithmetic they share.
+
+use std::fmt::Debug;
+
+use super::{Array, DType, Op, ops, tape};
+use crate::error::ensure;
+use crate::{Device, Error, Result};
+
+pub trait Sealed {}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Arithmetic {
+    Add,
+    Sub,
+    Mul,
+    Div,
+}
+
+/// What each kind of [`Data`] does its own way. Callers have checked shapes and axes.
+pub trait Engine: Sized {
+    fn location(&self) -> Result<Device>;
+    /// The values without history, sharing memory where the type and layout allow.
+    fn as_array(&self) -> Result<Array>;
+    /// Runs an op, and records it for differentiation.
+    fn apply(op: Box<dyn Op>, inputs: &[&Self]) -> Result<Vec<Self>>;
+    fn combined(&self, arithmetic: Arithmetic, other: &Self) -> Result<Self>;
+    fn reshaped(&self, shape: &[usize]) -> Result<Self>;
+    fn narrowed(&self, axis: usize, start: usize, len: usize) -> Result<Self>;
+    fn joined(parts: &[&Self], axis: usize) -> Result<Self>;
+    fn summed(&self, axis: usize) -> Result<Self>;
+
+    fn ensure_on(&self, argument: &str, device: &Device) -> Result<()> {
+        let here = self.location()?;
+        let hint =
+            || if here.to_string() == device.to_string() { " (which was opened separately)" } else { "" };
+        ensure!(here == *device, argument, "is on {here}, but the other arguments are on {device}{}", hint());
+        Ok(())
+    }
+}
+
+/// An [`Array`] or, with the `torch` feature, a `tch::Tensor`.
+///
+/// Containers, ops and shaders are generic over this trait. Its methods are the small vocabulary
+/// that losses and custom shaders need, and all have gradients. Arithmetic broadcasts as in NumPy.
+pub trait Data: Engine + Debug + Send + 'static {
+    /// The length of each axis.
+    fn shape(&self) -> Vec<usize>;
+
+    /// Another handle to the same values and history.
+    fn share(&self) -> Self;
+
+    /// The values as an [`Array`] without history. A tensor is copied, as it may later be edited in place.
+    fn to_array(&self) -> Result<Array>;
+
+    /// The values of `array`, without history. A tensor is a copy, with `Int64` for indices, and
+    /// is on the CPU if the array is on wgpu.
+    fn from_array(array: &Array) -> Result<Self>;
+
+    /// `self * scale + offset`.
+    fn affine(&self, scale: f32, offset: f32) -> Result<Self>;
+
+    /// `self + other`.
+    fn add(&self, other: &Self) -> Result<Self> {
+        combine(self, Arithmetic::Add, other)
+    }
+
+    /// `self - other`.
+    fn sub(&self, other: &Self) -> Result<Self> {
+        combine(self, Arithmetic::Sub, other)
+    }
+
+    /// `self * other`, value by value.
+    fn mul(&self, other: &Self) -> Result<Self> {
+        combine(self, Arithmetic::Mul, other)
+    }
+
+    /// `self / other`, value by value.
+    fn div(&self, other: &Self) -> Result<Self> {
+        combine(self, Arithmetic::Div, other)
+    }
+
+    /// `self + other * weight`, as when summing losses.
+    fn add_scaled(&self, other: &Self, weight: f32) -> Result<Self> {
+        self.add(&other.affine(weight, 0.0)?)
+    }
+
+    /// The same values under another shape.
+    fn reshape(&self, shape: &[usize]) -> Result<Self> {
+        let (old, len) = (self.shape(), shape.iter().try_fold(1usize, |len, &axis| len.checked_mul(axis)));
+        ensure!(len == Some(old.iter().product()), "shape", "{shape:?} does not hold the values of {old:?}");
+        self.reshaped(shape)
+    }
+
+    /// `len` slices along `axis`, from `start` on.
+    fn narrow(&self, axis: usize, start: usize, len: usize) -> Result<Self> {
+        let whole = axis_len(&self.shape(), axis)?;
+        ensure!(
+            len <= whole && start <= whole - len,
+            "len",
+            "{len} from {start} is outside an axis of {whole}"
+        );
+        if len == whole { Ok(self.share()) } else { self.narrowed(axis, start, len) }
+    }
+
+    /// Joins `parts` along `axis`. Their other axes must agree.
+    fn concat(parts: &[&Self], axis: usize) -> Result<Self> {
+        let [first, rest @ ..] = parts else { return Err(Error::invalid("parts", "expected at least one")) };
+        let mut expected = first.shape();
+        axis_len(&expected, axis)?;
+        for (index, part) in parts.iter().enumerate() {
+            let shape = part.shape();
+            expected[axis] = shape.get(axis).copied().unwrap_or(0);
+            ensure!(
+                shape == expected,
+                "parts",
+                "part {index} has shape {shape:?}, and part 0 {:?}",
+                first.shape()
+            );
+        }
+        if rest.is_empty() { Ok(first.share()) } else { Self::joined(parts, axis) }
+    }
+
+    /// The slices along axis 0 that the integers in `indices` name, in the shape of `indices`. An
+    /// index of -1, which marks padding and empty pixels, gives zeros.
+    ///
+    /// Checking the indices makes the host wait for the device.
+    fn gather(&self, indices: &Self) -> Result<Self> {
+        let indices = indices.as_array()?;
+        indices.ensure_indices("indices", axis_len(&self.shape(), 0)?)?;
+        ops::gather_rows(self, &indices)
+    }
+
+    /// Sums over `axis`, and removes it.
+    fn sum_axis(&self, axis: usize) -> Result<Self> {
+        axis_len(&self.shape(), axis)?;
+        self.summed(axis)
+    }
+
+    /// The sum of all values, with shape `[]`.
+    fn sum(&self) -> Result<Self> {
+        self.reshaped(&[self.shape().iter().product()])?.summed(0)
+    }
+
+    /// The mean of all values, with shape `[]`. It is 0 if there are none.
+    fn mean(&self) -> Result<Self> {
+        self.sum()?.affine(1.0 / self.shape().iter().product::<usize>().max(1) as f32, 0.0)
+    }
+}
+
+impl Engine for Array {
+    fn location(&self) -> Result<Device> {
+        Ok(self.device().clone())
+    }
+
+    fn as_array(&self) -> Result<Array> {
+        Ok(self.detach())
+    }
+
+    fn apply(op: Box<dyn Op>, inputs: &[&Self]) -> Result<Vec<Self>> {
+        tape::apply(op, inputs)
+    }
+
+    fn combined(&self, arithmetic: Arithmetic, other: &Self) -> Result<Self> {
+        ops::combine(self, arithmetic, other)
+    }
+
+    fn reshaped(&self, shape: &[usize]) -> Result<Self> {
+        ops::reshape(self, shape)
+    }
+
+    fn narrowed(&self, axis: usize, start: usize, len: usize) -> Result<Self> {
+        ops::narrow(self, axis, start, len)
+    }
+
+    fn joined(parts: &[&Self], axis: usize) -> Result<Self> {
+        ops::concat(parts, axis)
+    }
+
+    fn summed(&self, axis: usize) -> Result<Self> {
+        ops::sum(self, axis)
+    }
+}
+
+impl Data for Array {
+    fn shape(&self) -> Vec<usize> {
+        self.shape.clone()
+    }
+
+    fn share(&self) -> Self {
+        self.clone()
+    }
+
+    fn to_array(&self) -> Result<Array> {
+        Ok(self.detach())
+    }
+
+    fn from_array(array: &Array) -> Result<Self> {
+        Ok(array.detach())
+    }
+
+    fn affine(&self, scale: f32, offset: f32) -> Result<Self> {
+        ops::affine(self, scale, offset)
+    }
+}
+
+impl Array {
+    /// Checks that every value is -1 or an index below `len`.
+    pub(crate) fn ensure_indices(&self, argument: &str, len: usize) -> Result<()> {
+        ensure!(self.dtype == DType::I32, argument, "expected integers, got {:?}", self.dtype);
+        if self.device().gpu().is_some() && !ops::any_outside(self, len)? {
+            return Ok(());
+        }
+        let values = self.values::<i32>()?;
+        let outside = values.iter().position(|&index| index < -1 || i64::from(index) >= len as i64);
+        outside.map_or(Ok(()), |at| {
+            Err(Error::invalid(
+                argument,
+                format_args!("value {at} is {}, and there are {len} to index", values[at]),
+            ))
+        })
+    }
+
+    /// The position of the first value that is NaN or infinite. Only a failure reads values back.
+    pub(crate) fn first_non_finite(&self) -> Result<Option<usize>> {
+        if self.device().gpu().is_some() && !ops::any_non_finite(self)? {
+            return Ok(None);
+        }
+        Ok(self.values::<f32>()?.iter().position(|value| !value.is_finite()))
+    }
+}
+
+fn combine<A: Data>(a: &A, arithmetic: Arithmetic, b: &A) -> Result<A> {
+    ops::broadcast_shape(&a.shape(), &b.shape())?;
+    a.combined(arithmetic, b)
+}
+
+fn axis_len(shape: &[usize], axis: usize) -> Result<usize> {
+    let problem = || Error::invalid("axis", format_args!("shape {shape:?} has no axis {axis}"));
+    shape.get(axis).copied().ok_or_else(problem)
+}
+
+/// Checks a shape against a pattern such as `["N", "P", "3"]`, whose names match any length.
+pub(crate) fn ensure_shape<const R: usize>(
+    argument: &str,
+    data: &impl Data,
+    pattern: [&str; R],
+) -> Result<[usize; R]> {
+    let shape = data.shape();
+    let fits =
+        |shape: &[usize; R]| shape.iter().zip(pattern).all(|(&len, axis)| axis.parse().unwrap_or(len) == len);
+    <[usize; R]>::try_from(&shape[..]).ok().filter(fits).ok_or_else(|| {
+        Error::invalid(argument, format_args!("expected shape [{}], got {shape:?}", pattern.join(", ")))
+    })
+}

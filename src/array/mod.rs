@@ -1,0 +1,231 @@
+//! [`Array`], its tape, and [`Data`], the trait that lets everything else run on `tch` tensors too.
+
+mod call;
+mod data;
+mod mirrored;
+mod op;
+mod ops;
+mod param;
+mod tape;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+pub(crate) use call::Call;
+pub use data::Data;
+pub(crate) use data::{Arithmetic, Engine, ensure_shape};
+pub(crate) use mirrored::Mirrored;
+pub(crate) use op::Op;
+pub(crate) use ops::gather_rows;
+pub use param::Param;
+pub use tape::Gradients;
+
+use crate::device::{Buffer, Device};
+use crate::error::ensure;
+use crate::{Error, Result};
+
+/// The type of an array's values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DType {
+    /// Positions, colours and anything else that can have a gradient.
+    F32,
+    /// Indices and counts.
+    I32,
+}
+
+/// A Rust type that an [`Array`] can hold: `f32` or `i32`.
+pub trait Element: bytemuck::Pod + data::Sealed {
+    /// Its [`DType`].
+    const DTYPE: DType;
+}
+
+impl data::Sealed for f32 {}
+impl data::Sealed for i32 {}
+
+impl Element for f32 {
+    const DTYPE: DType = DType::F32;
+}
+
+impl Element for i32 {
+    const DTYPE: DType = DType::I32;
+}
+
+/// Shaped, contiguous, immutable values on a [`Device`]. Clones share the memory.
+///
+/// Arithmetic comes from [`Data`]. Results of a [`tracked`](Self::tracked) array remember how they
+/// were made, so that [`backward`](Self::backward) can find gradients:
+///
+/// ```
+/// use ferro3d::{Array, Data, Device};
+///
+/// let x = Array::from_slice(&[1.0, 2.0, 3.0], &[3], &Device::cpu())?.tracked();
+/// let gradients = x.mul(&x)?.sum()?.backward()?;
+/// assert_eq!(gradients.of(&x)?.to_vec::<f32>()?, [2.0, 4.0, 6.0]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Array {
+    buffer: Arc<Buffer>,
+    shape: Vec<usize>,
+    dtype: DType,
+    origin: Option<tape::Origin>,
+}
+
+impl Array {
+    /// Copies `values`, in row-major order, to `device`.
+    pub fn from_slice<T: Element>(values: &[T], shape: &[usize], device: &Device) -> Result<Self> {
+        let len = checked_len(shape, device)?;
+        ensure!(values.len() == len, "values", "expected {len} for shape {shape:?}, got {}", values.len());
+        Ok(Self::new(Buffer::from_host(device, bytemuck::cast_slice(values))?, shape, T::DTYPE))
+    }
+
+    /// An array of shape `[rows.len(), W]`.
+    pub fn from_rows<T: Element, const W: usize>(rows: &[[T; W]], device: &Device) -> Result<Self> {
+        Self::from_slice(rows.as_flattened(), &[rows.len(), W], device)
+    }
+
+    /// An array of shape `[P, 3]` from vectors, such as glam's.
+    pub fn from_points(points: impl IntoIterator<Item: Into<[f32; 3]>>, device: &Device) -> Result<Self> {
+        Self::from_rows(&points.into_iter().map(Into::into).collect::<Vec<_>>(), device)
+    }
+
+    /// Floats that are all zero.
+    pub fn zeros(shape: &[usize], device: &Device) -> Result<Self> {
+        Ok(Self::new(Buffer::zeroed(device, checked_len(shape, device)?)?, shape, DType::F32))
+    }
+
+    /// Floats that are all `value`.
+    pub fn full(shape: &[usize], value: f32, device: &Device) -> Result<Self> {
+        Self::zeros(shape, device)?.affine(1.0, value)
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The number of values.
+    pub fn len(&self) -> usize {
+        self.buffer.words()
+    }
+
+    /// Whether some axis has length 0.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The type of the values.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// Where the values are.
+    pub fn device(&self) -> &Device {
+        self.buffer.device()
+    }
+
+    /// The values in row-major order: borrowed on the CPU, and read back from a GPU.
+    pub fn values<T: Element>(&self) -> Result<Cow<'_, [T]>> {
+        ensure!(self.dtype == T::DTYPE, "array", "holds {:?}, not {:?}", self.dtype, T::DTYPE);
+        if self.device().gpu().is_none() {
+            return Ok(Cow::Borrowed(self.host()));
+        }
+        Ok(Cow::Owned(bytemuck::cast_vec(self.download()?)))
+    }
+
+    /// A copy of the values in row-major order.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        self.values().map(Cow::into_owned)
+    }
+
+    /// A copy of the rows along the last axis, whose length must be `W`.
+    pub fn to_rows<T: Element, const W: usize>(&self) -> Result<Vec<[T; W]>> {
+        ensure!(
+            W > 0 && self.shape.last() == Some(&W),
+            "array",
+            "expected shape [..., {W}], got {:?}",
+            self.shape
+        );
+        Ok(self.values()?.as_chunks().0.to_vec())
+    }
+
+    /// The value of an array of one float, such as a loss.
+    pub fn item(&self) -> Result<f32> {
+        ensure!(self.len() == 1, "array", "expected one value, got shape {:?}", self.shape);
+        Ok(self.values()?[0])
+    }
+
+    /// This array on `device`, copied through the host if it is elsewhere. Gradients flow back.
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        if self.device() == device { Ok(self.clone()) } else { ops::transfer(self, device) }
+    }
+
+    /// The same values, without their history.
+    pub fn detach(&self) -> Self {
+        self.view(&self.shape)
+    }
+
+    pub(crate) fn new(buffer: Buffer, shape: &[usize], dtype: DType) -> Self {
+        debug_assert_eq!(buffer.words(), shape.iter().product::<usize>());
+        Self { buffer: Arc::new(buffer), shape: shape.to_vec(), dtype, origin: None }
+    }
+
+    /// A CPU array that takes over `values`.
+    pub(crate) fn from_vec<T: Element>(values: Vec<T>, shape: &[usize]) -> Self {
+        Self::new(Buffer::from_vec(bytemuck::cast_vec(values)), shape, T::DTYPE)
+    }
+
+    pub(crate) fn buffer(&self) -> &Buffer {
+        &self.buffer
+    }
+
+    /// The values of a CPU array, as any type made of words.
+    pub(crate) fn host<T: bytemuck::Pod>(&self) -> &[T] {
+        bytemuck::cast_slice(self.buffer.host())
+    }
+
+    /// The same memory under another shape, without history.
+    pub(crate) fn view(&self, shape: &[usize]) -> Self {
+        Self { buffer: Arc::clone(&self.buffer), shape: shape.to_vec(), dtype: self.dtype, origin: None }
+    }
+
+    /// A copy in fresh memory of `device`, without history.
+    pub(crate) fn copy_to(&self, device: &Device) -> Result<Self> {
+        let buffer = match self.device().gpu() {
+            None => Buffer::from_host(device, self.host()),
+            Some(_) => Buffer::from_host(device, &self.download()?),
+        };
+        Ok(Self::new(buffer?, &self.shape, self.dtype))
+    }
+
+    fn download(&self) -> Result<Vec<u32>> {
+        let refused =
+            |()| Error::out_of_memory("cpu", format_args!("cannot read back shape {:?}", self.shape));
+        let mut words = bytemuck::try_zeroed_vec(self.len()).map_err(refused)?;
+        self.buffer.read_into(&mut words)?;
+        Ok(words)
+    }
+}
+
+impl fmt::Debug for Array {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tracked = if self.origin.is_some() { ", tracked" } else { "" };
+        write!(f, "Array({:?} {:?} on {}{tracked})", self.dtype, self.shape, self.device())
+    }
+}
+
+/// The number of values in `shape`. Kernels index with `i32`, which sets the limit.
+pub(crate) fn checked_len(shape: &[usize], device: &Device) -> Result<usize> {
+    let limit = i32::MAX as usize;
+    // Empty axes count as 1 here, so that no product of some of the axes can overflow later.
+    let span = shape.iter().try_fold(1usize, |span, &axis| span.checked_mul(axis.max(1)));
+    match span {
+        Some(span) if span <= limit => Ok(shape.iter().product()),
+        _ => Err(Error::out_of_memory(
+            device,
+            format_args!("shape {shape:?} is over the limit of {limit} values"),
+        )),
+    }
+}

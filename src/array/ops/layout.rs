@@ -1,0 +1,218 @@
+//! Ops that only move values: reshaping, slicing, joining and changing device.
+
+use rayon::prelude::*;
+
+use super::{apply, around};
+use crate::Result;
+use crate::array::{Array, Engine, Op, checked_len};
+use crate::device::{Arg, Buffer, Device, Gpu, WINDOW_ALIGNMENT};
+use crate::error::ensure;
+use crate::formula::{Entry, Int, kernel_module};
+
+pub(in crate::array) fn reshape(array: &Array, shape: &[usize]) -> Result<Array> {
+    checked_len(shape, array.device())?;
+    apply(Reshape(shape.to_vec()), &[array])
+}
+
+pub(in crate::array) fn transfer(array: &Array, device: &Device) -> Result<Array> {
+    apply(Transfer(device.clone()), &[array])
+}
+
+pub(in crate::array) fn narrow(array: &Array, axis: usize, start: usize, len: usize) -> Result<Array> {
+    apply(Narrow { axis, start, len }, &[array])
+}
+
+pub(in crate::array) fn concat(parts: &[&Array], axis: usize) -> Result<Array> {
+    for (index, part) in parts.iter().enumerate() {
+        part.ensure_on(&format!("parts[{index}]"), parts[0].device())?;
+        ensure!(
+            part.dtype == parts[0].dtype,
+            "parts",
+            "part {index} is {:?}, and part 0 {:?}",
+            part.dtype,
+            parts[0].dtype
+        );
+    }
+    apply(Concat { axis }, parts)
+}
+
+struct Reshape(Vec<usize>);
+
+impl Op for Reshape {
+    fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
+        Ok(vec![inputs[0].view(&self.0)])
+    }
+
+    fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
+        Ok(vec![grads[0].as_ref().map(|grad| grad.view(inputs[0].shape()))])
+    }
+}
+
+struct Transfer(Device);
+
+impl Op for Transfer {
+    fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
+        Ok(vec![inputs[0].copy_to(&self.0)?])
+    }
+
+    fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
+        Ok(vec![grads[0].as_ref().map(|grad| grad.copy_to(inputs[0].device())).transpose()?])
+    }
+}
+
+struct Narrow {
+    axis: usize,
+    start: usize,
+    len: usize,
+}
+
+impl Narrow {
+    fn slice(&self, whole: &Array) -> Result<Array> {
+        let mut shape = whole.shape().to_vec();
+        shape[self.axis] = self.len;
+        let mut part = Buffer::new(whole.device(), shape.iter().product())?;
+        let (rows, width, in_whole) = self.place_in(whole.shape());
+        copy_block(whole.buffer(), in_whole, &mut part, Place { start: 0, pitch: width }, rows, width)?;
+        Ok(Array::new(part, &shape, whole.dtype))
+    }
+
+    fn paste(&self, part: &Array, whole: &mut Buffer, shape: &[usize]) -> Result<()> {
+        let (rows, width, in_whole) = self.place_in(shape);
+        copy_block(part.buffer(), Place { start: 0, pitch: width }, whole, in_whole, rows, width)
+    }
+
+    /// The slice as rows of some width, and where those lie in an array of `shape`.
+    fn place_in(&self, shape: &[usize]) -> (usize, usize, Place) {
+        let [outer, len, inner] = around(shape, self.axis);
+        (outer, self.len * inner, Place { start: self.start * inner, pitch: len * inner })
+    }
+}
+
+impl Op for Narrow {
+    fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
+        Ok(vec![self.slice(&inputs[0])?])
+    }
+
+    fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
+        let (input, Some(grad)) = (&inputs[0], &grads[0]) else { return Ok(vec![None]) };
+        let mut whole = Buffer::zeroed(input.device(), input.len())?;
+        self.paste(grad, &mut whole, input.shape())?;
+        Ok(vec![Some(Array::new(whole, input.shape(), input.dtype))])
+    }
+}
+
+struct Concat {
+    axis: usize,
+}
+
+impl Concat {
+    /// Where each part lies in the result.
+    fn slices<'a>(&self, parts: &'a [Array]) -> impl Iterator<Item = Narrow> + 'a {
+        let axis = self.axis;
+        parts.iter().scan(0, move |end, part| {
+            let len = part.shape()[axis];
+            *end += len;
+            Some(Narrow { axis, start: *end - len, len })
+        })
+    }
+}
+
+impl Op for Concat {
+    fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
+        let (device, mut shape) = (inputs[0].device(), inputs[0].shape().to_vec());
+        shape[self.axis] = inputs.iter().map(|part| part.shape()[self.axis]).sum();
+        let mut whole = Buffer::new(device, checked_len(&shape, device)?)?;
+        for (slice, part) in self.slices(inputs).zip(inputs) {
+            slice.paste(part, &mut whole, &shape)?;
+        }
+        Ok(vec![Array::new(whole, &shape, inputs[0].dtype)])
+    }
+
+    fn backward(
+        &self,
+        inputs: &[Array],
+        grads: &[Option<Array>],
+        wanted: &[bool],
+    ) -> Result<Vec<Option<Array>>> {
+        let gradient = |(slice, &wanted): (Narrow, &bool)| {
+            grads[0].as_ref().filter(|_| wanted).map(|grad| slice.slice(grad))
+        };
+        self.slices(inputs).zip(wanted).map(gradient).map(Option::transpose).collect()
+    }
+}
+
+/// Rows that start at `start` and lie `pitch` words apart.
+#[derive(Clone, Copy)]
+struct Place {
+    start: usize,
+    pitch: usize,
+}
+
+fn copy_block(
+    source: &Buffer,
+    from: Place,
+    target: &mut Buffer,
+    to: Place,
+    rows: usize,
+    width: usize,
+) -> Result<()> {
+    if rows * width == 0 {
+        return Ok(());
+    }
+    if let Some(gpu) = source.device().gpu() {
+        return copy_block_on_gpu(gpu, source, from, target, to, rows, width);
+    }
+    let targets = target.host_mut()[to.start..].par_chunks_mut(to.pitch);
+    let pairs = targets.zip(source.host()[from.start..].par_chunks(from.pitch));
+    pairs
+        .with_min_len((1 << 14) / width + 1)
+        .for_each(|(target, source)| target[..width].copy_from_slice(&source[..width]));
+    Ok(())
+}
+
+kernel_module! {
+    static COPY = ("copy_block", |f| {
+        for name in ["width", "source_start", "source_pitch", "target_start", "target_pitch"] {
+            f.uniform::<Int>(name);
+        }
+    });
+}
+
+const COPY_BLOCK: Entry = Entry {
+    name: "copy_block",
+    group_size: 256,
+    wgsl: |_| vec![include_str!("../../../shaders/copy_block.wgsl")],
+};
+
+fn copy_block_on_gpu(
+    gpu: &dyn Gpu,
+    source: &Buffer,
+    from: Place,
+    target: &Buffer,
+    to: Place,
+    rows: usize,
+    width: usize,
+) -> Result<()> {
+    // Pieces are whole rows, or parts of one row, that fit a binding.
+    let room = gpu.features().max_window - WINDOW_ALIGNMENT;
+    let rows_per_piece = (room / from.pitch.max(to.pitch)).max(1);
+    for row in (0..rows).step_by(rows_per_piece) {
+        for column in (0..width).step_by(room) {
+            let (rows, width) = (rows_per_piece.min(rows - row), room.min(width - column));
+            let span = |place: Place| {
+                let start = place.start + row * place.pitch + column;
+                start..start + (rows - 1) * place.pitch + width
+            };
+            let params = COPY
+                .params()
+                .int("width", width)
+                .int("source_start", span(from).start % WINDOW_ALIGNMENT)
+                .int("source_pitch", from.pitch)
+                .int("target_start", span(to).start % WINDOW_ALIGNMENT)
+                .int("target_pitch", to.pitch);
+            let args = [Arg::read(source).window(span(from)), Arg::write(target).window(span(to))];
+            COPY.launch(gpu, COPY_BLOCK, rows * width, &args, &params)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,26 @@
+//! The kernels behind [`Data`](super::Data) for [`Array`].
+
+mod arithmetic;
+mod checks;
+mod gather;
+mod layout;
+mod sum;
+
+pub(super) use arithmetic::{affine, broadcast_shape, combine};
+pub(super) use checks::{any_non_finite, any_outside};
+pub(crate) use gather::gather_rows;
+pub(super) use layout::{concat, narrow, reshape, transfer};
+pub(super) use sum::sum;
+
+use super::{Array, Engine, Op};
+use crate::Result;
+
+/// Applies an op that has one output.
+fn apply(op: impl Op, inputs: &[&Array]) -> Result<Array> {
+    Ok(Array::apply(Box::new(op), inputs)?.remove(0))
+}
+
+/// The number of values before, along and after `axis`.
+fn around(shape: &[usize], axis: usize) -> [usize; 3] {
+    [shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product()]
+}

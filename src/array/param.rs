@@ -1,0 +1,151 @@
+//! Camera, light and material values: plain numbers, or data to be fitted.
+
+use std::fmt;
+
+use super::{Array, Data, Mirrored};
+use crate::error::ensure;
+use crate::{Device, Result};
+
+/// One field of a camera, a light or a material.
+///
+/// Builders take `impl Into<Param>`, so pass any of these:
+///
+/// - a number, an array of numbers or a glam vector, which serves the whole batch on any device;
+/// - a slice or `Vec` of those, with one for each element of the batch;
+/// - a reference to an [`Array`] or a tensor, with a row for each element or one for all. It must be
+///   on the device that does the work, and it gets gradients.
+pub struct Param<A = Array>(Source<A>);
+
+enum Source<A> {
+    Host(Mirrored),
+    Data(A),
+}
+
+impl<A: Data> Param<A> {
+    pub(crate) fn data(data: A) -> Self {
+        Self(Source::Data(data))
+    }
+
+    pub(crate) fn host(values: &[f32], shape: &[usize]) -> Self {
+        Self(Source::Host(Mirrored::new(values.to_vec(), shape)))
+    }
+
+    /// The batch size, after checking that the shape is `row` or `[N, ..row]`.
+    pub(crate) fn batch_size(&self, argument: &str, row: &[usize]) -> Result<usize> {
+        let shape = match &self.0 {
+            Source::Host(values) => {
+                let values: &[f32] = values.host();
+                ensure!(
+                    values.iter().all(|value| value.is_finite()),
+                    argument,
+                    "must be finite, got {values:?}"
+                );
+                self.shape()
+            }
+            Source::Data(_) => self.shape(),
+        };
+        match &shape[..] {
+            whole if whole == row => Ok(1),
+            [batch, rest @ ..] if rest == row || (row.is_empty() && rest == [1]) => Ok(*batch),
+            _ => {
+                let batched: String = row.iter().map(|len| format!(", {len}")).collect();
+                Err(crate::Error::invalid(
+                    argument,
+                    format_args!("expected shape {row:?} or [N{batched}], got {shape:?}"),
+                ))
+            }
+        }
+    }
+
+    pub(crate) fn shape(&self) -> Vec<usize> {
+        match &self.0 {
+            Source::Host(values) => values.shape().to_vec(),
+            Source::Data(data) => data.shape(),
+        }
+    }
+
+    /// The values, if they were given as plain numbers.
+    pub(crate) fn numbers(&self) -> Option<&[f32]> {
+        match &self.0 {
+            Source::Host(values) => Some(values.host()),
+            Source::Data(_) => None,
+        }
+    }
+
+    /// The values for use on `device`.
+    pub(crate) fn on(&self, device: &Device) -> Result<A> {
+        match &self.0 {
+            Source::Host(values) => A::from_array(&values.on(device)?),
+            Source::Data(data) => Ok(data.share()),
+        }
+    }
+
+    /// The values on the host. Reading data back from a GPU waits for it.
+    pub(crate) fn to_vec(&self) -> Result<Vec<f32>> {
+        match &self.0 {
+            Source::Host(values) => Ok(values.host().to_vec()),
+            Source::Data(data) => data.as_array()?.to_vec(),
+        }
+    }
+}
+
+impl<'a, A: Data> super::Call<'a, A> {
+    /// Binds a parameter. Plain numbers become a constant, which costs nothing to differentiate.
+    pub(crate) fn param(self, name: &str, param: &'a Param<A>) -> Result<Self> {
+        Ok(match &param.0 {
+            Source::Host(values) => {
+                let values = values.on(self.device())?;
+                self.constant(name, &values)
+            }
+            Source::Data(data) => self.data(name, data),
+        })
+    }
+}
+
+impl<A: Data> Clone for Param<A> {
+    fn clone(&self) -> Self {
+        Self(match &self.0 {
+            Source::Host(values) => Source::Host(values.clone()),
+            Source::Data(data) => Source::Data(data.share()),
+        })
+    }
+}
+
+impl<A: fmt::Debug> fmt::Debug for Param<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Source::Host(values) => values.host::<f32>().fmt(f),
+            Source::Data(data) => data.fmt(f),
+        }
+    }
+}
+
+impl<A: Data> From<&A> for Param<A> {
+    fn from(data: &A) -> Self {
+        Self::data(data.share())
+    }
+}
+
+macro_rules! from_numbers {
+    ($($type:ty: [$($axis:literal),*]),+) => {$(
+        impl<A: Data> From<$type> for Param<A> {
+            fn from(value: $type) -> Self {
+                Self::host(bytemuck::cast_slice(&[value]), &[$($axis),*])
+            }
+        }
+
+        impl<A: Data> From<&[$type]> for Param<A> {
+            fn from(values: &[$type]) -> Self {
+                Self::host(bytemuck::cast_slice(values), &[values.len() $(, $axis)*])
+            }
+        }
+
+        impl<A: Data> From<Vec<$type>> for Param<A> {
+            fn from(values: Vec<$type>) -> Self {
+                values.as_slice().into()
+            }
+        }
+    )+};
+}
+
+from_numbers!(f32: [], [f32; 2]: [2], [f32; 3]: [3], [[f32; 3]; 3]: [3, 3], glam::Vec2: [2], glam::Vec3: [3]);

@@ -1,0 +1,130 @@
+//! Batches of cameras: a pose and a lens for each.
+
+mod image_size;
+mod lens;
+mod look_at;
+mod opencv;
+mod projection;
+
+pub use image_size::ImageSize;
+pub use lens::{Calibrated, FovOrthographic, FovPerspective, Lens};
+pub use look_at::{LookAt, look_at_view_transform};
+pub use opencv::{OpenCvCameras, PixelCenter};
+pub(crate) use projection::Camera;
+
+use crate::array::{Array, Data, Param, ensure_shape};
+use crate::structures::batch_size;
+use crate::{Device, Result};
+
+/// A batch of cameras, differentiable in every field.
+///
+/// Points are row vectors: `view = world · R + T`. In view space and in NDC, +x is left, +y is up
+/// and +z is away from the camera. `docs/conventions.md` has the rest.
+///
+/// ```
+/// use ferro3d::{Array, Cameras, Device, ImageSize};
+///
+/// let device = Device::cpu();
+/// let cameras = Cameras::orbit(3.0, 20.0, vec![0.0, 90.0], &device)?;
+/// let origin = Array::zeros(&[1, 3], &device)?;
+/// let pixels = cameras.transform_points_screen(&origin, &[ImageSize { width: 640, height: 480 }])?;
+/// assert_eq!(pixels.shape(), [2, 1, 3]);
+/// assert_eq!(pixels.to_vec::<f32>()?[0].round(), 320.0);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Cameras<A: Data = Array> {
+    rotation: A,
+    translation: A,
+    lens: Lens<A>,
+    len: usize,
+    device: Device,
+}
+
+impl<A: Data> Cameras<A> {
+    /// Cameras from `rotation [N, 3, 3]`, `translation [N, 3]` and a lens. Any of these, and any
+    /// field of the lens, may have a batch size of 1 instead.
+    pub fn new(rotation: &A, translation: &A, lens: impl Into<Lens<A>>) -> Result<Self> {
+        let [rotations, ..] = ensure_shape("rotation", rotation, ["N", "3", "3"])?;
+        let [translations, _] = ensure_shape("translation", translation, ["N", "3"])?;
+        let (lens, device) = (lens.into(), rotation.location()?);
+        translation.ensure_on("translation", &device)?;
+        let len =
+            batch_size([("rotation", rotations), ("translation", translations), ("lens", lens.check()?)])?;
+        Ok(Self { rotation: rotation.share(), translation: translation.share(), lens, len, device })
+    }
+
+    /// Cameras that look at a point.
+    pub fn look_at(view: &LookAt<A>, lens: impl Into<Lens<A>>, device: &Device) -> Result<Self> {
+        let (rotation, translation) = look_at_view_transform(view, device)?;
+        Self::new(&rotation, &translation, lens)
+    }
+
+    /// Cameras with the default [`FovPerspective`] lens that look at the origin, placed as by
+    /// [`LookAt::from_angles`].
+    pub fn orbit(
+        distance: impl Into<Param<A>>,
+        elevation: impl Into<Param<A>>,
+        azimuth: impl Into<Param<A>>,
+        device: &Device,
+    ) -> Result<Self> {
+        Self::look_at(&LookAt::from_angles(distance, elevation, azimuth), FovPerspective::default(), device)
+    }
+
+    /// The same poses with another lens.
+    pub fn with_lens(&self, lens: impl Into<Lens<A>>) -> Result<Self> {
+        Self::new(&self.rotation, &self.translation, lens)
+    }
+
+    /// The same lens in other poses.
+    pub fn with_pose(&self, rotation: &A, translation: &A) -> Result<Self> {
+        Self::new(rotation, translation, self.lens.clone())
+    }
+
+    /// `R`, as it was given.
+    pub fn rotation(&self) -> &A {
+        &self.rotation
+    }
+
+    /// `T`, as it was given.
+    pub fn translation(&self) -> &A {
+        &self.translation
+    }
+
+    /// The lens.
+    pub fn lens(&self) -> &Lens<A> {
+        &self.lens
+    }
+
+    /// Whether distant things look smaller.
+    pub fn is_perspective(&self) -> bool {
+        self.lens.is_perspective()
+    }
+
+    /// The number of cameras.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether the batch has no cameras.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Where the poses are.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+}
+
+impl<A: Data> Clone for Cameras<A> {
+    fn clone(&self) -> Self {
+        Self {
+            rotation: self.rotation.share(),
+            translation: self.translation.share(),
+            lens: self.lens.clone(),
+            len: self.len,
+            device: self.device.clone(),
+        }
+    }
+}

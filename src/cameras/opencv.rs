@@ -1,0 +1,132 @@
+//! To and from the convention of OpenCV: column vectors, with +x right and +y down.
+
+use super::image_size::{ImageSize, Screen, size_table};
+use super::projection::{Camera, Pose};
+use super::{Calibrated, Cameras};
+use crate::Result;
+use crate::array::{Array, Data, ensure_shape};
+use crate::error::ensure;
+use crate::formula::{Float, formula};
+use crate::math::{Real, Vector2, Vector3};
+use crate::structures::batch_size;
+
+/// Where a camera matrix puts the centre of the top left pixel. The wrong choice shifts every image
+/// by half a pixel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PixelCenter {
+    /// At (0, 0), as OpenCV's own calibration does.
+    Integer,
+    /// At (0.5, 0.5), as in PyTorch3D and COLMAP.
+    Half,
+}
+
+impl PixelCenter {
+    /// What to add to get our screen coordinates.
+    fn shift(self) -> f32 {
+        if self == Self::Integer { 0.5 } else { 0.0 }
+    }
+}
+
+/// Cameras as OpenCV describes them: a point `x` is at pixel `camera_matrix · (rotation · x + tvec)`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct OpenCvCameras<A: Data = Array> {
+    /// `[N, 3, 3]`.
+    pub rotation: A,
+    /// `[N, 3]`.
+    pub tvec: A,
+    /// `[N, 3, 3]`, in pixels.
+    pub camera_matrix: A,
+}
+
+fn half_turn(vector: Vector3<Float>) -> Vector3<Float> {
+    Vector3::new(-vector.x, -vector.y, vector.z)
+}
+
+formula! {
+    static FROM_OPENCV = differentiable("cameras_from_opencv", |f| {
+        let camera = f.element();
+        let (pose, screen) = (Pose::read(f, camera), Screen::read(f, camera));
+        let [fx, _, cx, _, fy, cy, ..] = f.table::<Float, 9>("camera_matrix").row(camera);
+        let shift = f.uniform::<Float>("shift");
+        let center = (screen.center - Vector2::new(cx + shift, cy + shift)) * screen.scale.recip();
+        Pose { rows: pose.transposed_rows().map(half_turn), translation: half_turn(pose.translation) }.output(f);
+        f.output("focal_length", [fx / screen.scale, fy / screen.scale]);
+        f.output("principal_point", [center.x, center.y]);
+    });
+}
+
+formula! {
+    static TO_OPENCV = differentiable("cameras_to_opencv", |f| {
+        let camera = f.element();
+        let Camera { pose, lens, .. } = Camera::read(f, camera);
+        let (lens, shift) = (lens.on(&Screen::read(f, camera)), f.uniform::<Float>("shift"));
+        let turned = Pose { rows: pose.rows.map(half_turn), translation: half_turn(pose.translation) };
+        Pose { rows: turned.transposed_rows(), ..turned }.output(f);
+        let (zero, one) = (Float::from(0.0), Float::from(1.0));
+        let (focal, center) = (-lens.focal, lens.center - Vector2::new(shift, shift));
+        f.output("camera_matrix", [focal.x, zero, center.x, zero, focal.y, center.y, zero, zero, one]);
+    });
+}
+
+impl<A: Data> Cameras<A> {
+    /// Perspective cameras from OpenCV's `rotation [N, 3, 3]`, `tvec [N, 3]` and `camera_matrix
+    /// [N, 3, 3]`, for images of these sizes. Any of them may have a batch size of 1 instead.
+    ///
+    /// The camera matrix is read back, to check that it has no skew.
+    pub fn from_opencv(
+        rotation: &A,
+        tvec: &A,
+        camera_matrix: &A,
+        image_sizes: &[ImageSize],
+        pixel_center: PixelCenter,
+    ) -> Result<Self> {
+        let count = batch_size([
+            ("rotation", ensure_shape("rotation", rotation, ["N", "3", "3"])?[0]),
+            ("tvec", ensure_shape("tvec", tvec, ["N", "3"])?[0]),
+            ("camera_matrix", ensure_shape("camera_matrix", camera_matrix, ["N", "3", "3"])?[0]),
+            ("image_sizes", image_sizes.len()),
+        ])?;
+        for (index, matrix) in
+            camera_matrix.as_array()?.values::<f32>()?.as_chunks::<9>().0.iter().enumerate()
+        {
+            let strays =
+                [matrix[1] / matrix[0], matrix[3] / matrix[4], matrix[6], matrix[7], matrix[8] - 1.0];
+            let form = "[[fx, 0, cx], [0, fy, cy], [0, 0, 1]]";
+            ensure!(
+                strays.iter().all(|stray| stray.abs() < 1e-4),
+                "camera_matrix",
+                "matrix {index} is {matrix:?}, not {form}"
+            );
+        }
+
+        let device = rotation.location()?;
+        let [rotation, translation, focal_length, principal_point] = FROM_OPENCV
+            .call(&device, count)
+            .data("rotation", rotation)
+            .data("translation", tvec)
+            .data("camera_matrix", camera_matrix)
+            .constant("image_sizes", &size_table(image_sizes)?.on(&device)?)
+            .float("shift", pixel_center.shift())
+            .run_all([&[count, 3, 3], &[count, 3], &[count, 2], &[count, 2]])?;
+        Self::new(&rotation, &translation, Calibrated::perspective(&focal_length, &principal_point))
+    }
+
+    /// These perspective cameras in OpenCV's terms, for images of these sizes.
+    pub fn to_opencv(
+        &self,
+        image_sizes: &[ImageSize],
+        pixel_center: PixelCenter,
+    ) -> Result<OpenCvCameras<A>> {
+        ensure!(self.is_perspective(), "cameras", "are orthographic, which OpenCV cannot describe");
+        let count = batch_size([("cameras", self.len), ("image_sizes", image_sizes.len())])?;
+        let intrinsics = self.ndc_intrinsics()?;
+        let [rotation, tvec, camera_matrix] = self
+            .bind(TO_OPENCV.call(&self.device, count), &intrinsics)
+            .constant("image_sizes", &size_table(image_sizes)?.on(&self.device)?)
+            .float("shift", pixel_center.shift())
+            .run_all([&[count, 3, 3], &[count, 3], &[count, 3, 3]])?;
+        Ok(OpenCvCameras { rotation, tvec, camera_matrix })
+    }
+}

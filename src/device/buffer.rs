@@ -1,0 +1,178 @@
+//! Untyped device memory, counted in 32-bit words.
+
+use std::any::Any;
+
+use super::{Device, Pool};
+use crate::{Error, Result};
+
+/// The bytes in one word.
+pub(crate) const WORD: usize = size_of::<u32>();
+
+/// A block of memory on some device.
+pub(crate) enum Memory {
+    Host(Vec<u32>),
+    /// A wgpu buffer.
+    Handle(Box<dyn Any + Send + Sync>),
+    /// Host or CUDA memory, valid for as long as `owner` lives.
+    Pointer {
+        address: usize,
+        #[cfg_attr(not(feature = "torch"), allow(dead_code))]
+        owner: Box<dyn Any + Send + Sync>,
+    },
+}
+
+/// A framework, such as libtorch, whose allocator and CUDA stream a device uses in place of its own.
+pub(crate) trait Lender: Send + Sync {
+    /// A [`Memory::Pointer`] to `words` aligned words that nothing else refers to.
+    fn allocate(&self, words: usize) -> Result<Memory>;
+
+    /// The `CUstream` on which the calling thread's work must run.
+    fn stream(&self) -> Result<usize>;
+}
+
+/// Words on a device. Dropping a buffer returns its memory to the device's pool.
+pub(crate) struct Buffer {
+    device: Device,
+    memory: Memory,
+    words: usize,
+    /// The block's size if it belongs to the pool.
+    pooled: Option<usize>,
+}
+
+impl Buffer {
+    /// A buffer with arbitrary contents.
+    pub(crate) fn new(device: &Device, words: usize) -> Result<Self> {
+        Self::obtain(device, words, true)
+    }
+
+    pub(crate) fn zeroed(device: &Device, words: usize) -> Result<Self> {
+        let mut buffer = Self::new(device, words)?;
+        match device.gpu() {
+            None => buffer.host_mut().fill(0),
+            Some(_) if words == 0 => {}
+            Some(gpu) => gpu.clear(&buffer.memory, words)?,
+        }
+        Ok(buffer)
+    }
+
+    pub(crate) fn from_host(device: &Device, data: &[u32]) -> Result<Self> {
+        let reuse = device.gpu().is_none_or(|gpu| gpu.uploads_in_order());
+        let mut buffer = Self::obtain(device, data.len(), reuse)?;
+        match device.gpu() {
+            None => buffer.host_mut().copy_from_slice(data),
+            Some(_) if data.is_empty() => {}
+            Some(gpu) => gpu.upload(data, &buffer.memory)?,
+        }
+        Ok(buffer)
+    }
+
+    /// A CPU buffer that takes over `data`.
+    pub(crate) fn from_vec(data: Vec<u32>) -> Self {
+        Self { device: Device::cpu(), words: data.len(), memory: Memory::Host(data), pooled: None }
+    }
+
+    /// Wraps memory that a [`Lender`] owns.
+    ///
+    /// # Safety
+    ///
+    /// `memory` points to `words` aligned words on `device`, which nothing writes while they are read.
+    #[cfg(feature = "torch")]
+    pub(crate) unsafe fn borrowed(device: Device, memory: Memory, words: usize) -> Self {
+        Self { device, memory, words, pooled: None }
+    }
+
+    fn obtain(device: &Device, words: usize, reuse: bool) -> Result<Self> {
+        if let Some(lender) = &device.0.lender {
+            let memory = lender.allocate(words.max(1))?;
+            return Ok(Self { device: device.clone(), memory, words, pooled: None });
+        }
+        let (pool, capacity) = (&device.0.pool, Pool::capacity_for(words));
+        let memory = match reuse.then(|| pool.take(capacity)).flatten() {
+            Some(memory) => memory,
+            None => allocate(device, capacity).or_else(|_| {
+                pool.clear();
+                // A GPU frees memory only once the work that uses it is done.
+                device.synchronize()?;
+                allocate(device, capacity)
+            })?,
+        };
+        pool.count_in_use(capacity);
+        Ok(Self { device: device.clone(), memory, words, pooled: Some(capacity) })
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        &self.device
+    }
+
+    pub(crate) fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
+    pub(crate) fn words(&self) -> usize {
+        self.words
+    }
+
+    /// The contents of a CPU buffer.
+    pub(crate) fn host(&self) -> &[u32] {
+        assert!(self.device.gpu().is_none(), "GPU memory was read as host memory");
+        match &self.memory {
+            Memory::Host(block) => &block[..self.words],
+            Memory::Pointer { address, .. } if self.words > 0 => {
+                // SAFETY: `Lender::allocate` and `Buffer::borrowed` promise this many aligned words,
+                // which are host memory because the device is the CPU. `self` keeps the owner alive.
+                unsafe { std::slice::from_raw_parts(*address as *const u32, self.words) }
+            }
+            _ => &[],
+        }
+    }
+
+    /// The contents of a CPU buffer that this crate allocated.
+    pub(crate) fn host_mut(&mut self) -> &mut [u32] {
+        assert!(self.device.gpu().is_none(), "GPU memory was written as host memory");
+        match &mut self.memory {
+            Memory::Host(block) => &mut block[..self.words],
+            Memory::Pointer { address, .. } if self.words > 0 => {
+                // SAFETY: as in `host`. Ops write only their own outputs, which come from
+                // `Lender::allocate`, so `&mut self` is the only way to reach them.
+                unsafe { std::slice::from_raw_parts_mut(*address as *mut u32, self.words) }
+            }
+            _ => &mut [],
+        }
+    }
+
+    /// Copies the contents to the host, after the work that writes them.
+    pub(crate) fn read_into(&self, target: &mut [u32]) -> Result<()> {
+        assert_eq!(target.len(), self.words);
+        match self.device.gpu() {
+            None => target.copy_from_slice(self.host()),
+            Some(_) if target.is_empty() => {}
+            Some(gpu) => gpu.download(&self.memory, target)?,
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Some(capacity) = self.pooled {
+            let memory = std::mem::replace(&mut self.memory, Memory::Host(Vec::new()));
+            self.device.0.pool.give_back(capacity, memory);
+        }
+    }
+}
+
+fn allocate(device: &Device, words: usize) -> Result<Memory> {
+    match device.gpu() {
+        Some(gpu) => gpu.allocate(words),
+        None => bytemuck::try_zeroed_vec(words).map(Memory::Host).map_err(|()| refused(device, words)),
+    }
+}
+
+/// The error for an allocation that failed.
+pub(super) fn refused(device: impl std::fmt::Display, words: usize) -> Error {
+    Error::out_of_memory(device, format_args!("cannot allocate {} MiB", mebibytes(words)))
+}
+
+pub(super) fn mebibytes(words: usize) -> usize {
+    words.div_ceil((1 << 20) / WORD)
+}

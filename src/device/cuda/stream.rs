@@ -1,0 +1,194 @@
+//! Memory, modules and launches on one CUDA stream: our own, or the one a [`Lender`] names.
+
+use std::collections::HashMap;
+use std::ffi::{CString, c_void};
+use std::sync::{Arc, Mutex};
+
+use cudarc::driver::sys::{CUdeviceptr, CUfunction, CUmodule, CUresult, CUstream};
+use cudarc::driver::{DriverError, result};
+
+use super::{Context, ptx};
+use crate::device::buffer::refused;
+use crate::device::{Arg, Gpu, GpuFeatures, Kernel, Lender, Memory, WORD, lock};
+use crate::{Error, Result};
+
+pub(super) struct CudaGpu {
+    context: Arc<Context>,
+    stream: Stream,
+    loaded: Mutex<Loaded>,
+}
+
+enum Stream {
+    Own(usize),
+    Borrowed(Arc<dyn Lender>),
+}
+
+/// The driver compiles PTX when it is loaded, so each module waits for its first use.
+#[derive(Default)]
+struct Loaded {
+    modules: HashMap<&'static str, usize>,
+    functions: HashMap<String, Arc<Function>>,
+}
+
+struct Function {
+    handle: usize,
+    parameter_sizes: Vec<usize>,
+}
+
+struct Allocation {
+    context: Arc<Context>,
+    address: CUdeviceptr,
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let _ = self.context.enter(|| {
+            // `cuMemFree` is only documented as possibly waiting for kernels that use the memory.
+            result::ctx::synchronize()?;
+            // SAFETY: the address came from `cuMemAlloc`, and no queued work is left to use it.
+            unsafe { result::free_sync(self.address) }
+        });
+    }
+}
+
+impl CudaGpu {
+    pub(super) fn new(context: Arc<Context>, lender: Option<Arc<dyn Lender>>) -> Result<Self> {
+        let create = || result::stream::create(result::stream::StreamKind::NonBlocking);
+        let stream = match lender {
+            Some(lender) => Stream::Borrowed(lender),
+            None => Stream::Own(context.enter(create)? as usize),
+        };
+        Ok(Self { context, stream, loaded: Mutex::default() })
+    }
+
+    fn on_stream<T>(&self, calls: impl FnOnce(CUstream) -> Result<T, DriverError>) -> Result<T> {
+        let stream = match &self.stream {
+            Stream::Own(stream) => *stream,
+            Stream::Borrowed(lender) => lender.stream()?,
+        };
+        self.context.enter(|| calls(stream as CUstream))
+    }
+
+    fn function(&self, kernel: &Kernel<'_>) -> Result<Arc<Function>> {
+        let mut loaded = lock(&self.loaded);
+        if let Some(function) = loaded.functions.get(kernel.entry) {
+            return Ok(Arc::clone(function));
+        }
+        let stale = || self.stale(kernel);
+        let text = ptx::module(kernel.module).ok_or_else(stale)?;
+        let parameter_sizes = ptx::parameter_sizes(text, kernel.entry).ok_or_else(stale)?;
+        let module = match loaded.modules.get(kernel.module) {
+            Some(module) => *module,
+            None => {
+                let text = CString::new(text).map_err(|_| stale())?;
+                // SAFETY: the text is PTX that ends in a NUL.
+                self.context.enter(|| unsafe { result::module::load_data(text.as_ptr().cast()) })? as usize
+            }
+        };
+        loaded.modules.insert(kernel.module, module);
+        let entry = CString::new(kernel.entry).map_err(|_| stale())?;
+        // SAFETY: the module stays loaded until `self` is dropped.
+        let handle =
+            self.context.enter(|| unsafe { result::module::get_function(module as CUmodule, entry) })?;
+        let function = Arc::new(Function { handle: handle as usize, parameter_sizes });
+        loaded.functions.insert(kernel.entry.to_owned(), Arc::clone(&function));
+        Ok(function)
+    }
+
+    fn stale(&self, kernel: &Kernel<'_>) -> Error {
+        let message =
+            format!("the PTX of {} does not match its launch; run scripts/generate.sh", kernel.entry);
+        Error::backend(&self.context.name, message)
+    }
+}
+
+impl Gpu for CudaGpu {
+    fn features(&self) -> GpuFeatures {
+        GpuFeatures { float_atomics: true, wide_atomics: true, max_window: i32::MAX as usize }
+    }
+
+    fn allocate(&self, words: usize) -> Result<Memory> {
+        // SAFETY: allocating has no precondition, and the contents are never read on the host.
+        let address = self.context.enter(|| match unsafe { result::malloc_sync(words * WORD) } {
+            Err(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => Ok(None),
+            other => other.map(Some),
+        })?;
+        let address = address.ok_or_else(|| refused(&self.context.name, words))?;
+        let owner = Box::new(Allocation { context: Arc::clone(&self.context), address });
+        Ok(Memory::Pointer { address: address as usize, owner })
+    }
+
+    fn clear(&self, memory: &Memory, words: usize) -> Result<()> {
+        // SAFETY: `Buffer` passes its own memory and length.
+        self.on_stream(|stream| unsafe { result::memset_d8_async(address(memory), 0, words * WORD, stream) })
+    }
+
+    fn uploads_in_order(&self) -> bool {
+        true
+    }
+
+    fn upload(&self, data: &[u32], memory: &Memory) -> Result<()> {
+        // SAFETY: `Buffer` passes memory of this length. The driver stages pageable memory before
+        // it returns, so `data` need not outlive the call.
+        self.on_stream(|stream| unsafe { result::memcpy_htod_async(address(memory), data, stream) })
+    }
+
+    fn download(&self, memory: &Memory, data: &mut [u32]) -> Result<()> {
+        // SAFETY: `Buffer` passes memory of this length, and the copy ends before `data` is released.
+        self.on_stream(|stream| unsafe {
+            result::memcpy_dtoh_async(data, address(memory), stream)?;
+            result::stream::synchronize(stream)
+        })
+    }
+
+    fn launch(&self, kernel: &Kernel<'_>, groups: usize, args: &[Arg<'_>], params: &[u32]) -> Result<()> {
+        if groups == 0 {
+            return Ok(());
+        }
+        let function = self.function(kernel)?;
+        let sizes = args.iter().map(|_| size_of::<CUdeviceptr>()).chain([size_of_val(params)]);
+        if !sizes.eq(function.parameter_sizes.iter().copied()) {
+            return Err(self.stale(kernel));
+        }
+        let start =
+            |arg: &Arg<'_>| arg.memory.map_or(0, |memory| address(memory) + (arg.window.start * WORD) as u64);
+        let addresses: Vec<CUdeviceptr> = args.iter().map(start).collect();
+        let mut arguments: Vec<*mut c_void> =
+            addresses.iter().map(|address| (&raw const *address).cast_mut().cast()).collect();
+        arguments.push(params.as_ptr().cast_mut().cast());
+        let (grid, block) = ((groups as u32, 1, 1), (kernel.group_size as u32, 1, 1));
+        // SAFETY: the arguments match the entry point's parameters, as checked above, and the driver
+        // only reads them. Memory is reused or freed only in stream order, so it outlives the kernel.
+        self.on_stream(|stream| unsafe {
+            result::launch_kernel(function.handle as CUfunction, grid, block, 0, stream, &mut arguments)
+        })
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        // SAFETY: the stream is ours or is kept alive by its lender.
+        self.on_stream(|stream| unsafe { result::stream::synchronize(stream) })
+    }
+}
+
+impl Drop for CudaGpu {
+    fn drop(&mut self) {
+        // SAFETY: nothing can launch any more, and queued work ends before its code and stream go.
+        let _ = self.context.enter(|| unsafe {
+            result::ctx::synchronize()?;
+            for module in lock(&self.loaded).modules.values() {
+                result::module::unload(*module as CUmodule)?;
+            }
+            match self.stream {
+                Stream::Own(stream) => result::stream::destroy(stream as CUstream),
+                Stream::Borrowed(_) => Ok(()),
+            }
+        });
+    }
+}
+
+fn address(memory: &Memory) -> CUdeviceptr {
+    match memory {
+        Memory::Pointer { address, .. } => *address as CUdeviceptr,
+        _ => unreachable!("ops check that their arrays are on one device"),
+    }
+}

@@ -1,0 +1,158 @@
+//! The CPU, wgpu and CUDA back ends: memory and kernel launches, and nothing about 3D.
+
+mod buffer;
+#[cfg(feature = "cuda-unpinned")]
+mod cuda;
+mod gpu;
+mod pool;
+mod select;
+#[cfg(feature = "wgpu")]
+mod wgpu;
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub(crate) use buffer::{Buffer, Lender, Memory, WORD};
+pub(crate) use gpu::{Arg, Gpu, GpuFeatures, Kernel, WINDOW_ALIGNMENT};
+
+use crate::Result;
+use pool::Pool;
+
+/// Where arrays live and ops run: the CPU, a wgpu adapter or a CUDA GPU.
+///
+/// A device is cheap to clone, and clones share one pool of memory. Open a GPU once and pass it
+/// around: opening it again gives a separate device, whose arrays do not mix with the first's.
+///
+/// ```
+/// use ferro3d::Device;
+///
+/// let device: Device = "cpu".parse()?;
+/// assert_eq!(device, Device::cpu());
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Device(Arc<Shared>);
+
+struct Shared {
+    info: DeviceInfo,
+    pool: Pool,
+    gpu: Option<Box<dyn Gpu>>,
+    lender: Option<Arc<dyn Lender>>,
+}
+
+/// The kind of a [`Device`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Backend {
+    /// This machine's cores, through rayon's current thread pool.
+    Cpu,
+    /// A Vulkan, Metal or DirectX 12 adapter.
+    Wgpu,
+    /// An NVIDIA GPU, through its driver alone.
+    Cuda,
+}
+
+/// What a [`Device`] reports about itself.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// The kind of device.
+    pub backend: Backend,
+    /// The `N` of `cuda:N` or `wgpu:N`.
+    pub index: usize,
+    /// The hardware's name.
+    pub adapter: String,
+    /// The driver and its version. The CPU has none.
+    pub driver: Option<String>,
+    /// The newest CUDA version that a CUDA driver supports, as (major, minor).
+    pub cuda_version: Option<(u32, u32)>,
+    /// A CUDA GPU's compute capability, as (major, minor).
+    pub compute_capability: Option<(u32, u32)>,
+    /// Whether this is a GPU imitated on the CPU, which is far slower than [`Device::cpu`].
+    pub is_software: bool,
+}
+
+impl DeviceInfo {
+    fn new(backend: Backend, index: usize, adapter: String) -> Self {
+        Self {
+            backend,
+            index,
+            adapter,
+            driver: None,
+            cuda_version: None,
+            compute_capability: None,
+            is_software: false,
+        }
+    }
+}
+
+impl Device {
+    fn new(info: DeviceInfo, gpu: Option<Box<dyn Gpu>>, lender: Option<Arc<dyn Lender>>) -> Self {
+        Self(Arc::new(Shared { info, pool: Pool::default(), gpu, lender }))
+    }
+
+    /// The kind of device.
+    pub fn backend(&self) -> Backend {
+        self.0.info.backend
+    }
+
+    /// The hardware and its driver.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.0.info
+    }
+
+    /// Waits until all work on this device is done. Only timing needs it: reading an array waits too.
+    pub fn synchronize(&self) -> Result<()> {
+        self.gpu().map_or(Ok(()), Gpu::synchronize)
+    }
+
+    /// Frees the memory that is kept for reuse. It is at most as much as was ever in use at once.
+    pub fn release_cached_memory(&self) {
+        self.0.pool.clear();
+    }
+
+    /// The launch interface, or `None` on the CPU.
+    pub(crate) fn gpu(&self) -> Option<&dyn Gpu> {
+        self.0.gpu.as_deref()
+    }
+}
+
+/// Equal devices can use each other's arrays.
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || (self.gpu().is_none() && other.gpu().is_none())
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Cpu => "cpu",
+            Self::Wgpu => "wgpu",
+            Self::Cuda => "cuda",
+        })
+    }
+}
+
+/// The name that [`str::parse`] accepts: `cpu`, `wgpu:N` or `cuda:N`.
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.backend() {
+            Backend::Cpu => f.pad("cpu"),
+            backend => f.pad(&format!("{backend}:{}", self.info().index)),
+        }
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// Locks a cache or a queue. Each is valid between any two statements, so poison is ignored.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,83 @@
+//! Freed memory, kept for reuse: fresh memory costs page faults on the CPU and a stall on a GPU.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+
+use super::{Memory, lock};
+
+/// Bounds the linear search in [`Pool::take`].
+const MAX_BLOCKS: usize = 512;
+
+/// Idle blocks, oldest first. They never total more than the peak of the blocks in use.
+///
+/// Reuse needs no fence, because a device runs all its work in order on one queue.
+#[derive(Default)]
+pub(super) struct Pool(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    idle: VecDeque<(usize, Memory)>,
+    idle_words: usize,
+    used_words: usize,
+    peak_words: usize,
+}
+
+impl Pool {
+    /// The block size that serves a request, wasting at most an eighth.
+    pub(super) fn capacity_for(words: usize) -> usize {
+        let words = words.max(1);
+        // Exact sizes let the CUDA stand-in and compute-sanitizer see every overrun.
+        if cfg!(debug_assertions) {
+            return words;
+        }
+        words.next_multiple_of((1 << words.ilog2().saturating_sub(3)).max(64))
+    }
+
+    /// The idle block of this capacity that was freed last, and so is likeliest to be in cache.
+    pub(super) fn take(&self, capacity: usize) -> Option<Memory> {
+        let mut state = lock(&self.0);
+        let position = state.idle.iter().rposition(|(words, _)| *words == capacity)?;
+        state.idle_words -= capacity;
+        state.idle.remove(position).map(|(_, memory)| memory)
+    }
+
+    /// Counts a block, fresh or taken, as in use until it is given back.
+    pub(super) fn count_in_use(&self, capacity: usize) {
+        let mut state = lock(&self.0);
+        state.used_words += capacity;
+        state.peak_words = state.peak_words.max(state.used_words);
+    }
+
+    pub(super) fn give_back(&self, capacity: usize, memory: Memory) {
+        let mut state = lock(&self.0);
+        state.used_words -= capacity;
+        state.idle_words += capacity;
+        state.idle.push_back((capacity, memory));
+        while state.idle_words > state.peak_words || state.idle.len() > MAX_BLOCKS {
+            let Some((words, _)) = state.idle.pop_front() else { break };
+            state.idle_words -= words;
+        }
+    }
+
+    pub(super) fn clear(&self) {
+        let mut state = lock(&self.0);
+        *state = State { used_words: state.used_words, peak_words: state.used_words, ..State::default() };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn idle_memory_stays_under_the_peak_in_use() {
+        let pool = Pool::default();
+        for capacity in 1..=100 {
+            pool.count_in_use(capacity);
+            pool.give_back(capacity, Memory::Host(vec![0; capacity]));
+        }
+        assert!(pool.take(99).is_none());
+        assert!(pool.take(100).is_some());
+        assert!(pool.take(100).is_none());
+    }
+}

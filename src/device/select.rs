@@ -1,0 +1,123 @@
+//! Finding and opening devices.
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use super::{Backend, Device, DeviceInfo, Lender};
+use crate::{Error, Result};
+
+const OVERRIDE: &str = "FERRO3D_DEVICE";
+
+impl Device {
+    /// The CPU.
+    pub fn cpu() -> Self {
+        Self::cpu_with(None)
+    }
+
+    /// The wgpu adapter with this index. Discrete GPUs come first and software adapters last.
+    pub fn wgpu(index: usize) -> Result<Self> {
+        #[cfg(feature = "wgpu")]
+        return super::wgpu::open(index);
+        #[cfg(not(feature = "wgpu"))]
+        Err(not_built(Backend::Wgpu, index))
+    }
+
+    /// The CUDA GPU with this ordinal.
+    pub fn cuda(index: usize) -> Result<Self> {
+        Self::cuda_with(index, None)
+    }
+
+    /// The fastest device that starts: CUDA, then a hardware wgpu adapter, then the CPU.
+    ///
+    /// The environment variable `FERRO3D_DEVICE` overrides the choice with a name such as `wgpu:1`.
+    /// The only error is that this device cannot be opened.
+    pub fn best() -> Result<Self> {
+        match std::env::var(OVERRIDE).ok().filter(|name| !name.is_empty()) {
+            Some(name) => Self::named(OVERRIDE, &name, || Ok(Self::fastest())),
+            None => Ok(Self::fastest()),
+        }
+    }
+
+    /// Opens every device of a back end. If there is none, the one entry is the reason.
+    pub fn all(backend: Backend) -> Vec<Result<Self>> {
+        (0..device_count(backend).max(1)).map(|index| Self::open(backend, index)).collect()
+    }
+
+    /// The first device of a back end that starts, or the reason why its first did not.
+    fn first(backend: Backend) -> Result<Self> {
+        let later = || (1..device_count(backend)).find_map(|index| Self::open(backend, index).ok());
+        Self::open(backend, 0).or_else(|error| later().ok_or(error))
+    }
+
+    fn open(backend: Backend, index: usize) -> Result<Self> {
+        match backend {
+            Backend::Cpu => Ok(Self::cpu()),
+            Backend::Wgpu => Self::wgpu(index),
+            Backend::Cuda => Self::cuda(index),
+        }
+    }
+
+    pub(crate) fn cpu_with(lender: Option<Arc<dyn Lender>>) -> Self {
+        let adapter = format!("{}, {} threads", std::env::consts::ARCH, rayon::current_num_threads());
+        Self::new(DeviceInfo::new(Backend::Cpu, 0, adapter), None, lender)
+    }
+
+    #[cfg_attr(not(feature = "cuda-unpinned"), expect(unused_variables))]
+    pub(crate) fn cuda_with(index: usize, lender: Option<Arc<dyn Lender>>) -> Result<Self> {
+        #[cfg(feature = "cuda-unpinned")]
+        return super::cuda::open(index, lender);
+        #[cfg(not(feature = "cuda-unpinned"))]
+        Err(not_built(Backend::Cuda, index))
+    }
+
+    fn fastest() -> Self {
+        let cuda = (0..device_count(Backend::Cuda)).filter_map(|index| Self::cuda(index).ok());
+        let found = cuda.into_iter().find(|device| !device.info().is_software);
+        #[cfg(feature = "wgpu")]
+        let found = found.or_else(super::wgpu::open_hardware);
+        found.unwrap_or_else(Self::cpu)
+    }
+
+    fn named(argument: &str, name: &str, auto: fn() -> Result<Self>) -> Result<Self> {
+        let lowercase = name.trim().to_ascii_lowercase();
+        let (backend, index) = lowercase.split_once(':').unwrap_or((&lowercase, "0"));
+        match (backend, index.parse()) {
+            ("auto", Ok(0)) => auto(),
+            ("cpu", Ok(0)) => Ok(Self::cpu()),
+            _ if lowercase == "wgpu" => Self::first(Backend::Wgpu),
+            _ if lowercase == "cuda" => Self::first(Backend::Cuda),
+            ("wgpu", Ok(index)) => Self::wgpu(index),
+            ("cuda", Ok(index)) => Self::cuda(index),
+            _ => Err(Error::invalid(
+                argument,
+                format_args!("expected auto, cpu, wgpu[:N] or cuda[:N], got {name:?}"),
+            )),
+        }
+    }
+}
+
+/// Opens `auto` (which is [`Device::best`]), `cpu`, `wgpu`, `wgpu:N`, `cuda` or `cuda:N`. Without
+/// an index, it is the first device of that back end that starts.
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::named("device", name, Self::best)
+    }
+}
+
+fn device_count(backend: Backend) -> usize {
+    match backend {
+        #[cfg(feature = "wgpu")]
+        Backend::Wgpu => super::wgpu::count(),
+        #[cfg(feature = "cuda-unpinned")]
+        Backend::Cuda => super::cuda::count(),
+        other => usize::from(other == Backend::Cpu),
+    }
+}
+
+#[cfg(not(all(feature = "wgpu", feature = "cuda-unpinned")))]
+fn not_built(backend: Backend, index: usize) -> Error {
+    let reason = format!("ferro3d was built without its `{backend}` feature");
+    Error::unavailable(format_args!("{backend}:{index}"), reason)
+}

@@ -1,0 +1,280 @@
+//! Memory, pipelines and command submission on an open wgpu device.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, mpsc};
+
+use crate::device::buffer::{mebibytes, refused};
+use crate::device::{Arg, Gpu, GpuFeatures, Kernel, Memory, WORD, lock};
+use crate::{Error, Result};
+
+const GROUPS_PER_ROW: usize = 1 << 15;
+/// A submission costs more than a small kernel, but the GPU idles until one is made.
+const COMMANDS_PER_SUBMISSION: usize = 16;
+/// Transfers go in pieces, so that a large array needs no staging buffer of its own size.
+const STAGING_WORDS: usize = 16 << 20;
+
+type PipelineKey = (&'static str, String, u128);
+
+pub(super) struct WgpuGpu {
+    name: String,
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    features: GpuFeatures,
+    pipelines: Mutex<HashMap<PipelineKey, wgpu::ComputePipeline>>,
+    pending: Mutex<Pending>,
+    /// An error that wgpu reported through a callback, for the next call to return.
+    failure: Arc<Mutex<Option<Failure>>>,
+}
+
+#[derive(Default)]
+struct Pending {
+    encoder: Option<wgpu::CommandEncoder>,
+    commands: usize,
+}
+
+enum Failure {
+    Error(wgpu::Error),
+    Lost(String),
+}
+
+impl WgpuGpu {
+    pub(super) fn new(name: String, device: wgpu::Device, queue: wgpu::Queue, features: GpuFeatures) -> Self {
+        let failure = Arc::new(Mutex::new(None));
+        // Without a handler, wgpu panics on any error.
+        let slot = Arc::clone(&failure);
+        device.on_uncaptured_error(Arc::new(move |error| {
+            lock(&slot).get_or_insert(Failure::Error(error));
+        }));
+        let slot = Arc::clone(&failure);
+        device.set_device_lost_callback(move |_, message| *lock(&slot) = Some(Failure::Lost(message)));
+        let (pipelines, pending) = Default::default();
+        Self { name, device, queue, features, pipelines, pending, failure }
+    }
+
+    fn check(&self) -> Result<()> {
+        let mut failure = lock(&self.failure);
+        if let Some(Failure::Lost(message)) = &*failure {
+            return Err(Error::backend(&self.name, format_args!("the device was lost: {message}")));
+        }
+        match failure.take() {
+            Some(Failure::Error(wgpu::Error::OutOfMemory { source })) => {
+                Err(Error::out_of_memory(&self.name, source))
+            }
+            Some(Failure::Error(error)) => Err(Error::backend(&self.name, error)),
+            _ => Ok(()),
+        }
+    }
+
+    fn create_buffer(&self, words: usize, usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
+        if bytes(words) > self.device.limits().max_buffer_size {
+            return Err(refused(&self.name, words));
+        }
+        let scope = self.device.push_error_scope(wgpu::ErrorFilter::OutOfMemory);
+        let descriptor =
+            wgpu::BufferDescriptor { label: None, size: bytes(words), usage, mapped_at_creation: false };
+        let buffer = self.device.create_buffer(&descriptor);
+        match pollster::block_on(scope.pop()) {
+            Some(_) => Err(refused(&self.name, words)),
+            None => self.check().map(|()| buffer),
+        }
+    }
+
+    fn record(&self, command: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<()> {
+        let mut pending = lock(&self.pending);
+        let fresh = || self.device.create_command_encoder(&Default::default());
+        command(pending.encoder.get_or_insert_with(fresh));
+        pending.commands += 1;
+        if pending.commands >= COMMANDS_PER_SUBMISSION {
+            self.submit(&mut pending);
+        }
+        self.check()
+    }
+
+    fn submit(&self, pending: &mut Pending) {
+        self.queue.submit(std::mem::take(pending).encoder.map(wgpu::CommandEncoder::finish));
+    }
+
+    fn wait(&self) -> Result<()> {
+        let polled = self.device.poll(wgpu::PollType::wait_indefinitely());
+        self.check()?;
+        polled.map(drop).map_err(|error| Error::backend(&self.name, error))
+    }
+
+    fn pipeline(
+        &self,
+        kernel: &Kernel<'_>,
+        args: &[Arg<'_>],
+        params: &[u32],
+    ) -> Result<wgpu::ComputePipeline> {
+        let key = (kernel.module, kernel.entry.to_owned(), kernel.variant);
+        if let Some(pipeline) = lock(&self.pipelines).get(&key) {
+            return Ok(pipeline.clone());
+        }
+        let scope = self.device.push_error_scope(wgpu::ErrorFilter::Validation);
+        let pipeline = self.compile(kernel, args, params);
+        if let Some(error) = pollster::block_on(scope.pop()) {
+            return Err(Error::backend(&self.name, format_args!("compiling {}: {error}", kernel.entry)));
+        }
+        self.check()?;
+        lock(&self.pipelines).insert(key, pipeline.clone());
+        Ok(pipeline)
+    }
+
+    fn compile(&self, kernel: &Kernel<'_>, args: &[Arg<'_>], params: &[u32]) -> wgpu::ComputePipeline {
+        let source = format!(
+            "const GROUPS_PER_ROW = {GROUPS_PER_ROW}u;\nconst GROUP_SIZE = {}u;\n{}\n{}",
+            kernel.group_size,
+            include_str!("../../../shaders/common.wgsl"),
+            (kernel.wgsl)(self.features),
+        );
+        let label = Some(kernel.entry);
+        let source = wgpu::ShaderSource::Wgsl(source.into());
+        let module = self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source });
+        let entries = bound(args).map(|(binding, arg, _)| wgpu::BindGroupLayoutEntry {
+            binding,
+            visibility: wgpu::ShaderStages::COMPUTE,
+            ty: wgpu::BindingType::Buffer {
+                ty: wgpu::BufferBindingType::Storage { read_only: !arg.writable },
+                has_dynamic_offset: false,
+                min_binding_size: None,
+            },
+            count: None,
+        });
+        let entries = &entries.collect::<Vec<_>>();
+        let bindings =
+            self.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries });
+        let layout = self.device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+            label,
+            bind_group_layouts: &[Some(&bindings)],
+            immediate_size: size_of_val(params) as u32,
+        });
+        self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label,
+            layout: Some(&layout),
+            module: &module,
+            entry_point: label,
+            compilation_options: wgpu::PipelineCompilationOptions {
+                zero_initialize_workgroup_memory: false,
+                ..Default::default()
+            },
+            cache: None,
+        })
+    }
+}
+
+impl Gpu for WgpuGpu {
+    fn features(&self) -> GpuFeatures {
+        self.features
+    }
+
+    fn allocate(&self, words: usize) -> Result<Memory> {
+        use wgpu::BufferUsages as Usage;
+        let buffer = self.create_buffer(words, Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST)?;
+        Ok(Memory::Handle(Box::new(buffer)))
+    }
+
+    fn clear(&self, memory: &Memory, words: usize) -> Result<()> {
+        self.record(|encoder| encoder.clear_buffer(handle(memory), 0, Some(bytes(words))))
+    }
+
+    /// `write_buffer` runs at the start of the next submission, ahead of commands recorded earlier.
+    fn uploads_in_order(&self) -> bool {
+        false
+    }
+
+    fn upload(&self, data: &[u32], memory: &Memory) -> Result<()> {
+        for (index, piece) in data.chunks(STAGING_WORDS).enumerate() {
+            if index > 0 {
+                self.synchronize()?;
+            }
+            self.queue.write_buffer(
+                handle(memory),
+                bytes(index * STAGING_WORDS),
+                bytemuck::cast_slice(piece),
+            );
+        }
+        // Counted as a command, so that a run of uploads is submitted and its staging freed.
+        self.record(|_| {})
+    }
+
+    fn download(&self, memory: &Memory, data: &mut [u32]) -> Result<()> {
+        let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
+        let staging = self.create_buffer(data.len().min(STAGING_WORDS), usage)?;
+        let failed = |error: &dyn std::fmt::Display| Error::backend(&self.name, error);
+        for (index, piece) in data.chunks_mut(STAGING_WORDS).enumerate() {
+            let (offset, size) = (bytes(index * STAGING_WORDS), bytes(piece.len()));
+            self.record(|encoder| encoder.copy_buffer_to_buffer(handle(memory), offset, &staging, 0, size))?;
+            self.submit(&mut lock(&self.pending));
+            let (sender, receiver) = mpsc::channel();
+            staging.map_async(wgpu::MapMode::Read, ..size, move |result| drop(sender.send(result)));
+            self.wait()?;
+            receiver.recv().map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
+            let mapped = staging.get_mapped_range(..size).map_err(|error| failed(&error))?;
+            bytemuck::cast_slice_mut(piece).copy_from_slice(&mapped);
+            drop(mapped);
+            staging.unmap();
+        }
+        Ok(())
+    }
+
+    fn launch(&self, kernel: &Kernel<'_>, groups: usize, args: &[Arg<'_>], params: &[u32]) -> Result<()> {
+        if groups == 0 {
+            return Ok(());
+        }
+        if let Some(arg) = args.iter().find(|arg| arg.window.len() > self.features.max_window) {
+            let (needed, limit) = (mebibytes(arg.window.len()), mebibytes(self.features.max_window));
+            let detail = format!(
+                "{} needs an array of {needed} MiB, and the adapter's limit is {limit} MiB",
+                kernel.entry
+            );
+            return Err(Error::out_of_memory(&self.name, detail));
+        }
+        let pipeline = self.pipeline(kernel, args, params)?;
+        let entries = bound(args).map(|(binding, arg, buffer)| wgpu::BindGroupEntry {
+            binding,
+            resource: wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                buffer,
+                offset: bytes(arg.window.start),
+                size: wgpu::BufferSize::new(bytes(arg.window.len())),
+            }),
+        });
+        let bindings = self.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &pipeline.get_bind_group_layout(0),
+            entries: &entries.collect::<Vec<_>>(),
+        });
+        self.record(|encoder| {
+            let mut pass = encoder.begin_compute_pass(&Default::default());
+            pass.set_pipeline(&pipeline);
+            pass.set_bind_group(0, &bindings, &[]);
+            pass.set_immediates(0, bytemuck::cast_slice(params));
+            pass.dispatch_workgroups(
+                groups.min(GROUPS_PER_ROW) as u32,
+                groups.div_ceil(GROUPS_PER_ROW) as u32,
+                1,
+            );
+        })
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.submit(&mut lock(&self.pending));
+        self.wait()
+    }
+}
+
+/// The arguments that are present, with their binding numbers.
+fn bound<'a>(args: &'a [Arg<'a>]) -> impl Iterator<Item = (u32, &'a Arg<'a>, &'a wgpu::Buffer)> {
+    (0..).zip(args).filter_map(|(binding, arg)| Some((binding, arg, handle(arg.memory?))))
+}
+
+fn handle(memory: &Memory) -> &wgpu::Buffer {
+    match memory {
+        Memory::Handle(handle) => handle.downcast_ref(),
+        _ => None,
+    }
+    .expect("ops check that their arrays are on one device")
+}
+
+fn bytes(words: usize) -> u64 {
+    words as u64 * WORD as u64
+}

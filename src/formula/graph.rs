@@ -1,0 +1,156 @@
+//! The expression graph that formulas are recorded into.
+
+use std::collections::HashMap;
+
+/// A node's position. Operands always come before the nodes that use them.
+pub(super) type Id = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Type {
+    Float,
+    Int,
+    Bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Operator {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Neg,
+    Abs,
+    Min,
+    Max,
+    Sqrt,
+    Exp,
+    Ln,
+    Floor,
+    /// To the nearest whole number, with ties to even.
+    Round,
+    Detach,
+    Less,
+    AtMost,
+    Equal,
+    IntAdd,
+    IntSub,
+    IntMul,
+    /// Of operands that are not negative.
+    IntDiv,
+    /// Takes negative numbers as large ones, so it clamps an index at both ends.
+    UnsignedMin,
+    IntLess,
+    IntEqual,
+    /// Rounds down, and saturates.
+    ToInt,
+    ToFloat,
+    And,
+    Or,
+    Not,
+    Select,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Node {
+    /// The bits of a float or an integer, or 0 or 1.
+    Constant(u32),
+    /// The index of the element being computed.
+    Element,
+    Uniform(usize),
+    Flag(usize),
+    /// One component of a generated function's argument.
+    Argument {
+        name: &'static str,
+        index: usize,
+    },
+    /// One value of a row that is read. With no `row`, it is the element's own.
+    Load {
+        slot: usize,
+        row: Option<Id>,
+        column: usize,
+    },
+    Apply(Operator, Vec<Id>),
+}
+
+impl Node {
+    pub(super) fn operands(&self) -> &[Id] {
+        match self {
+            Self::Apply(_, operands) => operands,
+            Self::Load { row, .. } => row.as_slice(),
+            _ => &[],
+        }
+    }
+}
+
+/// Equal nodes are stored once, and trivial ones are folded away as they are added.
+#[derive(Default)]
+pub(super) struct Graph {
+    nodes: Vec<(Type, Node)>,
+    ids: HashMap<(Type, Node), Id>,
+}
+
+impl Graph {
+    pub(super) fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub(super) fn node(&self, id: Id) -> &Node {
+        &self.nodes[id].1
+    }
+
+    pub(super) fn type_of(&self, id: Id) -> Type {
+        self.nodes[id].0
+    }
+
+    pub(super) fn add(&mut self, kind: Type, node: Node) -> Id {
+        *self.ids.entry((kind, node)).or_insert_with_key(|key| {
+            self.nodes.push(key.clone());
+            self.nodes.len() - 1
+        })
+    }
+
+    pub(super) fn apply(&mut self, kind: Type, operator: Operator, operands: &[Id]) -> Id {
+        self.fold(operator, operands)
+            .unwrap_or_else(|| self.add(kind, Node::Apply(operator, operands.to_vec())))
+    }
+
+    /// The nodes that `roots` depend on, operands first.
+    pub(super) fn needed_for(&self, roots: impl IntoIterator<Item = Id>) -> Vec<Id> {
+        let mut needed = vec![false; self.len()];
+        roots.into_iter().for_each(|root| needed[root] = true);
+        for id in (0..self.len()).rev() {
+            if needed[id] {
+                self.node(id).operands().iter().for_each(|&operand| needed[operand] = true);
+            }
+        }
+        (0..self.len()).filter(|&id| needed[id]).collect()
+    }
+
+    pub(super) fn constant(&self, id: Id) -> Option<u32> {
+        match self.node(id) {
+            Node::Constant(bits) => Some(*bits),
+            _ => None,
+        }
+    }
+
+    /// Folding is what makes a flag that is off, or a gradient that is absent, cost nothing.
+    fn fold(&mut self, operator: Operator, operands: &[Id]) -> Option<Id> {
+        use Operator::*;
+        const ONE: u32 = 1f32.to_bits();
+        let (a, b) = (operands[0], operands[operands.len().min(2) - 1]);
+        Some(match (operator, self.constant(a), self.constant(b)) {
+            (Select, Some(condition), _) => operands[if condition == 0 { 2 } else { 1 }],
+            (Select, ..) if b == operands[2] => b,
+            (Add | Sub | IntAdd | IntSub | Or, _, Some(0)) | (Mul | Div, _, Some(ONE)) => a,
+            (Add | IntAdd | Or, Some(0), _) | (Mul, Some(ONE), _) => b,
+            (Mul | Div | Neg | IntMul | And, Some(0), _) | (Or, Some(1), _) | (Detach, Some(_), _) => a,
+            (Mul | IntMul | And, _, Some(0)) | (Or, _, Some(1)) => b,
+            (And | IntMul, _, Some(1)) => a,
+            (And | IntMul, Some(1), _) => b,
+            (Min | Max | And | Or, ..) if a == b => a,
+            (Sub, Some(0), _) => self.apply(Type::Float, Neg, &[b]),
+            (Not, Some(value), _) => self.add(Type::Bool, Node::Constant(1 - value)),
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,151 @@
+//! Per-element formulas, written once in Rust and run with their gradients on every back end.
+//!
+//! A formula's body runs on values that only record what is done to them. From that graph come its
+//! reverse-mode derivative, a SIMD program for the CPU, WGSL, and the CUDA C++ in
+//! `kernels/generated/`. The CPU and WGSL forms are made at first use, for the flags and the
+//! gradients that are asked for. `docs/architecture.md` shows how to write one.
+
+mod cpu;
+mod derivative;
+#[cfg(test)]
+mod generate;
+mod gpu;
+mod graph;
+mod module;
+mod program;
+mod recorder;
+mod text;
+mod value;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+pub(crate) use graph::Type;
+pub(crate) use module::{Entry, Module};
+pub(crate) use program::{Interface, Params, Rows, Slot};
+pub(crate) use recorder::Recorder;
+pub(crate) use value::{Bool, Float, Int};
+
+use crate::Result;
+use crate::device::{Buffer, Device, lock};
+use program::Program;
+
+/// Declares a [`Formula`], and enlists it for CUDA generation.
+macro_rules! formula {
+    ($(#[$meta:meta])* $visibility:vis static $item:ident = $constructor:ident($name:literal, $body:expr);) => {
+        $(#[$meta])*
+        $visibility static $item: $crate::formula::Formula = $crate::formula::Formula::$constructor($name, $body);
+        #[cfg(test)]
+        inventory::submit!($crate::formula::Generated::Formula(&$item));
+    };
+}
+
+/// Declares a [`Module`] of hand-written kernels, and enlists it for CUDA generation.
+macro_rules! kernel_module {
+    ($(#[$meta:meta])* static $item:ident = ($name:literal, $body:expr);) => {
+        $(#[$meta])*
+        static $item: $crate::formula::Module = $crate::formula::Module::new($name, $body);
+        #[cfg(test)]
+        inventory::submit!($crate::formula::Generated::Module(&$item));
+    };
+}
+#[cfg(test)]
+pub(crate) use generate::Generated;
+pub(crate) use {formula, kernel_module};
+
+/// A function of array rows, applied to every element of a launch.
+pub(crate) struct Formula {
+    name: &'static str,
+    body: fn(&mut Recorder),
+    differentiable: bool,
+    interface: OnceLock<Interface>,
+    compiled: Mutex<Option<HashMap<Variant, Arc<Compiled>>>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Pass {
+    /// Reads the inputs and writes the outputs.
+    Forward,
+    /// Reads the inputs and a gradient for each output, and writes a gradient for each input.
+    Backward,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Variant {
+    pass: Pass,
+    flags: u32,
+    /// One bit for each slot that has a buffer.
+    present: u64,
+}
+
+struct Compiled {
+    program: Program,
+    cpu: OnceLock<cpu::Code>,
+}
+
+/// The arguments of one run of a formula. An absent input reads as zeros, and an absent output is
+/// not computed.
+pub(crate) struct Launch<'a> {
+    pub(crate) device: &'a Device,
+    pub(crate) count: usize,
+    pub(crate) params: &'a Params,
+    pub(crate) reads: &'a [Option<&'a Buffer>],
+    /// Those with [`Rows::Indexed`] are added to, so they start as zeros.
+    pub(crate) writes: &'a mut [Option<Buffer>],
+}
+
+impl Formula {
+    /// A formula with a gradient to each of its float inputs.
+    pub(crate) const fn differentiable(name: &'static str, body: fn(&mut Recorder)) -> Self {
+        Self { name, body, differentiable: true, interface: OnceLock::new(), compiled: Mutex::new(None) }
+    }
+
+    /// A formula that is only ever run forward.
+    pub(crate) const fn forward_only(name: &'static str, body: fn(&mut Recorder)) -> Self {
+        Self { name, body, differentiable: false, interface: OnceLock::new(), compiled: Mutex::new(None) }
+    }
+
+    pub(crate) fn interface(&self) -> &Interface {
+        self.interface.get_or_init(|| self.record(Pass::Forward, None).interface)
+    }
+
+    pub(crate) fn run(&self, pass: Pass, launch: Launch<'_>) -> Result<()> {
+        assert!(self.differentiable || pass == Pass::Forward, "{} has no backward pass", self.name);
+        if launch.count == 0 {
+            return Ok(());
+        }
+        let present =
+            launch.reads.iter().map(Option::is_some).chain(launch.writes.iter().map(Option::is_some));
+        let present = present.enumerate().map(|(slot, present)| u64::from(present) << slot).sum();
+        let variant = Variant { pass, flags: launch.params.flags(), present };
+        let compiled = self.compiled(variant);
+        let program = &compiled.program;
+        match launch.device.gpu() {
+            Some(device) => gpu::run(device, self.name, variant, program, &launch),
+            None => {
+                cpu::run(compiled.cpu.get_or_init(|| cpu::Code::lower(program)), program, launch);
+                Ok(())
+            }
+        }
+    }
+
+    fn compiled(&self, variant: Variant) -> Arc<Compiled> {
+        let compile = || Compiled { program: self.record(variant.pass, Some(variant)), cpu: OnceLock::new() };
+        let mut compiled = lock(&self.compiled);
+        Arc::clone(compiled.get_or_insert_default().entry(variant).or_insert_with(|| Arc::new(compile())))
+    }
+
+    /// Without a variant, flags and absent arrays are left to be decided when the kernel runs.
+    fn record(&self, pass: Pass, variant: Option<Variant>) -> Program {
+        let present = variant.map_or(u64::MAX, |variant| variant.present);
+        let mut recorder = Recorder::start(variant.map(|variant| variant.flags), present);
+        (self.body)(&mut recorder);
+        let mut program = recorder.into_program(self.name);
+        if pass == Pass::Backward {
+            program = derivative::backward(program, present);
+        }
+        let reads = program.interface.reads.len();
+        program.writes.retain(|write| present >> (reads + write.slot) & 1 == 1);
+        program
+    }
+}

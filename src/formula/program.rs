@@ -1,0 +1,120 @@
+//! A recorded formula: what it reads and writes, and the graph between the two.
+
+use super::graph::{Graph, Id, Type};
+
+/// How the rows of an array are reached.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Rows {
+    /// Row `i` belongs to element `i`.
+    PerElement,
+    /// Rows are computed, and clamped to the uniform `last_row`. So no index can reach outside the
+    /// array, and an array of one row serves every index.
+    Indexed { last_row: usize },
+}
+
+/// An array that a formula reads or writes, seen as rows of `width` values.
+#[derive(Clone)]
+pub(crate) struct Slot {
+    pub(crate) name: String,
+    pub(crate) kind: Type,
+    pub(crate) width: usize,
+    pub(crate) rows: Rows,
+    /// The bits written for elements that the guard skips.
+    pub(super) skipped: u32,
+}
+
+/// Everything that a launch must supply.
+#[derive(Clone, Default)]
+pub(crate) struct Interface {
+    pub(crate) reads: Vec<Slot>,
+    pub(crate) writes: Vec<Slot>,
+    pub(super) uniforms: Vec<(String, Type)>,
+    pub(super) flags: Vec<&'static str>,
+}
+
+/// One row that each element stores, or adds to `row`.
+pub(super) struct Write {
+    pub(super) slot: usize,
+    pub(super) row: Option<Id>,
+    pub(super) values: Vec<Id>,
+}
+
+pub(super) struct Program {
+    /// The kernel's name.
+    pub(super) entry: String,
+    pub(super) interface: Interface,
+    pub(super) graph: Graph,
+    /// A slot of one integer per element. Elements where it is negative are skipped.
+    pub(super) guard: Option<usize>,
+    pub(super) writes: Vec<Write>,
+}
+
+impl Program {
+    /// The nodes to evaluate, operands first.
+    pub(super) fn schedule(&self) -> Vec<Id> {
+        self.graph
+            .needed_for(self.writes.iter().flat_map(|write| write.values.iter().chain(&write.row)).copied())
+    }
+
+    /// Whether elements add to rows that they may share.
+    pub(super) fn accumulates(&self) -> bool {
+        self.writes.iter().any(|write| write.row.is_some())
+    }
+
+    /// Threads that accumulate first sum among themselves, which favours small groups.
+    pub(super) fn group_size(&self) -> usize {
+        let indexed = |slot: &Slot| slot.rows != Rows::PerElement;
+        if self.interface.writes.iter().any(indexed) { 64 } else { 256 }
+    }
+}
+
+/// The uniforms that every kernel has, at these positions.
+pub(super) const FLAGS: usize = 0;
+pub(super) const COUNT: usize = 1;
+pub(super) const FIRST: usize = 2;
+pub(super) const BUILT_IN: [&str; 3] = ["flags", "count", "first"];
+
+/// The values of a kernel's uniforms and flags, set by name. All start as zero.
+#[derive(Clone)]
+pub(crate) struct Params {
+    interface: &'static Interface,
+    pub(super) words: Vec<u32>,
+}
+
+impl Params {
+    pub(crate) fn new(interface: &'static Interface) -> Self {
+        Self { interface, words: vec![0; interface.uniforms.len()] }
+    }
+
+    pub(crate) fn int(self, name: &str, value: usize) -> Self {
+        self.set(name, Type::Int, value as u32)
+    }
+
+    pub(crate) fn float(self, name: &str, value: f32) -> Self {
+        self.set(name, Type::Float, value.to_bits())
+    }
+
+    pub(crate) fn flag(mut self, name: &str, value: bool) -> Self {
+        let bit = self.interface.flags.iter().position(|flag| *flag == name);
+        let bit = bit.unwrap_or_else(|| panic!("no flag is called {name}"));
+        self.words[FLAGS] = self.words[FLAGS] & !(1 << bit) | u32::from(value) << bit;
+        self
+    }
+
+    /// Tells the kernel how many values the array in `slot` holds.
+    pub(crate) fn bound(&mut self, slot: &Slot, len: usize) {
+        if let Rows::Indexed { last_row } = slot.rows {
+            self.words[last_row] = (len / slot.width).saturating_sub(1) as u32;
+        }
+    }
+
+    pub(super) fn flags(&self) -> u32 {
+        self.words[FLAGS]
+    }
+
+    fn set(mut self, name: &str, kind: Type, bits: u32) -> Self {
+        let index = self.interface.uniforms.iter().position(|uniform| uniform.0 == name && uniform.1 == kind);
+        self.words[index.unwrap_or_else(|| panic!("no {kind:?} uniform is called {name}"))] = bits;
+        self
+    }
+}

@@ -1,0 +1,164 @@
+//! What a formula's body uses to declare its inputs and outputs.
+
+use std::array;
+use std::marker::PhantomData;
+
+use super::graph::{Id, Node, Operator, Type};
+use super::program::{BUILT_IN, Interface, Program, Rows, Slot, Write};
+use super::value::{Bool, Float, Int, Value, apply, leaf, with_graph};
+
+/// Push constants hold 128 bytes on every GPU.
+const MAX_UNIFORMS: usize = 32;
+
+pub(crate) struct Recorder {
+    pub(super) interface: Interface,
+    pub(super) functions: Vec<Function>,
+    /// The flags' values, if they are known.
+    flags: Option<u32>,
+    /// One bit for each slot that has a buffer.
+    present: u64,
+    guard: Option<usize>,
+    writes: Vec<Write>,
+}
+
+/// A generated function that hand-written kernels call.
+pub(super) struct Function {
+    pub(super) name: &'static str,
+    pub(super) arguments: Vec<(&'static str, usize)>,
+    pub(super) results: Vec<Id>,
+}
+
+/// An array of rows of `W` values, reached by computed index.
+#[derive(Clone, Copy)]
+pub(crate) struct Table<T, const W: usize> {
+    slot: usize,
+    present: bool,
+    last_row: Int,
+    values: PhantomData<T>,
+}
+
+impl<T: Value, const W: usize> Table<T, W> {
+    /// An index outside the table gives its last row.
+    pub(crate) fn row(self, index: Int) -> [T; W] {
+        load(self.slot, Some(self.clamp(index)), self.present)
+    }
+
+    fn clamp(self, index: Int) -> Id {
+        apply::<Int>(Operator::UnsignedMin, &[index.id(), self.last_row.id()]).id()
+    }
+}
+
+impl<T: Value> Table<T, 1> {
+    pub(crate) fn at(self, index: Int) -> T {
+        self.row(index)[0]
+    }
+}
+
+impl Recorder {
+    pub(super) fn start(flags: Option<u32>, present: u64) -> Self {
+        with_graph(std::mem::take);
+        let uniforms = BUILT_IN.map(|name| (name.to_owned(), Type::Int)).to_vec();
+        let interface = Interface { uniforms, ..Interface::default() };
+        Self { interface, functions: Vec::new(), flags, present, guard: None, writes: Vec::new() }
+    }
+
+    pub(super) fn into_program(self, name: &str) -> Program {
+        let Self { interface, guard, writes, .. } = self;
+        Program { entry: name.to_owned(), interface, graph: with_graph(std::mem::take), guard, writes }
+    }
+
+    /// The index of the element being computed.
+    pub(crate) fn element(&self) -> Int {
+        leaf(Node::Element)
+    }
+
+    /// A value that is the same for the whole launch, and has no gradient.
+    pub(crate) fn uniform<T: Value>(&mut self, name: &str) -> T {
+        let uniforms = &mut self.interface.uniforms;
+        uniforms.push((name.to_owned(), T::TYPE));
+        assert!(uniforms.len() <= MAX_UNIFORMS, "{name} is one uniform too many");
+        leaf(Node::Uniform(uniforms.len() - 1))
+    }
+
+    /// A switch for the whole launch. On the CPU and in WGSL, what it turns off is not computed.
+    pub(crate) fn flag(&mut self, name: &'static str) -> Bool {
+        let bit = self.interface.flags.len();
+        self.interface.flags.push(name);
+        self.flags.map_or_else(|| leaf(Node::Flag(bit)), |flags| (flags >> bit & 1 == 1).into())
+    }
+
+    /// This element's row of an input.
+    pub(crate) fn input<T: Value, const W: usize>(&mut self, name: &str) -> [T; W] {
+        let slot = self.interface.reads.len();
+        self.interface.reads.push(slot_of::<T>(name, W, Rows::PerElement));
+        load(slot, None, self.present >> slot & 1 == 1)
+    }
+
+    /// This element's index in an input. Elements with a negative one are skipped.
+    pub(crate) fn guard(&mut self, name: &str) -> Int {
+        self.guard = Some(self.interface.reads.len());
+        self.input::<Int, 1>(name)[0]
+    }
+
+    /// An input that is read at computed rows.
+    pub(crate) fn table<T: Value, const W: usize>(&mut self, name: &str) -> Table<T, W> {
+        let (slot, table) = self.indexed(name, self.interface.reads.len());
+        self.interface.reads.push(slot);
+        table
+    }
+
+    /// Stores this element's row of an output. Skipped elements get zeros.
+    pub(crate) fn output<T: Value, const W: usize>(&mut self, name: &str, values: [T; W]) {
+        let slot = self.interface.writes.len();
+        self.interface.writes.push(slot_of::<T>(name, W, Rows::PerElement));
+        self.writes.push(Write { slot, row: None, values: values.map(T::id).to_vec() });
+    }
+
+    /// As [`Self::output`], with `skipped` in place of zeros.
+    pub(crate) fn output_or<const W: usize>(&mut self, name: &str, values: [Float; W], skipped: f32) {
+        let slot = self.interface.writes.len();
+        self.output(name, values);
+        self.interface.writes[slot].skipped = skipped.to_bits();
+    }
+
+    /// Adds each of `terms`, a row index and its values, to an output that starts as zeros.
+    pub(crate) fn accumulate<const W: usize>(&mut self, name: &str, terms: &[(Int, [Float; W])]) {
+        let (slot, table) = self.indexed::<Float, W>(name, self.interface.writes.len());
+        self.interface.writes.push(slot);
+        self.writes.extend(terms.iter().map(|(row, values)| Write {
+            slot: table.slot,
+            row: Some(table.clamp(*row)),
+            values: values.map(Float::id).to_vec(),
+        }));
+    }
+
+    /// Generates a function from arrays of floats, given by name and length, to an array of floats.
+    pub(crate) fn function<const N: usize, const R: usize>(
+        &mut self,
+        name: &'static str,
+        arguments: [(&'static str, usize); N],
+        body: impl FnOnce([Vec<Float>; N]) -> [Float; R],
+    ) {
+        let components = |(name, len)| (0..len).map(|index| leaf(Node::Argument { name, index })).collect();
+        let results = body(arguments.map(components)).map(Float::id).to_vec();
+        self.functions.push(Function { name, arguments: arguments.to_vec(), results });
+    }
+
+    fn indexed<T: Value, const W: usize>(&mut self, name: &str, slot: usize) -> (Slot, Table<T, W>) {
+        let rows = Rows::Indexed { last_row: self.interface.uniforms.len() };
+        let last_row = self.uniform(&format!("last_of_{name}"));
+        (
+            slot_of::<T>(name, W, rows),
+            Table { slot, present: self.present >> slot & 1 == 1, last_row, values: PhantomData },
+        )
+    }
+}
+
+/// An input that a launch leaves out reads as zeros.
+fn load<T: Value, const W: usize>(slot: usize, row: Option<Id>, present: bool) -> [T; W] {
+    array::from_fn(|column| leaf(if present { Node::Load { slot, row, column } } else { Node::Constant(0) }))
+}
+
+fn slot_of<T: Value>(name: &str, width: usize, rows: Rows) -> Slot {
+    Slot { name: name.to_owned(), kind: T::TYPE, width, rows, skipped: 0 }
+}

@@ -1,0 +1,106 @@
+//! Writes a graph as WGSL or CUDA C++.
+
+#[cfg(test)]
+pub(super) mod cuda;
+pub(super) mod wgsl;
+
+use super::graph::{Id, Node, Operator, Type};
+use super::program::{Program, Slot};
+
+/// Where the two languages differ. Expressions use only names, so they need no brackets.
+trait Language {
+    fn declare(kind: Type, name: &str, value: &str) -> String;
+    fn select(condition: &str, yes: &str, no: &str) -> String;
+    /// An operator that is not written as the same symbol in both.
+    fn call(operator: Operator, a: &str, b: &str) -> String;
+    fn load(slot: &Slot, index: &str) -> String;
+}
+
+/// One declaration for each of `nodes`, but for constants, which are written in place.
+fn statements<L: Language>(program: &Program, nodes: &[Id]) -> String {
+    let computed = nodes.iter().filter(|&&id| program.graph.constant(id).is_none());
+    let declare =
+        |&id| L::declare(program.graph.type_of(id), &name(program, id), &expression::<L>(program, id));
+    computed.map(|id| format!("    {}\n", declare(id))).collect()
+}
+
+fn expression<L: Language>(program: &Program, id: Id) -> String {
+    let Program { graph, interface, .. } = program;
+    match graph.node(id) {
+        Node::Constant(_) => name(program, id),
+        Node::Element => "params.first + item".to_owned(),
+        Node::Uniform(index) => format!("params.{}", interface.uniforms[*index].0),
+        Node::Flag(bit) => format!("(params.flags & {}) != 0", 1 << bit),
+        Node::Argument { name, index } => format!("{name}[{index}]"),
+        Node::Load { slot, row, column } => {
+            let slot = &interface.reads[*slot];
+            L::load(slot, &index(program, slot, *row, *column))
+        }
+        Node::Apply(operator, operands) => {
+            let operand =
+                |index: usize| operands.get(index).map_or_else(String::new, |&id| name(program, id));
+            operation::<L>(*operator, &operand(0), &operand(1), &operand(2))
+        }
+    }
+}
+
+fn operation<L: Language>(operator: Operator, a: &str, b: &str, c: &str) -> String {
+    use Operator::*;
+    let symbol = match operator {
+        Add | IntAdd => "+",
+        Sub | IntSub => "-",
+        Mul | IntMul => "*",
+        Div => "/",
+        Less | IntLess => "<",
+        AtMost => "<=",
+        Equal | IntEqual => "==",
+        And => "&",
+        Or => "|",
+        Neg => return format!("-{a}"),
+        Not => return format!("!{a}"),
+        Detach => return a.to_owned(),
+        Select => return L::select(a, b, c),
+        _ => return L::call(operator, a, b),
+    };
+    format!("{a} {symbol} {b}")
+}
+
+fn name(program: &Program, id: Id) -> String {
+    match program.graph.constant(id) {
+        Some(bits) => literal(program.graph.type_of(id), bits),
+        None => format!("v{id}"),
+    }
+}
+
+fn names(program: &Program, ids: &[Id]) -> String {
+    ids.iter().map(|&id| name(program, id)).collect::<Vec<_>>().join(", ")
+}
+
+fn literal(kind: Type, bits: u32) -> String {
+    let text = match kind {
+        Type::Float => {
+            assert!(f32::from_bits(bits).is_finite(), "WGSL cannot write an infinite constant");
+            format!("{:?}f", f32::from_bits(bits))
+        }
+        Type::Int => bits.cast_signed().to_string(),
+        Type::Bool => (bits != 0).to_string(),
+    };
+    if text.starts_with('-') { format!("({text})") } else { text }
+}
+
+/// The position of a value in its array. `item` is the element's place in the launch.
+fn index(program: &Program, slot: &Slot, row: Option<Id>, column: usize) -> String {
+    let row = row.map_or_else(|| "item".to_owned(), |id| name(program, id));
+    if slot.width == 1 { row } else { format!("{row} * {} + {column}", slot.width) }
+}
+
+/// Assignments of this element's row of an output.
+fn stores(program: &Program, slot: &Slot, values: impl Iterator<Item = String>) -> String {
+    let store = |(column, value)| format!("{}[{}] = {value};", slot.name, index(program, slot, None, column));
+    values.enumerate().map(store).collect::<Vec<_>>().join(" ")
+}
+
+/// Assignments of what a skipped element gets.
+fn skipped_stores(program: &Program, slot: &Slot) -> String {
+    stores(program, slot, std::iter::repeat_n(literal(slot.kind, slot.skipped), slot.width))
+}

@@ -1,0 +1,82 @@
+//! Text as people save it: any line end, with or without a byte-order mark, and not always UTF-8.
+
+use std::borrow::Cow;
+
+use super::Parsed;
+
+/// Drops a byte-order mark and turns UTF-16 into UTF-8. Other encodings agree with ASCII, and stay.
+pub(super) fn to_bytes(file: &[u8]) -> Cow<'_, [u8]> {
+    let (unit, rest): (fn([u8; 2]) -> u16, _) = match file {
+        [0xef, 0xbb, 0xbf, rest @ ..] => return rest.into(),
+        [0xff, 0xfe, rest @ ..] => (u16::from_le_bytes, rest),
+        [0xfe, 0xff, rest @ ..] => (u16::from_be_bytes, rest),
+        _ => return file.into(),
+    };
+    let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
+    String::from_utf16_lossy(&units).into_bytes().into()
+}
+
+/// UTF-8, or else Latin-1, which at least keeps different names different.
+pub(super) fn to_string(bytes: &[u8]) -> String {
+    let text =
+        str::from_utf8(bytes).map_or_else(|_| bytes.iter().copied().map(char::from).collect(), str::to_owned);
+    text.trim().to_owned()
+}
+
+/// Each line with its number. A line that ends in a backslash is joined to the next.
+pub(super) fn lines(mut text: &[u8]) -> impl Iterator<Item = (usize, Cow<'_, [u8]>)> {
+    let mut number = 0;
+    std::iter::from_fn(move || {
+        if text.is_empty() {
+            return None;
+        }
+        let (first, mut joined) = (number + 1, Vec::new());
+        loop {
+            let line = take_line(&mut text);
+            number += 1;
+            match line.strip_suffix(b"\\").filter(|_| !line.contains(&b'#')) {
+                Some(start) => joined.extend(start.iter().chain(b" ")),
+                None if joined.is_empty() => return Some((first, line.into())),
+                None => return Some((first, [&joined, line].concat().into())),
+            }
+        }
+    })
+}
+
+/// Removes the first line and its end from `text`, and returns it without the space around it.
+pub(super) fn take_line<'a>(text: &mut &'a [u8]) -> &'a [u8] {
+    let (line, rest) =
+        text.split_at(text.iter().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(text.len()));
+    *text = rest.strip_prefix(b"\r\n").or(rest.get(1..)).unwrap_or_default();
+    line.trim_ascii()
+}
+
+/// The first word of a line, and the rest.
+pub(super) fn keyword(line: &[u8]) -> (&[u8], &[u8]) {
+    let (word, rest) = line.split_at(line.iter().position(u8::is_ascii_whitespace).unwrap_or(line.len()));
+    (word, rest.trim_ascii_start())
+}
+
+/// The words before any comment.
+pub(super) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let before_comment = line.split(|&byte| byte == b'#').next().unwrap_or_default();
+    before_comment.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
+}
+
+pub(super) fn finite_number(word: &[u8]) -> Parsed<f32> {
+    match fast_float2::parse::<f32, _>(word) {
+        Ok(number) if number.is_finite() => Ok(number),
+        Ok(_) => Err(format!("{} is NaN or infinite", quote(word))),
+        Err(_) => Err(not_a_number(word)),
+    }
+}
+
+pub(super) fn not_a_number(word: &[u8]) -> String {
+    let hint = if word.contains(&b',') { "; save the file with decimal points, not commas" } else { "" };
+    format!("{} is not a number{hint}", quote(word))
+}
+
+/// A short, printable form of text from a file, for messages.
+pub(super) fn quote(word: &[u8]) -> String {
+    format!("{:?}", to_string(&word[..word.len().min(40)]))
+}

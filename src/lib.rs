@@ -1,0 +1,42 @@
+//! Batched meshes and point clouds with a differentiable renderer, on the CPU, wgpu and CUDA. Names,
+//! conventions and numbers follow PyTorch3D.
+//!
+//! ```
+//! use ferro3d::{Cameras, Device, HardPhongShader, Lights, MeshRenderer, io};
+//!
+//! let device = Device::best()?;
+//! let mesh = io::load_mesh("assets/knot.obj", &device)?;
+//! let cameras = Cameras::orbit(2.7, 10.0, 20.0, &device)?;
+//! let shader = HardPhongShader::default().with_lights(Lights::point([2.0, 2.0, 3.0]));
+//! let image = MeshRenderer::new(512, shader).render(&mesh, &cameras)?;
+//! io::save_image(std::env::temp_dir().join("knot.png"), &image)?;
+//! # Ok::<(), ferro3d::Error>(())
+//! ```
+//!
+//! - A [`Device`] holds [`Array`]s, which have gradients of their own.
+//! - [`Meshes`], [`Pointclouds`] and [`Cameras`] are batches. They hold arrays or, with the `torch`
+//!   feature, `tch` tensors: see [`Data`].
+//! - A [`MeshRenderer`] rasterizes meshes to [`Fragments`], which a [`Shader`] turns into images.
+
+// Much of the launch path has no caller without a GPU back end.
+#![cfg_attr(not(all(feature = "wgpu", feature = "cuda-unpinned")), allow(dead_code, unused_imports))]
+
+mod array;
+mod cameras;
+mod device;
+mod error;
+mod formula;
+pub mod io;
+mod math;
+mod render;
+mod structures;
+#[cfg(feature = "torch")]
+pub mod torch;
+
+pub use array::{Array, DType, Data, Element, Gradients, Param};
+pub use cameras::*;
+pub use device::{Backend, Device, DeviceInfo};
+pub use error::{Error, Result};
+pub use glam;
+pub use render::*;
+pub use structures::*;

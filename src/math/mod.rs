@@ -1,0 +1,82 @@
+//! Branch-free arithmetic that runs on SIMD lanes or is recorded as a formula.
+//!
+//! Everything here is `#[inline(always)]` and avoids closures: SIMD instructions are only available
+//! to code that is inlined into the function that pulp dispatched.
+
+mod lanes;
+mod vector;
+
+use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
+
+pub(crate) use lanes::{Lanes, MAX_LANES, set_bits};
+pub(crate) use vector::{Vector2, Vector3};
+
+/// A number that offers `select` in place of branches.
+pub(crate) trait Real:
+    Copy
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Neg<Output = Self>
+    + Add<f32, Output = Self>
+    + Sub<f32, Output = Self>
+    + Mul<f32, Output = Self>
+{
+    type Mask: Copy + BitAnd<Output = Self::Mask> + BitOr<Output = Self::Mask> + Not<Output = Self::Mask>;
+
+    /// `value` as a number of the same kind as `self`.
+    fn constant(self, value: f32) -> Self;
+    fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
+    fn less(self, other: Self) -> Self::Mask;
+    fn at_most(self, other: Self) -> Self::Mask;
+    fn equals(self, other: Self) -> Self::Mask;
+    fn abs(self) -> Self;
+    fn sqrt(self) -> Self;
+    fn floor(self) -> Self;
+    /// The same value, with no gradient.
+    fn detach(self) -> Self;
+
+    /// `self` on a tie and if either is NaN.
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        Self::select(other.less(self), other, self)
+    }
+
+    /// `self` on a tie and if either is NaN.
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        Self::select(self.less(other), other, self)
+    }
+
+    #[inline(always)]
+    fn is_positive(self) -> Self::Mask {
+        self.constant(0.0).less(self)
+    }
+
+    /// `self` where `mask` holds, and `otherwise` elsewhere.
+    #[inline(always)]
+    fn keep_if(self, mask: Self::Mask, otherwise: f32) -> Self {
+        Self::select(mask, self, self.constant(otherwise))
+    }
+
+    #[inline(always)]
+    fn clamp(self, low: f32, high: f32) -> Self {
+        self.max(self.constant(low)).min(self.constant(high))
+    }
+
+    #[inline(always)]
+    fn recip(self) -> Self {
+        self.constant(1.0) / self
+    }
+
+    /// The divisor is replaced before dividing, as a discarded infinity would still poison the gradient.
+    #[inline(always)]
+    fn div_or_zero(self, divisor: Self) -> Self {
+        let usable = self.constant(TINY).less(divisor.abs());
+        (self / divisor.keep_if(usable, 1.0)).keep_if(usable, 0.0)
+    }
+}
+
+/// Stands for zero in divisors. It only keeps quotients in range, and is no geometric tolerance.
+const TINY: f32 = 1e-32;

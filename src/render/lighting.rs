@@ -1,0 +1,203 @@
+//! The Phong reflection model, applied at fragments, at faces or at vertices.
+
+use std::array;
+
+use super::Fragments;
+use super::views::view_and_vertex;
+use crate::array::{Call, Data};
+use crate::error::ensure;
+use crate::formula::{Float, Int, Recorder, formula};
+use crate::math::{Real, Vector3};
+use crate::structures::LightKind;
+use crate::{Cameras, Lights, Materials, Meshes, Result, Textures};
+
+const COLORS: [[&str; 2]; 3] = [
+    ["light_ambient", "material_ambient"],
+    ["light_diffuse", "material_diffuse"],
+    ["light_specular", "material_specular"],
+];
+
+formula! {
+    /// The ambient, diffuse and specular colour of each image: the light's times the material's.
+    static LIGHT_COLORS = differentiable("light_colors", |f| {
+        let image = f.element();
+        let pairs = COLORS.map(|names| names.map(|name| f.table::<Float, 3>(name).row(image)));
+        f.output::<_, 9>("colors", array::from_fn(|at| pairs[at / 3][0][at % 3] * pairs[at / 3][1][at % 3]));
+    });
+}
+
+/// The light at a point of a surface, whose colour is then `scale * texel + highlight`.
+struct Reflection {
+    scale: [Float; 3],
+    highlight: [Float; 3],
+}
+
+impl Reflection {
+    /// `plane` is a normal of the face itself, which tells which side the camera sees.
+    fn at(
+        f: &mut Recorder,
+        image: Int,
+        point: Vector3<Float>,
+        normal: Vector3<Float>,
+        plane: Vector3<Float>,
+    ) -> Self {
+        let colors = f.table::<Float, 9>("colors").row(image);
+        let [light, eye] = ["light_position", "eye"].map(|name| Vector3::from(f.table(name).row(image)));
+        let shininess = f.table::<Float, 1>("shininess").at(image);
+        let (has_direction, is_distant, two_sided) =
+            (f.flag("has_direction"), f.flag("is_distant"), f.flag("two_sided"));
+
+        let to_light = Vector3::select(is_distant, light, light - point).normalized();
+        let (to_eye, normal) = ((eye - point).normalized(), normal.normalized());
+        let normal = Vector3::select(two_sided & (-plane.dot(to_eye)).is_positive(), -normal, normal);
+        let cosine = normal.dot(to_light);
+        let lit = has_direction & cosine.is_positive();
+        let alignment = to_eye.dot(normal * (cosine * 2.0) - to_light);
+        let gleams = lit & alignment.is_positive();
+        let gleam = (alignment.keep_if(gleams, 1.0).ln() * shininess).exp().keep_if(gleams, 0.0);
+        Self {
+            scale: array::from_fn(|channel| colors[channel] + colors[3 + channel] * cosine.keep_if(lit, 0.0)),
+            highlight: array::from_fn(|channel| colors[6 + channel] * gleam),
+        }
+    }
+}
+
+formula! {
+    static LIGHT_FRAGMENTS = differentiable("light_fragments", |f| {
+        let (face, weights) = (f.guard("pix_to_face"), f.input::<Float, 3>("bary_coords"));
+        let (texel, textured, flat) = (f.input::<Float, 3>("texels"), f.flag("textured"), f.flag("flat"));
+        let corners = f.table::<Int, 3>("faces").row(face);
+        let [points, normals] = ["verts", "normals"].map(|name| {
+            let table = f.table(name);
+            corners.map(|corner| Vector3::from(table.row(corner)))
+        });
+        let plane = (points[1] - points[0]).cross(points[2] - points[0]);
+        let point = Vector3::blend(points, weights.map(|weight| weight.keep_if(!flat, 1.0 / 3.0)));
+        let normal = Vector3::select(flat, plane, Vector3::blend(normals, weights));
+        let image = f.element() / f.uniform::<Int>("fragments_per_image");
+        let Reflection { scale, highlight } = Reflection::at(f, image, point, normal, plane);
+        f.output::<_, 3>("lit", array::from_fn(|at| scale[at] * texel[at].keep_if(textured, 1.0) + highlight[at]));
+    });
+}
+
+formula! {
+    static LIGHT_VERTICES = differentiable("light_vertices", |f| {
+        let (image, vertex) = view_and_vertex(f);
+        let [point, normal] = ["verts", "normals"].map(|name| Vector3::from(f.table(name).row(vertex)));
+        let (color, colored) = (f.table::<Float, 3>("vertex_colors").row(vertex), f.flag("colored"));
+        let Reflection { scale, highlight } = Reflection::at(f, image, point, normal, normal);
+        f.output::<_, 3>("lit", array::from_fn(|at| scale[at] * color[at].keep_if(colored, 1.0) + highlight[at]));
+        f.output("scale", scale);
+    });
+}
+
+/// Where the lighting is worked out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Shading {
+    /// At each fragment, with interpolated normals.
+    Phong,
+    /// At each vertex, and then interpolated.
+    Gouraud,
+    /// At the centre of each face, with its own normal.
+    Flat,
+}
+
+/// Everything about a batch of images that lighting depends on, but for the meshes.
+pub(super) struct Lighting<'a, A: Data> {
+    fragments: &'a Fragments<A>,
+    lights: &'a Lights<A>,
+    materials: &'a Materials<A>,
+    colors: A,
+    eyes: A,
+}
+
+impl<'a, A: Data> Lighting<'a, A> {
+    pub(super) fn new(
+        fragments: &'a Fragments<A>,
+        cameras: &Cameras<A>,
+        lights: &'a Lights<A>,
+        materials: &'a Materials<A>,
+    ) -> Result<Self> {
+        let (device, images) = (fragments.pix_to_face.device(), fragments.batch_size());
+        fragments.ensure_batch("cameras", cameras.len())?;
+        fragments.ensure_batch("light_position", lights.position.batch_size("light_position", &[3])?)?;
+        fragments.ensure_batch("shininess", materials.shininess.batch_size("shininess", &[])?)?;
+        let colors = [
+            &lights.ambient,
+            &materials.ambient,
+            &lights.diffuse,
+            &materials.diffuse,
+            &lights.specular,
+            &materials.specular,
+        ];
+        let mut call = LIGHT_COLORS.call(device, images);
+        for (name, color) in COLORS.as_flattened().iter().zip(colors) {
+            fragments.ensure_batch(name, color.batch_size(name, &[3])?)?;
+            call = call.param(name, color)?;
+        }
+        Ok(Self { fragments, lights, materials, colors: call.run(&[images, 9])?, eyes: cameras.centers()? })
+    }
+
+    /// `[N, H, W, K, 3]`: the lit colour of each fragment. Meshes without textures are white.
+    pub(super) fn shade(&self, meshes: &Meshes<A>, shading: Shading) -> Result<A> {
+        let channels = meshes.textures().map_or(3, Textures::channels);
+        ensure!(channels == 3, "meshes", "have textures of {channels} channels, and lighting needs 3");
+        let needs_normals = shading != Shading::Flat && self.lights.kind != LightKind::Ambient;
+        let normals = needs_normals.then(|| meshes.verts_normals_packed()).transpose()?;
+        match shading {
+            Shading::Gouraud => self.shade_vertices(meshes, normals.as_ref()),
+            _ => self.shade_fragments(meshes, normals.as_ref(), shading == Shading::Flat),
+        }
+    }
+
+    fn shade_fragments(&self, meshes: &Meshes<A>, normals: Option<&A>, flat: bool) -> Result<A> {
+        let (fragments, views) = (self.fragments, self.fragments.views(meshes)?);
+        let texels = meshes.textures().map(|_| fragments.sample_textures(meshes)).transpose()?;
+        self.bind(fragments.call(&LIGHT_FRAGMENTS), meshes, normals)?
+            .constant("faces", &views.topology.corners.on(views.device)?)
+            .data("bary_coords", &fragments.bary_coords)
+            .optional("texels", texels.as_ref())
+            .flag("textured", texels.is_some())
+            .flag("flat", flat)
+            .run(&[fragments.shape(), &[3]].concat())
+    }
+
+    fn shade_vertices(&self, meshes: &Meshes<A>, normals: Option<&A>) -> Result<A> {
+        let (fragments, views) = (self.fragments, self.fragments.views(meshes)?);
+        let colors = match meshes.textures() {
+            Some(Textures::Vertex(textures)) => Some(textures.verts_features_packed()),
+            _ => None,
+        };
+        let shape = [views.vertex_rows()?, 3];
+        let [lit, scale] = self
+            .bind(views.over_vertices(&LIGHT_VERTICES)?, meshes, normals)?
+            .optional("vertex_colors", colors)
+            .flag("colored", meshes.textures().is_some())
+            .run_all([&shape, &shape])?;
+        let interpolate = |values| fragments.interpolate_vertices(views, values, views.vertex_stride());
+        // An image has no colour at the vertices, so they were lit as black, and it is added here.
+        match meshes.textures() {
+            Some(Textures::Uv(_)) => {
+                fragments.sample_textures(meshes)?.mul(&interpolate(&scale)?)?.add(&interpolate(&lit)?)
+            }
+            _ => interpolate(&lit),
+        }
+    }
+
+    fn bind<'c>(
+        &'c self,
+        call: Call<'c, A>,
+        meshes: &'c Meshes<A>,
+        normals: Option<&'c A>,
+    ) -> Result<Call<'c, A>> {
+        call.data("verts", meshes.verts_packed())
+            .optional("normals", normals)
+            .data("colors", &self.colors)
+            .data("eye", &self.eyes)
+            .flag("has_direction", self.lights.kind != LightKind::Ambient)
+            .flag("is_distant", self.lights.kind == LightKind::Directional)
+            .flag("two_sided", self.materials.two_sided)
+            .param("light_position", &self.lights.position)?
+            .param("shininess", &self.materials.shininess)
+    }
+}

@@ -1,0 +1,85 @@
+//! Sorts a run of faces by the bands they touch, and drops those that miss every pixel centre.
+
+use std::ops::Range;
+
+use pulp::{Arch, Simd, WithSimd};
+
+use super::View;
+use crate::math::{Lanes, Real, set_bits};
+
+pub(super) struct Bins {
+    first_band: usize,
+    /// Where each band from `first_band` on starts in `faces`, and then the end.
+    starts: Vec<u32>,
+    faces: Vec<u32>,
+}
+
+impl Bins {
+    pub(super) fn faces_in(&self, band: usize) -> &[u32] {
+        match band.checked_sub(self.first_band).and_then(|index| self.starts.get(index..index + 2)) {
+            Some(&[start, end]) => &self.faces[start as usize..end as usize],
+            _ => &[],
+        }
+    }
+}
+
+/// A face and the bands from `first` to `last`.
+struct Span {
+    face: u32,
+    first: u16,
+    last: u16,
+}
+
+pub(super) fn bin(arch: Arch, view: View<'_>, faces: Range<usize>) -> Bins {
+    let spans = match view.settings.z_clip {
+        Some(_) => arch.dispatch(FindSpans::<true> { view, faces }),
+        None => arch.dispatch(FindSpans::<false> { view, faces }),
+    };
+    let (low, high) =
+        spans.iter().fold((u16::MAX, 0), |(low, high), span| (low.min(span.first), high.max(span.last)));
+    let bands = |span: &Span| usize::from(span.first - low)..usize::from(span.last - low) + 1;
+
+    // A counting sort. Each band's count becomes its end, and then its start as it is filled backward.
+    let mut starts = vec![0; usize::from(high.saturating_sub(low)) + 2];
+    spans.iter().flat_map(bands).for_each(|band| starts[band] += 1);
+    let mut total = 0;
+    for count in &mut starts {
+        total += *count;
+        *count = total;
+    }
+    let mut faces = vec![0; total as usize];
+    for span in spans.iter().rev() {
+        for band in bands(span) {
+            starts[band] -= 1;
+            faces[starts[band] as usize] = span.face;
+        }
+    }
+    Bins { first_band: low.into(), starts, faces }
+}
+
+struct FindSpans<'a, const CUTS: bool> {
+    view: View<'a>,
+    faces: Range<usize>,
+}
+
+impl<const CUTS: bool> WithSimd for FindSpans<'_, CUTS> {
+    type Output = Vec<Span>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Vec<Span> {
+        let Self { view, faces } = self;
+        let (rules, mut spans) = (view.rules::<S, CUTS, false>(simd), Vec::with_capacity(faces.len()));
+        for (group, start) in
+            view.corners[faces.clone()].chunks(Lanes::<S>::COUNT).zip(faces.step_by(Lanes::<S>::COUNT))
+        {
+            let bounds = view.load(simd, group, &rules).bounds(&rules);
+            let (first, last) = (bounds.first.y.to_indices(), bounds.last.y.to_indices());
+            spans.extend(set_bits(bounds.first.y.at_most(bounds.last.y).bits()).map(|lane| Span {
+                face: (start + lane) as u32,
+                first: (first[lane] >> view.band_shift) as u16,
+                last: (last[lane] >> view.band_shift) as u16,
+            }));
+        }
+        spans
+    }
+}

@@ -1,0 +1,275 @@
+//! One face against one pixel: coverage, barycentrics, depth and distance. Every back end runs this.
+//!
+//! Coverage uses homogeneous edge functions (Olano and Greer, 1997), so a face that crosses the near
+//! plane stays one face, with its own barycentrics and their true gradients. The edge functions are
+//! taken relative to the pixel (Woop, Benthin and Wald, 2013), so two faces evaluate the edge they
+//! share from the same two products, and a pixel on it belongs to exactly one of them.
+//!
+//! A vertex is `(x, y, z)`, with x and y in NDC and z in view space. When perspective faces are cut,
+//! x and y were divided by `max(z, z_clip)` instead of z, which keeps them finite behind the plane.
+
+use super::rules::Rules;
+use crate::math::{Real, Vector2, Vector3};
+
+/// Barycentrics are held below the inverse of this, where perspective would make them infinite.
+const LEAST_TOTAL: f32 = 1e-6;
+
+/// What is the same for all pixels of a face.
+#[derive(Clone, Copy)]
+pub(super) struct Face<S> {
+    corners: [Corner<S>; 3],
+    /// The sign of the face's area, or 0 if it is not drawn.
+    facing: S,
+    /// The least depth. Depths are measured from it, so a face of constant depth has exactly that.
+    base_depth: S,
+    /// What the cut leaves of the face. For a triangle, the last point repeats the first.
+    outline: [Vector2<S>; 4],
+}
+
+#[derive(Clone, Copy)]
+struct Corner<S> {
+    /// The corner is at `(x * facing, y) / w`. In front of the plane, `w` is 1.
+    x: S,
+    y: S,
+    w: S,
+    /// Turns the opposite edge's function into a barycentric weight.
+    weight: S,
+    depth: S,
+    /// Positive if the opposite edge is a top or left one, and so owns the pixels exactly on it.
+    owns_edge: S,
+}
+
+/// A face at one pixel.
+pub(super) struct Sample<S: Real> {
+    pub(super) barycentrics: [S; 3],
+    pub(super) depth: S,
+    /// Squared, to the nearest edge, and negative inside.
+    pub(super) distance: S,
+    pub(super) is_kept: S::Mask,
+}
+
+/// The first and last column and row that a face may touch. A first beyond the last means none.
+pub(super) struct Bounds<S> {
+    pub(super) first: Vector2<S>,
+    pub(super) last: Vector2<S>,
+}
+
+impl<S: Real> Face<S> {
+    #[inline(always)]
+    pub(super) fn new(verts: [Vector3<S>; 3], rules: &Rules<S>) -> Self {
+        let verts =
+            [Vertex::new(verts[0], rules), Vertex::new(verts[1], rules), Vertex::new(verts[2], rules)];
+        let [a, b, c] = verts;
+        let (zero, one) = (a.z.constant(0.0), a.z.constant(1.0));
+
+        // Seen from a vertex in front, two of the determinant's three terms are exactly zero.
+        let origin = Vector2::select(a.behind, Vector2::select(b.behind, c.xy, b.xy), a.xy);
+        let [to_a, to_b, to_c] = [a.xy - origin * a.w, b.xy - origin * b.w, c.xy - origin * c.w];
+        let area = cross(to_b, to_c) * a.w + cross(to_c, to_a) * b.w + cross(to_a, to_b) * c.w;
+        let least_depth = a.z.min(b.z).min(c.z);
+        let in_view =
+            (rules.cuts & !(a.behind & b.behind & c.behind)) | (!rules.cuts & least_depth.is_positive());
+        let is_finite = (area.abs() + (a.z + b.z + c.z).abs()).less(zero.constant(f32::MAX));
+        let is_shown = area.less(zero) | (!rules.culls_backfaces & area.is_positive());
+        let facing = S::select(area.less(zero), -one, one).keep_if(in_view & is_finite & is_shown, 0.0);
+
+        let base_depth = least_depth.max(rules.z_clip).detach();
+        let corners = [
+            Corner::new([a, b, c], facing, base_depth),
+            Corner::new([b, c, a], facing, base_depth),
+            Corner::new([c, a, b], facing, base_depth),
+        ];
+        Self { corners, facing, base_depth, outline: outline(verts, rules) }
+    }
+
+    #[inline(always)]
+    pub(super) fn bounds(&self, rules: &Rules<S>) -> Bounds<S> {
+        let [a, b, c, d] = self.outline;
+        let low = Vector2::new(
+            a.x.min(b.x).min(c.x).min(d.x) - rules.reach,
+            a.y.min(b.y).min(c.y).min(d.y) - rules.reach,
+        );
+        let high = Vector2::new(
+            a.x.max(b.x).max(c.x).max(d.x) + rules.reach,
+            a.y.max(b.y).max(c.y).max(d.y) + rules.reach,
+        );
+        // NDC runs against the pixels, so the high corner is the first.
+        let (first, last, zero) = (rules.to_pixels(high), rules.to_pixels(low), a.x.constant(0.0));
+        let first = Vector2::new(zero.max(-(-first.x).floor()), zero.max(-(-first.y).floor()));
+        let last = Vector2::new(rules.last_column.min(last.x.floor()), rules.last_row.min(last.y.floor()));
+        let is_seen = !self.facing.equals(zero) & first.x.at_most(last.x) & first.y.at_most(last.y);
+        Bounds {
+            first: Vector2::new(first.x.keep_if(is_seen, 0.0), first.y.keep_if(is_seen, 0.0)),
+            last: Vector2::new(last.x.keep_if(is_seen, -1.0), last.y.keep_if(is_seen, -1.0)),
+        }
+    }
+
+    /// The face at a pixel's centre. It must be one that is drawn.
+    #[inline(always)]
+    pub(super) fn sample(&self, pixel: Vector2<S>, rules: &Rules<S>) -> Sample<S> {
+        let [a, b, c] = &self.corners;
+        let origin = Vector2::new(pixel.x * self.facing, pixel.y);
+        let [to_a, to_b, to_c] = [a.relative_to(origin), b.relative_to(origin), c.relative_to(origin)];
+        let (weight_a, within_a) = a.opposite_edge(to_b, to_c, rules);
+        let (weight_b, within_b) = b.opposite_edge(to_c, to_a, rules);
+        let (weight_c, within_c) = c.opposite_edge(to_a, to_b, rules);
+
+        let total = weight_a + weight_b + weight_c;
+        let floor = (weight_a.abs() + weight_b.abs() + weight_c.abs()) * LEAST_TOTAL;
+        let total = S::select(rules.blurs, total.max(floor.detach()), total);
+        let scale = total.constant(1.0).div_or_zero(total);
+        let barycentrics = [weight_a * scale, weight_b * scale, weight_c * scale];
+        let depth = self.base_depth
+            + (barycentrics[0] * a.depth + barycentrics[1] * b.depth + barycentrics[2] * c.depth);
+
+        let [p, q, r, s] = self.outline;
+        let distance = pixel.distance_squared_to_segment(p, q).min(pixel.distance_squared_to_segment(q, r));
+        let distance = distance.min(pixel.distance_squared_to_segment(r, s));
+        let distance = S::select(rules.cuts, distance.min(pixel.distance_squared_to_segment(s, p)), distance);
+        let is_inside = within_a & within_b & within_c & (!rules.cuts | rules.z_clip.at_most(depth));
+        let is_near = is_inside | (rules.blurs & distance.less(rules.blur_radius));
+        Sample {
+            barycentrics,
+            depth,
+            distance: S::select(is_inside, -distance, distance),
+            is_kept: is_near & rules.near.at_most(depth) & depth.at_most(rules.far),
+        }
+    }
+}
+
+/// The length of a face as plain numbers, which is how kernels keep it.
+pub(super) const FACE_LEN: usize = 28;
+
+impl<S: Real> Face<S> {
+    #[inline(always)]
+    #[rustfmt::skip]
+    pub(super) fn to_array(self) -> [S; FACE_LEN] {
+        let Self { corners: [a, b, c], facing, base_depth, outline: [p, q, r, s] } = self;
+        [
+            a.x, a.y, a.w, a.weight, a.depth, a.owns_edge,
+            b.x, b.y, b.w, b.weight, b.depth, b.owns_edge,
+            c.x, c.y, c.w, c.weight, c.depth, c.owns_edge,
+            facing, base_depth, p.x, p.y, q.x, q.y, r.x, r.y, s.x, s.y,
+        ]
+    }
+
+    /// `value` gives each entry of [`Self::to_array`]. Without a cut, those that are then known are not read.
+    #[inline(always)]
+    pub(super) fn from_values(value: impl Fn(usize) -> S, rules: &Rules<S>) -> Self {
+        macro_rules! corner {
+            ($at:literal) => {{
+                let (x, y, w) = (value($at), value($at + 1), value($at + 2).keep_if(rules.cuts, 1.0));
+                Corner { x, y, w, weight: value($at + 3), depth: value($at + 4), owns_edge: value($at + 5) }
+            }};
+        }
+        macro_rules! point {
+            ($at:literal) => {
+                Vector2::new(value($at), value($at + 1))
+            };
+        }
+        Self {
+            corners: [corner!(0), corner!(6), corner!(12)],
+            facing: value(18),
+            base_depth: value(19),
+            outline: [point!(20), point!(22), point!(24), point!(26)],
+        }
+    }
+}
+
+impl<S: Real> Corner<S> {
+    #[inline(always)]
+    fn new([own, start, end]: [Vertex<S>; 3], facing: S, base_depth: S) -> Self {
+        // How the edge function grows toward the right of the image and toward its bottom.
+        let rightward = start.w * end.xy.y - end.w * start.xy.y;
+        let downward = end.w * start.xy.x - start.w * end.xy.x;
+        Self {
+            x: own.xy.x * facing,
+            y: own.xy.y,
+            w: own.w,
+            weight: own.divisor.recip(),
+            depth: own.z - base_depth,
+            owns_edge: S::select(rightward.equals(facing.constant(0.0)), downward, rightward) * facing,
+        }
+    }
+
+    #[inline(always)]
+    fn relative_to(&self, origin: Vector2<S>) -> Vector2<S> {
+        Vector2::new(self.x, self.y) - origin * self.w
+    }
+
+    /// This corner's weight, and whether the pixel is on its side of the edge from `start` to `end`.
+    #[inline(always)]
+    fn opposite_edge(&self, start: Vector2<S>, end: Vector2<S>, rules: &Rules<S>) -> (S, S::Mask) {
+        // The products are compared, not subtracted: a fused multiply-add would round them unalike.
+        let (forward, backward) = (start.x * end.y, start.y * end.x);
+        let is_within = backward.less(forward) | (backward.equals(forward) & self.owns_edge.is_positive());
+        let weight = (forward - backward) * self.weight;
+        (weight.keep_if(!(rules.blurs & rules.clips_barycentrics) | is_within, 0.0), is_within)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Vertex<S: Real> {
+    xy: Vector2<S>,
+    z: S,
+    /// What `xy` was divided by, or 1 without perspective.
+    divisor: S,
+    w: S,
+    behind: S::Mask,
+}
+
+impl<S: Real> Vertex<S> {
+    #[inline(always)]
+    fn new(vertex: Vector3<S>, rules: &Rules<S>) -> Self {
+        let behind = rules.cuts & vertex.z.less(rules.z_clip);
+        let divisor = S::select(behind, rules.z_clip, vertex.z).keep_if(rules.perspective, 1.0);
+        let w = (vertex.z / divisor).keep_if(behind & rules.perspective, 1.0);
+        Self { xy: vertex.xy(), z: vertex.z, divisor, w, behind }
+    }
+
+    #[inline(always)]
+    fn select(mask: S::Mask, yes: Self, no: Self) -> Self {
+        Self {
+            xy: Vector2::select(mask, yes.xy, no.xy),
+            z: S::select(mask, yes.z, no.z),
+            divisor: S::select(mask, yes.divisor, no.divisor),
+            w: S::select(mask, yes.w, no.w),
+            behind: (mask & yes.behind) | (!mask & no.behind),
+        }
+    }
+
+    #[inline(always)]
+    fn is_across_from(self, other: Self) -> S::Mask {
+        (self.behind | other.behind) & !(self.behind & other.behind)
+    }
+
+    /// Where the edge to `other` meets the plane, in NDC, if they are across it from each other.
+    #[inline(always)]
+    fn crossing(self, other: Self, rules: &Rules<S>) -> Vector2<S> {
+        let share = (self.z - rules.z_clip) / (self.z - other.z).keep_if(self.is_across_from(other), 1.0);
+        let (start, end) = (self.xy * self.divisor, other.xy * other.divisor);
+        (start + (end - start) * share) * rules.z_clip.keep_if(rules.cuts & rules.perspective, 1.0).recip()
+    }
+}
+
+#[inline(always)]
+fn outline<S: Real>([a, b, c]: [Vertex<S>; 3], rules: &Rules<S>) -> [Vector2<S>; 4] {
+    // The face is turned so that the vertex alone on its side of the plane comes first.
+    let b_is_alone = b.is_across_from(a) & b.is_across_from(c);
+    let c_is_alone = c.is_across_from(a) & c.is_across_from(b);
+    let alone = Vertex::select(b_is_alone, b, Vertex::select(c_is_alone, c, a));
+    let next = Vertex::select(b_is_alone, c, Vertex::select(c_is_alone, a, b));
+    let last = Vertex::select(b_is_alone, a, Vertex::select(c_is_alone, b, c));
+    let (out, back) = (alone.crossing(next, rules), alone.crossing(last, rules));
+    [
+        Vector2::select(alone.behind, out, alone.xy),
+        Vector2::select(next.behind, out, next.xy),
+        Vector2::select(last.behind, back, last.xy),
+        Vector2::select(alone.behind, back, alone.xy),
+    ]
+}
+
+#[inline(always)]
+fn cross<S: Real>(a: Vector2<S>, b: Vector2<S>) -> S {
+    a.x * b.y - a.y * b.x
+}

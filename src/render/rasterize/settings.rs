@@ -1,0 +1,170 @@
+//! The rasterizer's options.
+
+use crate::array::Data;
+use crate::error::ensure;
+use crate::{Cameras, ImageSize, Result};
+
+/// How meshes are rasterized. The defaults are PyTorch3D's.
+///
+/// There are no bins to size, and faces outside the image are always culled, which never changes it.
+#[derive(Clone, Debug)]
+pub struct RasterizationSettings {
+    image_size: ImageSize,
+    faces_per_pixel: usize,
+    blur_radius: f32,
+    perspective_correct: Option<bool>,
+    clip_barycentric_coords: Option<bool>,
+    cull_backfaces: bool,
+    z_clip_value: Option<f32>,
+    depth_range: (f32, f32),
+}
+
+impl RasterizationSettings {
+    /// The longest side of an image. Beyond it, `f32` no longer places edges to a small part of a pixel.
+    pub const MAX_SIDE: usize = 16_384;
+
+    /// The defaults, for a square image of this side or an [`ImageSize`].
+    pub fn new(image_size: impl Into<ImageSize>) -> Self {
+        Self {
+            image_size: image_size.into(),
+            faces_per_pixel: 1,
+            blur_radius: 0.0,
+            perspective_correct: None,
+            clip_barycentric_coords: None,
+            cull_backfaces: false,
+            z_clip_value: None,
+            depth_range: (0.0, f32::INFINITY),
+        }
+    }
+
+    /// Sets K, the number of nearest faces to keep at each pixel. The default is 1.
+    pub fn with_faces_per_pixel(self, faces_per_pixel: usize) -> Self {
+        Self { faces_per_pixel, ..self }
+    }
+
+    /// Also keeps faces whose *squared* NDC distance from the pixel is less than this. The default is 0.
+    pub fn with_blur_radius(self, blur_radius: f32) -> Self {
+        Self { blur_radius, ..self }
+    }
+
+    /// Sets whether barycentrics and depths are those of the face in 3D, not of its image. By default
+    /// they are for a perspective camera.
+    pub fn with_perspective_correct(self, perspective_correct: bool) -> Self {
+        Self { perspective_correct: Some(perspective_correct), ..self }
+    }
+
+    /// Sets whether pixels outside a face get barycentrics on its edge, not beyond it. By default a
+    /// [`MeshRasterizer`](crate::MeshRasterizer) clips them when there is blur.
+    pub fn with_clip_barycentric_coords(self, clip: bool) -> Self {
+        Self { clip_barycentric_coords: Some(clip), ..self }
+    }
+
+    /// Drops faces that wind clockwise in the image. The default is to keep them.
+    pub fn with_cull_backfaces(self, cull_backfaces: bool) -> Self {
+        Self { cull_backfaces, ..self }
+    }
+
+    /// Cuts away the parts of faces that are nearer than this depth. For a
+    /// [`FovPerspective`](crate::FovPerspective) lens the default is half its least `znear`. With no
+    /// cut, a face is dropped if any of its vertices is at or behind the camera.
+    pub fn with_z_clip_value(self, z_clip_value: f32) -> Self {
+        Self { z_clip_value: Some(z_clip_value), ..self }
+    }
+
+    /// Keeps only fragments whose depth is from `near` to `far`. By default, as in PyTorch3D, a
+    /// camera's planes drop nothing.
+    pub fn with_depth_range(self, near: f32, far: f32) -> Self {
+        Self { depth_range: (near, far), ..self }
+    }
+
+    /// Checks the values, and fills in what depends on the cameras.
+    pub(in crate::render) fn resolve_for<A: Data>(&self, cameras: &Cameras<A>) -> Result<Resolved> {
+        let mut settings = self.clone();
+        settings.perspective_correct.get_or_insert(cameras.is_perspective());
+        settings.clip_barycentric_coords.get_or_insert(self.blur_radius > 0.0);
+        if let (None, Some(true), Some(znear)) =
+            (self.z_clip_value, settings.perspective_correct, cameras.lens().znear())
+        {
+            settings.z_clip_value =
+                znear.to_vec()?.into_iter().reduce(f32::min).map(|znear| znear / 2.0).filter(|z| *z > 0.0);
+        }
+        settings.resolve()
+    }
+
+    /// Checks the values. What is unset is off.
+    pub(super) fn resolve(&self) -> Result<Resolved> {
+        let Self {
+            image_size: ImageSize { width, height },
+            faces_per_pixel,
+            blur_radius,
+            depth_range: (near, far),
+            ..
+        } = *self;
+        let sides = 1..=Self::MAX_SIDE;
+        let in_range = sides.contains(&width) && sides.contains(&height);
+        ensure!(in_range, "image_size", "each side must be from 1 to {}, got {width}x{height}", sides.end());
+        ensure!(faces_per_pixel > 0, "faces_per_pixel", "expected at least 1");
+        ensure!(
+            (0.0..=f32::MAX).contains(&blur_radius),
+            "blur_radius",
+            "must be finite and at least 0, got {blur_radius}"
+        );
+        ensure!(near <= far, "depth_range", "near must not be beyond far, got {near} to {far}");
+        if let Some(z) = self.z_clip_value {
+            ensure!(z > 0.0 && z.is_finite(), "z_clip_value", "must be finite and above 0, got {z}");
+        }
+        Ok(Resolved {
+            width,
+            height,
+            layers: faces_per_pixel,
+            blur_radius,
+            perspective: self.perspective_correct.unwrap_or(false),
+            clip_barycentrics: self.clip_barycentric_coords.unwrap_or(false),
+            cull_backfaces: self.cull_backfaces,
+            z_clip: self.z_clip_value,
+            near: near.clamp(0.0, f32::MAX),
+            far: far.clamp(f32::MIN, f32::MAX),
+        })
+    }
+}
+
+/// A 256 by 256 image.
+impl Default for RasterizationSettings {
+    fn default() -> Self {
+        Self::new(256)
+    }
+}
+
+impl From<usize> for RasterizationSettings {
+    fn from(side: usize) -> Self {
+        Self::new(side)
+    }
+}
+
+impl From<ImageSize> for RasterizationSettings {
+    fn from(image_size: ImageSize) -> Self {
+        Self::new(image_size)
+    }
+}
+
+/// Settings that are checked and complete.
+#[derive(Clone, Copy)]
+pub(in crate::render) struct Resolved {
+    pub(super) width: usize,
+    pub(super) height: usize,
+    pub(super) layers: usize,
+    pub(super) blur_radius: f32,
+    pub(super) perspective: bool,
+    pub(super) clip_barycentrics: bool,
+    pub(super) cull_backfaces: bool,
+    pub(super) z_clip: Option<f32>,
+    pub(super) near: f32,
+    pub(super) far: f32,
+}
+
+impl Resolved {
+    /// The depth at which faces are cut, if the cut must allow for perspective.
+    pub(in crate::render) fn perspective_plane(&self) -> Option<f32> {
+        self.z_clip.filter(|_| self.perspective)
+    }
+}

@@ -1,0 +1,105 @@
+//! Reading UV textures at points on faces.
+
+use std::array;
+
+use super::interpolate::by_channels;
+use crate::array::{Array, Data};
+use crate::formula::{Bool, Float, Int, Recorder, formula};
+use crate::math::{Real, Vector2};
+use crate::{PaddingMode, Result, SamplingMode, TexturesUv};
+
+formula! { static SAMPLE_UV_1 = differentiable("sample_uv_1", sampling::<1>); }
+formula! { static SAMPLE_UV_2 = differentiable("sample_uv_2", sampling::<2>); }
+formula! { static SAMPLE_UV_3 = differentiable("sample_uv_3", sampling::<3>); }
+formula! { static SAMPLE_UV_4 = differentiable("sample_uv_4", sampling::<4>); }
+
+const PADDING_FLAGS: [(PaddingMode, &str); 3] = [
+    (PaddingMode::Zeros, "uses_zeros"),
+    (PaddingMode::Reflection, "uses_reflection"),
+    (PaddingMode::Repeat, "uses_repeat"),
+];
+
+fn sampling<const C: usize>(f: &mut Recorder) {
+    let (face, weights) = (f.guard("pix_to_face"), f.input::<Float, 3>("bary_coords"));
+    let ([a, b, c, map], uvs) = (f.table::<Int, 4>("faces").row(face), f.table::<Float, 2>("verts_uvs"));
+    let [a, b, c] = [a, b, c].map(|corner| Vector2::from(uvs.row(corner)));
+    let uv = a * weights[0] + b * weights[1] + c * weights[2];
+
+    let [start, width, height, mode] = f.table::<Int, 4>("maps").row(map);
+    let [zeros, reflect, repeat] =
+        PADDING_FLAGS.map(|(padding, flag)| f.flag(flag) & mode.equals(padding as i32));
+    let sampler = Sampler {
+        zeros,
+        reflect,
+        repeat,
+        nearest: f.flag("nearest"),
+        align_corners: f.flag("align_corners"),
+    };
+    let texels = f.table::<Float, C>("texels");
+    let mut color = [Float::from(0.0); C];
+    for (row, row_weight) in sampler.taps(uv.y, height) {
+        // Maps are stored from the top, and v counts from the bottom.
+        let first = start + (height - 1 - row) * width;
+        for (column, column_weight) in sampler.taps(uv.x, width) {
+            let texel = texels.row(first + column);
+            color = array::from_fn(|channel| color[channel] + texel[channel] * (row_weight * column_weight));
+        }
+    }
+    f.output("colors", color);
+}
+
+/// With none of `zeros`, `reflect` and `repeat`, the border extends.
+struct Sampler {
+    zeros: Bool,
+    reflect: Bool,
+    repeat: Bool,
+    nearest: Bool,
+    align_corners: Bool,
+}
+
+impl Sampler {
+    /// The two texels to read along an axis of `len` texels, and their weights.
+    fn taps(&self, coordinate: Float, len: Int) -> [(Int, Float); 2] {
+        let (zero, one) = (Float::from(0.0), Float::from(1.0));
+        let in_range = zero.at_most(coordinate) & coordinate.at_most(one);
+        let repeated = in_range.select(coordinate, coordinate - coordinate.floor());
+        let reflected = (coordinate - (coordinate * 0.5).round() * 2.0).abs();
+        let coordinate = self.repeat.select(repeated, self.reflect.select(reflected, coordinate));
+
+        let last = len.to_float() - 1.0;
+        let position = self.align_corners.select(coordinate * last, coordinate * len.to_float() - 0.5);
+        let position = (self.zeros | self.repeat).select(position, position.max(zero).min(last));
+        let low = self.nearest.select(position.round(), position.floor());
+        let fraction = (position - low).keep_if(!self.nearest, 0.0);
+        [(low, one - fraction), (low + 1.0, fraction)].map(|(texel, weight)| {
+            let (before, after) = (texel.less(zero), last.less(texel));
+            let inside = before
+                .select(last.keep_if(self.repeat, 0.0), after.select(last.keep_if(!self.repeat, 0.0), texel));
+            (inside.to_int(), weight.keep_if(!(self.zeros & (before | after)), 0.0))
+        })
+    }
+}
+
+/// The textures at each of `faces`, whose indices the caller vouches for.
+pub(super) fn sample_uv<A: Data>(faces: &Array, bary_coords: &A, textures: &TexturesUv<A>) -> Result<A> {
+    let device = faces.device();
+    by_channels(
+        textures.texels(),
+        [&SAMPLE_UV_1, &SAMPLE_UV_2, &SAMPLE_UV_3, &SAMPLE_UV_4],
+        |formula, texels| {
+            let call = formula.call(device, faces.len());
+            PADDING_FLAGS
+                .into_iter()
+                .fold(call, |call, (padding, flag)| call.flag(flag, textures.uses(padding)))
+                .flag("nearest", textures.sampling == SamplingMode::Nearest)
+                .flag("align_corners", textures.align_corners)
+                .constant("pix_to_face", faces)
+                .constant("faces", &textures.faces.on(device)?)
+                .constant("maps", &textures.maps.on(device)?)
+                .data("bary_coords", bary_coords)
+                .data("verts_uvs", textures.verts_uvs())
+                .data("texels", texels)
+                .run(&[faces.shape(), &texels.shape()[1..]].concat())
+        },
+    )
+}

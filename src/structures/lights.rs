@@ -1,0 +1,124 @@
+//! Lights and materials for the Phong model, with PyTorch3D's defaults.
+
+use crate::array::{Array, Data, Param};
+
+/// One light for each image of a batch, or one for all. Colours are RGB, and every field is a [`Param`].
+///
+/// The default is a point light at (0, 1, 0).
+#[derive(Debug)]
+pub struct Lights<A: Data = Array> {
+    pub(crate) kind: LightKind,
+    /// The location of a point light, or the direction toward a directional one.
+    pub(crate) position: Param<A>,
+    pub(crate) ambient: Param<A>,
+    pub(crate) diffuse: Param<A>,
+    pub(crate) specular: Param<A>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LightKind {
+    Point,
+    Directional,
+    Ambient,
+}
+
+impl<A: Data> Lights<A> {
+    /// A light at `location`, with ambient 0.5, diffuse 0.3 and specular 0.2. It does not fade.
+    pub fn point(location: impl Into<Param<A>>) -> Self {
+        let [ambient, diffuse, specular] = [0.5, 0.3, 0.2].map(|level| [level; 3].into());
+        Self { kind: LightKind::Point, position: location.into(), ambient, diffuse, specular }
+    }
+
+    /// A distant light in `direction`, with the colours of a point light.
+    pub fn directional(direction: impl Into<Param<A>>) -> Self {
+        Self { kind: LightKind::Directional, ..Self::point(direction) }
+    }
+
+    /// White light from everywhere, which shows textures as they are. Only its ambient colour counts.
+    pub fn ambient() -> Self {
+        Self { kind: LightKind::Ambient, ..Self::default() }.with_ambient_color([1.0; 3])
+    }
+
+    /// Sets the light that reaches every surface alike.
+    pub fn with_ambient_color(self, color: impl Into<Param<A>>) -> Self {
+        Self { ambient: color.into(), ..self }
+    }
+
+    /// Sets the light that surfaces scatter in every direction.
+    pub fn with_diffuse_color(self, color: impl Into<Param<A>>) -> Self {
+        Self { diffuse: color.into(), ..self }
+    }
+
+    /// Sets the light of highlights.
+    pub fn with_specular_color(self, color: impl Into<Param<A>>) -> Self {
+        Self { specular: color.into(), ..self }
+    }
+}
+
+impl<A: Data> Default for Lights<A> {
+    fn default() -> Self {
+        Self::point([0.0, 1.0, 0.0])
+    }
+}
+
+impl<A: Data> Clone for Lights<A> {
+    fn clone(&self) -> Self {
+        let [position, ambient, diffuse, specular] =
+            [&self.position, &self.ambient, &self.diffuse, &self.specular].map(Param::clone);
+        Self { kind: self.kind, position, ambient, diffuse, specular }
+    }
+}
+
+/// One material for each image of a batch, or one for all. Each colour multiplies that of the light.
+///
+/// The default is white and one-sided, with shininess 64.
+#[derive(Debug)]
+pub struct Materials<A: Data = Array> {
+    pub(crate) ambient: Param<A>,
+    pub(crate) diffuse: Param<A>,
+    pub(crate) specular: Param<A>,
+    pub(crate) shininess: Param<A>,
+    pub(crate) two_sided: bool,
+}
+
+impl<A: Data> Materials<A> {
+    /// Sets the share of ambient light that is reflected.
+    pub fn with_ambient_color(self, color: impl Into<Param<A>>) -> Self {
+        Self { ambient: color.into(), ..self }
+    }
+
+    /// Sets the share of diffuse light that is reflected.
+    pub fn with_diffuse_color(self, color: impl Into<Param<A>>) -> Self {
+        Self { diffuse: color.into(), ..self }
+    }
+
+    /// Sets the share of specular light that is reflected.
+    pub fn with_specular_color(self, color: impl Into<Param<A>>) -> Self {
+        Self { specular: color.into(), ..self }
+    }
+
+    /// Sets the exponent of highlights. Higher values make them smaller.
+    pub fn with_shininess(self, shininess: impl Into<Param<A>>) -> Self {
+        Self { shininess: shininess.into(), ..self }
+    }
+
+    /// Lights the backs of faces like their fronts, for open surfaces and files wound inside out.
+    pub fn with_two_sided(self, two_sided: bool) -> Self {
+        Self { two_sided, ..self }
+    }
+}
+
+impl<A: Data> Default for Materials<A> {
+    fn default() -> Self {
+        let [ambient, diffuse, specular] = [[1.0; 3]; 3].map(Param::from);
+        Self { ambient, diffuse, specular, shininess: 64.0.into(), two_sided: false }
+    }
+}
+
+impl<A: Data> Clone for Materials<A> {
+    fn clone(&self) -> Self {
+        let [ambient, diffuse, specular, shininess] =
+            [&self.ambient, &self.diffuse, &self.specular, &self.shininess].map(Param::clone);
+        Self { ambient, diffuse, specular, shininess, two_sided: self.two_sided }
+    }
+}

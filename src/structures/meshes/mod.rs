@@ -1,0 +1,213 @@
+//! A batch of triangle meshes: making one, and changing its data.
+
+mod batch;
+mod geometry;
+mod layout;
+
+use std::sync::Arc;
+
+pub use batch::{join_meshes_as_batch, join_meshes_as_scene};
+
+use super::topology::{read_corner_list, read_corners};
+use super::{Ragged, Textures, Topology};
+use crate::array::{Array, Data, Param, ensure_shape};
+use crate::error::ensure;
+use crate::{Device, Result};
+
+/// A batch of triangle meshes, which may differ in size or be empty.
+///
+/// Each quantity comes in up to three forms. For two meshes of 3 and 4 vertices:
+///
+/// | Form | Vertices | Faces |
+/// |---|---|---|
+/// | list | `[3, 3]` and `[4, 3]` | one array per mesh, with its own indices |
+/// | packed | `[7, 3]` | one array; the second mesh's indices start at 3 |
+/// | padded | `[2, 4, 3]`, padded with 0 | each mesh's own indices, padded with -1 |
+///
+/// The packed form is stored, and the others are made on demand. Connectivity is shared, so
+/// [`with_verts`](Self::with_verts) and `clone` copy nothing.
+///
+/// ```
+/// use ferro3d::{Device, Meshes, join_meshes_as_batch};
+///
+/// let device = Device::cpu();
+/// let corners = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [1.0, 1.0, 0.0]];
+/// let triangle = Meshes::from_triangles(corners[..3].to_vec(), &[[0, 1, 2]], &device)?;
+/// let square = Meshes::from_triangles(corners, &[[0, 1, 2], [2, 1, 3]], &device)?;
+/// let batch = join_meshes_as_batch(&[triangle, square])?;
+/// assert_eq!(batch.verts_padded()?.shape(), [2, 4, 3]);
+/// assert_eq!(batch.faces_packed()?.to_rows::<i32, 3>()?, [[0, 1, 2], [3, 4, 5], [5, 4, 6]]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Meshes<A: Data = Array> {
+    verts: A,
+    topology: Arc<Topology>,
+    textures: Option<Textures<A>>,
+    device: Device,
+}
+
+impl Meshes {
+    /// One mesh from host values.
+    pub fn from_triangles(
+        verts: impl IntoIterator<Item: Into<[f32; 3]>>,
+        faces: &[[u32; 3]],
+        device: &Device,
+    ) -> Result<Self> {
+        Self::single(&Array::from_points(verts, device)?, faces.to_vec())
+    }
+
+    /// These meshes on `device`. Gradients flow back.
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        self.map_data(&|array| array.to_device(device))
+    }
+}
+
+impl<A: Data> Meshes<A> {
+    /// One mesh from `verts [V, 3]` and integer `faces [F, 3]`.
+    ///
+    /// Like the other constructors, it checks that vertices are finite and indices in range, which
+    /// makes the host wait for the device. In a training loop, use [`with_verts`](Self::with_verts).
+    pub fn new(verts: &A, faces: &A) -> Result<Self> {
+        Self::single(verts, read_corners("faces", faces)?)
+    }
+
+    /// A batch from one `[V, 3]` and one `[F, 3]` array per mesh.
+    pub fn from_lists(verts: &[A], faces: &[A]) -> Result<Self> {
+        let (verts_layout, verts) = Ragged::pack("verts", verts, "3")?;
+        let (faces_layout, corners) = read_corner_list("faces", faces)?;
+        Self::checked(&verts, verts_layout, faces_layout, corners)
+    }
+
+    /// A batch from `verts [ΣV, 3]`, `faces [ΣF, 3]` with indices local to each mesh, and the sizes.
+    pub fn from_packed(verts: &A, faces: &A, num_verts: &[usize], num_faces: &[usize]) -> Result<Self> {
+        let [rows, _] = ensure_shape("verts", verts, ["V", "3"])?;
+        let corners = read_corners("faces", faces)?;
+        let faces_layout = Ragged::of_packed("num_faces", num_faces, corners.len())?;
+        Self::checked(verts, Ragged::of_packed("num_verts", num_verts, rows)?, faces_layout, corners)
+    }
+
+    /// A batch from `verts [N, V, 3]` and `faces [N, F, 3]`, whose rows of -1 are padding. Without
+    /// `num_verts`, every mesh has all `V` vertices.
+    pub fn from_padded(verts: &A, faces: &A, num_verts: Option<&[usize]>) -> Result<Self> {
+        let [batch, width, _] = ensure_shape("verts", verts, ["N", "V", "3"])?;
+        let [_, max_faces, _] = ensure_shape("faces", faces, [&batch.to_string(), "F", "3"])?;
+        let verts_layout = Ragged::of_padded("num_verts", num_verts, batch, width)?;
+        let mut corners = read_corners("faces", &faces.reshape(&[batch * max_faces, 3])?)?;
+        let is_real = |face: &[u32; 3]| *face != [u32::MAX; 3];
+        let count = |mesh: usize| {
+            corners[mesh * max_faces..][..max_faces].iter().filter(|face| is_real(face)).count()
+        };
+        let faces_layout = Ragged::new("faces", (0..batch).map(count))?;
+        corners.retain(is_real);
+        let verts = verts_layout.unpad(verts, &verts.location()?)?;
+        Self::checked(&verts, verts_layout, faces_layout, corners)
+    }
+
+    pub(crate) fn single(verts: &A, corners: Vec<[u32; 3]>) -> Result<Self> {
+        let [rows, _] = ensure_shape("verts", verts, ["V", "3"])?;
+        Self::checked(verts, Ragged::new("verts", [rows])?, Ragged::new("faces", [corners.len()])?, corners)
+    }
+
+    fn checked(
+        verts: &A,
+        verts_layout: Ragged,
+        faces_layout: Ragged,
+        corners: Vec<[u32; 3]>,
+    ) -> Result<Self> {
+        let (meshes, got) = (verts_layout.len(), faces_layout.len());
+        ensure!(meshes == got, "faces", "expected faces for {meshes} meshes, got {got}");
+        verts_layout.ensure_finite("verts", &verts.as_array()?)?;
+        Self::assemble(
+            verts.share(),
+            Arc::new(Topology::from_local(verts_layout, faces_layout, corners)?),
+            None,
+        )
+    }
+
+    pub(crate) fn assemble(verts: A, topology: Arc<Topology>, textures: Option<Textures<A>>) -> Result<Self> {
+        Ok(Self { device: verts.location()?, verts, topology, textures })
+    }
+
+    /// The same faces and textures over new packed vertices, `[ΣV, 3]`. It copies nothing and reads
+    /// no value, so it is not checked that they are finite.
+    pub fn with_verts(&self, verts: &A) -> Result<Self> {
+        ensure_shape("verts", verts, [&self.topology.verts.total().to_string(), "3"])?;
+        verts.ensure_on("verts", &self.device)?;
+        Ok(Self { verts: verts.share(), ..self.clone() })
+    }
+
+    /// As [`with_verts`](Self::with_verts), from the padded form `[N, max V, 3]`.
+    pub fn with_verts_padded(&self, verts: &A) -> Result<Self> {
+        let layout = &self.topology.verts;
+        ensure_shape("verts", verts, [&layout.len().to_string(), &layout.max_len().to_string(), "3"])?;
+        self.with_verts(&layout.unpad(verts, &self.device)?)
+    }
+
+    /// Moves the vertices by `[ΣV, 3]` offsets, or all by one.
+    pub fn offset_verts(&self, offsets: impl Into<Param<A>>) -> Result<Self> {
+        self.with_verts(&self.topology.verts.offset(&self.verts, &offsets.into(), &self.device)?)
+    }
+
+    /// Scales the vertices about the origin by `[N]` factors, or all by one.
+    pub fn scale_verts(&self, scale: impl Into<Param<A>>) -> Result<Self> {
+        self.with_verts(&self.topology.verts.scale(&self.verts, &scale.into(), &self.device)?)
+    }
+
+    /// The same meshes with these textures.
+    pub fn with_textures(&self, textures: impl Into<Textures<A>>) -> Result<Self> {
+        let textures = textures.into();
+        textures.ensure_fit(&self.topology, &self.device)?;
+        Ok(Self { textures: Some(textures), ..self.clone() })
+    }
+
+    /// The same meshes without textures.
+    pub fn without_textures(&self) -> Self {
+        Self { textures: None, ..self.clone() }
+    }
+
+    /// The textures, if there are any.
+    pub fn textures(&self) -> Option<&Textures<A>> {
+        self.textures.as_ref()
+    }
+
+    /// These meshes over the other kind of [`Data`], without history.
+    pub fn convert<B: Data>(&self) -> Result<Meshes<B>> {
+        self.map_data(&|data| B::from_array(&data.to_array()?))
+    }
+
+    /// The number of meshes.
+    pub fn len(&self) -> usize {
+        self.topology.verts.len()
+    }
+
+    /// Whether the batch has no meshes.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Where the vertices are.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    pub(crate) fn topology(&self) -> &Topology {
+        &self.topology
+    }
+
+    fn map_data<B: Data>(&self, map: &dyn Fn(&A) -> Result<B>) -> Result<Meshes<B>> {
+        let textures = self.textures.as_ref().map(|textures| textures.map_data(map)).transpose()?;
+        Meshes::assemble(map(&self.verts)?, Arc::clone(&self.topology), textures)
+    }
+}
+
+impl<A: Data> Clone for Meshes<A> {
+    fn clone(&self) -> Self {
+        Self {
+            verts: self.verts.share(),
+            topology: Arc::clone(&self.topology),
+            textures: self.textures.clone(),
+            device: self.device.clone(),
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Batched meshes and point clouds, with their textures, materials and lights.
+
+mod bounds;
+mod lights;
+mod meshes;
+mod pointclouds;
+mod primitives;
+mod ragged;
+mod textures;
+mod topology;
+
+pub(crate) use lights::LightKind;
+pub use lights::{Lights, Materials};
+pub use meshes::{Meshes, join_meshes_as_batch, join_meshes_as_scene};
+pub use pointclouds::{Pointclouds, join_pointclouds_as_batch, join_pointclouds_as_scene};
+pub use primitives::{checkerboard, ico_sphere, torus};
+pub(crate) use ragged::{Ragged, batch_size};
+pub use textures::{PaddingMode, SamplingMode, Textures, TexturesUv, TexturesVertex};
+pub(crate) use topology::Topology;

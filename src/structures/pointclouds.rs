@@ -1,0 +1,277 @@
+//! A batch of point clouds.
+
+use super::Ragged;
+use super::bounds::bounding_boxes;
+use crate::array::{Array, Data, Mirrored, Param, ensure_shape, gather_rows};
+use crate::error::ensure;
+use crate::{Device, Error, Result};
+
+/// A batch of 3D point clouds, which may differ in size or be empty, with optional normals and
+/// features. Its list, packed and padded forms are those of [`Meshes`](super::Meshes).
+///
+/// ```
+/// use ferro3d::{Array, Device, Pointclouds};
+///
+/// let points = Array::zeros(&[5, 3], &Device::cpu())?;
+/// let clouds = Pointclouds::from_packed(&points, &[2, 3])?;
+/// assert_eq!(clouds.points_padded()?.shape(), [2, 3, 3]);
+/// assert_eq!(clouds.packed_to_cloud_idx()?.to_vec::<i32>()?, [0, 0, 1, 1, 1]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Pointclouds<A: Data = Array> {
+    points: A,
+    normals: Option<A>,
+    features: Option<A>,
+    layout: Ragged,
+    device: Device,
+}
+
+impl Pointclouds {
+    /// These clouds on `device`. Gradients flow back.
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        self.map_data(self.layout.clone(), |array| array.to_device(device))
+    }
+}
+
+impl<A: Data> Pointclouds<A> {
+    /// One cloud from `points [P, 3]`.
+    ///
+    /// Like the other constructors, it checks that points are finite, which makes the host wait for
+    /// the device. In a training loop, use [`with_points`](Self::with_points).
+    pub fn new(points: &A) -> Result<Self> {
+        let [rows, _] = ensure_shape("points", points, ["P", "3"])?;
+        Self::from_packed(points, &[rows])
+    }
+
+    /// A batch from one `[P, 3]` array per cloud.
+    pub fn from_list(points: &[A]) -> Result<Self> {
+        let (layout, points) = Ragged::pack("points", points, "3")?;
+        Self::checked(points, layout)
+    }
+
+    /// A batch from `points [ΣP, 3]` and the size of each cloud.
+    pub fn from_packed(points: &A, num_points: &[usize]) -> Result<Self> {
+        let [rows, _] = ensure_shape("points", points, ["P", "3"])?;
+        Self::checked(points.share(), Ragged::of_packed("num_points", num_points, rows)?)
+    }
+
+    /// A batch from `points [N, P, 3]`. Without `num_points`, every cloud has all `P` points.
+    pub fn from_padded(points: &A, num_points: Option<&[usize]>) -> Result<Self> {
+        let [batch, width, _] = ensure_shape("points", points, ["N", "P", "3"])?;
+        let layout = Ragged::of_padded("num_points", num_points, batch, width)?;
+        Self::checked(layout.unpad(points, &points.location()?)?, layout)
+    }
+
+    fn checked(points: A, layout: Ragged) -> Result<Self> {
+        layout.ensure_finite("points", &points.as_array()?)?;
+        Self::assemble(points, layout)
+    }
+
+    pub(crate) fn assemble(points: A, layout: Ragged) -> Result<Self> {
+        Ok(Self { device: points.location()?, points, normals: None, features: None, layout })
+    }
+
+    /// The same clouds with new points, packed `[ΣP, 3]` or padded `[N, max P, 3]`. It reads no
+    /// value, so it is not checked that they are finite.
+    pub fn with_points(&self, points: &A) -> Result<Self> {
+        Ok(Self { points: self.packed("points", points, "3")?, ..self.clone() })
+    }
+
+    /// The same clouds with normals, packed `[ΣP, 3]` or padded `[N, max P, 3]`.
+    pub fn with_normals(&self, normals: &A) -> Result<Self> {
+        Ok(Self { normals: Some(self.packed("normals", normals, "3")?), ..self.clone() })
+    }
+
+    /// The same clouds with features such as colours, packed `[ΣP, C]` or padded `[N, max P, C]`.
+    pub fn with_features(&self, features: &A) -> Result<Self> {
+        Ok(Self { features: Some(self.packed("features", features, "C")?), ..self.clone() })
+    }
+
+    /// Moves the points by `[ΣP, 3]` offsets, or all by one.
+    pub fn offset(&self, offsets: impl Into<Param<A>>) -> Result<Self> {
+        self.with_points(&self.layout.offset(&self.points, &offsets.into(), &self.device)?)
+    }
+
+    /// Scales the points about the origin by `[N]` factors, or all by one.
+    pub fn scale(&self, scale: impl Into<Param<A>>) -> Result<Self> {
+        self.with_points(&self.layout.scale(&self.points, &scale.into(), &self.device)?)
+    }
+
+    /// These clouds over the other kind of [`Data`], without history.
+    pub fn convert<B: Data>(&self) -> Result<Pointclouds<B>> {
+        self.map_data(self.layout.clone(), |data| B::from_array(&data.to_array()?))
+    }
+
+    /// The number of clouds.
+    pub fn len(&self) -> usize {
+        self.layout.len()
+    }
+
+    /// Whether the batch has no clouds.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Where the points are.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The number of points of each cloud.
+    pub fn num_points_per_cloud(&self) -> Vec<usize> {
+        self.layout.lens().collect()
+    }
+
+    /// `[ΣP, 3]`.
+    pub fn points_packed(&self) -> &A {
+        &self.points
+    }
+
+    /// `[ΣP, 3]`, if there are normals.
+    pub fn normals_packed(&self) -> Option<&A> {
+        self.normals.as_ref()
+    }
+
+    /// `[ΣP, C]`, if there are features.
+    pub fn features_packed(&self) -> Option<&A> {
+        self.features.as_ref()
+    }
+
+    /// `[N, max P, 3]`, padded with 0.
+    pub fn points_padded(&self) -> Result<A> {
+        self.layout.pad(&self.points, &self.device)
+    }
+
+    /// `[N, max P, 3]`, padded with 0, if there are normals.
+    pub fn normals_padded(&self) -> Result<Option<A>> {
+        self.normals.as_ref().map(|normals| self.layout.pad(normals, &self.device)).transpose()
+    }
+
+    /// `[N, max P, C]`, padded with 0, if there are features.
+    pub fn features_padded(&self) -> Result<Option<A>> {
+        self.features.as_ref().map(|features| self.layout.pad(features, &self.device)).transpose()
+    }
+
+    /// One `[P, 3]` array per cloud.
+    pub fn points_list(&self) -> Result<Vec<A>> {
+        self.layout.split(&self.points)
+    }
+
+    /// One `[P, 3]` array per cloud, if there are normals.
+    pub fn normals_list(&self) -> Result<Option<Vec<A>>> {
+        self.normals.as_ref().map(|normals| self.layout.split(normals)).transpose()
+    }
+
+    /// One `[P, C]` array per cloud, if there are features.
+    pub fn features_list(&self) -> Result<Option<Vec<A>>> {
+        self.features.as_ref().map(|features| self.layout.split(features)).transpose()
+    }
+
+    /// `[ΣP]`: the cloud of each packed point.
+    pub fn packed_to_cloud_idx(&self) -> Result<A> {
+        self.export(self.layout.owners())
+    }
+
+    /// `[N]`: the first packed point of each cloud.
+    pub fn cloud_to_packed_first_idx(&self) -> Result<A> {
+        self.export(self.layout.starts())
+    }
+
+    /// `[ΣP]`: the row of each packed point in the padded points, flattened to `[N * max P, 3]`.
+    pub fn padded_to_packed_idx(&self) -> Result<A> {
+        self.export(self.layout.padded_places()?)
+    }
+
+    /// `[N, 3, 2]`: each cloud's least and greatest coordinate along each axis, or zeros if it is empty.
+    pub fn bounding_boxes(&self) -> Result<A> {
+        bounding_boxes(&self.points, &self.layout, &self.device)
+    }
+
+    /// One cloud of the batch, as a batch of one.
+    pub fn get(&self, index: usize) -> Result<Self> {
+        self.select(&[index])
+    }
+
+    /// The clouds at `indices`, in that order. An index may repeat.
+    pub fn select(&self, indices: &[usize]) -> Result<Self> {
+        let (layout, rows) = self.layout.select(indices)?;
+        self.map_data(layout, |data| gather_rows(data, &rows.on(&self.device)?))
+    }
+
+    /// Each cloud `times` times in a row.
+    pub fn extend(&self, times: usize) -> Result<Self> {
+        self.select(&self.layout.repeated(times)?)
+    }
+
+    /// Cuts the batch into consecutive batches of these sizes.
+    pub fn split(&self, sizes: &[usize]) -> Result<Vec<Self>> {
+        self.layout.groups(sizes)?.iter().map(|indices| self.select(indices)).collect()
+    }
+
+    fn packed(&self, argument: &str, data: &A, width: &str) -> Result<A> {
+        data.ensure_on(argument, &self.device)?;
+        if data.shape().len() == 3 {
+            ensure_shape(
+                argument,
+                data,
+                [&self.len().to_string(), &self.layout.max_len().to_string(), width],
+            )?;
+            return self.layout.unpad(data, &self.device);
+        }
+        ensure_shape(argument, data, [&self.layout.total().to_string(), width])?;
+        Ok(data.share())
+    }
+
+    fn export(&self, indices: &Mirrored) -> Result<A> {
+        A::from_array(&indices.on(&self.device)?)
+    }
+
+    fn map_data<B: Data>(&self, layout: Ragged, map: impl Fn(&A) -> Result<B>) -> Result<Pointclouds<B>> {
+        Ok(Pointclouds {
+            normals: self.normals.as_ref().map(&map).transpose()?,
+            features: self.features.as_ref().map(&map).transpose()?,
+            ..Pointclouds::assemble(map(&self.points)?, layout)?
+        })
+    }
+}
+
+impl<A: Data> Clone for Pointclouds<A> {
+    fn clone(&self) -> Self {
+        Self {
+            points: self.points.share(),
+            normals: self.normals.as_ref().map(A::share),
+            features: self.features.as_ref().map(A::share),
+            layout: self.layout.clone(),
+            device: self.device.clone(),
+        }
+    }
+}
+
+/// One batch of all the clouds in `batches`. Normals and features must be in all of them or in none.
+pub fn join_pointclouds_as_batch<A: Data>(batches: &[Pointclouds<A>]) -> Result<Pointclouds<A>> {
+    ensure!(!batches.is_empty(), "batches", "expected at least one");
+    let join = |name: &str, field: fn(&Pointclouds<A>) -> Option<&A>| {
+        let parts: Vec<&A> = batches.iter().filter_map(field).collect();
+        match batches.iter().position(|clouds| field(clouds).is_none()) {
+            None => A::concat(&parts, 0).map(Some),
+            Some(_) if parts.is_empty() => Ok(None),
+            Some(index) => {
+                Err(Error::invalid("batches", format_args!("batch {index} has no {name}, but others do")))
+            }
+        }
+    };
+    let layout = Ragged::new("batches", batches.iter().flat_map(|clouds| clouds.layout.lens()))?;
+    let points = A::concat(&batches.iter().map(Pointclouds::points_packed).collect::<Vec<_>>(), 0)?;
+    Ok(Pointclouds {
+        normals: join("normals", Pointclouds::normals_packed)?,
+        features: join("features", Pointclouds::features_packed)?,
+        ..Pointclouds::assemble(points, layout)?
+    })
+}
+
+/// One cloud of all the points in `batches`.
+pub fn join_pointclouds_as_scene<A: Data>(batches: &[Pointclouds<A>]) -> Result<Pointclouds<A>> {
+    let batch = join_pointclouds_as_batch(batches)?;
+    Ok(Pointclouds { layout: Ragged::new("batches", [batch.layout.total()])?, ..batch })
+}

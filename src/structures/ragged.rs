@@ -1,0 +1,237 @@
+//! The layout of a batch whose elements differ in length.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use crate::array::{Array, DType, Data, Mirrored, Param, checked_len, ensure_shape, gather_rows};
+use crate::error::ensure;
+use crate::{Device, Error, Result};
+
+/// Where each element of a batch lies among the packed rows. Index maps are made on first use, and
+/// clones share them.
+#[derive(Clone, Debug)]
+pub(crate) struct Ragged(Arc<Layout>);
+
+#[derive(Debug)]
+struct Layout {
+    /// One start for each element, and then the total.
+    offsets: Vec<usize>,
+    max_len: usize,
+    starts: OnceLock<Mirrored>,
+    owners: OnceLock<Mirrored>,
+    padded_places: OnceLock<Mirrored>,
+    padded_sources: OnceLock<Mirrored>,
+}
+
+impl Ragged {
+    pub(crate) fn new(argument: &str, lens: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let (mut offsets, mut total, mut max_len) = (vec![0], 0usize, 0);
+        for len in lens {
+            (total, max_len) = (total.saturating_add(len), max_len.max(len));
+            ensure!(total <= i32::MAX as usize / 3, argument, "the batch has too many rows to index");
+            offsets.push(total);
+        }
+        let (starts, owners, padded_places, padded_sources) = Default::default();
+        Ok(Self(Arc::new(Layout { offsets, max_len, starts, owners, padded_places, padded_sources })))
+    }
+
+    /// The layout of `rows` packed rows, after checking that `lens` add up to that.
+    pub(crate) fn of_packed(argument: &str, lens: &[usize], rows: usize) -> Result<Self> {
+        let layout = Self::new(argument, lens.iter().copied())?;
+        ensure!(layout.total() == rows, argument, "adds up to {}, but there are {rows} rows", layout.total());
+        Ok(layout)
+    }
+
+    /// Joins a list of `[len, C]` arrays. An empty list gives `[0, 3]` on the CPU.
+    pub(crate) fn pack<A: Data>(argument: &str, list: &[A], width: &str) -> Result<(Self, A)> {
+        let len = |(index, part)| {
+            ensure_shape(&format!("{argument}[{index}]"), part, ["len", width]).map(|[len, _]| len)
+        };
+        let layout = Self::new(argument, list.iter().enumerate().map(len).collect::<Result<Vec<_>>>()?)?;
+        let packed = match list {
+            [] => A::from_array(&Array::zeros(&[0, 3], &Device::cpu())?),
+            _ => A::concat(&list.iter().collect::<Vec<_>>(), 0),
+        };
+        Ok((layout, packed?))
+    }
+
+    /// The layout of a padded batch of `batch` times `width` rows, of which `lens` are real.
+    pub(crate) fn of_padded(
+        argument: &str,
+        lens: Option<&[usize]>,
+        batch: usize,
+        width: usize,
+    ) -> Result<Self> {
+        let Some(lens) = lens else { return Self::new(argument, std::iter::repeat_n(width, batch)) };
+        ensure!(lens.len() == batch, argument, "expected {batch} lengths, got {}", lens.len());
+        if let Some(index) = lens.iter().position(|&len| len > width) {
+            let problem =
+                format_args!("batch element {index} has length {}, but only {width} rows", lens[index]);
+            return Err(Error::invalid(argument, problem));
+        }
+        Self::new(argument, lens.iter().copied())
+    }
+
+    /// The number of elements.
+    pub(crate) fn len(&self) -> usize {
+        self.0.offsets.len() - 1
+    }
+
+    /// The number of packed rows.
+    pub(crate) fn total(&self) -> usize {
+        self.0.offsets[self.len()]
+    }
+
+    pub(crate) fn max_len(&self) -> usize {
+        self.0.max_len
+    }
+
+    pub(crate) fn range(&self, element: usize) -> Range<usize> {
+        self.0.offsets[element]..self.0.offsets[element + 1]
+    }
+
+    pub(crate) fn ranges(&self) -> impl Iterator<Item = Range<usize>> + '_ {
+        (0..self.len()).map(|element| self.range(element))
+    }
+
+    pub(crate) fn lens(&self) -> impl Iterator<Item = usize> + '_ {
+        self.ranges().map(|range| range.len())
+    }
+
+    /// The element that a packed row belongs to, and the row's index in it.
+    pub(crate) fn locate(&self, row: usize) -> (usize, usize) {
+        let element = self.0.offsets.partition_point(|&start| start <= row) - 1;
+        (element, row - self.0.offsets[element])
+    }
+
+    /// The first packed row of each element.
+    pub(crate) fn starts(&self) -> &Mirrored {
+        self.0.starts.get_or_init(|| Mirrored::indices(self.ranges().map(|range| range.start)))
+    }
+
+    /// The element of each packed row.
+    pub(crate) fn owners(&self) -> &Mirrored {
+        let owners = self.lens().enumerate().flat_map(|(element, len)| std::iter::repeat_n(element, len));
+        self.0.owners.get_or_init(|| Mirrored::indices(owners))
+    }
+
+    /// The place of each packed row among the flattened padded rows.
+    pub(crate) fn padded_places(&self) -> Result<&Mirrored> {
+        checked_len(&[self.len(), self.max_len()], &Device::cpu())?;
+        Ok(self.0.padded_places.get_or_init(|| self.places_at(self.max_len())))
+    }
+
+    fn places_at(&self, width: usize) -> Mirrored {
+        Mirrored::indices(
+            self.lens().enumerate().flat_map(|(element, len)| element * width..element * width + len),
+        )
+    }
+
+    /// `[total, ...]` as `[N, max_len, ...]`, padded with zeros.
+    pub(crate) fn pad<A: Data>(&self, packed: &A, device: &Device) -> Result<A> {
+        let shape = [&[self.len(), self.max_len()], &packed.shape()[1..]].concat();
+        checked_len(&shape, device)?;
+        if self.len() * self.max_len() == self.total() {
+            return packed.reshape(&shape);
+        }
+        let sources = self.0.padded_sources.get_or_init(|| {
+            let row = |range: Range<usize>| {
+                range.map(|row| row as i32).chain(std::iter::repeat(-1)).take(self.max_len())
+            };
+            Mirrored::new(self.ranges().flat_map(row).collect(), &shape[..2])
+        });
+        gather_rows(packed, &sources.on(device)?)
+    }
+
+    /// `[N, width, ...]` as `[total, ...]`, where `width` is at least `max_len`.
+    pub(crate) fn unpad<A: Data>(&self, padded: &A, device: &Device) -> Result<A> {
+        let shape = padded.shape();
+        let rows = padded.reshape(&[&[shape[0] * shape[1]], &shape[2..]].concat())?;
+        match shape[1] {
+            width if self.len() * width == self.total() => Ok(rows),
+            width if width == self.max_len() => gather_rows(&rows, &self.padded_places()?.on(device)?),
+            width => gather_rows(&rows, &self.places_at(width).on(device)?),
+        }
+    }
+
+    pub(crate) fn split<A: Data>(&self, packed: &A) -> Result<Vec<A>> {
+        self.ranges().map(|range| packed.narrow(0, range.start, range.len())).collect()
+    }
+
+    /// The layout of the chosen elements, and the old packed row of each new one.
+    pub(crate) fn select(&self, indices: &[usize]) -> Result<(Self, Mirrored)> {
+        if let Some(index) = indices.iter().find(|&&index| index >= self.len()) {
+            return Err(Error::invalid(
+                "indices",
+                format_args!("{index} is outside a batch of {}", self.len()),
+            ));
+        }
+        let layout = Self::new("indices", indices.iter().map(|&index| self.range(index).len()))?;
+        Ok((layout, Mirrored::indices(indices.iter().flat_map(|&index| self.range(index)))))
+    }
+
+    /// The indices that repeat each element `times` times.
+    pub(crate) fn repeated(&self, times: usize) -> Result<Vec<usize>> {
+        let rows = self.total().max(self.len()).saturating_mul(times);
+        ensure!(rows <= i32::MAX as usize / 3, "times", "{times} copies have too many rows to index");
+        Ok((0..self.len()).flat_map(|index| std::iter::repeat_n(index, times)).collect())
+    }
+
+    /// The indices of consecutive groups of these sizes, which must cover the batch.
+    pub(crate) fn groups(&self, sizes: &[usize]) -> Result<Vec<Vec<usize>>> {
+        let groups = Self::new("sizes", sizes.iter().copied())?;
+        ensure!(
+            groups.total() == self.len(),
+            "sizes",
+            "add up to {}, but the batch has {}",
+            groups.total(),
+            self.len()
+        );
+        Ok(groups.ranges().map(Vec::from_iter).collect())
+    }
+
+    /// `points`, each times the factor of its element.
+    pub(crate) fn scale<A: Data>(&self, points: &A, factors: &Param<A>, device: &Device) -> Result<A> {
+        let count = factors.batch_size("scale", &[])?;
+        ensure!(
+            count == 1 || count == self.len(),
+            "scale",
+            "expected 1 or {} factors, got {count}",
+            self.len()
+        );
+        let factors = factors.on(device)?.reshape(&[count, 1])?;
+        points.mul(&if count == 1 { factors } else { gather_rows(&factors, &self.owners().on(device)?)? })
+    }
+
+    /// `points`, each plus its own offset or the one for all.
+    pub(crate) fn offset<A: Data>(&self, points: &A, offsets: &Param<A>, device: &Device) -> Result<A> {
+        let count = offsets.batch_size("offsets", &[3])?;
+        ensure!(
+            count == 1 || count == self.total(),
+            "offsets",
+            "expected 1 or {} rows, got {count}",
+            self.total()
+        );
+        points.add(&offsets.on(device)?)
+    }
+
+    /// Checks that packed positions are finite floats.
+    pub(crate) fn ensure_finite(&self, argument: &str, points: &Array) -> Result<()> {
+        ensure!(points.dtype() == DType::F32, argument, "expected floats, got {:?}", points.dtype());
+        let Some(at) = points.first_non_finite()? else { return Ok(()) };
+        let (element, row) = self.locate(at / points.shape()[1]);
+        Err(Error::invalid(argument, format_args!("row {row} of batch element {element} is NaN or infinite")))
+    }
+}
+
+/// The size of a batch made of named parts, each of which has that size or 1.
+pub(crate) fn batch_size<'a>(parts: impl IntoIterator<Item = (&'a str, usize)>) -> Result<usize> {
+    let mut sized = parts.into_iter().filter(|(_, len)| *len != 1);
+    let Some((first, size)) = sized.next() else { return Ok(1) };
+    match sized.find(|(_, len)| *len != size) {
+        Some((name, len)) => {
+            Err(Error::invalid(name, format_args!("has batch size {len}, but {first} has {size}")))
+        }
+        None => Ok(size),
+    }
+}

@@ -1,0 +1,271 @@
+//! Image textures, placed by UV coordinates.
+
+use crate::array::{Array, Data, Mirrored, ensure_shape};
+use crate::error::ensure;
+use crate::structures::Ragged;
+use crate::structures::topology::{read_corner_list, read_corners, to_packed_indices};
+use crate::{Error, Result};
+
+/// How a map is read between its texels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SamplingMode {
+    /// The four texels around the sample, blended.
+    #[default]
+    Bilinear,
+    /// The nearest texel. It gives no gradient to the UV coordinates.
+    Nearest,
+}
+
+/// What a map holds outside UV coordinates 0 to 1. It applies to each sample, not to each vertex.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PaddingMode {
+    /// The texels at its edge.
+    #[default]
+    Border,
+    /// Zeros.
+    Zeros,
+    /// Mirror images of itself.
+    Reflection,
+    /// Copies of itself.
+    Repeat,
+}
+
+/// Images, and the UV coordinates that place them on faces. UV (0, 0) is a map's bottom left.
+///
+/// Each face names its own map, so a mesh may use several, of any sizes. Selecting or repeating
+/// meshes shares the maps and copies none. The defaults are PyTorch3D's: bilinear sampling, border
+/// padding and `align_corners`.
+#[derive(Debug)]
+pub struct TexturesUv<A: Data = Array> {
+    texels: A,
+    uvs: A,
+    /// For each face, its three rows of `uvs` and its map.
+    pub(crate) faces: Mirrored,
+    /// For each map, its first row of `texels`, its width, its height and its padding mode.
+    pub(crate) maps: Mirrored,
+    pub(crate) sampling: SamplingMode,
+    pub(crate) align_corners: bool,
+}
+
+impl<A: Data> TexturesUv<A> {
+    /// One map per mesh: `maps [N, H, W, C]`, and for each mesh `verts_uvs [U, 2]` and integer
+    /// `faces_uvs [F, 3]`, which index them.
+    pub fn new(maps: &A, verts_uvs: &[A], faces_uvs: &[A]) -> Result<Self> {
+        let [batch, height, width, channels] = ensure_shape("maps", maps, ["N", "H", "W", "C"])?;
+        for (argument, got) in [("verts_uvs", verts_uvs.len()), ("faces_uvs", faces_uvs.len())] {
+            ensure!(got == batch, argument, "expected one array for each of {batch} maps, got {got}");
+        }
+        let (uvs_layout, uvs) = Ragged::pack("verts_uvs", verts_uvs, "2")?;
+        let (faces_layout, mut corners) = read_corner_list("faces_uvs", faces_uvs)?;
+        to_packed_indices("faces_uvs", "UV coordinates", &mut corners, &faces_layout, &uvs_layout)?;
+        let texels = maps.reshape(&[batch * height * width, channels])?;
+        Self::assemble(texels, &vec![[width, height]; batch], uvs, &corners, faces_layout.owners().host())
+    }
+
+    /// Any number of `[H, W, C]` maps, with `verts_uvs [U, 2]`, integer `faces_uvs [F, 3]` that
+    /// index them, and the map of each face.
+    pub fn from_maps(maps: &[A], verts_uvs: &A, faces_uvs: &A, face_maps: &[usize]) -> Result<Self> {
+        let [count, _] = ensure_shape("verts_uvs", verts_uvs, ["U", "2"])?;
+        let mut corners = read_corners("faces_uvs", faces_uvs)?;
+        let faces = corners.len();
+        let (faces_layout, uvs_layout) =
+            (Ragged::new("faces_uvs", [faces])?, Ragged::new("verts_uvs", [count])?);
+        to_packed_indices("faces_uvs", "UV coordinates", &mut corners, &faces_layout, &uvs_layout)?;
+        ensure!(
+            face_maps.len() == faces,
+            "face_maps",
+            "expected one for each of {faces} faces, got {}",
+            face_maps.len()
+        );
+        if let Some(face) = face_maps.iter().position(|&map| map >= maps.len()) {
+            let problem =
+                format_args!("face {face} uses map {}, and there are {}", face_maps[face], maps.len());
+            return Err(Error::invalid("face_maps", problem));
+        }
+        ensure!(!maps.is_empty(), "maps", "expected at least one");
+
+        let (mut sizes, mut rows) = (Vec::new(), Vec::new());
+        for (index, map) in maps.iter().enumerate() {
+            let [height, width, channels] = ensure_shape(&format!("maps[{index}]"), map, ["H", "W", "C"])?;
+            sizes.push([width, height]);
+            rows.push(map.reshape(&[height * width, channels])?);
+        }
+        let face_maps: Vec<u32> = face_maps.iter().map(|&map| map as u32).collect();
+        Self::assemble(Ragged::pack("maps", &rows, "C")?.1, &sizes, verts_uvs.share(), &corners, &face_maps)
+    }
+
+    /// From checked indices, and maps whose `[width, height]` add up to `texels`.
+    pub(crate) fn assemble(
+        texels: A,
+        sizes: &[[usize; 2]],
+        uvs: A,
+        corners: &[[u32; 3]],
+        face_maps: &[u32],
+    ) -> Result<Self> {
+        let layout = Ragged::new("maps", sizes.iter().map(|[width, height]| width * height))?;
+        ensure!(
+            layout.lens().all(|len| len > 0) && texels.shape()[1] > 0,
+            "maps",
+            "a map has no texels or no channels"
+        );
+        uvs.ensure_on("verts_uvs", &texels.location()?)?;
+        let map = |(texels, [width, height]): (std::ops::Range<usize>, &[usize; 2])| {
+            [texels.start as u32, *width as u32, *height as u32, PaddingMode::default() as u32]
+        };
+        Ok(Self {
+            texels,
+            uvs,
+            faces: Mirrored::rows(
+                corners.iter().zip(face_maps).map(|(&[a, b, c], &map)| [a, b, c, map]).collect(),
+            ),
+            maps: Mirrored::rows(layout.ranges().zip(sizes).map(map).collect()),
+            sampling: SamplingMode::default(),
+            align_corners: true,
+        })
+    }
+
+    /// Sets how maps are read between texels.
+    pub fn with_sampling(self, sampling: SamplingMode) -> Self {
+        Self { sampling, ..self }
+    }
+
+    /// Sets the padding of every map.
+    pub fn with_padding(self, padding: PaddingMode) -> Self {
+        self.with_paddings(std::iter::repeat(padding))
+    }
+
+    pub(crate) fn with_paddings(self, paddings: impl Iterator<Item = PaddingMode>) -> Self {
+        let maps = self.map_rows().iter().zip(paddings);
+        let maps = maps.map(|(&[start, width, height, _], padding)| [start, width, height, padding as u32]);
+        Self { maps: Mirrored::rows(maps.collect()), ..self }
+    }
+
+    /// Sets whether UV 0 and 1 are the centres of a map's outer texels, or their outer edges.
+    pub fn with_align_corners(self, align_corners: bool) -> Self {
+        Self { align_corners, ..self }
+    }
+
+    /// The same textures with new values, shaped like [`texels`](Self::texels), as when fitting them.
+    pub fn with_texels(self, texels: &A) -> Result<Self> {
+        let [_, channels] = ensure_shape("texels", texels, [&self.texels.shape()[0].to_string(), "C"])?;
+        ensure!(channels > 0, "texels", "expected at least one channel");
+        Ok(Self { texels: texels.share(), ..self })
+    }
+
+    /// The same textures with new coordinates, shaped like [`verts_uvs`](Self::verts_uvs).
+    pub fn with_verts_uvs(self, verts_uvs: &A) -> Result<Self> {
+        ensure_shape("verts_uvs", verts_uvs, [&self.uvs.shape()[0].to_string(), "2"])?;
+        Ok(Self { uvs: verts_uvs.share(), ..self })
+    }
+
+    /// `[Σ(H * W), C]`: every map, row by row from the top.
+    pub fn texels(&self) -> &A {
+        &self.texels
+    }
+
+    /// Each map, as `[H, W, C]`.
+    pub fn maps(&self) -> Result<Vec<A>> {
+        let map = |row: &[u32; 4]| {
+            let [start, width, height, _] = row.map(|value| value as usize);
+            self.texels.narrow(0, start, height * width)?.reshape(&[height, width, self.texels.shape()[1]])
+        };
+        self.map_rows().iter().map(map).collect()
+    }
+
+    /// `[ΣU, 2]`.
+    pub fn verts_uvs(&self) -> &A {
+        &self.uvs
+    }
+
+    /// `[ΣF, 3]` indices into [`verts_uvs`](Self::verts_uvs).
+    pub fn faces_uvs(&self) -> Result<A> {
+        A::from_array(&self.faces.on(&self.uvs.location()?)?.narrow(1, 0, 3)?)
+    }
+
+    /// The map of each packed face.
+    pub fn face_maps(&self) -> Vec<usize> {
+        self.face_rows().iter().map(|face| face[3] as usize).collect()
+    }
+
+    pub(crate) fn uses(&self, padding: PaddingMode) -> bool {
+        self.map_rows().iter().any(|map| map[3] == padding as u32)
+    }
+
+    pub(super) fn num_faces(&self) -> usize {
+        self.face_rows().len()
+    }
+
+    pub(super) fn subset(&self, face_rows: &[u32]) -> Self {
+        let faces = face_rows.iter().map(|&face| self.face_rows()[face as usize]);
+        Self { faces: Mirrored::rows(faces.collect()), ..self.clone() }
+    }
+
+    pub(super) fn join(parts: &[&Self]) -> Result<Self> {
+        let settings = |part: &Self| (part.sampling, part.align_corners);
+        let other = parts.iter().position(|part| settings(part) != settings(parts[0]));
+        ensure!(
+            other.is_none(),
+            "batches",
+            "batch {} differs in sampling mode or align_corners",
+            other.unwrap_or(0)
+        );
+        let texels = A::concat(&parts.iter().map(|part| &part.texels).collect::<Vec<_>>(), 0)?;
+        let uvs = A::concat(&parts.iter().map(|part| &part.uvs).collect::<Vec<_>>(), 0)?;
+
+        let (mut faces, mut maps, mut first_uv, mut first_texel) = (Vec::new(), Vec::new(), 0, 0);
+        for part in parts {
+            let shifts = [first_uv, first_uv, first_uv, maps.len() as u32];
+            faces.extend(
+                part.face_rows().iter().map(|face| [0, 1, 2, 3].map(|column| face[column] + shifts[column])),
+            );
+            maps.extend(
+                part.map_rows()
+                    .iter()
+                    .map(|&[start, width, height, mode]| [start + first_texel, width, height, mode]),
+            );
+            first_uv += part.uvs.shape()[0] as u32;
+            first_texel += part.texels.shape()[0] as u32;
+        }
+        let (sampling, align_corners) = settings(parts[0]);
+        Ok(Self {
+            texels,
+            uvs,
+            faces: Mirrored::rows(faces),
+            maps: Mirrored::rows(maps),
+            sampling,
+            align_corners,
+        })
+    }
+
+    pub(super) fn map_data<B: Data>(&self, map: &dyn Fn(&A) -> Result<B>) -> Result<TexturesUv<B>> {
+        Ok(self.with_data(map(&self.texels)?, map(&self.uvs)?))
+    }
+
+    fn with_data<B: Data>(&self, texels: B, uvs: B) -> TexturesUv<B> {
+        let Self { sampling, align_corners, .. } = *self;
+        TexturesUv {
+            texels,
+            uvs,
+            faces: self.faces.clone(),
+            maps: self.maps.clone(),
+            sampling,
+            align_corners,
+        }
+    }
+
+    fn face_rows(&self) -> &[[u32; 4]] {
+        self.faces.host()
+    }
+
+    fn map_rows(&self) -> &[[u32; 4]] {
+        self.maps.host()
+    }
+}
+
+impl<A: Data> Clone for TexturesUv<A> {
+    fn clone(&self) -> Self {
+        self.with_data(self.texels.share(), self.uvs.share())
+    }
+}

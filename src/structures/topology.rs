@@ -1,0 +1,135 @@
+//! The connectivity of a batch of meshes, which does not depend on where the vertices are.
+
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+
+use super::Ragged;
+use crate::array::{DType, Data, Mirrored, ensure_shape};
+use crate::error::ensure;
+use crate::{Error, Result};
+
+/// Lives on the host, and is uploaded piece by piece as ops need it.
+#[derive(Debug)]
+pub(crate) struct Topology {
+    pub(crate) verts: Ragged,
+    pub(crate) faces: Ragged,
+    /// `[ΣF, 3]` packed vertex indices, all in range.
+    pub(crate) corners: Mirrored,
+    edges: OnceLock<Edges>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Edges {
+    pub(crate) layout: Ragged,
+    /// `[ΣE, 2]` packed vertex indices, the lower first, in ascending order.
+    pub(crate) ends: Mirrored,
+    /// `[ΣF, 3]`: the edge opposite each corner.
+    pub(crate) of_faces: Mirrored,
+}
+
+impl Topology {
+    /// From faces whose indices are local to their mesh.
+    pub(crate) fn from_local(verts: Ragged, faces: Ragged, mut corners: Vec<[u32; 3]>) -> Result<Self> {
+        to_packed_indices("faces", "vertices", &mut corners, &faces, &verts)?;
+        Ok(Self::new(verts, faces, corners))
+    }
+
+    pub(crate) fn new(verts: Ragged, faces: Ragged, corners: Vec<[u32; 3]>) -> Self {
+        Self { verts, faces, corners: Mirrored::rows(corners), edges: OnceLock::new() }
+    }
+
+    pub(crate) fn corners(&self) -> &[[u32; 3]] {
+        self.corners.host()
+    }
+
+    /// The faces of one mesh, with indices local to it.
+    pub(crate) fn local_faces(&self, mesh: usize) -> impl Iterator<Item = [u32; 3]> + '_ {
+        let first = self.verts.range(mesh).start as u32;
+        self.corners()[self.faces.range(mesh)].iter().map(move |face| face.map(|vertex| vertex - first))
+    }
+
+    pub(crate) fn edges(&self) -> Result<&Edges> {
+        // Not `get_or_init`: a thread that waits inside rayon may be handed a job that asks again.
+        if let Some(edges) = self.edges.get() {
+            return Ok(edges);
+        }
+        let edges = self.find_edges()?;
+        Ok(self.edges.get_or_init(|| edges))
+    }
+
+    /// The faces of one mesh, each split in four at the midpoints of its edges. The midpoints follow
+    /// the mesh's vertices in edge order, and indices are local.
+    pub(crate) fn split_faces(&self, mesh: usize) -> Result<Vec<[u32; 3]>> {
+        let edges = self.edges()?;
+        let (verts, first_edge) =
+            (self.verts.range(mesh).len() as u32, edges.layout.range(mesh).start as u32);
+        let opposite = &edges.of_faces.host::<[u32; 3]>()[self.faces.range(mesh)];
+        let midpoints = || opposite.iter().map(|edges| edges.map(|edge| edge - first_edge + verts));
+        let tips = (0..3).flat_map(|corner| {
+            let tip = move |(face, mid): ([u32; 3], [u32; 3])| {
+                [face[corner], mid[(corner + 2) % 3], mid[(corner + 1) % 3]]
+            };
+            self.local_faces(mesh).zip(midpoints()).map(tip)
+        });
+        Ok(tips.chain(midpoints()).collect())
+    }
+
+    fn find_edges(&self) -> Result<Edges> {
+        let side = |index: usize| {
+            let face = self.corners()[index / 3];
+            let (a, b) = (face[(index + 1) % 3], face[(index + 2) % 3]);
+            (u64::from(a.min(b)) << 32 | u64::from(a.max(b)), index as u32)
+        };
+        let mut sides: Vec<(u64, u32)> = (0..3 * self.faces.total()).into_par_iter().map(side).collect();
+        sides.par_sort_unstable_by_key(|side| side.0);
+
+        let (mut ends, mut of_faces) = (Vec::new(), vec![[0; 3]; self.faces.total()]);
+        for run in sides.chunk_by(|a, b| a.0 == b.0) {
+            for &(_, index) in run {
+                of_faces.as_flattened_mut()[index as usize] = ends.len() as u32;
+            }
+            ends.push([(run[0].0 >> 32) as u32, run[0].0 as u32]);
+        }
+        let below = |vertex: usize| ends.partition_point(|edge| (edge[0] as usize) < vertex);
+        let layout =
+            Ragged::new("edges", self.verts.ranges().map(|verts| below(verts.end) - below(verts.start)))?;
+        Ok(Edges { layout, ends: Mirrored::rows(ends), of_faces: Mirrored::rows(of_faces) })
+    }
+}
+
+/// Checks indices that are local to each batch element, and makes them indices into packed `targets`.
+pub(super) fn to_packed_indices(
+    argument: &str,
+    noun: &str,
+    corners: &mut [[u32; 3]],
+    faces: &Ragged,
+    targets: &Ragged,
+) -> Result<()> {
+    for (mesh, (faces, targets)) in faces.ranges().zip(targets.ranges()).enumerate() {
+        let indices = corners[faces].as_flattened_mut();
+        if let Some(at) = indices.iter().position(|&index| index as usize >= targets.len()) {
+            let (face, index, count) = (at / 3, indices[at].cast_signed(), targets.len());
+            let problem =
+                format_args!("face {face} of mesh {mesh} has index {index}, out of range for {count} {noun}");
+            return Err(Error::invalid(argument, problem));
+        }
+        indices.iter_mut().for_each(|index| *index += targets.start as u32);
+    }
+    Ok(())
+}
+
+/// Reads `[F, 3]` indices to the host. Negative ones become too large, and fail the range check.
+pub(super) fn read_corners(argument: &str, faces: &impl Data) -> Result<Vec<[u32; 3]>> {
+    ensure_shape(argument, faces, ["F", "3"])?;
+    let faces = faces.as_array()?;
+    ensure!(faces.dtype() == DType::I32, argument, "expected integers, got {:?}", faces.dtype());
+    Ok(bytemuck::cast_vec(faces.to_rows::<i32, 3>()?))
+}
+
+/// Reads a list of `[F, 3]` indices to the host.
+pub(super) fn read_corner_list(argument: &str, list: &[impl Data]) -> Result<(Ragged, Vec<[u32; 3]>)> {
+    let read = |(index, faces)| read_corners(&format!("{argument}[{index}]"), faces);
+    let list = list.iter().enumerate().map(read).collect::<Result<Vec<_>>>()?;
+    Ok((Ragged::new(argument, list.iter().map(Vec::len))?, list.concat()))
+}

@@ -1,0 +1,94 @@
+//! Runs an [`Op`] as a libtorch autograd node.
+
+use std::ffi::{c_char, c_void};
+use std::mem::ManuallyDrop;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{ptr, slice};
+
+use tch::Tensor;
+use torch_sys::C_tensor;
+
+use super::memory::{adopt, kernel_ready};
+use super::shim;
+use crate::Result;
+use crate::array::{Array, Engine, Op};
+
+pub(super) fn apply(op: Box<dyn Op>, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
+    // Conversions are libtorch's own ops, so gradients return in each input's type and layout.
+    let inputs = inputs.iter().map(|input| kernel_ready(input)).collect::<Result<Vec<_>>>()?;
+    let arrays = inputs.iter().map(Engine::as_array).collect::<Result<Vec<_>>>()?;
+    let outputs = op.forward(&arrays)?.iter().map(adopt).collect::<Result<Vec<_>>>()?;
+    if !inputs.iter().any(Tensor::requires_grad) {
+        return Ok(outputs);
+    }
+
+    let [input_pointers, output_pointers] =
+        [&inputs, &outputs].map(|list| Vec::from_iter(list.iter().map(Tensor::as_ptr)));
+    let mut attached = vec![ptr::null_mut(); outputs.len()];
+    // SAFETY: each list is as long as its count, and the tensors outlive the call. `backward` and
+    // `release` get back the very box made here. On success, each of `attached` is ours to own.
+    unsafe {
+        shim::check(shim::ferro3d_attach(
+            input_pointers.as_ptr(),
+            inputs.len(),
+            output_pointers.as_ptr(),
+            attached.as_mut_ptr(),
+            outputs.len(),
+            Box::into_raw(Box::new(op)).cast(),
+            backward,
+            release,
+        ))?;
+        Ok(attached.into_iter().map(|tensor| Tensor::from_ptr(tensor)).collect())
+    }
+}
+
+/// A [`shim::BackwardFn`].
+unsafe extern "C" fn backward(
+    op: *mut c_void,
+    inputs: *const *const C_tensor,
+    wanted: *const bool,
+    results: *mut *mut C_tensor,
+    input_count: usize,
+    grads: *const *const C_tensor,
+    grad_count: usize,
+) -> *mut c_char {
+    // SAFETY: the shim passes the box that `apply` gave it, and lists of these lengths. A node has
+    // at least one input and one output, so none of them is null.
+    let (op, inputs, wanted, results, grads) = unsafe {
+        (
+            &**op.cast::<Box<dyn Op>>(),
+            slice::from_raw_parts(inputs, input_count),
+            slice::from_raw_parts(wanted, input_count),
+            slice::from_raw_parts_mut(results, input_count),
+            slice::from_raw_parts(grads, grad_count),
+        )
+    };
+    let view = |&tensor: &*const C_tensor| -> Result<Option<Array>> {
+        // SAFETY: a pointer that is not null is to a tensor that the shim keeps alive.
+        (!tensor.is_null())
+            .then(|| unsafe { Tensor::clone_from_ptr(tensor.cast_mut()) }.as_array())
+            .transpose()
+    };
+    let run = || -> Result<()> {
+        let inputs = inputs.iter().filter_map(|input| view(input).transpose()).collect::<Result<Vec<_>>>()?;
+        let grads = grads.iter().map(view).collect::<Result<Vec<_>>>()?;
+        for (result, grad) in results.iter_mut().zip(op.backward(&inputs, &grads, wanted)?) {
+            if let Some(grad) = grad {
+                *result = ManuallyDrop::new(adopt(&grad)?).as_mut_ptr();
+            }
+        }
+        Ok(())
+    };
+    let message = match catch_unwind(AssertUnwindSafe(run)) {
+        Ok(Ok(())) => return ptr::null_mut(),
+        Ok(Err(error)) => format!("in the backward pass of a ferro3d op: {error}"),
+        Err(_) => "the backward pass of a ferro3d op panicked".to_owned(),
+    };
+    // SAFETY: the pointer and the length are those of one live string.
+    unsafe { shim::ferro3d_message(message.as_ptr().cast(), message.len()) }
+}
+
+unsafe extern "C" fn release(op: *mut c_void) {
+    // SAFETY: the shim calls this once, with the box that `apply` gave it.
+    drop(unsafe { Box::from_raw(op.cast::<Box<dyn Op>>()) });
+}

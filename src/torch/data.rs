@@ -1,0 +1,72 @@
+//! [`Data`] for tensors. Its vocabulary is libtorch's own ops.
+
+use tch::Tensor;
+
+use super::{autograd, failure, memory};
+use crate::array::{Arithmetic, Array, Data, Engine, Op};
+use crate::error::ensure;
+use crate::{Device, Result};
+
+impl Engine for Tensor {
+    fn location(&self) -> Result<Device> {
+        ensure!(self.defined(), "tensor", "is undefined");
+        Device::from_tch(self.device())
+    }
+
+    fn as_array(&self) -> Result<Array> {
+        memory::view(self)
+    }
+
+    fn apply(op: Box<dyn Op>, inputs: &[&Self]) -> Result<Vec<Self>> {
+        autograd::apply(op, inputs)
+    }
+
+    fn combined(&self, arithmetic: Arithmetic, other: &Self) -> Result<Self> {
+        match arithmetic {
+            Arithmetic::Add => self.f_add(other),
+            Arithmetic::Sub => self.f_sub(other),
+            Arithmetic::Mul => self.f_mul(other),
+            Arithmetic::Div => self.f_div(other),
+        }
+        .map_err(failure)
+    }
+
+    fn reshaped(&self, shape: &[usize]) -> Result<Self> {
+        self.f_reshape(shape.iter().map(|&len| len as i64).collect::<Vec<_>>()).map_err(failure)
+    }
+
+    fn narrowed(&self, axis: usize, start: usize, len: usize) -> Result<Self> {
+        self.f_narrow(axis as i64, start as i64, len as i64).map_err(failure)
+    }
+
+    fn joined(parts: &[&Self], axis: usize) -> Result<Self> {
+        Self::f_cat(parts, axis as i64).map_err(failure)
+    }
+
+    fn summed(&self, axis: usize) -> Result<Self> {
+        self.f_sum_dim_intlist(axis as i64, false, None).map_err(failure)
+    }
+}
+
+impl Data for Tensor {
+    fn shape(&self) -> Vec<usize> {
+        self.size().into_iter().map(|len| len as usize).collect()
+    }
+
+    fn share(&self) -> Self {
+        self.shallow_clone()
+    }
+
+    fn to_array(&self) -> Result<Array> {
+        memory::view(&self.f_detach().and_then(|tensor| tensor.f_detach_copy()).map_err(failure)?)
+    }
+
+    fn from_array(array: &Array) -> Result<Self> {
+        memory::copy(array)
+    }
+
+    fn affine(&self, scale: f32, offset: f32) -> Result<Self> {
+        let scaled = self.f_mul_scalar(f64::from(scale)).map_err(failure)?;
+        if offset == 0.0 { Ok(scaled) } else { scaled.f_add_scalar(f64::from(offset)).map_err(failure) }
+    }
+}

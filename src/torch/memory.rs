@@ -1,0 +1,139 @@
+//! Arrays over the memory of tensors, and devices that allocate through libtorch.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use tch::{Kind, Tensor};
+
+use super::{failure, shim};
+use crate::array::{Array, DType, checked_len};
+use crate::device::{Buffer, Lender, Memory, lock};
+use crate::{Backend, Device, Error, Result};
+
+struct Libtorch(tch::Device);
+
+/// A contiguous tensor of 32-bit values. The lock only makes it `Sync`.
+struct Owner(Mutex<Tensor>);
+
+fn memory_of(tensor: Tensor) -> Memory {
+    Memory::Pointer { address: tensor.data_ptr() as usize, owner: Box::new(Owner(Mutex::new(tensor))) }
+}
+
+impl Lender for Libtorch {
+    fn allocate(&self, words: usize) -> Result<Memory> {
+        let tensor = Tensor::f_empty([words as i64], (Kind::Float, self.0));
+        tensor
+            .map(memory_of)
+            .map_err(|error| Error::out_of_memory(format_args!("{:?}", self.0), failure(error)))
+    }
+
+    fn stream(&self) -> Result<usize> {
+        let mut stream = std::ptr::null_mut();
+        if let tch::Device::Cuda(index) = self.0 {
+            // SAFETY: the call only writes the handle.
+            unsafe { shim::check(shim::ferro3d_current_stream(index as i32, &mut stream)) }?;
+        }
+        Ok(stream as usize)
+    }
+}
+
+impl Device {
+    /// The device on which tensors of a `tch` device live. Pass it to whatever makes data for them.
+    pub fn from_tch(device: tch::Device) -> Result<Self> {
+        // libtorch's devices belong to the process, so their loaded kernels do too.
+        static OPEN: Mutex<BTreeMap<Option<usize>, Device>> = Mutex::new(BTreeMap::new());
+        let gpu = match device {
+            tch::Device::Cpu => None,
+            tch::Device::Cuda(index) => Some(index),
+            other => {
+                return Err(Error::unavailable(
+                    format_args!("{other:?}"),
+                    "tensors must be on the CPU or on CUDA",
+                ));
+            }
+        };
+        let mut open = lock(&OPEN);
+        if let Some(device) = open.get(&gpu) {
+            return Ok(device.clone());
+        }
+        let lender: Option<Arc<dyn Lender>> = Some(Arc::new(Libtorch(device)));
+        let opened = match gpu {
+            None => Self::cpu_with(lender),
+            Some(index) if super::cuda_is_available() => Self::cuda_with(index, lender)?,
+            Some(index) => {
+                let reason = "libtorch has no CUDA here; `ferro3d doctor` says why";
+                return Err(Error::unavailable(format_args!("cuda:{index}"), reason));
+            }
+        };
+        Ok(open.entry(gpu).or_insert(opened).clone())
+    }
+}
+
+/// The tensor as contiguous `Float` or `Int`, which copies nothing if it is that already.
+pub(super) fn kernel_ready(tensor: &Tensor) -> Result<Tensor> {
+    let converted = match tensor.f_kind().map_err(failure)? {
+        Kind::Float | Kind::Double | Kind::Half | Kind::BFloat16 => tensor.f_to_kind(Kind::Float),
+        Kind::Int | Kind::Int16 | Kind::Int8 | Kind::Uint8 => tensor.f_to_kind(Kind::Int),
+        // Clamped, so that an index beyond 32 bits fails its range check instead of wrapping.
+        Kind::Int64 => tensor
+            .f_clamp(i64::from(i32::MIN), i64::from(i32::MAX))
+            .and_then(|tensor| tensor.f_to_kind(Kind::Int)),
+        other => {
+            return Err(Error::invalid("tensor", format_args!("expected floats or integers, got {other:?}")));
+        }
+    };
+    if tensor.is_sparse() || tensor.is_mkldnn() {
+        return Err(Error::invalid("tensor", "expected a dense tensor"));
+    }
+    converted.and_then(|tensor| tensor.f_contiguous()).map_err(failure)
+}
+
+/// An array over the tensor's own memory, or over a converted copy.
+pub(super) fn view(tensor: &Tensor) -> Result<Array> {
+    let tensor = kernel_ready(&tensor.f_detach().map_err(failure)?)?;
+    let (device, shape) = (Device::from_tch(tensor.device())?, crate::Data::shape(&tensor));
+    let (len, dtype) =
+        (checked_len(&shape, &device)?, if tensor.kind() == Kind::Int { DType::I32 } else { DType::F32 });
+    // SAFETY: the tensor is contiguous, with `len` 32-bit values on that device. Such an array is
+    // only read while an op runs, and the op's caller holds the tensor by shared reference.
+    let buffer = unsafe { Buffer::borrowed(device, memory_of(tensor), len) };
+    Ok(Array::new(buffer, &shape, dtype))
+}
+
+/// A tensor over the array's memory if libtorch owns that, and a copy otherwise. Indices become `Int64`.
+pub(super) fn adopt(array: &Array) -> Result<Tensor> {
+    let Some(owner) = owner_of(array) else {
+        let device = match array.device().backend() {
+            Backend::Cuda => tch::Device::Cuda(array.device().info().index),
+            _ => tch::Device::Cpu,
+        };
+        return adopt(&array.copy_to(&Device::from_tch(device)?)?);
+    };
+    let shape: Vec<i64> = array.shape().iter().map(|&len| len as i64).collect();
+    let shaped = || {
+        let values = lock(&owner.0).f_view([-1])?.f_narrow(0, 0, array.len() as i64)?;
+        match array.dtype() {
+            // `data` drops the link to the base tensor, without which results could not be edited in place.
+            DType::F32 => values.f_view_dtype(Kind::Float)?.f_reshape(&shape)?.f_data(),
+            DType::I32 => values.f_view_dtype(Kind::Int)?.f_reshape(&shape)?.f_to_kind(Kind::Int64),
+        }
+    };
+    shaped().map_err(failure)
+}
+
+/// As [`adopt`], but never sharing memory with the array.
+pub(super) fn copy(array: &Array) -> Result<Tensor> {
+    let tensor = adopt(array)?;
+    if owner_of(array).is_some() && array.dtype() == DType::F32 {
+        tensor.f_detach_copy().map_err(failure)
+    } else {
+        Ok(tensor)
+    }
+}
+
+fn owner_of(array: &Array) -> Option<&Owner> {
+    match array.buffer().memory() {
+        Memory::Pointer { owner, .. } => owner.downcast_ref(),
+        _ => None,
+    }
+}

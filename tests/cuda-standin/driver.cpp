@@ -1,0 +1,204 @@
+// The functions of the CUDA driver API that ferro3d calls.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+
+#include "executor.h"
+
+namespace {
+
+enum Status {
+    SUCCESS = 0,
+    INVALID_VALUE = 1,
+    OUT_OF_MEMORY = 2,
+    NO_DEVICE = 100,
+    INVALID_DEVICE = 101,
+    INVALID_CONTEXT = 201,
+    INVALID_HANDLE = 400,
+    NOT_FOUND = 500,
+    LAUNCH_FAILED = 719,
+};
+
+enum Attribute { MULTIPROCESSOR_COUNT = 16, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
+
+constexpr size_t GUARD_BYTES = 1 << 20;
+constexpr size_t LARGEST_ALLOCATION = size_t(2) << 30;
+// As a float it is NaN, and as an index -1.
+constexpr char POISON = char(0xff);
+
+std::mutex one_at_a_time;
+char primary_context;
+thread_local void* current_context;
+// An allocation ends at an unmapped region, and the rest of its first page holds poison.
+std::map<char*, size_t> allocations;
+std::set<void*> streams;
+
+Status fail(Status status, const char* where, const char* problem) {
+    std::fprintf(stderr, "CUDA stand-in: %s: %s\n", where, problem);
+    return status;
+}
+
+size_t slack_before(size_t bytes) { return -bytes % getpagesize(); }
+
+auto allocation_around(const void* address, size_t bytes) {
+    char* start = static_cast<char*>(const_cast<void*>(address));
+    auto found = allocations.upper_bound(start);
+    if (found == allocations.begin()) return allocations.end();
+    --found;
+    return start + bytes <= found->first + found->second ? found : allocations.end();
+}
+
+template <class Action>
+Status in_context(const char* where, void* stream, Action action) {
+    const std::lock_guard lock(one_at_a_time);
+    if (current_context != &primary_context) return fail(INVALID_CONTEXT, where, "no current context");
+    if (stream && !streams.count(stream)) return fail(INVALID_HANDLE, where, "unknown stream");
+    return action();
+}
+
+template <class Action>
+Status on_memory(const char* where, void* stream, const void* address, size_t bytes, Action action) {
+    return in_context(where, stream, [&] {
+        if (allocation_around(address, bytes) == allocations.end()) return fail(INVALID_VALUE, where, "out of range");
+        action();
+        return SUCCESS;
+    });
+}
+
+// Each pointer argument must be null or in an allocation, whose poison is intact.
+Status check_pointers(const standin::Kernel& kernel, void** arguments) {
+    for (unsigned at = 0; kernel.pointers >> at; at++) {
+        const void* address = kernel.pointers >> at & 1 ? *static_cast<void**>(arguments[at]) : nullptr;
+        if (!address) continue;
+        const auto found = allocation_around(address, 0);
+        if (found == allocations.end()) return fail(INVALID_VALUE, kernel.name, "an argument is not device memory");
+        const auto [start, bytes] = *found;
+        if (std::any_of(start - slack_before(bytes), start, [](char byte) { return byte != POISON; })) {
+            return fail(LAUNCH_FAILED, kernel.name, "write before the start of a buffer");
+        }
+    }
+    return SUCCESS;
+}
+
+}  // namespace
+
+extern "C" {
+
+Status cuInit(unsigned) { return std::getenv("STANDIN_NO_DEVICE") ? NO_DEVICE : SUCCESS; }
+
+Status cuDriverGetVersion(int* version) {
+    const char* chosen = std::getenv("STANDIN_DRIVER_VERSION");
+    *version = chosen ? std::atoi(chosen) : 11080;
+    return SUCCESS;
+}
+
+Status cuDeviceGetCount(int* count) { return *count = 1, SUCCESS; }
+
+Status cuDeviceGet(int* device, int ordinal) { return *device = ordinal, ordinal == 0 ? SUCCESS : INVALID_DEVICE; }
+
+Status cuDeviceGetName(char* name, int len, int) { return std::snprintf(name, len, "CUDA stand-in"), SUCCESS; }
+
+Status cuDeviceGetAttribute(int* value, Attribute attribute, int) {
+    *value = attribute == CAPABILITY_MAJOR ? 8 : 0;
+    const bool known = attribute == CAPABILITY_MAJOR || attribute == CAPABILITY_MINOR || attribute == MULTIPROCESSOR_COUNT;
+    return known ? SUCCESS : INVALID_VALUE;
+}
+
+Status cuDevicePrimaryCtxRetain(void** context, int) { return *context = &primary_context, SUCCESS; }
+
+Status cuDevicePrimaryCtxRelease_v2(int) { return SUCCESS; }
+
+Status cuCtxGetCurrent(void** context) { return *context = current_context, SUCCESS; }
+
+Status cuCtxSetCurrent(void* context) { return current_context = context, SUCCESS; }
+
+// Work is done by the time it is launched.
+Status cuStreamSynchronize(void* stream) {
+    return in_context(__func__, stream, [] { return SUCCESS; });
+}
+
+Status cuCtxSynchronize() { return cuStreamSynchronize(nullptr); }
+
+Status cuStreamCreate(void** stream, unsigned) {
+    return in_context(__func__, nullptr, [&] { return streams.insert(*stream = new char), SUCCESS; });
+}
+
+Status cuStreamDestroy_v2(char* stream) {
+    // The handle is leaked, so that a later use of it cannot pass for a new stream.
+    return in_context(__func__, stream, [&] { return streams.erase(stream), SUCCESS; });
+}
+
+Status cuMemAlloc_v2(char** address, size_t bytes) {
+    return in_context(__func__, nullptr, [&] {
+        if (bytes == 0) return INVALID_VALUE;
+        if (bytes > LARGEST_ALLOCATION) return OUT_OF_MEMORY;
+        const size_t mapped = slack_before(bytes) + bytes;
+        void* block = mmap(nullptr, mapped + 2 * GUARD_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        char* first_page = static_cast<char*>(block) + GUARD_BYTES;
+        if (block == MAP_FAILED || mprotect(first_page, mapped, PROT_READ | PROT_WRITE) != 0) return OUT_OF_MEMORY;
+        std::memset(first_page, POISON, mapped);
+        *address = first_page + slack_before(bytes);
+        allocations[*address] = bytes;
+        return SUCCESS;
+    });
+}
+
+Status cuMemFree_v2(char* address) {
+    return in_context(__func__, nullptr, [&] {
+        const auto freed = allocations.extract(address);
+        if (!freed) return fail(INVALID_VALUE, "cuMemFree", "not an allocation");
+        const size_t slack = slack_before(freed.mapped());
+        munmap(address - slack - GUARD_BYTES, slack + freed.mapped() + 2 * GUARD_BYTES);
+        return SUCCESS;
+    });
+}
+
+Status cuMemcpyHtoDAsync_v2(void* device, const void* host, size_t bytes, void* stream) {
+    return on_memory(__func__, stream, device, bytes, [&] { std::memcpy(device, host, bytes); });
+}
+
+Status cuMemcpyDtoHAsync_v2(void* host, const void* device, size_t bytes, void* stream) {
+    return on_memory(__func__, stream, device, bytes, [&] { std::memcpy(host, device, bytes); });
+}
+
+Status cuMemsetD8Async(void* device, unsigned char value, size_t bytes, void* stream) {
+    return on_memory(__func__, stream, device, bytes, [&] { std::memset(device, value, bytes); });
+}
+
+Status cuModuleLoadData(std::string** module, const char* ptx) {
+    return in_context(__func__, nullptr, [&] { return *module = new std::string(ptx), SUCCESS; });
+}
+
+Status cuModuleUnload(std::string* module) { return delete module, SUCCESS; }
+
+Status cuModuleGetFunction(const standin::Kernel** function, const std::string* module, const char* name) {
+    if (module->find(std::string(".entry ") + name + "(") == std::string::npos) return NOT_FOUND;
+    for (*function = standin::Kernel::first; *function; *function = (*function)->next) {
+        if (std::strcmp((*function)->name, name) == 0) return SUCCESS;
+    }
+    return NOT_FOUND;
+}
+
+Status cuLaunchKernel(const standin::Kernel* kernel, unsigned blocks, unsigned blocks_y, unsigned blocks_z, unsigned threads,
+                      unsigned threads_y, unsigned threads_z, unsigned shared_bytes, void* stream, void** arguments, void**) {
+    return in_context(__func__, stream, [&] {
+        if (blocks_y * blocks_z * threads_y * threads_z != 1 || shared_bytes != 0) {
+            return fail(INVALID_VALUE, kernel->name, "only one dimension and static shared memory are imitated");
+        }
+        if (const Status status = check_pointers(*kernel, arguments)) return status;
+        if (const char* problem = standin::run_grid(*kernel, arguments, blocks, threads)) {
+            return fail(LAUNCH_FAILED, kernel->name, problem);
+        }
+        return check_pointers(*kernel, arguments);
+    });
+}
+
+}  // extern "C"
