@@ -40,3 +40,8 @@ pub use error::{Error, Result};
 pub use glam;
 pub use render::*;
 pub use structures::*;
+
+/// Compiles the README's example.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

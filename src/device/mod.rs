@@ -4,6 +4,7 @@ mod buffer;
 #[cfg(feature = "cuda-unpinned")]
 mod cuda;
 mod gpu;
+pub(crate) mod parallel;
 mod pool;
 mod select;
 #[cfg(feature = "wgpu")]

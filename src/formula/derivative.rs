@@ -81,6 +81,7 @@ fn pull_back(operator: Operator, operands: &[Id], result: Float, g: Float) -> Ve
         Operator::Sub => vec![(a, g), (b, -g)],
         Operator::Mul => vec![(a, g * b), (b, g * a)],
         Operator::Div => vec![(a, g / b), (b, -(g / b * result))],
+        Operator::DivOrZero => vec![(a, g.div_or_zero(b)), (b, -(g.div_or_zero(b) * result))],
         Operator::Neg => vec![(a, -g)],
         Operator::Abs => vec![(a, a.is_positive().select(g, (-g).keep_if((-a).is_positive(), 0.0)))],
         Operator::Min => choice(b.less(a), b, a),

@@ -18,6 +18,7 @@ pub(super) enum Operator {
     Sub,
     Mul,
     Div,
+    DivOrZero,
     Neg,
     Abs,
     Min,
@@ -141,9 +142,11 @@ impl Graph {
         Some(match (operator, self.constant(a), self.constant(b)) {
             (Select, Some(condition), _) => operands[if condition == 0 { 2 } else { 1 }],
             (Select, ..) if b == operands[2] => b,
-            (Add | Sub | IntAdd | IntSub | Or, _, Some(0)) | (Mul | Div, _, Some(ONE)) => a,
+            (Add | Sub | IntAdd | IntSub | Or, _, Some(0)) | (Mul | Div | DivOrZero, _, Some(ONE)) => a,
             (Add | IntAdd | Or, Some(0), _) | (Mul, Some(ONE), _) => b,
-            (Mul | Div | Neg | IntMul | And, Some(0), _) | (Or, Some(1), _) | (Detach, Some(_), _) => a,
+            (Mul | Div | DivOrZero | Neg | IntMul | And, Some(0), _)
+            | (Or, Some(1), _)
+            | (Detach, Some(_), _) => a,
             (Mul | IntMul | And, _, Some(0)) | (Or, _, Some(1)) => b,
             (And | IntMul, _, Some(1)) => a,
             (And | IntMul, Some(1), _) => b,

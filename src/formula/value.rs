@@ -136,6 +136,10 @@ impl Real for Float {
         apply(Operator::Detach, &[self.0])
     }
 
+    fn div_or_zero(self, divisor: Self) -> Self {
+        apply(Operator::DivOrZero, &[self.0, divisor.0])
+    }
+
     fn min(self, other: Self) -> Self {
         apply(Operator::Min, &[self.0, other.0])
     }

@@ -37,7 +37,9 @@ impl<S: Simd> Lanes<S> {
 
     #[inline(always)]
     pub(crate) fn mask(simd: S, value: bool) -> LaneMask<S> {
-        Self::splat(simd, f32::from(value)).is_positive()
+        // Not by comparing: the compiler cannot fold that, and would keep code that a constant turns off.
+        let none = LaneMask(simd, bytemuck::Zeroable::zeroed());
+        if value { !none } else { none }
     }
 
     /// The lanes, followed by zeros.

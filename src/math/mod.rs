@@ -70,13 +70,35 @@ pub(crate) trait Real:
         self.constant(1.0) / self
     }
 
-    /// The divisor is replaced before dividing, as a discarded infinity would still poison the gradient.
+    /// Unlike a division followed by a `select`, this has a finite gradient at a divisor of zero.
     #[inline(always)]
     fn div_or_zero(self, divisor: Self) -> Self {
-        let usable = self.constant(TINY).less(divisor.abs());
-        (self / divisor.keep_if(usable, 1.0)).keep_if(usable, 0.0)
+        (self / divisor).keep_if(self.constant(TINY).less(divisor.abs()), 0.0)
     }
 }
 
 /// Stands for zero in divisors. It only keeps quotients in range, and is no geometric tolerance.
-const TINY: f32 = 1e-32;
+pub(crate) const TINY: f32 = 1e-32;
+
+/// Asks for a value to be brought into the cache, where the CPU offers that.
+#[inline(always)]
+pub(crate) fn prefetch<T>(values: &[T], index: usize) {
+    let address = values.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has SSE, and a prefetch of any address is only a hint.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// The SIMD instruction sets of this CPU.
+#[cfg(test)]
+pub(crate) fn instruction_sets() -> Vec<pulp::Arch> {
+    #[cfg(target_arch = "x86_64")]
+    let older = pulp::x86::V3::try_new().map(pulp::Arch::V3);
+    #[cfg(not(target_arch = "x86_64"))]
+    let older = None;
+    older.into_iter().chain([pulp::Arch::new()]).collect()
+}

@@ -8,6 +8,7 @@ use super::code::{Code, ELEMENT, Instruction};
 use super::{BLOCK, Register, Sums, TASK, elementary};
 use crate::formula::graph::Operator;
 use crate::formula::program::Program;
+use crate::math::TINY;
 
 /// A run of elements, with its piece of each output that has a row per element.
 pub(super) struct Task<'a> {
@@ -231,6 +232,7 @@ fn apply(registers: &mut [Register], operator: Operator, target: u16, [a, b, c]:
         Operator::Sub => each!(f32, |a, b| a - b),
         Operator::Mul => each!(f32, |a, b| a * b),
         Operator::Div => each!(f32, |a, b| a / b),
+        Operator::DivOrZero => each!(f32, |a, b| if b.abs() > TINY { a / b } else { 0.0 }),
         Operator::Neg => each!(f32, |a| -a),
         Operator::Abs => each!(f32, |a| a.abs()),
         Operator::Min => each!(f32, |a, b| if b < a { b } else { a }),

@@ -8,12 +8,13 @@ mod elementary;
 mod machine;
 mod sums;
 
-use rayon::prelude::*;
+use std::sync::Mutex;
 
 pub(super) use code::Code;
 
 use super::Launch;
 use super::program::{Program, Rows};
+use crate::device::{lock, parallel};
 use machine::{Machine, Task};
 use sums::Sums;
 
@@ -21,6 +22,8 @@ use sums::Sums;
 /// for the registers to stay in the first-level cache.
 const BLOCK: usize = 64;
 const TASK: usize = 32 * BLOCK;
+/// Elements times instructions. Less than this is done before another thread would wake.
+const LEAST_SHARED_WORK: usize = 200_000;
 
 /// One value for each element of a block: the bits of floats or integers, or all-ones masks.
 #[derive(Clone, Copy)]
@@ -45,23 +48,24 @@ pub(super) fn run(code: &Code, program: &Program, launch: Launch<'_>) {
     }
 
     let machine = || Machine::new(code, program, &reads, &launch.params.words);
-    let compute = |tasks: &mut [Task<'_>]| -> Vec<Vec<Sums>> {
-        tasks.par_iter_mut().map_init(machine, Machine::run).collect()
-    };
-    let mut add = |finished: Vec<Vec<Sums>>| {
-        for sums in finished.iter().flatten() {
-            sums.add_to(totals[sums.slot]);
-        }
-    };
-    match &mut tasks[..] {
-        [only] => add(vec![machine().run(only)]),
-        tasks if !program.accumulates() => drop(compute(tasks)),
-        // Waves bound the memory of waiting sums. One is added while the next is computed.
-        tasks => rayon::scope(|_| {
-            let waves = tasks.chunks_mut(8 * rayon::current_num_threads());
-            let last =
-                waves.fold(Vec::new(), |previous, wave| rayon::join(|| add(previous), || compute(wave)).1);
-            add(last);
-        }),
+    let mut add = |finished: &[Sums]| finished.iter().for_each(|sums| sums.add_to(totals[sums.slot]));
+    if launch.count * code.body.len() < LEAST_SHARED_WORK {
+        let mut machine = machine();
+        return tasks.iter_mut().for_each(|task| add(&machine.run(task)));
     }
+    // Waves bound the memory of waiting sums. One is added while the next is computed.
+    let wave_len = if program.accumulates() { 16 * rayon::current_num_threads() } else { tasks.len() };
+    let (add, mut waiting) = (Mutex::new(add), Vec::new());
+    for wave in tasks.chunks_mut(wave_len) {
+        let jobs = [None].into_iter().chain(wave.iter_mut().map(Some));
+        let finished = parallel::map_with(jobs, machine, |machine, task| match task {
+            Some(task) => machine.run(task),
+            None => {
+                lock(&add)(&waiting);
+                Vec::new()
+            }
+        });
+        waiting = finished.into_iter().flatten().collect();
+    }
+    lock(&add)(&waiting);
 }

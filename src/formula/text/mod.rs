@@ -6,6 +6,7 @@ pub(super) mod wgsl;
 
 use super::graph::{Id, Node, Operator, Type};
 use super::program::{Program, Slot};
+use crate::math::TINY;
 
 /// Where the two languages differ. Expressions use only names, so they need no brackets.
 trait Language {
@@ -59,6 +60,10 @@ fn operation<L: Language>(operator: Operator, a: &str, b: &str, c: &str) -> Stri
         Neg => return format!("-{a}"),
         Not => return format!("!{a}"),
         Detach => return a.to_owned(),
+        DivOrZero => {
+            let usable = format!("{} > {}", L::call(Abs, b, ""), literal(Type::Float, TINY.to_bits()));
+            return L::select(&usable, &format!("{a} / {b}"), "0.0f");
+        }
         Select => return L::select(a, b, c),
         _ => return L::call(operator, a, b),
     };

@@ -94,7 +94,7 @@ impl<S: Real> Face<S> {
             a.y.max(b.y).max(c.y).max(d.y) + rules.reach,
         );
         // NDC runs against the pixels, so the high corner is the first.
-        let (first, last, zero) = (rules.to_pixels(high), rules.to_pixels(low), a.x.constant(0.0));
+        let (first, last, zero) = (rules.in_pixels(high), rules.in_pixels(low), a.x.constant(0.0));
         let first = Vector2::new(zero.max(-(-first.x).floor()), zero.max(-(-first.y).floor()));
         let last = Vector2::new(rules.last_column.min(last.x.floor()), rules.last_row.min(last.y.floor()));
         let is_seen = !self.facing.equals(zero) & first.x.at_most(last.x) & first.y.at_most(last.y);

@@ -79,7 +79,7 @@ impl<S: Real> Rules<S> {
 
     /// The column and row, not rounded, of a point in NDC.
     #[inline(always)]
-    pub(super) fn to_pixels(&self, point: Vector2<S>) -> Vector2<S> {
+    pub(super) fn in_pixels(&self, point: Vector2<S>) -> Vector2<S> {
         (Vector2::new(self.last_column, self.last_row) - point * self.short_side) * point.x.constant(0.5)
     }
 }

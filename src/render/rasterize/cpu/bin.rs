@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pulp::{Arch, Simd, WithSimd};
 
-use super::View;
+use super::{AHEAD, View};
 use crate::math::{Lanes, Real, set_bits};
 
 pub(super) struct Bins {
@@ -72,6 +72,9 @@ impl<const CUTS: bool> WithSimd for FindSpans<'_, CUTS> {
         for (group, start) in
             view.corners[faces.clone()].chunks(Lanes::<S>::COUNT).zip(faces.step_by(Lanes::<S>::COUNT))
         {
+            for face in start + AHEAD..start + AHEAD + Lanes::<S>::COUNT {
+                view.prefetch_verts(face);
+            }
             let bounds = view.load(simd, group, &rules).bounds(&rules);
             let (first, last) = (bounds.first.y.to_indices(), bounds.last.y.to_indices());
             spans.extend(set_bits(bounds.first.y.at_most(bounds.last.y).bits()).map(|lane| Span {

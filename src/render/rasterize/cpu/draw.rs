@@ -1,18 +1,20 @@
 //! Draws the faces of one band. Small faces are drawn side by side, one in each SIMD lane; a large
 //! face has all the lanes, each on a pixel of its own.
 
+use std::hint::select_unpredictable;
+
 use pulp::{Arch, Simd, WithSimd};
 
-use super::View;
-use super::layers::{Layers, ManyLayers, OneLayer, key};
+use super::layers::{BLOCK, Layers, ManyLayers, OneLayer, key, place};
+use super::{AHEAD, View};
 use crate::device::Buffer;
-use crate::math::{Lanes, MAX_LANES, Real, Vector2, set_bits};
+use crate::math::{Lanes, MAX_LANES, Real, Vector2, prefetch, set_bits};
 use crate::render::rasterize::face::{Bounds, FACE_LEN, Face};
 use crate::render::rasterize::rules::Rules;
 use crate::{Device, Result};
 
 /// The most pixels in the bounds of a face that counts as small.
-const SMALL: f32 = 12.0;
+const SMALL: f32 = 16.0;
 
 pub(super) fn draw(
     arch: Arch,
@@ -26,11 +28,16 @@ pub(super) fn draw(
         nearest.fill(u32::MAX);
         return Ok(());
     }
-    // One word is spare, to align the keys.
-    let mut scratch = Buffer::new(device, 2 * nearest.len() + 1)?;
-    let keys = &mut bytemuck::pod_align_to_mut::<_, u64>(scratch.host_mut()).1[..nearest.len()];
+    let (width, layers) = (view.settings.width, view.settings.layers);
+    let len =
+        (nearest.len() / (width * layers)).next_multiple_of(BLOCK) * width.next_multiple_of(BLOCK) * layers;
+    // A cache line is spare, to align the blocks.
+    let mut scratch = Buffer::new(device, 2 * len + 16)?;
+    let words = scratch.host_mut();
+    let skip = words.as_ptr().align_offset(64);
+    let keys = bytemuck::cast_slice_mut(&mut words[skip..][..2 * len]);
     let first_row = band << view.band_shift;
-    match view.settings.layers {
+    match layers {
         1 => Band { view, first_row, faces, layers: OneLayer::new(keys), nearest }.dispatch(arch),
         layers => {
             Band { view, first_row, faces, layers: ManyLayers::new(keys, layers), nearest }.dispatch(arch)
@@ -55,10 +62,18 @@ impl<L: Layers, const CUTS: bool, const BLURS: bool> WithSimd for Specialized<'_
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
         let rules = self.0.view.rules::<S, CUTS, BLURS>(simd);
-        for group in self.0.faces.chunks(Lanes::<S>::COUNT) {
+        let Band { view, faces, .. } = self.0;
+        for (index, group) in faces.chunks(Lanes::<S>::COUNT).enumerate() {
+            let later = faces.get(index * Lanes::<S>::COUNT + AHEAD..).unwrap_or_default();
+            for &face in later.iter().take(Lanes::<S>::COUNT) {
+                view.prefetch_verts(face as usize);
+            }
+            for &face in later.iter().skip(AHEAD).take(Lanes::<S>::COUNT) {
+                prefetch(view.corners, face as usize);
+            }
             self.0.draw_group(simd, group, &rules);
         }
-        self.0.layers.write(self.0.nearest);
+        self.0.layers.write(self.0.nearest, self.0.view.settings.width);
     }
 }
 
@@ -87,7 +102,13 @@ impl<L: Layers> Band<'_, L> {
 
         let (mut pixel, mut is_walking) = (first, is_seen & is_small);
         while is_walking.bits() != 0 {
-            self.test(&faces, &ids, pixel, is_walking, rules);
+            let sample = faces.sample(rules.pixel_center(pixel.x, pixel.y), rules);
+            let in_band = Vector2::new(pixel.x, pixel.y - self.first_row as f32);
+            let (places, depths) =
+                (place(in_band, self.view.settings.width).to_indices(), sample.depth.to_array());
+            for lane in set_bits((sample.is_kept & is_walking).bits()) {
+                self.layers.insert(places[lane] as usize, key(depths[lane], ids[lane]));
+            }
             let wraps = last.x.at_most(pixel.x);
             pixel = Vector2::select(
                 wraps,
@@ -99,67 +120,60 @@ impl<L: Layers> Band<'_, L> {
 
         let large = (is_seen & !is_small).bits();
         if large != 0 {
-            let mut values = [[0.0; MAX_LANES]; FACE_LEN];
-            for (values, lanes) in values.iter_mut().zip(faces.to_array()) {
-                *values = lanes.to_array();
-            }
-            let limits = [first.x.to_array(), first.y.to_array(), last.x.to_array(), last.y.to_array()];
-            for lane in set_bits(large) {
-                let face = Face::from_values(
-                    #[inline(always)]
-                    |at| Lanes::splat(simd, values[at][lane]),
-                    rules,
-                );
-                let limits = [limits[0][lane], limits[1][lane], limits[2][lane], limits[3][lane]];
-                self.draw_large(simd, &face, ids[lane], limits, rules);
-            }
+            self.draw_large(simd, &faces, &ids, large, Bounds { first, last }, rules);
         }
     }
 
-    /// Covers the bounds with blocks of pixels, four wide and as tall as the lanes allow.
+    /// Covers the bounds of each face in `lanes` with runs of pixels that lie side by side in the layers.
     #[inline(always)]
     fn draw_large<S: Simd>(
         &mut self,
         simd: S,
-        face: &Face<Lanes<S>>,
-        id: u32,
-        limits: [f32; 4],
-        rules: &Rules<Lanes<S>>,
-    ) {
-        let [left, top, right, bottom] = limits;
-        let width = Lanes::<S>::COUNT.min(4) as f32;
-        let down = (Lanes::ramp(simd) * width.recip()).floor();
-        let across = Lanes::ramp(simd) - down * width;
-        let mut y = top;
-        while y <= bottom {
-            let mut x = left;
-            while x <= right {
-                let pixel = Vector2::new(across + x, down + y);
-                let in_bounds =
-                    pixel.x.at_most(Lanes::splat(simd, right)) & pixel.y.at_most(Lanes::splat(simd, bottom));
-                self.test(face, &[id; MAX_LANES], pixel, in_bounds, rules);
-                x += width;
-            }
-            y += Lanes::<S>::COUNT as f32 / width;
-        }
-    }
-
-    /// Tests each active lane's face at its pixel.
-    #[inline(always)]
-    fn test<S: Simd>(
-        &mut self,
         faces: &Face<Lanes<S>>,
         ids: &[u32; MAX_LANES],
-        pixel: Vector2<Lanes<S>>,
-        is_active: <Lanes<S> as Real>::Mask,
+        mut lanes: u32,
+        Bounds { first, last }: Bounds<Lanes<S>>,
         rules: &Rules<Lanes<S>>,
     ) {
-        let sample = faces.sample(rules.pixel_center(pixel.x, pixel.y), rules);
-        let places =
-            ((pixel.y - self.first_row as f32) * self.view.settings.width as f32 + pixel.x).to_indices();
-        let depths = sample.depth.to_array();
-        for lane in set_bits((sample.is_kept & is_active).bits()) {
-            self.layers.insert(places[lane] as usize, key(depths[lane], ids[lane]));
+        let mut values = [[0.0; MAX_LANES]; FACE_LEN];
+        for (values, lanes) in values.iter_mut().zip(faces.to_array()) {
+            *values = lanes.to_array();
+        }
+        let limits = [first.x.to_array(), first.y.to_array(), last.x.to_array(), last.y.to_array()];
+        let [left, top, right, bottom] =
+            [first.x.to_indices(), first.y.to_indices(), last.x.to_indices(), last.y.to_indices()];
+        let (run_width, pitch) =
+            (Lanes::<S>::COUNT.min(BLOCK), self.view.settings.width.next_multiple_of(BLOCK));
+        let run_height = Lanes::<S>::COUNT / run_width;
+        let down = (Lanes::ramp(simd) * (run_width as f32).recip()).floor();
+        let across = Lanes::ramp(simd) - down * run_width as f32;
+
+        // One loop serves all the faces, since the end of every short loop would be mispredicted.
+        let (mut right_by, mut down_by) = (0, 0);
+        while lanes != 0 {
+            let lane = lanes.trailing_zeros() as usize % MAX_LANES;
+            let x = left[lane] as usize / run_width * run_width + right_by;
+            let y = top[lane] as usize / run_height * run_height + down_by;
+            let pixel = Vector2::new(across + x as i32 as f32, down + y as i32 as f32);
+            let in_bounds = Lanes::splat(simd, limits[0][lane]).at_most(pixel.x)
+                & Lanes::splat(simd, limits[1][lane]).at_most(pixel.y)
+                & pixel.x.at_most(Lanes::splat(simd, limits[2][lane]))
+                & pixel.y.at_most(Lanes::splat(simd, limits[3][lane]));
+            let face = Face::from_values(
+                #[inline(always)]
+                |at| Lanes::splat(simd, values[at][lane]),
+                rules,
+            );
+            let (sample, row) =
+                (face.sample(rules.pixel_center(pixel.x, pixel.y), rules), y - self.first_row);
+            let start = (row / BLOCK * pitch + x / BLOCK * BLOCK + row % BLOCK) * BLOCK + x % BLOCK;
+            self.layers.insert_run(start, sample.depth, sample.is_kept & in_bounds, ids[lane]);
+
+            let wraps = x + run_width > right[lane] as usize;
+            let is_done = wraps & (y + run_height > bottom[lane] as usize);
+            right_by = select_unpredictable(wraps, 0, right_by + run_width);
+            down_by = select_unpredictable(is_done, 0, down_by + usize::from(wraps) * run_height);
+            lanes &= lanes - u32::from(is_done);
         }
     }
 }

@@ -4,18 +4,22 @@
 mod bin;
 mod draw;
 mod layers;
+#[cfg(test)]
+mod tests;
 
 use pulp::{Arch, Simd};
-use rayon::prelude::*;
 
 use super::Scene;
 use super::face::Face;
 use super::rules::Rules;
 use super::settings::Resolved;
-use crate::math::{Lanes, MAX_LANES, Vector3};
+use crate::device::parallel;
+use crate::math::{Lanes, MAX_LANES, Vector3, prefetch};
 use crate::{Array, Result};
 
 const FACES_PER_TASK: usize = 2048;
+/// How many faces ahead memory is asked for.
+const AHEAD: usize = 2 * MAX_LANES;
 
 /// The faces of one image.
 #[derive(Clone, Copy)]
@@ -29,36 +33,35 @@ struct View<'a> {
 
 pub(super) fn any_nearer(verts: &Array, depth: f32) -> bool {
     let any_in = |verts: &[[f32; 3]]| verts.iter().fold(false, |found, vertex| found | (vertex[2] < depth));
-    verts.host().par_chunks(1 << 16).any(any_in)
+    parallel::map(verts.host().chunks(1 << 16), any_in).contains(&true)
 }
 
 pub(super) fn search(scene: Scene<'_>, nearest: &mut [u32]) -> Result<()> {
     search_with(Arch::new(), scene, nearest)
 }
 
-pub(super) fn search_with(
-    arch: Arch,
-    Scene { verts, views, settings }: Scene<'_>,
-    nearest: &mut [u32],
-) -> Result<()> {
+fn search_with(arch: Arch, Scene { verts, views, settings }: Scene<'_>, nearest: &mut [u32]) -> Result<()> {
     let row_len = settings.width * settings.layers;
     // Tall bands repeat fewer faces; short ones fit the cache and keep every thread busy.
-    let rows = (settings.height * views.images / (8 * rayon::current_num_threads())).min((1 << 15) / row_len);
+    let rows =
+        (settings.height * views.images / (16 * rayon::current_num_threads())).min((1 << 15) / row_len);
     let band_shift = rows.clamp(4, 32).ilog2();
-    nearest.par_chunks_mut(settings.height * row_len).enumerate().try_for_each(|(image, nearest)| {
-        let verts = &verts.host()[image * views.vertex_stride()..];
-        let view = View { verts, corners: views.topology.corners(), settings, band_shift };
-        let faces = views.faces(image);
-        let tasks = faces.clone().into_par_iter().step_by(FACES_PER_TASK);
-        let bins: Vec<_> =
-            tasks.map(|first| bin::bin(arch, view, first..faces.end.min(first + FACES_PER_TASK))).collect();
-        nearest.par_chunks_mut(row_len << band_shift).enumerate().with_max_len(1).try_for_each(
-            |(band, nearest)| {
-                let faces: Vec<&[u32]> = bins.iter().map(|bins| bins.faces_in(band)).collect();
-                draw::draw(arch, view, band, &faces.concat(), nearest, views.device)
-            },
-        )
-    })
+    let images =
+        parallel::map(nearest.chunks_mut(settings.height * row_len).enumerate(), |(image, nearest)| {
+            let verts = &verts.host()[image * views.vertex_stride()..];
+            let view = View { verts, corners: views.topology.corners(), settings, band_shift };
+            let faces = views.faces(image);
+            let bins = parallel::map(faces.clone().step_by(FACES_PER_TASK), |first| {
+                bin::bin(arch, view, first..faces.end.min(first + FACES_PER_TASK))
+            });
+            let bands =
+                parallel::map(nearest.chunks_mut(row_len << band_shift).enumerate(), |(band, nearest)| {
+                    let faces: Vec<&[u32]> = bins.iter().map(|bins| bins.faces_in(band)).collect();
+                    draw::draw(arch, view, band, &faces.concat(), nearest, views.device)
+                });
+            bands.into_iter().collect::<Result<()>>()
+        });
+    images.into_iter().collect()
 }
 
 impl View<'_> {
@@ -69,6 +72,14 @@ impl View<'_> {
             cuts: Lanes::mask(simd, CUTS),
             blurs: Lanes::mask(simd, BLURS),
             ..Rules::splat(simd, self.settings)
+        }
+    }
+
+    /// Large meshes wait on memory, so vertices are asked for a group or two before they are used.
+    #[inline(always)]
+    fn prefetch_verts(&self, face: usize) {
+        for &corner in self.corners.get(face).into_iter().flatten() {
+            prefetch(self.verts, corner as usize);
         }
     }
 
