@@ -1,0 +1,88 @@
+//! Runs the cases recorded from PyTorch3D through the public API, on every device and on tch tensors.
+//!
+//! `FERRO3D_CASES` names another folder of cases. `README.md` describes the format.
+
+mod cameras;
+mod case;
+mod raster;
+mod render;
+mod structures;
+mod subject;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+
+use case::{Case, Inputs, Outputs};
+use ferro3d::{Array, Device};
+use subject::Subject;
+use support::Outcome;
+
+fn run_op<A: Subject>(op: &str, inputs: &Inputs<'_, A>) -> Outcome<Outputs<A>> {
+    let families = [structures::run, cameras::run, raster::run, render::run];
+    for family in families {
+        if let Some(outputs) = family(op, inputs)? {
+            return Ok(outputs);
+        }
+    }
+    Err(format!("unknown op {op}").into())
+}
+
+fn case_files(folder: &Path) -> Outcome<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in folder.read_dir().map_err(|error| format!("{}: {error}", folder.display()))? {
+        let path = entry?.path();
+        if path.is_dir() {
+            files.extend(case_files(&path)?);
+        } else if path.extension().is_some_and(|extension| extension == "safetensors") {
+            files.push(path);
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// Prints a line for each case, and returns the number that failed.
+fn run_all<A: Subject>(files: &[PathBuf], device: &Device, label: &str) -> usize {
+    let fails = |file: &&PathBuf| {
+        let family = file.parent().and_then(Path::file_name).unwrap_or_default().display();
+        let name = format!("{family}/{} {label}", file.file_stem().unwrap_or_default().display());
+        let outcome = catch_unwind(AssertUnwindSafe(|| Case::read(file)?.check::<A>(device, run_op)));
+        let outcome = outcome.unwrap_or_else(|_| Err("panicked".into()));
+        match &outcome {
+            Ok(()) => println!("PASS {name}"),
+            Err(problem) => println!("FAIL {name}\n    {problem}"),
+        }
+        outcome.is_err()
+    };
+    files.iter().filter(fails).count()
+}
+
+#[test]
+fn recorded_cases() -> Outcome {
+    let folder = std::env::var_os("FERRO3D_CASES").unwrap_or("tests/reference/cases".into());
+    let files = case_files(Path::new(&folder))?;
+    assert!(!files.is_empty(), "no cases in {folder:?}");
+    // The test harness may have left its own line open.
+    println!();
+
+    let mut failures = 0;
+    for device in support::BACKENDS.into_iter().filter_map(support::device) {
+        println!("DEVICE {}: {}", device.backend(), device.info().adapter);
+        failures += run_all::<Array>(&files, &device, &device.backend().to_string());
+    }
+    #[cfg(feature = "torch")]
+    {
+        let has_cuda = ferro3d::torch::cuda_is_available();
+        failures += run_all::<tch::Tensor>(&files, &Device::from_tch(tch::Device::Cpu)?, "torch");
+        if has_cuda {
+            failures +=
+                run_all::<tch::Tensor>(&files, &Device::from_tch(tch::Device::Cuda(0))?, "torch-cuda");
+        } else {
+            println!("NOT RUN torch-cuda: libtorch sees no GPU");
+        }
+    }
+    assert_eq!(failures, 0, "cases failed");
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! Pixel conventions, degenerate poses, and the gradients that no recorded case has.
+
+use ferro3d::glam::Mat3;
+use ferro3d::*;
+
+use crate::checks::*;
+
+fn opencv(
+    focal: f32,
+    [cx, cy]: [f32; 2],
+    size: ImageSize,
+    center: PixelCenter,
+    device: &Device,
+) -> Result<Cameras> {
+    let matrix = |values: [f32; 9]| Array::from_slice(&values, &[1, 3, 3], device);
+    let (rotation, intrinsics) =
+        (matrix(Mat3::IDENTITY.to_cols_array())?, matrix([focal, 0.0, cx, 0.0, focal, cy, 0.0, 0.0, 1.0])?);
+    Cameras::from_opencv(&rotation, &Array::zeros(&[1, 3], device)?, &intrinsics, &[size], center)
+}
+
+/// The columns and rows that a small square around `center` covers.
+fn marked_pixels(
+    [x, y, z]: [f32; 3],
+    half_side: f32,
+    cameras: &Cameras,
+    size: ImageSize,
+) -> Result<Vec<[usize; 2]>> {
+    let corners = [[-1.0, -1.0], [1.0, -1.0], [1.0, 1.0], [-1.0, 1.0]]
+        .map(|[u, v]: [f32; 2]| [x + u * half_side, y + v * half_side, z]);
+    let marker = Meshes::from_triangles(corners, &[[0, 1, 2], [0, 2, 3]], cameras.device())?;
+    let faces = MeshRasterizer::new(size).rasterize(&marker, cameras)?.pix_to_face()?.to_vec::<i32>()?;
+    Ok((0..faces.len()).filter(|&at| faces[at] >= 0).map(|at| [at % size.width, at / size.width]).collect())
+}
+
+on_every_device! {
+    fn the_pixel_center_is_an_explicit_choice(device) {
+        let (size, on_axis) = (ImageSize::from(5), [0.0, 0.0, 1.0]);
+        let integer = opencv(100.0, [2.0, 2.0], size, PixelCenter::Integer, device)?;
+        assert_eq!(marked_pixels(on_axis, 0.006, &integer, size)?, [[2, 2]]);
+        let half = opencv(100.0, [2.0, 2.0], size, PixelCenter::Half, device)?;
+        assert_eq!(marked_pixels(on_axis, 0.006, &half, size)?, [[1, 1], [2, 1], [1, 2], [2, 2]]);
+        let back = integer.to_opencv(&[size], PixelCenter::Integer)?;
+        assert_close(&back.camera_matrix, &[100.0, 0.0, 2.0, 0.0, 100.0, 2.0, 0.0, 0.0, 1.0], 1e-6);
+    }
+
+    fn projection_and_render_agree(device) {
+        let (size, point) = (ImageSize { width: 640, height: 480 }, [0.5, 0.25, 5.0]);
+        let cameras = opencv(500.0, [320.0, 240.0], size, PixelCenter::Half, device)?;
+        let screen = cameras.transform_points_screen(&Array::from_rows(&[point], device)?, &[size])?;
+        assert_close(&screen.narrow(2, 0, 2)?, &[370.0, 265.0], 1e-6);
+        assert_eq!(marked_pixels(point, 0.01, &cameras, size)?, [[369, 264], [370, 264], [369, 265], [370, 265]]);
+        let cameras = opencv(500.0, [320.0, 240.0], size, PixelCenter::Integer, device)?;
+        assert_eq!(marked_pixels(point, 0.002, &cameras, size)?, [[370, 265]]);
+    }
+
+    fn looking_along_up_gives_a_rotation(device) {
+        let pose = |view: LookAt| look_at_view_transform(&view, device);
+        let eyes = Array::from_rows(&[[0.0, 3.0, 0.0], [0.0, -3.0, 0.0], [0.0; 3], [1e-7, 3.0, 0.0]], device)?.tracked();
+        let (rotations, _) = pose(LookAt::from_eye(&eyes))?;
+        let (sideways, _) = pose(LookAt::from_eye([0.0, 0.0, 2.0]).with_up(vec![[0.0, 0.0, 1.0], [0.0; 3]]))?;
+        for matrix in [rotations.to_vec()?, sideways.to_vec()?].concat().chunks(9).map(Mat3::from_cols_slice) {
+            assert!((matrix * matrix.transpose()).abs_diff_eq(Mat3::IDENTITY, 1e-6) && matrix.determinant() > 0.0, "{matrix}");
+        }
+        assert_finite(rotations.sum()?.backward()?.of(&eyes)?);
+
+        // The fallback is the limit of the poses around it.
+        assert_close(&rotations.narrow(0, 0, 2)?, &pose(LookAt::from_angles(3.0, vec![89.99, -89.99], 0.0))?.0.to_vec()?, 1e-3);
+        assert_close(&pose(LookAt::from_angles(3.0, 90.0, 40.0))?.0, &pose(LookAt::from_angles(3.0, 89.99, 40.0))?.0.to_vec()?, 1e-3);
+    }
+
+    fn every_field_has_a_gradient(device) {
+        let rng = &mut seeded(1);
+        let (cameras, sizes) = (Cameras::orbit(3.0, 20.0, vec![10.0, 200.0], device)?, [ImageSize { width: 60, height: 40 }]);
+        let (points, values) = (random(rng, &[10, 3], 0.5, 1.0, device)?, random(rng, &[2, 9], 1.0, 2.0, device)?);
+        let lenses: [fn(&Array) -> Result<Lens>; 4] = [
+            |v| Ok(FovPerspective::default().with_fov(&v.narrow(1, 0, 1)?.affine(30.0, 0.0)?).with_aspect_ratio(&v.narrow(1, 1, 1)?).with_planes(&v.narrow(1, 2, 1)?, &v.narrow(1, 3, 1)?.affine(4.0, 0.0)?).into()),
+            |v| Ok(FovOrthographic::default().with_extent(&v.narrow(1, 0, 2)?.affine(-1.0, 0.0)?, &v.narrow(1, 2, 2)?).with_scale(&v.narrow(1, 4, 3)?).with_planes(&v.narrow(1, 7, 1)?, 9.0).into()),
+            |v| Ok(Calibrated::perspective(&v.narrow(1, 0, 1)?, &v.narrow(1, 2, 2)?).into()),
+            |v| Ok(Calibrated::orthographic(&v.narrow(1, 0, 2)?, &v.narrow(1, 2, 2)?).into()),
+        ];
+        for lens in lenses {
+            check_gradient(&values, 1e-2, |values| cameras.with_lens(lens(values)?)?.transform_points(&points))?;
+            check_gradient(&values, 1e-2, |values| cameras.with_lens(lens(values)?)?.unproject_points(&points))?;
+            check_gradient(&values, 1e-2, |values| cameras.with_lens(lens(values)?)?.full_projection_matrix())?;
+        }
+        check_gradient(cameras.rotation(), 1e-3, |rotation| cameras.with_pose(rotation, cameras.translation())?.unproject_points(&points))?;
+        check_gradient(cameras.rotation(), 1e-3, |rotation| {
+            let OpenCvCameras { rotation, tvec, camera_matrix, .. } = cameras.with_pose(rotation, cameras.translation())?.to_opencv(&sizes, PixelCenter::Half)?;
+            Cameras::from_opencv(&rotation, &tvec, &camera_matrix, &sizes, PixelCenter::Half)?.transform_points_ndc(&points)
+        })?;
+    }
+
+    fn bad_cameras_are_named(device) {
+        let cameras: Cameras = Cameras::orbit(3.0, 0.0, vec![0.0, 90.0], device)?;
+        assert_fails(<Cameras>::orbit(vec![1.0; 3], 0.0, vec![0.0; 2], device), "azimuth: has batch size 2, but distance has 3");
+        assert_fails(<Cameras>::orbit(f32::NAN, 0.0, 0.0, device), "distance: must be finite");
+        assert_fails(cameras.with_lens(FovPerspective::default().with_fov(180.0)), "fov");
+        assert_fails(cameras.with_lens(FovPerspective::default().with_planes(2.0, 1.0)), "znear: must be below zfar");
+        assert_fails(cameras.with_lens(Calibrated::perspective(1.0, 0.0)), "principal_point: expected shape [2] or [N, 2]");
+        assert_fails(cameras.transform_points(&Array::zeros(&[3, 1, 3], device)?), "points: has batch size 3");
+        assert_fails(cameras.with_lens(FovOrthographic::default())?.to_opencv(&[8.into()], PixelCenter::Half), "orthographic");
+        let transposed = Array::from_slice(&[9.0, 0.0, 0.0, 0.0, 9.0, 0.0, 4.0, 4.0, 1.0], &[1, 3, 3], device)?;
+        assert_fails(Cameras::from_opencv(cameras.rotation(), cameras.translation(), &transposed, &[8.into()], PixelCenter::Half), "camera_matrix");
+    }
+}

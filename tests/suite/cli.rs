@@ -1,0 +1,201 @@
+//! The `ferro3d` binary, run as a user runs it.
+
+use std::path::Path;
+use std::process::{Command, Output};
+
+use ferro3d::{Backend, Device};
+use image::RgbaImage;
+use serde_json::Value;
+
+use crate::{Outcome, support};
+
+fn ferro3d() -> Command {
+    // The GPU bundle has the binary elsewhere.
+    let mut command =
+        Command::new(std::env::var_os("FERRO3D_BINARY").unwrap_or(env!("CARGO_BIN_EXE_ferro3d").into()));
+    command.env_remove("FERRO3D_DEVICE");
+    command
+}
+
+fn render(model: &Path, device: &Device, flags: &str) -> Outcome<RgbaImage> {
+    let folder = tempfile::tempdir()?;
+    let picture = folder.path().join("out.png");
+    let output = ferro3d()
+        .arg("render")
+        .arg(model)
+        .arg("-o")
+        .arg(&picture)
+        .args(["--device", &device.to_string()])
+        .args(flags.split_whitespace())
+        .output()?;
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(image::open(picture)?.into_rgba8())
+}
+
+#[track_caller]
+fn assert_one_line_error(output: &Output, cause: &str) {
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(matches!(output.status.code(), Some(1 | 2)), "{message}");
+    assert!(
+        message.starts_with("error: ") && message.lines().count() == 1 && message.contains(cause),
+        "{message}"
+    );
+}
+
+fn mean_difference(a: &RgbaImage, b: &RgbaImage) -> f64 {
+    a.iter().zip(b.iter()).map(|(a, b)| f64::from(a.abs_diff(*b))).sum::<f64>() / a.len() as f64
+}
+
+/// A tetrahedron, scaled and then moved.
+fn write_model(path: &Path, scale: f64, offset: f64) -> Outcome {
+    let vertex = |point: [f64; 3]| {
+        format!("v {}\n", point.map(|value| (value * scale + offset).to_string()).join(" "))
+    };
+    let verts = [[0.0, 0.0, 0.0], [2.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]].map(vertex).concat();
+    Ok(std::fs::write(path, verts + "f 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")?)
+}
+
+on_every_device! {
+    fn every_shader_draws_its_own_picture_over_one_alpha(device) {
+        let mut pictures: Vec<RgbaImage> = Vec::new();
+        for shader in ["phong", "gouraud", "flat", "unlit", "silhouette", "depth", "normals"] {
+            let (model, flags) = (Path::new("assets/knot.obj"), format!("--size 96x64 --elev -10 --shader {shader}"));
+            let picture = render(model, device, &flags)?;
+            assert_eq!(picture.dimensions(), (96, 64));
+            assert!(mean_difference(&picture, &render(model, &Device::cpu(), &flags)?) < 0.1, "{shader}");
+            for earlier in &pictures {
+                assert!(*earlier != picture && earlier.pixels().zip(picture.pixels()).all(|(a, b)| a[3] == b[3]), "{shader}");
+            }
+            pictures.push(picture);
+        }
+    }
+}
+
+#[test]
+fn any_model_is_framed_and_lit() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let picture = |scale, offset, flags: &str| {
+        write_model(&folder.path().join("model.obj"), scale, offset)?;
+        render(&folder.path().join("model.obj"), &Device::cpu(), &format!("--size 100 {flags}"))
+    };
+    let plain = picture(1.0, 0.0, "")?;
+    let covered = || plain.enumerate_pixels().filter(|pixel| pixel.2[3] == 255);
+    let margin = covered().map(|(x, y, _)| x.min(y).min(99 - x).min(99 - y)).min();
+    assert!(matches!(margin, Some(4..=8)), "{margin:?}");
+    assert!(covered().all(|pixel| pixel.2[1] > 60));
+    for (scale, offset) in [(1e-20, 0.0), (1e20, 0.0), (1.0, 1e6)] {
+        assert!(mean_difference(&picture(scale, offset, "")?, &plain) < 0.1, "{scale} {offset}");
+    }
+
+    // Seen from +z, the far face is 10.5 away, and a unit there spans 50 / tan(30°) / 10.5 pixels.
+    let far = picture(3.0, 7.0, "--dist 30 --elev 0 --azim 0")?;
+    let area = far.pixels().filter(|pixel| pixel[3] == 255).count() as f64;
+    assert!((0.95..1.2).contains(&(area / (50.0 * 3f64.sqrt() / 10.5).powi(2))), "{area}");
+    assert!(
+        mean_difference(
+            &picture(1.0, 0.0, "--up z --elev 0 --azim 0 --shader silhouette")?,
+            &picture(1.0, 0.0, "--elev -90 --azim 0 --shader silhouette")?
+        ) < 0.1
+    );
+    Ok(())
+}
+
+#[test]
+fn bad_input_gives_one_line_and_no_file() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let (picture, nan) = (folder.path().join("out.png"), folder.path().join("nan.obj"));
+    write_model(&nan, f64::NAN, 0.0)?;
+    let attempt = |model: &Path, flags: &[&str]| {
+        ferro3d().arg("render").arg(model).arg("-o").arg(&picture).args(flags).output()
+    };
+    let knot = Path::new("assets/knot.obj");
+    assert_one_line_error(&attempt(Path::new("absent.obj"), &[])?, "absent.obj");
+    assert_one_line_error(
+        &attempt(Path::new("tests/suite/files/index_out_of_range.obj"), &[])?,
+        "index 77 is out of range",
+    );
+    assert_one_line_error(&attempt(&nan, &[])?, "line 1: in a vertex, \"NaN\" is NaN");
+    for size in ["0", "1000000", "64x0", "-1", "big"] {
+        assert_one_line_error(&attempt(knot, &["--size", size])?, "sides from 1 to 16384");
+    }
+    assert_one_line_error(&attempt(knot, &["--dist", "-1"])?, "above 0");
+    assert_one_line_error(&attempt(knot, &["--device", "tpu"])?, "expected auto, cpu");
+    assert!(!picture.exists());
+    Ok(())
+}
+
+#[test]
+#[cfg(feature = "cuda")]
+fn a_missing_or_old_cuda_driver_is_explained() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let attempt = |variable: &str, value: &str| {
+        ferro3d()
+            .args(["render", "assets/knot.obj", "--device", "cuda", "-o"])
+            .arg(folder.path().join("out.png"))
+            .env(variable, value)
+            .output()
+    };
+    match support::device(Backend::Cuda) {
+        Some(device) if device.info().is_software => {
+            assert_one_line_error(&attempt("LD_LIBRARY_PATH", "")?, "no NVIDIA driver was found");
+            assert_one_line_error(
+                &attempt("STANDIN_DRIVER_VERSION", "10020")?,
+                "supports CUDA 10.2, which is too old",
+            );
+            assert_one_line_error(&attempt("STANDIN_NO_DEVICE", "1")?, "sees no GPU");
+        }
+        _ => assert_one_line_error(&attempt("CUDA_VISIBLE_DEVICES", "-1")?, "NVIDIA driver"),
+    }
+    Ok(())
+}
+
+#[test]
+#[cfg(unix)]
+fn doctor_reports_devices_and_toolchains() -> Outcome {
+    use std::os::unix::fs::PermissionsExt;
+
+    let folder = tempfile::tempdir()?;
+    for (name, text) in [
+        ("bin/nvcc", "#!/bin/sh\necho 'Cuda compilation tools, release 99.1, V99.1.2'\n"),
+        (
+            "include/torch/headeronly/version.h",
+            "#define TORCH_VERSION_MAJOR 2\n#define TORCH_VERSION_MINOR 13\n",
+        ),
+        (&format!("lib/libtorch_cuda{}", std::env::consts::DLL_SUFFIX), ""),
+        ("build-version", "2.13.0+cu990\n"),
+    ] {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().ok_or("no parent")?)?;
+        std::fs::write(&path, text)?;
+        std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755))?;
+    }
+    let output = ferro3d()
+        .args(["doctor", "--json"])
+        .env("CUDA_HOME", folder.path())
+        .env("LIBTORCH", folder.path())
+        .output()?;
+    assert!(output.status.success());
+    let report: Value = serde_json::from_slice(&output.stdout)?;
+    let list = |name: &str| report[name].as_array().into_iter().flatten();
+
+    for backend in support::BACKENDS {
+        let mut rows = list("devices").filter(|row| row["backend"] == backend.to_string());
+        match support::device(backend) {
+            Some(device) => assert!(
+                rows.any(|row| row["device"] == device.to_string() && row["self_test"] == "passed"),
+                "{report}"
+            ),
+            None => assert!(
+                rows.any(|row| row["self_test"] == "not run" && row["problem"].is_string()),
+                "{report}"
+            ),
+        }
+    }
+    assert!(list("nvcc").any(|nvcc| nvcc["version"] == "99.1"), "{report}");
+    let libtorch = &report["libtorch"][0];
+    assert_eq!([&libtorch["version"], &libtorch["build"], &libtorch["tch"]], ["2.13", "CUDA 99.0", "0.26"]);
+    let warns = list("findings")
+        .any(|finding| finding["matters"] == true && finding["text"].to_string().contains("needs CUDA 99.0"));
+    assert_eq!(warns, support::device(Backend::Cuda).is_some(), "{report}");
+    Ok(())
+}

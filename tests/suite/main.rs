@@ -1,0 +1,40 @@
+//! Tests of the public API and the command line, in one binary so that it links once.
+
+/// Makes one test per back end from each body.
+macro_rules! on_every_device {
+    ($($(#[$meta:meta])* fn $name:ident($device:ident) $body:block)+) => {$(
+        $(#[$meta])*
+        fn $name($device: &ferro3d::Device) -> $crate::Outcome {
+            $body
+            Ok(())
+        }
+
+        mod $name {
+            on_every_device!(@test $name, cpu, Cpu);
+            on_every_device!(@test $name, wgpu, Wgpu);
+            on_every_device!(@test $name, cuda, Cuda);
+        }
+    )+};
+    (@test $name:ident, $test:ident, $backend:ident) => {
+        #[test]
+        fn $test() -> $crate::Outcome {
+            $crate::support::device(ferro3d::Backend::$backend).map_or(Ok(()), |device| super::$name(&device))
+        }
+    };
+}
+
+mod arrays;
+mod cameras;
+mod checks;
+#[cfg(feature = "cli")]
+mod cli;
+mod files;
+mod rasterizer;
+mod shading;
+mod structures;
+#[path = "../support/mod.rs"]
+mod support;
+#[cfg(feature = "torch")]
+mod torch;
+
+use support::Outcome;

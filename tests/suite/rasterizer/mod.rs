@@ -1,0 +1,147 @@
+//! The rasterizer against the oracle and against finite differences.
+
+mod edge_cases;
+mod oracle;
+
+use fastrand::Rng;
+use ferro3d::*;
+
+use crate::Outcome;
+use crate::checks::*;
+use oracle::Oracle;
+
+/// Faces that share no vertex.
+pub fn triangles(corners: &[[f32; 3]], device: &Device) -> Result<Meshes> {
+    let faces: Vec<[u32; 3]> =
+        (0..corners.len() as u32 / 3).map(|face| [0, 1, 2].map(|corner| 3 * face + corner)).collect();
+    Meshes::from_triangles(corners.iter().copied(), &faces, device)
+}
+
+/// Triangles of both windings and of sizes from `smallest` to beyond the image.
+fn soup(rng: &mut Rng, count: usize, smallest: f32, nearest: f32, device: &Device) -> Result<Meshes> {
+    let mut triangle = || {
+        let (x, y, radius) = (
+            between(rng, -1.5, 1.5),
+            between(rng, -1.2, 1.2),
+            smallest * (2.5 / smallest).powf(rng.f32().powi(2)),
+        );
+        let (turn, winding) = (between(rng, 0.0, 6.3), if rng.bool() { 2.1 } else { -2.1 });
+        [0.0, 1.0, 2.0].map(|corner| {
+            let angle = turn + winding * corner + between(rng, -0.5, 0.5);
+            [x + radius * angle.cos(), y + radius * angle.sin(), between(rng, nearest, 3.0)]
+        })
+    };
+    triangles(&(0..count).flat_map(|_| triangle()).collect::<Vec<_>>(), device)
+}
+
+fn all_values(fragments: &Fragments) -> Result<Array> {
+    let flat = [fragments.zbuf(), fragments.bary_coords(), fragments.dists()]
+        .map(|array| array.reshape(&[array.len()]));
+    Array::concat(&flat.into_iter().collect::<Result<Vec<_>>>()?.iter().collect::<Vec<_>>(), 0)
+}
+
+on_every_device! {
+    fn matches_the_oracle(device) {
+        let rng = &mut seeded(1);
+        for round in 0..12 {
+            let (blurs, cuts) = (round % 3 == 1, round % 3 == 2);
+            let oracle = Oracle {
+                blur: if blurs { between(rng, 1e-4, 2e-3) } else { 0.0 },
+                perspective: round % 2 == 1,
+                clip: round >= 6,
+                cull: rng.bool(),
+                z_clip: cuts.then_some(0.7),
+                ..Oracle::new(ImageSize { width: rng.usize(70..130), height: rng.usize(70..110) }, [1, 1, 3, 40][round % 4])
+            };
+            let (smallest, nearest) = (if blurs { 0.1 } else { 0.01 }, if blurs { 1.5 } else { -0.5 });
+            let parts = [90, 0, 25].map(|count| soup(rng, count, smallest, nearest, device));
+            oracle.check(&join_meshes_as_batch(&parts.into_iter().collect::<Result<Vec<_>>>()?)?)?;
+        }
+    }
+
+    fn images_of_one_row_or_column_work(device) {
+        let face = triangles(&[[-9.0, -5.0, 1.0], [9.0, -4.0, 2.0], [0.3, 7.0, 3.0]], device)?;
+        for (width, height, layers) in [(1, 1, 1), (37, 1, 1), (1, 37, 2)] {
+            Oracle::new(ImageSize { width, height }, layers).check(&face)?;
+        }
+    }
+
+    /// Wider than any GPU path's medium faces, in pixels and in tiles.
+    fn faces_larger_than_the_image_work(device) {
+        let faces = triangles(&[[-9.0, -5.0, 1.0], [9.0, -4.0, 2.0], [0.3, 0.9, 3.0], [-2.0, -2.0, 2.0], [2.0, 1.9, 2.0], [2.0, 2.0, 2.1]], device)?;
+        for layers in [1, 2] {
+            Oracle::new(1100, layers).check_where(&faces, |column, row| (column + 3 * row) % 37 == 0)?;
+        }
+    }
+
+    /// The recorded cases mask the z gradient of cut faces, where PyTorch3D is wrong.
+    fn gradients_match_finite_differences(device) {
+        let rng = &mut seeded(2);
+        for (perspective, z_clip, blur, clip) in [(true, Some(0.7), 0.0, false), (false, Some(0.7), 0.01, false), (true, Some(0.7), 0.01, true), (true, None, 0.01, false)] {
+            let oracle = Oracle { perspective, z_clip, blur, clip, ..Oracle::new(24, 2) };
+            let mesh = soup(rng, 12, 0.7, if z_clip.is_some() { -1.0 } else { 2.0 }, device)?;
+            check_gradient(mesh.verts_packed(), 3e-4, |verts| all_values(&rasterize_meshes(&mesh.with_verts(verts)?, &oracle.settings())?))?;
+        }
+    }
+
+    fn one_mesh_serves_many_cameras(device) {
+        let mesh = torus(0.3, 0.8, 10, 20, device)?;
+        let cameras = Cameras::orbit(vec![2.5, 1.0, 3.0], 30.0, vec![0.0, 70.0, 200.0], device)?;
+        for layers in [1, 3] {
+            let rasterizer = MeshRasterizer::new(RasterizationSettings::new(40).with_faces_per_pixel(layers));
+            let (shared, copies) = (rasterizer.rasterize(&mesh, &cameras)?, rasterizer.rasterize(&mesh.extend(3)?, &cameras)?);
+            let local: Vec<i32> = copies.pix_to_face()?.to_vec::<i32>()?.into_iter().map(|face| face % 400).collect();
+            assert_eq!(shared.pix_to_face()?.to_vec::<i32>()?, local);
+            assert_close(&all_values(&shared)?, &all_values(&copies)?.to_vec()?, 1e-4);
+        }
+    }
+
+    fn faces_that_are_not_finite_are_not_drawn(device) {
+        let good = [[-2.0, -2.0, 2.0], [2.0, -2.0, 2.0], [0.0, 3.0, 2.0]];
+        let mesh = triangles(&good.repeat(7), device)?;
+        let mut corners = good.repeat(7);
+        for (face, bad) in [f32::NAN, f32::INFINITY].into_iter().flat_map(|bad| [bad; 3]).enumerate() {
+            corners[3 * face + 1][face % 3] = bad;
+        }
+        let verts = Array::from_rows(&corners, device)?.tracked();
+        for settings in [RasterizationSettings::new(4), RasterizationSettings::new(4).with_blur_radius(0.01).with_z_clip_value(0.5)] {
+            let fragments = rasterize_meshes(&mesh.with_verts(&verts)?, &settings)?;
+            assert_eq!(fragments.pix_to_face()?.to_vec::<i32>()?, [6; 16]);
+            assert_finite(all_values(&fragments)?.sum()?.backward()?.of(&verts)?);
+        }
+    }
+
+    fn bad_settings_are_named(device) {
+        let (mesh, plain) = (ico_sphere(0, device)?, RasterizationSettings::new(8));
+        let attempt = |settings: RasterizationSettings| rasterize_meshes(&mesh, &settings);
+        assert_fails(attempt(0.into()), "image_size");
+        assert_fails(attempt(1_000_000.into()), "got 1000000x1000000");
+        assert_fails(attempt(plain.clone().with_faces_per_pixel(0)), "faces_per_pixel");
+        assert_fails(attempt(plain.clone().with_faces_per_pixel(usize::MAX)), "out of memory");
+        assert_fails(attempt(plain.clone().with_blur_radius(f32::NAN)), "blur_radius");
+        assert_fails(attempt(plain.clone().with_z_clip_value(0.0)), "z_clip_value");
+        assert_fails(attempt(plain.clone().with_depth_range(2.0, 1.0)), "depth_range");
+        let cameras = Cameras::orbit(3.0, 0.0, vec![0.0; 3], device)?;
+        assert_fails(MeshRasterizer::new(plain).rasterize(&mesh.extend(2)?, &cameras), "cameras: has batch size 3, but meshes has 2");
+    }
+}
+
+#[test]
+fn the_cpu_gives_the_same_bits_at_any_thread_count() -> Outcome {
+    let run = || -> Result<Vec<f32>> {
+        let (device, shader) =
+            (&Device::cpu(), HardPhongShader::default().with_lights(Lights::point([1.0, 2.0, 3.0])));
+        let mesh = io::load_mesh("assets/knot.obj", device)?;
+        let (verts, distance) = (mesh.verts_packed().tracked(), Array::full(&[], 2.0, device)?.tracked());
+        let image = MeshRenderer::new(300, shader)
+            .render(&mesh.with_verts(&verts)?, &Cameras::orbit(&distance, 10.0, 20.0, device)?)?;
+        let gradients = image.mul(&image)?.sum()?.backward()?;
+        Ok([image.to_vec()?, gradients.of(&verts)?.to_vec()?, gradients.of(&distance)?.to_vec()?].concat())
+    };
+    let on = |threads| -> Outcome<Vec<f32>> {
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(run)?)
+    };
+    let alone = on(1)?;
+    assert!(on(2)? == alone && on(7)? == alone);
+    Ok(())
+}
