@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Checks formatting, lints and documentation, in Rust, Python and shell.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/env.sh
+source scripts/env.sh
+linters=$(scripts/fetch.sh linters-1)
+
+cargo fmt --check
+cargo clippy --all-targets --all-features -- -D warnings
+RUSTDOCFLAGS='-D warnings' cargo doc --no-deps --all-features
+
+mapfile -t python < <(git ls-files '*.py')
+"$linters/bin/ruff" check "${python[@]}"
+"$linters/bin/ruff" format --check "${python[@]}"
+mapfile -t typed < <(git ls-files '*.py' ':!tests')
+PYTHONPATH=$linters python3 -m mypy --disallow-untyped-defs --ignore-missing-imports "${typed[@]}"
+
+mapfile -t shell < <(git ls-files '*.sh' .ci/run)
+"$linters/bin/shellcheck" --external-sources "${shell[@]}"
