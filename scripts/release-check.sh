@@ -2,7 +2,7 @@
 # The checks that are too long for CI. Name some to run only those.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-root=$PWD
+checkout=$PWD
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -28,9 +28,9 @@ unknown_nvcc() {
     mkdir -p "$work/bin" "$work/user/src"
     printf '#!/bin/sh\necho "Cuda compilation tools, release 99.9, V99.9.9"\n' >"$work/bin/nvcc"
     chmod +x "$work/bin/nvcc"
-    printf '[package]\nname = "user"\nedition = "2024"\n[dependencies]\nferro3d = { path = "%s" }\n' "$root" >"$work/user/Cargo.toml"
+    printf '[package]\nname = "user"\nedition = "2024"\n[dependencies]\nferro3d = { path = "%s" }\n' "$checkout" >"$work/user/Cargo.toml"
     echo 'fn main() { println!("{:?}", ferro3d::ico_sphere(1, &ferro3d::Device::best().unwrap()).unwrap().len()); }' >"$work/user/src/main.rs"
-    (cd "$work/user" && PATH=$work/bin:$PATH CARGO_TARGET_DIR=$root/target/user cargo run --quiet)
+    (cd "$work/user" && PATH=$work/bin:$PATH CARGO_TARGET_DIR=$checkout/target/user cargo run --quiet)
 }
 
 bundle() {
