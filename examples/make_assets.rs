@@ -15,6 +15,7 @@ fn main() -> Outcome {
     std::fs::create_dir_all(&folder)?;
     knot(Path::new(&folder))?;
     braid(&Path::new(&folder).join("knot.png"))?;
+    pawn(&Path::new(&folder).join("pawn.obj"))?;
     planet(&Path::new(&folder).join("planet.ply"))
 }
 
@@ -73,6 +74,31 @@ fn braid(path: &Path) -> Outcome {
     };
     let texels: Vec<f32> = (0..SIDE * SIDE).flat_map(|index| texel(index).to_array()).collect();
     Ok(io::save_image(path, &Array::from_slice(&texels, &[SIDE, SIDE, 3], &Device::cpu())?)?)
+}
+
+/// A chess pawn, turned on a lathe.
+fn pawn(path: &Path) -> Outcome {
+    const SIDES: usize = 48;
+    let foot =
+        [[0.0, -0.85], [0.48, -0.85], [0.5, -0.8], [0.5, -0.7], [0.42, -0.62], [0.42, -0.56], [0.3, -0.46]];
+    let stem =
+        [[0.22, -0.3], [0.17, -0.1], [0.15, 0.15], [0.31, 0.2], [0.33, 0.24], [0.31, 0.28], [0.16, 0.33]];
+    let head = (0..=14u8)
+        .map(|step| (TAU * (f32::from(step) - 5.5) / 34.0).sin_cos())
+        .map(|(sin, cos)| [0.29 * cos.max(0.0), 0.6 + 0.29 * sin]);
+    let profile: Vec<[f32; 2]> = foot.into_iter().chain(stem).chain(head).collect();
+
+    let mut obj = String::new();
+    for ([radius, y], side) in profile.iter().flat_map(|point| (0..SIDES).map(move |side| (point, side))) {
+        let (sin, cos) = (TAU * side as f32 / SIDES as f32).sin_cos();
+        writeln!(obj, "v {:.4} {y:.4} {:.4}", radius * sin, radius * cos)?;
+    }
+    for (ring, side) in (1..profile.len()).flat_map(|ring| (0..SIDES).map(move |side| (ring, side))) {
+        let [a, b, c, d] = [(ring - 1, side), (ring - 1, side + 1), (ring, side + 1), (ring, side)]
+            .map(|(ring, side)| ring * SIDES + side % SIDES + 1);
+        writeln!(obj, "f {a} {b} {c} {d}")?;
+    }
+    Ok(std::fs::write(path, obj)?)
 }
 
 /// A sphere with seas and mountains, coloured at its vertices.

@@ -27,17 +27,24 @@ mod device;
 mod error;
 mod formula;
 pub mod io;
+mod loss;
 mod math;
+mod ops;
+mod random;
 mod render;
 mod structures;
 #[cfg(feature = "torch")]
 pub mod torch;
+pub mod transforms;
 
-pub use array::{Array, DType, Data, Element, Gradients, Param};
+pub use array::{Adam, Array, DType, Data, Element, Gradients, Param};
 pub use cameras::*;
 pub use device::{Backend, Device, DeviceInfo};
 pub use error::{Error, Result};
 pub use glam;
+pub use loss::*;
+pub use ops::*;
+pub use random::Rng;
 pub use render::*;
 pub use structures::*;
 

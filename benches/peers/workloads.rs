@@ -1,6 +1,6 @@
 //! Each workload does what its peer does or more, and times everything that depends on positions.
 
-use ferro3d::{Array, Cameras, Device, Element, MeshRasterizer, Meshes};
+use ferro3d::*;
 use safetensors::SafeTensors;
 
 use crate::Outcome;
@@ -8,10 +8,14 @@ use crate::Outcome;
 pub(crate) type Run = Box<dyn FnMut() -> ferro3d::Result<()>>;
 type Setup = fn(&Inputs<'_>) -> Outcome<Run>;
 
-pub(crate) const WORKLOADS: [(&str, Setup); 3] = [
+pub(crate) const WORKLOADS: [(&str, Setup); 7] = [
     ("raster_cow", |inputs| raster(inputs, "cow", 512)),
     ("raster_bunny", |inputs| raster(inputs, "bunny", 512)),
     ("raster_dense", |inputs| raster(inputs, "dense", 1024)),
+    ("knn", knn),
+    ("chamfer", chamfer),
+    ("fps", fps),
+    ("point_mesh", point_mesh),
 ];
 
 pub(crate) struct Inputs<'a> {
@@ -46,4 +50,26 @@ fn raster(inputs: &Inputs<'_>, name: &str, side: usize) -> Outcome<Run> {
     let (mesh, cameras) = (inputs.mesh(name)?, Cameras::orbit(2.7, 0.0, 0.0, &inputs.device)?);
     let rasterizer = MeshRasterizer::new(side);
     Ok(Box::new(move || rasterizer.rasterize(&mesh, &cameras).map(drop)))
+}
+
+fn knn(inputs: &Inputs<'_>) -> Outcome<Run> {
+    let (queries, cloud) = (inputs.array::<f32>("queries")?, inputs.array::<f32>("cloud")?);
+    Ok(Box::new(move || knn_points(&queries, &cloud, 8).map(drop)))
+}
+
+/// Forward and backward. pykdtree has only the forward pass.
+fn chamfer(inputs: &Inputs<'_>) -> Outcome<Run> {
+    let (x, y) = (inputs.array::<f32>("chamfer_x")?.tracked(), inputs.array::<f32>("chamfer_y")?);
+    Ok(Box::new(move || chamfer_distance(&x, &y)?.backward().map(drop)))
+}
+
+fn fps(inputs: &Inputs<'_>) -> Outcome<Run> {
+    let cloud = inputs.array::<f32>("cloud")?;
+    Ok(Box::new(move || sample_farthest_points(&cloud, 4096).map(drop)))
+}
+
+/// Each point's distance, face, barycentrics and closest point.
+fn point_mesh(inputs: &Inputs<'_>) -> Outcome<Run> {
+    let (mesh, queries) = (inputs.mesh("bunny")?, Pointclouds::new(&inputs.array::<f32>("queries")?)?);
+    Ok(Box::new(move || point_face_distance(&mesh, &queries, &PointMeshOptions::default()).map(drop)))
 }

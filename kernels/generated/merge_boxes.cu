@@ -10,7 +10,7 @@ struct Params {
 };
 
 KERNEL(256) merge_boxes(
-    const int* __restrict__ ranges,
+    const int* __restrict__ nodes,
     const float* __restrict__ lows,
     const float* __restrict__ highs,
     float* __restrict__ low,
@@ -20,8 +20,8 @@ KERNEL(256) merge_boxes(
     const int item = in_range ? thread_index() : 0;
     const bool live = in_range && true;
     if (!live) return;
-    const int v0 = ranges ? ranges[item * 2 + 0] : 0;
-    const int v1 = ranges ? ranges[item * 2 + 1] : 0;
+    const int v0 = nodes ? nodes[item * 2 + 0] : 0;
+    const int v1 = nodes ? nodes[item * 2 + 1] : 0;
     const int v2 = params.last_of_lows;
     const int v3 = min(unsigned(v0), unsigned(v2));
     const float v4 = lows ? lows[v3 * 3 + 0] : 0;
@@ -299,12 +299,12 @@ KERNEL(256) merge_boxes(
 }
 
 KERNEL(64) merge_boxes_backward(
-    const int* __restrict__ ranges,
+    const int* __restrict__ nodes,
     const float* __restrict__ lows,
     const float* __restrict__ highs,
     const float* __restrict__ grad_low,
     const float* __restrict__ grad_high,
-    int* __restrict__ grad_ranges,
+    int* __restrict__ grad_nodes,
     float* __restrict__ grad_lows,
     float* __restrict__ grad_highs,
     const Params params) {
@@ -312,8 +312,8 @@ KERNEL(64) merge_boxes_backward(
     const int item = in_range ? thread_index() : 0;
     const bool live = in_range && true;
     if (!__ballot_sync(WHOLE_WARP, live)) return;
-    const int v0 = ranges ? ranges[item * 2 + 0] : 0;
-    const int v1 = ranges ? ranges[item * 2 + 1] : 0;
+    const int v0 = nodes ? nodes[item * 2 + 0] : 0;
+    const int v1 = nodes ? nodes[item * 2 + 1] : 0;
     const int v2 = params.last_of_lows;
     const int v3 = min(unsigned(v0), unsigned(v2));
     const float v4 = lows ? lows[v3 * 3 + 0] : 0;

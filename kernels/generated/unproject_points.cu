@@ -5,7 +5,7 @@ struct Params {
     int flags;
     int count;
     int first;
-    int points_per_camera;
+    int points_per_set;
     int stride;
     int last_of_points;
     int last_of_rotation;
@@ -25,7 +25,7 @@ KERNEL(256) unproject_points(
     const bool live = in_range && true;
     if (!live) return;
     const int v0 = params.first + item;
-    const int v1 = params.points_per_camera;
+    const int v1 = params.points_per_set;
     const int v2 = unsigned(v0) / unsigned(v1);
     const int v3 = v2 * v1;
     const int v4 = v0 - v3;
@@ -144,7 +144,7 @@ KERNEL(64) unproject_points_backward(
     const bool live = in_range && true;
     if (!__ballot_sync(WHOLE_WARP, live)) return;
     const int v0 = params.first + item;
-    const int v1 = params.points_per_camera;
+    const int v1 = params.points_per_set;
     const int v2 = unsigned(v0) / unsigned(v1);
     const int v3 = v2 * v1;
     const int v4 = v0 - v3;

@@ -19,6 +19,8 @@ struct FormulaOp {
     params: Params,
     sources: Vec<Source>,
     shapes: Vec<Vec<usize>>,
+    /// The output, if a search has computed it already.
+    known: Option<Array>,
 }
 
 #[derive(Clone)]
@@ -40,6 +42,7 @@ impl Formula {
             params: Params::new(interface),
             sources: vec![Source::Unused; interface.reads.len()],
             shapes: Vec::new(),
+            known: None,
         };
         Call { op, data: Vec::new() }
     }
@@ -87,6 +90,12 @@ impl<'a, A: Data> Call<'a, A> {
     /// Runs a formula with one output, of this shape.
     pub(crate) fn run(self, shape: &[usize]) -> Result<A> {
         self.run_all([shape]).map(|[output]| output)
+    }
+
+    /// Gives the formula's gradient to an output that was computed some other way, and runs nothing.
+    pub(crate) fn attach(mut self, output: &Array) -> Result<A> {
+        self.op.known = Some(output.clone());
+        self.run(output.shape())
     }
 
     /// Runs the formula, with these shapes for its outputs.
@@ -172,6 +181,9 @@ impl FormulaOp {
 impl Op for FormulaOp {
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
         let (reads, params) = self.resolve(inputs)?;
+        if let Some(output) = &self.known {
+            return Ok(vec![output.clone()]);
+        }
         let outputs = || self.formula.interface().writes.iter().zip(&self.shapes);
         let writes = outputs().map(|(slot, shape)| self.writable(slot, shape.iter().product()));
         let mut writes = writes.collect::<Result<Vec<_>>>()?;

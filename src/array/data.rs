@@ -16,6 +16,30 @@ pub enum Arithmetic {
     Div,
 }
 
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Unary {
+    Abs,
+    Sqrt,
+    Exp,
+    Log,
+    Sin,
+    Cos,
+    Sigmoid,
+    Tanh,
+    Relu,
+    Clamp(f32, f32),
+}
+
+/// Declares methods of [`Data`] that apply a function to each value.
+macro_rules! unary {
+    ($($(#[$doc:meta])+ $name:ident: $function:ident;)+) => {$(
+        $(#[$doc])+
+        fn $name(&self) -> Result<Self> {
+            self.mapped(Unary::$function)
+        }
+    )+};
+}
+
 /// What each kind of [`Data`] does its own way. Callers have checked shapes and axes.
 pub trait Engine: Sized {
     fn location(&self) -> Result<Device>;
@@ -24,6 +48,8 @@ pub trait Engine: Sized {
     /// Runs an op, and records it for differentiation.
     fn apply(op: Box<dyn Op>, inputs: &[&Self]) -> Result<Vec<Self>>;
     fn combined(&self, arithmetic: Arithmetic, other: &Self) -> Result<Self>;
+    fn mapped(&self, function: Unary) -> Result<Self>;
+    fn multiplied(&self, other: &Self) -> Result<Self>;
     fn reshaped(&self, shape: &[usize]) -> Result<Self>;
     fn narrowed(&self, axis: usize, start: usize, len: usize) -> Result<Self>;
     fn joined(parts: &[&Self], axis: usize) -> Result<Self>;
@@ -82,6 +108,52 @@ pub trait Data: Engine + Debug + Send + 'static {
     /// `self + other * weight`, as when summing losses.
     fn add_scaled(&self, other: &Self, weight: f32) -> Result<Self> {
         self.add(&other.affine(weight, 0.0)?)
+    }
+
+    unary! {
+        /// The magnitude of each value.
+        abs: Abs;
+        /// The square root of each value.
+        sqrt: Sqrt;
+        /// e to the power of each value.
+        exp: Exp;
+        /// The natural logarithm of each value.
+        log: Log;
+        /// The sine of each value, in radians.
+        sin: Sin;
+        /// The cosine of each value, in radians.
+        cos: Cos;
+        /// `1 / (1 + exp(-x))` of each value.
+        sigmoid: Sigmoid;
+        /// The hyperbolic tangent of each value.
+        tanh: Tanh;
+        /// Each value, or 0 where it is negative.
+        relu: Relu;
+    }
+
+    /// Each value times itself.
+    fn square(&self) -> Result<Self> {
+        self.mul(self)
+    }
+
+    /// Each value, held between `low` and `high`.
+    fn clamp(&self, low: f32, high: f32) -> Result<Self> {
+        ensure!(low <= high, "low", "must not be above high, got {low} and {high}");
+        self.mapped(Unary::Clamp(low, high))
+    }
+
+    /// The matrix product of `[..., M, K]` and either `[K, N]` or `[..., K, N]` with the same leading
+    /// axes. For arrays it is plain: large products belong to tch.
+    fn matmul(&self, other: &Self) -> Result<Self> {
+        let (left, right) = (self.shape(), other.shape());
+        let fits = match (&left[..], &right[..]) {
+            ([batch @ .., _, inner], [other_batch @ .., other_inner, _]) => {
+                inner == other_inner && (other_batch.is_empty() || batch == other_batch)
+            }
+            _ => false,
+        };
+        ensure!(fits, "other", "shape {right:?} cannot multiply {left:?}");
+        self.multiplied(other)
     }
 
     /// The same values under another shape.
@@ -162,6 +234,14 @@ impl Engine for Array {
 
     fn combined(&self, arithmetic: Arithmetic, other: &Self) -> Result<Self> {
         ops::combine(self, arithmetic, other)
+    }
+
+    fn mapped(&self, function: Unary) -> Result<Self> {
+        ops::map(self, function)
+    }
+
+    fn multiplied(&self, other: &Self) -> Result<Self> {
+        ops::matmul(self, other)
     }
 
     fn reshaped(&self, shape: &[usize]) -> Result<Self> {

@@ -1,5 +1,6 @@
 //! [`Array`], its tape, and [`Data`], the trait that lets everything else run on `tch` tensors too.
 
+mod adam;
 mod call;
 mod data;
 mod mirrored;
@@ -12,12 +13,13 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+pub use adam::Adam;
 pub(crate) use call::Call;
 pub use data::Data;
-pub(crate) use data::{Arithmetic, Engine, ensure_shape};
+pub(crate) use data::{Arithmetic, Engine, Unary, ensure_shape};
 pub(crate) use mirrored::Mirrored;
 pub(crate) use op::Op;
-pub(crate) use ops::gather_rows;
+pub(crate) use ops::{broadcast_shape, gather_rows};
 pub use param::Param;
 pub use tape::Gradients;
 

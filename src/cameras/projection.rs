@@ -4,10 +4,10 @@ use super::Cameras;
 use super::image_size::{ImageSize, Screen, size_table};
 use super::lens::{Intrinsics, Units};
 use crate::Result;
-use crate::array::{Call, Data, checked_len, ensure_shape};
+use crate::array::{Call, Data};
 use crate::formula::{Bool, Float, Formula, Int, Recorder, formula};
 use crate::math::{Real, Vector2, Vector3};
-use crate::structures::batch_size;
+use crate::structures::batch_point;
 
 /// One camera's pose inside a formula.
 #[derive(Clone, Copy)]
@@ -72,16 +72,9 @@ impl Camera {
     }
 }
 
-/// This element's camera and point. One set of points may serve every camera.
-fn camera_and_point(f: &mut Recorder) -> (Int, Vector3<Float>) {
-    let (camera, point) = f.element().div_rem(f.uniform("points_per_camera"));
-    let row = camera * f.uniform::<Int>("stride") + point;
-    (camera, f.table("points").row(row).into())
-}
-
 formula! {
     static PROJECT = differentiable("project_points", |f| {
-        let (index, world) = camera_and_point(f);
+        let (index, world) = batch_point(f);
         let (mut camera, screen) = (Camera::read(f, index), Screen::read(f, index));
         let (to_screen, on_screen) = (f.flag("to_screen"), camera.lens.on(&screen));
         camera.lens.focal = Vector2::select(to_screen, on_screen.focal, camera.lens.focal);
@@ -97,7 +90,7 @@ formula! {
 
 formula! {
     static UNPROJECT = differentiable("unproject_points", |f| {
-        let (index, point) = camera_and_point(f);
+        let (index, point) = batch_point(f);
         let Camera { pose, lens, perspective } = Camera::read(f, index);
         let ray = (point.xy() - lens.center) * point.z.keep_if(perspective, 1.0);
         let view = Vector3::new(ray.x.div_or_zero(lens.focal.x), ray.y.div_or_zero(lens.focal.y), point.z);
@@ -218,17 +211,9 @@ impl<A: Data> Cameras<A> {
         image_sizes: usize,
         configure: impl for<'a> FnOnce(Call<'a, A>) -> Call<'a, A>,
     ) -> Result<A> {
-        let [sets, count, _] = match points.shape()[..] {
-            [count, 3] => [1, count, 3],
-            _ => ensure_shape("points", points, ["N", "P", "3"])?,
-        };
-        let batch = batch_size([("cameras", self.len), ("points", sets), ("image_sizes", image_sizes)])?;
+        let parts = [("cameras", self.len), ("image_sizes", image_sizes)];
+        let (call, [batch, count]) = formula.over_points(points, &parts, &self.device)?;
         let intrinsics = self.lens.intrinsics(self.len, units, &self.device)?;
-        let call = formula
-            .call(&self.device, checked_len(&[batch, count], &self.device)?)
-            .data("points", points)
-            .int("points_per_camera", count)
-            .int("stride", if sets == 1 { 0 } else { count });
         configure(self.bind(call, &intrinsics)).run(&[batch, count, 3])
     }
 }

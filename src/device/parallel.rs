@@ -4,13 +4,23 @@
 //! small kernel. Here the caller starts at once, and helpers join in as they wake.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use super::lock;
 
 /// How long the caller polls for its helpers before it sleeps.
 const PATIENCE: Duration = Duration::from_micros(200);
+
+/// Lets tasks write to places of their own that are scattered through `words`.
+pub(crate) fn shared(words: &mut [u32]) -> &[AtomicU32] {
+    // SAFETY: `AtomicU32` has the size of `u32`, the cast is aligned as the assertion shows, and the
+    // exclusive borrow rules out any other access meanwhile.
+    unsafe {
+        const { assert!(align_of::<AtomicU32>() == align_of::<u32>()) };
+        &*(std::ptr::from_mut(words) as *const [AtomicU32])
+    }
+}
 
 /// The result of each task, in order.
 pub(crate) fn map<T: Send, R: Send>(

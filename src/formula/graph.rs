@@ -40,6 +40,11 @@ pub(super) enum Operator {
     IntDiv,
     /// Takes negative numbers as large ones, so it clamps an index at both ends.
     UnsignedMin,
+    /// As `IntMul`, where the product is meant to overflow.
+    WrappingMul,
+    Xor,
+    /// Fills with zeros.
+    ShiftRight,
     IntLess,
     IntEqual,
     /// Rounds down, and saturates.

@@ -15,6 +15,7 @@ mod module;
 mod program;
 mod recorder;
 mod text;
+mod trigonometry;
 mod value;
 
 use std::collections::HashMap;
@@ -32,7 +33,7 @@ use program::Program;
 
 /// Declares a [`Formula`], and enlists it for CUDA generation.
 macro_rules! formula {
-    ($(#[$meta:meta])* $visibility:vis static $item:ident = $constructor:ident($name:literal, $body:expr);) => {
+    ($(#[$meta:meta])* $visibility:vis static $item:ident = $constructor:ident($name:expr, $body:expr);) => {
         $(#[$meta])*
         $visibility static $item: $crate::formula::Formula = $crate::formula::Formula::$constructor($name, $body);
         #[cfg(test)]

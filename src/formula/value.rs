@@ -1,8 +1,7 @@
 //! The values that a formula's body computes with. Each is a handle into the graph being recorded.
 
 use std::cell::RefCell;
-use std::f32::consts::FRAC_2_PI;
-use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Shr, Sub};
 
 use super::graph::{Graph, Id, Node, Operator, Type};
 use crate::math::Real;
@@ -78,7 +77,7 @@ macro_rules! operators {
 
 values!(Float(f32, f32::to_bits), Int(i32, i32::cast_unsigned), Bool(bool, u32::from));
 operators!(Float: Add add Add, Sub sub Sub, Mul mul Mul, Div div Div);
-operators!(Int: Add add IntAdd, Sub sub IntSub, Mul mul IntMul, Div div IntDiv);
+operators!(Int: Add add IntAdd, Sub sub IntSub, Mul mul IntMul, Div div IntDiv, BitXor bitxor Xor, Shr shr ShiftRight);
 operators!(Bool: BitAnd bitand And, BitOr bitor Or);
 
 impl Neg for Float {
@@ -167,23 +166,6 @@ impl Float {
     pub(crate) fn to_int(self) -> Int {
         apply(Operator::ToInt, &[self.0])
     }
-
-    /// As series, because WGSL allows its own `sin` and `cos` an error of 5e-4.
-    pub(crate) fn sin_cos(self) -> (Self, Self) {
-        // Pi / 2 in three parts, the first two short enough for their products to be exact.
-        const QUARTER_TURN: [f32; 3] = [201.0 / 128.0, 2029.0 / 4_194_304.0, 7.549_79e-8];
-        let turns = (self * FRAC_2_PI).round();
-        let rest = QUARTER_TURN.into_iter().fold(self, |rest, part| rest - turns * part);
-        let square = rest * rest;
-        let series = |terms: &[f32]| terms.iter().rfold(Self::from(0.0), |sum, &term| sum * square + term);
-        let sin = rest * series(&[1.0, -1.0 / 6.0, 1.0 / 120.0, -1.0 / 5040.0, 1.0 / 362_880.0]);
-        let cos = series(&[1.0, -0.5, 1.0 / 24.0, -1.0 / 720.0, 1.0 / 40_320.0, -1.0 / 3_628_800.0]);
-
-        let is_odd = |whole: Self| (whole - (whole * 0.5).floor() * 2.0).is_positive();
-        let (quarter, half) = (is_odd(turns), is_odd((turns * 0.5).floor()));
-        let (sin, cos) = (quarter.select(cos, sin), quarter.select(-sin, cos));
-        (half.select(-sin, sin), half.select(-cos, cos))
-    }
 }
 
 impl Int {
@@ -197,6 +179,10 @@ impl Int {
 
     pub(crate) fn to_float(self) -> Float {
         apply(Operator::ToFloat, &[self.0])
+    }
+
+    pub(crate) fn wrapping_mul(self, factor: u32) -> Self {
+        apply(Operator::WrappingMul, &[self.0, Self::from(factor.cast_signed()).0])
     }
 
     /// The quotient and the remainder, of numbers that are not negative.

@@ -4,7 +4,7 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
 use pulp::Simd;
 
-use super::Real;
+use super::{Real, Vector3};
 
 /// The most lanes that any instruction set has.
 pub(crate) const MAX_LANES: usize = 16;
@@ -57,6 +57,13 @@ impl<S: Simd> Lanes<S> {
         let mut indices: [u32; MAX_LANES] = bytemuck::cast((self + 8_388_608.0).to_array());
         indices.iter_mut().for_each(|bits| *bits &= (1 << 23) - 1);
         indices
+    }
+}
+
+impl<S: Simd> Vector3<Lanes<S>> {
+    #[inline(always)]
+    pub(crate) fn load(simd: S, [x, y, z]: &[[f32; MAX_LANES]; 3]) -> Self {
+        Self::new(Lanes::load(simd, x), Lanes::load(simd, y), Lanes::load(simd, z))
     }
 }
 

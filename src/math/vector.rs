@@ -99,6 +99,7 @@ impl<S: Real> Vector3<S> {
         Vector2::new(self.x, self.y)
     }
 
+    #[inline(always)]
     pub(crate) fn cross(self, other: Self) -> Self {
         Self::new(
             self.y * other.z - self.z * other.y,
@@ -119,9 +120,24 @@ impl<S: Real> Vector3<S> {
         scaled * self.x.constant(1.0).div_or_zero(scaled.dot(scaled).sqrt())
     }
 
+    #[inline(always)]
+    pub(crate) fn min(self, other: Self) -> Self {
+        Self::new(self.x.min(other.x), self.y.min(other.y), self.z.min(other.z))
+    }
+
+    #[inline(always)]
+    pub(crate) fn max(self, other: Self) -> Self {
+        Self::new(self.x.max(other.x), self.y.max(other.y), self.z.max(other.z))
+    }
+
+    #[inline(always)]
+    pub(crate) fn largest_magnitude(self) -> S {
+        self.x.abs().max(self.y.abs()).max(self.z.abs())
+    }
+
     /// This vector over its largest component, and that component.
     fn rescaled(self) -> (Self, S) {
-        let scale = self.x.abs().max(self.y.abs()).max(self.z.abs()).detach();
+        let scale = self.largest_magnitude().detach();
         (self * scale.constant(1.0).div_or_zero(scale), scale)
     }
 

@@ -1,12 +1,11 @@
 //! What the rasterizer finds at each pixel.
 
-use super::interpolate::{Corners, interpolate};
-use super::sample_uv::sample_uv;
 use super::views::Views;
 use crate::array::{Array, Call, Data, Engine, ensure_shape};
 use crate::error::ensure;
 use crate::formula::Formula;
-use crate::{ImageSize, Meshes, Result, Textures};
+use crate::ops::{Corners, interpolate, sample_textures};
+use crate::{ImageSize, Meshes, Result};
 
 /// The K nearest faces at each pixel of N images, nearest first. Every value is -1 in layers that
 /// no face fills.
@@ -121,18 +120,6 @@ impl<A: Data> Fragments<A> {
 
     pub(super) fn shape(&self) -> &[usize] {
         self.pix_to_face.shape()
-    }
-}
-
-/// The textures of `meshes` at points given by packed face and barycentric coordinates.
-pub(crate) fn sample_textures<A: Data>(meshes: &Meshes<A>, faces: &Array, bary_coords: &A) -> Result<A> {
-    match meshes.textures().ok_or_else(|| crate::Error::invalid("meshes", "have no textures"))? {
-        Textures::Uv(textures) => sample_uv(faces, bary_coords, textures),
-        Textures::Vertex(textures) => {
-            let corners =
-                Corners::Vertices { faces: &meshes.topology().corners.on(meshes.device())?, stride: 0 };
-            interpolate(faces, bary_coords, corners, textures.verts_features_packed())
-        }
     }
 }
 

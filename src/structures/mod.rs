@@ -1,5 +1,6 @@
 //! Batched meshes and point clouds, with their textures, materials and lights.
 
+mod batch_points;
 mod bounds;
 mod lights;
 mod meshes;
@@ -9,11 +10,13 @@ mod ragged;
 mod textures;
 mod topology;
 
+pub(crate) use batch_points::batch_point;
+pub(crate) use bounds::maxima;
 pub(crate) use lights::LightKind;
 pub use lights::{Lights, Materials};
 pub use meshes::{Meshes, join_meshes_as_batch, join_meshes_as_scene};
 pub use pointclouds::{Pointclouds, join_pointclouds_as_batch, join_pointclouds_as_scene};
 pub use primitives::{checkerboard, ico_sphere, torus};
-pub(crate) use ragged::{Ragged, batch_size};
+pub(crate) use ragged::{FAN_IN, Ragged, batch_size};
 pub use textures::{PaddingMode, SamplingMode, Textures, TexturesUv, TexturesVertex};
 pub(crate) use topology::Topology;

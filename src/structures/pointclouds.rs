@@ -209,6 +209,10 @@ impl<A: Data> Pointclouds<A> {
         self.layout.groups(sizes)?.iter().map(|indices| self.select(indices)).collect()
     }
 
+    pub(crate) fn layout(&self) -> &Ragged {
+        &self.layout
+    }
+
     fn packed(&self, argument: &str, data: &A, width: &str) -> Result<A> {
         data.ensure_on(argument, &self.device)?;
         if data.shape().len() == 3 {

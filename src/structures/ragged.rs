@@ -7,6 +7,9 @@ use crate::array::{Array, DType, Data, Mirrored, Param, checked_len, ensure_shap
 use crate::error::ensure;
 use crate::{Device, Error, Result};
 
+/// The most rows that one node of [`Ragged::levels`] covers.
+pub(crate) const FAN_IN: usize = 16;
+
 /// Where each element of a batch lies among the packed rows. Index maps are made on first use, and
 /// clones share them.
 #[derive(Clone, Debug)]
@@ -21,6 +24,8 @@ struct Layout {
     owners: OnceLock<Mirrored>,
     padded_places: OnceLock<Mirrored>,
     padded_sources: OnceLock<Mirrored>,
+    shares: OnceLock<Mirrored>,
+    levels: OnceLock<Vec<Mirrored>>,
 }
 
 impl Ragged {
@@ -31,8 +36,17 @@ impl Ragged {
             ensure!(total <= i32::MAX as usize / 3, argument, "the batch has too many rows to index");
             offsets.push(total);
         }
-        let (starts, owners, padded_places, padded_sources) = Default::default();
-        Ok(Self(Arc::new(Layout { offsets, max_len, starts, owners, padded_places, padded_sources })))
+        let (starts, owners, padded_places, padded_sources, shares, levels) = Default::default();
+        Ok(Self(Arc::new(Layout {
+            offsets,
+            max_len,
+            starts,
+            owners,
+            padded_places,
+            padded_sources,
+            shares,
+            levels,
+        })))
     }
 
     /// The layout of `rows` packed rows, after checking that `lens` add up to that.
@@ -115,6 +129,53 @@ impl Ragged {
         self.0.owners.get_or_init(|| Mirrored::indices(owners))
     }
 
+    /// A tree over the rows, from the bottom up. Each level is `[nodes, 2]`: the start and the end of
+    /// each node's rows in the level below. The last has one node for each element.
+    pub(crate) fn levels(&self) -> &[Mirrored] {
+        self.0.levels.get_or_init(|| {
+            let (mut levels, mut lens) = (Vec::new(), Vec::from_iter(self.lens()));
+            while levels.is_empty() || lens.iter().any(|&len| len > 1) {
+                let (mut nodes, mut start) = (Vec::new(), 0);
+                for len in &mut lens {
+                    let (end, parts) = (start + *len, len.div_ceil(FAN_IN).max(1));
+                    nodes.extend(
+                        (0..parts)
+                            .map(|part| [part, part + 1].map(|edge| end.min(start + edge * FAN_IN) as u32)),
+                    );
+                    (start, *len) = (end, parts);
+                }
+                levels.push(Mirrored::rows(nodes));
+            }
+            levels
+        })
+    }
+
+    /// `[N]`: the sum of each element's `values [total]`.
+    pub(crate) fn sums<A: Data>(&self, values: &A) -> Result<A> {
+        self.pad(values, &values.location()?)?.sum_axis(1)
+    }
+
+    /// `[N]`: the mean of each element's `values [total]`, or 0 if it has none.
+    pub(crate) fn means<A: Data>(&self, values: &A) -> Result<A> {
+        let share = |len: usize| 1.0 / len.max(1) as f32;
+        if self.is_uniform() {
+            return self.sums(values)?.affine(share(self.max_len()), 0.0);
+        }
+        let shares =
+            self.0.shares.get_or_init(|| Mirrored::new(self.lens().map(share).collect(), &[self.len()]));
+        self.sums(values)?.mul(&A::from_array(&shares.on(&values.location()?)?)?)
+    }
+
+    /// The mean of [`Self::means`].
+    pub(crate) fn mean_of_means<A: Data>(&self, values: &A) -> Result<A> {
+        if self.is_uniform() { values.mean() } else { self.means(values)?.mean() }
+    }
+
+    /// Whether all elements have one length.
+    fn is_uniform(&self) -> bool {
+        self.len() * self.max_len() == self.total()
+    }
+
     /// The place of each packed row among the flattened padded rows.
     pub(crate) fn padded_places(&self) -> Result<&Mirrored> {
         checked_len(&[self.len(), self.max_len()], &Device::cpu())?;
@@ -131,7 +192,7 @@ impl Ragged {
     pub(crate) fn pad<A: Data>(&self, packed: &A, device: &Device) -> Result<A> {
         let shape = [&[self.len(), self.max_len()], &packed.shape()[1..]].concat();
         checked_len(&shape, device)?;
-        if self.len() * self.max_len() == self.total() {
+        if self.is_uniform() {
             return packed.reshape(&shape);
         }
         let sources = self.0.padded_sources.get_or_init(|| {

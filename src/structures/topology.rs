@@ -17,6 +17,7 @@ pub(crate) struct Topology {
     /// `[ΣF, 3]` packed vertex indices, all in range.
     pub(crate) corners: Mirrored,
     edges: OnceLock<Edges>,
+    hinges: OnceLock<Hinges>,
 }
 
 #[derive(Debug)]
@@ -26,6 +27,24 @@ pub(crate) struct Edges {
     pub(crate) ends: Mirrored,
     /// `[ΣF, 3]`: the edge opposite each corner.
     pub(crate) of_faces: Mirrored,
+    as_faces: OnceLock<Mirrored>,
+}
+
+impl Edges {
+    /// `[ΣE, 3]`: each edge as a face with no area.
+    pub(crate) fn as_faces(&self) -> &Mirrored {
+        self.as_faces.get_or_init(|| {
+            Mirrored::rows(self.ends.host().iter().map(|&[a, b]: &[u32; 2]| [a, b, b]).collect())
+        })
+    }
+}
+
+/// Every pair of faces that share an edge.
+#[derive(Debug)]
+pub(crate) struct Hinges {
+    pub(crate) layout: Ragged,
+    /// `[ΣH, 4]`: the edge's two vertices, and the third vertex of each face.
+    pub(crate) verts: Mirrored,
 }
 
 impl Topology {
@@ -36,7 +55,13 @@ impl Topology {
     }
 
     pub(crate) fn new(verts: Ragged, faces: Ragged, corners: Vec<[u32; 3]>) -> Self {
-        Self { verts, faces, corners: Mirrored::rows(corners), edges: OnceLock::new() }
+        Self {
+            verts,
+            faces,
+            corners: Mirrored::rows(corners),
+            edges: OnceLock::new(),
+            hinges: OnceLock::new(),
+        }
     }
 
     pub(crate) fn corners(&self) -> &[[u32; 3]] {
@@ -58,6 +83,27 @@ impl Topology {
         Ok(self.edges.get_or_init(|| edges))
     }
 
+    pub(crate) fn hinges(&self) -> Result<&Hinges> {
+        if let Some(hinges) = self.hinges.get() {
+            return Ok(hinges);
+        }
+        let edges = self.edges()?;
+        let mut tips = vec![Vec::new(); edges.layout.total()];
+        for (&edge, &tip) in edges.of_faces.host::<u32>().iter().zip(self.corners().as_flattened()) {
+            tips[edge as usize].push(tip);
+        }
+        let pairs = |tips: &Vec<u32>| tips.len() * (tips.len() - 1) / 2;
+        let layout =
+            Ragged::new("meshes", edges.layout.ranges().map(|range| tips[range].iter().map(pairs).sum()))?;
+        let mut verts = Vec::new();
+        for (tips, &[start, end]) in tips.iter().zip(edges.ends.host::<[u32; 2]>()) {
+            for (index, &first) in tips.iter().enumerate() {
+                verts.extend(tips[index + 1..].iter().map(|&second| [start, end, first, second]));
+            }
+        }
+        Ok(self.hinges.get_or_init(|| Hinges { layout, verts: Mirrored::rows(verts) }))
+    }
+
     /// The faces of one mesh, each split in four at the midpoints of its edges. The midpoints follow
     /// the mesh's vertices in edge order, and indices are local.
     pub(crate) fn split_faces(&self, mesh: usize) -> Result<Vec<[u32; 3]>> {
@@ -66,13 +112,7 @@ impl Topology {
             (self.verts.range(mesh).len() as u32, edges.layout.range(mesh).start as u32);
         let opposite = &edges.of_faces.host::<[u32; 3]>()[self.faces.range(mesh)];
         let midpoints = || opposite.iter().map(|edges| edges.map(|edge| edge - first_edge + verts));
-        let tips = (0..3).flat_map(|corner| {
-            let tip = move |(face, mid): ([u32; 3], [u32; 3])| {
-                [face[corner], mid[(corner + 2) % 3], mid[(corner + 1) % 3]]
-            };
-            self.local_faces(mesh).zip(midpoints()).map(tip)
-        });
-        Ok(tips.chain(midpoints()).collect())
+        Ok(split_in_four(&Vec::from_iter(self.local_faces(mesh).zip(midpoints()))))
     }
 
     fn find_edges(&self) -> Result<Edges> {
@@ -94,8 +134,22 @@ impl Topology {
         let below = |vertex: usize| ends.partition_point(|edge| (edge[0] as usize) < vertex);
         let layout =
             Ragged::new("edges", self.verts.ranges().map(|verts| below(verts.end) - below(verts.start)))?;
-        Ok(Edges { layout, ends: Mirrored::rows(ends), of_faces: Mirrored::rows(of_faces) })
+        Ok(Edges {
+            layout,
+            ends: Mirrored::rows(ends),
+            of_faces: Mirrored::rows(of_faces),
+            as_faces: OnceLock::new(),
+        })
     }
+}
+
+/// From each face and the midpoints opposite its corners: all first tips, then the second and the
+/// third, and then all middles.
+pub(super) fn split_in_four(faces: &[([u32; 3], [u32; 3])]) -> Vec<[u32; 3]> {
+    let tips = |corner: usize| {
+        faces.iter().map(move |(face, mid)| [face[corner], mid[(corner + 2) % 3], mid[(corner + 1) % 3]])
+    };
+    (0..3).flat_map(tips).chain(faces.iter().map(|(_, mid)| *mid)).collect()
 }
 
 /// Checks indices that are local to each batch element, and makes them indices into packed `targets`.

@@ -3,7 +3,7 @@
 use tch::Tensor;
 
 use super::{autograd, failure, memory};
-use crate::array::{Arithmetic, Array, Data, Engine, Op};
+use crate::array::{Arithmetic, Array, Data, Engine, Op, Unary};
 use crate::error::ensure;
 use crate::{Device, Result};
 
@@ -29,6 +29,26 @@ impl Engine for Tensor {
             Arithmetic::Div => self.f_div(other),
         }
         .map_err(failure)
+    }
+
+    fn mapped(&self, function: Unary) -> Result<Self> {
+        match function {
+            Unary::Abs => self.f_abs(),
+            Unary::Sqrt => self.f_sqrt(),
+            Unary::Exp => self.f_exp(),
+            Unary::Log => self.f_log(),
+            Unary::Sin => self.f_sin(),
+            Unary::Cos => self.f_cos(),
+            Unary::Sigmoid => self.f_sigmoid(),
+            Unary::Tanh => self.f_tanh(),
+            Unary::Relu => self.f_relu(),
+            Unary::Clamp(low, high) => self.f_clamp(f64::from(low), f64::from(high)),
+        }
+        .map_err(failure)
+    }
+
+    fn multiplied(&self, other: &Self) -> Result<Self> {
+        self.f_matmul(other).map_err(failure)
     }
 
     fn reshaped(&self, shape: &[usize]) -> Result<Self> {

@@ -22,9 +22,12 @@
 mod autograd;
 mod data;
 mod memory;
+mod offload;
 mod shim;
 
 use std::sync::OnceLock;
+
+pub use offload::on_device;
 
 use crate::Error;
 

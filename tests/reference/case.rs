@@ -149,6 +149,16 @@ impl<A: Data> Inputs<'_, A> {
 pub trait Args {
     fn parse<T: serde::de::DeserializeOwned>(&self, name: &str) -> Outcome<T>;
 
+    /// The choice that an argument names. Null names the empty string.
+    fn choose<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Outcome<T> {
+        let given = self.parse::<Option<String>>(name)?.unwrap_or_default();
+        Ok(choices
+            .iter()
+            .find(|choice| choice.0 == given)
+            .ok_or_else(|| format!("unknown {name} {given:?}"))?
+            .1)
+    }
+
     fn image_size(&self) -> Outcome<ImageSize> {
         let [height, width] = self.parse("image_size")?;
         Ok(ImageSize { width, height })

@@ -4,12 +4,14 @@
 
 mod cameras;
 mod case;
+mod neighbors;
 mod raster;
 mod render;
 mod structures;
 mod subject;
 #[path = "../support/mod.rs"]
 mod support;
+mod transforms;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
@@ -20,7 +22,7 @@ use subject::Subject;
 use support::Outcome;
 
 fn run_op<A: Subject>(op: &str, inputs: &Inputs<'_, A>) -> Outcome<Outputs<A>> {
-    let families = [structures::run, cameras::run, raster::run, render::run];
+    let families = [structures::run, cameras::run, raster::run, render::run, neighbors::run, transforms::run];
     for family in families {
         if let Some(outputs) = family(op, inputs)? {
             return Ok(outputs);

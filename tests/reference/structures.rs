@@ -1,6 +1,6 @@
 //! Primitives and batched containers.
 
-use ferro3d::{Data, Meshes, Pointclouds, ico_sphere, torus};
+use ferro3d::{Data, Meshes, Pointclouds, SubdivideMeshes, ico_sphere, torus};
 
 use crate::Outcome;
 use crate::case::{Args, Inputs, Outputs};
@@ -42,6 +42,7 @@ pub fn run<A: Data>(op: &str, t: &Inputs<'_, A>) -> Outcome<Option<Outputs<A>>> 
         "faces_normals" => vec![("normals", meshes(t)?.faces_normals_packed()?)],
         "faces_areas" => vec![("areas", meshes(t)?.faces_areas_packed()?)],
         "meshes_bounds" => vec![("bounds", meshes(t)?.bounding_boxes()?)],
+        "subdivide_meshes" => subdivided(t)?,
         _ => return Ok(None),
     }))
 }
@@ -49,6 +50,21 @@ pub fn run<A: Data>(op: &str, t: &Inputs<'_, A>) -> Outcome<Option<Outputs<A>>> 
 fn single<A: Data>(mesh: &Meshes) -> Outcome<Outputs<A>> {
     let mesh = mesh.convert::<A>()?;
     Ok(vec![("verts", mesh.verts_packed().share()), ("faces", mesh.faces_packed()?)])
+}
+
+fn subdivided<A: Data>(t: &Inputs<'_, A>) -> Outcome<Outputs<A>> {
+    let subdivide = SubdivideMeshes::new(&meshes(t)?)?;
+    let finer = subdivide.apply(&meshes(t)?)?;
+    let mut outputs = vec![
+        ("verts", finer.verts_packed().share()),
+        ("faces", A::concat(&finer.faces_list()?.iter().collect::<Vec<_>>(), 0)?),
+        ("num_verts", t.export_counts(&finer.num_verts_per_mesh())?),
+        ("num_faces", t.export_counts(&finer.num_faces_per_mesh())?),
+    ];
+    if let Some(features) = t.optional("feats") {
+        outputs.push(("feats", subdivide.apply_to_features(features)?));
+    }
+    Ok(outputs)
 }
 
 fn meshes_layout<A: Data>(t: &Inputs<'_, A>) -> Outcome<Outputs<A>> {

@@ -42,6 +42,44 @@ on_every_device! {
         }
     }
 
+    fn functions_match_the_standard_library(device) {
+        type Function = (fn(&Array) -> Result<Array>, fn(f32) -> f32);
+        let functions: [Function; 8] = [
+            (Data::abs, f32::abs),
+            (Data::exp, f32::exp),
+            (Data::sin, f32::sin),
+            (Data::cos, f32::cos),
+            (Data::tanh, f32::tanh),
+            (Data::sigmoid, |x| 1.0 / (1.0 + (-x).exp())),
+            (Data::relu, |x| x.max(0.0)),
+            (|x| x.clamp(-1.0, f32::INFINITY), |x| x.max(-1.0)),
+        ];
+        let of_positives: [Function; 2] = [(Data::sqrt, f32::sqrt), (Data::log, f32::ln)];
+        for (functions, low) in [(&functions[..], -4.0), (&of_positives[..], 0.1)] {
+            let x = random(&mut seeded(5), &[300], low, 4.0, device)?;
+            for (function, plain) in functions {
+                assert_close(&function(&x)?, &Vec::from_iter(x.to_vec()?.into_iter().map(plain)), 1e-6);
+                check_gradient(&x, 3e-3, function)?;
+            }
+        }
+        let extremes = Array::from_slice(&[-1e30, 0.0, 1e30], &[3], device)?.tracked();
+        let squashed = extremes.sigmoid()?.add(&extremes.tanh()?)?;
+        assert_close(&squashed, &[-1.0, 0.5, 2.0], 1e-6);
+        assert_close(squashed.sum()?.backward()?.of(&extremes)?, &[0.0, 1.25, 0.0], 1e-6);
+    }
+
+    fn matmul_matches_broadcast_products(device) {
+        let rng = &mut seeded(6);
+        for (inner, right) in [(3, vec![3, 5]), (21, vec![21, 5]), (21, vec![2, 21, 5])] {
+            let (a, b) = (random(rng, &[2, 4, inner], -1.0, 1.0, device)?, random(rng, &right, -1.0, 1.0, device)?);
+            let products = a.reshape(&[2, 4, inner, 1])?.mul(&b.reshape(&[b.len() / inner / 5, 1, inner, 5])?)?;
+            assert_close(&a.matmul(&b)?, &products.sum_axis(2)?.to_vec()?, 1e-5);
+            check_gradient(&a, 0.1, |a| a.matmul(&b))?;
+            check_gradient(&b, 0.1, |b| a.matmul(b))?;
+            assert_fails(b.matmul(&a), "cannot multiply");
+        }
+    }
+
     fn sums_match_loops(device) {
         let rng = &mut seeded(2);
         for (shape, axis) in [([3, 700, 5], 1), ([17, 4, 1], 0), ([40, 2, 16], 2), ([2, 0, 3], 1)] {

@@ -29,6 +29,8 @@ mod checks;
 #[cfg(feature = "cli")]
 mod cli;
 mod files;
+mod losses;
+mod neighbors;
 mod rasterizer;
 mod shading;
 mod structures;
@@ -36,5 +38,6 @@ mod structures;
 mod support;
 #[cfg(feature = "torch")]
 mod torch;
+mod transforms;
 
 use support::Outcome;

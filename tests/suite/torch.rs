@@ -1,12 +1,12 @@
 //! The tch bridge.
 
 use ferro3d::torch::cuda_is_available;
-use ferro3d::{Cameras, Device, MeshRasterizer, Meshes, ico_sphere};
+use ferro3d::{Array, Cameras, Data, Device, MeshRasterizer, Meshes, chamfer_distance, ico_sphere};
 use tch::nn::{Module, OptimizerConfig};
 use tch::{Kind, Reduction, Tensor, nn};
 
 use crate::Outcome;
-use crate::checks::assert_fails;
+use crate::checks::{assert_close, assert_fails};
 
 fn on_each_place(test: impl Fn(tch::Device, Meshes<Tensor>) -> Outcome) -> Outcome {
     let gpu = cuda_is_available().then_some(tch::Device::Cuda(0));
@@ -124,4 +124,40 @@ fn a_converted_mesh_does_not_follow_later_edits() -> Outcome {
         assert_eq!(snapshot.verts_packed().to_vec::<f32>()?, before);
         Ok(())
     })
+}
+
+#[test]
+fn adam_and_the_vocabulary_match_libtorch() -> Outcome {
+    fn loss<A: Data>(x: &A) -> ferro3d::Result<A> {
+        let waves = x.sin()?.add(&x.cos()?.mul(&x.tanh()?)?)?.matmul(&x.sigmoid()?.reshape(&[3, 2])?)?;
+        ferro3d::mse_loss(&waves, &x.abs()?.sqrt()?.exp()?.log()?.relu()?.clamp(0.0, 0.9)?.narrow(1, 1, 2)?)
+    }
+    let mut array = Array::from_rows(&[[0.3, -1.2, 0.7], [2.0, 0.1, -0.4]], &Device::cpu())?.tracked();
+    let store = nn::VarStore::new(tch::Device::Cpu);
+    let tensor = store.root().var_copy("x", &Tensor::from_array(&array)?);
+    let (mut ours, mut theirs) = (ferro3d::Adam::new(0.02), nn::Adam::default().build(&store, 0.02)?);
+    for _ in 0..10 {
+        let gradients = loss(&array)?.backward()?;
+        ours.step(&mut [&mut array], &gradients)?;
+        theirs.backward_step(&loss(&tensor)?);
+    }
+    assert_close(&array, &tensor.to_array()?.to_vec()?, 1e-5);
+    Ok(())
+}
+
+on_every_device! {
+    fn tensors_train_through_a_copy_on_any_device(device) {
+        let points = |seed| ferro3d::Rng::new(seed).uniform::<Tensor>(&[2, 90, 3], &Device::cpu());
+        let (direct, copied, target) = (points(1)?.set_requires_grad(true), points(1)?.set_requires_grad(true), points(2)?);
+        let [loss] = ferro3d::torch::on_device(device, [&copied, &target], |[x, y]| Ok([chamfer_distance(x, y)?]))?;
+        (loss * 3.0).f_backward()?;
+        (chamfer_distance(&direct, &target)? * 3.0).f_backward()?;
+        assert!(copied.grad().allclose(&direct.grad(), 1e-5, 1e-7, false));
+    }
+}
+
+#[test]
+fn a_device_that_we_cannot_use_is_an_error() {
+    assert_fails(Device::from_tch(tch::Device::Vulkan), "must be on the CPU or on CUDA");
+    assert_fails(Device::from_tch(tch::Device::Cuda(99)), "cuda:99 is not available");
 }

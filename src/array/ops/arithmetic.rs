@@ -82,7 +82,7 @@ pub(in crate::array) fn combine(a: &Array, arithmetic: Arithmetic, b: &Array) ->
         .run(&shape)
 }
 
-pub(in crate::array) fn broadcast_shape(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
+pub(crate) fn broadcast_shape(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
     let lens = paired_axes(a, b).map(|lens| match lens {
         [1, len] | [len, 1] => Ok(len),
         [len, other] if len == other => Ok(len),

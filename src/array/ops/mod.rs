@@ -4,13 +4,18 @@ mod arithmetic;
 mod checks;
 mod gather;
 mod layout;
+mod matmul;
 mod sum;
+mod unary;
 
-pub(super) use arithmetic::{affine, broadcast_shape, combine};
+pub(crate) use arithmetic::broadcast_shape;
+pub(super) use arithmetic::{affine, combine};
 pub(super) use checks::{any_non_finite, any_outside};
 pub(crate) use gather::gather_rows;
 pub(super) use layout::{concat, narrow, reshape, transfer};
+pub(super) use matmul::matmul;
 pub(super) use sum::sum;
+pub(super) use unary::map;
 
 use super::{Array, Engine, Op};
 use crate::Result;

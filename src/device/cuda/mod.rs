@@ -3,6 +3,8 @@
 mod context;
 mod ptx;
 mod stream;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

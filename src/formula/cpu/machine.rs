@@ -248,10 +248,12 @@ fn apply(registers: &mut [Register], operator: Operator, target: u16, [a, b, c]:
         Operator::Equal => each!(f32, |a, b| mask(a == b)),
         Operator::IntAdd => each!(i32, |a, b| a.wrapping_add(b)),
         Operator::IntSub => each!(i32, |a, b| a.wrapping_sub(b)),
-        Operator::IntMul => each!(i32, |a, b| a.wrapping_mul(b)),
+        Operator::IntMul | Operator::WrappingMul => each!(i32, |a, b| a.wrapping_mul(b)),
         // SIMD has no integer division, and `f64` holds every quotient exactly enough.
         Operator::IntDiv => each!(i32, |a, b| elementary::floor_to_int(f64::from(a) / f64::from(b))),
         Operator::UnsignedMin => each!(u32, |a, b| a.min(b)),
+        Operator::Xor => each!(u32, |a, b| a ^ b),
+        Operator::ShiftRight => each!(u32, |a, b| a.wrapping_shr(b)),
         Operator::IntLess => each!(i32, |a, b| mask(a < b)),
         Operator::IntEqual => each!(i32, |a, b| mask(a == b)),
         Operator::ToInt => {

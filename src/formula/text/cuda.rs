@@ -25,6 +25,8 @@ impl Language for Cuda {
             Operator::Round => format!("rintf({a})"),
             Operator::IntDiv => format!("unsigned({a}) / unsigned({b})"),
             Operator::UnsignedMin => format!("min(unsigned({a}), unsigned({b}))"),
+            Operator::WrappingMul => format!("unsigned({a}) * unsigned({b})"),
+            Operator::ShiftRight => format!("unsigned({a}) >> {b}"),
             Operator::ToInt => format!("__float2int_rd({a})"),
             Operator::ToFloat => format!("float({a})"),
             _ => format!("{}f({a})", format!("{operator:?}").to_lowercase()),

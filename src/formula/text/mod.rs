@@ -55,6 +55,7 @@ fn operation<L: Language>(operator: Operator, a: &str, b: &str, c: &str) -> Stri
         Less | IntLess => "<",
         AtMost => "<=",
         Equal | IntEqual => "==",
+        Xor => "^",
         And => "&",
         Or => "|",
         Neg => return format!("-{a}"),

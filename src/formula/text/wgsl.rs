@@ -24,6 +24,8 @@ impl Language for Wgsl {
             Operator::Ln => format!("log({a})"),
             Operator::IntDiv => format!("i32(u32({a}) / u32({b}))"),
             Operator::UnsignedMin => format!("i32(min(u32({a}), u32({b})))"),
+            Operator::WrappingMul => format!("{a} * {b}"),
+            Operator::ShiftRight => format!("i32(u32({a}) >> u32({b}))"),
             Operator::ToInt => format!("i32(floor({a}))"),
             Operator::ToFloat => format!("f32({a})"),
             _ => format!("{}({a})", format!("{operator:?}").to_lowercase()),

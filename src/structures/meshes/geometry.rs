@@ -36,6 +36,14 @@ formula! {
 }
 
 formula! {
+    static EDGE_LENGTHS = differentiable("edge_lengths", |f| {
+        let (ends, verts) = (f.input::<Int, 2>("edges"), f.table("verts"));
+        let [a, b] = ends.map(|end| Vector3::<Float>::from(verts.row(end)));
+        f.output("lengths", [(b - a).length()]);
+    });
+}
+
+formula! {
     static NORMALIZE = differentiable("normalize", |f| {
         let vector = Vector3::<Float>::from(f.input("vectors"));
         f.output("unit_vectors", vector.normalized().to_array());
@@ -43,6 +51,11 @@ formula! {
 }
 
 impl<A: Data> Meshes<A> {
+    /// `[ΣE]`.
+    pub fn edges_lengths_packed(&self) -> Result<A> {
+        self.over_edges(&EDGE_LENGTHS)?.run(&[self.topology.edges()?.layout.total()])
+    }
+
     /// `[ΣF]`.
     pub fn faces_areas_packed(&self) -> Result<A> {
         self.over_faces(&FACE_AREAS)?.run(&[self.topology.faces.total()])
@@ -84,6 +97,13 @@ impl<A: Data> Meshes<A> {
     /// `[N, 3, 2]`: each mesh's least and greatest coordinate along each axis, or zeros if it is empty.
     pub fn bounding_boxes(&self) -> Result<A> {
         bounding_boxes(&self.verts, &self.topology.verts, &self.device)
+    }
+
+    /// Starts a formula that has one element per edge, and reads `edges` and `verts`.
+    pub(crate) fn over_edges(&self, formula: &'static Formula) -> Result<Call<'_, A>> {
+        let edges = self.topology.edges()?;
+        let call = formula.call(&self.device, edges.layout.total());
+        Ok(call.constant("edges", &edges.ends.on(&self.device)?).data("verts", &self.verts))
     }
 
     /// Starts a formula that has one element per face, and reads `faces` and `verts`.

@@ -191,7 +191,7 @@ impl<A: Data> Meshes<A> {
         &self.device
     }
 
-    pub(crate) fn topology(&self) -> &Topology {
+    pub(crate) fn topology(&self) -> &Arc<Topology> {
         &self.topology
     }
 

@@ -1,9 +1,9 @@
 //! Image textures, placed by UV coordinates.
 
-use crate::array::{Array, Data, Mirrored, ensure_shape};
+use crate::array::{Array, Data, Mirrored, ensure_shape, gather_rows};
 use crate::error::ensure;
 use crate::structures::Ragged;
-use crate::structures::topology::{read_corner_list, read_corners, to_packed_indices};
+use crate::structures::topology::{read_corner_list, read_corners, split_in_four, to_packed_indices};
 use crate::{Error, Result};
 
 /// How a map is read between its texels.
@@ -200,6 +200,34 @@ impl<A: Data> TexturesUv<A> {
     pub(super) fn subset(&self, face_rows: &[u32]) -> Self {
         let faces = face_rows.iter().map(|&face| self.face_rows()[face as usize]);
         Self { faces: Mirrored::rows(faces.collect()), ..self.clone() }
+    }
+
+    /// The textures of faces that [`Topology::split_faces`](crate::structures::Topology::split_faces) has split.
+    pub(crate) fn split_faces(&self, layout: &Ragged) -> Result<Self> {
+        let device = self.uvs.location()?;
+        let ends = |step: usize| {
+            let ends = self
+                .face_rows()
+                .iter()
+                .flat_map(|face| [0, 1, 2].map(|corner| face[(corner + step) % 3] as usize));
+            gather_rows(&self.uvs, &Mirrored::indices(ends).on(&device)?)
+        };
+        let uvs = A::concat(&[&self.uvs, &ends(1)?.add(&ends(2)?)?.affine(0.5, 0.0)?], 0)?;
+        let (first_midpoint, mut faces) = (self.uvs.shape()[0], Vec::new());
+        for range in layout.ranges() {
+            let with_midpoints = |face: usize| {
+                let [a, b, c, _] = self.face_rows()[face];
+                ([a, b, c], [0, 1, 2].map(|corner| (first_midpoint + 3 * face + corner) as u32))
+            };
+            let corners = split_in_four(&Vec::from_iter(range.clone().map(with_midpoints)));
+            faces.extend(
+                corners
+                    .into_iter()
+                    .zip(self.face_rows()[range].iter().cycle())
+                    .map(|([a, b, c], old)| [a, b, c, old[3]]),
+            );
+        }
+        Ok(Self { uvs, faces: Mirrored::rows(faces), ..self.clone() })
     }
 
     pub(super) fn join(parts: &[&Self]) -> Result<Self> {

@@ -93,11 +93,6 @@ impl View<'_> {
             }
         }
         let [a, b, c] = &columns;
-        Face::new([vector(simd, a), vector(simd, b), vector(simd, c)], rules)
+        Face::new([Vector3::load(simd, a), Vector3::load(simd, b), Vector3::load(simd, c)], rules)
     }
-}
-
-#[inline(always)]
-fn vector<S: Simd>(simd: S, [x, y, z]: &[[f32; MAX_LANES]; 3]) -> Vector3<Lanes<S>> {
-    Vector3::new(Lanes::load(simd, x), Lanes::load(simd, y), Lanes::load(simd, z))
 }

@@ -27,7 +27,7 @@ fn interpolation<const C: usize>(f: &mut Recorder) {
 
 /// Where the values of a face's corners are.
 #[derive(Clone, Copy)]
-pub(super) enum Corners<'a> {
+pub(crate) enum Corners<'a> {
     /// In three rows for each face.
     Own,
     /// At its vertices, which lie `stride` rows further on for each image.
@@ -35,7 +35,7 @@ pub(super) enum Corners<'a> {
 }
 
 /// `values [rows, C]` at each of `pix_to_face`, whose indices the caller vouches for.
-pub(super) fn interpolate<A: Data>(
+pub(crate) fn interpolate<A: Data>(
     pix_to_face: &Array,
     bary_coords: &A,
     corners: Corners<'_>,

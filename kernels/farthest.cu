@@ -1,0 +1,108 @@
+// Farthest point sampling, with one block per cloud. Every leaf, and every region of up to REGION
+// leaves, knows its farthest point, and is skipped when the new sample is farther than that.
+//
+// A rank is 0 for a chosen point, and otherwise one more than the bits of its distance from the
+// samples. A key is a rank and an inverted index, so the greatest key is the next sample.
+#include "generated/farthest.cuh"
+
+#include "spatial/tree.cuh"
+
+constexpr unsigned REGION = 32;
+constexpr unsigned GROUP_SIZE = 256;
+
+struct Plan {
+    unsigned samples, first_sample;
+};
+
+DEVICE bool is_affected(const Node node, Key key, unsigned sample, Point position) {
+    const unsigned rank = __float_as_uint(squared_length(gap_to_box(position, position, node))) + 1;
+    return rank < unsigned(key >> 32) || unsigned(key) == ~sample;
+}
+
+DEVICE Key update_leaf(const float* coordinates, const Item* items, unsigned* ranks, Element cloud, unsigned leaf,
+                       unsigned sample, bool is_first, unsigned dims) {
+    Key best = 0;
+    for (unsigned place = leaf * LEAF; place < min((leaf + 1) * LEAF, cloud.items); place++) {
+        const unsigned index = items[cloud.first_item + place].index;
+        float distance = 0.0f;
+        for (unsigned axis = 0; axis < dims; axis++) {
+            const float gap = coordinates[index * dims + axis] - coordinates[sample * dims + axis];
+            distance += gap * gap;
+        }
+        unsigned& rank = ranks[cloud.first_item + place];
+        rank = index == sample ? 0 : min(is_first ? NONE : rank, __float_as_uint(distance) + 1);
+        best = max(best, make_key(rank, ~index));
+    }
+    return best;
+}
+
+DEVICE Key greatest_in_warp(Key key) {
+    for (int step = 1; step < WARP_SIZE; step *= 2) {
+        const unsigned high = __shfl_xor_sync(WHOLE_WARP, unsigned(key >> 32), step);
+        key = max(key, make_key(high, __shfl_xor_sync(WHOLE_WARP, unsigned(key), step)));
+    }
+    return key;
+}
+
+KERNEL(GROUP_SIZE) sample_farthest(const float* __restrict__ coordinates, const Element* __restrict__ elements,
+                                   const Item* __restrict__ items, const Node* __restrict__ all_nodes,
+                                   const Plan* __restrict__ plans, unsigned* ranks, Key* all_keys, unsigned* all_touched,
+                                   unsigned* all_samples, const Params params) {
+    __shared__ unsigned touched_count;
+    __shared__ Key warp_keys[GROUP_SIZE / WARP_SIZE];
+    const Element cloud = elements[blockIdx.x];
+    const Plan plan = plans[blockIdx.x];
+    const Node* nodes = all_nodes + cloud.first_node;
+    Key* keys = all_keys + cloud.first_node;
+    unsigned* touched = all_touched + cloud.first_node;
+    unsigned* samples = all_samples + blockIdx.x * params.width;
+    const unsigned lane = threadIdx.x, first_step = params.first;
+    const unsigned region_len = min(REGION, cloud.leaves), regions = cloud.leaves / region_len;
+    unsigned sample = first_step > 0 ? samples[first_step] : cloud.first_item + plan.first_sample;
+    for (int step = lane; first_step == 0 && step < params.width; step += GROUP_SIZE) {
+        samples[step] = step == 0 && plan.samples > 0 ? sample : NONE;
+    }
+
+    for (unsigned step = first_step; step + 1 < plan.samples && step < first_step + params.steps; step++) {
+        const Point position = point_at(coordinates, sample, params.dims);
+        if (lane == 0) touched_count = 0;
+        __syncthreads();
+
+        Key best = 0;
+        for (unsigned region = lane; region < regions; region += GROUP_SIZE) {
+            const unsigned node = regions + region;
+            if (step == 0 || is_affected(nodes[node], keys[node], sample, position)) {
+                touched[atomicAdd(&touched_count, 1u)] = region;
+            } else {
+                best = max(best, keys[node]);
+            }
+        }
+        __syncthreads();
+
+        const unsigned count = touched_count;
+        for (unsigned at = lane; at < count * region_len; at += GROUP_SIZE) {
+            const unsigned leaf = touched[at / region_len] * region_len + at % region_len, node = cloud.leaves + leaf;
+            if (step == 0 || is_affected(nodes[node], keys[node], sample, position)) {
+                keys[node] = update_leaf(coordinates, items, ranks, cloud, leaf, sample, step == 0, params.dims);
+            }
+        }
+        __syncthreads();
+
+        for (unsigned at = lane; at < count; at += GROUP_SIZE) {
+            const unsigned region = touched[at];
+            Key key = 0;
+            for (unsigned leaf = region * region_len; leaf < (region + 1) * region_len; leaf++) {
+                key = max(key, keys[cloud.leaves + leaf]);
+            }
+            keys[regions + region] = key;
+            best = max(best, key);
+        }
+        best = greatest_in_warp(best);
+        if (lane % WARP_SIZE == 0) warp_keys[lane / WARP_SIZE] = best;
+        __syncthreads();
+
+        for (const Key key : warp_keys) best = max(best, key);
+        sample = ~unsigned(best);
+        if (lane == 0) samples[step + 1] = sample;
+    }
+}

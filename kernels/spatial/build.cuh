@@ -1,0 +1,111 @@
+// Sorts each element's items into Z-order, and fits a box around every node.
+
+constexpr unsigned LEVELS_PER_LAUNCH = 3;
+
+#define BUILD_ARGUMENTS                                                            \
+    const float *__restrict__ coordinates, const unsigned *__restrict__ corners, \
+        const Element *__restrict__ elements, const Item *__restrict__ source
+
+DEVICE Element element_of_node(const Element* elements, unsigned node, const Params& params) {
+    return elements[element_at<&Element::first_node>(elements, params.elements, node)];
+}
+
+// How significant the first bit is in which two floats differ, or 0 if none does.
+DEVICE unsigned differing_bit(unsigned ours, unsigned theirs) {
+    const unsigned difference = ours ^ theirs, exponent = max(max(ours << 1, theirs << 1) >> 24, 1u);
+    return difference == 0 ? 0 : difference >> 31 ? 512 : exponent + min(31 - __clz(difference), 23);
+}
+
+// Z-order: the axis whose coordinates differ in the most significant bit decides.
+DEVICE bool comes_before(const Item& a, const Item& b) {
+    const float a_axes[] = {a.position.x, a.position.y, a.position.z};
+    const float b_axes[] = {b.position.x, b.position.y, b.position.z};
+    unsigned highest = 0;
+    bool is_before = a.index < b.index;
+#pragma unroll
+    for (int axis = 0; axis < 3; axis++) {
+        const unsigned ours = __float_as_uint(a_axes[axis]), theirs = __float_as_uint(b_axes[axis]);
+        const unsigned bit = differing_bit(ours, theirs);
+        // Negative numbers come first, and their bits run backward.
+        if (bit > highest) is_before = (ours < theirs) != bool((ours | theirs) >> 31);
+        highest = max(highest, bit);
+    }
+    return is_before;
+}
+
+// One thread per leaf.
+KERNEL(64) sort_leaves(BUILD_ARGUMENTS, Item* __restrict__ sorted, const Params params) {
+    const unsigned thread = thread_index();
+    if (thread >= unsigned(params.count)) return;
+    const Element element = element_of_node(elements, 2 * thread, params);
+    const unsigned start = element.first_item + (thread - element.first_node / 2) * LEAF;
+    for (unsigned row = start; row < min(start + LEAF, element.first_item + element.items); row++) {
+        Item item = {{0.0f, 0.0f, 0.0f}, row};
+        if (!params.has_faces) item.position = point_at(coordinates, row, params.dims);
+        for (int corner = 0; corner < 3 * params.has_faces; corner++) {
+            const Point point = corner_at(coordinates, corners, row, corner), sum = item.position;
+            item.position = {sum.x + point.x / 3.0f, sum.y + point.y / 3.0f, sum.z + point.z / 3.0f};
+        }
+        unsigned place = row;
+        for (; place > start && comes_before(item, sorted[place - 1]); place--) sorted[place] = sorted[place - 1];
+        sorted[place] = item;
+    }
+}
+
+// Merges pairs of sorted runs. A thread finds where its leaf starts in both, and merges that far.
+KERNEL(64) merge_runs(BUILD_ARGUMENTS, Item* __restrict__ sorted, const Params params) {
+    const unsigned thread = thread_index();
+    if (thread >= unsigned(params.count)) return;
+    const Element element = element_of_node(elements, 2 * thread, params);
+    const unsigned offset = (thread - element.first_node / 2) * LEAF;
+    if (offset >= element.items) return;
+    const unsigned run = params.run, done = offset % (2 * run), start = element.first_item + offset - done;
+    const unsigned middle = min(start + run, element.first_item + element.items);
+    const unsigned end = min(middle + run, element.first_item + element.items);
+
+    unsigned low = done - min(done, end - middle), high = min(done, middle - start);
+    while (low < high) {
+        const unsigned taken = (low + high) / 2;
+        if (comes_before(source[start + taken], source[middle + done - taken - 1])) low = taken + 1;
+        else high = taken;
+    }
+    unsigned left = start + low, right = middle + done - low;
+    for (unsigned place = start + done; place < min(start + done + LEAF, end); place++) {
+        const bool takes_left = right == end || (left < middle && comes_before(source[left], source[right]));
+        sorted[place] = source[takes_left ? left : right];
+        left += takes_left;
+        right += !takes_left;
+    }
+}
+
+DEVICE Node enclose(const Node& a, const Node& b) {
+    return {least(a.low, b.low), min(a.least_index, b.least_index), greatest(a.high, b.high)};
+}
+
+// One thread per node. It fits the leaves if `height` is 0, and otherwise the few levels up to `height`.
+KERNEL(64) fit_boxes(BUILD_ARGUMENTS, Node* nodes, const Params params) {
+    const unsigned thread = thread_index();
+    if (thread >= unsigned(params.count)) return;
+    const Element element = element_of_node(elements, thread, params);
+    const unsigned node = thread - element.first_node, height = __clz(node) - __clz(element.leaves), top = params.height;
+    if (node == 0 || height > top || height + LEVELS_PER_LAUNCH <= top) return;
+    constexpr float FAR = 0x1.fffffep127f;
+    Node box = {{FAR, FAR, FAR}, NONE, {-FAR, -FAR, -FAR}};
+    if (height > 0) {
+        const unsigned levels = height + LEVELS_PER_LAUNCH - top;
+        for (unsigned below = node << levels; below < (node + 1) << levels; below++) {
+            box = enclose(box, nodes[element.first_node + below]);
+        }
+    } else {
+        const unsigned start = (node - element.leaves) * LEAF;
+        for (unsigned place = start; place < min(start + LEAF, element.items); place++) {
+            const Item item = source[element.first_item + place];
+            box = enclose(box, {item.position, item.index, item.position});
+            for (int corner = 0; corner < 3 * params.has_faces; corner++) {
+                const Point point = corner_at(coordinates, corners, item.index, corner);
+                box = enclose(box, {point, item.index, point});
+            }
+        }
+    }
+    nodes[thread] = box;
+}

@@ -1,0 +1,61 @@
+// The layout of the trees. An element's nodes are numbered from 1, and node n has children 2n and 2n + 1.
+
+constexpr unsigned LEAF = 8;
+constexpr unsigned NONE = ~0u;
+
+struct Point {
+    float x, y, z;
+};
+
+struct alignas(16) Element {
+    unsigned first_item, items, first_node, leaves;
+};
+
+// A point's first three coordinates or the centre of a face, and its packed row.
+struct alignas(16) Item {
+    Point position;
+    unsigned index;
+};
+
+// A node with no items has NONE as its least index.
+struct alignas(16) Node {
+    Point low;
+    unsigned least_index;
+    Point high;
+};
+
+// A key is the bits of a distance, and then an index.
+using Key = unsigned long long;
+
+DEVICE Key make_key(unsigned high, unsigned low) { return Key(high) << 32 | low; }
+
+DEVICE Point operator-(Point a, Point b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
+DEVICE Point least(Point a, Point b) { return {fminf(a.x, b.x), fminf(a.y, b.y), fminf(a.z, b.z)}; }
+DEVICE Point greatest(Point a, Point b) { return {fmaxf(a.x, b.x), fmaxf(a.y, b.y), fmaxf(a.z, b.z)}; }
+
+DEVICE Point gap_to_box(Point low, Point high, const Node& node) {
+    return greatest(greatest(node.low - high, low - node.high), {0.0f, 0.0f, 0.0f});
+}
+
+DEVICE float squared_length(Point gap) { return gap.x * gap.x + gap.y * gap.y + gap.z * gap.z; }
+
+DEVICE Point point_at(const float* coordinates, unsigned row, int dims) {
+    const float* point = coordinates + row * dims;
+    return {point[0], dims > 1 ? point[1] : 0.0f, dims > 2 ? point[2] : 0.0f};
+}
+
+DEVICE Point corner_at(const float* verts, const unsigned* corners, unsigned face, unsigned corner) {
+    return point_at(verts, corners[3 * face + corner], 3);
+}
+
+// The last element whose `start` is at most `place`.
+template <unsigned Element::*start>
+DEVICE int element_at(const Element* elements, int count, unsigned place) {
+    int low = 0, high = count;
+    while (high - low > 1) {
+        const int middle = (low + high) / 2;
+        if (elements[middle].*start <= place) low = middle;
+        else high = middle;
+    }
+    return low;
+}

@@ -1,0 +1,65 @@
+// One thread per query, in Z-order, walks the targets' tree nearer child first. In place of a stack,
+// `trail` has a bit for each level whose farther child is still to be visited.
+
+DEVICE float distance_to_face(Point point, const float* verts, const unsigned* corners, unsigned face, const Params& params) {
+    const Point a = corner_at(verts, corners, face, 0), b = corner_at(verts, corners, face, 1);
+    const Point c = corner_at(verts, corners, face, 2);
+    return face_distance({{point.x, point.y, point.z, a.x, a.y, a.z, b.x, b.y, b.z, c.x, c.y, c.z}}, params)[0];
+}
+
+DEVICE float norm(Point gap, const Params& params) {
+    return params.manhattan ? fabsf(gap.x) + fabsf(gap.y) + fabsf(gap.z) : squared_length(gap);
+}
+
+DEVICE float distance_between(Item query, Item item, const float* verts, const unsigned* corners, const Params& params) {
+    if (!params.query_faces && !params.target_faces) return norm(query.position - item.position, params);
+    const Point point = params.query_faces ? item.position : query.position;
+    return distance_to_face(point, verts, corners, params.query_faces ? query.index : item.index, params);
+}
+
+// A key that no item in the box precedes.
+DEVICE Key box_key(Point low, Point high, const Node node, const Params& params) {
+    return node.least_index == NONE ? ~Key(0) : key_of(norm(gap_to_box(low, high, node), params), node.least_index, params);
+}
+
+KERNEL(64) walk_tree(SEARCH_ARGUMENTS, const Item* __restrict__ queries, const Item* __restrict__ targets,
+                     const Node* __restrict__ all_nodes, const float* __restrict__ verts,
+                     const unsigned* __restrict__ corners, const Params params) {
+    const unsigned thread = thread_index();
+    if (thread >= unsigned(params.count)) return;
+    const Item query = queries[params.first + thread];
+    const int element = element_at<&Element::first_item>(query_elements, params.elements, params.first + thread);
+    const Element tree = target_elements[min(element, params.target_elements - 1)];
+    const Node* nodes = all_nodes + tree.first_node;
+    Point low = query.position, high = query.position;
+    for (int corner = 0; corner < 3 * params.query_faces; corner++) {
+        low = least(low, corner_at(verts, corners, query.index, corner));
+        high = greatest(high, corner_at(verts, corners, query.index, corner));
+    }
+
+    Best best = {lists + thread};
+    for (unsigned node = 1, trail = 0;;) {
+        // Threads descend together, and then scan their leaves together.
+        bool is_wanted = box_key(low, high, nodes[node], params) < best.worst;
+        while (is_wanted && node < tree.leaves) {
+            const Key left = box_key(low, high, nodes[2 * node], params);
+            const Key right = box_key(low, high, nodes[2 * node + 1], params);
+            is_wanted = min(left, right) < best.worst;
+            trail = 2 * trail + (max(left, right) < best.worst);
+            node = 2 * node + (right < left);
+        }
+        if (is_wanted) {
+            const unsigned start = (node - tree.leaves) * LEAF;
+#pragma unroll 1
+            for (unsigned place = start; place < min(start + LEAF, tree.items); place++) {
+                const Item item = targets[tree.first_item + place];
+                offer(best, key_of(distance_between(query, item, verts, corners, params), item.index, params), params);
+            }
+        }
+        if (trail == 0) break;
+        const int levels = __ffs(trail) - 1;
+        node = (node >> levels) ^ 1;
+        trail = (trail >> levels) ^ 1;
+    }
+    write_best(best, query.index, indices, distances, params);
+}

@@ -1,0 +1,152 @@
+// Sorts each element's items into Z-order, and fits a box around every node.
+
+const LEVELS_PER_LAUNCH = 3u;
+
+@group(0) @binding(0) var<storage, read> coordinates: array<f32>;
+@group(0) @binding(1) var<storage, read> corners: array<u32>;
+@group(0) @binding(2) var<storage, read> elements: array<Element>;
+@group(0) @binding(3) var<storage, read> source: array<Item>;
+@group(0) @binding(4) var<storage, read_write> sorted: array<Item>;
+@group(0) @binding(4) var<storage, read_write> nodes: array<Node>;
+
+fn element_of_node(node: u32) -> Element {
+    var low = 0;
+    var high = params.elements;
+    while high - low > 1 {
+        let middle = (low + high) / 2;
+        if elements[middle].first_node <= node {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    return elements[low];
+}
+
+fn point_at(row: u32) -> vec3<f32> {
+    var point = vec3(0.0);
+    for (var axis = 0; axis < min(params.dims, 3); axis++) {
+        point[axis] = coordinates[i32(row) * params.dims + axis];
+    }
+    return point;
+}
+
+fn corner_at(face: u32, corner: u32) -> vec3<f32> {
+    return point_at(corners[3u * face + corner]);
+}
+
+// Z-order: the axis whose coordinates differ in the most significant bit decides.
+fn comes_before(a: Item, b: Item) -> bool {
+    let ours = bitcast<vec3<u32>>(a.position);
+    let theirs = bitcast<vec3<u32>>(b.position);
+    let difference = ours ^ theirs;
+    let exponent = max(max(ours << vec3(1u), theirs << vec3(1u)) >> vec3(24u), vec3(1u));
+    var bit = exponent + min(firstLeadingBit(difference | vec3(1u)), vec3(23u));
+    bit = select(bit, vec3(512u), difference >= vec3(0x80000000u));
+    bit = select(bit, vec3(0u), difference == vec3(0u));
+    let axis = select(select(0, 1, bit.y > bit.x), 2, bit.z > max(bit.x, bit.y));
+    if difference[axis] == 0u {
+        return a.index < b.index;
+    }
+    // Negative numbers come first, and their bits run backward.
+    return (ours[axis] < theirs[axis]) != ((ours[axis] | theirs[axis]) >= 0x80000000u);
+}
+
+// One thread per leaf.
+@compute @workgroup_size(GROUP_SIZE)
+fn sort_leaves(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    let thread = group_index(group) * GROUP_SIZE + lane;
+    if thread >= u32(params.count) {
+        return;
+    }
+    let element = element_of_node(2u * thread);
+    let start = element.first_item + (thread - element.first_node / 2u) * LEAF;
+    for (var row = start; row < min(start + LEAF, element.first_item + element.items); row++) {
+        var item = Item(vec3(0.0), row);
+        if params.has_faces != 0 {
+            item.position = corner_at(row, 0u) / 3.0 + corner_at(row, 1u) / 3.0 + corner_at(row, 2u) / 3.0;
+        } else {
+            item.position = point_at(row);
+        }
+        var place = row;
+        for (; place > start && comes_before(item, sorted[place - 1u]); place--) {
+            sorted[place] = sorted[place - 1u];
+        }
+        sorted[place] = item;
+    }
+}
+
+// Merges pairs of sorted runs. A thread finds where its leaf starts in both, and merges that far.
+@compute @workgroup_size(GROUP_SIZE)
+fn merge_runs(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    let thread = group_index(group) * GROUP_SIZE + lane;
+    if thread >= u32(params.count) {
+        return;
+    }
+    let element = element_of_node(2u * thread);
+    let offset = (thread - element.first_node / 2u) * LEAF;
+    if offset >= element.items {
+        return;
+    }
+    let run = u32(params.run);
+    let done = offset % (2u * run);
+    let start = element.first_item + offset - done;
+    let middle = min(start + run, element.first_item + element.items);
+    let end = min(middle + run, element.first_item + element.items);
+
+    var low = done - min(done, end - middle);
+    var high = min(done, middle - start);
+    while low < high {
+        let taken = (low + high) / 2u;
+        if comes_before(source[start + taken], source[middle + done - taken - 1u]) {
+            low = taken + 1u;
+        } else {
+            high = taken;
+        }
+    }
+    var left = start + low;
+    var right = middle + done - low;
+    for (var place = start + done; place < min(start + done + LEAF, end); place++) {
+        let takes_left = right == end || (left < middle && comes_before(source[left], source[right]));
+        sorted[place] = source[select(right, left, takes_left)];
+        left += u32(takes_left);
+        right += u32(!takes_left);
+    }
+}
+
+fn enclose(a: Node, b: Node) -> Node {
+    return Node(min(a.low, b.low), min(a.least_index, b.least_index), max(a.high, b.high));
+}
+
+// One thread per node. It fits the leaves if `height` is 0, and otherwise the few levels up to `height`.
+@compute @workgroup_size(GROUP_SIZE)
+fn fit_boxes(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    let thread = group_index(group) * GROUP_SIZE + lane;
+    if thread >= u32(params.count) {
+        return;
+    }
+    let element = element_of_node(thread);
+    let node = thread - element.first_node;
+    let height = firstLeadingBit(element.leaves) - firstLeadingBit(node);
+    if node == 0u || height > u32(params.height) || height + LEVELS_PER_LAUNCH <= u32(params.height) {
+        return;
+    }
+    var box = Node(vec3(0x1.fffffep127f), NONE, vec3(-0x1.fffffep127f));
+    if height > 0u {
+        let levels = height + LEVELS_PER_LAUNCH - u32(params.height);
+        for (var below = node << levels; below < (node + 1u) << levels; below++) {
+            box = enclose(box, nodes[element.first_node + below]);
+        }
+    } else {
+        let start = (node - element.leaves) * LEAF;
+        for (var place = start; place < min(start + LEAF, element.items); place++) {
+            let item = source[element.first_item + place];
+            box = enclose(box, Node(item.position, item.index, item.position));
+            for (var corner = 0u; corner < 3u * u32(params.has_faces); corner++) {
+                let point = corner_at(item.index, corner);
+                box = enclose(box, Node(point, item.index, point));
+            }
+        }
+    }
+    nodes[thread] = box;
+}

@@ -1,0 +1,37 @@
+// The layout of the trees. An element's nodes are numbered from 1, and node n has children 2n and 2n + 1.
+
+const LEAF = 8u;
+const NONE = 0xffffffffu;
+
+struct Element {
+    first_item: u32,
+    items: u32,
+    first_node: u32,
+    leaves: u32,
+}
+
+// A point's first three coordinates or the centre of a face, and its packed row.
+struct Item {
+    position: vec3<f32>,
+    index: u32,
+}
+
+// A node with no items has NONE as its least index.
+struct Node {
+    low: vec3<f32>,
+    least_index: u32,
+    high: vec3<f32>,
+}
+
+// A key is the bits of a distance, and then an index.
+fn precedes(key: vec2<u32>, other: vec2<u32>) -> bool {
+    return key.x < other.x || (key.x == other.x && key.y < other.y);
+}
+
+fn gap_to_box(low: vec3<f32>, high: vec3<f32>, node: Node) -> vec3<f32> {
+    return max(max(node.low - high, low - node.high), vec3(0.0));
+}
+
+fn squared_length(gap: vec3<f32>) -> f32 {
+    return gap.x * gap.x + gap.y * gap.y + gap.z * gap.z;
+}

@@ -1,0 +1,93 @@
+// One thread per query, in Z-order, walks the targets' tree nearer child first. In place of a stack,
+// `trail` has a bit for each level whose farther child is still to be visited.
+
+@group(0) @binding(5) var<storage, read> queries: array<Item>;
+@group(0) @binding(6) var<storage, read> targets: array<Item>;
+@group(0) @binding(7) var<storage, read> nodes: array<Node>;
+@group(0) @binding(8) var<storage, read> verts: array<f32>;
+@group(0) @binding(9) var<storage, read> corners: array<u32>;
+
+fn element_of_query(place: u32) -> i32 {
+    var low = 0;
+    var high = params.elements;
+    while high - low > 1 {
+        let middle = (low + high) / 2;
+        if query_elements[middle].first_item <= place {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+fn corner_at(face: u32, corner: u32) -> vec3<f32> {
+    let at = 3u * corners[3u * face + corner];
+    return vec3(verts[at], verts[at + 1u], verts[at + 2u]);
+}
+
+fn distance_to_face(point: vec3<f32>, face: u32) -> f32 {
+    let a = corner_at(face, 0u);
+    let b = corner_at(face, 1u);
+    let c = corner_at(face, 2u);
+    return face_distance(array(point.x, point.y, point.z, a.x, a.y, a.z, b.x, b.y, b.z, c.x, c.y, c.z))[0];
+}
+
+fn norm(gap: vec3<f32>) -> f32 {
+    return select(squared_length(gap), abs(gap.x) + abs(gap.y) + abs(gap.z), params.manhattan != 0);
+}
+
+fn distance_between(query: Item, item: Item) -> f32 {
+    if params.query_faces != 0 || params.target_faces != 0 {
+        let is_face = params.query_faces != 0;
+        return distance_to_face(select(query.position, item.position, is_face), select(item.index, query.index, is_face));
+    }
+    return norm(query.position - item.position);
+}
+
+// A key that no item in the box precedes.
+fn box_key(low: vec3<f32>, high: vec3<f32>, node: Node) -> vec2<u32> {
+    return select(key_of(norm(gap_to_box(low, high, node)), node.least_index), vec2(NONE), node.least_index == NONE);
+}
+
+@compute @workgroup_size(GROUP_SIZE)
+fn walk_tree(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    let thread = group_index(group) * GROUP_SIZE + lane;
+    if thread >= u32(params.count) {
+        return;
+    }
+    let query = queries[u32(params.first) + thread];
+    let tree = target_elements[min(element_of_query(u32(params.first) + thread), params.target_elements - 1)];
+    var low = query.position;
+    var high = query.position;
+    for (var corner = 0u; corner < 3u * u32(params.query_faces); corner++) {
+        low = min(low, corner_at(query.index, corner));
+        high = max(high, corner_at(query.index, corner));
+    }
+
+    var node = 1u;
+    var trail = 0u;
+    while node != 0u {
+        // Threads descend together, and then scan their leaves together.
+        var is_wanted = precedes(box_key(low, high, nodes[tree.first_node + node]), worst);
+        while is_wanted && node < tree.leaves {
+            let left = box_key(low, high, nodes[tree.first_node + 2u * node]);
+            let right = box_key(low, high, nodes[tree.first_node + 2u * node + 1u]);
+            let goes_right = precedes(right, left);
+            is_wanted = precedes(select(left, right, goes_right), worst);
+            trail = 2u * trail + u32(precedes(select(right, left, goes_right), worst));
+            node = 2u * node + u32(goes_right);
+        }
+        if is_wanted {
+            let start = (node - tree.leaves) * LEAF;
+            for (var place = start; place < min(start + LEAF, tree.items); place++) {
+                let item = targets[tree.first_item + place];
+                offer(thread, key_of(distance_between(query, item), item.index));
+            }
+        }
+        let levels = firstTrailingBit(trail | 0x80000000u);
+        node = select((node >> levels) ^ 1u, 0u, trail == 0u);
+        trail = (trail >> levels) ^ 1u;
+    }
+    write_best(thread, query.index);
+}

@@ -1,0 +1,166 @@
+//! Distances between point clouds and the faces or edges of meshes.
+
+use super::Points;
+use super::search::{Rule, Search, Shapes, triangle};
+use crate::array::{Array, Data};
+use crate::error::ensure;
+use crate::formula::{Float, Int, formula};
+use crate::math::Vector3;
+use crate::structures::Ragged;
+use crate::{Meshes, Pointclouds, Result};
+
+/// The options of distances between points and faces.
+#[derive(Clone, Debug, Default)]
+pub struct PointMeshOptions {
+    min_triangle_area: f32,
+}
+
+impl PointMeshOptions {
+    /// Counts smaller faces as their three edges. The default is 0; PyTorch3D's is 5e-3, which makes
+    /// the distances to most real meshes wrong.
+    pub fn with_min_triangle_area(self, min_triangle_area: f32) -> Self {
+        Self { min_triangle_area }
+    }
+}
+
+/// For each packed point, face or edge, the closest pair of points between it and the other side.
+/// Where the other side is empty, the index is -1 and the values are 0. All values have gradients.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ClosestPoints<A: Data = Array> {
+    /// `[M]` squared distances.
+    pub dists: A,
+    /// `[M]` packed indices into the other side.
+    pub idx: A,
+    /// `[M, 3]`: the pair's point on the mesh.
+    pub points: A,
+    /// `[M, 3]`: that point's weight for each corner of its face. For an edge, the first is the weight
+    /// of its first end.
+    pub bary_coords: A,
+}
+
+formula! {
+    static CLOSEST = differentiable("closest_points", |f| {
+        let (found, from_mesh, own) = (f.guard("indices"), f.flag("from_mesh"), f.element());
+        let (face, point) = (from_mesh.select(own, found), from_mesh.select(found, own));
+        let (point, verts) = (f.table("points").row(point).into(), f.table::<Float, 3>("verts"));
+        let corners = f.table::<Int, 3>("faces").row(face).map(|corner| Vector3::from(verts.row(corner)));
+        let (weights, distance) = triangle::closest(point, corners, f.uniform("min_triangle_area"));
+        f.output("dists", [distance]);
+        f.output("on_mesh", Vector3::blend(corners, weights).to_array());
+        f.output("bary_coords", weights);
+    });
+}
+
+/// Point clouds beside the faces or the edges of meshes. Both directions share the trees.
+pub(crate) struct Surface<'a, A: Data> {
+    verts: &'a A,
+    corners: Array,
+    shapes: Shapes,
+    points: Points<A>,
+    min_triangle_area: f32,
+}
+
+impl<'a, A: Data> Surface<'a, A> {
+    pub(crate) fn of_faces(
+        meshes: &'a Meshes<A>,
+        clouds: &Pointclouds<A>,
+        options: &PointMeshOptions,
+    ) -> Result<Self> {
+        let (area, topology) = (options.min_triangle_area, meshes.topology());
+        ensure!(
+            (0.0..=f32::MAX).contains(&area),
+            "min_triangle_area",
+            "must be finite and at least 0, got {area}"
+        );
+        Self::new(meshes, clouds, topology.corners.on(meshes.device())?, &topology.faces, area)
+    }
+
+    pub(crate) fn of_edges(meshes: &'a Meshes<A>, clouds: &Pointclouds<A>) -> Result<Self> {
+        let edges = meshes.topology().edges()?;
+        Self::new(meshes, clouds, edges.as_faces().on(meshes.device())?, &edges.layout, 0.0)
+    }
+
+    fn new(
+        meshes: &'a Meshes<A>,
+        clouds: &Pointclouds<A>,
+        corners: Array,
+        layout: &Ragged,
+        min_triangle_area: f32,
+    ) -> Result<Self> {
+        clouds.points_packed().ensure_on("clouds", meshes.device())?;
+        ensure!(
+            clouds.len() == meshes.len(),
+            "clouds",
+            "has batch size {}, but meshes has {}",
+            clouds.len(),
+            meshes.len()
+        );
+        let (verts, coordinates) = (meshes.verts_packed(), meshes.verts_packed().as_array()?);
+        meshes.topology().verts.ensure_finite("meshes", &coordinates)?;
+        let shapes = Shapes::new(coordinates, Some(corners.clone()), layout.clone());
+        Ok(Self { verts, corners, shapes, points: Points::new("clouds", clouds.into())?, min_triangle_area })
+    }
+
+    /// The layout of the side that is measured from.
+    pub(crate) fn layout(&self, from_mesh: bool) -> &Ragged {
+        if from_mesh { &self.shapes.layout } else { self.points.layout() }
+    }
+
+    pub(crate) fn closest(&self, from_mesh: bool) -> Result<ClosestPoints<A>> {
+        let (queries, targets) =
+            if from_mesh { (&self.shapes, &self.points.shapes) } else { (&self.points.shapes, &self.shapes) };
+        let (count, rule) =
+            (queries.layout.total(), Rule { min_triangle_area: self.min_triangle_area, ..Rule::default() });
+        let indices = Search { queries, targets, k: 1, rule }.run()?.indices.view(&[count]);
+        let [dists, points, bary_coords] = CLOSEST
+            .call(queries.device(), count)
+            .constant("indices", &indices)
+            .constant("faces", &self.corners)
+            .data("verts", self.verts)
+            .data("points", &self.points.packed)
+            .flag("from_mesh", from_mesh)
+            .float("min_triangle_area", self.min_triangle_area)
+            .run_all([&[count], &[count, 3], &[count, 3]])?;
+        Ok(ClosestPoints { dists, idx: A::from_array(&indices)?, points, bary_coords })
+    }
+}
+
+/// For each packed point, the closest face of its mesh.
+///
+/// ```
+/// use ferro3d::*;
+///
+/// let device = Device::cpu();
+/// let mesh = Meshes::from_triangles([[0.0, 0.0, 0.0], [4.0, 0.0, 0.0], [0.0, 4.0, 0.0]], &[[0, 1, 2]], &device)?;
+/// let cloud = Pointclouds::new(&Array::from_rows(&[[1.0, 1.0, 3.0]], &device)?)?;
+/// let closest = point_face_distance(&mesh, &cloud, &PointMeshOptions::default())?;
+/// assert_eq!((closest.dists.item()?, closest.points.to_vec()?), (9.0, vec![1.0, 1.0, 0.0]));
+/// # Ok::<(), Error>(())
+/// ```
+pub fn point_face_distance<A: Data>(
+    meshes: &Meshes<A>,
+    clouds: &Pointclouds<A>,
+    options: &PointMeshOptions,
+) -> Result<ClosestPoints<A>> {
+    Surface::of_faces(meshes, clouds, options)?.closest(false)
+}
+
+/// For each packed face, the closest point of its cloud.
+pub fn face_point_distance<A: Data>(
+    meshes: &Meshes<A>,
+    clouds: &Pointclouds<A>,
+    options: &PointMeshOptions,
+) -> Result<ClosestPoints<A>> {
+    Surface::of_faces(meshes, clouds, options)?.closest(true)
+}
+
+/// For each packed point, the closest edge of its mesh.
+pub fn point_edge_distance<A: Data>(meshes: &Meshes<A>, clouds: &Pointclouds<A>) -> Result<ClosestPoints<A>> {
+    Surface::of_edges(meshes, clouds)?.closest(false)
+}
+
+/// For each packed edge, the closest point of its cloud.
+pub fn edge_point_distance<A: Data>(meshes: &Meshes<A>, clouds: &Pointclouds<A>) -> Result<ClosestPoints<A>> {
+    Surface::of_edges(meshes, clouds)?.closest(true)
+}

@@ -1,0 +1,101 @@
+//! Farthest point sampling. It is exact, and skips the boxes that a new sample cannot affect.
+
+mod cpu;
+mod gpu;
+
+use super::{PointSets, Points};
+use crate::array::{Array, DType, Data, checked_len, gather_rows};
+use crate::device::Buffer;
+use crate::error::ensure;
+use crate::{Result, Rng};
+
+/// The options of [`sample_farthest_points`]. A number, or a slice with one for each cloud, converts to them.
+#[derive(Clone, Debug)]
+pub struct FarthestOptions {
+    counts: Vec<usize>,
+    starts: Option<Rng>,
+}
+
+impl FarthestOptions {
+    /// Takes `count` points from each cloud, starting at its first.
+    pub fn new(count: usize) -> Self {
+        Self { counts: vec![count], starts: None }
+    }
+
+    /// Starts each cloud at a random point instead.
+    pub fn with_random_start(self, rng: &mut Rng) -> Self {
+        Self { starts: Some(Rng::new(rng.next_key())), ..self }
+    }
+}
+
+impl From<usize> for FarthestOptions {
+    fn from(count: usize) -> Self {
+        Self::new(count)
+    }
+}
+
+impl From<&[usize]> for FarthestOptions {
+    fn from(counts: &[usize]) -> Self {
+        Self { counts: counts.to_vec(), starts: None }
+    }
+}
+
+/// The result of [`sample_farthest_points`]. K is the largest count that was asked for.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct FarthestPoints<A: Data = Array> {
+    /// `[N, K, D]`, padded with 0. It has a gradient.
+    pub points: A,
+    /// `[N, K]` indices into each cloud, padded with -1.
+    pub idx: A,
+    /// How many of each cloud's samples are real.
+    pub counts: Vec<usize>,
+}
+
+/// For one cloud: the number of samples, and the index of the first.
+type Plan = [u32; 2];
+
+/// Picks points one by one, each the farthest from those picked before. Ties go to the lowest index,
+/// and no point is picked twice.
+///
+/// ```
+/// use ferro3d::{Array, Device, sample_farthest_points};
+///
+/// let line = Array::from_rows(&[[0.0], [1.0], [4.0], [9.0]], &Device::cpu())?;
+/// assert_eq!(sample_farthest_points(&line, 3)?.idx.to_vec::<i32>()?, [0, 3, 2]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+pub fn sample_farthest_points<'a, A: Data>(
+    points: impl Into<PointSets<'a, A>>,
+    options: impl Into<FarthestOptions>,
+) -> Result<FarthestPoints<A>> {
+    let (points, FarthestOptions { counts, mut starts }) =
+        (Points::new("points", points.into())?, options.into());
+    let (device, layout) = (points.shapes.device(), points.layout());
+    ensure!(
+        counts.len() == 1 || counts.len() == layout.len(),
+        "counts",
+        "expected 1 or {}, got {}",
+        layout.len(),
+        counts.len()
+    );
+    let shape = [layout.len(), counts.iter().copied().max().unwrap_or(0)];
+    let len = checked_len(&shape, device)?;
+    let plan = |(len, &count): (usize, &usize)| {
+        let start = starts.as_mut().map_or(0, |rng| rng.next_key() % len.max(1) as u64);
+        [count.min(len) as u32, start as u32]
+    };
+    let plans: Vec<Plan> = layout.lens().zip(counts.iter().cycle()).map(plan).collect();
+
+    let samples = match device.gpu() {
+        _ if len == 0 || layout.total() == 0 => Buffer::from_host(device, &vec![u32::MAX; len])?,
+        Some(gpu) => gpu::sample(gpu, &points.shapes, &plans, shape[1])?,
+        None => cpu::sample(&points.shapes, &plans, shape[1])?,
+    };
+    let samples = Array::new(samples, &shape, DType::I32);
+    Ok(FarthestPoints {
+        points: gather_rows(&points.packed, &samples)?,
+        idx: points.local_indices(&samples, None, &shape, -1)?,
+        counts: plans.iter().map(|plan| plan[0] as usize).collect(),
+    })
+}

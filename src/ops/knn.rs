@@ -1,0 +1,202 @@
+//! The nearest neighbours of points.
+
+use super::search::{Rule, Search};
+use super::{PointSets, Points};
+use crate::Result;
+use crate::array::{Array, Call, Data, checked_len, ensure_shape, gather_rows};
+use crate::error::ensure;
+use crate::formula::{Bool, Float, Int, formula};
+use crate::math::Real;
+use crate::structures::Ragged;
+
+/// How the distance between two points is measured.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Norm {
+    /// The sum of the absolute differences.
+    L1,
+    /// The *squared* Euclidean distance.
+    #[default]
+    L2,
+}
+
+/// The options of [`knn_points`]. A number converts to them, as K.
+#[derive(Clone, Debug)]
+pub struct KnnOptions {
+    k: usize,
+    norm: Norm,
+}
+
+impl KnnOptions {
+    /// The `k` nearest, by [`Norm::L2`].
+    pub fn new(k: usize) -> Self {
+        Self { k, norm: Norm::default() }
+    }
+
+    /// Sets the distance.
+    pub fn with_norm(self, norm: Norm) -> Self {
+        Self { norm, ..self }
+    }
+}
+
+impl From<usize> for KnnOptions {
+    fn from(k: usize) -> Self {
+        Self::new(k)
+    }
+}
+
+/// K neighbours for each of N times P queries.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Neighbors<A: Data = Array> {
+    /// `[N, P, K]`, padded with 0. It has gradients to both sets of points.
+    pub dists: A,
+    /// `[N, P, K]` indices into each element's targets. [`knn_points`] pads them with 0, as PyTorch3D
+    /// does, and [`ball_query`] with -1.
+    pub idx: A,
+    /// For each element, the lesser of K and its number of targets. For [`knn_points`], that many
+    /// neighbours of each query are real.
+    pub counts: Vec<usize>,
+}
+
+fn term(gap: Float, manhattan: Bool) -> Float {
+    manhattan.select(gap.abs(), gap * gap)
+}
+
+formula! {
+    static DISTANCES_3D = differentiable("pair_distances_3d", |f| {
+        let (target, manhattan) = (f.guard("indices"), f.flag("manhattan"));
+        let query = f.flag("several").select(f.element() / f.uniform::<Int>("k"), f.element());
+        let (a, b) = (f.table::<Float, 3>("queries").row(query), f.table::<Float, 3>("targets").row(target));
+        let [x, y, z] = [0, 1, 2].map(|axis| term(a[axis] - b[axis], manhattan));
+        f.output("distances", [x + y + z]);
+    });
+}
+
+formula! {
+    /// One element for each axis of each pair.
+    static DISTANCES = differentiable("pair_distances", |f| {
+        let (dims, manhattan) = (f.uniform("dims"), f.flag("manhattan"));
+        let (pair, axis) = f.element().div_rem(dims);
+        let (query, target) = (pair / f.uniform::<Int>("k"), f.table::<Int, 1>("indices").at(pair));
+        let gap = f.table::<Float, 1>("queries").at(query * dims + axis) - f.table::<Float, 1>("targets").at(target * dims + axis);
+        f.accumulate("distances", &[(pair, [term(gap.keep_if(!target.less(0), 0.0), manhattan)])]);
+    });
+}
+
+formula! {
+    static PACKED_INDICES = forward_only("knn_gather_indices", |f| {
+        let ([index], per_element) = (f.input::<Int, 1>("idx"), f.uniform::<Int>("per_element"));
+        let (element, rank) = (f.element() / per_element, f.element().div_rem(f.uniform("k")).1);
+        let is_real = !index.less(0) & rank.less(f.table::<Int, 1>("lengths").at(element));
+        let packed = is_real.select(element * f.uniform::<Int>("stride") + index, (-1).into());
+        f.output("packed", [packed]);
+    });
+}
+
+impl<A: Data> Points<A> {
+    /// The packed indices `[total, K]` of each point's nearest `targets`, and the distances to them.
+    pub(crate) fn nearest(&self, targets: &Self, k: usize, norm: Norm) -> Result<(Array, A)> {
+        let rule = Rule { manhattan: norm == Norm::L1, ..Rule::default() };
+        let found = Search { queries: &self.shapes, targets: &targets.shapes, k, rule }.run()?;
+        let distances = self.distances(targets, &found.indices, norm)?.attach(&found.distances)?;
+        Ok((found.indices, distances))
+    }
+
+    fn distances<'a>(&'a self, targets: &'a Self, indices: &Array, norm: Norm) -> Result<Call<'a, A>> {
+        let (device, k) = (self.shapes.device(), indices.shape()[1]);
+        let call = match self.shapes.dims() {
+            3 => DISTANCES_3D.call(device, indices.len()).flag("several", k > 1),
+            dims => DISTANCES.call(device, checked_len(&[indices.len(), dims], device)?).int("dims", dims),
+        };
+        let call = call.constant("indices", indices).int("k", k).flag("manhattan", norm == Norm::L1);
+        Ok(call.data("queries", &self.packed).data("targets", &targets.packed))
+    }
+
+    fn neighbors(
+        &self,
+        targets: &Self,
+        indices: &Array,
+        distances: &A,
+        padding: i32,
+    ) -> Result<Neighbors<A>> {
+        let dists = self.pad(distances)?;
+        let idx = targets.local_indices(indices, Some(self), &dists.shape(), padding)?;
+        let lens = Vec::from_iter(targets.layout().lens());
+        let counts =
+            lens.iter().cycle().take(self.layout().len()).map(|&len| len.min(indices.shape()[1])).collect();
+        Ok(Neighbors { dists, idx, counts })
+    }
+}
+
+fn checked<A: Data>(p1: PointSets<'_, A>, p2: PointSets<'_, A>, k: usize) -> Result<(Points<A>, Points<A>)> {
+    ensure!(k > 0, "k", "expected at least 1");
+    let (queries, targets) = (Points::new("p1", p1)?, Points::new("p2", p2)?);
+    queries.ensure_comparable("p2", &targets)?;
+    Ok((queries, targets))
+}
+
+/// The K nearest points of `p2` to each point of `p1`, nearest first. It is exact, and ties go to the
+/// lowest index. A `p2` with a batch size of one serves every element of `p1`.
+///
+/// Up to three dimensions it uses a tree, on GPUs too, and beyond that it compares all pairs.
+///
+/// ```
+/// use ferro3d::{Array, Device, knn_points};
+///
+/// let points = |rows: &[[f32; 2]]| Array::from_rows(rows, &Device::cpu());
+/// let found = knn_points(&points(&[[0.0, 0.0]])?, &points(&[[3.0, 4.0], [9.0, 9.0], [0.0, 1.0]])?, 2)?;
+/// assert_eq!(found.idx.to_vec::<i32>()?, [2, 0]);
+/// assert_eq!(found.dists.to_vec::<f32>()?, [1.0, 25.0]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+pub fn knn_points<'a, A: Data>(
+    p1: impl Into<PointSets<'a, A>>,
+    p2: impl Into<PointSets<'a, A>>,
+    options: impl Into<KnnOptions>,
+) -> Result<Neighbors<A>> {
+    let KnnOptions { k, norm } = options.into();
+    let (queries, targets) = checked(p1.into(), p2.into(), k)?;
+    let (indices, distances) = queries.nearest(&targets, k, norm)?;
+    queries.neighbors(&targets, &indices, &distances, 0)
+}
+
+/// For each point of `p1`, the first `k` points of `p2` *by index* that are nearer than `radius`, with
+/// their squared distances. [`knn_gather`] gives the points themselves.
+pub fn ball_query<'a, A: Data>(
+    p1: impl Into<PointSets<'a, A>>,
+    p2: impl Into<PointSets<'a, A>>,
+    k: usize,
+    radius: f32,
+) -> Result<Neighbors<A>> {
+    ensure!(radius >= 0.0, "radius", "must be at least 0, got {radius}");
+    let (queries, targets) = checked(p1.into(), p2.into(), k)?;
+    let rule = Rule { ball: Some(radius * radius), ..Rule::default() };
+    let indices = Search { queries: &queries.shapes, targets: &targets.shapes, k, rule }.run()?.indices;
+    let distances = queries.distances(&targets, &indices, Norm::L2)?.run(indices.shape())?;
+    queries.neighbors(&targets, &indices, &distances, -1)
+}
+
+/// `[N, L, K, C]`: the rows of `x [N, P, C]` that `idx [N, L, K]` names. It is 0 where the index is -1,
+/// and for the neighbours beyond an element's length. An `x` with a batch size of one serves all.
+///
+/// Checking the indices makes the host wait for the device.
+pub fn knn_gather<A: Data>(x: &A, idx: &A, lengths: Option<&[usize]>) -> Result<A> {
+    let ([sets, width, channels], [batch, queries, k]) =
+        (ensure_shape("x", x, ["N", "P", "C"])?, ensure_shape("idx", idx, ["N", "L", "K"])?);
+    ensure!(sets == batch || sets == 1, "idx", "has batch size {batch}, but x has {sets}");
+    let (device, idx) = (x.location()?, idx.as_array()?);
+    // With no rows, the only index is the 0 that pads.
+    idx.ensure_indices("idx", width.max(1))?;
+    let layout = Ragged::of_padded("lengths", lengths, sets, width)?;
+    let lengths: Vec<i32> = layout.lens().map(|len| if lengths.is_some() { len } else { k } as i32).collect();
+    let packed = PACKED_INDICES
+        .call(&device, idx.len())
+        .constant("idx", &idx)
+        .constant("lengths", &Array::from_slice(&lengths, &[sets], &device)?)
+        .int("per_element", queries * k)
+        .int("k", k)
+        .int("stride", if sets == 1 { 0 } else { width })
+        .run(idx.shape())?;
+    gather_rows(&x.reshape(&[sets * width, channels])?, &packed)
+}

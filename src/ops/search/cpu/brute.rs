@@ -1,0 +1,45 @@
+//! Compares a packet of queries with every target, in any number of dimensions.
+
+use std::ops::Range;
+
+use pulp::Simd;
+
+use super::best::Best;
+use crate::math::{Lanes, MAX_LANES, Real};
+use crate::ops::search::Search;
+
+/// Targets are taken several at a time, so that their sums do not wait on each other.
+const TOGETHER: usize = 4;
+
+#[inline(always)]
+pub(super) fn compare_all<S: Simd, const ONE: bool>(
+    simd: S,
+    Search { queries, targets, rule, .. }: Search<'_>,
+    rows: Range<usize>,
+    element: usize,
+    columns: &mut Vec<[f32; MAX_LANES]>,
+    best: &mut Best<'_, S, ONE>,
+) {
+    let (dims, candidates) = (queries.dims(), targets.layout.range(element));
+    columns.resize(dims, [0.0; MAX_LANES]);
+    for (lane, query) in
+        queries.coordinates.host::<f32>()[rows.start * dims..rows.end * dims].chunks(dims).enumerate()
+    {
+        columns.iter_mut().zip(query).for_each(|(column, value)| column[lane] = *value);
+    }
+    let (columns, points) = (&columns[..dims], targets.coordinates.host::<f32>());
+    for first in candidates.clone().step_by(TOGETHER) {
+        let group: [&[f32]; TOGETHER] =
+            std::array::from_fn(|at| &points[(first + at).min(candidates.end - 1) * dims..][..dims]);
+        let mut sums = [Lanes::splat(simd, 0.0); TOGETHER];
+        for (axis, column) in columns.iter().enumerate() {
+            for (sum, target) in sums.iter_mut().zip(group) {
+                let gap = Lanes::load(simd, column) - target[axis];
+                *sum = *sum + if rule.manhattan { gap.abs() } else { gap * gap };
+            }
+        }
+        for (sum, index) in sums.into_iter().zip(first..candidates.end) {
+            best.offer(sum, index as u32);
+        }
+    }
+}

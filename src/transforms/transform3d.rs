@@ -1,0 +1,204 @@
+//! Batches of 4x4 transforms.
+
+use std::array;
+
+use glam::Mat4;
+
+use super::rotation::Quaternion;
+use super::rows::row_function;
+use crate::array::{Array, Data, Param, ensure_shape};
+use crate::error::ensure;
+use crate::formula::{Float, formula};
+use crate::math::{Real, Vector3};
+use crate::structures::{batch_point, batch_size};
+use crate::{Device, Result};
+
+/// A batch of transforms, as `[N, 4, 4]` matrices for row vectors. Each method appends a step, and a
+/// batch of one serves a batch of any size.
+///
+/// ```
+/// use ferro3d::transforms::Transform3d;
+/// use ferro3d::{Array, Device};
+///
+/// let device = Device::cpu();
+/// let transform = Transform3d::identity(&device)?.scale([2.0; 3])?.translate([1.0, 0.0, 0.0])?;
+/// let moved = transform.transform_points(&Array::from_rows(&[[1.0, 2.0, 3.0]], &device)?)?;
+/// assert_eq!(moved.to_vec::<f32>()?, [3.0, 4.0, 6.0]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Transform3d<A: Data = Array> {
+    matrix: A,
+}
+
+formula! {
+    /// The matrix of one step. Only the inputs of that step are given, and the rest read as zeros.
+    static STEP = differentiable("transform_step", |f| {
+        let element = f.element();
+        let [scale, translation, axis] = ["scale", "translation", "axis"].map(|name| f.table::<Float, 3>(name).row(element));
+        let (given, degrees) = (f.table::<Float, 9>("rotation").row(element), f.table::<Float, 1>("degrees").at(element));
+        let turned = Quaternion::from_axis_angle(Vector3::from(axis).normalized() * (degrees * -1f32.to_radians())).to_matrix();
+        let is_turn = f.flag("is_turn");
+        f.output::<_, 16>("matrix", array::from_fn(|at| match (at / 4, at % 4) {
+            (row, 3) => f32::from(row == 3).into(),
+            (3, column) => translation[column],
+            (row, column) => {
+                let scale = if row == column { scale[row] } else { 0.0.into() };
+                turned[3 * row + column].keep_if(is_turn, 0.0) + given[3 * row + column] + scale
+            }
+        }));
+    });
+}
+
+formula! {
+    static APPLY = differentiable("transform_points", |f| {
+        let (index, point) = batch_point(f);
+        let m = f.table::<Float, 16>("matrix").row(index);
+        let [a, b, c, shift] = [0, 4, 8, 12].map(|at| Vector3::new(m[at], m[at + 1], m[at + 2]));
+        let one = Float::from(1.0);
+        let w = Vector3::new(m[3], m[7], m[11]).dot(point) + m[15];
+        let moved = (Vector3::blend([a, b, c], point.to_array()) + shift) * one.div_or_zero(w);
+        let normal = Vector3::blend([b.cross(c), c.cross(a), a.cross(b)], point.to_array()) * one.div_or_zero(a.dot(b.cross(c)));
+        let result = Vector3::select(f.flag("normals"), normal, moved);
+        f.output("result", result.to_array());
+    });
+}
+
+row_function! {
+    /// The adjugate over the determinant.
+    fn invert_4x4(matrix: [4, 4]) -> [4, 4] {
+        let cofactor = |row: usize, column: usize| {
+            let skip = |gone: usize, index: usize| index + usize::from(index >= gone);
+            let [a, b, c] = [0, 1, 2].map(|r| Vector3::from([0, 1, 2].map(|c| matrix[4 * skip(row, r) + skip(column, c)])));
+            if (row + column).is_multiple_of(2) { a.dot(b.cross(c)) } else { -a.dot(b.cross(c)) }
+        };
+        let determinant = (0..4).fold(Float::from(0.0), |sum, row| sum + matrix[4 * row + 3] * cofactor(row, 3));
+        array::from_fn(|at| cofactor(at % 4, at / 4).div_or_zero(determinant))
+    }
+}
+
+impl<A: Data> Transform3d<A> {
+    /// One transform that changes nothing.
+    pub fn identity(device: &Device) -> Result<Self> {
+        Self::from_glam(&[Mat4::IDENTITY], device)
+    }
+
+    /// From `[N, 4, 4]` matrices with the translation in the last row.
+    pub fn from_matrix(matrix: &A) -> Result<Self> {
+        ensure_shape("matrix", matrix, ["N", "4", "4"])?;
+        Ok(Self { matrix: matrix.share() })
+    }
+
+    /// The transforms that do what these glam matrices do.
+    pub fn from_glam(matrices: &[Mat4], device: &Device) -> Result<Self> {
+        // The columns of a matrix for column vectors are the rows of the one for row vectors.
+        Self::from_matrix(&A::from_array(&Array::from_slice::<f32>(
+            bytemuck::cast_slice(matrices),
+            &[matrices.len(), 4, 4],
+            device,
+        )?)?)
+    }
+
+    /// The glam matrices that do what these transforms do.
+    pub fn to_glam(&self) -> Result<Vec<Mat4>> {
+        Ok(self.matrix.as_array()?.values()?.chunks(16).map(Mat4::from_cols_slice).collect())
+    }
+
+    /// One batch of all the transforms in `batches`.
+    pub fn stack(batches: &[Self]) -> Result<Self> {
+        Self::from_matrix(&A::concat(&batches.iter().map(Self::matrix).collect::<Vec<_>>(), 0)?)
+    }
+
+    /// One transform of the batch.
+    pub fn get(&self, index: usize) -> Result<Self> {
+        ensure!(index < self.len(), "index", "{index} is outside a batch of {}", self.len());
+        Self::from_matrix(&self.matrix.narrow(0, index, 1)?)
+    }
+
+    /// `[N, 4, 4]`.
+    pub fn matrix(&self) -> &A {
+        &self.matrix
+    }
+
+    /// The number of transforms.
+    pub fn len(&self) -> usize {
+        self.matrix.shape()[0]
+    }
+
+    /// Whether the batch has no transforms.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// These transforms, and then `next`.
+    pub fn compose(&self, next: &Self) -> Result<Self> {
+        let count = batch_size([("self", self.len()), ("next", next.len())])?;
+        let terms = self.matrix.reshape(&[self.len(), 4, 4, 1])?.mul(&next.matrix.reshape(&[
+            next.len(),
+            1,
+            4,
+            4,
+        ])?)?;
+        Self::from_matrix(&terms.sum_axis(2)?.reshape(&[count, 4, 4])?)
+    }
+
+    /// Then moves by `[x, y, z]`.
+    pub fn translate(&self, translation: impl Into<Param<A>>) -> Result<Self> {
+        self.then(&[("translation", translation.into(), &[3])], true)
+    }
+
+    /// Then scales by `[x, y, z]`.
+    pub fn scale(&self, scale: impl Into<Param<A>>) -> Result<Self> {
+        self.then(&[("scale", scale.into(), &[3])], false)
+    }
+
+    /// Then multiplies by a 3x3 matrix for row vectors.
+    pub fn rotate(&self, rotation: impl Into<Param<A>>) -> Result<Self> {
+        self.then(&[("rotation", rotation.into(), &[3, 3])], false)
+    }
+
+    /// Then turns about `axis`, by the right-hand rule.
+    pub fn rotate_axis_angle(&self, axis: impl Into<Param<A>>, degrees: impl Into<Param<A>>) -> Result<Self> {
+        self.then(&[("axis", axis.into(), &[3]), ("degrees", degrees.into(), &[])], true)
+    }
+
+    /// The transforms that undo these. One that cannot be undone gives a matrix of zeros.
+    pub fn inverse(&self) -> Result<Self> {
+        Self::from_matrix(&invert_4x4(&self.matrix)?)
+    }
+
+    /// Transforms `[N, P, 3]` points, or `[P, 3]` by every transform. The result is `[N, P, 3]`, or
+    /// `[P, 3]` if that is what one transform was given.
+    pub fn transform_points(&self, points: &A) -> Result<A> {
+        self.apply(points, false)
+    }
+
+    /// As [`transform_points`](Self::transform_points), for normals, which are not made unit again.
+    pub fn transform_normals(&self, normals: &A) -> Result<A> {
+        self.apply(normals, true)
+    }
+
+    fn apply(&self, points: &A, normals: bool) -> Result<A> {
+        let (call, [batch, count]) =
+            APPLY.over_points(points, &[("transforms", self.len())], &self.matrix.location()?)?;
+        let shape = [batch, count, 3];
+        let is_flat = batch == 1 && points.shape().len() == 2;
+        call.data("matrix", &self.matrix).flag("normals", normals).run(&shape[usize::from(is_flat)..])
+    }
+
+    fn then(&self, fields: &[(&str, Param<A>, &[usize])], is_turn: bool) -> Result<Self> {
+        let sizes = fields.iter().map(|(name, field, row)| Ok((*name, field.batch_size(name, row)?)));
+        let sizes = sizes.collect::<Result<Vec<_>>>()?;
+        batch_size([("self", self.len())].into_iter().chain(sizes.clone()))?;
+        let count = batch_size(sizes)?;
+        let call = STEP.call(&self.matrix.location()?, count).flag("is_turn", is_turn);
+        let call = fields.iter().try_fold(call, |call, (name, field, _)| call.param(name, field))?;
+        self.compose(&Self { matrix: call.run(&[count, 4, 4])? })
+    }
+}
+
+impl<A: Data> Clone for Transform3d<A> {
+    fn clone(&self) -> Self {
+        Self { matrix: self.matrix.share() }
+    }
+}
