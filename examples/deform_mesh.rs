@@ -10,12 +10,12 @@ use ferro3d::glam::Vec3;
 use ferro3d::*;
 
 const SAMPLES: usize = 10_000;
-const LEARNING_RATE: f32 = 0.01;
+const LEARNING_RATE: f32 = 0.05;
 
 fn main() -> Outcome {
     let mut args = std::env::args().skip(1);
     let model = args.next().unwrap_or("assets/pawn.obj".into());
-    let steps: usize = args.next().map_or(Ok(600), |steps| steps.parse())?;
+    let steps: usize = args.next().map_or(Ok(1000), |steps| steps.parse())?;
     let output = args.next().unwrap_or("deform_mesh".into());
 
     let (device, rng) = (Device::best()?, &mut Rng::new(0));
@@ -24,13 +24,14 @@ fn main() -> Outcome {
 
     let sphere = ico_sphere(4, &device)?;
     let mut verts = sphere.verts_packed().tracked();
-    let mut adam = Adam::new(LEARNING_RATE);
+    // A large epsilon keeps vertices with small gradients from outrunning their neighbours.
+    let mut adam = Adam::new(LEARNING_RATE).with_epsilon(1e-3);
     let (bar, mut history) = (common::progress_bar(steps)?, Vec::new());
     for step in 0..steps {
         let mesh = sphere.with_verts(&verts)?;
         let chamfer = chamfer_distance(&sample_points_from_meshes(&mesh, SAMPLES, rng)?, &target_points)?;
         let loss = chamfer
-            .add_scaled(&mesh_edge_loss(&mesh)?, 0.3)?
+            .add_scaled(&mesh_edge_loss(&mesh)?, 0.5)?
             .add_scaled(&mesh_laplacian_smoothing(&mesh, LaplacianMethod::Uniform)?, 0.05)?
             .add_scaled(&mesh_normal_consistency(&mesh)?, 0.01)?;
         adam.set_learning_rate(LEARNING_RATE * (1.0 - step as f32 / steps as f32));

@@ -33,6 +33,39 @@ unknown_nvcc() {
     (cd "$work/user" && PATH=$work/bin:$PATH CARGO_TARGET_DIR=$checkout/target/user cargo run --quiet)
 }
 
+# A new crate that is made of the code blocks in docs/tch.md trains, in flat memory.
+train_with() {
+    local tch=$1 libtorch=$2 crate=$work/tch-$1
+    block() { awk -v fence="\`\`\`$1" '$0 == fence { inside = 1; next } /^```/ { inside = 0 } inside' docs/tch.md; }
+    mkdir -p "$crate/src"
+    {
+        printf '[package]\nname = "trainer"\nedition = "2024"\n'
+        block toml | sed "s|path/to/ferro3d|$checkout|; s|^tch = .*|tch = \"$tch\"|"
+    } >"$crate/Cargo.toml"
+    block rust,ignore >"$crate/build.rs"
+    block rust,no_run >"$crate/src/main.rs"
+    (cd "$crate" && LIBTORCH=$libtorch CARGO_TARGET_DIR=$checkout/target/user cargo build --quiet)
+    env -u LD_LIBRARY_PATH OMP_WAIT_POLICY=PASSIVE python3 scripts/watch_training.py target/user/debug/trainer
+}
+
+tch_versions() {
+    train_with 0.27 "$(scripts/fetch.sh libtorch-2.15)/torch"
+    train_with 0.26 "$(scripts/fetch.sh libtorch-2.13)"
+    train_with 0.24 "$(scripts/fetch.sh libtorch-2.11)"
+}
+
+# The examples must lower their chamfer distance by at least this factor.
+examples() {
+    converges() {
+        local factor=$1
+        shift
+        (source scripts/env.sh && cargo run --quiet --release --features torch --example "$@") |
+            awk -v factor="$factor" '{ print; sub(/.* from /, ""); enough = $1 >= factor * $3 } END { exit !enough }'
+    }
+    converges 50 deform_mesh -- assets/pawn.obj 1000 "$work/deform_mesh"
+    converges 5 torch_train -- 600 "$work/torch_train"
+}
+
 bundle() {
     scripts/gpu-bundle.sh "$work/bundle.tar.gz"
     tar -xzf "$work/bundle.tar.gz" -C "$work"
@@ -40,7 +73,7 @@ bundle() {
 }
 
 checks=("$@")
-((${#checks[@]})) || checks=(features bare seeds unknown_nvcc bundle)
+((${#checks[@]})) || checks=(features bare seeds unknown_nvcc tch_versions examples bundle)
 for check in "${checks[@]}"; do
     echo "== $check"
     "$check"

@@ -1,5 +1,5 @@
-//! Batched meshes and point clouds with a differentiable renderer, on the CPU, wgpu and CUDA. Names,
-//! conventions and numbers follow PyTorch3D.
+//! Batched meshes and point clouds, a differentiable renderer, neighbour searches and losses, on the
+//! CPU, wgpu and CUDA. Names, conventions and numbers follow PyTorch3D.
 //!
 //! ```
 //! use ferro3d::{Cameras, Device, HardPhongShader, Lights, MeshRenderer, io};
@@ -17,6 +17,8 @@
 //! - [`Meshes`], [`Pointclouds`] and [`Cameras`] are batches. They hold arrays or, with the `torch`
 //!   feature, `tch` tensors: see [`Data`].
 //! - A [`MeshRenderer`] rasterizes meshes to [`Fragments`], which a [`Shader`] turns into images.
+//! - [`knn_points`], [`chamfer_distance`] and the other losses fit shapes, with [`Adam`] or with tch.
+//! - [`transforms`] has rotations in every common form.
 
 // Much of the launch path has no caller without a GPU back end.
 #![cfg_attr(not(all(feature = "wgpu", feature = "cuda-unpinned")), allow(dead_code, unused_imports))]
@@ -52,3 +54,8 @@ pub use structures::*;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+/// Compiles the training loop of the manual.
+#[cfg(all(doctest, feature = "torch"))]
+#[doc = include_str!("../docs/tch.md")]
+struct TchManual;

@@ -59,3 +59,26 @@ DEVICE int element_at(const Element* elements, int count, unsigned place) {
     }
     return low;
 }
+
+// How significant the first bit is in which two floats differ, or 0 if none does.
+DEVICE unsigned differing_bit(unsigned ours, unsigned theirs) {
+    const unsigned difference = ours ^ theirs, exponent = max(max(ours << 1, theirs << 1) >> 24, 1u);
+    return difference == 0 ? 0 : difference >> 31 ? 512 : exponent + min(31 - __clz(difference), 23);
+}
+
+// Z-order: the axis whose coordinates differ in the most significant bit decides.
+DEVICE bool comes_before(const Item& a, const Item& b) {
+    const float a_axes[] = {a.position.x, a.position.y, a.position.z};
+    const float b_axes[] = {b.position.x, b.position.y, b.position.z};
+    unsigned highest = 0;
+    bool is_before = a.index < b.index;
+#pragma unroll
+    for (int axis = 0; axis < 3; axis++) {
+        const unsigned ours = __float_as_uint(a_axes[axis]), theirs = __float_as_uint(b_axes[axis]);
+        const unsigned bit = differing_bit(ours, theirs);
+        // Negative numbers come first, and their bits run backward.
+        if (bit > highest) is_before = (ours < theirs) != bool((ours | theirs) >> 31);
+        highest = max(highest, bit);
+    }
+    return is_before;
+}

@@ -46,7 +46,13 @@ KERNEL(64) walk_tree(SEARCH_ARGUMENTS, const Item* __restrict__ queries, const I
             const Key right = box_key(low, high, nodes[2 * node + 1], params);
             is_wanted = min(left, right) < best.worst;
             trail = 2 * trail + (max(left, right) < best.worst);
-            node = 2 * node + (right < left);
+            bool goes_right = right < left;
+            // Boxes overlap where Z-order jumps. A query inside both belongs where it would be sorted.
+            if (trail & 1 && (left | right) >> 32 == 0 && !params.is_ball) {
+                const unsigned first_leaf = ((2 * node + 1) << (__clz(node) - __clz(tree.leaves) - 1)) - tree.leaves;
+                goes_right = comes_before(targets[tree.first_item + first_leaf * LEAF], {query.position, 0});
+            }
+            node = 2 * node + goes_right;
         }
         if (is_wanted) {
             const unsigned start = (node - tree.leaves) * LEAF;

@@ -35,23 +35,6 @@ fn corner_at(face: u32, corner: u32) -> vec3<f32> {
     return point_at(corners[3u * face + corner]);
 }
 
-// Z-order: the axis whose coordinates differ in the most significant bit decides.
-fn comes_before(a: Item, b: Item) -> bool {
-    let ours = bitcast<vec3<u32>>(a.position);
-    let theirs = bitcast<vec3<u32>>(b.position);
-    let difference = ours ^ theirs;
-    let exponent = max(max(ours << vec3(1u), theirs << vec3(1u)) >> vec3(24u), vec3(1u));
-    var bit = exponent + min(firstLeadingBit(difference | vec3(1u)), vec3(23u));
-    bit = select(bit, vec3(512u), difference >= vec3(0x80000000u));
-    bit = select(bit, vec3(0u), difference == vec3(0u));
-    let axis = select(select(0, 1, bit.y > bit.x), 2, bit.z > max(bit.x, bit.y));
-    if difference[axis] == 0u {
-        return a.index < b.index;
-    }
-    // Negative numbers come first, and their bits run backward.
-    return (ours[axis] < theirs[axis]) != ((ours[axis] | theirs[axis]) >= 0x80000000u);
-}
-
 // One thread per leaf.
 @compute @workgroup_size(GROUP_SIZE)
 fn sort_leaves(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {

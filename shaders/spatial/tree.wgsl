@@ -35,3 +35,20 @@ fn gap_to_box(low: vec3<f32>, high: vec3<f32>, node: Node) -> vec3<f32> {
 fn squared_length(gap: vec3<f32>) -> f32 {
     return gap.x * gap.x + gap.y * gap.y + gap.z * gap.z;
 }
+
+// Z-order: the axis whose coordinates differ in the most significant bit decides.
+fn comes_before(a: Item, b: Item) -> bool {
+    let ours = bitcast<vec3<u32>>(a.position);
+    let theirs = bitcast<vec3<u32>>(b.position);
+    let difference = ours ^ theirs;
+    let exponent = max(max(ours << vec3(1u), theirs << vec3(1u)) >> vec3(24u), vec3(1u));
+    var bit = exponent + min(firstLeadingBit(difference | vec3(1u)), vec3(23u));
+    bit = select(bit, vec3(512u), difference >= vec3(0x80000000u));
+    bit = select(bit, vec3(0u), difference == vec3(0u));
+    let axis = select(select(0, 1, bit.y > bit.x), 2, bit.z > max(bit.x, bit.y));
+    if difference[axis] == 0u {
+        return a.index < b.index;
+    }
+    // Negative numbers come first, and their bits run backward.
+    return (ours[axis] < theirs[axis]) != ((ours[axis] | theirs[axis]) >= 0x80000000u);
+}

@@ -71,11 +71,20 @@ fn walk_tree(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_
         // Threads descend together, and then scan their leaves together.
         var is_wanted = precedes(box_key(low, high, nodes[tree.first_node + node]), worst);
         while is_wanted && node < tree.leaves {
-            let left = box_key(low, high, nodes[tree.first_node + 2u * node]);
-            let right = box_key(low, high, nodes[tree.first_node + 2u * node + 1u]);
-            let goes_right = precedes(right, left);
-            is_wanted = precedes(select(left, right, goes_right), worst);
-            trail = 2u * trail + u32(precedes(select(right, left, goes_right), worst));
+            let left = nodes[tree.first_node + 2u * node];
+            let right = nodes[tree.first_node + 2u * node + 1u];
+            let left_key = box_key(low, high, left);
+            let right_key = box_key(low, high, right);
+            let wants_left = precedes(left_key, worst);
+            let wants_right = precedes(right_key, worst);
+            var goes_right = precedes(right_key, left_key);
+            // Boxes overlap where Z-order jumps. A query inside both belongs where it would be sorted.
+            if wants_left && wants_right && (left_key.x | right_key.x) == 0u && params.is_ball == 0 {
+                let first_leaf = ((2u * node + 1u) << (firstLeadingBit(tree.leaves) - firstLeadingBit(node) - 1u)) - tree.leaves;
+                goes_right = comes_before(targets[tree.first_item + first_leaf * LEAF], Item(query.position, 0u));
+            }
+            is_wanted = wants_left || wants_right;
+            trail = 2u * trail + u32(wants_left && wants_right);
             node = 2u * node + u32(goes_right);
         }
         if is_wanted {

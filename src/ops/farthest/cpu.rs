@@ -134,12 +134,17 @@ impl WithSimd for UpdateLeaf<'_, '_> {
         for (column, value) in leaf.columns.iter().zip(sample.point) {
             sums.iter_mut().zip(column).for_each(|(sum, own)| *sum += (own - value) * (own - value));
         }
-        let mut best = i64::MIN;
-        for ((distance, sum), index) in leaf.distances.iter_mut().zip(sums).zip(leaf.indices) {
-            let nearer = if sum < *distance { sum } else { *distance };
-            *distance = if index == sample.index { TAKEN } else { nearer };
-            best = best.max(key(*distance, index));
+        for ((distance, sum), index) in leaf.distances.iter_mut().zip(&sums).zip(&leaf.indices) {
+            let nearer = if *sum < *distance { *sum } else { *distance };
+            *distance = if *index == sample.index { TAKEN } else { nearer };
         }
-        best
+        // Two passes over 32-bit values compile to SIMD, and one over 64-bit keys does not.
+        let ranks: &[i32; LEAF] = bytemuck::cast_ref(&leaf.distances);
+        let farthest = ranks.iter().copied().fold(i32::MIN, i32::max);
+        let candidates = ranks
+            .iter()
+            .zip(&leaf.indices)
+            .map(|(rank, index)| index | u32::from(*rank != farthest).wrapping_neg());
+        key(f32::from_bits(farthest.cast_unsigned()), candidates.fold(u32::MAX, u32::min))
     }
 }
