@@ -1,7 +1,8 @@
 // Included by every kernel. Kernels use no system header, so that NVRTC alone compiles them.
 #pragma once
 
-#define KERNEL(group_size) extern "C" __global__ void __launch_bounds__(group_size)
+// Without the 1, ptxas spills registers to reach the next step of occupancy.
+#define KERNEL(group_size) extern "C" __global__ void __launch_bounds__(group_size, 1)
 #define DEVICE static __device__ __forceinline__
 
 constexpr unsigned WHOLE_WARP = 0xffffffffu;

@@ -80,6 +80,13 @@ impl<A: Data> Param<A> {
         }
     }
 
+    pub(crate) fn map_data<B>(&self, map: &dyn Fn(&A) -> Result<B>) -> Result<Param<B>> {
+        Ok(Param(match &self.0 {
+            Source::Host(values) => Source::Host(values.clone()),
+            Source::Data(data) => Source::Data(map(data)?),
+        }))
+    }
+
     /// The values on the host. Reading data back from a GPU waits for it.
     pub(crate) fn to_vec(&self) -> Result<Vec<f32>> {
         match &self.0 {

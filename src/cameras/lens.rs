@@ -1,10 +1,9 @@
-//! The kinds of lens, and the six numbers that each of them comes down to.
+//! The kinds of lens.
 
-use super::image_size::{ImageSize, Screen, size_table};
+use super::image_size::{ImageSize, size_table};
+use super::intrinsics::{CALIBRATED, FOV_ORTHOGRAPHIC, FOV_PERSPECTIVE, Units};
 use crate::array::{Array, Data, Param};
 use crate::error::ensure;
-use crate::formula::{Float, Int, Recorder, formula};
-use crate::math::{Real, Vector2, Vector3};
 use crate::structures::batch_size;
 use crate::{Device, Result};
 
@@ -149,86 +148,6 @@ impl<A: Data> Calibrated<A> {
     }
 }
 
-/// What any lens comes down to. With `w` as Z for a perspective lens and 1 otherwise, a point
-/// projects to `focal * (X, Y) / w + center`, at depth `(depth_scale * Z + depth_offset) / w`.
-#[derive(Clone, Copy)]
-pub(super) struct Intrinsics {
-    pub(super) focal: Vector2<Float>,
-    pub(super) center: Vector2<Float>,
-    pub(super) depth_scale: Float,
-    pub(super) depth_offset: Float,
-}
-
-impl Intrinsics {
-    pub(super) fn read(f: &mut Recorder, camera: Int) -> Self {
-        let [fx, fy, px, py, depth_scale, depth_offset] = f.table("intrinsics").row(camera);
-        Self { focal: Vector2::new(fx, fy), center: Vector2::new(px, py), depth_scale, depth_offset }
-    }
-
-    fn output(self, f: &mut Recorder) {
-        let Self { focal, center, depth_scale, depth_offset } = self;
-        f.output("result", [focal.x, focal.y, center.x, center.y, depth_scale, depth_offset]);
-    }
-
-    /// From NDC to screen space.
-    pub(super) fn on(self, screen: &Screen) -> Self {
-        Self { focal: -self.focal * screen.scale, center: screen.center - self.center * screen.scale, ..self }
-    }
-}
-
-formula! {
-    static FOV_PERSPECTIVE = differentiable("lens_fov_perspective", |f| {
-        let camera = f.element();
-        let [fov, aspect_ratio, znear, zfar] = ["fov", "aspect_ratio", "znear", "zfar"].map(|name| f.table::<Float, 1>(name).at(camera));
-        let (sin, cos) = (fov * 0.5f32.to_radians()).sin_cos();
-        let (focal, depth_scale) = (cos / sin, zfar / (zfar - znear));
-        let center = [Float::from(0.0); 2].into();
-        Intrinsics { focal: Vector2::new(focal / aspect_ratio, focal), center, depth_scale, depth_offset: -depth_scale * znear }.output(f);
-    });
-}
-
-formula! {
-    static FOV_ORTHOGRAPHIC = differentiable("lens_fov_orthographic", |f| {
-        let camera = f.element();
-        let [low, high] = ["min_xy", "max_xy"].map(|name| Vector2::<Float>::from(f.table(name).row(camera)));
-        let scale = Vector3::<Float>::from(f.table("scale_xyz").row(camera));
-        let [znear, zfar] = ["znear", "zfar"].map(|name| f.table::<Float, 1>(name).at(camera));
-        let (size, sum) = (high - low, high + low);
-        Intrinsics {
-            focal: Vector2::new(scale.x * 2.0 / size.x, scale.y * 2.0 / size.y),
-            center: -Vector2::new(sum.x / size.x, sum.y / size.y),
-            depth_scale: scale.z / (zfar - znear),
-            depth_offset: -znear / (zfar - znear),
-        }
-        .output(f);
-    });
-}
-
-formula! {
-    static CALIBRATED = differentiable("lens_calibrated", |f| {
-        let camera = f.element();
-        let [focal, center] = ["focal_length", "principal_point"].map(|name| Vector2::from(f.table(name).row(camera)));
-        let (perspective, from_pixels, screen) = (f.flag("perspective"), f.flag("from_pixels"), Screen::read(f, camera));
-        let per_pixel = screen.scale.keep_if(from_pixels, 1.0).recip();
-        let one = Float::from(1.0);
-        Intrinsics {
-            focal: focal * per_pixel,
-            center: Vector2::select(from_pixels, screen.center - center, center) * per_pixel,
-            depth_scale: one.keep_if(!perspective, 0.0),
-            depth_offset: one.keep_if(perspective, 0.0),
-        }
-        .output(f);
-    });
-}
-
-/// The units that a lens projects to.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Units {
-    /// Those it was given in: pixels for a lens [`in_pixels`](Calibrated::in_pixels), and NDC otherwise.
-    Own,
-    Ndc,
-}
-
 impl<A: Data> Lens<A> {
     pub(super) fn is_perspective(&self) -> bool {
         matches!(self, Self::FovPerspective(_) | Self::Calibrated(Calibrated { perspective: true, .. }))
@@ -306,7 +225,7 @@ impl<A: Data> Lens<A> {
         batch_size(sizes)
     }
 
-    /// `[count, 6]`, for [`Intrinsics::read`]. It is not cached, since an optimizer may edit a tensor in place.
+    /// `[count, 6]`, for `Intrinsics::read`. It is not cached, since an optimizer may edit a tensor in place.
     pub(super) fn intrinsics(&self, count: usize, units: Units, device: &Device) -> Result<A> {
         let focal_pairs;
         let mut call = match self {
@@ -345,8 +264,9 @@ fn ensure_below<A: Data>(argument: &str, low: &Param<A>, high: &Param<A>, proble
     Ok(())
 }
 
+/// Gives each kind of lens, listed with its parameters and then its other fields, what they all share.
 macro_rules! lenses {
-    ($($name:ident { $($field:ident),+ }),+) => {
+    ($($name:ident { $($param:ident),+; $($plain:ident),* }),+) => {
         $(
             impl<A: Data> From<$name<A>> for Lens<A> {
                 fn from(lens: $name<A>) -> Self {
@@ -356,7 +276,7 @@ macro_rules! lenses {
 
             impl<A: Data> Clone for $name<A> {
                 fn clone(&self) -> Self {
-                    Self { $($field: self.$field.clone()),+ }
+                    Self { $($param: self.$param.clone(),)+ $($plain: self.$plain.clone(),)* }
                 }
             }
         )+
@@ -368,11 +288,22 @@ macro_rules! lenses {
                 }
             }
         }
+
+        impl<A: Data> Lens<A> {
+            pub(super) fn map_data<B: Data>(&self, map: &dyn Fn(&A) -> Result<B>) -> Result<Lens<B>> {
+                Ok(match self {
+                    $(Self::$name(lens) => Lens::$name($name {
+                        $($param: lens.$param.map_data(map)?,)+
+                        $($plain: lens.$plain.clone(),)*
+                    })),+
+                })
+            }
+        }
     };
 }
 
 lenses!(
-    FovPerspective { fov, aspect_ratio, znear, zfar },
-    FovOrthographic { min_xy, max_xy, scale_xyz, znear, zfar },
-    Calibrated { focal_length, principal_point, perspective, image_sizes }
+    FovPerspective { fov, aspect_ratio, znear, zfar; },
+    FovOrthographic { min_xy, max_xy, scale_xyz, znear, zfar; },
+    Calibrated { focal_length, principal_point; perspective, image_sizes }
 );

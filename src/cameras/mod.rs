@@ -1,6 +1,7 @@
 //! Batches of cameras: a pose and a lens for each.
 
 mod image_size;
+mod intrinsics;
 mod lens;
 mod look_at;
 mod opencv;
@@ -39,6 +40,13 @@ pub struct Cameras<A: Data = Array> {
     lens: Lens<A>,
     len: usize,
     device: Device,
+}
+
+impl Cameras {
+    /// These cameras on `device`. Gradients flow back.
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        self.map_data(&|array| array.to_device(device))
+    }
 }
 
 impl<A: Data> Cameras<A> {
@@ -81,6 +89,11 @@ impl<A: Data> Cameras<A> {
         Self::new(rotation, translation, self.lens.clone())
     }
 
+    /// These cameras over the other kind of [`Data`], without history.
+    pub fn convert<B: Data>(&self) -> Result<Cameras<B>> {
+        self.map_data(&|data| B::from_array(&data.to_array()?))
+    }
+
     /// `R`, as it was given.
     pub fn rotation(&self) -> &A {
         &self.rotation
@@ -114,6 +127,10 @@ impl<A: Data> Cameras<A> {
     /// Where the poses are.
     pub fn device(&self) -> &Device {
         &self.device
+    }
+
+    fn map_data<B: Data>(&self, map: &dyn Fn(&A) -> Result<B>) -> Result<Cameras<B>> {
+        Cameras::new(&map(&self.rotation)?, &map(&self.translation)?, self.lens.map_data(map)?)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::Cameras;
 use super::image_size::{ImageSize, Screen, size_table};
-use super::lens::{Intrinsics, Units};
+use super::intrinsics::{Intrinsics, Units};
 use crate::Result;
 use crate::array::{Call, Data};
 use crate::formula::{Bool, Float, Formula, Int, Recorder, formula};

@@ -58,8 +58,7 @@ impl Device {
     }
 
     pub(crate) fn cpu_with(lender: Option<Arc<dyn Lender>>) -> Self {
-        let adapter = format!("{}, {} threads", std::env::consts::ARCH, rayon::current_num_threads());
-        Self::new(DeviceInfo::new(Backend::Cpu, 0, adapter), None, lender)
+        Self::new(DeviceInfo::new(Backend::Cpu, 0, std::env::consts::ARCH.to_owned()), None, lender)
     }
 
     #[cfg_attr(not(feature = "cuda-unpinned"), expect(unused_variables))]

@@ -90,6 +90,14 @@ on_every_device! {
         })?;
     }
 
+    fn cameras_move_between_devices_with_their_lens(device) {
+        let cpu = Device::cpu();
+        let (fov, points) = (Array::full(&[2], 40.0, &cpu)?, random(&mut seeded(2), &[5, 3], -1.0, 1.0, &cpu)?);
+        let cameras = Cameras::orbit(3.0, 10.0, 20.0, &cpu)?.with_lens(FovPerspective::default().with_fov(&fov))?;
+        let moved = cameras.to_device(device)?.convert::<Array>()?;
+        assert_close(&moved.transform_points(&points.to_device(device)?)?, &cameras.transform_points(&points)?.to_vec()?, 1e-5);
+    }
+
     fn bad_cameras_are_named(device) {
         let cameras: Cameras = Cameras::orbit(3.0, 0.0, vec![0.0, 90.0], device)?;
         assert_fails(<Cameras>::orbit(vec![1.0; 3], 0.0, vec![0.0; 2], device), "azimuth: has batch size 2, but distance has 3");

@@ -118,6 +118,18 @@ on_every_device! {
         }
     }
 
+    fn an_empty_mesh_or_cloud_is_no_distance_away(device) {
+        let sphere = ico_sphere(0, device)?;
+        let meshes = join_meshes_as_batch(&[sphere.submeshes(&[vec![vec![]]])?, sphere])?;
+        let clouds = Pointclouds::from_packed(&Array::full(&[2, 3], 1.0, device)?, &[2, 0])?;
+        let found = point_face_distance(&meshes, &clouds, &PointMeshOptions::default())?;
+        assert_eq!(found.idx.to_vec::<i32>()?, [-1, -1]);
+        assert_close(&point_mesh_face_distance(&meshes, &clouds)?.add(&point_mesh_edge_distance(&meshes, &clouds)?)?, &[0.0], 0.0);
+        assert_fails(point_mesh_face_distance(&meshes, &clouds.get(0)?), "clouds: has batch size 1, but meshes has 2");
+        let broken = meshes.with_verts(&meshes.verts_packed().div(&Array::zeros(&[], device)?)?)?;
+        assert_fails(point_mesh_edge_distance(&broken, &clouds), "meshes: row 0 of batch element 1 is NaN");
+    }
+
     fn samples_are_uniform_by_area_and_seeded(device) {
         const COUNT: usize = 20_000;
         // A unit square in 600 strips of growing width, with a face of no area after each.

@@ -96,6 +96,18 @@ on_every_device! {
         }
     }
 
+    /// Their lists are over the scratch memory of one GPU launch.
+    fn many_neighbours_of_many_queries_are_found_in_parts(device) {
+        let rng = &mut seeded(6);
+        for dims in [3, 4] {
+            let (queries, targets) = (awkward(rng, 0, 300, dims), awkward(rng, 0, 70, dims));
+            let upload = |values: &[f32]| Array::from_slice(values, &[values.len() / dims, dims], device);
+            let found = knn_points(&upload(&queries)?, &upload(&targets)?, 30_000)?.idx.narrow(2, 0, 70)?;
+            let want = queries.chunks(dims).flat_map(|query| ranked(query, &targets, Norm::L2)).map(|hit| hit.1);
+            assert!(found.to_vec::<i32>()?.into_iter().eq(want));
+        }
+    }
+
     fn an_index_serves_many_searches_and_any_batch(device) {
         let rng = &mut seeded(3);
         let targets = random(rng, &[500, 3], -1.0, 1.0, device)?;

@@ -111,6 +111,18 @@ on_every_device! {
         }
     }
 
+    fn a_mesh_with_nothing_to_draw_gives_the_background(device) {
+        let cameras = Cameras::orbit(3.0, 0.0, vec![0.0, 90.0], device)?;
+        let (empty, behind) = (triangles(&[], device)?, ico_sphere(0, device)?.offset_verts([9.0, 0.0, 9.0])?);
+        for (mesh, layers) in [(&empty, 1), (&empty, 2), (&behind, 1), (&behind, 2)] {
+            let verts = mesh.verts_packed().tracked();
+            let renderer = MeshRenderer::new(RasterizationSettings::new(3).with_faces_per_pixel(layers), HardPhongShader::default());
+            let image = renderer.render(&mesh.with_verts(&verts)?, &cameras)?;
+            assert_close(&image, &[1.0, 1.0, 1.0, 0.0].repeat(18), 0.0);
+            assert_close(image.sum()?.backward()?.of(&verts)?, &vec![0.0; verts.len()], 0.0);
+        }
+    }
+
     fn bad_settings_are_named(device) {
         let (mesh, plain) = (ico_sphere(0, device)?, RasterizationSettings::new(8));
         let attempt = |settings: RasterizationSettings| rasterize_meshes(&mesh, &settings);
