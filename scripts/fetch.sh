@@ -8,15 +8,17 @@ folder=$cache/$tool
 pip_install() { python3 -m pip install --quiet --root-user-action=ignore --target "$folder" "$@"; }
 conda_install() { micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "$@"; }
 
+# Without its dependencies the wheel runs on the CPU, once it has these two CUDA libraries.
+torch_wheel() {
+    pip_install --no-deps "torch==$1"
+    [[ $(uname) != Linux ]] || pip_install "cuda-toolkit[cudart,cupti]==$2"
+}
+
 install() {
     case $tool in
-    libtorch-2.15)
-        # Without its dependencies the wheel runs on the CPU, once it has these two CUDA libraries.
-        pip_install --no-deps torch==2.15.0
-        [[ $(uname) != Linux ]] || pip_install 'cuda-toolkit[cudart,cupti]==13.2.2'
-        ;;
+    libtorch-2.15) torch_wheel 2.15.0 13.2.2 ;;
     libtorch-2.13) conda_install 'libtorch=2.13.0=cpu_generic*' ;;
-    libtorch-2.11) conda_install 'libtorch=2.11.0=cpu_generic*' ;;
+    libtorch-2.11) torch_wheel 2.11.0 13.0.2 ;;
     # This NVRTC writes the same bytes on every machine, and PTX that old drivers accept.
     cuda-tools-11.8) pip_install --no-deps nvidia-cuda-nvrtc-cu11==11.8.89 'nvidia-cuda-nvcc-cu12==12.9.*' ;;
     lavapipe-26) conda_install 'mesa-lavapipe>=26.2' ;;

@@ -37,6 +37,7 @@ unknown_nvcc() {
 train_with() {
     local tch=$1 libtorch=$2 crate=$work/tch-$1
     block() { awk -v fence="\`\`\`$1" '$0 == fence { inside = 1; next } /^```/ { inside = 0 } inside' docs/tch.md; }
+    [[ -d $libtorch/lib ]]
     mkdir -p "$crate/src"
     {
         printf '[package]\nname = "trainer"\nedition = "2024"\n'
@@ -51,7 +52,7 @@ train_with() {
 tch_versions() {
     train_with 0.27 "$(scripts/fetch.sh libtorch-2.15)/torch"
     train_with 0.26 "$(scripts/fetch.sh libtorch-2.13)"
-    train_with 0.24 "$(scripts/fetch.sh libtorch-2.11)"
+    train_with 0.24 "$(scripts/fetch.sh libtorch-2.11)/torch"
 }
 
 # The examples must lower their chamfer distance by at least this factor.
