@@ -6,6 +6,9 @@ use std::time::Instant;
 
 use ferro3d::*;
 
+const ROUNDS: usize = 9;
+
+type Scene = (Meshes, Pointclouds, Pointclouds);
 type Workload = fn(&Meshes, &Pointclouds, &Pointclouds) -> Result<()>;
 
 const WORKLOADS: [(&str, Workload); 4] = [
@@ -27,28 +30,35 @@ fn main() -> Result<()> {
         device.info().adapter,
         10 * count
     );
+    let scenes = [scene(count, &device)?, scene(10 * count, &device)?];
     for (name, workload) in
         WORKLOADS.into_iter().filter(|workload| args.get(2).is_none_or(|only| only == workload.0))
     {
-        let (small, large) =
-            (milliseconds(workload, count, &device)?, milliseconds(workload, 10 * count, &device)?);
+        let [small, large] = milliseconds(workload, &scenes, &device)?;
         println!("| `{name}` | {small:.0} ms | {large:.0} ms | {:.1} |", large / small);
     }
     Ok(())
 }
 
-/// The median of five runs after a warm-up, on two samples of a torus with about as many faces.
-fn milliseconds(workload: Workload, count: usize, device: &Device) -> Result<f64> {
+/// A torus of about `count` faces, and two samples of that many points on it.
+fn scene(count: usize, device: &Device) -> Result<Scene> {
     let sides = (count / 6).isqrt().max(3);
     let (mesh, rng) = (torus(0.3, 0.9, sides, 3 * sides, device)?, &mut Rng::new(0));
     let (x, y) =
         (sample_points_from_meshes(&mesh, count, rng)?, sample_points_from_meshes(&mesh, count, rng)?);
-    let timed = |_| {
-        let start = Instant::now();
-        workload(&mesh, &x, &y)?;
-        device.synchronize().map(|()| start.elapsed().as_secs_f64() * 1e3)
-    };
-    let mut times = (0..6).map(timed).collect::<Result<Vec<_>>>()?.split_off(1);
-    times.sort_by(f64::total_cmp);
-    Ok(times[2])
+    Ok((mesh, x, y))
+}
+
+/// The median time of each scene. They take turns, so that a busy machine slows both alike.
+fn milliseconds(workload: Workload, scenes: &[Scene; 2], device: &Device) -> Result<[f64; 2]> {
+    let mut times = [Vec::new(), Vec::new()];
+    for _ in 0..ROUNDS {
+        for ((mesh, x, y), times) in scenes.iter().zip(&mut times) {
+            let start = Instant::now();
+            workload(mesh, x, y)?;
+            device.synchronize()?;
+            times.push(start.elapsed().as_secs_f64() * 1e3);
+        }
+    }
+    Ok(times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1))
 }

@@ -1,10 +1,12 @@
 //! Farthest point sampling on the CPU. Every node of a k-d tree knows its farthest point.
 
+use glam::Vec3A;
 use pulp::{Arch, Simd, WithSimd};
 
 use super::Plan;
 use crate::Result;
 use crate::device::{Buffer, parallel};
+use crate::math::{Lanes, Real};
 use crate::ops::search::Shapes;
 use crate::ops::search::cpu::{Node, Tree};
 
@@ -31,20 +33,23 @@ fn sample_cloud(shapes: &Shapes, tree: &Tree, first: u32, later: &mut [u32]) {
     let (coordinates, dims) = (shapes.coordinates.host::<f32>(), shapes.dims());
     let point = |index: u32| &coordinates[index as usize * dims..][..dims];
     let mut columns = vec![[0.0; LEAF]; tree.items.len().div_ceil(LEAF) * dims];
-    let mut leaves = Vec::new();
+    let mut leaves = Vec::with_capacity(tree.items.len().div_ceil(LEAF));
     for (items, columns) in tree.items.chunks(LEAF).zip(columns.chunks_mut(dims)) {
         let (mut indices, mut distances) = ([u32::MAX; LEAF], [TAKEN; LEAF]);
         for (lane, item) in items.iter().enumerate() {
-            (indices[lane], distances[lane]) = (item.index, f32::INFINITY);
+            (indices[lane], distances[lane]) =
+                (item.index, if item.index == first { TAKEN } else { f32::INFINITY });
             columns.iter_mut().zip(point(item.index)).for_each(|(column, value)| column[lane] = *value);
         }
-        leaves.push(Leaf { columns, indices, distances });
+        leaves.push(Leaf { columns, indices, distances, farthest: 0 });
     }
 
     // NaN is not less than any distance, so the first sample reaches every node.
     let (mut keys, mut index) = (vec![key(f32::NAN, 0); tree.nodes.len()], first);
+    let arch = Arch::new();
     for sample in later {
-        Sample { arch: Arch::new(), index, point: point(index) }.update(&tree.nodes, &mut keys, &mut leaves);
+        let position = Vec3A::from([0, 1, 2].map(|axis| point(index).get(axis).copied().unwrap_or(0.0)));
+        Sample { arch, index, point: point(index), position }.update(&tree.nodes, &mut keys, &mut leaves);
         index = !(keys[0] as u32);
         *sample = index;
     }
@@ -65,18 +70,21 @@ struct Leaf<'a> {
     indices: [u32; LEAF],
     /// From each point to its nearest sample.
     distances: [f32; LEAF],
+    /// The lane of the greatest distance.
+    farthest: usize,
 }
 
-#[derive(Clone, Copy)]
 struct Sample<'a> {
     arch: Arch,
     index: u32,
     point: &'a [f32],
+    /// The first three coordinates.
+    position: Vec3A,
 }
 
 impl Sample<'_> {
     /// Brings a subtree's distances and keys up to date.
-    fn update(self, nodes: &[Node], keys: &mut [i64], leaves: &mut [Leaf<'_>]) {
+    fn update(&self, nodes: &[Node], keys: &mut [i64], leaves: &mut [Leaf<'_>]) {
         let [key, below @ ..] = keys else { return };
         if let [leaf] = leaves {
             *key = self.arch.dispatch(UpdateLeaf(self, leaf));
@@ -106,11 +114,11 @@ impl Sample<'_> {
 
     /// The box holds only the first three axes, which still bounds the distance from below.
     #[inline(always)]
-    fn affects(self, node: &Node, key: i64) -> bool {
-        let gap = |(axis, &value): (usize, &f32)| {
-            (node.low[axis] - value).max(value - node.high[axis]).max(0.0).powi(2)
-        };
-        let least: f32 = self.point.iter().take(3).enumerate().map(gap).sum();
+    fn affects(&self, node: &Node, key: i64) -> bool {
+        let gap = (Vec3A::from(node.low) - self.position)
+            .max(self.position - Vec3A::from(node.high))
+            .max(Vec3A::ZERO);
+        let least = gap.x * gap.x + gap.y * gap.y + gap.z * gap.z;
         let farthest = distance_of(key);
         least < farthest || farthest.is_nan() || key as u32 == !self.index
     }
@@ -122,29 +130,47 @@ fn reaches_across(node: &Node, key: i64) -> bool {
     diagonal < 16.0 * distance_of(key) || distance_of(key).is_nan()
 }
 
-struct UpdateLeaf<'a, 'b>(Sample<'a>, &'a mut Leaf<'b>);
+struct UpdateLeaf<'a, 'b>(&'a Sample<'a>, &'a mut Leaf<'b>);
 
 impl WithSimd for UpdateLeaf<'_, '_> {
     type Output = i64;
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, _: S) -> i64 {
+    fn with_simd<S: Simd>(self, simd: S) -> i64 {
         let Self(sample, leaf) = self;
-        let mut sums = [0.0; LEAF];
-        for (column, value) in leaf.columns.iter().zip(sample.point) {
-            sums.iter_mut().zip(column).for_each(|(sum, own)| *sum += (own - value) * (own - value));
+        // Every sample but the first was the farthest point of its leaf.
+        if leaf.indices[leaf.farthest] == sample.index {
+            leaf.distances[leaf.farthest] = TAKEN;
         }
-        for ((distance, sum), index) in leaf.distances.iter_mut().zip(&sums).zip(&leaf.indices) {
-            let nearer = if *sum < *distance { *sum } else { *distance };
-            *distance = if *index == sample.index { TAKEN } else { nearer };
+        let mut greatest = Lanes::splat(simd, TAKEN);
+        for start in (0..LEAF).step_by(Lanes::<S>::COUNT) {
+            let mut sum = Lanes::splat(simd, 0.0);
+            for (column, &value) in leaf.columns.iter().zip(sample.point) {
+                let gap = Lanes::load(simd, &column[start..]) - value;
+                sum = sum + gap * gap;
+            }
+            let nearest = Lanes::load(simd, &leaf.distances[start..]).min(sum);
+            leaf.distances[start..][..Lanes::<S>::COUNT]
+                .copy_from_slice(&nearest.to_array()[..Lanes::<S>::COUNT]);
+            greatest = greatest.max(nearest);
         }
-        // Two passes over 32-bit values compile to SIMD, and one over 64-bit keys does not.
-        let ranks: &[i32; LEAF] = bytemuck::cast_ref(&leaf.distances);
-        let farthest = ranks.iter().copied().fold(i32::MIN, i32::max);
-        let candidates = ranks
-            .iter()
-            .zip(&leaf.indices)
-            .map(|(rank, index)| index | u32::from(*rank != farthest).wrapping_neg());
-        key(f32::from_bits(farthest.cast_unsigned()), candidates.fold(u32::MAX, u32::min))
+
+        let greatest =
+            greatest.to_array()[..Lanes::<S>::COUNT].iter().fold(TAKEN, |a, &b| if a < b { b } else { a });
+        let mut ties = 0u64;
+        for start in (0..LEAF).step_by(Lanes::<S>::COUNT) {
+            ties |= u64::from(
+                Lanes::load(simd, &leaf.distances[start..]).equals(Lanes::splat(simd, greatest)).bits(),
+            ) << start;
+        }
+        let mut first = u32::MAX;
+        while ties != 0 {
+            let lane = ties.trailing_zeros() as usize;
+            if leaf.indices[lane] <= first {
+                (first, leaf.farthest) = (leaf.indices[lane], lane);
+            }
+            ties &= ties - 1;
+        }
+        key(greatest, first)
     }
 }
