@@ -5,21 +5,16 @@
 
 mod common;
 
-use common::Outcome;
-use ferro3d::glam::Vec3;
+use common::{Arguments, Outcome};
 use ferro3d::*;
 
 const SAMPLES: usize = 10_000;
 const LEARNING_RATE: f32 = 0.05;
 
 fn main() -> Outcome {
-    let mut args = std::env::args().skip(1);
-    let model = args.next().unwrap_or("assets/pawn.obj".into());
-    let steps: usize = args.next().map_or(Ok(1000), |steps| steps.parse())?;
-    let output = args.next().unwrap_or("deform_mesh".into());
-
+    let Arguments { model, steps, output } = Arguments::parse("assets/pawn.obj", 1000, "deform_mesh")?;
     let (device, rng) = (Device::best()?, &mut Rng::new(0));
-    let target = into_unit_ball(&io::load_mesh(model, &device)?.without_textures())?;
+    let target = common::load_in_unit_ball(&model, &device)?.without_textures();
     let target_points = PointIndex::new(&sample_points_from_meshes(&target, SAMPLES, rng)?)?;
 
     let sphere = ico_sphere(4, &device)?;
@@ -63,15 +58,4 @@ fn main() -> Outcome {
         140.0,
     )?;
     common::save_plot(&format!("{output}.svg"), &[("chamfer distance", &history)])
-}
-
-fn into_unit_ball(mesh: &Meshes) -> Result<Meshes> {
-    let centered = mesh.offset_verts(&mesh.bounding_boxes()?.sum_axis(2)?.affine(-0.5, 0.0)?)?;
-    let radius = centered
-        .verts_packed()
-        .to_rows()?
-        .into_iter()
-        .map(|vertex| Vec3::from_array(vertex).length())
-        .fold(0.0, f32::max);
-    centered.scale_verts(1.0 / radius)
 }

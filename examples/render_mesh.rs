@@ -5,8 +5,6 @@
 use ferro3d::{Array, Cameras, Data, Device, HardPhongShader, Lights, MeshRenderer, Result, io};
 
 const SIDE: usize = 320;
-/// Each pixel is the mean of this many samples along each axis.
-const SAMPLES: usize = 3;
 
 fn main() -> Result<()> {
     let mut args = std::env::args().skip(1);
@@ -23,11 +21,10 @@ fn main() -> Result<()> {
         .with_ambient_color([0.35; 3])
         .with_diffuse_color([0.7; 3])
         .with_specular_color([0.35; 3]);
-    let renderer = MeshRenderer::new(SIDE * SAMPLES, HardPhongShader::default().with_lights(lights));
-    let images = renderer.render(&mesh, &cameras)?;
+    let renderer =
+        MeshRenderer::new(SIDE, HardPhongShader::default().with_lights(lights)).with_antialiasing(true);
+    let images = renderer.render(&mesh, &cameras)?.narrow(3, 0, 3)?;
 
-    let samples = images.narrow(3, 0, 3)?.reshape(&[cameras.len(), SIDE, SAMPLES, SIDE, SAMPLES, 3])?;
-    let images = samples.sum_axis(4)?.sum_axis(2)?.affine(1.0 / (SAMPLES * SAMPLES) as f32, 0.0)?;
     let views = (0..cameras.len()).map(|view| images.narrow(0, view, 1)).collect::<Result<Vec<_>>>()?;
     io::save_image(&output, &Array::concat(&views.iter().collect::<Vec<_>>(), 2)?)?;
     println!("rendered {output} on {device}");

@@ -18,11 +18,28 @@ struct Floats {
 
 DEVICE unsigned thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
+// How terms are added, from the top bits of a kernel's flags. shaders/exact_sums.wgsl has the method.
+enum Summing { FLOATS, FIND_SCALE, INTEGERS };
+
+// Not inlined, which would double the size of every backward kernel for the sake of a rare mode.
+static __device__ __noinline__ void add_exactly(unsigned* sum, float value, int summing) {
+    const unsigned bits = __float_as_uint(value), biased = bits >> 23 & 255, exponent = max(biased, 1u);
+    if (summing == FIND_SCALE) {
+        atomicMax(&sum[0], exponent);
+        return;
+    }
+    const unsigned shift = min(sum[0] - exponent, 31u);
+    const unsigned mantissa = ((bits & 0x7fffff) | min(biased, 1u) << 23) << 6;
+    const int size = (mantissa + (1u << shift >> 1)) >> shift, steps = value < 0.0f ? -size : size;
+    const unsigned before = atomicAdd(&sum[1], unsigned(steps));
+    atomicAdd(&sum[2], unsigned(steps >> 31) + (before + steps < before));
+}
+
 // Adds `values` to a row of `target`, unless `row` is negative. The whole warp must call it.
 // Neighbouring elements mostly add to the same row (pixels of one face, points of one camera), so
 // each run of lanes with one row is summed first, which spares most atomics.
 template <int N>
-DEVICE void accumulate(float* target, int row, Floats<N> values) {
+DEVICE void accumulate(float* target, int row, Floats<N> values, int flags) {
     const int lane = threadIdx.x % WARP_SIZE;
     const bool starts_run = (__shfl_up_sync(WHOLE_WARP, row, 1) != row) | (lane == 0);
     const unsigned starts = __ballot_sync(WHOLE_WARP, starts_run);
@@ -39,8 +56,12 @@ DEVICE void accumulate(float* target, int row, Floats<N> values) {
         }
     }
     if (!starts_run || row < 0) return;
+    const int summing = flags >> 29;
 #pragma unroll
     for (int column = 0; column < N; column++) {
-        if (values[column] != 0.0f) atomicAdd(&target[row * N + column], values[column]);
+        const int index = row * N + column;
+        if (values[column] == 0.0f) continue;
+        if (summing == FLOATS) atomicAdd(&target[index], values[column]);
+        else add_exactly(reinterpret_cast<unsigned*>(target) + size_t(3) * index, values[column], summing);
     }
 }

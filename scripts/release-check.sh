@@ -55,16 +55,27 @@ tch_versions() {
     train_with 0.24 "$(scripts/fetch.sh libtorch-2.11)/torch"
 }
 
-# The examples must lower their chamfer distance by at least this factor.
+# The examples must reach their figures.
 examples() {
-    converges() {
-        local factor=$1
-        shift
-        (source scripts/env.sh && cargo run --quiet --release --features torch --example "$@") |
-            awk -v factor="$factor" '{ print; sub(/.* from /, ""); enough = $1 >= factor * $3 } END { exit !enough }'
-    }
-    converges 50 deform_mesh -- assets/pawn.obj 1000 "$work/deform_mesh"
-    converges 5 torch_train -- 600 "$work/torch_train"
+    run() { (source scripts/env.sh && cargo run --quiet --release --features torch --example "$@") | tee "$work/printed"; }
+    fell_by() { awk -v factor="$1" '{ sub(/.* from /, ""); enough = $1 >= factor * $3 } END { exit !enough }' "$work/printed"; }
+    holds() { awk -F ': ' -v name="$1" "\$1 == name { held = \$2 + 0 $2 } END { exit !held }" "$work/printed"; }
+
+    run deform_mesh -- assets/pawn.obj 1000 "$work/out"
+    fell_by 50
+    run torch_train -- 600 "$work/out"
+    fell_by 5
+    run fit_camera -- assets/knot.obj 300 "$work/out"
+    holds 'degrees off' '< 1'
+    run bundle_adjustment -- assets/knot.obj 800 "$work/out"
+    holds 'degrees off' '< 1'
+    run custom_shader -- assets/knot.obj 200 "$work/out"
+    holds PSNR '>= 40'
+    run fit_textured_mesh -- assets/pawn.obj 600 "$work/out"
+    holds 'silhouette IoU' '>= 0.97'
+    holds PSNR '>= 25'
+    run torch_fit_silhouette -- assets/pawn.obj 400 "$work/out"
+    holds 'silhouette IoU' '>= 0.9'
 }
 
 bundle() {

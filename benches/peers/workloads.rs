@@ -8,10 +8,12 @@ use crate::Outcome;
 pub(crate) type Run = Box<dyn FnMut() -> ferro3d::Result<()>>;
 type Setup = fn(&Inputs<'_>) -> Outcome<Run>;
 
-pub(crate) const WORKLOADS: [(&str, Setup); 7] = [
+pub(crate) const WORKLOADS: [(&str, Setup); 9] = [
     ("raster_cow", |inputs| raster(inputs, "cow", 512)),
     ("raster_bunny", |inputs| raster(inputs, "bunny", 512)),
     ("raster_dense", |inputs| raster(inputs, "dense", 1024)),
+    ("silhouette", silhouette),
+    ("points", points),
     ("knn", knn),
     ("chamfer", chamfer),
     ("fps", fps),
@@ -50,6 +52,23 @@ fn raster(inputs: &Inputs<'_>, name: &str, side: usize) -> Outcome<Run> {
     let (mesh, cameras) = (inputs.mesh(name)?, Cameras::orbit(2.7, 0.0, 0.0, &inputs.device)?);
     let rasterizer = MeshRasterizer::new(side);
     Ok(Box::new(move || rasterizer.rasterize(&mesh, &cameras).map(drop)))
+}
+
+/// Forward and backward, over the nearest 50 faces.
+fn silhouette(inputs: &Inputs<'_>) -> Outcome<Run> {
+    let (mesh, cameras) = (inputs.mesh("cow")?, Cameras::orbit(2.7, 0.0, 0.0, &inputs.device)?);
+    let mesh = mesh.with_verts(&mesh.verts_packed().tracked())?;
+    let renderer = SilhouetteRenderer::new(RasterizationSettings::new(256).with_faces_per_pixel(50));
+    Ok(Box::new(move || renderer.render(&mesh, &cameras)?.square()?.mean()?.backward().map(drop)))
+}
+
+fn points(inputs: &Inputs<'_>) -> Outcome<Run> {
+    let (cloud, cameras) =
+        (Pointclouds::new(&inputs.array::<f32>("cloud")?)?, Cameras::orbit(2.7, 0.0, 0.0, &inputs.device)?);
+    let rasterizer = PointsRasterizer::new(
+        PointsRasterizationSettings::new(256).with_radius(0.01).with_points_per_pixel(8),
+    );
+    Ok(Box::new(move || rasterizer.rasterize(&cloud, &cameras).map(drop)))
 }
 
 fn knn(inputs: &Inputs<'_>) -> Outcome<Run> {

@@ -1,15 +1,75 @@
-//! What the training examples show: a progress bar, a picture of meshes, and a plot of the loss.
+//! What the examples share: their arguments, a progress bar, pictures and a plot of the loss.
+
+// Each example uses only some of it.
+#![allow(dead_code)]
 
 use std::fmt::Write;
 
-use ferro3d::{Array, Cameras, Data, HardPhongShader, Lights, Materials, MeshRenderer, Meshes, io};
-use indicatif::{ProgressBar, ProgressStyle};
+use ferro3d::glam::Vec3;
+use ferro3d::*;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+pub type Outcome<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// `[MODEL] [STEPS] [OUT]`.
+pub struct Arguments {
+    pub model: String,
+    pub steps: usize,
+    pub output: String,
+}
+
+impl Arguments {
+    /// Takes the default of each.
+    pub fn parse(model: &str, steps: usize, output: &str) -> Outcome<Self> {
+        let given = |place: usize| std::env::args().nth(place);
+        let steps = given(2).map_or(Ok(steps), |steps| steps.parse()).ok().filter(|&steps| steps > 0);
+        let (model, output) = (given(1).unwrap_or(model.into()), given(3).unwrap_or(output.into()));
+        Ok(Self { model, steps: steps.ok_or("the second argument must be a number above 0")?, output })
+    }
+}
 
 pub fn progress_bar(steps: usize) -> Outcome<ProgressBar> {
-    Ok(ProgressBar::new(steps as u64)
-        .with_style(ProgressStyle::with_template("{bar:40} {pos}/{len} {eta} {msg}")?))
+    let style = ProgressStyle::with_template("{bar:40} {pos}/{len} {eta} {msg}")?;
+    Ok(ProgressBar::new(steps as u64).with_style(style).with_finish(ProgressFinish::AndClear))
+}
+
+pub fn load_in_unit_ball(path: &str, device: &Device) -> Result<Meshes> {
+    let mesh = io::load_mesh(path, device)?;
+    mesh.with_verts(&into_unit_ball(mesh.verts_packed())?)
+}
+
+pub fn into_unit_ball(points: &Array) -> Result<Array> {
+    let centered = points.sub(&Pointclouds::new(points)?.bounding_boxes()?.sum_axis(2)?.affine(0.5, 0.0)?)?;
+    let radius =
+        centered.to_rows()?.into_iter().map(|point| Vec3::from_array(point).length()).fold(0.0, f32::max);
+    centered.affine(radius.recip(), 0.0)
+}
+
+/// Three lights, so that shape shows from every side.
+pub fn studio_shader() -> HardPhongShader {
+    let lamp =
+        |direction: [f32; 3], level: f32| Lights::directional(direction).with_diffuse_color([level; 3]);
+    let lamps =
+        lamp([0.5, 0.7, 0.6], 0.55).and(lamp([-0.6, 0.3, -0.7], 0.45)).and(lamp([-0.2, -1.0, 0.2], 0.2));
+    HardPhongShader::default().with_lights(lamps.with_ambient_color([0.15; 3]).with_specular_color([0.0; 3]))
+}
+
+/// The intersection of two masks over their union, where each is what lies above 0.5.
+pub fn iou(first: &impl Data, second: &impl Data) -> Result<f32> {
+    let [first, second] = [first.to_array()?.to_vec::<f32>()?, second.to_array()?.to_vec()?];
+    let count = |join: fn(f32, f32) -> f32| {
+        first.iter().zip(&second).filter(|(a, b)| join(**a, **b) > 0.5).count() as f32
+    };
+    Ok(count(f32::min) / count(f32::max))
+}
+
+/// One RGB picture, with a row for each batch of `[N, H, W, C]` images.
+pub fn sheet(rows: &[&Array]) -> Result<Array> {
+    let row = |images: &&Array| {
+        let images = (0..images.shape()[0]).map(|index| images.narrow(0, index, 1)?.narrow(3, 0, 3));
+        Array::concat(&Vec::from_iter(&images.collect::<Result<Vec<_>>>()?), 2)
+    };
+    Array::concat(&Vec::from_iter(&rows.iter().map(row).collect::<Result<Vec<_>>>()?), 1)
 }
 
 /// One row of pictures for each batch of meshes, which should fit the unit ball.
@@ -20,15 +80,13 @@ pub fn save_meshes(path: &str, rows: &[Meshes], azimuth: f32) -> Outcome {
         .with_diffuse_color([0.7; 3]);
     let clay = Materials::default().with_diffuse_color([0.95, 0.65, 0.45]).with_two_sided(true);
     let renderer =
-        MeshRenderer::new(280, HardPhongShader::default().with_lights(lights).with_materials(clay));
-    let row = |meshes: &Meshes| {
-        let images = renderer.render(&meshes.without_textures(), &cameras)?.narrow(3, 0, 3)?;
-        let images =
-            (0..meshes.len()).map(|index| images.narrow(0, index, 1)).collect::<Result<Vec<_>, _>>()?;
-        Array::concat(&Vec::from_iter(&images), 2)
-    };
-    let rows = rows.iter().map(row).collect::<Result<Vec<_>, _>>()?;
-    Ok(io::save_image(path, &Array::concat(&Vec::from_iter(&rows), 1)?)?)
+        MeshRenderer::new(280, HardPhongShader::default().with_lights(lights).with_materials(clay))
+            .with_antialiasing(true);
+    let rows = rows
+        .iter()
+        .map(|meshes| renderer.render(&meshes.without_textures(), &cameras))
+        .collect::<Result<Vec<_>>>()?;
+    Ok(io::save_image(path, &sheet(&Vec::from_iter(&rows))?)?)
 }
 
 /// An SVG of named curves of (step, loss), on a logarithmic scale.

@@ -239,6 +239,6 @@ KERNEL(64) arithmetic_broadcast_backward(
     const float v109 = v104 + v106;
     const float v110 = v79 ? v108 : 0.0f;
     const float v113 = v105 + v110;
-    if (grad_a) accumulate(grad_a, live ? v72 : -1, Floats<1>{{v109}});
-    if (grad_b) accumulate(grad_b, live ? v75 : -1, Floats<1>{{v113}});
+    if (grad_a) accumulate(grad_a, live ? v72 : -1, Floats<1>{{v109}}, params.flags);
+    if (grad_b) accumulate(grad_b, live ? v75 : -1, Floats<1>{{v113}}, params.flags);
 }

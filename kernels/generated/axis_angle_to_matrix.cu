@@ -412,5 +412,5 @@ KERNEL(64) axis_angle_to_matrix_backward(
     const float v324 = v316 * v3;
     const float v325 = v228 + v324;
     const float v326 = v325 + v324;
-    if (grad_axis_angle) accumulate(grad_axis_angle, live ? v2 : -1, Floats<3>{{v326, v323, v320}});
+    if (grad_axis_angle) accumulate(grad_axis_angle, live ? v2 : -1, Floats<3>{{v326, v323, v320}}, params.flags);
 }

@@ -257,5 +257,5 @@ KERNEL(64) axis_angle_to_quaternion_backward(
     const float v201 = v193 * v3;
     const float v202 = v106 + v201;
     const float v203 = v202 + v201;
-    if (grad_axis_angle) accumulate(grad_axis_angle, live ? v2 : -1, Floats<3>{{v203, v200, v197}});
+    if (grad_axis_angle) accumulate(grad_axis_angle, live ? v2 : -1, Floats<3>{{v203, v200, v197}}, params.flags);
 }

@@ -296,6 +296,6 @@ KERNEL(64) camera_centers_backward(
     const float v195 = v119 * v7;
     const float v196 = v174 + v194;
     const float v197 = v184 + v195;
-    if (grad_rotation) accumulate(grad_rotation, live ? v2 : -1, Floats<9>{{v161, v166, v170, v183, v196, v192, v188, v193, v197}});
-    if (grad_translation) accumulate(grad_translation, live ? v13 : -1, Floats<3>{{v122, v121, v120}});
+    if (grad_rotation) accumulate(grad_rotation, live ? v2 : -1, Floats<9>{{v161, v166, v170, v183, v196, v192, v188, v193, v197}}, params.flags);
+    if (grad_translation) accumulate(grad_translation, live ? v13 : -1, Floats<3>{{v122, v121, v120}}, params.flags);
 }

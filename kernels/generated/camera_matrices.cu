@@ -308,7 +308,7 @@ KERNEL(64) camera_matrices_backward(
     const float v262 = v26 ? v260 : 0.0f;
     const float v265 = v26 ? v253 : 0.0f;
     const float v268 = v26 ? v257 : 0.0f;
-    if (grad_rotation) accumulate(grad_rotation, live ? v2 : -1, Floats<9>{{v268, v265, v262, v226, v223, v220, v184, v181, v178}});
-    if (grad_translation) accumulate(grad_translation, live ? v13 : -1, Floats<3>{{v142, v139, v136}});
-    if (grad_intrinsics) accumulate(grad_intrinsics, live ? v18 : -1, Floats<6>{{v256, v252, v248, v244, v240, v110}});
+    if (grad_rotation) accumulate(grad_rotation, live ? v2 : -1, Floats<9>{{v268, v265, v262, v226, v223, v220, v184, v181, v178}}, params.flags);
+    if (grad_translation) accumulate(grad_translation, live ? v13 : -1, Floats<3>{{v142, v139, v136}}, params.flags);
+    if (grad_intrinsics) accumulate(grad_intrinsics, live ? v18 : -1, Floats<6>{{v256, v252, v248, v244, v240, v110}}, params.flags);
 }

@@ -174,8 +174,8 @@ KERNEL(64) cameras_from_opencv_backward(
     const float v104 = v89 + v102;
     const float v105 = v103 * 0.5f;
     const float v107 = v104 * 0.5f;
-    if (grad_rotation) accumulate(grad_rotation, live ? v2 : -1, Floats<9>{{v86, v84, v82, v85, v83, v81, v58, v61, v64}});
-    if (grad_translation) accumulate(grad_translation, live ? v13 : -1, Floats<3>{{v80, v79, v67}});
-    if (grad_image_sizes) accumulate(grad_image_sizes, live ? v18 : -1, Floats<2>{{v107, v105}});
-    if (grad_camera_matrix) accumulate(grad_camera_matrix, live ? v26 : -1, Floats<9>{{v75, 0.0f, v97, 0.0f, v72, v96, 0.0f, 0.0f, 0.0f}});
+    if (grad_rotation) accumulate(grad_rotation, live ? v2 : -1, Floats<9>{{v86, v84, v82, v85, v83, v81, v58, v61, v64}}, params.flags);
+    if (grad_translation) accumulate(grad_translation, live ? v13 : -1, Floats<3>{{v80, v79, v67}}, params.flags);
+    if (grad_image_sizes) accumulate(grad_image_sizes, live ? v18 : -1, Floats<2>{{v107, v105}}, params.flags);
+    if (grad_camera_matrix) accumulate(grad_camera_matrix, live ? v26 : -1, Floats<9>{{v75, 0.0f, v97, 0.0f, v72, v96, 0.0f, 0.0f, 0.0f}}, params.flags);
 }

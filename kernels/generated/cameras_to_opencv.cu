@@ -167,8 +167,8 @@ KERNEL(64) cameras_to_opencv_backward(
     const float v112 = v71 + v110;
     const float v113 = v111 * 0.5f;
     const float v115 = v112 * 0.5f;
-    if (grad_rotation) accumulate(grad_rotation, live ? v2 : -1, Floats<9>{{v93, v92, v63, v91, v90, v64, v89, v88, v65}});
-    if (grad_translation) accumulate(grad_translation, live ? v13 : -1, Floats<3>{{v87, v86, v68}});
-    if (grad_intrinsics) accumulate(grad_intrinsics, live ? v18 : -1, Floats<6>{{v106, v105, v96, v94, 0.0f, 0.0f}});
-    if (grad_image_sizes) accumulate(grad_image_sizes, live ? v27 : -1, Floats<2>{{v115, v113}});
+    if (grad_rotation) accumulate(grad_rotation, live ? v2 : -1, Floats<9>{{v93, v92, v63, v91, v90, v64, v89, v88, v65}}, params.flags);
+    if (grad_translation) accumulate(grad_translation, live ? v13 : -1, Floats<3>{{v87, v86, v68}}, params.flags);
+    if (grad_intrinsics) accumulate(grad_intrinsics, live ? v18 : -1, Floats<6>{{v106, v105, v96, v94, 0.0f, 0.0f}}, params.flags);
+    if (grad_image_sizes) accumulate(grad_image_sizes, live ? v27 : -1, Floats<2>{{v115, v113}}, params.flags);
 }

@@ -927,8 +927,8 @@ KERNEL(64) closest_points_backward(
     const float v706 = -v683;
     const float v707 = v281 + v683;
     const float v708 = v699 + v706;
-    if (grad_points) accumulate(grad_points, live ? v6 : -1, Floats<3>{{v659, v655, v652}});
-    if (grad_verts) accumulate(grad_verts, live ? v16 : -1, Floats<3>{{v708, v705, v702}});
-    if (grad_verts) accumulate(grad_verts, live ? v20 : -1, Floats<3>{{v707, v704, v701}});
-    if (grad_verts) accumulate(grad_verts, live ? v24 : -1, Floats<3>{{v698, v695, v692}});
+    if (grad_points) accumulate(grad_points, live ? v6 : -1, Floats<3>{{v659, v655, v652}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v16 : -1, Floats<3>{{v708, v705, v702}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v20 : -1, Floats<3>{{v707, v704, v701}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v24 : -1, Floats<3>{{v698, v695, v692}}, params.flags);
 }

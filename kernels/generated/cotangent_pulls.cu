@@ -157,9 +157,9 @@ KERNEL(64) cotangent_pulls(
     const int v139 = min(unsigned(v0), unsigned(v138));
     const int v140 = min(unsigned(v1), unsigned(v138));
     const int v141 = min(unsigned(v2), unsigned(v138));
-    if (pulls) accumulate(pulls, live ? v139 : -1, Floats<5>{{v106, v107, v108, v109, v110}});
-    if (pulls) accumulate(pulls, live ? v140 : -1, Floats<5>{{v121, v122, v123, v124, v110}});
-    if (pulls) accumulate(pulls, live ? v141 : -1, Floats<5>{{v134, v135, v136, v137, v110}});
+    if (pulls) accumulate(pulls, live ? v139 : -1, Floats<5>{{v106, v107, v108, v109, v110}}, params.flags);
+    if (pulls) accumulate(pulls, live ? v140 : -1, Floats<5>{{v121, v122, v123, v124, v110}}, params.flags);
+    if (pulls) accumulate(pulls, live ? v141 : -1, Floats<5>{{v134, v135, v136, v137, v110}}, params.flags);
 }
 
 KERNEL(64) cotangent_pulls_backward(
@@ -343,7 +343,7 @@ KERNEL(64) cotangent_pulls_backward(
     const float v259 = -v232;
     const float v260 = v252 + v232;
     const float v261 = v242 + v259;
-    if (grad_verts) accumulate(grad_verts, live ? v4 : -1, Floats<3>{{v261, v258, v255}});
-    if (grad_verts) accumulate(grad_verts, live ? v8 : -1, Floats<3>{{v260, v257, v254}});
-    if (grad_verts) accumulate(grad_verts, live ? v12 : -1, Floats<3>{{v251, v248, v245}});
+    if (grad_verts) accumulate(grad_verts, live ? v4 : -1, Floats<3>{{v261, v258, v255}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v8 : -1, Floats<3>{{v260, v257, v254}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v12 : -1, Floats<3>{{v251, v248, v245}}, params.flags);
 }

@@ -124,12 +124,12 @@ KERNEL(64) cotangent_weights(
     const int v103 = min(unsigned(v0), unsigned(v102));
     const int v104 = min(unsigned(v1), unsigned(v102));
     const int v105 = min(unsigned(v2), unsigned(v102));
-    if (weights) accumulate(weights, live ? v99 : -1, Floats<1>{{v91}});
-    if (weights) accumulate(weights, live ? v100 : -1, Floats<1>{{v93}});
-    if (weights) accumulate(weights, live ? v101 : -1, Floats<1>{{v95}});
-    if (areas) accumulate(areas, live ? v103 : -1, Floats<1>{{v97}});
-    if (areas) accumulate(areas, live ? v104 : -1, Floats<1>{{v97}});
-    if (areas) accumulate(areas, live ? v105 : -1, Floats<1>{{v97}});
+    if (weights) accumulate(weights, live ? v99 : -1, Floats<1>{{v91}}, params.flags);
+    if (weights) accumulate(weights, live ? v100 : -1, Floats<1>{{v93}}, params.flags);
+    if (weights) accumulate(weights, live ? v101 : -1, Floats<1>{{v95}}, params.flags);
+    if (areas) accumulate(areas, live ? v103 : -1, Floats<1>{{v97}}, params.flags);
+    if (areas) accumulate(areas, live ? v104 : -1, Floats<1>{{v97}}, params.flags);
+    if (areas) accumulate(areas, live ? v105 : -1, Floats<1>{{v97}}, params.flags);
 }
 
 KERNEL(64) cotangent_weights_backward(
@@ -388,7 +388,7 @@ KERNEL(64) cotangent_weights_backward(
     const float v256 = -v226;
     const float v257 = v248 + v226;
     const float v258 = v173 + v256;
-    if (grad_verts) accumulate(grad_verts, live ? v7 : -1, Floats<3>{{v258, v255, v252}});
-    if (grad_verts) accumulate(grad_verts, live ? v11 : -1, Floats<3>{{v257, v254, v251}});
-    if (grad_verts) accumulate(grad_verts, live ? v15 : -1, Floats<3>{{v249, v247, v245}});
+    if (grad_verts) accumulate(grad_verts, live ? v7 : -1, Floats<3>{{v258, v255, v252}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v11 : -1, Floats<3>{{v257, v254, v251}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v15 : -1, Floats<3>{{v249, v247, v245}}, params.flags);
 }

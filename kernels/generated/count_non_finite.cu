@@ -26,5 +26,5 @@ KERNEL(64) count_non_finite(
     const float v13 = v10 ? 1.0f : 0.0f;
     const int v14 = params.last_of_total;
     const int v15 = min(unsigned(0), unsigned(v14));
-    if (total) accumulate(total, live ? v15 : -1, Floats<1>{{v13}});
+    if (total) accumulate(total, live ? v15 : -1, Floats<1>{{v13}}, params.flags);
 }

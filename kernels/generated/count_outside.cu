@@ -26,5 +26,5 @@ KERNEL(64) count_outside(
     const float v10 = v6 ? 1.0f : 0.0f;
     const int v11 = params.last_of_total;
     const int v12 = min(unsigned(0), unsigned(v11));
-    if (total) accumulate(total, live ? v12 : -1, Floats<1>{{v10}});
+    if (total) accumulate(total, live ? v12 : -1, Floats<1>{{v10}}, params.flags);
 }

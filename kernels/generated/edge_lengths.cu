@@ -108,6 +108,6 @@ KERNEL(64) edge_lengths_backward(
     const float v57 = -v45;
     const float v58 = -v47;
     const float v59 = -v50;
-    if (grad_verts) accumulate(grad_verts, live ? v3 : -1, Floats<3>{{v59, v58, v57}});
-    if (grad_verts) accumulate(grad_verts, live ? v7 : -1, Floats<3>{{v50, v47, v45}});
+    if (grad_verts) accumulate(grad_verts, live ? v3 : -1, Floats<3>{{v59, v58, v57}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v7 : -1, Floats<3>{{v50, v47, v45}}, params.flags);
 }

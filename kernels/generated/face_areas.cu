@@ -171,7 +171,7 @@ KERNEL(64) face_areas_backward(
     const float v104 = v99 + v103;
     const float v105 = -v85;
     const float v106 = v100 + v105;
-    if (grad_verts) accumulate(grad_verts, live ? v4 : -1, Floats<3>{{v106, v104, v102}});
-    if (grad_verts) accumulate(grad_verts, live ? v8 : -1, Floats<3>{{v85, v96, v92}});
-    if (grad_verts) accumulate(grad_verts, live ? v12 : -1, Floats<3>{{v88, v93, v97}});
+    if (grad_verts) accumulate(grad_verts, live ? v4 : -1, Floats<3>{{v106, v104, v102}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v8 : -1, Floats<3>{{v85, v96, v92}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v12 : -1, Floats<3>{{v88, v93, v97}}, params.flags);
 }

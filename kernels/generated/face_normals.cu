@@ -188,7 +188,7 @@ KERNEL(64) face_normals_backward(
     const float v118 = v113 + v117;
     const float v119 = -v99;
     const float v120 = v114 + v119;
-    if (grad_verts) accumulate(grad_verts, live ? v4 : -1, Floats<3>{{v120, v118, v116}});
-    if (grad_verts) accumulate(grad_verts, live ? v8 : -1, Floats<3>{{v99, v110, v106}});
-    if (grad_verts) accumulate(grad_verts, live ? v12 : -1, Floats<3>{{v102, v107, v111}});
+    if (grad_verts) accumulate(grad_verts, live ? v4 : -1, Floats<3>{{v120, v118, v116}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v8 : -1, Floats<3>{{v99, v110, v106}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v12 : -1, Floats<3>{{v102, v107, v111}}, params.flags);
 }

@@ -65,5 +65,5 @@ KERNEL(64) gather_backward(
     const bool v15 = !v14;
     const float v18 = grad_gathered ? grad_gathered[item] : 0;
     const float v19 = v15 ? v18 : 0.0f;
-    if (grad_rows) accumulate(grad_rows, live ? v11 : -1, Floats<1>{{v19}});
+    if (grad_rows) accumulate(grad_rows, live ? v11 : -1, Floats<1>{{v19}}, params.flags);
 }

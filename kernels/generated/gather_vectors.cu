@@ -44,5 +44,5 @@ KERNEL(64) gather_vectors_backward(
     const float v7 = grad_gathered ? grad_gathered[item * 3 + 0] : 0;
     const float v8 = grad_gathered ? grad_gathered[item * 3 + 1] : 0;
     const float v9 = grad_gathered ? grad_gathered[item * 3 + 2] : 0;
-    if (grad_rows) accumulate(grad_rows, live ? v2 : -1, Floats<3>{{v7, v8, v9}});
+    if (grad_rows) accumulate(grad_rows, live ? v2 : -1, Floats<3>{{v7, v8, v9}}, params.flags);
 }

@@ -5,12 +5,12 @@ struct Params {
     int flags;
     int count;
     int first;
-    int fragments_per_image;
+    int pixels_per_image;
     int last_of_background;
 };
 
 KERNEL(256) hard_blend(
-    const int* __restrict__ pix_to_face,
+    const int* __restrict__ ids,
     const float* __restrict__ values,
     const float* __restrict__ background,
     float* __restrict__ rgba,
@@ -19,12 +19,12 @@ KERNEL(256) hard_blend(
     const int item = in_range ? thread_index() : 0;
     const bool live = in_range && true;
     if (!live) return;
-    const int v0 = pix_to_face ? pix_to_face[item] : 0;
+    const int v0 = ids ? ids[item] : 0;
     const float v1 = values ? values[item * 3 + 0] : 0;
     const float v2 = values ? values[item * 3 + 1] : 0;
     const float v3 = values ? values[item * 3 + 2] : 0;
     const int v4 = params.first + item;
-    const int v5 = params.fragments_per_image;
+    const int v5 = params.pixels_per_image;
     const int v6 = unsigned(v4) / unsigned(v5);
     const int v7 = params.last_of_background;
     const bool v8 = (params.flags & 1) != 0;
@@ -42,11 +42,11 @@ KERNEL(256) hard_blend(
 }
 
 KERNEL(64) hard_blend_backward(
-    const int* __restrict__ pix_to_face,
+    const int* __restrict__ ids,
     const float* __restrict__ values,
     const float* __restrict__ background,
     const float* __restrict__ grad_rgba,
-    int* __restrict__ grad_pix_to_face,
+    int* __restrict__ grad_ids,
     float* __restrict__ grad_values,
     float* __restrict__ grad_background,
     const Params params) {
@@ -54,9 +54,9 @@ KERNEL(64) hard_blend_backward(
     const int item = in_range ? thread_index() : 0;
     const bool live = in_range && true;
     if (!__ballot_sync(WHOLE_WARP, live)) return;
-    const int v0 = pix_to_face ? pix_to_face[item] : 0;
+    const int v0 = ids ? ids[item] : 0;
     const int v4 = params.first + item;
-    const int v5 = params.fragments_per_image;
+    const int v5 = params.pixels_per_image;
     const int v6 = unsigned(v4) / unsigned(v5);
     const int v7 = params.last_of_background;
     const bool v8 = (params.flags & 1) != 0;
@@ -74,5 +74,5 @@ KERNEL(64) hard_blend_backward(
     const float v33 = v15 ? v22 : 0.0f;
     const float v34 = v27 ? v22 : 0.0f;
     if (live && grad_values) { grad_values[item * 3 + 0] = v34; grad_values[item * 3 + 1] = v32; grad_values[item * 3 + 2] = v30; }
-    if (grad_background) accumulate(grad_background, live ? v11 : -1, Floats<3>{{v33, v31, v29}});
+    if (grad_background) accumulate(grad_background, live ? v11 : -1, Floats<3>{{v33, v31, v29}}, params.flags);
 }

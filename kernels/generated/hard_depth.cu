@@ -5,12 +5,12 @@ struct Params {
     int flags;
     int count;
     int first;
-    int fragments_per_image;
+    int pixels_per_image;
     int last_of_background;
 };
 
 KERNEL(256) hard_depth(
-    const int* __restrict__ pix_to_face,
+    const int* __restrict__ ids,
     const float* __restrict__ values,
     const float* __restrict__ background,
     float* __restrict__ depth,
@@ -19,10 +19,10 @@ KERNEL(256) hard_depth(
     const int item = in_range ? thread_index() : 0;
     const bool live = in_range && true;
     if (!live) return;
-    const int v0 = pix_to_face ? pix_to_face[item] : 0;
+    const int v0 = ids ? ids[item] : 0;
     const float v1 = values ? values[item] : 0;
     const int v2 = params.first + item;
-    const int v3 = params.fragments_per_image;
+    const int v3 = params.pixels_per_image;
     const int v4 = unsigned(v2) / unsigned(v3);
     const int v5 = params.last_of_background;
     const bool v6 = (params.flags & 1) != 0;
@@ -35,11 +35,11 @@ KERNEL(256) hard_depth(
 }
 
 KERNEL(64) hard_depth_backward(
-    const int* __restrict__ pix_to_face,
+    const int* __restrict__ ids,
     const float* __restrict__ values,
     const float* __restrict__ background,
     const float* __restrict__ grad_depth,
-    int* __restrict__ grad_pix_to_face,
+    int* __restrict__ grad_ids,
     float* __restrict__ grad_values,
     float* __restrict__ grad_background,
     const Params params) {
@@ -47,9 +47,9 @@ KERNEL(64) hard_depth_backward(
     const int item = in_range ? thread_index() : 0;
     const bool live = in_range && true;
     if (!__ballot_sync(WHOLE_WARP, live)) return;
-    const int v0 = pix_to_face ? pix_to_face[item] : 0;
+    const int v0 = ids ? ids[item] : 0;
     const int v2 = params.first + item;
-    const int v3 = params.fragments_per_image;
+    const int v3 = params.pixels_per_image;
     const int v4 = unsigned(v2) / unsigned(v3);
     const int v5 = params.last_of_background;
     const bool v6 = (params.flags & 1) != 0;
@@ -61,5 +61,5 @@ KERNEL(64) hard_depth_backward(
     const bool v18 = !v11;
     const float v19 = v18 ? v16 : 0.0f;
     if (live && grad_values) { grad_values[item] = v19; }
-    if (grad_background) accumulate(grad_background, live ? v9 : -1, Floats<1>{{v17}});
+    if (grad_background) accumulate(grad_background, live ? v9 : -1, Floats<1>{{v17}}, params.flags);
 }

@@ -330,8 +330,8 @@ KERNEL(64) hinge_losses_backward(
     const float v231 = v225 + v230;
     const float v232 = -v208;
     const float v233 = v227 + v232;
-    if (grad_verts) accumulate(grad_verts, live ? v5 : -1, Floats<3>{{v233, v231, v229}});
-    if (grad_verts) accumulate(grad_verts, live ? v9 : -1, Floats<3>{{v208, v220, v216}});
-    if (grad_verts) accumulate(grad_verts, live ? v13 : -1, Floats<3>{{v212, v217, v221}});
-    if (grad_verts) accumulate(grad_verts, live ? v17 : -1, Floats<3>{{v150, v155, v159}});
+    if (grad_verts) accumulate(grad_verts, live ? v5 : -1, Floats<3>{{v233, v231, v229}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v9 : -1, Floats<3>{{v208, v220, v216}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v13 : -1, Floats<3>{{v212, v217, v221}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v17 : -1, Floats<3>{{v150, v155, v159}}, params.flags);
 }

@@ -121,7 +121,7 @@ KERNEL(64) interpolate_1_backward(
     const float v48 = v43 * v1;
     const float v49 = v43 * v24;
     if (live && grad_bary_coords) { grad_bary_coords[item * 3 + 0] = v49; grad_bary_coords[item * 3 + 1] = v47; grad_bary_coords[item * 3 + 2] = v45; }
-    if (grad_values) accumulate(grad_values, live ? v23 : -1, Floats<1>{{v48}});
-    if (grad_values) accumulate(grad_values, live ? v29 : -1, Floats<1>{{v46}});
-    if (grad_values) accumulate(grad_values, live ? v35 : -1, Floats<1>{{v44}});
+    if (grad_values) accumulate(grad_values, live ? v23 : -1, Floats<1>{{v48}}, params.flags);
+    if (grad_values) accumulate(grad_values, live ? v29 : -1, Floats<1>{{v46}}, params.flags);
+    if (grad_values) accumulate(grad_values, live ? v35 : -1, Floats<1>{{v44}}, params.flags);
 }

@@ -142,7 +142,7 @@ KERNEL(64) interpolate_2_backward(
     const float v66 = v51 * v24;
     const float v67 = v58 + v66;
     if (live && grad_bary_coords) { grad_bary_coords[item * 3 + 0] = v67; grad_bary_coords[item * 3 + 1] = v64; grad_bary_coords[item * 3 + 2] = v61; }
-    if (grad_values) accumulate(grad_values, live ? v23 : -1, Floats<2>{{v65, v57}});
-    if (grad_values) accumulate(grad_values, live ? v30 : -1, Floats<2>{{v62, v55}});
-    if (grad_values) accumulate(grad_values, live ? v37 : -1, Floats<2>{{v59, v53}});
+    if (grad_values) accumulate(grad_values, live ? v23 : -1, Floats<2>{{v65, v57}}, params.flags);
+    if (grad_values) accumulate(grad_values, live ? v30 : -1, Floats<2>{{v62, v55}}, params.flags);
+    if (grad_values) accumulate(grad_values, live ? v37 : -1, Floats<2>{{v59, v53}}, params.flags);
 }

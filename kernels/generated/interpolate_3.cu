@@ -163,7 +163,7 @@ KERNEL(64) interpolate_3_backward(
     const float v84 = v59 * v24;
     const float v85 = v76 + v84;
     if (live && grad_bary_coords) { grad_bary_coords[item * 3 + 0] = v85; grad_bary_coords[item * 3 + 1] = v82; grad_bary_coords[item * 3 + 2] = v79; }
-    if (grad_values) accumulate(grad_values, live ? v23 : -1, Floats<3>{{v83, v74, v66}});
-    if (grad_values) accumulate(grad_values, live ? v31 : -1, Floats<3>{{v80, v71, v64}});
-    if (grad_values) accumulate(grad_values, live ? v39 : -1, Floats<3>{{v77, v68, v62}});
+    if (grad_values) accumulate(grad_values, live ? v23 : -1, Floats<3>{{v83, v74, v66}}, params.flags);
+    if (grad_values) accumulate(grad_values, live ? v31 : -1, Floats<3>{{v80, v71, v64}}, params.flags);
+    if (grad_values) accumulate(grad_values, live ? v39 : -1, Floats<3>{{v77, v68, v62}}, params.flags);
 }

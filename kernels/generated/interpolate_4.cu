@@ -184,7 +184,7 @@ KERNEL(64) interpolate_4_backward(
     const float v102 = v67 * v24;
     const float v103 = v94 + v102;
     if (live && grad_bary_coords) { grad_bary_coords[item * 3 + 0] = v103; grad_bary_coords[item * 3 + 1] = v100; grad_bary_coords[item * 3 + 2] = v97; }
-    if (grad_values) accumulate(grad_values, live ? v23 : -1, Floats<4>{{v101, v92, v83, v75}});
-    if (grad_values) accumulate(grad_values, live ? v32 : -1, Floats<4>{{v98, v89, v80, v73}});
-    if (grad_values) accumulate(grad_values, live ? v41 : -1, Floats<4>{{v95, v86, v77, v71}});
+    if (grad_values) accumulate(grad_values, live ? v23 : -1, Floats<4>{{v101, v92, v83, v75}}, params.flags);
+    if (grad_values) accumulate(grad_values, live ? v32 : -1, Floats<4>{{v98, v89, v80, v73}}, params.flags);
+    if (grad_values) accumulate(grad_values, live ? v41 : -1, Floats<4>{{v95, v86, v77, v71}}, params.flags);
 }

@@ -843,5 +843,5 @@ KERNEL(64) invert_4x4_backward(
     const float v623 = v596 * v12;
     const float v624 = v600 + v622;
     const float v625 = v612 + v623;
-    if (grad_matrix) accumulate(grad_matrix, live ? v2 : -1, Floats<16>{{v578, v575, v571, v582, v595, v591, v587, v567, v611, v624, v620, v522, v616, v621, v625, v478}});
+    if (grad_matrix) accumulate(grad_matrix, live ? v2 : -1, Floats<16>{{v578, v575, v571, v582, v595, v591, v587, v567, v611, v624, v620, v522, v616, v621, v625, v478}}, params.flags);
 }

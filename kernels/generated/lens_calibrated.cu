@@ -126,7 +126,7 @@ KERNEL(64) lens_calibrated_backward(
     const float v79 = v55 + v77;
     const float v80 = v78 * 0.5f;
     const float v82 = v79 * 0.5f;
-    if (grad_focal_length) accumulate(grad_focal_length, live ? v2 : -1, Floats<2>{{v64, v61}});
-    if (grad_principal_point) accumulate(grad_principal_point, live ? v6 : -1, Floats<2>{{v60, v58}});
-    if (grad_image_sizes) accumulate(grad_image_sizes, live ? v12 : -1, Floats<2>{{v82, v80}});
+    if (grad_focal_length) accumulate(grad_focal_length, live ? v2 : -1, Floats<2>{{v64, v61}}, params.flags);
+    if (grad_principal_point) accumulate(grad_principal_point, live ? v6 : -1, Floats<2>{{v60, v58}}, params.flags);
+    if (grad_image_sizes) accumulate(grad_image_sizes, live ? v12 : -1, Floats<2>{{v82, v80}}, params.flags);
 }

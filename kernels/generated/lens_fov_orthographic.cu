@@ -154,9 +154,9 @@ KERNEL(64) lens_fov_orthographic_backward(
     const float v78 = -v71;
     const float v79 = v59 + v71;
     const float v80 = v59 + v78;
-    if (grad_min_xy) accumulate(grad_min_xy, live ? v2 : -1, Floats<2>{{v80, v77}});
-    if (grad_max_xy) accumulate(grad_max_xy, live ? v6 : -1, Floats<2>{{v79, v76}});
-    if (grad_scale_xyz) accumulate(grad_scale_xyz, live ? v10 : -1, Floats<3>{{v72, v66, v48}});
-    if (grad_znear) accumulate(grad_znear, live ? v15 : -1, Floats<1>{{v53}});
-    if (grad_zfar) accumulate(grad_zfar, live ? v18 : -1, Floats<1>{{v51}});
+    if (grad_min_xy) accumulate(grad_min_xy, live ? v2 : -1, Floats<2>{{v80, v77}}, params.flags);
+    if (grad_max_xy) accumulate(grad_max_xy, live ? v6 : -1, Floats<2>{{v79, v76}}, params.flags);
+    if (grad_scale_xyz) accumulate(grad_scale_xyz, live ? v10 : -1, Floats<3>{{v72, v66, v48}}, params.flags);
+    if (grad_znear) accumulate(grad_znear, live ? v15 : -1, Floats<1>{{v53}}, params.flags);
+    if (grad_zfar) accumulate(grad_zfar, live ? v18 : -1, Floats<1>{{v51}}, params.flags);
 }

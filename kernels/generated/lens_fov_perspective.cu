@@ -237,8 +237,8 @@ KERNEL(64) lens_fov_perspective_backward(
     const float v154 = v138 + v153;
     const float v155 = v154 + v153;
     const float v163 = v155 * 0.008726646f;
-    if (grad_fov) accumulate(grad_fov, live ? v2 : -1, Floats<1>{{v163}});
-    if (grad_aspect_ratio) accumulate(grad_aspect_ratio, live ? v5 : -1, Floats<1>{{v96}});
-    if (grad_znear) accumulate(grad_znear, live ? v8 : -1, Floats<1>{{v103}});
-    if (grad_zfar) accumulate(grad_zfar, live ? v11 : -1, Floats<1>{{v102}});
+    if (grad_fov) accumulate(grad_fov, live ? v2 : -1, Floats<1>{{v163}}, params.flags);
+    if (grad_aspect_ratio) accumulate(grad_aspect_ratio, live ? v5 : -1, Floats<1>{{v96}}, params.flags);
+    if (grad_znear) accumulate(grad_znear, live ? v8 : -1, Floats<1>{{v103}}, params.flags);
+    if (grad_zfar) accumulate(grad_zfar, live ? v11 : -1, Floats<1>{{v102}}, params.flags);
 }

@@ -146,10 +146,10 @@ KERNEL(64) light_colors_backward(
     const float v65 = v42 * v4;
     const float v66 = v41 * v8;
     const float v67 = v41 * v3;
-    if (grad_light_ambient) accumulate(grad_light_ambient, live ? v2 : -1, Floats<3>{{v66, v64, v62}});
-    if (grad_material_ambient) accumulate(grad_material_ambient, live ? v7 : -1, Floats<3>{{v67, v65, v63}});
-    if (grad_light_diffuse) accumulate(grad_light_diffuse, live ? v12 : -1, Floats<3>{{v60, v58, v56}});
-    if (grad_material_diffuse) accumulate(grad_material_diffuse, live ? v17 : -1, Floats<3>{{v61, v59, v57}});
-    if (grad_light_specular) accumulate(grad_light_specular, live ? v22 : -1, Floats<3>{{v54, v52, v50}});
-    if (grad_material_specular) accumulate(grad_material_specular, live ? v27 : -1, Floats<3>{{v55, v53, v51}});
+    if (grad_light_ambient) accumulate(grad_light_ambient, live ? v2 : -1, Floats<3>{{v66, v64, v62}}, params.flags);
+    if (grad_material_ambient) accumulate(grad_material_ambient, live ? v7 : -1, Floats<3>{{v67, v65, v63}}, params.flags);
+    if (grad_light_diffuse) accumulate(grad_light_diffuse, live ? v12 : -1, Floats<3>{{v60, v58, v56}}, params.flags);
+    if (grad_material_diffuse) accumulate(grad_material_diffuse, live ? v17 : -1, Floats<3>{{v61, v59, v57}}, params.flags);
+    if (grad_light_specular) accumulate(grad_light_specular, live ? v22 : -1, Floats<3>{{v54, v52, v50}}, params.flags);
+    if (grad_material_specular) accumulate(grad_material_specular, live ? v27 : -1, Floats<3>{{v55, v53, v51}}, params.flags);
 }

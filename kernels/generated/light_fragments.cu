@@ -830,14 +830,14 @@ KERNEL(64) light_fragments_backward(
     const float v576 = v567 + v574;
     if (live && grad_bary_coords) { grad_bary_coords[item * 3 + 0] = v536; grad_bary_coords[item * 3 + 1] = v532; grad_bary_coords[item * 3 + 2] = v529; }
     if (live && grad_texels) { grad_texels[item * 3 + 0] = v269; grad_texels[item * 3 + 1] = v264; grad_texels[item * 3 + 2] = v259; }
-    if (grad_verts) accumulate(grad_verts, live ? v15 : -1, Floats<3>{{v576, v573, v570}});
-    if (grad_verts) accumulate(grad_verts, live ? v19 : -1, Floats<3>{{v575, v572, v569}});
-    if (grad_verts) accumulate(grad_verts, live ? v23 : -1, Floats<3>{{v566, v563, v560}});
-    if (grad_normals) accumulate(grad_normals, live ? v28 : -1, Floats<3>{{v499, v496, v494}});
-    if (grad_normals) accumulate(grad_normals, live ? v32 : -1, Floats<3>{{v491, v488, v486}});
-    if (grad_normals) accumulate(grad_normals, live ? v36 : -1, Floats<3>{{v483, v480, v478}});
-    if (grad_colors) accumulate(grad_colors, live ? v97 : -1, Floats<9>{{v267, v262, v257, v285, v282, v280, v277, v274, v272}});
-    if (grad_light_position) accumulate(grad_light_position, live ? v108 : -1, Floats<3>{{v470, v467, v464}});
-    if (grad_eye) accumulate(grad_eye, live ? v113 : -1, Floats<3>{{v411, v408, v406}});
-    if (grad_shininess) accumulate(grad_shininess, live ? v118 : -1, Floats<1>{{v297}});
+    if (grad_verts) accumulate(grad_verts, live ? v15 : -1, Floats<3>{{v576, v573, v570}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v19 : -1, Floats<3>{{v575, v572, v569}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v23 : -1, Floats<3>{{v566, v563, v560}}, params.flags);
+    if (grad_normals) accumulate(grad_normals, live ? v28 : -1, Floats<3>{{v499, v496, v494}}, params.flags);
+    if (grad_normals) accumulate(grad_normals, live ? v32 : -1, Floats<3>{{v491, v488, v486}}, params.flags);
+    if (grad_normals) accumulate(grad_normals, live ? v36 : -1, Floats<3>{{v483, v480, v478}}, params.flags);
+    if (grad_colors) accumulate(grad_colors, live ? v97 : -1, Floats<9>{{v267, v262, v257, v285, v282, v280, v277, v274, v272}}, params.flags);
+    if (grad_light_position) accumulate(grad_light_position, live ? v108 : -1, Floats<3>{{v470, v467, v464}}, params.flags);
+    if (grad_eye) accumulate(grad_eye, live ? v113 : -1, Floats<3>{{v411, v408, v406}}, params.flags);
+    if (grad_shininess) accumulate(grad_shininess, live ? v118 : -1, Floats<1>{{v297}}, params.flags);
 }

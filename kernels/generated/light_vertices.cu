@@ -591,11 +591,11 @@ KERNEL(64) light_vertices_backward(
     const float v406 = -v399;
     const float v407 = v398 + v399;
     const float v408 = v357 + v406;
-    if (grad_verts) accumulate(grad_verts, live ? v12 : -1, Floats<3>{{v408, v405, v402}});
-    if (grad_normals) accumulate(grad_normals, live ? v17 : -1, Floats<3>{{v313, v310, v308}});
-    if (grad_vertex_colors) accumulate(grad_vertex_colors, live ? v22 : -1, Floats<3>{{v206, v200, v194}});
-    if (grad_colors) accumulate(grad_colors, live ? v28 : -1, Floats<9>{{v205, v199, v193, v222, v219, v217, v214, v211, v209}});
-    if (grad_light_position) accumulate(grad_light_position, live ? v39 : -1, Floats<3>{{v407, v404, v401}});
-    if (grad_eye) accumulate(grad_eye, live ? v44 : -1, Floats<3>{{v348, v345, v343}});
-    if (grad_shininess) accumulate(grad_shininess, live ? v49 : -1, Floats<1>{{v234}});
+    if (grad_verts) accumulate(grad_verts, live ? v12 : -1, Floats<3>{{v408, v405, v402}}, params.flags);
+    if (grad_normals) accumulate(grad_normals, live ? v17 : -1, Floats<3>{{v313, v310, v308}}, params.flags);
+    if (grad_vertex_colors) accumulate(grad_vertex_colors, live ? v22 : -1, Floats<3>{{v206, v200, v194}}, params.flags);
+    if (grad_colors) accumulate(grad_colors, live ? v28 : -1, Floats<9>{{v205, v199, v193, v222, v219, v217, v214, v211, v209}}, params.flags);
+    if (grad_light_position) accumulate(grad_light_position, live ? v39 : -1, Floats<3>{{v407, v404, v401}}, params.flags);
+    if (grad_eye) accumulate(grad_eye, live ? v44 : -1, Floats<3>{{v348, v345, v343}}, params.flags);
+    if (grad_shininess) accumulate(grad_shininess, live ? v49 : -1, Floats<1>{{v234}}, params.flags);
 }

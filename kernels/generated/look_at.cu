@@ -1022,10 +1022,10 @@ KERNEL(64) look_at_backward(
     const float v785 = v765 + v784;
     const float v786 = v785 + v784;
     const float v795 = v786 * v26;
-    if (grad_eye) accumulate(grad_eye, live ? v2 : -1, Floats<3>{{v650, v647, v644}});
-    if (grad_at) accumulate(grad_at, live ? v7 : -1, Floats<3>{{v651, v648, v645}});
-    if (grad_up) accumulate(grad_up, live ? v12 : -1, Floats<3>{{v565, v562, v560}});
-    if (grad_distance) accumulate(grad_distance, live ? v17 : -1, Floats<1>{{v660}});
-    if (grad_elevation) accumulate(grad_elevation, live ? v20 : -1, Floats<1>{{v795}});
-    if (grad_azimuth) accumulate(grad_azimuth, live ? v23 : -1, Floats<1>{{v726}});
+    if (grad_eye) accumulate(grad_eye, live ? v2 : -1, Floats<3>{{v650, v647, v644}}, params.flags);
+    if (grad_at) accumulate(grad_at, live ? v7 : -1, Floats<3>{{v651, v648, v645}}, params.flags);
+    if (grad_up) accumulate(grad_up, live ? v12 : -1, Floats<3>{{v565, v562, v560}}, params.flags);
+    if (grad_distance) accumulate(grad_distance, live ? v17 : -1, Floats<1>{{v660}}, params.flags);
+    if (grad_elevation) accumulate(grad_elevation, live ? v20 : -1, Floats<1>{{v795}}, params.flags);
+    if (grad_azimuth) accumulate(grad_azimuth, live ? v23 : -1, Floats<1>{{v726}}, params.flags);
 }

@@ -569,5 +569,5 @@ KERNEL(64) matrix_to_axis_angle_backward(
     const float v434 = -v407;
     const float v435 = v384 + v407;
     const float v436 = v384 + v434;
-    if (grad_matrix) accumulate(grad_matrix, live ? v2 : -1, Floats<9>{{v426, v430, v432, v429, v427, v436, v433, v435, v425}});
+    if (grad_matrix) accumulate(grad_matrix, live ? v2 : -1, Floats<9>{{v426, v430, v432, v429, v427, v436, v433, v435, v425}}, params.flags);
 }

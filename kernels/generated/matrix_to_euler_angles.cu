@@ -827,13 +827,13 @@ KERNEL(64) matrix_to_euler_angles_backward(
     const float v661 = v381 + v659;
     const float v663 = v660 * v26;
     const float v665 = v391 + v663;
-    if (grad_matrix) accumulate(grad_matrix, live ? v24 : -1, Floats<1>{{v661}});
-    if (grad_matrix) accumulate(grad_matrix, live ? v28 : -1, Floats<1>{{v665}});
-    if (grad_matrix) accumulate(grad_matrix, live ? v35 : -1, Floats<1>{{v658}});
-    if (grad_matrix) accumulate(grad_matrix, live ? v39 : -1, Floats<1>{{v655}});
-    if (grad_matrix) accumulate(grad_matrix, live ? v101 : -1, Floats<1>{{v555}});
-    if (grad_matrix) accumulate(grad_matrix, live ? v104 : -1, Floats<1>{{v565}});
-    if (grad_matrix) accumulate(grad_matrix, live ? v107 : -1, Floats<1>{{v566}});
-    if (grad_matrix) accumulate(grad_matrix, live ? v241 : -1, Floats<1>{{v371}});
-    if (grad_matrix) accumulate(grad_matrix, live ? v245 : -1, Floats<1>{{v369}});
+    if (grad_matrix) accumulate(grad_matrix, live ? v24 : -1, Floats<1>{{v661}}, params.flags);
+    if (grad_matrix) accumulate(grad_matrix, live ? v28 : -1, Floats<1>{{v665}}, params.flags);
+    if (grad_matrix) accumulate(grad_matrix, live ? v35 : -1, Floats<1>{{v658}}, params.flags);
+    if (grad_matrix) accumulate(grad_matrix, live ? v39 : -1, Floats<1>{{v655}}, params.flags);
+    if (grad_matrix) accumulate(grad_matrix, live ? v101 : -1, Floats<1>{{v555}}, params.flags);
+    if (grad_matrix) accumulate(grad_matrix, live ? v104 : -1, Floats<1>{{v565}}, params.flags);
+    if (grad_matrix) accumulate(grad_matrix, live ? v107 : -1, Floats<1>{{v566}}, params.flags);
+    if (grad_matrix) accumulate(grad_matrix, live ? v241 : -1, Floats<1>{{v371}}, params.flags);
+    if (grad_matrix) accumulate(grad_matrix, live ? v245 : -1, Floats<1>{{v369}}, params.flags);
 }

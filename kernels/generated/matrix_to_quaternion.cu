@@ -245,5 +245,5 @@ KERNEL(64) matrix_to_quaternion_backward(
     const float v167 = -v141;
     const float v168 = v118 + v141;
     const float v169 = v118 + v167;
-    if (grad_matrix) accumulate(grad_matrix, live ? v2 : -1, Floats<9>{{v159, v163, v165, v162, v160, v169, v166, v168, v158}});
+    if (grad_matrix) accumulate(grad_matrix, live ? v2 : -1, Floats<9>{{v159, v163, v165, v162, v160, v169, v166, v168, v158}}, params.flags);
 }

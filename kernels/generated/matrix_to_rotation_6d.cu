@@ -46,5 +46,5 @@ KERNEL(64) matrix_to_rotation_6d_backward(
     const float v16 = grad_result ? grad_result[item * 6 + 3] : 0;
     const float v17 = grad_result ? grad_result[item * 6 + 4] : 0;
     const float v18 = grad_result ? grad_result[item * 6 + 5] : 0;
-    if (grad_matrix) accumulate(grad_matrix, live ? v2 : -1, Floats<9>{{v13, v14, v15, v16, v17, v18, 0.0f, 0.0f, 0.0f}});
+    if (grad_matrix) accumulate(grad_matrix, live ? v2 : -1, Floats<9>{{v13, v14, v15, v16, v17, v18, 0.0f, 0.0f, 0.0f}}, params.flags);
 }

@@ -53,7 +53,7 @@ KERNEL(64) pair_distances(
     const float v29 = v1 ? v27 : v28;
     const int v30 = params.last_of_distances;
     const int v31 = min(unsigned(v3), unsigned(v30));
-    if (distances) accumulate(distances, live ? v31 : -1, Floats<1>{{v29}});
+    if (distances) accumulate(distances, live ? v31 : -1, Floats<1>{{v29}}, params.flags);
 }
 
 KERNEL(64) pair_distances_backward(
@@ -111,6 +111,6 @@ KERNEL(64) pair_distances_backward(
     const float v44 = v37 + v43;
     const float v45 = v24 ? v44 : 0.0f;
     const float v48 = -v45;
-    if (grad_queries) accumulate(grad_queries, live ? v14 : -1, Floats<1>{{v45}});
-    if (grad_targets) accumulate(grad_targets, live ? v19 : -1, Floats<1>{{v48}});
+    if (grad_queries) accumulate(grad_queries, live ? v14 : -1, Floats<1>{{v45}}, params.flags);
+    if (grad_targets) accumulate(grad_targets, live ? v19 : -1, Floats<1>{{v48}}, params.flags);
 }

@@ -120,6 +120,6 @@ KERNEL(64) pair_distances_3d_backward(
     const float v61 = v57 ? v33 : v60;
     const float v62 = v56 + v61;
     const float v63 = -v62;
-    if (grad_queries) accumulate(grad_queries, live ? v8 : -1, Floats<3>{{v62, v53, v44}});
-    if (grad_targets) accumulate(grad_targets, live ? v13 : -1, Floats<3>{{v63, v54, v45}});
+    if (grad_queries) accumulate(grad_queries, live ? v8 : -1, Floats<3>{{v62, v53, v44}}, params.flags);
+    if (grad_targets) accumulate(grad_targets, live ? v13 : -1, Floats<3>{{v63, v54, v45}}, params.flags);
 }

@@ -182,7 +182,7 @@ KERNEL(64) place_points_backward(
     const float v109 = v87 * v64;
     const float v112 = v86 * v64;
     const float v115 = v85 * v64;
-    if (grad_verts) accumulate(grad_verts, live ? v49 : -1, Floats<3>{{v115, v112, v109}});
-    if (grad_verts) accumulate(grad_verts, live ? v53 : -1, Floats<3>{{v106, v103, v100}});
-    if (grad_verts) accumulate(grad_verts, live ? v57 : -1, Floats<3>{{v97, v94, v91}});
+    if (grad_verts) accumulate(grad_verts, live ? v49 : -1, Floats<3>{{v115, v112, v109}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v53 : -1, Floats<3>{{v106, v103, v100}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v57 : -1, Floats<3>{{v97, v94, v91}}, params.flags);
 }

@@ -325,9 +325,9 @@ KERNEL(64) project_points_backward(
     const float v192 = v162 + v190;
     const float v193 = v191 * 0.5f;
     const float v195 = v192 * 0.5f;
-    if (grad_points) accumulate(grad_points, live ? v9 : -1, Floats<3>{{v158, v150, v142}});
-    if (grad_rotation) accumulate(grad_rotation, live ? v14 : -1, Floats<9>{{v156, v153, v151, v148, v145, v143, v140, v137, v135}});
-    if (grad_translation) accumulate(grad_translation, live ? v25 : -1, Floats<3>{{v130, v127, v134}});
-    if (grad_intrinsics) accumulate(grad_intrinsics, live ? v30 : -1, Floats<6>{{v186, v184, v175, v172, v116, v105}});
-    if (grad_image_sizes) accumulate(grad_image_sizes, live ? v39 : -1, Floats<2>{{v195, v193}});
+    if (grad_points) accumulate(grad_points, live ? v9 : -1, Floats<3>{{v158, v150, v142}}, params.flags);
+    if (grad_rotation) accumulate(grad_rotation, live ? v14 : -1, Floats<9>{{v156, v153, v151, v148, v145, v143, v140, v137, v135}}, params.flags);
+    if (grad_translation) accumulate(grad_translation, live ? v25 : -1, Floats<3>{{v130, v127, v134}}, params.flags);
+    if (grad_intrinsics) accumulate(grad_intrinsics, live ? v30 : -1, Floats<6>{{v186, v184, v175, v172, v116, v105}}, params.flags);
+    if (grad_image_sizes) accumulate(grad_image_sizes, live ? v39 : -1, Floats<2>{{v195, v193}}, params.flags);
 }

@@ -237,8 +237,8 @@ KERNEL(64) project_verts_backward(
     const float v130 = v103 * v38;
     const float v131 = v103 * v13;
     const float v132 = v129 + v131;
-    if (grad_rotation) accumulate(grad_rotation, live ? v12 : -1, Floats<9>{{v130, v127, v125, v122, v119, v117, v114, v111, v109}});
-    if (grad_translation) accumulate(grad_translation, live ? v23 : -1, Floats<3>{{v103, v101, v107}});
-    if (grad_intrinsics) accumulate(grad_intrinsics, live ? v28 : -1, Floats<6>{{v102, v100, v97, v94, 0.0f, 0.0f}});
-    if (grad_verts) accumulate(grad_verts, live ? v37 : -1, Floats<3>{{v132, v124, v116}});
+    if (grad_rotation) accumulate(grad_rotation, live ? v12 : -1, Floats<9>{{v130, v127, v125, v122, v119, v117, v114, v111, v109}}, params.flags);
+    if (grad_translation) accumulate(grad_translation, live ? v23 : -1, Floats<3>{{v103, v101, v107}}, params.flags);
+    if (grad_intrinsics) accumulate(grad_intrinsics, live ? v28 : -1, Floats<6>{{v102, v100, v97, v94, 0.0f, 0.0f}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v37 : -1, Floats<3>{{v132, v124, v116}}, params.flags);
 }

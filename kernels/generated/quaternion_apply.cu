@@ -223,6 +223,6 @@ KERNEL(64) quaternion_apply_backward(
     const float v160 = v150 * v4;
     const float v161 = v124 + v159;
     const float v162 = v148 + v160;
-    if (grad_quaternion) accumulate(grad_quaternion, live ? v2 : -1, Floats<4>{{v149, v161, v157, v153}});
-    if (grad_point) accumulate(grad_point, live ? v8 : -1, Floats<3>{{v162, v158, v154}});
+    if (grad_quaternion) accumulate(grad_quaternion, live ? v2 : -1, Floats<4>{{v149, v161, v157, v153}}, params.flags);
+    if (grad_point) accumulate(grad_point, live ? v8 : -1, Floats<3>{{v162, v158, v154}}, params.flags);
 }

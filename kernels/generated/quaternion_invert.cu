@@ -48,5 +48,5 @@ KERNEL(64) quaternion_invert_backward(
     const float v15 = -v14;
     const float v16 = -v13;
     const float v17 = -v12;
-    if (grad_quaternion) accumulate(grad_quaternion, live ? v2 : -1, Floats<4>{{v11, v17, v16, v15}});
+    if (grad_quaternion) accumulate(grad_quaternion, live ? v2 : -1, Floats<4>{{v11, v17, v16, v15}}, params.flags);
 }

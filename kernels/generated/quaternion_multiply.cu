@@ -185,6 +185,6 @@ KERNEL(64) quaternion_multiply_backward(
     const float v129 = v71 * v3;
     const float v130 = v114 + v128;
     const float v131 = v103 + v129;
-    if (grad_a) accumulate(grad_a, live ? v2 : -1, Floats<4>{{v130, v126, v122, v118}});
-    if (grad_b) accumulate(grad_b, live ? v8 : -1, Floats<4>{{v131, v127, v123, v119}});
+    if (grad_a) accumulate(grad_a, live ? v2 : -1, Floats<4>{{v130, v126, v122, v118}}, params.flags);
+    if (grad_b) accumulate(grad_b, live ? v8 : -1, Floats<4>{{v131, v127, v123, v119}}, params.flags);
 }

@@ -150,6 +150,6 @@ KERNEL(64) quaternion_raw_multiply_backward(
     const float v103 = v42 * v3;
     const float v104 = v88 + v102;
     const float v105 = v77 + v103;
-    if (grad_a) accumulate(grad_a, live ? v2 : -1, Floats<4>{{v104, v100, v96, v92}});
-    if (grad_b) accumulate(grad_b, live ? v8 : -1, Floats<4>{{v105, v101, v97, v93}});
+    if (grad_a) accumulate(grad_a, live ? v2 : -1, Floats<4>{{v104, v100, v96, v92}}, params.flags);
+    if (grad_b) accumulate(grad_b, live ? v8 : -1, Floats<4>{{v105, v101, v97, v93}}, params.flags);
 }

@@ -360,5 +360,5 @@ KERNEL(64) quaternion_to_axis_angle_backward(
     const float v277 = v234 * v4;
     const float v278 = v257 + v277;
     const float v279 = v278 + v277;
-    if (grad_quaternions) accumulate(grad_quaternions, live ? v2 : -1, Floats<4>{{v270, v279, v276, v273}});
+    if (grad_quaternions) accumulate(grad_quaternions, live ? v2 : -1, Floats<4>{{v270, v279, v276, v273}}, params.flags);
 }

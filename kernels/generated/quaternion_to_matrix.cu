@@ -191,5 +191,5 @@ KERNEL(64) quaternion_to_matrix_backward(
     const float v133 = v119 * v3;
     const float v134 = v110 + v133;
     const float v135 = v134 + v133;
-    if (grad_quaternions) accumulate(grad_quaternions, live ? v2 : -1, Floats<4>{{v135, v132, v129, v124}});
+    if (grad_quaternions) accumulate(grad_quaternions, live ? v2 : -1, Floats<4>{{v135, v132, v129, v124}}, params.flags);
 }

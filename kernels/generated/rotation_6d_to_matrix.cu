@@ -269,5 +269,5 @@ KERNEL(64) rotation_6d_to_matrix_backward(
     const float v191 = v184 * v16;
     const float v193 = v187 * v16;
     const float v196 = v190 * v16;
-    if (grad_d6) accumulate(grad_d6, live ? v2 : -1, Floats<6>{{v196, v193, v191, v167, v163, v159}});
+    if (grad_d6) accumulate(grad_d6, live ? v2 : -1, Floats<6>{{v196, v193, v191, v167, v163, v159}}, params.flags);
 }

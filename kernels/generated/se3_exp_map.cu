@@ -615,5 +615,5 @@ KERNEL(64) se3_exp_map_backward(
     const float v506 = v498 * v6;
     const float v507 = v372 + v506;
     const float v508 = v507 + v506;
-    if (grad_log_transform) accumulate(grad_log_transform, live ? v2 : -1, Floats<6>{{v377, v382, v386, v508, v505, v502}});
+    if (grad_log_transform) accumulate(grad_log_transform, live ? v2 : -1, Floats<6>{{v377, v382, v386, v508, v505, v502}}, params.flags);
 }

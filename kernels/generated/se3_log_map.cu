@@ -911,5 +911,5 @@ KERNEL(64) se3_log_map_backward(
     const float v731 = -v704;
     const float v732 = v681 + v704;
     const float v733 = v681 + v731;
-    if (grad_transform) accumulate(grad_transform, live ? v2 : -1, Floats<16>{{v723, v726, v730, 0.0f, v727, v724, v732, 0.0f, v729, v733, v722, 0.0f, v360, v365, v369, 0.0f}});
+    if (grad_transform) accumulate(grad_transform, live ? v2 : -1, Floats<16>{{v723, v726, v730, 0.0f, v727, v724, v732, 0.0f, v729, v733, v722, 0.0f, v360, v365, v369, 0.0f}}, params.flags);
 }

@@ -462,6 +462,6 @@ KERNEL(64) so3_relative_angle_backward(
     const float v338 = v221 * v3;
     const float v339 = v327 + v337;
     const float v340 = v307 + v338;
-    if (grad_a) accumulate(grad_a, live ? v2 : -1, Floats<9>{{v339, v335, v331, v306, v302, v298, v274, v271, v268}});
-    if (grad_b) accumulate(grad_b, live ? v13 : -1, Floats<9>{{v340, v336, v332, v328, v324, v320, v316, v313, v310}});
+    if (grad_a) accumulate(grad_a, live ? v2 : -1, Floats<9>{{v339, v335, v331, v306, v302, v298, v274, v271, v268}}, params.flags);
+    if (grad_b) accumulate(grad_b, live ? v13 : -1, Floats<9>{{v340, v336, v332, v328, v324, v320, v316, v313, v310}}, params.flags);
 }

@@ -256,5 +256,5 @@ KERNEL(64) so3_rotation_angle_backward(
     const float v192 = -v179;
     const float v193 = -v181;
     const float v194 = -v184;
-    if (grad_rotation) accumulate(grad_rotation, live ? v2 : -1, Floats<9>{{v165, v192, v181, v179, v165, v194, v193, v184, v165}});
+    if (grad_rotation) accumulate(grad_rotation, live ? v2 : -1, Floats<9>{{v165, v192, v181, v179, v165, v194, v193, v184, v165}}, params.flags);
 }

@@ -44,7 +44,7 @@ KERNEL(64) sparse_multiply(
     const int v19 = v18 + v4;
     const int v20 = params.last_of_product;
     const int v21 = min(unsigned(v19), unsigned(v20));
-    if (product) accumulate(product, live ? v21 : -1, Floats<1>{{v17}});
+    if (product) accumulate(product, live ? v21 : -1, Floats<1>{{v17}}, params.flags);
 }
 
 KERNEL(64) sparse_multiply_backward(
@@ -84,6 +84,6 @@ KERNEL(64) sparse_multiply_backward(
     const float v23 = grad_product ? grad_product[v21] : 0;
     const float v24 = v23 * v16;
     const float v25 = v23 * v11;
-    if (grad_values) accumulate(grad_values, live ? v10 : -1, Floats<1>{{v24}});
-    if (grad_dense) accumulate(grad_dense, live ? v15 : -1, Floats<1>{{v25}});
+    if (grad_values) accumulate(grad_values, live ? v10 : -1, Floats<1>{{v24}}, params.flags);
+    if (grad_dense) accumulate(grad_dense, live ? v15 : -1, Floats<1>{{v25}}, params.flags);
 }

@@ -71,5 +71,5 @@ KERNEL(64) standardize_quaternion_backward(
     const float v35 = v22 ? v17 : 0.0f;
     const float v36 = -v34;
     const float v37 = v35 + v36;
-    if (grad_quaternions) accumulate(grad_quaternions, live ? v2 : -1, Floats<4>{{v37, v33, v29, v25}});
+    if (grad_quaternions) accumulate(grad_quaternions, live ? v2 : -1, Floats<4>{{v37, v33, v29, v25}}, params.flags);
 }

@@ -53,9 +53,9 @@ KERNEL(64) sum_face_normals(
     const int v32 = min(unsigned(v0), unsigned(v31));
     const int v33 = min(unsigned(v1), unsigned(v31));
     const int v34 = min(unsigned(v2), unsigned(v31));
-    if (sums) accumulate(sums, live ? v32 : -1, Floats<3>{{v24, v27, v30}});
-    if (sums) accumulate(sums, live ? v33 : -1, Floats<3>{{v24, v27, v30}});
-    if (sums) accumulate(sums, live ? v34 : -1, Floats<3>{{v24, v27, v30}});
+    if (sums) accumulate(sums, live ? v32 : -1, Floats<3>{{v24, v27, v30}}, params.flags);
+    if (sums) accumulate(sums, live ? v33 : -1, Floats<3>{{v24, v27, v30}}, params.flags);
+    if (sums) accumulate(sums, live ? v34 : -1, Floats<3>{{v24, v27, v30}}, params.flags);
 }
 
 KERNEL(64) sum_face_normals_backward(
@@ -140,7 +140,7 @@ KERNEL(64) sum_face_normals_backward(
     const float v78 = v73 + v77;
     const float v79 = -v59;
     const float v80 = v74 + v79;
-    if (grad_verts) accumulate(grad_verts, live ? v4 : -1, Floats<3>{{v80, v78, v76}});
-    if (grad_verts) accumulate(grad_verts, live ? v8 : -1, Floats<3>{{v59, v70, v66}});
-    if (grad_verts) accumulate(grad_verts, live ? v12 : -1, Floats<3>{{v62, v67, v71}});
+    if (grad_verts) accumulate(grad_verts, live ? v4 : -1, Floats<3>{{v80, v78, v76}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v8 : -1, Floats<3>{{v59, v70, v66}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v12 : -1, Floats<3>{{v62, v67, v71}}, params.flags);
 }

@@ -438,6 +438,6 @@ KERNEL(64) transform_points_backward(
     const float v299 = v255 * v10;
     const float v300 = v255 * v18;
     const float v301 = v292 + v300;
-    if (grad_points) accumulate(grad_points, live ? v9 : -1, Floats<3>{{v301, v298, v295}});
-    if (grad_matrix) accumulate(grad_matrix, live ? v14 : -1, Floats<16>{{v291, v287, v283, v299, v279, v275, v271, v296, v267, v263, v259, v293, v250, v247, v245, v255}});
+    if (grad_points) accumulate(grad_points, live ? v9 : -1, Floats<3>{{v301, v298, v295}}, params.flags);
+    if (grad_matrix) accumulate(grad_matrix, live ? v14 : -1, Floats<16>{{v291, v287, v283, v299, v279, v275, v271, v296, v267, v263, v259, v293, v250, v247, v245, v255}}, params.flags);
 }

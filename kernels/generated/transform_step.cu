@@ -578,9 +578,9 @@ KERNEL(64) transform_step_backward(
     const float v469 = v462 * v37;
     const float v471 = v465 * v37;
     const float v474 = v468 * v37;
-    if (grad_scale) accumulate(grad_scale, live ? v2 : -1, Floats<3>{{v205, v210, v216}});
-    if (grad_translation) accumulate(grad_translation, live ? v7 : -1, Floats<3>{{v219, v220, v221}});
-    if (grad_axis) accumulate(grad_axis, live ? v12 : -1, Floats<3>{{v474, v471, v469}});
-    if (grad_rotation) accumulate(grad_rotation, live ? v17 : -1, Floats<9>{{v205, v206, v207, v209, v210, v211, v214, v215, v216}});
-    if (grad_degrees) accumulate(grad_degrees, live ? v28 : -1, Floats<1>{{v444}});
+    if (grad_scale) accumulate(grad_scale, live ? v2 : -1, Floats<3>{{v205, v210, v216}}, params.flags);
+    if (grad_translation) accumulate(grad_translation, live ? v7 : -1, Floats<3>{{v219, v220, v221}}, params.flags);
+    if (grad_axis) accumulate(grad_axis, live ? v12 : -1, Floats<3>{{v474, v471, v469}}, params.flags);
+    if (grad_rotation) accumulate(grad_rotation, live ? v17 : -1, Floats<9>{{v205, v206, v207, v209, v210, v211, v214, v215, v216}}, params.flags);
+    if (grad_degrees) accumulate(grad_degrees, live ? v28 : -1, Floats<1>{{v444}}, params.flags);
 }

@@ -38,8 +38,8 @@ KERNEL(64) uniform_pulls(
     const int v19 = params.last_of_pulls;
     const int v20 = min(unsigned(v0), unsigned(v19));
     const int v21 = min(unsigned(v1), unsigned(v19));
-    if (pulls) accumulate(pulls, live ? v20 : -1, Floats<5>{{v13, v14, v15, 1.0f, 0.0f}});
-    if (pulls) accumulate(pulls, live ? v21 : -1, Floats<5>{{v16, v17, v18, 1.0f, 0.0f}});
+    if (pulls) accumulate(pulls, live ? v20 : -1, Floats<5>{{v13, v14, v15, 1.0f, 0.0f}}, params.flags);
+    if (pulls) accumulate(pulls, live ? v21 : -1, Floats<5>{{v16, v17, v18, 1.0f, 0.0f}}, params.flags);
 }
 
 KERNEL(64) uniform_pulls_backward(
@@ -79,6 +79,6 @@ KERNEL(64) uniform_pulls_backward(
     const float v43 = -v22;
     const float v44 = v36 + v22;
     const float v45 = v27 + v43;
-    if (grad_verts) accumulate(grad_verts, live ? v3 : -1, Floats<3>{{v45, v42, v39}});
-    if (grad_verts) accumulate(grad_verts, live ? v7 : -1, Floats<3>{{v44, v41, v38}});
+    if (grad_verts) accumulate(grad_verts, live ? v3 : -1, Floats<3>{{v45, v42, v39}}, params.flags);
+    if (grad_verts) accumulate(grad_verts, live ? v7 : -1, Floats<3>{{v44, v41, v38}}, params.flags);
 }

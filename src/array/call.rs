@@ -115,6 +115,14 @@ impl<'a, A: Data> Call<'a, A> {
     }
 }
 
+impl Call<'_, Array> {
+    /// The gradient of the one input given as data, from that of the one output, which is not computed.
+    pub(crate) fn pull_back(mut self, grad: &Array) -> Result<Option<Array>> {
+        self.op.shapes = vec![grad.shape().to_vec()];
+        Ok(self.op.backward(&[self.data[0].detach()], &[Some(grad.clone())], &[true])?.remove(0))
+    }
+}
+
 impl FormulaOp {
     /// The array for each input slot, and the parameters with every table's size filled in.
     fn resolve(&self, inputs: &[Array]) -> Result<(Vec<Option<Array>>, Params)> {

@@ -19,7 +19,7 @@ pub use data::Data;
 pub(crate) use data::{Arithmetic, Engine, Unary, ensure_shape};
 pub(crate) use mirrored::Mirrored;
 pub(crate) use op::Op;
-pub(crate) use ops::{broadcast_shape, gather_rows};
+pub(crate) use ops::{Running, broadcast_shape, gather_rows, greatest, running};
 pub use param::Param;
 pub use tape::Gradients;
 

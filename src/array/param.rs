@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Array, Data, Mirrored};
+use super::{Array, Data, Mirrored, gather_rows};
 use crate::error::ensure;
 use crate::{Device, Result};
 
@@ -57,6 +57,17 @@ impl<A: Data> Param<A> {
         }
     }
 
+    /// Checks that there is one number for all of `count` things, or one for each.
+    pub(crate) fn ensure_one_or_each(&self, argument: &str, count: usize, things: &str) -> Result<()> {
+        let got = self.batch_size(argument, &[])?;
+        ensure!(
+            got == 1 || got == count,
+            argument,
+            "expected one value, or one for each of {count} {things}, got {got}"
+        );
+        Ok(())
+    }
+
     pub(crate) fn shape(&self) -> Vec<usize> {
         match &self.0 {
             Source::Host(values) => values.shape().to_vec(),
@@ -72,6 +83,16 @@ impl<A: Data> Param<A> {
         }
     }
 
+    /// Whether each value is below its partner in `high`. Values given as data are not read, and pass.
+    pub(crate) fn is_below(&self, high: &Self) -> bool {
+        let (Some(low), Some(high)) = (self.numbers(), high.numbers()) else { return true };
+        low.iter()
+            .cycle()
+            .zip(high.iter().cycle())
+            .take(low.len().max(high.len()))
+            .all(|(low, high)| low < high)
+    }
+
     /// The values for use on `device`.
     pub(crate) fn on(&self, device: &Device) -> Result<A> {
         match &self.0 {
@@ -85,6 +106,40 @@ impl<A: Data> Param<A> {
             Source::Host(values) => Source::Host(values.clone()),
             Source::Data(data) => Source::Data(map(data)?),
         }))
+    }
+
+    /// The chosen rows of `parts`, each of which is for a batch of the given size and has rows of shape
+    /// `row`. Plain numbers stay plain.
+    pub(crate) fn pick(
+        parts: &[(Self, usize)],
+        row: &[usize],
+        indices: &[usize],
+        device: &Device,
+    ) -> Result<Self> {
+        let width: usize = row.iter().product();
+        let (mut sources, mut first) = (Vec::new(), 0);
+        for (part, len) in parts {
+            let rows = part.shape().iter().product::<usize>() / width;
+            sources.extend((0..*len).map(|index| first + index.min(rows - 1)));
+            first += rows;
+        }
+        // A column, since two numbers in a line could also be one row of two.
+        let shape = [&[indices.len()][..], if row.is_empty() { &[1] } else { row }].concat();
+        let picked = indices.iter().map(|&index| sources[index]);
+        if let Some(numbers) = parts.iter().map(|(part, _)| part.numbers()).collect::<Option<Vec<_>>>() {
+            let numbers = numbers.concat();
+            return Ok(Self::host(
+                &Vec::from_iter(picked.flat_map(|row| &numbers[row * width..][..width]).copied()),
+                &shape,
+            ));
+        }
+        let as_rows = |(part, _): &(Self, usize)| {
+            part.on(device)?.reshape(&[part.shape().iter().product::<usize>() / width, width])
+        };
+        let rows = parts.iter().map(as_rows).collect::<Result<Vec<_>>>()?;
+        let rows =
+            gather_rows(&A::concat(&Vec::from_iter(&rows), 0)?, &Mirrored::indices(picked).on(device)?)?;
+        Ok(Self::data(rows.reshape(&shape)?))
     }
 
     /// The values on the host. Reading data back from a GPU waits for it.
@@ -155,4 +210,4 @@ macro_rules! from_numbers {
     )+};
 }
 
-from_numbers!(f32: [], [f32; 2]: [2], [f32; 3]: [3], [[f32; 3]; 3]: [3, 3], glam::Vec2: [2], glam::Vec3: [3]);
+from_numbers!(f32: [], [f32; 2]: [2], [f32; 3]: [3], [f32; 4]: [4], [f32; 6]: [6], [[f32; 3]; 3]: [3, 3], glam::Vec2: [2], glam::Vec3: [3]);

@@ -1,14 +1,13 @@
-//! The kinds of lens.
+//! What all kinds of lens share: checking, batching and their intrinsics.
 
-use super::image_size::{ImageSize, size_table};
+use super::image_size::size_table;
 use super::intrinsics::{CALIBRATED, FOV_ORTHOGRAPHIC, FOV_PERSPECTIVE, Units};
+use super::linear::{DEFAULT_ZFAR, DEFAULT_ZNEAR};
+use super::{Calibrated, Fisheye, FovOrthographic, FovPerspective};
 use crate::array::{Array, Data, Param};
 use crate::error::ensure;
 use crate::structures::batch_size;
 use crate::{Device, Result};
-
-const DEFAULT_ZNEAR: f32 = 1.0;
-const DEFAULT_ZFAR: f32 = 100.0;
 
 /// How cameras project view space.
 #[derive(Debug)]
@@ -20,132 +19,8 @@ pub enum Lens<A: Data = Array> {
     FovOrthographic(FovOrthographic<A>),
     /// A perspective or orthographic lens given by focal length and principal point.
     Calibrated(Calibrated<A>),
-}
-
-/// The lens of PyTorch3D's `FoVPerspectiveCameras`. Projected depth runs from 0 at `znear` to 1 at
-/// `zfar`. The default sees 60 degrees, from 1 to 100.
-#[derive(Debug)]
-pub struct FovPerspective<A: Data = Array> {
-    fov: Param<A>,
-    aspect_ratio: Param<A>,
-    znear: Param<A>,
-    zfar: Param<A>,
-}
-
-impl<A: Data> FovPerspective<A> {
-    /// Sets the angle, in degrees, that the image's shorter side spans.
-    pub fn with_fov(self, degrees: impl Into<Param<A>>) -> Self {
-        Self { fov: degrees.into(), ..self }
-    }
-
-    /// Sets the width of a pixel over its height. It stays 1 for an image that is not square.
-    pub fn with_aspect_ratio(self, aspect_ratio: impl Into<Param<A>>) -> Self {
-        Self { aspect_ratio: aspect_ratio.into(), ..self }
-    }
-
-    /// Sets the near and far planes. The rasterizer cuts faces at half of `znear`.
-    pub fn with_planes(self, znear: impl Into<Param<A>>, zfar: impl Into<Param<A>>) -> Self {
-        Self { znear: znear.into(), zfar: zfar.into(), ..self }
-    }
-}
-
-impl<A: Data> Default for FovPerspective<A> {
-    fn default() -> Self {
-        Self {
-            fov: 60.0.into(),
-            aspect_ratio: 1.0.into(),
-            znear: DEFAULT_ZNEAR.into(),
-            zfar: DEFAULT_ZFAR.into(),
-        }
-    }
-}
-
-/// The lens of PyTorch3D's `FoVOrthographicCameras`. The default sees x and y from -1 to 1, and
-/// depths from 1 to 100.
-#[derive(Debug)]
-pub struct FovOrthographic<A: Data = Array> {
-    min_xy: Param<A>,
-    max_xy: Param<A>,
-    scale_xyz: Param<A>,
-    znear: Param<A>,
-    zfar: Param<A>,
-}
-
-impl<A: Data> FovOrthographic<A> {
-    /// Sets the view-space corners, each `[x, y]`, that map to NDC -1 and 1.
-    pub fn with_extent(self, min_xy: impl Into<Param<A>>, max_xy: impl Into<Param<A>>) -> Self {
-        Self { min_xy: min_xy.into(), max_xy: max_xy.into(), ..self }
-    }
-
-    /// Scales view space along each axis before projecting.
-    pub fn with_scale(self, scale_xyz: impl Into<Param<A>>) -> Self {
-        Self { scale_xyz: scale_xyz.into(), ..self }
-    }
-
-    /// Sets the depths that project to 0 and 1.
-    pub fn with_planes(self, znear: impl Into<Param<A>>, zfar: impl Into<Param<A>>) -> Self {
-        Self { znear: znear.into(), zfar: zfar.into(), ..self }
-    }
-}
-
-impl<A: Data> Default for FovOrthographic<A> {
-    fn default() -> Self {
-        Self {
-            min_xy: [-1.0; 2].into(),
-            max_xy: [1.0; 2].into(),
-            scale_xyz: [1.0; 3].into(),
-            znear: DEFAULT_ZNEAR.into(),
-            zfar: DEFAULT_ZFAR.into(),
-        }
-    }
-}
-
-/// The lens of PyTorch3D's `PerspectiveCameras` and `OrthographicCameras`.
-///
-/// The focal length is `[fx, fy]` or one number, and the principal point is `[px, py]`. Both are in
-/// NDC unless [`in_pixels`](Self::in_pixels) is called.
-#[derive(Debug)]
-pub struct Calibrated<A: Data = Array> {
-    focal_length: Param<A>,
-    principal_point: Param<A>,
-    perspective: bool,
-    image_sizes: Option<Vec<ImageSize>>,
-}
-
-impl<A: Data> Calibrated<A> {
-    /// Projects to `(fx X / Z + px, fy Y / Z + py, 1 / Z)`.
-    pub fn perspective(focal_length: impl Into<Param<A>>, principal_point: impl Into<Param<A>>) -> Self {
-        Self {
-            focal_length: focal_length.into(),
-            principal_point: principal_point.into(),
-            perspective: true,
-            image_sizes: None,
-        }
-    }
-
-    /// Projects to `(fx X + px, fy Y + py, Z)`.
-    pub fn orthographic(focal_length: impl Into<Param<A>>, principal_point: impl Into<Param<A>>) -> Self {
-        Self { perspective: false, ..Self::perspective(focal_length, principal_point) }
-    }
-
-    /// Takes the values as pixels of images of these sizes, one for each camera or one for all.
-    pub fn in_pixels(self, image_sizes: &[ImageSize]) -> Self {
-        Self { image_sizes: Some(image_sizes.to_vec()), ..self }
-    }
-
-    /// The focal length, as it was given, for use on `device`.
-    pub fn focal_length(&self, device: &Device) -> Result<A> {
-        self.focal_length.on(device)
-    }
-
-    /// The principal point, as it was given, for use on `device`.
-    pub fn principal_point(&self, device: &Device) -> Result<A> {
-        self.principal_point.on(device)
-    }
-
-    fn has_two_focal_lengths(&self) -> bool {
-        self.focal_length.shape().last() == Some(&2)
-    }
+    /// A wide lens that bends straight lines.
+    Fisheye(Fisheye<A>),
 }
 
 impl<A: Data> Lens<A> {
@@ -158,20 +33,38 @@ impl<A: Data> Lens<A> {
         self.planes().map(|(znear, _)| znear)
     }
 
-    /// The far plane, or the default one.
-    pub(crate) fn zfar(&self) -> Param<A> {
-        self.planes().map_or_else(|| DEFAULT_ZFAR.into(), |(_, zfar)| zfar.clone())
+    /// The near and far planes, or the default ones.
+    pub(crate) fn planes_or_default(&self) -> [Param<A>; 2] {
+        self.planes().map_or_else(
+            || [DEFAULT_ZNEAR, DEFAULT_ZFAR].map(Param::from),
+            |(znear, zfar)| [znear.clone(), zfar.clone()],
+        )
+    }
+
+    /// Lenses that are described alike can be joined.
+    pub(super) fn kind(&self) -> &'static str {
+        match self {
+            Self::FovPerspective(_) => "a FovPerspective lens",
+            Self::FovOrthographic(_) => "a FovOrthographic lens",
+            Self::Calibrated(lens) => match (lens.perspective, &lens.image_sizes) {
+                (true, None) => "a perspective lens in NDC",
+                (true, Some(_)) => "a perspective lens in pixels",
+                (false, None) => "an orthographic lens in NDC",
+                (false, Some(_)) => "an orthographic lens in pixels",
+            },
+            Self::Fisheye(_) => "a fisheye lens",
+        }
     }
 
     fn planes(&self) -> Option<(&Param<A>, &Param<A>)> {
         match self {
             Self::FovPerspective(FovPerspective { znear, zfar, .. })
             | Self::FovOrthographic(FovOrthographic { znear, zfar, .. }) => Some((znear, zfar)),
-            Self::Calibrated(_) => None,
+            Self::Calibrated(_) | Self::Fisheye(_) => None,
         }
     }
 
-    /// Each field, with the shape of its value for one camera.
+    /// Each field that the lens's formula reads, with the shape of its value for one camera.
     fn fields(&self) -> Vec<(&'static str, &Param<A>, &'static [usize])> {
         let mut fields: Vec<(_, _, &[usize])> = match self {
             Self::FovPerspective(lens) => {
@@ -184,9 +77,10 @@ impl<A: Data> Lens<A> {
                     ("scale_xyz", &lens.scale_xyz, &[3]),
                 ]
             }
-            Self::Calibrated(lens) => vec![
-                ("focal_length", &lens.focal_length, if lens.has_two_focal_lengths() { &[2] } else { &[] }),
-                ("principal_point", &lens.principal_point, &[2]),
+            Self::Calibrated(Calibrated { focal_length, principal_point, .. })
+            | Self::Fisheye(Fisheye { focal_length, principal_point, .. }) => vec![
+                ("focal_length", focal_length, if is_pair(focal_length) { &[2] } else { &[] }),
+                ("principal_point", principal_point, &[2]),
             ],
         };
         fields.extend(
@@ -197,12 +91,66 @@ impl<A: Data> Lens<A> {
         fields
     }
 
+    /// The other fields, which the formulas of a fisheye camera read.
+    pub(super) fn distortion(&self) -> impl Iterator<Item = (&'static str, &Param<A>, &'static [usize])> {
+        if let Self::Fisheye(lens) = self { Some(lens.distortion()) } else { None }.into_iter().flatten()
+    }
+
+    /// The lenses of the chosen cameras of `parts`, which are of one kind and for batches of the given sizes.
+    pub(super) fn pick(parts: &[(&Self, usize)], indices: &[usize], device: &Device) -> Result<Self> {
+        let paired = parts
+            .iter()
+            .map(|(lens, len)| Ok((lens.with_focal_pairs(device)?, *len)))
+            .collect::<Result<Vec<_>>>()?;
+        let mut picked = paired[0].0.clone();
+        for (name, param) in picked.params_mut() {
+            let (mut fields, mut row) = (Vec::new(), &[][..]);
+            for (lens, len) in &paired {
+                for (_, field, shape) in
+                    lens.fields().into_iter().chain(lens.distortion()).filter(|field| field.0 == name)
+                {
+                    fields.push((field.clone(), *len));
+                    row = shape;
+                }
+            }
+            *param = Param::pick(&fields, row, indices, device)?;
+        }
+        if let Self::Calibrated(Calibrated { image_sizes: Some(picked), .. }) = &mut picked {
+            let mut all = Vec::new();
+            for (lens, len) in parts {
+                if let Self::Calibrated(Calibrated { image_sizes: Some(sizes), .. }) = lens {
+                    all.extend(sizes.iter().cycle().take(*len));
+                }
+            }
+            *picked = indices.iter().map(|&index| all[index]).collect();
+        }
+        Ok(picked)
+    }
+
+    /// The same lens, with `[fx, fy]` in place of a single focal length.
+    fn with_focal_pairs(&self, device: &Device) -> Result<Self> {
+        let mut lens = self.clone();
+        for (_, focal) in
+            lens.params_mut().into_iter().filter(|(name, focal)| *name == "focal_length" && !is_pair(focal))
+        {
+            *focal = match focal.numbers() {
+                Some(numbers) => Vec::from_iter(numbers.iter().map(|&length| [length; 2])).into(),
+                None => {
+                    let column = focal.on(device)?.reshape(&[focal.shape().iter().product(), 1])?;
+                    Param::data(A::concat(&[&column, &column], 1)?)
+                }
+            };
+        }
+        Ok(lens)
+    }
+
     /// The batch size, after checking shapes, and the values of fields given as plain numbers.
     pub(super) fn check(&self) -> Result<usize> {
         let size = |(name, field, row): (&'static str, &Param<A>, &[usize])| {
             Ok((name, field.batch_size(name, row)?))
         };
-        let mut sizes = self.fields().into_iter().map(size).collect::<Result<Vec<_>>>()?;
+        let mut sizes =
+            self.fields().into_iter().chain(self.distortion()).map(size).collect::<Result<Vec<_>>>()?;
         match self {
             Self::FovPerspective(lens) => {
                 ensure_below("fov", &0.0.into(), &lens.fov, "must be above 0 degrees")?;
@@ -218,6 +166,7 @@ impl<A: Data> Lens<A> {
                     sizes.push(("image_sizes", size_table(image_sizes)?.shape()[0]));
                 }
             }
+            Self::Fisheye(_) => {}
         }
         if let Some((znear, zfar)) = self.planes() {
             ensure_below("znear", znear, zfar, "must be below zfar")?;
@@ -227,8 +176,9 @@ impl<A: Data> Lens<A> {
 
     /// `[count, 6]`, for `Intrinsics::read`. It is not cached, since an optimizer may edit a tensor in place.
     pub(super) fn intrinsics(&self, count: usize, units: Units, device: &Device) -> Result<A> {
-        let focal_pairs;
+        let paired = self.with_focal_pairs(device)?;
         let mut call = match self {
+            Self::Fisheye(_) => CALIBRATED.call(device, count),
             Self::FovPerspective(_) => FOV_PERSPECTIVE.call(device, count),
             Self::FovOrthographic(_) => FOV_ORTHOGRAPHIC.call(device, count),
             Self::Calibrated(lens) => {
@@ -241,26 +191,19 @@ impl<A: Data> Lens<A> {
                 }
             }
         };
-        let mut fields = self.fields();
-        if let Self::Calibrated(lens) = self
-            && !lens.has_two_focal_lengths()
-        {
-            let focal = lens.focal_length.on(device)?;
-            let focal = focal.reshape(&[focal.shape().iter().product(), 1])?;
-            focal_pairs = Param::data(A::concat(&[&focal, &focal], 1)?);
-            fields[0].1 = &focal_pairs;
-        }
-        for (name, field, _) in fields {
+        for (name, field, _) in paired.fields() {
             call = call.param(name, field)?;
         }
         call.run(&[count, 6])
     }
 }
 
+fn is_pair<A: Data>(focal_length: &Param<A>) -> bool {
+    focal_length.shape().last() == Some(&2)
+}
+
 fn ensure_below<A: Data>(argument: &str, low: &Param<A>, high: &Param<A>, problem: &str) -> Result<()> {
-    let (Some(low), Some(high)) = (low.numbers(), high.numbers()) else { return Ok(()) };
-    let mut pairs = low.iter().cycle().zip(high.iter().cycle()).take(low.len().max(high.len()));
-    ensure!(pairs.all(|(low, high)| low < high), argument, "{problem}");
+    ensure!(low.is_below(high), argument, "{problem}");
     Ok(())
 }
 
@@ -290,6 +233,12 @@ macro_rules! lenses {
         }
 
         impl<A: Data> Lens<A> {
+            fn params_mut(&mut self) -> Vec<(&'static str, &mut Param<A>)> {
+                match self {
+                    $(Self::$name(lens) => vec![$((stringify!($param), &mut lens.$param)),+]),+
+                }
+            }
+
             pub(super) fn map_data<B: Data>(&self, map: &dyn Fn(&A) -> Result<B>) -> Result<Lens<B>> {
                 Ok(match self {
                     $(Self::$name(lens) => Lens::$name($name {
@@ -305,5 +254,6 @@ macro_rules! lenses {
 lenses!(
     FovPerspective { fov, aspect_ratio, znear, zfar; },
     FovOrthographic { min_xy, max_xy, scale_xyz, znear, zfar; },
-    Calibrated { focal_length, principal_point; perspective, image_sizes }
+    Calibrated { focal_length, principal_point; perspective, image_sizes },
+    Fisheye { focal_length, principal_point, radial_params, tangential_params, thin_prism_params; }
 );

@@ -1,14 +1,20 @@
 //! Batches of cameras: a pose and a lens for each.
 
+mod batch;
+mod fisheye;
 mod image_size;
 mod intrinsics;
 mod lens;
+mod linear;
 mod look_at;
 mod opencv;
 mod projection;
 
+pub use batch::join_cameras_as_batch;
+pub use fisheye::Fisheye;
 pub use image_size::ImageSize;
-pub use lens::{Calibrated, FovOrthographic, FovPerspective, Lens};
+pub use lens::Lens;
+pub use linear::{Calibrated, FovOrthographic, FovPerspective};
 pub use look_at::{LookAt, look_at_view_transform};
 pub use opencv::{OpenCvCameras, PixelCenter};
 pub(crate) use projection::Camera;
@@ -109,9 +115,13 @@ impl<A: Data> Cameras<A> {
         &self.lens
     }
 
-    /// Whether distant things look smaller.
+    /// Whether the lens is a pinhole, which divides by depth. A fisheye lens is not.
     pub fn is_perspective(&self) -> bool {
         self.lens.is_perspective()
+    }
+
+    pub(crate) fn is_fisheye(&self) -> bool {
+        matches!(self.lens, Lens::Fisheye(_))
     }
 
     /// The number of cameras.

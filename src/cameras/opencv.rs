@@ -119,11 +119,16 @@ impl<A: Data> Cameras<A> {
         image_sizes: &[ImageSize],
         pixel_center: PixelCenter,
     ) -> Result<OpenCvCameras<A>> {
-        ensure!(self.is_perspective(), "cameras", "are orthographic, which OpenCV cannot describe");
+        ensure!(
+            self.is_perspective(),
+            "cameras",
+            "have {}, and a camera matrix needs a perspective one",
+            self.lens.kind()
+        );
         let count = batch_size([("cameras", self.len), ("image_sizes", image_sizes.len())])?;
         let intrinsics = self.ndc_intrinsics()?;
         let [rotation, tvec, camera_matrix] = self
-            .bind(TO_OPENCV.call(&self.device, count), &intrinsics)
+            .bind(TO_OPENCV.call(&self.device, count), &intrinsics)?
             .constant("image_sizes", &size_table(image_sizes)?.on(&self.device)?)
             .float("shift", pixel_center.shift())
             .run_all([&[count, 3, 3], &[count, 3], &[count, 3, 3]])?;

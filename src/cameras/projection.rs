@@ -1,10 +1,12 @@
 //! Moving points between world space, view space, NDC and the screen.
 
 use super::Cameras;
+use super::fisheye::Distortion;
 use super::image_size::{ImageSize, Screen, size_table};
 use super::intrinsics::{Intrinsics, Units};
 use crate::Result;
 use crate::array::{Call, Data};
+use crate::error::ensure;
 use crate::formula::{Bool, Float, Formula, Int, Recorder, formula};
 use crate::math::{Real, Vector2, Vector3};
 use crate::structures::batch_point;
@@ -50,6 +52,8 @@ pub(crate) struct Camera {
     pub(super) pose: Pose,
     pub(super) lens: Intrinsics,
     perspective: Bool,
+    /// A fisheye lens has formulas of its own, so that others do not pay for it.
+    distortion: Option<Distortion>,
 }
 
 impl Camera {
@@ -58,7 +62,20 @@ impl Camera {
             pose: Pose::read(f, camera),
             lens: Intrinsics::read(f, camera),
             perspective: f.flag("perspective"),
+            distortion: None,
         }
+    }
+
+    pub(crate) fn read_fisheye(f: &mut Recorder, camera: Int) -> Self {
+        Self {
+            distortion: Some(Distortion::read(f, camera)),
+            perspective: false.into(),
+            ..Self::read(f, camera)
+        }
+    }
+
+    pub(crate) fn focal_and_center(self) -> (Vector2<Float>, Vector2<Float>) {
+        (self.lens.focal, self.lens.center)
     }
 
     pub(crate) fn to_view(self, world: Vector3<Float>) -> Vector3<Float> {
@@ -68,35 +85,45 @@ impl Camera {
     /// The projected x and y before the division by `w`, and `w`.
     pub(crate) fn homogeneous(self, view: Vector3<Float>) -> (Vector2<Float>, Float) {
         let (Intrinsics { focal, center, .. }, w) = (self.lens, view.z.keep_if(self.perspective, 1.0));
-        (Vector2::new(focal.x * view.x, focal.y * view.y) + center * w, w)
+        let xy = self.distortion.map_or(view.xy(), |distortion| distortion.project(view));
+        (Vector2::new(focal.x * xy.x, focal.y * xy.y) + center * w, w)
     }
 }
 
-formula! {
-    static PROJECT = differentiable("project_points", |f| {
-        let (index, world) = batch_point(f);
-        let (mut camera, screen) = (Camera::read(f, index), Screen::read(f, index));
-        let (to_screen, on_screen) = (f.flag("to_screen"), camera.lens.on(&screen));
-        camera.lens.focal = Vector2::select(to_screen, on_screen.focal, camera.lens.focal);
-        camera.lens.center = Vector2::select(to_screen, on_screen.center, camera.lens.center);
-        let view = camera.to_view(world);
-        let (xy, w) = camera.homogeneous(view);
-        let depth = camera.lens.depth_scale * view.z + camera.lens.depth_offset;
-        let projected = [xy.x, xy.y, depth].map(|value| value.div_or_zero(w));
-        let result = Vector3::select(f.flag("view_only"), view, projected.into());
-        f.output("result", result.to_array());
-    });
+formula! { static PROJECT = differentiable("project_points", |f| projection(f, Camera::read)); }
+formula! { static PROJECT_FISHEYE = differentiable("project_points_fisheye", |f| projection(f, Camera::read_fisheye)); }
+formula! { static UNPROJECT = differentiable("unproject_points", |f| unprojection(f, Camera::read)); }
+formula! { static UNPROJECT_FISHEYE = differentiable("unproject_points_fisheye", |f| unprojection(f, Camera::read_fisheye)); }
+
+/// The formula for any other lens, and that for a fisheye.
+type Formulas = [&'static Formula; 2];
+static PROJECTIONS: Formulas = [&PROJECT, &PROJECT_FISHEYE];
+static UNPROJECTIONS: Formulas = [&UNPROJECT, &UNPROJECT_FISHEYE];
+
+fn projection(f: &mut Recorder, read_camera: fn(&mut Recorder, Int) -> Camera) {
+    let (index, world) = batch_point(f);
+    let (mut camera, screen) = (read_camera(f, index), Screen::read(f, index));
+    let (to_screen, on_screen) = (f.flag("to_screen"), camera.lens.on(&screen));
+    camera.lens.focal = Vector2::select(to_screen, on_screen.focal, camera.lens.focal);
+    camera.lens.center = Vector2::select(to_screen, on_screen.center, camera.lens.center);
+    let view = camera.to_view(world);
+    let (xy, w) = camera.homogeneous(view);
+    let depth = camera.distortion.map_or(camera.lens.depth_scale * view.z + camera.lens.depth_offset, |_| w);
+    let projected = [xy.x, xy.y, depth].map(|value| value.div_or_zero(w));
+    let result = Vector3::select(f.flag("view_only"), view, projected.into());
+    f.output("result", result.to_array());
 }
 
-formula! {
-    static UNPROJECT = differentiable("unproject_points", |f| {
-        let (index, point) = batch_point(f);
-        let Camera { pose, lens, perspective } = Camera::read(f, index);
-        let ray = (point.xy() - lens.center) * point.z.keep_if(perspective, 1.0);
-        let view = Vector3::new(ray.x.div_or_zero(lens.focal.x), ray.y.div_or_zero(lens.focal.y), point.z);
-        let result = Vector3::select(f.flag("view_only"), view, pose.to_world(view));
-        f.output("result", result.to_array());
-    });
+fn unprojection(f: &mut Recorder, read_camera: fn(&mut Recorder, Int) -> Camera) {
+    let (index, point) = batch_point(f);
+    let Camera { pose, lens, perspective, distortion } = read_camera(f, index);
+    let offset = point.xy() - lens.center;
+    let ray = Vector2::new(offset.x.div_or_zero(lens.focal.x), offset.y.div_or_zero(lens.focal.y));
+    let xy = distortion
+        .map_or(ray * point.z.keep_if(perspective, 1.0), |distortion| distortion.unproject(ray) * point.z);
+    let view = Vector3::new(xy.x, xy.y, point.z);
+    let result = Vector3::select(f.flag("view_only"), view, pose.to_world(view));
+    f.output("result", result.to_array());
 }
 
 formula! {
@@ -108,7 +135,7 @@ formula! {
 
 formula! {
     static MATRICES = differentiable("camera_matrices", |f| {
-        let Camera { pose, lens, perspective } = Camera::read(f, f.element());
+        let Camera { pose, lens, perspective, .. } = Camera::read(f, f.element());
         let (with_pose, with_lens) = (f.flag("with_pose"), f.flag("with_lens"));
         let rows = [0, 1, 2, 3].map(|row| {
             let unit = |column| Float::from(f32::from(row == column));
@@ -129,24 +156,24 @@ formula! {
 impl<A: Data> Cameras<A> {
     /// From world space to view space.
     pub fn transform_points_view(&self, points: &A) -> Result<A> {
-        self.map_points(&PROJECT, points, Units::Own, 1, |call| call.flag("view_only", true))
+        self.map_points(PROJECTIONS, points, Units::Own, 1, |call| call.flag("view_only", true))
     }
 
     /// From world space through the lens, in the lens's own units.
     pub fn transform_points(&self, points: &A) -> Result<A> {
-        self.map_points(&PROJECT, points, Units::Own, 1, |call| call)
+        self.map_points(PROJECTIONS, points, Units::Own, 1, |call| call)
     }
 
     /// From world space to NDC.
     pub fn transform_points_ndc(&self, points: &A) -> Result<A> {
-        self.map_points(&PROJECT, points, Units::Ndc, 1, |call| call)
+        self.map_points(PROJECTIONS, points, Units::Ndc, 1, |call| call)
     }
 
     /// From world space to pixels, with one image size for each camera or one for all. The origin is
     /// the image's top left corner, so the centre of its first pixel is (0.5, 0.5).
     pub fn transform_points_screen(&self, points: &A, image_sizes: &[ImageSize]) -> Result<A> {
         let sizes = size_table(image_sizes)?.on(&self.device)?;
-        self.map_points(&PROJECT, points, Units::Ndc, image_sizes.len(), |call| {
+        self.map_points(PROJECTIONS, points, Units::Ndc, image_sizes.len(), |call| {
             call.flag("to_screen", true).constant("image_sizes", &sizes)
         })
     }
@@ -154,18 +181,17 @@ impl<A: Data> Cameras<A> {
     /// To world space from x and y as [`transform_points`](Self::transform_points) gives them, and
     /// view-space depth.
     pub fn unproject_points(&self, xy_depth: &A) -> Result<A> {
-        self.map_points(&UNPROJECT, xy_depth, Units::Own, 1, |call| call)
+        self.map_points(UNPROJECTIONS, xy_depth, Units::Own, 1, |call| call)
     }
 
     /// As [`unproject_points`](Self::unproject_points), to view space.
     pub fn unproject_points_to_view(&self, xy_depth: &A) -> Result<A> {
-        self.map_points(&UNPROJECT, xy_depth, Units::Own, 1, |call| call.flag("view_only", true))
+        self.map_points(UNPROJECTIONS, xy_depth, Units::Own, 1, |call| call.flag("view_only", true))
     }
 
     /// `[N, 3]`: where each camera is in world space.
     pub fn centers(&self) -> Result<A> {
-        let call = CENTERS.call(&self.device, self.len);
-        call.data("rotation", &self.rotation).data("translation", &self.translation).run(&[self.len, 3])
+        self.bind_pose(CENTERS.call(&self.device, self.len)).run(&[self.len, 3])
     }
 
     /// `[N, 4, 4]` for row vectors, from world space to view space.
@@ -188,32 +214,42 @@ impl<A: Data> Cameras<A> {
         self.lens.intrinsics(self.len, Units::Ndc, &self.device)
     }
 
-    /// Supplies what [`Camera::read`] reads.
-    pub(crate) fn bind<'a>(&'a self, call: Call<'a, A>, intrinsics: &'a A) -> Call<'a, A> {
-        call.data("rotation", &self.rotation)
-            .data("translation", &self.translation)
-            .data("intrinsics", intrinsics)
-            .flag("perspective", self.is_perspective())
+    /// Supplies what [`Camera::read`] reads or, for a fisheye lens, [`Camera::read_fisheye`].
+    pub(crate) fn bind<'a>(&'a self, call: Call<'a, A>, intrinsics: &'a A) -> Result<Call<'a, A>> {
+        let call =
+            self.bind_pose(call).data("intrinsics", intrinsics).flag("perspective", self.is_perspective());
+        self.lens.distortion().try_fold(call, |call, (name, field, _)| call.param(name, field))
+    }
+
+    /// Supplies what [`Pose::read`] reads.
+    pub(super) fn bind_pose<'a>(&'a self, call: Call<'a, A>) -> Call<'a, A> {
+        call.data("rotation", &self.rotation).data("translation", &self.translation)
     }
 
     fn matrices(&self, with_pose: bool, with_lens: bool) -> Result<A> {
-        let intrinsics = self.lens.intrinsics(self.len, Units::Own, &self.device)?;
-        let call =
-            MATRICES.call(&self.device, self.len).flag("with_pose", with_pose).flag("with_lens", with_lens);
-        self.bind(call, &intrinsics).run(&[self.len, 4, 4])
+        let (call, shape) =
+            (MATRICES.call(&self.device, self.len).flag("with_pose", with_pose), [self.len, 4, 4]);
+        if !with_lens {
+            return self.bind_pose(call).run(&shape);
+        }
+        ensure!(!self.is_fisheye(), "cameras", "have a fisheye lens, which no matrix describes");
+        self.bind(call, &self.lens.intrinsics(self.len, Units::Own, &self.device)?)?
+            .flag("with_lens", true)
+            .run(&shape)
     }
 
     fn map_points(
         &self,
-        formula: &'static Formula,
+        formulas: Formulas,
         points: &A,
         units: Units,
         image_sizes: usize,
         configure: impl for<'a> FnOnce(Call<'a, A>) -> Call<'a, A>,
     ) -> Result<A> {
         let parts = [("cameras", self.len), ("image_sizes", image_sizes)];
-        let (call, [batch, count]) = formula.over_points(points, &parts, &self.device)?;
+        let (call, [batch, count]) =
+            formulas[usize::from(self.is_fisheye())].over_points(points, &parts, &self.device)?;
         let intrinsics = self.lens.intrinsics(self.len, units, &self.device)?;
-        configure(self.bind(call, &intrinsics)).run(&[batch, count, 3])
+        configure(self.bind(call, &intrinsics)?).run(&[batch, count, 3])
     }
 }

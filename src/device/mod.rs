@@ -11,6 +11,7 @@ mod select;
 mod wgpu;
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub(crate) use buffer::{Buffer, Lender, Memory, WORD};
@@ -39,6 +40,7 @@ struct Shared {
     pool: Pool,
     gpu: Option<Box<dyn Gpu>>,
     lender: Option<Arc<dyn Lender>>,
+    deterministic: AtomicBool,
 }
 
 /// The kind of a [`Device`].
@@ -89,7 +91,13 @@ impl DeviceInfo {
 
 impl Device {
     fn new(info: DeviceInfo, gpu: Option<Box<dyn Gpu>>, lender: Option<Arc<dyn Lender>>) -> Self {
-        Self(Arc::new(Shared { info, pool: Pool::default(), gpu, lender }))
+        Self(Arc::new(Shared {
+            info,
+            pool: Pool::default(),
+            gpu,
+            lender,
+            deterministic: AtomicBool::new(false),
+        }))
     }
 
     /// The kind of device.
@@ -110,6 +118,17 @@ impl Device {
     /// Frees the memory that is kept for reuse. It is at most as much as was ever in use at once.
     pub fn release_cached_memory(&self) {
         self.0.pool.clear();
+    }
+
+    /// Makes every result and gradient on this GPU the same bits from run to run, for all its clones.
+    /// It is off by default, and `docs/devices.md` has its cost.
+    pub fn set_deterministic(&self, deterministic: bool) {
+        self.0.deterministic.store(deterministic, Ordering::Relaxed);
+    }
+
+    /// Whether results repeat bit for bit, as they always do on the CPU.
+    pub fn is_deterministic(&self) -> bool {
+        self.gpu().is_none() || self.0.deterministic.load(Ordering::Relaxed)
     }
 
     /// The launch interface, or `None` on the CPU.

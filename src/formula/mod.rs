@@ -24,7 +24,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub(crate) use graph::Type;
 pub(crate) use module::{Entry, Module};
 pub(crate) use program::{Interface, Params, Rows, Slot};
-pub(crate) use recorder::Recorder;
+pub(crate) use recorder::{Recorder, Table};
 pub(crate) use value::{Bool, Float, Int};
 
 use crate::Result;
@@ -122,7 +122,7 @@ impl Formula {
         let compiled = self.compiled(variant);
         let program = &compiled.program;
         match launch.device.gpu() {
-            Some(device) => gpu::run(device, self.name, variant, program, &launch),
+            Some(gpu) => gpu::Run { gpu, module: self.name, variant, program, launch: &launch }.start(),
             None => {
                 cpu::run(compiled.cpu.get_or_init(|| cpu::Code::lower(program)), program, launch);
                 Ok(())

@@ -115,10 +115,14 @@ impl Recorder {
     }
 
     /// As [`Self::output`], with `skipped` in place of zeros.
-    pub(crate) fn output_or<const W: usize>(&mut self, name: &str, values: [Float; W], skipped: f32) {
-        let slot = self.interface.writes.len();
+    pub(crate) fn output_or<T, P, const W: usize>(&mut self, name: &str, values: [T; W], skipped: P)
+    where
+        T: Value + From<P>,
+    {
+        let (slot, skipped) = (self.interface.writes.len(), T::from(skipped).id());
         self.output(name, values);
-        self.interface.writes[slot].skipped = skipped.to_bits();
+        self.interface.writes[slot].skipped =
+            with_graph(|graph| graph.constant(skipped)).expect("a plain number");
     }
 
     /// Adds each of `terms`, a row index and its values, to an output that starts as zeros.

@@ -131,6 +131,10 @@ impl Real for Float {
         apply(Operator::Floor, &[self.0])
     }
 
+    fn exp(self) -> Self {
+        apply(Operator::Exp, &[self.0])
+    }
+
     fn detach(self) -> Self {
         apply(Operator::Detach, &[self.0])
     }
@@ -149,10 +153,6 @@ impl Real for Float {
 }
 
 impl Float {
-    pub(crate) fn exp(self) -> Self {
-        apply(Operator::Exp, &[self.0])
-    }
-
     pub(crate) fn ln(self) -> Self {
         apply(Operator::Ln, &[self.0])
     }

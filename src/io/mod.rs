@@ -1,8 +1,9 @@
-//! Reading meshes, and reading and writing images. Files are parsed on the host.
+//! Reading meshes and point clouds, and reading and writing images and arrays. Files are parsed on the host.
 
 mod images;
 mod model;
 mod mtl;
+mod npy;
 mod obj;
 mod ply;
 mod polygons;
@@ -12,30 +13,72 @@ mod text;
 use std::io::Write;
 use std::path::Path;
 
-pub use images::{load_image, save_image};
+pub use images::{load_image, save_gif, save_image};
+pub use npy::save_npy;
 
-use crate::{Device, Error, Meshes, Result};
+use crate::{Array, Device, Error, Meshes, Pointclouds, Result, Textures};
 
-/// A mesh, and what was wrong with its file without stopping it from loading.
-#[derive(Debug)]
+/// What a model file holds, as a batch of one.
+#[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct LoadedMesh {
-    /// A batch of one.
-    pub mesh: Meshes,
+pub enum Geometry {
+    /// The file has faces.
+    Mesh(Meshes),
+    /// The file has only points. Their colours, if they have any, are the features.
+    Cloud(Pointclouds),
+}
+
+impl Geometry {
+    /// `[P, 3]`: the vertices or the points.
+    pub fn points_packed(&self) -> &Array {
+        match self {
+            Self::Mesh(mesh) => mesh.verts_packed(),
+            Self::Cloud(cloud) => cloud.points_packed(),
+        }
+    }
+
+    /// The cloud, or a mesh's vertices with their colours.
+    pub fn into_pointcloud(self) -> Result<Pointclouds> {
+        match self {
+            Self::Cloud(cloud) => Ok(cloud),
+            Self::Mesh(mesh) => match (Pointclouds::new(mesh.verts_packed())?, mesh.textures()) {
+                (cloud, Some(Textures::Vertex(colors))) => {
+                    cloud.with_features(colors.verts_features_packed())
+                }
+                (cloud, _) => Ok(cloud),
+            },
+        }
+    }
+}
+
+/// A model, and what was wrong with its file without stopping it from loading.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Loaded {
+    /// The mesh or the cloud.
+    pub geometry: Geometry,
     /// One line each, such as for a texture that is missing.
     pub warnings: Vec<String>,
 }
 
-/// Reads an OBJ file with its materials and textures, or a PLY file, as a batch of one mesh.
-///
-/// Vertices keep the file's order and number, and polygons become triangles. A material or texture
-/// that cannot be read is left out; [`load_mesh_with_warnings`] says which.
+/// As [`load`], for a file that must have faces.
 pub fn load_mesh(path: impl AsRef<Path>, device: &Device) -> Result<Meshes> {
-    load_mesh_with_warnings(path, device).map(|loaded| loaded.mesh)
+    match load(&path, device)?.geometry {
+        Geometry::Mesh(mesh) => Ok(mesh),
+        Geometry::Cloud(_) => Err(Error::file(path.as_ref(), "the file has no faces")),
+    }
 }
 
-/// As [`load_mesh`], with the warnings.
-pub fn load_mesh_with_warnings(path: impl AsRef<Path>, device: &Device) -> Result<LoadedMesh> {
+/// As [`load`], for the points or the vertices of a file.
+pub fn load_pointcloud(path: impl AsRef<Path>, device: &Device) -> Result<Pointclouds> {
+    load(path, device)?.geometry.into_pointcloud()
+}
+
+/// Reads an OBJ file with its materials and textures, or a PLY file.
+///
+/// Vertices keep the file's order and number, and polygons become triangles. A material or texture
+/// that cannot be read is left out, with a warning.
+pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<Loaded> {
     let path = path.as_ref();
     let bytes = std::fs::read(path).map_err(|cause| Error::io(path, cause))?;
     let model = match extension(path).as_str() {
@@ -49,7 +92,7 @@ pub fn load_mesh_with_warnings(path: impl AsRef<Path>, device: &Device) -> Resul
     };
     drop(bytes);
     match model.map_err(|problem| Error::file(path, problem))? {
-        model if model.faces.is_empty() => Err(Error::file(path, "the file has no faces")),
+        model if model.verts.is_empty() => Err(Error::file(path, "the file has no vertices")),
         model => model.upload(device),
     }
 }

@@ -1,8 +1,8 @@
-//! A mesh as a parser leaves it, before it goes to a device.
+//! A model as a parser leaves it, before it goes to a device.
 
-use super::LoadedMesh;
+use super::{Geometry, Loaded};
 use crate::array::Array;
-use crate::{Device, Meshes, PaddingMode, Result, TexturesUv, TexturesVertex};
+use crate::{Device, Meshes, PaddingMode, Pointclouds, Result, TexturesUv, TexturesVertex};
 
 /// Indices are in range, and positions finite.
 #[derive(Default)]
@@ -37,7 +37,14 @@ impl Maps {
 }
 
 impl Model {
-    pub(super) fn upload(self, device: &Device) -> Result<LoadedMesh> {
+    pub(super) fn upload(self, device: &Device) -> Result<Loaded> {
+        if self.faces.is_empty() {
+            let mut cloud = Pointclouds::new(&Array::from_rows(&self.verts, device)?)?;
+            if !self.colors.is_empty() {
+                cloud = cloud.with_features(&Array::from_rows(&self.colors, device)?)?;
+            }
+            return Ok(Loaded { geometry: Geometry::Cloud(cloud), warnings: self.warnings });
+        }
         let mut mesh = Meshes::single(&Array::from_rows(&self.verts, device)?, self.faces)?;
         if let Some(Maps { uvs, face_uvs, face_maps, texels, sizes, paddings }) = self.maps {
             let (texels, uvs) = (
@@ -49,7 +56,7 @@ impl Model {
         } else if !self.colors.is_empty() {
             mesh = mesh.with_textures(TexturesVertex::new(&Array::from_rows(&self.colors, device)?)?)?;
         }
-        Ok(LoadedMesh { mesh, warnings: self.warnings })
+        Ok(Loaded { geometry: Geometry::Mesh(mesh), warnings: self.warnings })
     }
 
     /// Files give colours from 0 to 1 or from 0 to 255, and do not say which.

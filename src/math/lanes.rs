@@ -4,7 +4,7 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
 use pulp::Simd;
 
-use super::{Real, Vector3};
+use super::{Real, Vector3, elementary};
 
 /// The most lanes that any instruction set has.
 pub(crate) const MAX_LANES: usize = 16;
@@ -29,6 +29,23 @@ impl<S: Simd> Lanes<S> {
         Self(simd, bytemuck::pod_read_unaligned(bytemuck::cast_slice(&values[..Self::COUNT])))
     }
 
+    /// As [`Self::load`], with zeros where the values end early.
+    #[inline(always)]
+    pub(crate) fn load_padded(simd: S, values: &[f32]) -> Self {
+        if values.len() >= Self::COUNT {
+            return Self::load(simd, values);
+        }
+        let mut padded = [0.0; MAX_LANES];
+        padded[..values.len()].copy_from_slice(values);
+        Self::load(simd, &padded)
+    }
+
+    /// Overwrites the first `COUNT` values.
+    #[inline(always)]
+    pub(crate) fn store(self, values: &mut [f32]) {
+        values[..Self::COUNT].copy_from_slice(&self.to_array()[..Self::COUNT]);
+    }
+
     /// 0, 1, 2 and so on.
     #[inline(always)]
     pub(crate) fn ramp(simd: S) -> Self {
@@ -48,6 +65,11 @@ impl<S: Simd> Lanes<S> {
         let mut values = [0.0; MAX_LANES];
         values[..Self::COUNT].copy_from_slice(bytemuck::cast_slice(std::slice::from_ref(&self.1)));
         values
+    }
+
+    #[inline(always)]
+    pub(crate) fn sum(self) -> f32 {
+        self.0.reduce_sum_f32s(self.1)
     }
 
     /// As [`Self::to_array`], for whole numbers from 0 to 2^23.
@@ -175,6 +197,14 @@ impl<S: Simd> Real for Lanes<S> {
     fn floor(mut self) -> Self {
         for lane in bytemuck::cast_slice_mut::<_, f32>(std::slice::from_mut(&mut self.1)) {
             *lane = lane.floor();
+        }
+        self
+    }
+
+    #[inline(always)]
+    fn exp(mut self) -> Self {
+        for lane in bytemuck::cast_slice_mut::<_, f32>(std::slice::from_mut(&mut self.1)) {
+            *lane = elementary::exp(*lane);
         }
         self
     }

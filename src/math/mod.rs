@@ -3,7 +3,9 @@
 //! Everything here is `#[inline(always)]` and avoids closures: SIMD instructions are only available
 //! to code that is inlined into the function that pulp dispatched.
 
+pub(crate) mod elementary;
 mod lanes;
+mod scalar;
 mod vector;
 
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
@@ -34,6 +36,7 @@ pub(crate) trait Real:
     fn abs(self) -> Self;
     fn sqrt(self) -> Self;
     fn floor(self) -> Self;
+    fn exp(self) -> Self;
     /// The same value, with no gradient.
     fn detach(self) -> Self;
 

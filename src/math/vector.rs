@@ -81,11 +81,19 @@ impl<S: Real> Vector2<S> {
     /// The squared distance to the segment from `start` to `end`, which may be a point.
     #[inline(always)]
     pub(crate) fn distance_squared_to_segment(self, start: Self, end: Self) -> S {
-        let (along, offset) = (end - start, self - start);
-        // The distance is least at `t`, so `t` adds nothing to the gradient.
-        let t = offset.dot(along).div_or_zero(along.dot(along)).clamp(0.0, 1.0).detach();
-        let gap = offset - along * t;
+        let (_, gap) = self.offset_from_segment(start, end);
         gap.dot(gap)
+    }
+
+    /// How far along the segment its nearest point is, from 0 to 1, and the way from there to here.
+    #[inline(always)]
+    pub(crate) fn offset_from_segment(self, start: Self, end: Self) -> (S, Self) {
+        let (along, offset) = (end - start, self - start);
+        // The inverse is the same for every pixel of a face, so loops over them hoist the division.
+        let t = offset.dot(along) * self.x.constant(1.0).div_or_zero(along.dot(along));
+        // The distance is least at `t`, so `t` adds nothing to the gradient.
+        let t = t.clamp(0.0, 1.0).detach();
+        (t, offset - along * t)
     }
 }
 

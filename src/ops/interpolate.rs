@@ -64,7 +64,7 @@ pub(crate) fn interpolate<A: Data>(
 }
 
 /// Runs formulas for 1 to 4 channels over `values [rows, C]`, a group at a time, and joins the results.
-pub(super) fn by_channels<A: Data>(
+pub(crate) fn by_channels<A: Data>(
     values: &A,
     formulas: [&'static Formula; 4],
     run: impl Fn(&'static Formula, &A) -> Result<A>,

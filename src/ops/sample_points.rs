@@ -117,7 +117,7 @@ pub fn sample_points_from_meshes<A: Data>(
     }
     if textures {
         let bary_coords = A::from_array(&bary_coords.as_array()?)?;
-        clouds = clouds.with_features(&sample_textures(meshes, &picked, &bary_coords)?)?;
+        clouds = clouds.with_features(&sample_textures(meshes, &picked, &bary_coords, None)?)?;
     }
     Ok(clouds)
 }

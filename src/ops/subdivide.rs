@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::sample_atlas::split_atlas;
 use crate::array::{Data, Mirrored, ensure_shape, gather_rows};
 use crate::error::ensure;
 use crate::structures::{Ragged, Topology};
@@ -64,6 +65,7 @@ impl SubdivideMeshes {
         let textures = match meshes.textures() {
             None => None,
             Some(Textures::Uv(textures)) => Some(textures.split_faces(&ours.faces)?.into()),
+            Some(Textures::Atlas(textures)) => Some(split_atlas(textures, &ours.faces)?.into()),
             Some(Textures::Vertex(textures)) => {
                 Some(TexturesVertex::new(&self.apply_to_features(textures.verts_features_packed())?)?.into())
             }

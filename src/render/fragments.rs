@@ -1,11 +1,12 @@
 //! What the rasterizer finds at each pixel.
 
+use super::blend::ensure_batch;
+use super::rasterize::{ProjectedMeshes, antialias};
 use super::views::Views;
-use crate::array::{Array, Call, Data, Engine, ensure_shape};
+use crate::array::{Array, Data, Engine, ensure_shape};
 use crate::error::ensure;
-use crate::formula::Formula;
 use crate::ops::{Corners, interpolate, sample_textures};
-use crate::{ImageSize, Meshes, Result};
+use crate::{ImageSize, Meshes, Result, SamplingMode, Textures};
 
 /// The K nearest faces at each pixel of N images, nearest first. Every value is -1 in layers that
 /// no face fills.
@@ -15,8 +16,7 @@ pub struct Fragments<A: Data = Array> {
     pub(super) zbuf: A,
     pub(super) bary_coords: A,
     pub(super) dists: A,
-    /// The packed faces of the meshes that were rasterized.
-    pub(super) num_faces: usize,
+    pub(super) projected: ProjectedMeshes<A>,
 }
 
 impl<A: Data> Fragments<A> {
@@ -63,59 +63,80 @@ impl<A: Data> Fragments<A> {
             zbuf: self.zbuf.narrow(3, 0, 1)?,
             bary_coords: self.bary_coords.narrow(3, 0, 1)?,
             dists: self.dists.narrow(3, 0, 1)?,
-            num_faces: self.num_faces,
+            projected: self.projected.clone(),
         })
     }
 
     /// `[N, H, W, K, C]` from `attributes [ΣV, C]` at the packed vertices, with 0 in empty layers.
     pub fn interpolate_vertex_attributes(&self, meshes: &Meshes<A>, attributes: &A) -> Result<A> {
         ensure_shape("attributes", attributes, [&meshes.topology().verts.total().to_string(), "C"])?;
-        self.interpolate_vertices(self.views(meshes)?, attributes, 0)
+        self.ensure_of(meshes)?;
+        self.interpolate_vertices(meshes, attributes, 0)
     }
 
     /// `[N, H, W, K, C]` from the textures of `meshes`, with 0 in empty layers.
     pub fn sample_textures(&self, meshes: &Meshes<A>) -> Result<A> {
-        self.views(meshes)?;
-        sample_textures(meshes, &self.pix_to_face, &self.bary_coords)
+        self.ensure_of(meshes)?;
+        let mip_levels = match meshes.textures() {
+            Some(Textures::Uv(textures)) if textures.sampling == SamplingMode::Trilinear => {
+                Some(self.projected.mip_levels(&self.pix_to_face, textures)?)
+            }
+            _ => None,
+        };
+        sample_textures(meshes, &self.pix_to_face, &self.bary_coords, mip_levels.as_ref())
+    }
+
+    /// Smooths the edges of `images [N, H, W, C]` that a hard shader made from these fragments, which must
+    /// have no blur. The result has gradients to the vertices and cameras that move those edges.
+    ///
+    /// An edge is where a surface ends, folds out of sight or passes through another. Creases and
+    /// textures within one surface are left as they are.
+    pub fn antialias(&self, images: &A) -> Result<A> {
+        let [n, h, w] = [0, 1, 2].map(|axis| self.shape()[axis].to_string());
+        ensure_shape("images", images, [&n, &h, &w, "C"])?;
+        images.ensure_on("images", self.pix_to_face.device())?;
+        antialias(
+            images,
+            &self.projected,
+            &self.pix_to_face.narrow(3, 0, 1)?,
+            &self.zbuf.as_array()?.narrow(3, 0, 1)?,
+        )
     }
 
     /// Interpolates values of vertices, which lie `stride` rows further on for each image.
-    pub(super) fn interpolate_vertices(&self, views: Views<'_>, values: &A, stride: usize) -> Result<A> {
-        let corners = Corners::Vertices { faces: &views.topology.corners.on(views.device)?, stride };
+    pub(super) fn interpolate_vertices(&self, meshes: &Meshes<A>, values: &A, stride: usize) -> Result<A> {
+        let corners = Corners::Vertices { faces: &meshes.topology().corners.on(meshes.device())?, stride };
         interpolate(&self.pix_to_face, &self.bary_coords, corners, values)
     }
 
     /// Checks that these fragments can be of `meshes`.
-    pub(super) fn views<'a>(&self, meshes: &'a Meshes<A>) -> Result<Views<'a>> {
-        let (faces, images) = (meshes.topology().faces.total(), self.batch_size());
-        ensure!(
-            faces == self.num_faces,
-            "meshes",
-            "have {faces} faces, but {} were rasterized",
-            self.num_faces
-        );
+    pub(super) fn ensure_of(&self, meshes: &Meshes<A>) -> Result<()> {
+        let (faces, drawn, images) =
+            (meshes.topology().faces.total(), self.projected.topology.faces.total(), self.batch_size());
+        ensure!(faces == drawn, "meshes", "have {faces} faces, but {drawn} were rasterized");
         ensure!(
             meshes.len() == 1 || meshes.len() == images,
             "meshes",
             "are {}, for {images} images",
             meshes.len()
         );
-        self.pix_to_face.ensure_on("fragments", meshes.device())?;
-        Ok(Views::new(meshes, images))
+        self.pix_to_face.ensure_on("fragments", meshes.device())
+    }
+
+    pub(super) fn views_of(&self, meshes: &Meshes<A>) -> Views {
+        let mut views = Views::new(&meshes.topology().verts, meshes.device());
+        views.images = self.batch_size();
+        views
     }
 
     /// Checks that a batch has one element for each image, or one for all.
     pub(super) fn ensure_batch(&self, argument: &str, len: usize) -> Result<()> {
-        let images = self.batch_size();
-        ensure!(len == 1 || len == images, argument, "has batch size {len}, but there are {images} images");
-        Ok(())
+        ensure_batch(argument, len, self.batch_size())
     }
 
-    /// Starts a formula with one element per fragment, which reads `pix_to_face` and `fragments_per_image`.
-    pub(super) fn call<'a>(&self, formula: &'static Formula) -> Call<'a, A> {
-        let call = formula.call(self.pix_to_face.device(), self.pix_to_face.len());
-        call.constant("pix_to_face", &self.pix_to_face)
-            .int("fragments_per_image", self.shape()[1..].iter().product())
+    /// The shape of images with this many channels.
+    pub(super) fn shape_with(&self, channels: usize) -> [usize; 4] {
+        [self.shape()[0], self.shape()[1], self.shape()[2], channels]
     }
 
     pub(super) fn shape(&self) -> &[usize] {
@@ -126,6 +147,12 @@ impl<A: Data> Fragments<A> {
 impl<A: Data> Clone for Fragments<A> {
     fn clone(&self) -> Self {
         let [zbuf, bary_coords, dists] = [&self.zbuf, &self.bary_coords, &self.dists].map(A::share);
-        Self { pix_to_face: self.pix_to_face.clone(), zbuf, bary_coords, dists, num_faces: self.num_faces }
+        Self {
+            pix_to_face: self.pix_to_face.clone(),
+            zbuf,
+            bary_coords,
+            dists,
+            projected: self.projected.clone(),
+        }
     }
 }

@@ -8,7 +8,7 @@ use crate::array::{Call, Data};
 use crate::error::ensure;
 use crate::formula::{Float, Int, Recorder, formula};
 use crate::math::{Real, Vector3};
-use crate::structures::LightKind;
+use crate::structures::{Light, LightKind};
 use crate::{Cameras, Lights, Materials, Meshes, Result, Textures};
 
 const COLORS: [[&str; 2]; 3] = [
@@ -105,9 +105,9 @@ pub(super) enum Shading {
 /// Everything about a batch of images that lighting depends on, but for the meshes.
 pub(super) struct Lighting<'a, A: Data> {
     fragments: &'a Fragments<A>,
-    lights: &'a Lights<A>,
+    /// Each light, with its colours times the material's.
+    lights: Vec<(&'a Light<A>, A)>,
     materials: &'a Materials<A>,
-    colors: A,
     eyes: A,
 }
 
@@ -120,30 +120,40 @@ impl<'a, A: Data> Lighting<'a, A> {
     ) -> Result<Self> {
         let (device, images) = (fragments.pix_to_face.device(), fragments.batch_size());
         fragments.ensure_batch("cameras", cameras.len())?;
-        fragments.ensure_batch("light_position", lights.position.batch_size("light_position", &[3])?)?;
         fragments.ensure_batch("shininess", materials.shininess.batch_size("shininess", &[])?)?;
-        let colors = [
-            &lights.ambient,
-            &materials.ambient,
-            &lights.diffuse,
-            &materials.diffuse,
-            &lights.specular,
-            &materials.specular,
-        ];
-        let mut call = LIGHT_COLORS.call(device, images);
-        for (name, color) in COLORS.as_flattened().iter().zip(colors) {
-            fragments.ensure_batch(name, color.batch_size(name, &[3])?)?;
-            call = call.param(name, color)?;
-        }
-        Ok(Self { fragments, lights, materials, colors: call.run(&[images, 9])?, eyes: cameras.centers()? })
+        let with_colors = |light: &'a Light<A>| {
+            fragments.ensure_batch("light_position", light.position.batch_size("light_position", &[3])?)?;
+            let colors = [
+                &light.ambient,
+                &materials.ambient,
+                &light.diffuse,
+                &materials.diffuse,
+                &light.specular,
+                &materials.specular,
+            ];
+            let mut call = LIGHT_COLORS.call(device, images);
+            for (name, color) in COLORS.as_flattened().iter().zip(colors) {
+                fragments.ensure_batch(name, color.batch_size(name, &[3])?)?;
+                call = call.param(name, color)?;
+            }
+            Ok((light, call.run(&[images, 9])?))
+        };
+        let lights = lights.sources.iter().map(with_colors).collect::<Result<_>>()?;
+        Ok(Self { fragments, lights, materials, eyes: cameras.centers()? })
     }
 
     /// `[N, H, W, K, 3]`: the lit colour of each fragment. Meshes without textures are white.
     pub(super) fn shade(&self, meshes: &Meshes<A>, shading: Shading) -> Result<A> {
+        self.fragments.ensure_of(meshes)?;
         let channels = meshes.textures().map_or(3, Textures::channels);
-        ensure!(channels == 3, "meshes", "have textures of {channels} channels, and lighting needs 3");
-        let needs_normals = shading != Shading::Flat && self.lights.kind != LightKind::Ambient;
-        let normals = needs_normals.then(|| meshes.verts_normals_packed()).transpose()?;
+        ensure!(
+            channels == 3,
+            "meshes",
+            "have textures of {channels} channels, and lighting needs 3; an unlit shader takes any number"
+        );
+        let has_direction = self.lights.iter().any(|(light, _)| light.kind != LightKind::Ambient);
+        let normals =
+            (has_direction && shading != Shading::Flat).then(|| meshes.verts_normals_packed()).transpose()?;
         match shading {
             Shading::Gouraud => self.shade_vertices(meshes, normals.as_ref()),
             _ => self.shade_fragments(meshes, normals.as_ref(), shading == Shading::Flat),
@@ -151,53 +161,70 @@ impl<'a, A: Data> Lighting<'a, A> {
     }
 
     fn shade_fragments(&self, meshes: &Meshes<A>, normals: Option<&A>, flat: bool) -> Result<A> {
-        let (fragments, views) = (self.fragments, self.fragments.views(meshes)?);
+        let (fragments, ids) = (self.fragments, &self.fragments.pix_to_face);
         let texels = meshes.textures().map(|_| fragments.sample_textures(meshes)).transpose()?;
-        self.bind(fragments.call(&LIGHT_FRAGMENTS), meshes, normals)?
-            .constant("faces", &views.topology.corners.on(views.device)?)
-            .data("bary_coords", &fragments.bary_coords)
-            .optional("texels", texels.as_ref())
-            .flag("textured", texels.is_some())
-            .flag("flat", flat)
-            .run(&[fragments.shape(), &[3]].concat())
+        let start = || {
+            Ok(LIGHT_FRAGMENTS
+                .call(ids.device(), ids.len())
+                .constant("pix_to_face", ids)
+                .int("fragments_per_image", ids.shape()[1..].iter().product())
+                .constant("faces", &meshes.topology().corners.on(ids.device())?)
+                .data("bary_coords", &fragments.bary_coords)
+                .optional("texels", texels.as_ref())
+                .flag("textured", texels.is_some())
+                .flag("flat", flat))
+        };
+        self.sum_over_lights(start, meshes, normals, &[ids.shape(), &[3]].concat()).map(|[lit]| lit)
     }
 
     fn shade_vertices(&self, meshes: &Meshes<A>, normals: Option<&A>) -> Result<A> {
-        let (fragments, views) = (self.fragments, self.fragments.views(meshes)?);
+        let (fragments, views) = (self.fragments, &self.fragments.views_of(meshes));
         let colors = match meshes.textures() {
             Some(Textures::Vertex(textures)) => Some(textures.verts_features_packed()),
             _ => None,
         };
-        let shape = [views.vertex_rows()?, 3];
-        let [lit, scale] = self
-            .bind(views.over_vertices(&LIGHT_VERTICES)?, meshes, normals)?
-            .optional("vertex_colors", colors)
-            .flag("colored", meshes.textures().is_some())
-            .run_all([&shape, &shape])?;
-        let interpolate = |values| fragments.interpolate_vertices(views, values, views.vertex_stride());
-        // An image has no colour at the vertices, so they were lit as black, and it is added here.
-        match meshes.textures() {
-            Some(Textures::Uv(_)) => {
+        let start = || {
+            let call = views.over_vertices(&LIGHT_VERTICES)?;
+            Ok(call.optional("vertex_colors", colors).flag("colored", meshes.textures().is_some()))
+        };
+        let [lit, scale] = self.sum_over_lights(start, meshes, normals, &[views.vertex_rows()?, 3])?;
+        let interpolate = |values| fragments.interpolate_vertices(meshes, values, views.vertex_stride());
+        // Other textures have no colour at the vertices, so those were lit as black, and it is added here.
+        match meshes.textures().filter(|_| colors.is_none()) {
+            Some(_) => {
                 fragments.sample_textures(meshes)?.mul(&interpolate(&scale)?)?.add(&interpolate(&lit)?)
             }
-            _ => interpolate(&lit),
+            None => interpolate(&lit),
         }
     }
 
-    fn bind<'c>(
+    /// Runs a formula that calls [`Reflection::at`] for each light, and adds up its outputs.
+    fn sum_over_lights<'c, const N: usize>(
         &'c self,
-        call: Call<'c, A>,
+        start: impl Fn() -> Result<Call<'c, A>>,
         meshes: &'c Meshes<A>,
         normals: Option<&'c A>,
-    ) -> Result<Call<'c, A>> {
-        call.data("verts", meshes.verts_packed())
-            .optional("normals", normals)
-            .data("colors", &self.colors)
-            .data("eye", &self.eyes)
-            .flag("has_direction", self.lights.kind != LightKind::Ambient)
-            .flag("is_distant", self.lights.kind == LightKind::Directional)
-            .flag("two_sided", self.materials.two_sided)
-            .param("light_position", &self.lights.position)?
-            .param("shininess", &self.materials.shininess)
+        shape: &[usize],
+    ) -> Result<[A; N]> {
+        let run = |(light, colors): &'c (&Light<A>, A)| {
+            start()?
+                .data("verts", meshes.verts_packed())
+                .optional("normals", normals)
+                .data("colors", colors)
+                .data("eye", &self.eyes)
+                .flag("has_direction", light.kind != LightKind::Ambient)
+                .flag("is_distant", light.kind == LightKind::Directional)
+                .flag("two_sided", self.materials.two_sided)
+                .param("light_position", &light.position)?
+                .param("shininess", &self.materials.shininess)?
+                .run_all([shape; N])
+        };
+        let mut sums = run(&self.lights[0])?;
+        for light in &self.lights[1..] {
+            for (sum, term) in sums.iter_mut().zip(run(light)?) {
+                *sum = sum.add(&term)?;
+            }
+        }
+        Ok(sums)
     }
 }

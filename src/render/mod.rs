@@ -1,15 +1,23 @@
-//! The differentiable renderer: rasterize meshes to fragments, then shade those to images.
+//! The differentiable renderer: rasterize meshes or points to fragments, then shade those to images.
 
+mod blend;
 mod fragments;
 mod lighting;
+mod points;
 mod rasterize;
 mod renderer;
 mod shaders;
 mod views;
 
+pub use blend::{BlendParams, hard_rgb_blend, sigmoid_alpha_blend, softmax_rgb_blend};
 pub use fragments::Fragments;
-pub use rasterize::{RasterizationSettings, rasterize_meshes};
-pub use renderer::{MeshRasterizer, MeshRenderer, Shader};
+pub use points::{
+    Compositor, PointFragments, PointsRasterizationSettings, PointsRasterizer, PointsRenderer,
+    SphereRenderer, alpha_composite, norm_weighted_sum, rasterize_points, weighted_sum,
+};
+pub use rasterize::{RasterizationSettings, SilhouetteRenderer};
+pub use renderer::{MeshRasterizer, MeshRenderer, Shader, rasterize_meshes};
 pub use shaders::{
-    BlendParams, HardDepthShader, HardFlatShader, HardGouraudShader, HardPhongShader, hard_rgb_blend,
+    HardDepthShader, HardFlatShader, HardGouraudShader, HardPhongShader, HardUnlitShader, SoftDepthShader,
+    SoftGouraudShader, SoftPhongShader, SoftSilhouetteShader, SoftUnlitShader,
 };

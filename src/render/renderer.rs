@@ -1,25 +1,31 @@
 //! From meshes in world space to fragments and images.
 
-use super::rasterize::{Projection, rasterize};
-use super::views::{Views, view_and_vertex};
+use super::rasterize::ProjectedMeshes;
 use super::{Fragments, RasterizationSettings};
 use crate::array::{Array, Data};
-use crate::cameras::Camera;
-use crate::formula::{Float, formula};
-use crate::math::Real;
-use crate::structures::batch_size;
 use crate::{Cameras, Meshes, Result};
 
-formula! {
-    static PROJECT_VERTS = differentiable("project_verts", |f| {
-        let (view, vertex) = view_and_vertex(f);
-        let camera = Camera::read(f, view);
-        let point = camera.to_view(f.table("verts").row(vertex).into());
-        let (xy, w) = camera.homogeneous(point);
-        let divisor = f.flag("held_at_plane").select(w.max(f.uniform("z_clip")), w);
-        let xy = xy * Float::from(1.0).div_or_zero(divisor);
-        f.output("projected", [xy.x, xy.y, point.z]);
-    });
+/// Finds the nearest faces at each pixel, for meshes whose x and y are in NDC and whose z is
+/// view-space depth. For meshes in world space, use a [`MeshRasterizer`].
+///
+/// Faces at exactly the same depth are ordered by index. A pixel centre exactly on an edge belongs
+/// to the face whose top or left edge it is. Faces with no area, or with a vertex that is not finite,
+/// are not drawn. Depths, barycentrics and distances have gradients to the vertices.
+///
+/// ```
+/// use ferro3d::{Device, Meshes, RasterizationSettings, rasterize_meshes};
+///
+/// let corners = [[-3.0, -1.0, 2.0], [3.0, -1.0, 2.0], [0.0, 3.0, 2.0]];
+/// let triangle = Meshes::from_triangles(corners, &[[0, 1, 2]], &Device::cpu())?;
+/// let fragments = rasterize_meshes(&triangle, &RasterizationSettings::new(2))?;
+/// assert_eq!(fragments.zbuf().to_vec::<f32>()?, [2.0; 4]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+pub fn rasterize_meshes<A: Data>(
+    meshes: &Meshes<A>,
+    settings: &RasterizationSettings,
+) -> Result<Fragments<A>> {
+    ProjectedMeshes::in_ndc(meshes, settings)?.rasterize()
 }
 
 /// Projects meshes through cameras, and finds the faces at each pixel.
@@ -37,23 +43,7 @@ impl MeshRasterizer {
     /// One image for each mesh and camera. One mesh serves any number of cameras without being
     /// copied, and one camera any number of meshes.
     pub fn rasterize<A: Data>(&self, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<Fragments<A>> {
-        cameras.rotation().ensure_on("cameras", meshes.device())?;
-        let views = Views::new(meshes, batch_size([("meshes", meshes.len()), ("cameras", cameras.len())])?);
-        let settings = self.settings.resolve_for(cameras)?;
-        let plane = settings.perspective_plane().filter(|_| cameras.is_perspective());
-        let intrinsics = cameras.ndc_intrinsics()?;
-        let projected = cameras
-            .bind(views.over_vertices(&PROJECT_VERTS)?, &intrinsics)
-            .data("verts", meshes.verts_packed())
-            .flag("held_at_plane", plane.is_some())
-            .float("z_clip", plane.unwrap_or(0.0))
-            .run(&[views.vertex_rows()?, 3])?;
-        rasterize(
-            &projected,
-            if plane.is_some() { Projection::HeldAtPlane } else { Projection::Plain },
-            views,
-            settings,
-        )
+        ProjectedMeshes::new(meshes, cameras, &self.settings)?.rasterize()
     }
 }
 
@@ -96,12 +86,19 @@ impl<A: Data, S: Shader<A> + ?Sized> Shader<A> for Box<S> {
 pub struct MeshRenderer<S> {
     rasterizer: MeshRasterizer,
     shader: S,
+    antialiasing: bool,
 }
 
 impl<S> MeshRenderer<S> {
     /// Takes rasterization settings, or just an image size, and a shader.
     pub fn new(settings: impl Into<RasterizationSettings>, shader: S) -> Self {
-        Self { rasterizer: MeshRasterizer::new(settings), shader }
+        Self { rasterizer: MeshRasterizer::new(settings), shader, antialiasing: false }
+    }
+
+    /// Passes a hard shader's images through [`Fragments::antialias`], so that geometry can be fitted with
+    /// one face per pixel and no blur. It is off by default.
+    pub fn with_antialiasing(self, antialiasing: bool) -> Self {
+        Self { antialiasing, ..self }
     }
 
     /// `[N, H, W, C]` images, with meshes and cameras paired as by [`MeshRasterizer::rasterize`].
@@ -109,6 +106,20 @@ impl<S> MeshRenderer<S> {
     where
         S: Shader<A>,
     {
-        self.shader.shade(&self.rasterizer.rasterize(meshes, cameras)?, meshes, cameras)
+        self.render_with_fragments(meshes, cameras).map(|(images, _)| images)
+    }
+
+    /// As [`render`](Self::render), and also the fragments, such as for their depths.
+    pub fn render_with_fragments<A: Data>(
+        &self,
+        meshes: &Meshes<A>,
+        cameras: &Cameras<A>,
+    ) -> Result<(A, Fragments<A>)>
+    where
+        S: Shader<A>,
+    {
+        let fragments = self.rasterizer.rasterize(meshes, cameras)?;
+        let images = self.shader.shade(&fragments, meshes, cameras)?;
+        Ok((if self.antialiasing { fragments.antialias(&images)? } else { images }, fragments))
     }
 }

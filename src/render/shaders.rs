@@ -1,136 +1,133 @@
-//! Shaders that show only the nearest face at each pixel.
+//! The built-in shaders. Hard ones show the nearest face at each pixel, and soft ones blend every layer.
 
+use super::blend::{hard_depth, soft_alpha, soft_depth};
 use super::lighting::{Lighting, Shading};
-use super::{Fragments, Shader};
-use crate::array::{Array, Data, Param, ensure_shape};
-use crate::formula::{Float, Int, Recorder, formula};
-use crate::math::Real;
+use super::{BlendParams, Fragments, Shader, hard_rgb_blend, softmax_rgb_blend};
+use crate::array::{Array, Data};
 use crate::{Cameras, Lights, Materials, Meshes, Result};
 
-/// How fragments are blended into an image. The default background is white.
-#[derive(Debug)]
-pub struct BlendParams<A: Data = Array> {
-    background_color: Param<A>,
-}
-
-impl<A: Data> BlendParams<A> {
-    /// Sets the RGB colour of pixels that no face covers.
-    pub fn with_background_color(self, color: impl Into<Param<A>>) -> Self {
-        Self { background_color: color.into() }
-    }
-}
-
-impl<A: Data> Default for BlendParams<A> {
-    fn default() -> Self {
-        Self { background_color: [1.0; 3].into() }
-    }
-}
-
-impl<A: Data> Clone for BlendParams<A> {
-    fn clone(&self) -> Self {
-        Self { background_color: self.background_color.clone() }
-    }
-}
-
-/// This pixel's `values` if a face covers it and its image's `background` if not, and which it is.
-fn over_background<const C: usize>(f: &mut Recorder) -> ([Float; C], Float) {
-    let ([face], values) = (f.input::<Int, 1>("pix_to_face"), f.input::<Float, C>("values"));
-    let image = f.element() / f.uniform::<Int>("fragments_per_image");
-    let background = f.table::<Float, C>("background").row(f.flag("per_image").select(image, 0.into()));
-    let empty = face.less(0);
-    (std::array::from_fn(|at| empty.select(background[at], values[at])), Float::from(0.0).keep_if(empty, 1.0))
-}
-
-formula! {
-    static HARD_BLEND = differentiable("hard_blend", |f| {
-        let ([red, green, blue], alpha) = over_background(f);
-        f.output("rgba", [red, green, blue, alpha]);
-    });
-}
-
-formula! {
-    static HARD_DEPTH = differentiable("hard_depth", |f| {
-        let (depth, _) = over_background::<1>(f);
-        f.output("depth", depth);
-    });
-}
-
-/// `[N, H, W, 4]`: the nearest layer of `colors [N, H, W, K, 3]` over the background. Alpha is 1
-/// where a face covers the pixel's centre, and 0 elsewhere.
-pub fn hard_rgb_blend<A: Data>(colors: &A, fragments: &Fragments<A>, params: &BlendParams<A>) -> Result<A> {
-    let [n, h, w, k] = [0, 1, 2, 3].map(|axis| fragments.shape()[axis].to_string());
-    ensure_shape("colors", colors, [&n, &h, &w, &k, "3"])?;
-    let backgrounds = params.background_color.batch_size("background_color", &[3])?;
-    fragments.ensure_batch("background_color", backgrounds)?;
-    let colors = colors.narrow(3, 0, 1)?;
-    let call =
-        fragments.nearest()?.call(&HARD_BLEND).data("values", &colors).flag("per_image", backgrounds > 1);
-    call.param("background", &params.background_color)?.run(&[&fragments.shape()[..3], &[4]].concat())
-}
-
-macro_rules! lit_shader {
-    ($(#[$doc:meta])+ $name:ident, $shading:ident) => {
+/// Declares a shader with these fields, each with a default and a setter.
+macro_rules! shader {
+    ($(#[$doc:meta])+ $name:ident { $($field:ident: $type:ident, $setter:ident;)+ }) => {
         $(#[$doc])+
-        ///
-        /// It gives `[N, H, W, 4]` RGBA, where alpha is coverage. Meshes without textures are white.
         #[derive(Debug)]
         pub struct $name<A: Data = Array> {
-            lights: Lights<A>,
-            materials: Materials<A>,
-            blend_params: BlendParams<A>,
+            $($field: $type<A>,)+
         }
 
-        impl<A: Data> $name<A> {
-            /// Sets the lights.
-            pub fn with_lights(self, lights: Lights<A>) -> Self {
-                Self { lights, ..self }
+        impl<A: Data> $name<A> {$(
+            #[doc = concat!("Sets the [`", stringify!($type), "`].")]
+            pub fn $setter(mut self, $field: $type<A>) -> Self {
+                self.$field = $field;
+                self
             }
-
-            /// Sets the materials.
-            pub fn with_materials(self, materials: Materials<A>) -> Self {
-                Self { materials, ..self }
-            }
-
-            /// Sets the background.
-            pub fn with_blend_params(self, blend_params: BlendParams<A>) -> Self {
-                Self { blend_params, ..self }
-            }
-        }
+        )+}
 
         impl<A: Data> Default for $name<A> {
             fn default() -> Self {
-                Self { lights: Lights::default(), materials: Materials::default(), blend_params: BlendParams::default() }
+                Self { $($field: $type::default(),)+ }
             }
         }
 
         impl<A: Data> Clone for $name<A> {
             fn clone(&self) -> Self {
-                Self { lights: self.lights.clone(), materials: self.materials.clone(), blend_params: self.blend_params.clone() }
-            }
-        }
-
-        impl<A: Data> Shader<A> for $name<A> {
-            fn shade(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
-                let nearest = fragments.nearest()?;
-                let lighting = Lighting::new(&nearest, cameras, &self.lights, &self.materials)?;
-                hard_rgb_blend(&lighting.shade(meshes, Shading::$shading)?, &nearest, &self.blend_params)
+                Self { $($field: self.$field.clone(),)+ }
             }
         }
     };
 }
 
-lit_shader!(
+macro_rules! lit_shaders {
+    ($($(#[$doc:meta])+ $name:ident: $blend:ident, $shading:ident;)+) => {$(
+        shader! {
+            $(#[$doc])+
+            ///
+            /// It gives `[N, H, W, 4]` RGBA. Meshes without textures are white.
+            $name {
+                lights: Lights, with_lights;
+                materials: Materials, with_materials;
+                blend_params: BlendParams, with_blend_params;
+            }
+        }
+
+        impl<A: Data> Shader<A> for $name<A> {
+            fn shade(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
+                $blend(fragments, cameras, &self.blend_params, |fragments| {
+                    Lighting::new(fragments, cameras, &self.lights, &self.materials)?.shade(meshes, Shading::$shading)
+                })
+            }
+        }
+    )+};
+}
+
+/// Colours only the nearest layer.
+fn hard<A: Data>(
+    fragments: &Fragments<A>,
+    _: &Cameras<A>,
+    params: &BlendParams<A>,
+    color: impl Fn(&Fragments<A>) -> Result<A>,
+) -> Result<A> {
+    let nearest = fragments.nearest()?;
+    hard_rgb_blend(&color(&nearest)?, &nearest, params)
+}
+
+fn soft<A: Data>(
+    fragments: &Fragments<A>,
+    cameras: &Cameras<A>,
+    params: &BlendParams<A>,
+    color: impl Fn(&Fragments<A>) -> Result<A>,
+) -> Result<A> {
+    softmax_rgb_blend(&color(fragments)?, fragments, cameras, params)
+}
+
+lit_shaders! {
     /// Lights each pixel, with normals interpolated from the vertices.
-    HardPhongShader, Phong
-);
-lit_shader!(
+    HardPhongShader: hard, Phong;
     /// Lights each vertex, and interpolates the result.
-    HardGouraudShader, Gouraud
-);
-lit_shader!(
+    HardGouraudShader: hard, Gouraud;
     /// Lights each face as a whole.
-    HardFlatShader, Flat
-);
+    HardFlatShader: hard, Flat;
+    /// Lights as [`HardPhongShader`] does, and blends by [`softmax_rgb_blend`].
+    SoftPhongShader: soft, Phong;
+    /// Lights as [`HardGouraudShader`] does, and blends by [`softmax_rgb_blend`].
+    SoftGouraudShader: soft, Gouraud;
+}
+
+shader! {
+    /// Shows textures of any number of channels as they are, and gives `[N, H, W, C + 1]` with alpha last.
+    HardUnlitShader { blend_params: BlendParams, with_blend_params; }
+}
+
+impl<A: Data> Shader<A> for HardUnlitShader<A> {
+    fn shade(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
+        hard(fragments, cameras, &self.blend_params, |fragments| fragments.sample_textures(meshes))
+    }
+}
+
+shader! {
+    /// As [`HardUnlitShader`], and blends by [`softmax_rgb_blend`].
+    SoftUnlitShader { blend_params: BlendParams, with_blend_params; }
+}
+
+impl<A: Data> Shader<A> for SoftUnlitShader<A> {
+    fn shade(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
+        soft(fragments, cameras, &self.blend_params, |fragments| fragments.sample_textures(meshes))
+    }
+}
+
+shader! {
+    /// Gives `[N, H, W, 4]`: white, with the alpha of [`sigmoid_alpha_blend`](crate::sigmoid_alpha_blend).
+    /// For that alone, a [`SilhouetteRenderer`](crate::SilhouetteRenderer) is faster and needs far less memory.
+    SoftSilhouetteShader { blend_params: BlendParams, with_blend_params; }
+}
+
+impl<A: Data> Shader<A> for SoftSilhouetteShader<A> {
+    fn shade(&self, fragments: &Fragments<A>, _: &Meshes<A>, _: &Cameras<A>) -> Result<A> {
+        let white =
+            A::from_array(&Array::full(&fragments.shape_with(3), 1.0, fragments.pix_to_face.device())?)?;
+        A::concat(&[&white, &soft_alpha(fragments, &self.blend_params)?], 3)
+    }
+}
 
 /// Gives `[N, H, W, 1]` view-space depths. Pixels that no face covers get the camera's far plane,
 /// or 100 if it has none.
@@ -140,10 +137,18 @@ pub struct HardDepthShader;
 
 impl<A: Data> Shader<A> for HardDepthShader {
     fn shade(&self, fragments: &Fragments<A>, _: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
-        fragments.ensure_batch("cameras", cameras.len())?;
-        let (nearest, zfar) = (fragments.nearest()?, cameras.lens().zfar());
-        let call =
-            nearest.call(&HARD_DEPTH).data("values", nearest.zbuf()).flag("per_image", cameras.len() > 1);
-        call.param("background", &zfar)?.run(nearest.shape())
+        hard_depth(fragments, cameras)
+    }
+}
+
+shader! {
+    /// Gives `[N, H, W, 1]` expected depths. From the nearest on, each layer counts by its chance of
+    /// covering the pixel until those add up to 1, and the far plane gets the rest.
+    SoftDepthShader { blend_params: BlendParams, with_blend_params; }
+}
+
+impl<A: Data> Shader<A> for SoftDepthShader<A> {
+    fn shade(&self, fragments: &Fragments<A>, _: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
+        soft_depth(fragments, cameras, &self.blend_params)
     }
 }

@@ -1,54 +1,62 @@
-//! Which mesh each image shows: its own, or the one mesh that all cameras share.
+//! Which mesh or cloud each image shows: its own, or the one that all cameras share.
 
 use crate::array::{Call, Data, checked_len};
 use crate::formula::{Formula, Int, Recorder};
-use crate::structures::Topology;
-use crate::{Device, Meshes, Result};
+use crate::structures::{Ragged, batch_size};
+use crate::{Cameras, Device, Result};
 
-/// A shared mesh is not copied. Only what differs between views, such as its projected vertices, is
+/// What is shared is not copied. Only what differs between views, such as projected vertices, is
 /// stored once per view.
-#[derive(Clone, Copy)]
-pub(super) struct Views<'a> {
-    pub(super) topology: &'a Topology,
-    pub(super) device: &'a Device,
+#[derive(Clone, Debug)]
+pub(super) struct Views {
+    /// The vertices or points of each batch element.
+    verts: Ragged,
+    pub(super) device: Device,
     pub(super) images: usize,
 }
 
-impl<'a> Views<'a> {
-    /// `images` is the number of meshes, unless there is only one.
-    pub(super) fn new<A: Data>(meshes: &'a Meshes<A>, images: usize) -> Self {
-        Self { topology: meshes.topology(), device: meshes.device(), images }
+impl Views {
+    /// One image for each batch element.
+    pub(super) fn new(verts: &Ragged, device: &Device) -> Self {
+        Self { verts: verts.clone(), device: device.clone(), images: verts.len() }
     }
 
-    pub(super) fn is_shared(self) -> bool {
-        self.topology.verts.len() != self.images
+    /// Pairs the batch called `argument` with `cameras`.
+    pub(super) fn through<A: Data>(self, argument: &str, cameras: &Cameras<A>) -> Result<Self> {
+        cameras.rotation().ensure_on("cameras", &self.device)?;
+        Ok(Self { images: batch_size([(argument, self.images), ("cameras", cameras.len())])?, ..self })
     }
 
-    /// The packed faces that an image shows.
-    pub(super) fn faces(self, image: usize) -> std::ops::Range<usize> {
-        self.topology.faces.range(if self.is_shared() { 0 } else { image })
+    pub(super) fn is_shared(&self) -> bool {
+        self.verts.len() != self.images
+    }
+
+    /// The batch element that an image shows.
+    pub(super) fn element(&self, image: usize) -> usize {
+        if self.is_shared() { 0 } else { image }
     }
 
     /// Packed vertex `v` of image `i` is at row `v + i * vertex_stride` of per-view values.
-    pub(super) fn vertex_stride(self) -> usize {
-        if self.is_shared() { self.topology.verts.total() } else { 0 }
+    pub(super) fn vertex_stride(&self) -> usize {
+        if self.is_shared() { self.verts.total() } else { 0 }
     }
 
-    /// The number of rows of per-view values.
-    pub(super) fn vertex_rows(self) -> Result<usize> {
-        checked_len(
-            &[if self.is_shared() { self.images } else { 1 }, self.topology.verts.total()],
-            self.device,
-        )
+    /// The rows of per-view values, for a batch with `packed` rows.
+    pub(super) fn rows(&self, packed: usize) -> Result<usize> {
+        checked_len(&[if self.is_shared() { self.images } else { 1 }, packed], &self.device)
+    }
+
+    pub(super) fn vertex_rows(&self) -> Result<usize> {
+        self.rows(self.verts.total())
     }
 
     /// Starts a formula with one element per row of per-view values, which calls [`view_and_vertex`].
-    pub(super) fn over_vertices<'c, A: Data>(self, formula: &'static Formula) -> Result<Call<'c, A>> {
-        let call = formula.call(self.device, self.vertex_rows()?);
+    pub(super) fn over_vertices<'c, A: Data>(&self, formula: &'static Formula) -> Result<Call<'c, A>> {
+        let call = formula.call(&self.device, self.vertex_rows()?);
         Ok(match self.images {
             1 => call,
             _ if self.is_shared() => call.flag("shared", true).int("verts_per_view", self.vertex_stride()),
-            _ => call.constant("vertex_owners", &self.topology.verts.owners().on(self.device)?),
+            _ => call.constant("vertex_owners", &self.verts.owners().on(&self.device)?),
         })
     }
 }

@@ -2,11 +2,26 @@
 
 use crate::array::{Array, Data, Param};
 
-/// One light for each image of a batch, or one for all. Colours are RGB, and every field is a [`Param`].
+/// The lights of each image of a batch. Colours are RGB, and every field is a [`Param`], so it has one
+/// value for all images or one for each.
 ///
-/// The default is a point light at (0, 1, 0).
+/// The default is a point light at (0, 1, 0). [`and`](Self::and) adds more:
+///
+/// ```
+/// use ferro3d::Lights;
+///
+/// let key = Lights::point([2.0, 2.0, 3.0]).with_diffuse_color([0.7, 0.6, 0.5]);
+/// let rim = Lights::directional([-1.0, 0.0, -1.0]).with_ambient_color([0.0; 3]);
+/// let lights: Lights = key.and(rim);
+/// ```
 #[derive(Debug)]
 pub struct Lights<A: Data = Array> {
+    /// At least one.
+    pub(crate) sources: Vec<Light<A>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Light<A> {
     pub(crate) kind: LightKind,
     /// The location of a point light, or the direction toward a directional one.
     pub(crate) position: Param<A>,
@@ -25,33 +40,48 @@ pub(crate) enum LightKind {
 impl<A: Data> Lights<A> {
     /// A light at `location`, with ambient 0.5, diffuse 0.3 and specular 0.2. It does not fade.
     pub fn point(location: impl Into<Param<A>>) -> Self {
-        let [ambient, diffuse, specular] = [0.5, 0.3, 0.2].map(|level| [level; 3].into());
-        Self { kind: LightKind::Point, position: location.into(), ambient, diffuse, specular }
+        Self::single(LightKind::Point, location.into())
     }
 
     /// A distant light in `direction`, with the colours of a point light.
     pub fn directional(direction: impl Into<Param<A>>) -> Self {
-        Self { kind: LightKind::Directional, ..Self::point(direction) }
+        Self::single(LightKind::Directional, direction.into())
     }
 
     /// White light from everywhere, which shows textures as they are. Only its ambient colour counts.
     pub fn ambient() -> Self {
-        Self { kind: LightKind::Ambient, ..Self::default() }.with_ambient_color([1.0; 3])
+        Self::single(LightKind::Ambient, [0.0; 3].into()).with_ambient_color([1.0; 3])
     }
 
-    /// Sets the light that reaches every surface alike.
+    /// These lights and `others`. All their light adds up, the ambient part too.
+    pub fn and(mut self, others: Self) -> Self {
+        self.sources.extend(others.sources);
+        self
+    }
+
+    /// Sets, for each light, the part that reaches every surface alike.
     pub fn with_ambient_color(self, color: impl Into<Param<A>>) -> Self {
-        Self { ambient: color.into(), ..self }
+        self.with_color(&color.into(), |light| &mut light.ambient)
     }
 
-    /// Sets the light that surfaces scatter in every direction.
+    /// Sets, for each light, the part that surfaces scatter in every direction.
     pub fn with_diffuse_color(self, color: impl Into<Param<A>>) -> Self {
-        Self { diffuse: color.into(), ..self }
+        self.with_color(&color.into(), |light| &mut light.diffuse)
     }
 
-    /// Sets the light of highlights.
+    /// Sets, for each light, the colour of its highlights.
     pub fn with_specular_color(self, color: impl Into<Param<A>>) -> Self {
-        Self { specular: color.into(), ..self }
+        self.with_color(&color.into(), |light| &mut light.specular)
+    }
+
+    fn single(kind: LightKind, position: Param<A>) -> Self {
+        let [ambient, diffuse, specular] = [0.5, 0.3, 0.2].map(|level| [level; 3].into());
+        Self { sources: vec![Light { kind, position, ambient, diffuse, specular }] }
+    }
+
+    fn with_color(mut self, color: &Param<A>, field: fn(&mut Light<A>) -> &mut Param<A>) -> Self {
+        self.sources.iter_mut().for_each(|light| *field(light) = color.clone());
+        self
     }
 }
 
@@ -63,9 +93,12 @@ impl<A: Data> Default for Lights<A> {
 
 impl<A: Data> Clone for Lights<A> {
     fn clone(&self) -> Self {
-        let [position, ambient, diffuse, specular] =
-            [&self.position, &self.ambient, &self.diffuse, &self.specular].map(Param::clone);
-        Self { kind: self.kind, position, ambient, diffuse, specular }
+        let copy = |light: &Light<A>| {
+            let [position, ambient, diffuse, specular] =
+                [&light.position, &light.ambient, &light.diffuse, &light.specular].map(Param::clone);
+            Light { kind: light.kind, position, ambient, diffuse, specular }
+        };
+        Self { sources: self.sources.iter().map(copy).collect() }
     }
 }
 

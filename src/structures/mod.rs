@@ -12,11 +12,12 @@ mod topology;
 
 pub(crate) use batch_points::batch_point;
 pub(crate) use bounds::maxima;
-pub(crate) use lights::LightKind;
+pub(crate) use lights::{Light, LightKind};
 pub use lights::{Lights, Materials};
 pub use meshes::{Meshes, join_meshes_as_batch, join_meshes_as_scene};
 pub use pointclouds::{Pointclouds, join_pointclouds_as_batch, join_pointclouds_as_scene};
 pub use primitives::{checkerboard, ico_sphere, torus};
 pub(crate) use ragged::{FAN_IN, Ragged, batch_size};
-pub use textures::{PaddingMode, SamplingMode, Textures, TexturesUv, TexturesVertex};
-pub(crate) use topology::Topology;
+pub(crate) use textures::Pyramid;
+pub use textures::{PaddingMode, SamplingMode, Textures, TexturesAtlas, TexturesUv, TexturesVertex};
+pub(crate) use topology::{Topology, split_in_four};

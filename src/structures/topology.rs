@@ -18,6 +18,7 @@ pub(crate) struct Topology {
     pub(crate) corners: Mirrored,
     edges: OnceLock<Edges>,
     hinges: OnceLock<Hinges>,
+    neighbors: OnceLock<Mirrored>,
 }
 
 #[derive(Debug)]
@@ -61,6 +62,7 @@ impl Topology {
             corners: Mirrored::rows(corners),
             edges: OnceLock::new(),
             hinges: OnceLock::new(),
+            neighbors: OnceLock::new(),
         }
     }
 
@@ -104,6 +106,24 @@ impl Topology {
         Ok(self.hinges.get_or_init(|| Hinges { layout, verts: Mirrored::rows(verts) }))
     }
 
+    /// `[ΣF, 3]`: twice the face across the edge opposite each corner, plus 1 if the two are wound
+    /// against each other. It is -1 unless exactly two faces share the edge.
+    pub(crate) fn neighbors(&self) -> &Mirrored {
+        if let Some(neighbors) = self.neighbors.get() {
+            return neighbors;
+        }
+        let start = |side: u32| self.corners()[side as usize / 3][(side as usize + 1) % 3];
+        let mut links = vec![[u32::MAX; 3]; self.faces.total()];
+        for run in self.sorted_sides().chunk_by(|a, b| a.0 == b.0) {
+            if let [(_, a), (_, b)] = *run {
+                for (own, other) in [(a, b), (b, a)] {
+                    links.as_flattened_mut()[own as usize] = other / 3 * 2 + u32::from(start(a) == start(b));
+                }
+            }
+        }
+        self.neighbors.get_or_init(|| Mirrored::rows(links))
+    }
+
     /// The faces of one mesh, each split in four at the midpoints of its edges. The midpoints follow
     /// the mesh's vertices in edge order, and indices are local.
     pub(crate) fn split_faces(&self, mesh: usize) -> Result<Vec<[u32; 3]>> {
@@ -115,7 +135,8 @@ impl Topology {
         Ok(split_in_four(&Vec::from_iter(self.local_faces(mesh).zip(midpoints()))))
     }
 
-    fn find_edges(&self) -> Result<Edges> {
+    /// The side opposite each corner, as its two vertices and that corner's place, with equal ones together.
+    fn sorted_sides(&self) -> Vec<(u64, u32)> {
         let side = |index: usize| {
             let face = self.corners()[index / 3];
             let (a, b) = (face[(index + 1) % 3], face[(index + 2) % 3]);
@@ -123,9 +144,12 @@ impl Topology {
         };
         let mut sides: Vec<(u64, u32)> = (0..3 * self.faces.total()).into_par_iter().map(side).collect();
         sides.par_sort_unstable_by_key(|side| side.0);
+        sides
+    }
 
+    fn find_edges(&self) -> Result<Edges> {
         let (mut ends, mut of_faces) = (Vec::new(), vec![[0; 3]; self.faces.total()]);
-        for run in sides.chunk_by(|a, b| a.0 == b.0) {
+        for run in self.sorted_sides().chunk_by(|a, b| a.0 == b.0) {
             for &(_, index) in run {
                 of_faces.as_flattened_mut()[index as usize] = ends.len() as u32;
             }
@@ -145,7 +169,7 @@ impl Topology {
 
 /// From each face and the midpoints opposite its corners: all first tips, then the second and the
 /// third, and then all middles.
-pub(super) fn split_in_four(faces: &[([u32; 3], [u32; 3])]) -> Vec<[u32; 3]> {
+pub(crate) fn split_in_four(faces: &[([u32; 3], [u32; 3])]) -> Vec<[u32; 3]> {
     let tips = |corner: usize| {
         faces.iter().map(move |(face, mid)| [face[corner], mid[(corner + 2) % 3], mid[(corner + 1) % 3]])
     };

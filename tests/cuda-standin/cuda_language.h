@@ -8,6 +8,7 @@
 #define __global__
 #define __device__
 #define __forceinline__ inline
+#define __noinline__ __attribute__((noinline))
 #define __launch_bounds__(threads, blocks)
 #define __shared__ static __attribute__((section("standin_shared")))
 #define __syncthreads() standin::barrier(__LINE__)

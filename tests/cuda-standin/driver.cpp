@@ -181,8 +181,10 @@ Status cuModuleUnload(std::string* module) { return delete module, SUCCESS; }
 
 Status cuModuleGetFunction(const standin::Kernel** function, const std::string* module, const char* name) {
     if (module->find(std::string(".entry ") + name + "(") == std::string::npos) return NOT_FOUND;
+    // The PTX starts with its module's name in a comment.
+    const std::string full_name = module->substr(3, module->find('\n') - 3) + ":" + name;
     for (*function = standin::Kernel::first; *function; *function = (*function)->next) {
-        if (std::strcmp((*function)->name, name) == 0) return SUCCESS;
+        if (full_name == (*function)->name) return SUCCESS;
     }
     return NOT_FOUND;
 }

@@ -22,6 +22,7 @@ const uint32_t* meet_warp(unsigned mask, uint32_t value);
 
 // Constructing one adds it to the list that starts at `first`.
 struct Kernel {
+    // Its module's name and its own, with a colon between.
     const char* name;
     void (*call)(void** arguments);
     // Bit i is set if parameter i is a pointer.
@@ -56,4 +57,5 @@ const char* run_grid(const Kernel& kernel, void** arguments, unsigned blocks, un
 
 }  // namespace standin
 
-#define STANDIN_KERNEL(name) static const standin::Kernel standin_##name = standin::Kernel::of<name>(#name);
+#define STANDIN_KERNEL(module, name) \
+    static const standin::Kernel standin_##name = standin::Kernel::of<name>(#module ":" #name);

@@ -1,8 +1,8 @@
 //! Poses, projections and their inverses.
 
 use ferro3d::{
-    Calibrated, Cameras, Data, FovOrthographic, FovPerspective, ImageSize, Lens, LookAt, PixelCenter,
-    look_at_view_transform,
+    Array, Calibrated, Cameras, Data, Fisheye, FovOrthographic, FovPerspective, ImageSize, Lens, LookAt,
+    PixelCenter, look_at_view_transform,
 };
 
 use crate::Outcome;
@@ -41,6 +41,8 @@ pub fn run<A: Data>(op: &str, t: &Inputs<'_, A>) -> Outcome<Option<Outputs<A>>> 
             vec![("points", cameras(t)?.unproject_points(t.get("xy_depth")?)?)]
         }
         "unproject_points" => vec![("points", cameras(t)?.unproject_points_to_view(t.get("xy_depth")?)?)],
+        "fisheye_transform_points" => vec![("projected", fisheye(t)?.transform_points(t.get("points")?)?)],
+        "fisheye_unproject_points" => vec![("points", fisheye(t)?.unproject_points(t.get("xy_depth")?)?)],
         "cameras_from_opencv_projection" => from_opencv(t)?,
         "opencv_from_cameras_projection" => {
             let lens = Calibrated::perspective(t.get("focal_length")?, t.get("principal_point")?);
@@ -79,6 +81,22 @@ fn cameras<A: Data>(t: &Inputs<'_, A>) -> Outcome<Cameras<A>> {
         }
     };
     Ok(Cameras::new(t.get("R")?, t.get("T")?, lens)?)
+}
+
+/// At the origin, since these cases are in view space.
+fn fisheye<A: Data>(t: &Inputs<'_, A>) -> Outcome<Cameras<A>> {
+    let mut lens = Fisheye::new(t.get("focal_length")?, t.get("principal_point")?);
+    if t.args.parse("use_radial")? {
+        lens = lens.with_radial_params(t.get("radial_params")?);
+    }
+    if t.args.parse("use_tangential")? {
+        lens = lens.with_tangential_params(t.get("tangential_params")?);
+    }
+    if t.args.parse("use_thin_prism")? {
+        lens = lens.with_thin_prism_params(t.get("thin_prism_params")?);
+    }
+    let identity = Array::from_slice(&ferro3d::glam::Mat3::IDENTITY.to_cols_array(), &[1, 3, 3], t.device)?;
+    Ok(Cameras::new(&A::from_array(&identity)?, &A::from_array(&Array::zeros(&[1, 3], t.device)?)?, lens)?)
 }
 
 fn image_sizes<A: Data>(t: &Inputs<'_, A>) -> Outcome<Vec<ImageSize>> {

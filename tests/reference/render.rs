@@ -3,15 +3,29 @@
 use ferro3d::*;
 
 use crate::case::{Args, Inputs, Outputs};
-use crate::structures::meshes;
+use crate::structures::{clouds, meshes};
 use crate::{Outcome, raster};
 
 pub fn run<A: Data>(op: &str, t: &Inputs<'_, A>) -> Outcome<Option<Outputs<A>>> {
-    if op != "mesh_renderer" {
-        return Ok(None);
-    }
-    let renderer = MeshRenderer::new(raster::settings(&t.args["raster_settings"])?, shader(t)?);
-    Ok(Some(vec![("images", renderer.render(&textured(t)?, &cameras(t)?)?)]))
+    let images = match op {
+        "mesh_renderer" => MeshRenderer::new(raster::settings(&t.args["raster_settings"])?, shader(t)?)
+            .render(&textured(t)?, &cameras(t)?)?,
+        "points_renderer" => points_renderer(t)?.render(&clouds(t)?, &cameras(t)?)?,
+        _ => return Ok(None),
+    };
+    Ok(Some(vec![("images", images)]))
+}
+
+fn points_renderer<A: Data>(t: &Inputs<'_, A>) -> Outcome<PointsRenderer<A>> {
+    let (settings, args) = (&t.args["raster_settings"], &t.args["compositor"]);
+    let compositors =
+        [("AlphaCompositor", Compositor::Alpha), ("NormWeightedCompositor", Compositor::NormWeighted)];
+    let settings = raster::point_settings(settings, settings.parse::<f32>("radius")?.into())?;
+    let renderer = PointsRenderer::new(settings, args.choose("type", &compositors)?);
+    Ok(args
+        .parse::<Option<[f32; 3]>>("background_color")?
+        .into_iter()
+        .fold(renderer, PointsRenderer::with_background_color))
 }
 
 fn cameras<A: Data>(t: &Inputs<'_, A>) -> Outcome<Cameras<A>> {
@@ -35,8 +49,11 @@ fn cameras<A: Data>(t: &Inputs<'_, A>) -> Outcome<Cameras<A>> {
 }
 
 fn shader<A: Data>(t: &Inputs<'_, A>) -> Outcome<Box<dyn Shader<A>>> {
-    let background = t.args["blend_params"].parse::<[f32; 3]>("background_color")?;
-    let blend = BlendParams::default().with_background_color(background);
+    let args = &t.args["blend_params"];
+    let blend = BlendParams::default()
+        .with_background_color(args.parse::<[f32; 3]>("background_color")?)
+        .with_sigma(args.parse("sigma")?)
+        .with_gamma(args.parse("gamma")?);
     macro_rules! lit {
         ($shader:ident) => {
             Box::new(
@@ -51,6 +68,10 @@ fn shader<A: Data>(t: &Inputs<'_, A>) -> Outcome<Box<dyn Shader<A>>> {
         "HardPhongShader" => lit!(HardPhongShader),
         "HardGouraudShader" => lit!(HardGouraudShader),
         "HardFlatShader" => lit!(HardFlatShader),
+        "SoftPhongShader" => lit!(SoftPhongShader),
+        "SoftGouraudShader" => lit!(SoftGouraudShader),
+        "SoftSilhouetteShader" => Box::new(SoftSilhouetteShader::default().with_blend_params(blend)),
+        "SoftDepthShader" => Box::new(SoftDepthShader::default().with_blend_params(blend)),
         "HardDepthShader" => Box::new(HardDepthShader::default()),
         other => return Err(format!("unknown shader {other}").into()),
     })
@@ -84,6 +105,7 @@ fn textured<A: Data>(t: &Inputs<'_, A>) -> Outcome<Meshes<A>> {
     Ok(match args["type"].as_str() {
         None => meshes,
         Some("TexturesVertex") => meshes.with_textures(TexturesVertex::new(t.get("verts_features")?)?)?,
+        Some("TexturesAtlas") => meshes.with_textures(TexturesAtlas::new(t.get("atlas")?)?)?,
         Some("TexturesUV") => {
             let uvs = t.get("verts_uvs")?;
             let uvs = (0..meshes.len()).map(|mesh| uvs.narrow(0, mesh, 1)?.reshape(&uvs.shape()[1..]));

@@ -98,6 +98,76 @@ on_every_device! {
         assert_close(&moved.transform_points(&points.to_device(device)?)?, &cameras.transform_points(&points)?.to_vec()?, 1e-5);
     }
 
+    fn a_fisheye_inverts_itself_and_has_gradients(device) {
+        let rng = &mut seeded(3);
+        let fields = random(rng, &[2, 16], -0.02, 0.02, device)?;
+        let cameras = |fields: &Array| {
+            let field = |start, len| fields.narrow(1, start, len);
+            let lens = Fisheye::new(&field(0, 2)?.affine(1.0, 0.8)?, &field(2, 2)?).with_radial_params(&field(4, 6)?);
+            Cameras::orbit(3.0, 0.0, vec![0.0, 40.0], device)?.with_lens(lens.with_tangential_params(&field(10, 2)?).with_thin_prism_params(&field(12, 4)?))
+        };
+        // The first point is on both axes.
+        let points = Array::concat(&[&Array::zeros(&[1, 3], device)?, &random(rng, &[30, 3], -1.0, 1.0, device)?], 0)?;
+        let (fisheye, depths) = (cameras(&fields)?, cameras(&fields)?.transform_points_view(&points)?.narrow(2, 2, 1)?);
+        let xy_depth = Array::concat(&[&fisheye.transform_points(&points)?.narrow(2, 0, 2)?, &depths], 2)?;
+        assert_close(&fisheye.unproject_points(&xy_depth)?, &points.to_vec()?.repeat(2), 1e-5);
+        check_gradient(&fields, 2e-3, |fields| cameras(fields)?.transform_points_screen(&points, &[2.into()]))?;
+        check_gradient(&fields, 2e-3, |fields| cameras(fields)?.unproject_points(&xy_depth))?;
+        check_gradient(&xy_depth, 2e-3, |xy_depth| fisheye.unproject_points(xy_depth))?;
+        let axis = Array::zeros(&[1, 3], device)?;
+        check_gradient(&axis, 1e-2, |point| fisheye.transform_points(point))?;
+        assert_fails(fisheye.projection_matrix(), "fisheye");
+        assert_eq!(fisheye.world_to_view_matrix()?.shape(), [2, 4, 4]);
+    }
+
+    fn a_fisheye_draws_meshes_and_points_where_it_projects(device) {
+        let cameras = crate::scenes::at_origin(Fisheye::new(0.7, [0.0; 2]), device)?;
+        // 80 degrees to the left is 0.977 in NDC, which is the first of 41 columns.
+        let (sin, cos) = 80f32.to_radians().sin_cos();
+        let ball = ico_sphere(1, device)?.scale_verts(0.02)?.offset_verts([sin, 0.0, cos])?;
+        let covered = |ids: Array| -> Result<Vec<usize>> { Ok(ids.to_vec::<i32>()?.iter().enumerate().filter(|pixel| *pixel.1 >= 0).map(|pixel| pixel.0).collect()) };
+        assert_eq!(covered(MeshRasterizer::new(41).rasterize(&ball, &cameras)?.pix_to_face()?)?, [20 * 41]);
+        let (point, settings) = (Pointclouds::new(&Array::from_rows(&[[sin, 0.0, cos]], device)?)?, PointsRasterizationSettings::new(41).with_points_per_pixel(1));
+        assert_eq!(covered(PointsRasterizer::new(settings).rasterize(&point, &cameras)?.idx()?)?, [20 * 41]);
+    }
+
+    fn joined_and_selected_cameras_project_as_before(device) {
+        let (points, values) = (random(&mut seeded(4), &[6, 3], -1.0, 1.0, device)?, Array::from_slice(&[0.9, 1.3], &[2, 1], device)?);
+        let sizes = [ImageSize { width: 40, height: 30 }, 20.into()];
+        let lenses = |values: &Array| -> Result<[[Lens; 2]; 4]> {
+            Ok([
+                [FovPerspective::default().with_fov(&values.affine(40.0, 0.0)?).into(), FovPerspective::default().with_planes(0.5, 9.0).into()],
+                [FovOrthographic::default().with_planes(values, 7.0).into(), FovOrthographic::default().with_scale([2.0; 3]).into()],
+                [Calibrated::perspective(values, [9.0; 2]).in_pixels(&sizes).into(), Calibrated::perspective([20.0, 30.0], [5.0; 2]).in_pixels(&sizes[1..]).into()],
+                [Fisheye::new(values, [0.1; 2]).into(), Fisheye::new(1.0, [0.0; 2]).with_radial_params([0.05; 6]).into()],
+            ])
+        };
+        for kind in 0..4 {
+            let parts = |values: &Array| -> Result<[Cameras; 2]> {
+                let [first, second] = lenses(values)?[kind].clone();
+                Ok([Cameras::orbit(3.0, 10.0, 20.0, device)?.with_lens(first)?, Cameras::orbit(4.0, 0.0, vec![50.0, 90.0, 170.0], device)?.with_lens(second)?])
+            };
+            let picked = |values: &Array| join_cameras_as_batch(&parts(values)?)?.select(&[4, 1])?.transform_points_ndc(&points);
+            let [first, second] = parts(&values)?.map(|cameras| cameras.transform_points_ndc(&points));
+            assert_close(&picked(&values)?, &[second?.narrow(0, 2, 1)?.to_vec()?, first?.narrow(0, 1, 1)?.to_vec()?].concat(), 1e-6);
+            check_gradient(&values, 1e-2, picked)?;
+        }
+        let cameras: Cameras = Cameras::orbit(3.0, 0.0, 0.0, device)?;
+        assert_fails(cameras.get(1), "1 is outside a batch of 1");
+        assert_fails(join_cameras_as_batch(&[cameras.with_lens(Fisheye::new(1.0, [0.0; 2]))?, cameras]), "batch 1 has a FovPerspective lens, but batch 0 has a fisheye lens");
+    }
+
+    fn rotating_on_the_spot_turns_the_view_and_keeps_the_center(device) {
+        let cameras: Cameras = Cameras::orbit(3.0, 20.0, vec![10.0, 80.0], device)?;
+        let (angles, points) = (Array::from_rows(&[[0.1, 0.4, -0.2]], device)?, random(&mut seeded(5), &[4, 3], -1.0, 1.0, device)?);
+        let turned = |angles: &Array| cameras.rotate_on_spot(&transforms::axis_angle_to_matrix(angles)?);
+        assert_close(&turned(&angles)?.centers()?, &cameras.centers()?.to_vec()?, 1e-5);
+        let turn = ferro3d::glam::Quat::from_scaled_axis([0.1, 0.4, -0.2].into());
+        let want = cameras.transform_points_view(&points)?.to_rows::<f32, 3>()?.into_iter().flat_map(|point| (turn * ferro3d::glam::Vec3::from(point)).to_array());
+        assert_close(&turned(&angles)?.transform_points_view(&points)?, &Vec::from_iter(want), 1e-5);
+        check_gradient(&angles, 1e-2, |angles| turned(angles)?.transform_points(&points))?;
+    }
+
     fn bad_cameras_are_named(device) {
         let cameras: Cameras = Cameras::orbit(3.0, 0.0, vec![0.0, 90.0], device)?;
         assert_fails(<Cameras>::orbit(vec![1.0; 3], 0.0, vec![0.0; 2], device), "azimuth: has batch size 2, but distance has 3");
@@ -106,7 +176,7 @@ on_every_device! {
         assert_fails(cameras.with_lens(FovPerspective::default().with_planes(2.0, 1.0)), "znear: must be below zfar");
         assert_fails(cameras.with_lens(Calibrated::perspective(1.0, 0.0)), "principal_point: expected shape [2] or [N, 2]");
         assert_fails(cameras.transform_points(&Array::zeros(&[3, 1, 3], device)?), "points: has batch size 3");
-        assert_fails(cameras.with_lens(FovOrthographic::default())?.to_opencv(&[8.into()], PixelCenter::Half), "orthographic");
+        assert_fails(cameras.with_lens(FovOrthographic::default())?.to_opencv(&[8.into()], PixelCenter::Half), "have a FovOrthographic lens");
         let transposed = Array::from_slice(&[9.0, 0.0, 0.0, 0.0, 9.0, 0.0, 4.0, 4.0, 1.0], &[1, 3, 3], device)?;
         assert_fails(Cameras::from_opencv(cameras.rotation(), cameras.translation(), &transposed, &[8.into()], PixelCenter::Half), "camera_matrix");
     }

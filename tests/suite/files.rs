@@ -17,13 +17,13 @@ fn face_colors(mesh: &Meshes) -> Outcome<Array> {
 }
 
 fn check_file(path: &Path, expected: &Value) -> Outcome {
-    let loaded = io::load_mesh_with_warnings(path, &Device::cpu());
+    let mesh = io::load_mesh(path, &Device::cpu());
     if let Some(cause) = expected["error"].as_str() {
-        let message = loaded.err().ok_or("it loaded")?.to_string();
+        let message = mesh.err().ok_or("it loaded")?.to_string();
         assert!(message.contains(cause) && message.contains(&*path.to_string_lossy()), "{message}");
         return Ok(());
     }
-    let io::LoadedMesh { mesh, warnings, .. } = loaded?;
+    let (mesh, warnings) = (mesh?, io::load(path, &Device::cpu())?.warnings);
     assert_eq!(warnings.is_empty(), expected["warning"].is_null(), "{warnings:?}");
     assert!(warnings.concat().contains(expected["warning"].as_str().unwrap_or_default()));
     assert_eq!(mesh.num_faces_per_mesh()[0], expected["triangles"]);
@@ -136,4 +136,21 @@ on_every_device! {
         assert_close(&io::load_image(&path, device)?, &image.to_vec()?, 0.5 / 255.0);
         assert_eq!(folder.path().read_dir()?.count(), 1);
     }
+}
+
+#[test]
+fn a_gif_whose_frames_fail_leaves_the_old_file() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let (path, frame) = (folder.path().join("old.gif"), |width| Array::zeros(&[2, width, 3], &Device::cpu()));
+    std::fs::write(&path, "old")?;
+    assert_fails(io::save_gif(&path, [frame(2), frame(3)], 10.0), "frame 1 is 3x2, and frame 0 is 2x2");
+    assert_fails(
+        io::save_gif(&path, [frame(2), Err(Error::invalid("frame", "failed"))], 10.0),
+        "frame: failed",
+    );
+    assert_fails(io::save_gif::<Array>(&path, [], 10.0), "at least one");
+    assert_fails(io::save_gif(&path, [frame(2)], 0.0), "frames_per_second");
+    assert_fails(io::save_gif(&path, [frame(70_000)], 10.0), "old.gif");
+    assert_eq!(std::fs::read(&path)?, b"old");
+    Ok(())
 }

@@ -23,19 +23,26 @@ macro_rules! on_every_device {
     };
 }
 
+mod antialiasing;
 mod arrays;
+mod blending;
 mod cameras;
 mod checks;
 #[cfg(feature = "cli")]
 mod cli;
+mod determinism;
 mod files;
 mod losses;
 mod neighbors;
+mod points;
 mod rasterizer;
+mod scenes;
 mod shading;
+mod silhouettes;
 mod structures;
 #[path = "../support/mod.rs"]
 mod support;
+mod textures;
 #[cfg(feature = "torch")]
 mod torch;
 mod transforms;

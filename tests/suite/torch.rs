@@ -161,3 +161,41 @@ fn a_device_that_we_cannot_use_is_an_error() {
     assert_fails(Device::from_tch(tch::Device::Vulkan), "must be on the CPU or on CUDA");
     assert_fails(Device::from_tch(tch::Device::Cuda(99)), "cuda:99 is not available");
 }
+
+/// The renderers that no recorded case runs on tensors.
+fn unrecorded_images<A: Data>(mesh: &Meshes<A>) -> ferro3d::Result<A> {
+    use ferro3d::*;
+    let (verts, cameras) =
+        (mesh.verts_packed(), Cameras::<A>::orbit(3.0, 10.0, vec![20.0, 90.0], mesh.device())?);
+    let map = Rng::new(0).uniform::<A>(&[1, 60, 50, 3], mesh.device())?;
+    let maps = TexturesUv::new(&map, &[verts.narrow(1, 0, 2)?], &[mesh.faces_packed()?])?
+        .with_sampling(SamplingMode::Trilinear);
+    let cloud = Pointclouds::new(verts)?.with_features(verts)?;
+    let spheres = SphereRenderer::new(12).with_radius(&verts.narrow(1, 0, 1)?.affine(0.05, 0.2)?);
+    let images = [
+        SilhouetteRenderer::new(12).with_sigma(1e-2).render(mesh, &cameras)?.reshape(&[2, 12, 12, 1])?,
+        MeshRenderer::new(12, HardUnlitShader::default())
+            .with_antialiasing(true)
+            .render(&mesh.with_textures(maps)?, &cameras)?,
+        spheres
+            .with_blend_params(BlendParams::default().with_gamma(0.5))
+            .render(&cloud, &cameras.select(&[1, 0])?)?,
+    ];
+    A::concat(&images.each_ref(), 3)
+}
+
+#[test]
+fn silhouettes_antialiasing_mipmaps_and_spheres_agree_with_arrays() -> Outcome {
+    let sphere = ico_sphere(2, &Device::cpu())?;
+    let tracked = sphere.verts_packed().tracked();
+    let want = unrecorded_images(&sphere.with_verts(&tracked)?)?;
+    let gradient = Data::sum(&Data::square(&want)?)?.backward()?.of(&tracked)?.to_vec()?;
+    on_each_place(|_, sphere| {
+        let verts = variable(&sphere);
+        let got = unrecorded_images(&sphere.with_verts(&verts)?)?;
+        got.square().sum(Kind::Float).backward();
+        assert_close(&got.to_array()?, &want.to_vec()?, 1e-4);
+        assert_close(&verts.grad().to_array()?, &gradient, 1e-2);
+        Ok(())
+    })
+}

@@ -5,6 +5,7 @@ mod checks;
 mod gather;
 mod layout;
 mod matmul;
+mod running;
 mod sum;
 mod unary;
 
@@ -14,6 +15,8 @@ pub(super) use checks::{any_non_finite, any_outside};
 pub(crate) use gather::gather_rows;
 pub(super) use layout::{concat, narrow, reshape, transfer};
 pub(super) use matmul::matmul;
+pub(crate) use running::{Running, running};
+pub(crate) use sum::greatest;
 pub(super) use sum::sum;
 pub(super) use unary::map;
 

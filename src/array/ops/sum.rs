@@ -15,9 +15,11 @@ formula! {
         let (before, after) = (f.uniform::<Int>("size_before"), f.uniform::<Int>("size_after"));
         let (outer, position) = f.element().div_rem(after);
         let (terms, start) = (f.table::<Float, 1>("terms"), outer * before);
+        let takes_greatest = f.flag("takes_greatest");
         let total = (0..FAN_IN as i32).fold(Float::from(0.0), |total, step| {
             let index = position + after * step;
-            total + terms.at(start + index).keep_if(index.less(before) & !index.less(0), 0.0)
+            let term = terms.at(start + index).keep_if(index.less(before) & !index.less(0), 0.0);
+            takes_greatest.select(total.max(term), total + term)
         });
         f.output("sums", [total]);
     });
@@ -41,24 +43,34 @@ pub(in crate::array) fn sum(array: &Array, axis: usize) -> Result<Array> {
     apply(Sum { axis }, &[array])
 }
 
+/// The greatest value along `axis`, or 0 if all are below that. It has no gradient.
+pub(crate) fn greatest(array: &Array, axis: usize) -> Result<Array> {
+    reduce(array, axis, true)
+}
+
+fn reduce(array: &Array, axis: usize, takes_greatest: bool) -> Result<Array> {
+    let (mut terms, mut shape) = (array.clone(), array.shape().to_vec());
+    let [outer, mut len, inner] = around(&shape, axis);
+    loop {
+        let parts = len.div_ceil(FAN_IN).max(1);
+        terms = PARTIAL_SUMS
+            .call(terms.device(), outer * parts * inner)
+            .constant("terms", &terms)
+            .flag("takes_greatest", takes_greatest)
+            .int("size_before", len * inner)
+            .int("size_after", parts * inner)
+            .run(&[outer, parts, inner])?;
+        len = parts;
+        if len == 1 {
+            shape.remove(axis);
+            return Ok(terms.view(&shape));
+        }
+    }
+}
+
 impl Op for Sum {
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
-        let (mut terms, mut shape) = (inputs[0].clone(), inputs[0].shape().to_vec());
-        let [outer, mut len, inner] = around(&shape, self.axis);
-        loop {
-            let parts = len.div_ceil(FAN_IN).max(1);
-            terms = PARTIAL_SUMS
-                .call(terms.device(), outer * parts * inner)
-                .constant("terms", &terms)
-                .int("size_before", len * inner)
-                .int("size_after", parts * inner)
-                .run(&[outer, parts, inner])?;
-            len = parts;
-            if len == 1 {
-                shape.remove(self.axis);
-                return Ok(vec![terms.view(&shape)]);
-            }
-        }
+        Ok(vec![reduce(&inputs[0], self.axis, false)?])
     }
 
     fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {

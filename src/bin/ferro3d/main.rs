@@ -1,10 +1,8 @@
 //! The `ferro3d` command.
 
 mod doctor;
-mod framing;
 #[path = "../../libtorch_versions.rs"]
 mod libtorch_versions;
-mod looks;
 mod render;
 
 use std::process::ExitCode;
@@ -12,7 +10,7 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 
-/// Renders meshes on the CPU, wgpu or CUDA.
+/// Renders meshes and point clouds on the CPU, wgpu or CUDA.
 #[derive(Parser)]
 #[command(name = "ferro3d", version)]
 struct Cli {

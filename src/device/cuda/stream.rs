@@ -27,7 +27,7 @@ enum Stream {
 #[derive(Default)]
 struct Loaded {
     modules: HashMap<&'static str, usize>,
-    functions: HashMap<String, Arc<Function>>,
+    functions: HashMap<&'static str, HashMap<String, Arc<Function>>>,
 }
 
 struct Function {
@@ -71,7 +71,9 @@ impl CudaGpu {
 
     fn function(&self, kernel: &Kernel<'_>) -> Result<Arc<Function>> {
         let mut loaded = lock(&self.loaded);
-        if let Some(function) = loaded.functions.get(kernel.entry) {
+        if let Some(function) =
+            loaded.functions.get(kernel.module).and_then(|entries| entries.get(kernel.entry))
+        {
             return Ok(Arc::clone(function));
         }
         let stale = || self.stale(kernel);
@@ -91,7 +93,11 @@ impl CudaGpu {
         let handle =
             self.context.enter(|| unsafe { result::module::get_function(module as CUmodule, entry) })?;
         let function = Arc::new(Function { handle: handle as usize, parameter_sizes });
-        loaded.functions.insert(kernel.entry.to_owned(), Arc::clone(&function));
+        loaded
+            .functions
+            .entry(kernel.module)
+            .or_default()
+            .insert(kernel.entry.to_owned(), Arc::clone(&function));
         Ok(function)
     }
 

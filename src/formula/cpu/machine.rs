@@ -5,10 +5,10 @@ use std::ops::Range;
 use pulp::{Arch, Simd, WithSimd};
 
 use super::code::{Code, ELEMENT, Instruction};
-use super::{BLOCK, Register, Sums, TASK, elementary};
+use super::{BLOCK, Register, Sums, TASK};
 use crate::formula::graph::Operator;
 use crate::formula::program::Program;
-use crate::math::TINY;
+use crate::math::{TINY, elementary};
 
 /// A run of elements, with its piece of each output that has a row per element.
 pub(super) struct Task<'a> {

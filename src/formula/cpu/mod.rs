@@ -4,7 +4,6 @@
 //! has the same bits at any thread count.
 
 mod code;
-mod elementary;
 mod machine;
 mod sums;
 

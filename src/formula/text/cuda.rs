@@ -108,7 +108,7 @@ fn write(program: &Program, write: &Write) -> String {
         Some(row) => {
             let (row, values) = (name(program, row), names(program, &write.values));
             format!(
-                "    if ({target}) accumulate({target}, live ? {row} : -1, Floats<{width}>{{{{{values}}}}});\n"
+                "    if ({target}) accumulate({target}, live ? {row} : -1, Floats<{width}>{{{{{values}}}}}, params.flags);\n"
             )
         }
     }

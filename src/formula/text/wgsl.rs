@@ -62,8 +62,14 @@ pub(in crate::formula) fn header(program: &Program, functions: &[Function]) -> S
     text
 }
 
-/// The kernel of a formula, with a binding for each slot that has a bit in `present`.
-pub(in crate::formula) fn kernel(program: &Program, present: u64, features: GpuFeatures) -> String {
+/// The kernel of a formula, with a binding for each slot that has a bit in `present`. With
+/// `exact`, its sums are the same in any order.
+pub(in crate::formula) fn kernel(
+    program: &Program,
+    present: u64,
+    exact: bool,
+    features: GpuFeatures,
+) -> String {
     let Program { interface, entry, .. } = program;
     let mut text = header(program, &[]);
     let slots = interface.reads.iter().chain(&interface.writes).enumerate();
@@ -72,6 +78,10 @@ pub(in crate::formula) fn kernel(program: &Program, present: u64, features: GpuF
         let (access, cell) = match (binding < interface.reads.len(), slot.rows) {
             (true, _) => ("read", plain),
             (false, Rows::PerElement) => ("read_write", plain),
+            (false, Rows::Indexed { .. }) if exact => {
+                text += &include_str!("../../../shaders/exact_sums.wgsl").replace("TARGET", name);
+                ("read_write", "atomic<u32>")
+            }
             (false, Rows::Indexed { .. }) => {
                 text += &adder(name, features);
                 ("read_write", if features.float_atomics { "atomic<f32>" } else { "atomic<u32>" })

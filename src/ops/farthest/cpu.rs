@@ -150,8 +150,7 @@ impl WithSimd for UpdateLeaf<'_, '_> {
                 sum = sum + gap * gap;
             }
             let nearest = Lanes::load(simd, &leaf.distances[start..]).min(sum);
-            leaf.distances[start..][..Lanes::<S>::COUNT]
-                .copy_from_slice(&nearest.to_array()[..Lanes::<S>::COUNT]);
+            nearest.store(&mut leaf.distances[start..]);
             greatest = greatest.max(nearest);
         }
 

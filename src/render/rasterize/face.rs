@@ -8,7 +8,8 @@
 //! A vertex is `(x, y, z)`, with x and y in NDC and z in view space. When perspective faces are cut,
 //! x and y were divided by `max(z, z_clip)` instead of z, which keeps them finite behind the plane.
 
-use super::rules::Rules;
+use super::Shape;
+use super::rules::{Bounds, Rules};
 use crate::math::{Real, Vector2, Vector3};
 
 /// Barycentrics are held below the inverse of this, where perspective would make them infinite.
@@ -19,11 +20,11 @@ const LEAST_TOTAL: f32 = 1e-6;
 pub(super) struct Face<S> {
     corners: [Corner<S>; 3],
     /// The sign of the face's area, or 0 if it is not drawn.
-    facing: S,
+    pub(super) facing: S,
     /// The least depth. Depths are measured from it, so a face of constant depth has exactly that.
     base_depth: S,
     /// What the cut leaves of the face. For a triangle, the last point repeats the first.
-    outline: [Vector2<S>; 4],
+    pub(super) outline: [Vector2<S>; 4],
 }
 
 #[derive(Clone, Copy)]
@@ -39,6 +40,14 @@ struct Corner<S> {
     owns_edge: S,
 }
 
+/// An edge at one pixel.
+#[derive(Clone, Copy)]
+pub(super) struct Edge<S: Real> {
+    /// Linear across the image, zero on the edge and positive on the face's side.
+    pub(super) value: S,
+    pub(super) is_within: S::Mask,
+}
+
 /// A face at one pixel.
 pub(super) struct Sample<S: Real> {
     pub(super) barycentrics: [S; 3],
@@ -46,12 +55,6 @@ pub(super) struct Sample<S: Real> {
     /// Squared, to the nearest edge, and negative inside.
     pub(super) distance: S,
     pub(super) is_kept: S::Mask,
-}
-
-/// The first and last column and row that a face may touch. A first beyond the last means none.
-pub(super) struct Bounds<S> {
-    pub(super) first: Vector2<S>,
-    pub(super) last: Vector2<S>,
 }
 
 impl<S: Real> Face<S> {
@@ -82,38 +85,32 @@ impl<S: Real> Face<S> {
         Self { corners, facing, base_depth, outline: outline(verts, rules) }
     }
 
+    /// The edge opposite each corner at a pixel's centre.
     #[inline(always)]
-    pub(super) fn bounds(&self, rules: &Rules<S>) -> Bounds<S> {
-        let [a, b, c, d] = self.outline;
-        let low = Vector2::new(
-            a.x.min(b.x).min(c.x).min(d.x) - rules.reach,
-            a.y.min(b.y).min(c.y).min(d.y) - rules.reach,
-        );
-        let high = Vector2::new(
-            a.x.max(b.x).max(c.x).max(d.x) + rules.reach,
-            a.y.max(b.y).max(c.y).max(d.y) + rules.reach,
-        );
-        // NDC runs against the pixels, so the high corner is the first.
-        let (first, last, zero) = (rules.in_pixels(high), rules.in_pixels(low), a.x.constant(0.0));
-        let first = Vector2::new(zero.max(-(-first.x).floor()), zero.max(-(-first.y).floor()));
-        let last = Vector2::new(rules.last_column.min(last.x.floor()), rules.last_row.min(last.y.floor()));
-        let is_seen = !self.facing.equals(zero) & first.x.at_most(last.x) & first.y.at_most(last.y);
-        Bounds {
-            first: Vector2::new(first.x.keep_if(is_seen, 0.0), first.y.keep_if(is_seen, 0.0)),
-            last: Vector2::new(last.x.keep_if(is_seen, -1.0), last.y.keep_if(is_seen, -1.0)),
-        }
+    pub(super) fn edges(&self, pixel: Vector2<S>) -> [Edge<S>; 3] {
+        let [a, b, c] = &self.corners;
+        let origin = Vector2::new(pixel.x * self.facing, pixel.y);
+        let [to_a, to_b, to_c] = [a.relative_to(origin), b.relative_to(origin), c.relative_to(origin)];
+        [a.opposite_edge(to_b, to_c), b.opposite_edge(to_c, to_a), c.opposite_edge(to_a, to_b)]
+    }
+
+    /// What is linear across the image and greater where the face's plane is nearer: the inverse of
+    /// the depth under perspective, and its negative otherwise.
+    pub(super) fn nearness(&self, pixel: Vector2<S>, rules: &Rules<S>) -> S {
+        let ([a, b, c], [to_a, to_b, to_c]) = (&self.corners, self.edges(pixel));
+        let weights = [to_a.value * a.weight, to_b.value * b.weight, to_c.value * c.weight];
+        let total = weights[0] + weights[1] + weights[2];
+        let depth =
+            total * self.base_depth + (weights[0] * a.depth + weights[1] * b.depth + weights[2] * c.depth);
+        S::select(rules.perspective, total.div_or_zero(depth), -depth.div_or_zero(total))
     }
 
     /// The face at a pixel's centre. It must be one that is drawn.
     #[inline(always)]
     pub(super) fn sample(&self, pixel: Vector2<S>, rules: &Rules<S>) -> Sample<S> {
-        let [a, b, c] = &self.corners;
-        let origin = Vector2::new(pixel.x * self.facing, pixel.y);
-        let [to_a, to_b, to_c] = [a.relative_to(origin), b.relative_to(origin), c.relative_to(origin)];
-        let (weight_a, within_a) = a.opposite_edge(to_b, to_c, rules);
-        let (weight_b, within_b) = b.opposite_edge(to_c, to_a, rules);
-        let (weight_c, within_c) = c.opposite_edge(to_a, to_b, rules);
-
+        let ([a, b, c], [to_a, to_b, to_c]) = (&self.corners, self.edges(pixel));
+        let [weight_a, weight_b, weight_c] =
+            [a.share(to_a, rules), b.share(to_b, rules), c.share(to_c, rules)];
         let total = weight_a + weight_b + weight_c;
         let floor = (weight_a.abs() + weight_b.abs() + weight_c.abs()) * LEAST_TOTAL;
         let total = S::select(rules.blurs, total.max(floor.detach()), total);
@@ -126,24 +123,38 @@ impl<S: Real> Face<S> {
         let distance = pixel.distance_squared_to_segment(p, q).min(pixel.distance_squared_to_segment(q, r));
         let distance = distance.min(pixel.distance_squared_to_segment(r, s));
         let distance = S::select(rules.cuts, distance.min(pixel.distance_squared_to_segment(s, p)), distance);
-        let is_inside = within_a & within_b & within_c & (!rules.cuts | rules.z_clip.at_most(depth));
+        let is_inside =
+            to_a.is_within & to_b.is_within & to_c.is_within & (!rules.cuts | rules.z_clip.at_most(depth));
         let is_near = is_inside | (rules.blurs & distance.less(rules.blur_radius));
         Sample {
             barycentrics,
             depth,
             distance: S::select(is_inside, -distance, distance),
-            is_kept: is_near & rules.near.at_most(depth) & depth.at_most(rules.far),
+            is_kept: is_near & rules.is_in_range(depth),
         }
     }
 }
 
-/// The length of a face as plain numbers, which is how kernels keep it.
 pub(super) const FACE_LEN: usize = 28;
 
-impl<S: Real> Face<S> {
+impl<S: Real> Shape<S> for Face<S> {
+    #[inline(always)]
+    fn bounds(&self, rules: &Rules<S>) -> Bounds<S> {
+        let [a, b, c, d] = self.outline;
+        let low = Vector2::new(a.x.min(b.x).min(c.x).min(d.x), a.y.min(b.y).min(c.y).min(d.y));
+        let high = Vector2::new(a.x.max(b.x).max(c.x).max(d.x), a.y.max(b.y).max(c.y).max(d.y));
+        rules.bounds(low, high, !self.facing.equals(a.x.constant(0.0)))
+    }
+
+    #[inline(always)]
+    fn depth(&self, pixel: Vector2<S>, rules: &Rules<S>) -> (S, S::Mask) {
+        let sample = self.sample(pixel, rules);
+        (sample.depth, sample.is_kept)
+    }
+
     #[inline(always)]
     #[rustfmt::skip]
-    pub(super) fn to_array(self) -> [S; FACE_LEN] {
+    fn values(self) -> impl IntoIterator<Item = S> {
         let Self { corners: [a, b, c], facing, base_depth, outline: [p, q, r, s] } = self;
         [
             a.x, a.y, a.w, a.weight, a.depth, a.owns_edge,
@@ -153,9 +164,9 @@ impl<S: Real> Face<S> {
         ]
     }
 
-    /// `value` gives each entry of [`Self::to_array`]. Without a cut, those that are then known are not read.
+    /// Without a cut, the values that are then known are not read.
     #[inline(always)]
-    pub(super) fn from_values(value: impl Fn(usize) -> S, rules: &Rules<S>) -> Self {
+    fn from_values(value: impl Fn(usize) -> S, rules: &Rules<S>) -> Self {
         macro_rules! corner {
             ($at:literal) => {{
                 let (x, y, w) = (value($at), value($at + 1), value($at + 2).keep_if(rules.cuts, 1.0));
@@ -197,14 +208,20 @@ impl<S: Real> Corner<S> {
         Vector2::new(self.x, self.y) - origin * self.w
     }
 
-    /// This corner's weight, and whether the pixel is on its side of the edge from `start` to `end`.
+    /// From the edge's ends relative to the pixel.
     #[inline(always)]
-    fn opposite_edge(&self, start: Vector2<S>, end: Vector2<S>, rules: &Rules<S>) -> (S, S::Mask) {
+    fn opposite_edge(&self, start: Vector2<S>, end: Vector2<S>) -> Edge<S> {
         // The products are compared, not subtracted: a fused multiply-add would round them unalike.
         let (forward, backward) = (start.x * end.y, start.y * end.x);
         let is_within = backward.less(forward) | (backward.equals(forward) & self.owns_edge.is_positive());
-        let weight = (forward - backward) * self.weight;
-        (weight.keep_if(!(rules.blurs & rules.clips_barycentrics) | is_within, 0.0), is_within)
+        Edge { value: forward - backward, is_within }
+    }
+
+    /// This corner's barycentric weight, before the three are normalized.
+    #[inline(always)]
+    fn share(&self, opposite: Edge<S>, rules: &Rules<S>) -> S {
+        (opposite.value * self.weight)
+            .keep_if(!(rules.blurs & rules.clips_barycentrics) | opposite.is_within, 0.0)
     }
 }
 

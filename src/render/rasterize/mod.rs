@@ -1,129 +1,105 @@
-//! Rasterizing meshes, in two steps. A search finds the nearest faces at each pixel; it is tuned by
-//! hand for each back end and has no gradient. A formula then gives each fragment its values.
+//! Rasterizing, in two steps. A search finds the nearest shapes at each pixel; it is tuned by hand
+//! for each back end and has no gradient. A formula then gives each fragment its values.
 
+mod ball;
 mod cpu;
+mod edges;
 mod face;
 mod gpu;
+mod meshes;
+mod points;
 mod rules;
 mod settings;
+mod silhouette;
 
+pub(super) use edges::antialias;
+pub(super) use meshes::ProjectedMeshes;
+pub(super) use points::ProjectedPoints;
 pub use settings::RasterizationSettings;
+pub use silhouette::SilhouetteRenderer;
 
-use super::Fragments;
+use std::ops::Range;
+
 use super::views::Views;
-use crate::array::{Array, DType, Data, checked_len};
-use crate::device::Buffer;
-use crate::formula::{Float, Int, formula};
-use crate::math::{Real, Vector3};
-use crate::{Meshes, Result};
-use face::Face;
-use rules::Rules;
+use crate::array::{Array, DType, checked_len};
+use crate::device::{Buffer, WORD};
+use crate::math::{Real, Vector2};
+use crate::structures::{Ragged, Topology};
+use crate::{Error, Result};
+use rules::{Bounds, Rules};
 use settings::Resolved;
 
-/// Finds the nearest faces at each pixel, for meshes whose x and y are in NDC and whose z is
-/// view-space depth. For meshes in world space, use a [`MeshRasterizer`](crate::MeshRasterizer).
-///
-/// Faces at exactly the same depth are ordered by index. A pixel centre exactly on an edge belongs
-/// to the face whose top or left edge it is. Faces with no area, or with a vertex that is not finite,
-/// are not drawn. Depths, barycentrics and distances have gradients to the vertices.
-///
-/// ```
-/// use ferro3d::{Device, Meshes, RasterizationSettings, rasterize_meshes};
-///
-/// let corners = [[-3.0, -1.0, 2.0], [3.0, -1.0, 2.0], [0.0, 3.0, 2.0]];
-/// let triangle = Meshes::from_triangles(corners, &[[0, 1, 2]], &Device::cpu())?;
-/// let fragments = rasterize_meshes(&triangle, &RasterizationSettings::new(2))?;
-/// assert_eq!(fragments.zbuf().to_vec::<f32>()?, [2.0; 4]);
-/// # Ok::<(), ferro3d::Error>(())
-/// ```
-pub fn rasterize_meshes<A: Data>(
-    meshes: &Meshes<A>,
-    settings: &RasterizationSettings,
-) -> Result<Fragments<A>> {
-    rasterize(meshes.verts_packed(), Projection::Plain, Views::new(meshes, meshes.len()), settings.resolve()?)
+/// Something to draw, with what is the same for all its pixels worked out.
+trait Shape<S: Real>: Copy {
+    /// The shape as plain numbers, which is how kernels keep it.
+    fn values(self) -> impl IntoIterator<Item = S>;
+    /// `value` gives each of [`Self::values`].
+    fn from_values(value: impl Fn(usize) -> S, rules: &Rules<S>) -> Self;
+    fn bounds(&self, rules: &Rules<S>) -> Bounds<S>;
+    /// The depth at a pixel's centre, and whether the shape is kept there.
+    fn depth(&self, pixel: Vector2<S>, rules: &Rules<S>) -> (S, S::Mask);
 }
 
-/// What the x and y of perspective vertices were divided by.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Projection {
-    /// By z.
-    Plain,
-    /// By the greater of z and the depth of the cut, as [`face`] wants them.
-    HeldAtPlane,
+/// What a search draws.
+#[derive(Clone, Copy)]
+enum Shapes<'a> {
+    Faces(&'a Topology),
+    Discs(&'a Ragged),
+    Spheres(&'a Ragged),
 }
 
-formula! {
-    static HOLD_AT_PLANE = differentiable("hold_at_plane", |f| {
-        let ([x, y, z], z_clip) = (f.input::<Float, 3>("verts"), f.uniform::<Float>("z_clip"));
-        let scale = (z / z_clip).keep_if(z.less(z_clip), 1.0);
-        f.output("held", [x * scale, y * scale, z]);
-    });
-}
-
-formula! {
-    static FRAGMENTS = differentiable("mesh_fragments", |f| {
-        let (face, rules) = (f.guard("pix_to_face"), Rules::read(f));
-        let pixel = f.flag("layered").select(f.element() / f.uniform::<Int>("layers"), f.element());
-        let (line, column) = pixel.div_rem(f.uniform("width"));
-        let (image, row) = line.div_rem(f.uniform("height"));
-        let (first, verts) = (image * f.uniform::<Int>("vertex_stride"), f.table("verts"));
-        let corners = f.table::<Int, 3>("faces").row(face).map(|corner| Vector3::from(verts.row(corner + first)));
-        let sample = Face::new(corners, &rules).sample(rules.pixel_center(column.to_float(), row.to_float()), &rules);
-        f.output_or("zbuf", [sample.depth], -1.0);
-        f.output_or("bary_coords", sample.barycentrics, -1.0);
-        f.output_or("dists", [sample.distance], -1.0);
-    });
-}
-
-/// What the search works on.
+/// What a search works on.
 #[derive(Clone, Copy)]
 struct Scene<'a> {
-    /// Laid out as `views` says.
+    /// Vertices or points, laid out as `views` says.
     verts: &'a Array,
-    views: Views<'a>,
+    shapes: Shapes<'a>,
+    views: &'a Views,
     settings: &'a Resolved,
 }
 
-pub(super) fn rasterize<A: Data>(
-    verts: &A,
-    projection: Projection,
-    views: Views<'_>,
-    mut settings: Resolved,
-) -> Result<Fragments<A>> {
-    let device = views.device;
-    let shape = [views.images, settings.height, settings.width, settings.layers];
-    let bary_shape = [&shape[..], &[3]].concat();
-    let count = checked_len(&bary_shape, device)? / 3;
-    let verts = match settings.perspective_plane().filter(|_| projection == Projection::Plain) {
-        Some(z_clip) => {
-            let call = HOLD_AT_PLANE.call(device, verts.shape()[0]);
-            call.data("verts", verts).float("z_clip", z_clip).run(&verts.shape())?
-        }
-        None => verts.share(),
-    };
-
-    let (positions, mut nearest) = (verts.as_array()?, Buffer::new(device, count)?);
-    match device.gpu() {
-        Some(gpu) => gpu::search(gpu, Scene { verts: &positions, views, settings: &settings }, &nearest)?,
-        None => {
-            // The cut changes no bit of a scene that is wholly in front of it, and doubles the arithmetic.
-            settings.z_clip = settings.z_clip.filter(|&z_clip| cpu::any_nearer(&positions, z_clip));
-            cpu::search(Scene { verts: &positions, views, settings: &settings }, nearest.host_mut())?;
+impl Scene<'_> {
+    /// The shapes of each batch element.
+    fn layout(&self) -> &Ragged {
+        match self.shapes {
+            Shapes::Faces(topology) => &topology.faces,
+            Shapes::Discs(points) | Shapes::Spheres(points) => points,
         }
     }
 
-    let pix_to_face = Array::new(nearest, &shape, DType::I32);
-    let [zbuf, bary_coords, dists] = FRAGMENTS
-        .call(device, count)
-        .params(|params| Rules::bind(params, &settings))
-        .flag("layered", settings.layers > 1)
-        .int("layers", settings.layers)
-        .int("width", settings.width)
-        .int("height", settings.height)
-        .int("vertex_stride", views.vertex_stride())
-        .constant("pix_to_face", &pix_to_face)
-        .constant("faces", &views.topology.corners.on(device)?)
-        .data("verts", &verts)
-        .run_all([&shape, &bary_shape, &shape])?;
-    Ok(Fragments { pix_to_face, zbuf, bary_coords, dists, num_faces: views.topology.faces.total() })
+    /// The packed shapes that an image shows.
+    fn ids(&self, image: usize) -> Range<usize> {
+        self.layout().range(self.views.element(image))
+    }
+
+    /// `[N, H, W, K]`: the nearest shapes at each pixel, and -1 in empty layers.
+    fn search(self) -> Result<Array> {
+        let (device, shape) = (&self.views.device, self.settings.shape(self.views.images));
+        let mut nearest = Buffer::new(device, checked_len(&shape, device)?)?;
+        match device.gpu() {
+            Some(gpu) => gpu::search(gpu, self, &nearest)?,
+            None => cpu::search(self, nearest.host_mut())?,
+        }
+        Ok(Array::new(nearest, &shape, DType::I32))
+    }
+}
+
+/// Runs `rasterize`, and adds to a lack of memory what took it and what to do.
+fn explain_size<T>(
+    shape: [usize; 4],
+    words_per_layer: usize,
+    rasterize: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    rasterize().map_err(|error| match error {
+        Error::OutOfMemory { device, detail } => {
+            let bytes: f64 = shape.iter().chain(&[words_per_layer, WORD]).map(|&len| len as f64).product();
+            let gibibytes = bytes / f64::from(1 << 30);
+            let advice = "draw fewer images, pixels or layers at once";
+            Error::out_of_memory(
+                device,
+                format_args!("fragments of shape {shape:?} take {gibibytes:.1} GiB; {advice} ({detail})"),
+            )
+        }
+        other => other,
+    })
 }

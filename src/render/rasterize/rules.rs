@@ -1,12 +1,12 @@
-//! The settings as the per-face arithmetic sees them, on SIMD lanes or in a formula.
+//! The settings as the per-pixel arithmetic sees them: on SIMD lanes, as plain numbers or in a formula.
 
 use pulp::Simd;
 
 use super::settings::Resolved;
-use crate::formula::{Float, Params, Recorder};
+use crate::formula::{Float, Int, Params, Recorder};
 use crate::math::{Lanes, Real, Vector2};
 
-/// Declares each field once, with its value, so that the three ways of making `Rules` cannot drift apart.
+/// Declares each field once, with its value, so that the ways of making `Rules` cannot drift apart.
 macro_rules! rules {
     (
         |$settings:ident|
@@ -23,6 +23,12 @@ macro_rules! rules {
             #[inline(always)]
             pub(super) fn splat(simd: S, $settings: &Resolved) -> Self {
                 Self { $($switch: Lanes::mask(simd, $on),)+ $($number: Lanes::splat(simd, $value),)+ }
+            }
+        }
+
+        impl Rules<f32> {
+            pub(super) fn plain($settings: &Resolved) -> Self {
+                Self { $($switch: $on,)+ $($number: $value,)+ }
             }
         }
 
@@ -51,7 +57,7 @@ rules! {
     numbers {
         z_clip: settings.z_clip.unwrap_or(0.0),
         blur_radius: settings.blur_radius,
-        /// How far beyond a face it can be kept, in NDC. The extra covers rounding in its bounds.
+        /// How far beyond a shape it can be kept, in NDC. The extra covers rounding in its bounds.
         reach: settings.blur_radius.sqrt() + 2e-6 * long_side(settings) / short_side(settings),
         near: settings.near,
         far: settings.far,
@@ -77,9 +83,54 @@ impl<S: Real> Rules<S> {
         Vector2::new(self.last_column - column * 2.0, self.last_row - row * 2.0) * self.half_pixel
     }
 
+    #[inline(always)]
+    pub(super) fn is_in_range(&self, depth: S) -> S::Mask {
+        self.near.at_most(depth) & depth.at_most(self.far)
+    }
+
+    /// The pixels within reach of a box in NDC.
+    #[inline(always)]
+    pub(super) fn bounds(&self, low: Vector2<S>, high: Vector2<S>, is_drawn: S::Mask) -> Bounds<S> {
+        let (reach, zero) = (Vector2::new(self.reach, self.reach), self.reach.constant(0.0));
+        // NDC runs against the pixels, so the high corner is the first.
+        let (first, last) = (self.in_pixels(high + reach), self.in_pixels(low - reach));
+        let first = Vector2::new(zero.max(-(-first.x).floor()), zero.max(-(-first.y).floor()));
+        let last = Vector2::new(self.last_column.min(last.x.floor()), self.last_row.min(last.y.floor()));
+        let is_seen = is_drawn & first.x.at_most(last.x) & first.y.at_most(last.y);
+        Bounds {
+            first: Vector2::new(first.x.keep_if(is_seen, 0.0), first.y.keep_if(is_seen, 0.0)),
+            last: Vector2::new(last.x.keep_if(is_seen, -1.0), last.y.keep_if(is_seen, -1.0)),
+        }
+    }
+
     /// The column and row, not rounded, of a point in NDC.
     #[inline(always)]
-    pub(super) fn in_pixels(&self, point: Vector2<S>) -> Vector2<S> {
+    fn in_pixels(&self, point: Vector2<S>) -> Vector2<S> {
         (Vector2::new(self.last_column, self.last_row) - point * self.short_side) * point.x.constant(0.5)
+    }
+}
+
+/// The first and last column and row that a shape may touch. A first beyond the last means none.
+pub(super) struct Bounds<S> {
+    pub(super) first: Vector2<S>,
+    pub(super) last: Vector2<S>,
+}
+
+impl Rules<Float> {
+    /// The image and the pixel's centre, in a formula with one element per fragment.
+    pub(super) fn locate_fragment(&self, f: &mut Recorder) -> (Int, Vector2<Float>) {
+        let pixel = f.flag("layered").select(f.element() / f.uniform::<Int>("layers"), f.element());
+        let (line, column) = pixel.div_rem(f.uniform("width"));
+        let (image, row) = line.div_rem(f.uniform("height"));
+        (image, self.pixel_center(column.to_float(), row.to_float()))
+    }
+
+    /// Supplies what [`Self::locate_fragment`] reads, from the shape `[N, H, W, K]`.
+    pub(super) fn bind_fragments(params: Params, shape: &[usize]) -> Params {
+        params
+            .flag("layered", shape[3] > 1)
+            .int("layers", shape[3])
+            .int("width", shape[2])
+            .int("height", shape[1])
     }
 }

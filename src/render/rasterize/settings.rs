@@ -10,8 +10,8 @@ use crate::{Cameras, ImageSize, Result};
 #[derive(Clone, Debug)]
 pub struct RasterizationSettings {
     image_size: ImageSize,
-    faces_per_pixel: usize,
-    blur_radius: f32,
+    pub(super) faces_per_pixel: Option<usize>,
+    pub(super) blur_radius: Option<f32>,
     perspective_correct: Option<bool>,
     clip_barycentric_coords: Option<bool>,
     cull_backfaces: bool,
@@ -27,8 +27,8 @@ impl RasterizationSettings {
     pub fn new(image_size: impl Into<ImageSize>) -> Self {
         Self {
             image_size: image_size.into(),
-            faces_per_pixel: 1,
-            blur_radius: 0.0,
+            faces_per_pixel: None,
+            blur_radius: None,
             perspective_correct: None,
             clip_barycentric_coords: None,
             cull_backfaces: false,
@@ -39,12 +39,12 @@ impl RasterizationSettings {
 
     /// Sets K, the number of nearest faces to keep at each pixel. The default is 1.
     pub fn with_faces_per_pixel(self, faces_per_pixel: usize) -> Self {
-        Self { faces_per_pixel, ..self }
+        Self { faces_per_pixel: Some(faces_per_pixel), ..self }
     }
 
     /// Also keeps faces whose *squared* NDC distance from the pixel is less than this. The default is 0.
     pub fn with_blur_radius(self, blur_radius: f32) -> Self {
-        Self { blur_radius, ..self }
+        Self { blur_radius: Some(blur_radius), ..self }
     }
 
     /// Sets whether barycentrics and depths are those of the face in 3D, not of its image. By default
@@ -78,10 +78,10 @@ impl RasterizationSettings {
     }
 
     /// Checks the values, and fills in what depends on the cameras.
-    pub(in crate::render) fn resolve_for<A: Data>(&self, cameras: &Cameras<A>) -> Result<Resolved> {
+    pub(super) fn resolve_for<A: Data>(&self, cameras: &Cameras<A>) -> Result<Resolved> {
         let mut settings = self.clone();
         settings.perspective_correct.get_or_insert(cameras.is_perspective());
-        settings.clip_barycentric_coords.get_or_insert(self.blur_radius > 0.0);
+        settings.clip_barycentric_coords.get_or_insert(self.blur_radius.is_some_and(|blur| blur > 0.0));
         if let (None, Some(true), Some(znear)) =
             (self.z_clip_value, settings.perspective_correct, cameras.lens().znear())
         {
@@ -93,13 +93,9 @@ impl RasterizationSettings {
 
     /// Checks the values. What is unset is off.
     pub(super) fn resolve(&self) -> Result<Resolved> {
-        let Self {
-            image_size: ImageSize { width, height },
-            faces_per_pixel,
-            blur_radius,
-            depth_range: (near, far),
-            ..
-        } = *self;
+        let Self { image_size: ImageSize { width, height }, depth_range: (near, far), .. } = *self;
+        let (faces_per_pixel, blur_radius) =
+            (self.faces_per_pixel.unwrap_or(1), self.blur_radius.unwrap_or(0.0));
         let sides = 1..=Self::MAX_SIDE;
         let in_range = sides.contains(&width) && sides.contains(&height);
         ensure!(in_range, "image_size", "each side must be from 1 to {}, got {width}x{height}", sides.end());
@@ -148,8 +144,8 @@ impl From<ImageSize> for RasterizationSettings {
 }
 
 /// Settings that are checked and complete.
-#[derive(Clone, Copy)]
-pub(in crate::render) struct Resolved {
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Resolved {
     pub(super) width: usize,
     pub(super) height: usize,
     pub(super) layers: usize,
@@ -163,8 +159,13 @@ pub(in crate::render) struct Resolved {
 }
 
 impl Resolved {
+    /// The shape of the fragments of this many images.
+    pub(super) fn shape(&self, images: usize) -> [usize; 4] {
+        [images, self.height, self.width, self.layers]
+    }
+
     /// The depth at which faces are cut, if the cut must allow for perspective.
-    pub(in crate::render) fn perspective_plane(&self) -> Option<f32> {
+    pub(super) fn perspective_plane(&self) -> Option<f32> {
         self.z_clip.filter(|_| self.perspective)
     }
 }

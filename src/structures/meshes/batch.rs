@@ -72,7 +72,7 @@ impl<A: Data> Meshes<A> {
     /// Meshes whose packed vertices and faces come from these rows of ours.
     fn subset(&self, topology: Topology, vert_rows: &Mirrored, face_rows: &Mirrored) -> Result<Self> {
         let vert_rows = vert_rows.on(&self.device)?;
-        let textures = self.textures.as_ref().map(|textures| textures.subset(&vert_rows, face_rows.host()));
+        let textures = self.textures.as_ref().map(|textures| textures.subset(&vert_rows, face_rows));
         Self::assemble(gather_rows(&self.verts, &vert_rows)?, Arc::new(topology), textures.transpose()?)
     }
 }

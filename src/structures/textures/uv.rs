@@ -1,5 +1,8 @@
 //! Image textures, placed by UV coordinates.
 
+use std::sync::{Arc, OnceLock};
+
+use super::Pyramid;
 use crate::array::{Array, Data, Mirrored, ensure_shape, gather_rows};
 use crate::error::ensure;
 use crate::structures::Ragged;
@@ -15,6 +18,10 @@ pub enum SamplingMode {
     Bilinear,
     /// The nearest texel. It gives no gradient to the UV coordinates.
     Nearest,
+    /// Bilinear samples of the two mipmaps whose texels are nearest a pixel's size, blended. Distant
+    /// maps then do not shimmer, and every texel under a pixel gets a gradient. Where there is no pixel,
+    /// as when sampling points, it is bilinear.
+    Trilinear,
 }
 
 /// What a map holds outside UV coordinates 0 to 1. It applies to each sample, not to each vertex.
@@ -47,6 +54,8 @@ pub struct TexturesUv<A: Data = Array> {
     pub(crate) maps: Mirrored,
     pub(crate) sampling: SamplingMode,
     pub(crate) align_corners: bool,
+    /// Made from `maps` at first use.
+    pyramid: Arc<OnceLock<Pyramid>>,
 }
 
 impl<A: Data> TexturesUv<A> {
@@ -123,6 +132,7 @@ impl<A: Data> TexturesUv<A> {
             maps: Mirrored::rows(layout.ranges().zip(sizes).map(map).collect()),
             sampling: SamplingMode::default(),
             align_corners: true,
+            pyramid: Arc::default(),
         })
     }
 
@@ -139,7 +149,7 @@ impl<A: Data> TexturesUv<A> {
     pub(crate) fn with_paddings(self, paddings: impl Iterator<Item = PaddingMode>) -> Self {
         let maps = self.map_rows().iter().zip(paddings);
         let maps = maps.map(|(&[start, width, height, _], padding)| [start, width, height, padding as u32]);
-        Self { maps: Mirrored::rows(maps.collect()), ..self }
+        Self { maps: Mirrored::rows(maps.collect()), pyramid: Arc::default(), ..self }
     }
 
     /// Sets whether UV 0 and 1 are the centres of a map's outer texels, or their outer edges.
@@ -187,6 +197,14 @@ impl<A: Data> TexturesUv<A> {
     /// The map of each packed face.
     pub fn face_maps(&self) -> Vec<usize> {
         self.face_rows().iter().map(|face| face[3] as usize).collect()
+    }
+
+    pub(crate) fn pyramid(&self) -> Result<&Pyramid> {
+        if let Some(pyramid) = self.pyramid.get() {
+            return Ok(pyramid);
+        }
+        let pyramid = Pyramid::new(self.map_rows(), self.texels.shape()[0])?;
+        Ok(self.pyramid.get_or_init(|| pyramid))
     }
 
     pub(crate) fn uses(&self, padding: PaddingMode) -> bool {
@@ -262,6 +280,7 @@ impl<A: Data> TexturesUv<A> {
             uvs,
             faces: Mirrored::rows(faces),
             maps: Mirrored::rows(maps),
+            pyramid: Arc::default(),
             sampling,
             align_corners,
         })
@@ -278,6 +297,7 @@ impl<A: Data> TexturesUv<A> {
             uvs,
             faces: self.faces.clone(),
             maps: self.maps.clone(),
+            pyramid: Arc::clone(&self.pyramid),
             sampling,
             align_corners,
         }

@@ -3,20 +3,12 @@
 use ferro3d::glam::Vec3;
 use ferro3d::*;
 
-use super::{Oracle, all_values, triangles};
+use super::{Oracle, all_values};
 use crate::checks::*;
+use crate::scenes::{at_origin, covering, triangles};
 
 fn ids(fragments: &Fragments) -> Result<Vec<i32>> {
     fragments.pix_to_face()?.to_vec()
-}
-
-/// Looks along +z from the origin, so view space is world space.
-fn at_origin(lens: impl Into<Lens>, device: &Device) -> Result<Cameras> {
-    Cameras::look_at(&LookAt::from_eye([0.0; 3]).with_at([0.0, 0.0, 1.0]), lens, device)
-}
-
-fn covering(depth: f32) -> [[f32; 3]; 3] {
-    [[-3.0, -2.0, depth], [3.0, -2.0, depth], [0.0, 4.0, depth]]
 }
 
 /// A grid of squares over NDC -1 to 1, each cut along one of its diagonals.

@@ -3,36 +3,12 @@
 mod edge_cases;
 mod oracle;
 
-use fastrand::Rng;
 use ferro3d::*;
 
 use crate::Outcome;
 use crate::checks::*;
+use crate::scenes::{soup, triangles};
 use oracle::Oracle;
-
-/// Faces that share no vertex.
-pub fn triangles(corners: &[[f32; 3]], device: &Device) -> Result<Meshes> {
-    let faces: Vec<[u32; 3]> =
-        (0..corners.len() as u32 / 3).map(|face| [0, 1, 2].map(|corner| 3 * face + corner)).collect();
-    Meshes::from_triangles(corners.iter().copied(), &faces, device)
-}
-
-/// Triangles of both windings and of sizes from `smallest` to beyond the image.
-fn soup(rng: &mut Rng, count: usize, smallest: f32, nearest: f32, device: &Device) -> Result<Meshes> {
-    let mut triangle = || {
-        let (x, y, radius) = (
-            between(rng, -1.5, 1.5),
-            between(rng, -1.2, 1.2),
-            smallest * (2.5 / smallest).powf(rng.f32().powi(2)),
-        );
-        let (turn, winding) = (between(rng, 0.0, 6.3), if rng.bool() { 2.1 } else { -2.1 });
-        [0.0, 1.0, 2.0].map(|corner| {
-            let angle = turn + winding * corner + between(rng, -0.5, 0.5);
-            [x + radius * angle.cos(), y + radius * angle.sin(), between(rng, nearest, 3.0)]
-        })
-    };
-    triangles(&(0..count).flat_map(|_| triangle()).collect::<Vec<_>>(), device)
-}
 
 fn all_values(fragments: &Fragments) -> Result<Array> {
     let flat = [fragments.zbuf(), fragments.bary_coords(), fragments.dists()]

@@ -1,39 +1,40 @@
-//! Sorts a run of faces by the bands they touch, and drops those that miss every pixel centre.
+//! Sorts a run of shapes by the bands they touch, and drops those that miss every pixel centre.
 
 use std::ops::Range;
 
 use pulp::{Arch, Simd, WithSimd};
 
-use super::{AHEAD, View};
+use super::{AHEAD, Source, View};
 use crate::math::{Lanes, Real, set_bits};
+use crate::render::rasterize::Shape;
 
 pub(super) struct Bins {
     first_band: usize,
-    /// Where each band from `first_band` on starts in `faces`, and then the end.
+    /// Where each band from `first_band` on starts in `ids`, and then the end.
     starts: Vec<u32>,
-    faces: Vec<u32>,
+    ids: Vec<u32>,
 }
 
 impl Bins {
-    pub(super) fn faces_in(&self, band: usize) -> &[u32] {
+    pub(super) fn shapes_in(&self, band: usize) -> &[u32] {
         match band.checked_sub(self.first_band).and_then(|index| self.starts.get(index..index + 2)) {
-            Some(&[start, end]) => &self.faces[start as usize..end as usize],
+            Some(&[start, end]) => &self.ids[start as usize..end as usize],
             _ => &[],
         }
     }
 }
 
-/// A face and the bands from `first` to `last`.
+/// A shape and the bands from `first` to `last`.
 struct Span {
-    face: u32,
+    id: u32,
     first: u16,
     last: u16,
 }
 
-pub(super) fn bin(arch: Arch, view: View<'_>, faces: Range<usize>) -> Bins {
+pub(super) fn bin<P: Source>(arch: Arch, view: View<'_, P>, ids: Range<usize>) -> Bins {
     let spans = match view.settings.z_clip {
-        Some(_) => arch.dispatch(FindSpans::<true> { view, faces }),
-        None => arch.dispatch(FindSpans::<false> { view, faces }),
+        Some(_) if P::HAS_EDGES => arch.dispatch(FindSpans::<P, true> { view, ids }),
+        _ => arch.dispatch(FindSpans::<P, false> { view, ids }),
     };
     let (low, high) =
         spans.iter().fold((u16::MAX, 0), |(low, high), span| (low.min(span.first), high.max(span.last)));
@@ -47,38 +48,36 @@ pub(super) fn bin(arch: Arch, view: View<'_>, faces: Range<usize>) -> Bins {
         total += *count;
         *count = total;
     }
-    let mut faces = vec![0; total as usize];
+    let mut ids = vec![0; total as usize];
     for span in spans.iter().rev() {
         for band in bands(span) {
             starts[band] -= 1;
-            faces[starts[band] as usize] = span.face;
+            ids[starts[band] as usize] = span.id;
         }
     }
-    Bins { first_band: low.into(), starts, faces }
+    Bins { first_band: low.into(), starts, ids }
 }
 
-struct FindSpans<'a, const CUTS: bool> {
-    view: View<'a>,
-    faces: Range<usize>,
+struct FindSpans<'a, P, const CUTS: bool> {
+    view: View<'a, P>,
+    ids: Range<usize>,
 }
 
-impl<const CUTS: bool> WithSimd for FindSpans<'_, CUTS> {
+impl<P: Source, const CUTS: bool> WithSimd for FindSpans<'_, P, CUTS> {
     type Output = Vec<Span>;
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Vec<Span> {
-        let Self { view, faces } = self;
-        let (rules, mut spans) = (view.rules::<S, CUTS, false>(simd), Vec::with_capacity(faces.len()));
-        for (group, start) in
-            view.corners[faces.clone()].chunks(Lanes::<S>::COUNT).zip(faces.step_by(Lanes::<S>::COUNT))
-        {
-            for face in start + AHEAD..start + AHEAD + Lanes::<S>::COUNT {
-                view.prefetch_verts(face);
+        let Self { view, ids } = self;
+        let (rules, mut spans) = (view.rules::<S, CUTS, false>(simd), Vec::with_capacity(ids.len()));
+        for start in ids.clone().step_by(Lanes::<S>::COUNT) {
+            for id in start + AHEAD..start + AHEAD + Lanes::<S>::COUNT {
+                view.source.prefetch_verts(id);
             }
-            let bounds = view.load(simd, group, &rules).bounds(&rules);
+            let bounds = view.source.load(simd, start..ids.end, &rules).bounds(&rules);
             let (first, last) = (bounds.first.y.to_indices(), bounds.last.y.to_indices());
             spans.extend(set_bits(bounds.first.y.at_most(bounds.last.y).bits()).map(|lane| Span {
-                face: (start + lane) as u32,
+                id: (start + lane) as u32,
                 first: (first[lane] >> view.band_shift) as u16,
                 last: (last[lane] >> view.band_shift) as u16,
             }));

@@ -1,4 +1,4 @@
-//! The nearest faces found so far at each pixel of a band.
+//! The nearest shapes found so far at each pixel of a band.
 //!
 //! Pixels are stored in blocks of 4 by 4, so that the pixels which SIMD lanes test together lie
 //! side by side.
@@ -18,42 +18,42 @@ pub(super) fn place<S: Real>(pixel: Vector2<S>, width: usize) -> S {
     (block.y * width.div_ceil(BLOCK) as f32 + block.x) * (side * side) + within.y * side + within.x
 }
 
-/// Depth above face index, so that the lesser key is the nearer face, or the first at one depth.
+/// Depth above shape index, so that the lesser key is the nearer shape, or the first at one depth.
 #[inline(always)]
-pub(super) const fn key(depth: f32, face: u32) -> u64 {
-    (depth.to_bits() as u64) << 32 | face as u64
+pub(super) const fn key(depth: f32, shape: u32) -> u64 {
+    (depth.to_bits() as u64) << 32 | shape as u64
 }
 
-const NO_FACE: u32 = u32::MAX;
+const NO_SHAPE: u32 = u32::MAX;
 
 pub(super) trait Layers {
     fn insert(&mut self, place: usize, key: u64);
 
-    /// Inserts one face at consecutive places, in the lanes that are hit.
+    /// Inserts one shape at consecutive places, in the lanes that are hit.
     #[inline(always)]
     fn insert_run<S: Simd>(
         &mut self,
         first: usize,
         depths: Lanes<S>,
         hits: <Lanes<S> as Real>::Mask,
-        face: u32,
+        shape: u32,
     ) {
         let depths = depths.to_array();
         for lane in set_bits(hits.bits()) {
-            self.insert(first + lane, key(depths[lane], face));
+            self.insert(first + lane, key(depths[lane], shape));
         }
     }
 
-    /// Writes the faces of consecutive places, nearest first, and -1 in empty layers.
-    fn write_run(&self, first: usize, faces: &mut [u32]);
+    /// Writes the shapes of consecutive places, nearest first, and -1 in empty layers.
+    fn write_run(&self, first: usize, shapes: &mut [u32]);
 
     /// Writes every pixel, row by row.
     #[inline(always)]
-    fn write(&self, faces: &mut [u32], width: usize) {
+    fn write(&self, shapes: &mut [u32], width: usize) {
         let layers = self.count();
-        for (row, faces) in faces.chunks_mut(width * layers).enumerate() {
+        for (row, shapes) in shapes.chunks_mut(width * layers).enumerate() {
             let mut first = (row / BLOCK * width.next_multiple_of(BLOCK) + row % BLOCK) * BLOCK;
-            let mut runs = faces.chunks_exact_mut(BLOCK * layers);
+            let mut runs = shapes.chunks_exact_mut(BLOCK * layers);
             for run in &mut runs {
                 self.write_run(first, run);
                 first += BLOCK * BLOCK;
@@ -70,7 +70,7 @@ pub(super) struct OneLayer<'a>(&'a mut [u64]);
 
 impl<'a> OneLayer<'a> {
     pub(super) fn new(keys: &'a mut [u64]) -> Self {
-        keys.fill(key(f32::INFINITY, NO_FACE));
+        keys.fill(key(f32::INFINITY, NO_SHAPE));
         Self(keys)
     }
 }
@@ -87,19 +87,19 @@ impl Layers for OneLayer<'_> {
         first: usize,
         depths: Lanes<S>,
         hits: <Lanes<S> as Real>::Mask,
-        face: u32,
+        shape: u32,
     ) {
         // The bits of NaN are above those of infinity, so a miss changes nothing and needs no branch.
         let depths = depths.keep_if(hits, f32::NAN).to_array();
         for (nearest, depth) in self.0[first..][..Lanes::<S>::COUNT].iter_mut().zip(depths) {
-            *nearest = key(depth, face).min(*nearest);
+            *nearest = key(depth, shape).min(*nearest);
         }
     }
 
     #[inline(always)]
-    fn write_run(&self, first: usize, faces: &mut [u32]) {
-        if let Some(keys) = self.0.get(first..first + faces.len()) {
-            faces.iter_mut().zip(keys).for_each(|(face, key)| *face = *key as u32);
+    fn write_run(&self, first: usize, shapes: &mut [u32]) {
+        if let Some(keys) = self.0.get(first..first + shapes.len()) {
+            shapes.iter_mut().zip(keys).for_each(|(shape, key)| *shape = *key as u32);
         }
     }
 
@@ -139,11 +139,11 @@ impl Layers for ManyLayers<'_> {
     }
 
     #[inline(always)]
-    fn write_run(&self, first: usize, faces: &mut [u32]) {
-        faces.fill(NO_FACE);
-        for (faces, place) in faces.chunks_mut(self.layers).zip(first..) {
+    fn write_run(&self, first: usize, shapes: &mut [u32]) {
+        shapes.fill(NO_SHAPE);
+        for (shapes, place) in shapes.chunks_mut(self.layers).zip(first..) {
             let keys = &self.keys[place * self.layers..][..self.lens[place] as usize];
-            faces.iter_mut().zip(keys).for_each(|(face, key)| *face = *key as u32);
+            shapes.iter_mut().zip(keys).for_each(|(shape, key)| *shape = *key as u32);
         }
     }
 

@@ -1,34 +1,37 @@
-//! The search on the CPU. Faces are sorted into bands of rows, and each band is then drawn by one
+//! The search on the CPU. Shapes are sorted into bands of rows, and each band is then drawn by one
 //! thread into a depth buffer that fits its cache.
 
 mod bin;
 mod draw;
 mod layers;
+mod sources;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use pulp::{Arch, Simd};
 
-use super::Scene;
-use super::face::Face;
 use super::rules::Rules;
 use super::settings::Resolved;
+use super::{Scene, Shapes};
 use crate::device::parallel;
-use crate::math::{Lanes, MAX_LANES, Vector3, prefetch};
+use crate::math::{Lanes, MAX_LANES};
 use crate::{Array, Result};
+use sources::{Discs, Spheres};
+pub(super) use sources::{Faces, Source, Spread};
 
-const FACES_PER_TASK: usize = 2048;
-/// How many faces ahead memory is asked for.
+const SHAPES_PER_TASK: usize = 2048;
+/// How many shapes ahead memory is asked for.
 const AHEAD: usize = 2 * MAX_LANES;
 
-/// The faces of one image.
+/// The shapes of one image.
 #[derive(Clone, Copy)]
-struct View<'a> {
-    verts: &'a [[f32; 3]],
-    corners: &'a [[u32; 3]],
-    settings: &'a Resolved,
+pub(super) struct View<'a, P> {
+    pub(super) source: P,
+    pub(super) settings: &'a Resolved,
     /// A band has `1 << band_shift` rows.
-    band_shift: u32,
+    pub(super) band_shift: u32,
 }
 
 pub(super) fn any_nearer(verts: &Array, depth: f32) -> bool {
@@ -40,59 +43,71 @@ pub(super) fn search(scene: Scene<'_>, nearest: &mut [u32]) -> Result<()> {
     search_with(Arch::new(), scene, nearest)
 }
 
-fn search_with(arch: Arch, Scene { verts, views, settings }: Scene<'_>, nearest: &mut [u32]) -> Result<()> {
-    let row_len = settings.width * settings.layers;
-    // Tall bands repeat fewer faces; short ones fit the cache and keep every thread busy.
-    let rows =
-        (settings.height * views.images / (16 * rayon::current_num_threads())).min((1 << 15) / row_len);
-    let band_shift = rows.clamp(4, 32).ilog2();
-    let images =
-        parallel::map(nearest.chunks_mut(settings.height * row_len).enumerate(), |(image, nearest)| {
-            let verts = &verts.host()[image * views.vertex_stride()..];
-            let view = View { verts, corners: views.topology.corners(), settings, band_shift };
-            let faces = views.faces(image);
-            let bins = parallel::map(faces.clone().step_by(FACES_PER_TASK), |first| {
-                bin::bin(arch, view, first..faces.end.min(first + FACES_PER_TASK))
-            });
-            let bands =
-                parallel::map(nearest.chunks_mut(row_len << band_shift).enumerate(), |(band, nearest)| {
-                    let faces: Vec<&[u32]> = bins.iter().map(|bins| bins.faces_in(band)).collect();
-                    draw::draw(arch, view, band, &faces.concat(), nearest, views.device)
-                });
-            bands.into_iter().collect::<Result<()>>()
-        });
-    images.into_iter().collect()
+fn search_with(arch: Arch, scene: Scene<'_>, nearest: &mut [u32]) -> Result<()> {
+    let first_row = |image| image * scene.views.vertex_stride();
+    match scene.shapes {
+        Shapes::Faces(topology) => draw_all(arch, scene, nearest, |image| Faces::new(scene, topology, image)),
+        Shapes::Discs(_) => {
+            draw_all(arch, scene, nearest, |image| Discs(&scene.verts.host()[first_row(image)..]))
+        }
+        Shapes::Spheres(_) => {
+            draw_all(arch, scene, nearest, |image| Spheres(&scene.verts.host()[first_row(image)..]))
+        }
+    }
 }
 
-impl View<'_> {
+fn draw_all<P: Source>(
+    arch: Arch,
+    scene: Scene<'_>,
+    nearest: &mut [u32],
+    source: impl Fn(usize) -> P + Sync,
+) -> Result<()> {
+    let Scene { views, settings, .. } = scene;
+    let row_len = settings.width * settings.layers;
+    let band_shift = band_shift(scene, row_len);
+    let images =
+        parallel::map(nearest.chunks_mut(settings.height * row_len).enumerate(), |(image, nearest)| {
+            let view = View { source: source(image), settings, band_shift };
+            view.for_each_band(
+                arch,
+                scene.ids(image),
+                nearest.chunks_mut(row_len << band_shift),
+                |band, ids, nearest| draw::draw(arch, view, band, ids, nearest, &views.device),
+            )
+        });
+    images.into_iter().flatten().collect()
+}
+
+/// Tall bands repeat fewer shapes; short ones fit the cache and keep every thread busy.
+pub(super) fn band_shift(scene: Scene<'_>, row_len: usize) -> u32 {
+    let rows = scene.settings.height * scene.views.images / (16 * rayon::current_num_threads());
+    rows.min((1 << 15) / row_len).clamp(4, 32).ilog2()
+}
+
+impl<P: Source> View<'_, P> {
+    /// Calls `draw` with each band's index, the shapes that touch it in ascending order, and its task.
+    pub(super) fn for_each_band<T: Send, R: Send>(
+        self,
+        arch: Arch,
+        ids: Range<usize>,
+        tasks: impl Iterator<Item = T>,
+        draw: impl Fn(usize, &[u32], T) -> R + Sync,
+    ) -> Vec<R> {
+        let bins = parallel::map(ids.clone().step_by(SHAPES_PER_TASK), |first| {
+            bin::bin(arch, self, first..ids.end.min(first + SHAPES_PER_TASK))
+        });
+        parallel::map(tasks.enumerate(), |(band, task)| {
+            draw(band, &Vec::from_iter(bins.iter().map(|bins| bins.shapes_in(band))).concat(), task)
+        })
+    }
+
     /// The rules, with the two that decide how much arithmetic there is fixed at compile time.
     #[inline(always)]
-    fn rules<S: Simd, const CUTS: bool, const BLURS: bool>(&self, simd: S) -> Rules<Lanes<S>> {
+    pub(super) fn rules<S: Simd, const CUTS: bool, const BLURS: bool>(&self, simd: S) -> Rules<Lanes<S>> {
         Rules {
             cuts: Lanes::mask(simd, CUTS),
             blurs: Lanes::mask(simd, BLURS),
             ..Rules::splat(simd, self.settings)
         }
-    }
-
-    /// Large meshes wait on memory, so vertices are asked for a group or two before they are used.
-    #[inline(always)]
-    fn prefetch_verts(&self, face: usize) {
-        for &corner in self.corners.get(face).into_iter().flatten() {
-            prefetch(self.verts, corner as usize);
-        }
-    }
-
-    /// One face in each lane. Lanes beyond `faces` get one that is not drawn.
-    #[inline(always)]
-    fn load<S: Simd>(&self, simd: S, faces: &[[u32; 3]], rules: &Rules<Lanes<S>>) -> Face<Lanes<S>> {
-        let mut columns = [[[0.0; MAX_LANES]; 3]; 3];
-        for (lane, face) in faces.iter().enumerate().take(Lanes::<S>::COUNT) {
-            for (columns, &corner) in columns.iter_mut().zip(face) {
-                [columns[0][lane], columns[1][lane], columns[2][lane]] = self.verts[corner as usize];
-            }
-        }
-        let [a, b, c] = &columns;
-        Face::new([Vector3::load(simd, a), Vector3::load(simd, b), Vector3::load(simd, c)], rules)
     }
 }

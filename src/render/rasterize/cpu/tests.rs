@@ -11,7 +11,9 @@ fn every_instruction_set_finds_the_same_faces() -> Result<()> {
     let soft = plain.clone().with_blur_radius(1e-3).with_faces_per_pixel(4);
     for settings in [plain.clone(), soft.clone(), plain.with_z_clip_value(0.3), soft.with_z_clip_value(0.3)] {
         let settings = &settings.resolve()?;
-        let scene = Scene { verts: mesh.verts_packed(), views: Views::new(&mesh, 1), settings };
+        let views = &Views::new(&mesh.topology().verts, mesh.device());
+        let scene =
+            Scene { verts: mesh.verts_packed(), shapes: Shapes::Faces(mesh.topology()), views, settings };
         let search = |arch| {
             let mut nearest = vec![0; 70 * 70 * settings.layers];
             search_with(arch, scene, &mut nearest).map(|()| nearest)

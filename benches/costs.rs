@@ -1,0 +1,79 @@
+//! Measures what the manual states about memory, and about the deterministic mode.
+//!
+//! `cargo bench --bench costs -- chamfer | silhouette MODEL | deterministic DEVICE`
+
+use std::error::Error;
+use std::time::Instant;
+
+use ferro3d::*;
+
+const ROUNDS: usize = 9;
+
+fn main() -> std::result::Result<(), Box<dyn Error>> {
+    // Cargo adds `--bench`.
+    let args = Vec::from_iter(std::env::args().skip(1).filter(|arg| !arg.starts_with("--")));
+    match Vec::from_iter(args.iter().map(String::as_str))[..] {
+        ["chamfer"] => chamfer()?,
+        ["silhouette", model] => silhouette(model)?,
+        ["deterministic", device] => return Ok(deterministic(&device.parse()?)?),
+        _ => {
+            return Err(
+                "usage: cargo bench --bench costs -- chamfer | silhouette MODEL | deterministic DEVICE"
+                    .into(),
+            );
+        }
+    }
+    let status =
+        std::fs::read_to_string("/proc/self/status").map_err(|_| "peak memory is read only on Linux")?;
+    let peak =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")).ok_or("no peak in /proc/self/status")?;
+    println!("peak resident memory: {}", peak.trim());
+    Ok(())
+}
+
+/// A million points against a million, forward and backward.
+fn chamfer() -> Result<()> {
+    let (mesh, rng) = (torus(0.3, 0.9, 30, 90, &Device::cpu())?, &mut Rng::new(0));
+    let mut points = || {
+        Ok::<_, ferro3d::Error>(sample_points_from_meshes(&mesh, 1_000_000, rng)?.points_packed().tracked())
+    };
+    chamfer_distance(&points()?, &points()?)?.backward().map(drop)
+}
+
+/// Over all faces at 1024 by 1024, forward and backward.
+fn silhouette(model: &str) -> Result<()> {
+    let mesh = io::load_mesh(model, &Device::cpu())?.without_textures();
+    let (mesh, cameras) =
+        (mesh.with_verts(&mesh.verts_packed().tracked())?, Cameras::orbit(2.7, 10.0, 120.0, mesh.device())?);
+    SilhouetteRenderer::new(1024).render(&mesh, &cameras)?.square()?.mean()?.backward().map(drop)
+}
+
+/// An antialiased, textured frame with gradients to vertices and texels, in each mode by turns.
+fn deterministic(device: &Device) -> Result<()> {
+    let mesh = io::load_mesh("assets/knot.obj", device)?;
+    let Some(Textures::Uv(maps)) = mesh.textures() else {
+        return Err(ferro3d::Error::invalid("the knot", "has no map"));
+    };
+    let mesh = mesh
+        .with_textures(maps.clone().with_texels(&maps.texels().tracked())?)?
+        .with_verts(&mesh.verts_packed().tracked())?;
+    let (renderer, cameras) = (
+        MeshRenderer::new(256, HardPhongShader::default()).with_antialiasing(true),
+        Cameras::orbit(2.2, 10.0, 20.0, device)?,
+    );
+    let mut times = [Vec::new(), Vec::new()];
+    for round in 0..2 * ROUNDS {
+        device.set_deterministic(round % 2 == 1);
+        let start = Instant::now();
+        renderer.render(&mesh, &cameras)?.square()?.mean()?.backward()?;
+        device.synchronize()?;
+        times[round % 2].push(start.elapsed().as_secs_f64() * 1e3);
+    }
+    let [plain, exact] = times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);
+    println!(
+        "on {}: {plain:.0} ms, and {exact:.0} ms when deterministic: {:.2} times",
+        device.info().adapter,
+        exact / plain
+    );
+    Ok(())
+}

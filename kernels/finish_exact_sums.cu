@@ -1,0 +1,12 @@
+// Turns the sums of `add_exactly` into floats. One with a term that is not finite becomes NaN.
+#include "generated/finish_exact_sums.cuh"
+
+KERNEL(256) finish_exact_sums(const int* __restrict__ sums, float* __restrict__ totals, const Params params) {
+    const size_t index = thread_index();
+    if (index >= unsigned(params.count)) return;
+    const int exponent = sums[3 * index], low = sums[3 * index + 1];
+    // The low word is read as signed, so that a small negative sum is no difference of large ones.
+    const int high = sums[3 * index + 2] + (low < 0);
+    const float total = ldexpf(float(high) * 8.0f + ldexpf(float(low), -29), max(exponent, 1) - 127);
+    totals[index] = exponent == 255 ? __uint_as_float(0x7fc00000u) : total;
+}

@@ -1,0 +1,23 @@
+// Sorts items into tiles. Phase 0 counts them, and phase 1 fills the lists that `reserve_lists` laid out.
+
+struct AddToTile {
+    static constexpr int CELL = TILE;
+    // For each tile, its number of items and its cursor in `entries`.
+    unsigned* lists;
+    int* entries;
+
+    __device__ __forceinline__ void visit(int index, const Item& item, Cell cell, const Params& params) const {
+        const Cell tiles = tiles_per_image(params);
+        const int tile = (item.image * tiles.y + cell.y) * tiles.x + cell.x;
+        if (params.phase == 0) atomicAdd(&lists[2 * tile], 1u);
+        else entries[atomicAdd(&lists[2 * tile + 1], 1u)] = index;
+    }
+};
+
+KERNEL(64) bin_small(SOURCE_ARGUMENTS, int* queue, unsigned* lists, int* entries, const Params params) {
+    walk_small({verts, corners, shape_starts}, queue, AddToTile{lists, entries}, params);
+}
+
+KERNEL(64) bin_queued(SOURCE_ARGUMENTS, const int* queue, unsigned* lists, int* entries, const Params params) {
+    walk_queued({verts, corners, shape_starts}, queue, AddToTile{lists, entries}, params);
+}

@@ -1,0 +1,20 @@
+// Keeps the nearest shape at each pixel. Keys are inverted, so that the greatest wins and zero is an
+// empty pixel.
+
+struct KeepNearest {
+    static constexpr int CELL = 1;
+    Key* keys;
+
+    __device__ __forceinline__ void visit(int, const Item& item, Cell pixel, const Params& params) const {
+        const float depth = sharp_depth(item.shape, pixel_in_image(pixel, params), params)[0];
+        if (depth >= 0.0f) atomicMax(&keys[place_of(item.image, pixel, params)], ~depth_key(depth, item.id));
+    }
+};
+
+KERNEL(64) depth_small(SOURCE_ARGUMENTS, int* queue, Key* keys, const Params params) {
+    walk_small({verts, corners, shape_starts}, queue, KeepNearest{keys}, params);
+}
+
+KERNEL(64) depth_queued(SOURCE_ARGUMENTS, const int* queue, Key* keys, const Params params) {
+    walk_queued({verts, corners, shape_starts}, queue, KeepNearest{keys}, params);
+}

@@ -1,0 +1,33 @@
+// Each pixel keeps its nearest shapes in a sorted list. The lists are interleaved, so that threads
+// read neighbours.
+
+// Inserts into the `len` keys of `list`, and returns their new number.
+DEVICE int insert(Key* list, int len, Key key, int layers) {
+    if (len == layers && list[size_t(len - 1) * TILE_PIXELS] < key) return len;
+    size_t place = min(len, layers - 1);
+    for (; place > 0; place--) {
+        const Key previous = list[(place - 1) * TILE_PIXELS];
+        if (previous < key) break;
+        list[place * TILE_PIXELS] = previous;
+    }
+    list[place * TILE_PIXELS] = key;
+    return min(len + 1, layers);
+}
+
+KERNEL(TILE_PIXELS) draw_tiles(SOURCE_ARGUMENTS, const unsigned* __restrict__ lists, const int* __restrict__ entries,
+                               Key* __restrict__ keys, unsigned* __restrict__ nearest, const Params params) {
+    __shared__ Item batch[BATCH];
+    const Cell pixel = tile_pixel(params);
+    Key* list = keys + size_t(blockIdx.x) * params.layers * TILE_PIXELS + threadIdx.x;
+    int len = 0;
+    for_each_item({{verts, corners, shape_starts}, lists, entries, batch}, pixel, params, [&](const Item& item) {
+        const float depth = shape_depth(item.shape, pixel_in_image(pixel, params), params)[0];
+        if (depth >= 0.0f) len = insert(list, len, depth_key(depth, item.id), params.layers);
+    });
+
+    const int place = tile_place(pixel, params);
+    if (place < 0) return;
+    for (int layer = 0; layer < params.layers; layer++) {
+        nearest[params.first_word + place * params.layers + layer] = layer < len ? unsigned(list[size_t(layer) * TILE_PIXELS]) : ~0u;
+    }
+}

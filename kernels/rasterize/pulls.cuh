@@ -1,0 +1,30 @@
+// Sums the gradient of each item's outline over its pixels. `slices` blocks of one warp share an item,
+// and each adds to a row of its own.
+
+constexpr int OUTLINE = 8;
+
+KERNEL(WARP_SIZE) sum_pulls(SOURCE_ARGUMENTS, const float* __restrict__ weights, const float* __restrict__ last_depths,
+                            const int* __restrict__ last_faces, float* __restrict__ pulls, const Params params) {
+    const int row = blockIdx.x, lane = threadIdx.x;
+    const Item item = load_item({verts, corners, shape_starts}, row / params.slices, params);
+    const Cell size = {max(item.last.x - item.first.x + 1, 0), max(item.last.y - item.first.y + 1, 0)};
+    Floats<OUTLINE> sums = {};
+#pragma unroll 1
+    for (int at = row % params.slices * WARP_SIZE + lane; at < size.x * size.y; at += params.slices * WARP_SIZE) {
+        const Cell pixel = {item.first.x + at % size.x, item.first.y + at / size.x};
+        const int place = params.first_word + place_of(item.image, pixel, params);
+        const float weight = weights[place];
+        if (weight == 0.0f) continue;
+        const Floats<1 + OUTLINE> terms = face_pulls(item.shape, pixel_in_image(pixel, params), params);
+        if (terms[0] < 0.0f || depth_key(last_depths[place], last_faces[place]) < depth_key(terms[0], item.id)) continue;
+#pragma unroll
+        for (int column = 0; column < OUTLINE; column++) sums[column] += weight * terms[1 + column];
+    }
+
+#pragma unroll
+    for (int column = 0; column < OUTLINE; column++) {
+#pragma unroll
+        for (int step = WARP_SIZE / 2; step > 0; step /= 2) sums[column] += __shfl_xor_sync(WHOLE_WARP, sums[column], step);
+        if (lane == column) pulls[params.first_pull + row * OUTLINE + column] += sums[column];
+    }
+}

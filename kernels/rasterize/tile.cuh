@@ -1,0 +1,44 @@
+// One block per tile and one thread per pixel. The tile's items are set up once for all its threads,
+// a batch at a time.
+
+constexpr int BATCH = 64;
+constexpr int TILE_PIXELS = TILE * TILE;
+
+struct Tile {
+    Source source;
+    const unsigned* __restrict__ lists;
+    const int* __restrict__ entries;
+    // Shared by the block.
+    Item* batch;
+};
+
+DEVICE Cell tile_pixel(const Params& params) {
+    const Cell tiles = tiles_per_image(params);
+    const int tile = blockIdx.x, lane = threadIdx.x;
+    return {tile % tiles.x * TILE + lane % TILE, tile / tiles.x % tiles.y * TILE + lane / TILE};
+}
+
+// The pixel's place in the window, or -1 if it is beyond the edge.
+DEVICE int tile_place(Cell pixel, const Params& params) {
+    const Cell tiles = tiles_per_image(params);
+    const int image = blockIdx.x / (tiles.x * tiles.y);
+    return pixel.x < params.width && pixel.y < params.rows ? place_of(image, pixel, params) : -1;
+}
+
+// Calls `visit(item)` for each item that may touch this thread's pixel. Every thread must call it.
+template <class Visit>
+DEVICE void for_each_item(const Tile& tile, Cell pixel, const Params& params, Visit visit) {
+    // Filling moved the cursor to the end of the tile's entries.
+    const int end = tile.lists[2 * blockIdx.x + 1], lane = threadIdx.x;
+    for (int start = end - tile.lists[2 * blockIdx.x]; start < end; start += BATCH) {
+        const int size = min(BATCH, end - start);
+        __syncthreads();
+        if (lane < size) tile.batch[lane] = load_item(tile.source, tile.entries[start + lane], params);
+        __syncthreads();
+#pragma unroll 1
+        for (int slot = 0; slot < size; slot++) {
+            const Item& item = tile.batch[slot];
+            if (pixel.x >= item.first.x && pixel.y >= item.first.y && pixel.x <= item.last.x && pixel.y <= item.last.y) visit(item);
+        }
+    }
+}

@@ -1,0 +1,9 @@
+// Soft silhouettes, forward and backward. src/render/rasterize/silhouette/gpu.rs launches them.
+#include "generated/soft_silhouette.cuh"
+
+#include "rasterize/faces.cuh"
+#include "rasterize/items.cuh"
+#include "rasterize/tile.cuh"
+
+#include "rasterize/haze.cuh"
+#include "rasterize/pulls.cuh"

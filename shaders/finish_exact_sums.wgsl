@@ -1,0 +1,18 @@
+// Turns the sums of exact_sums.wgsl into floats. One with a term that is not finite becomes NaN.
+
+@group(0) @binding(0) var<storage, read> sums: array<i32>;
+@group(0) @binding(1) var<storage, read_write> totals: array<u32>;
+
+@compute @workgroup_size(GROUP_SIZE)
+fn finish_exact_sums(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    let index = group_index(group) * GROUP_SIZE + lane;
+    if index >= u32(params.count) {
+        return;
+    }
+    let exponent = sums[3u * index];
+    let low = sums[3u * index + 1u];
+    // The low word is read as signed, so that a small negative sum is no difference of large ones.
+    let high = sums[3u * index + 2u] + i32(low < 0);
+    let total = ldexp(f32(high) * 8.0 + ldexp(f32(low), -29), max(exponent, 1) - 127);
+    totals[index] = select(bitcast<u32>(total), 0x7fc00000u, exponent == 255);
+}

@@ -1,0 +1,60 @@
+// Each pixel keeps its nearest shapes in a sorted list. The lists are interleaved, so that threads
+// read neighbours.
+
+@group(0) @binding(5) var<storage, read_write> keys: array<vec2<u32>>;
+@group(0) @binding(6) var<storage, read_write> nearest: array<u32>;
+
+// Inserts into the `len` keys from `list` on, and returns their new number.
+fn insert(list: u32, len: u32, key: vec2<u32>) -> u32 {
+    let layers = u32(params.layers);
+    if len == layers && !is_nearer(key, keys[list + (len - 1u) * GROUP_SIZE]) {
+        return len;
+    }
+    var place = min(len, layers - 1u);
+    for (; place > 0u; place--) {
+        let previous = keys[list + (place - 1u) * GROUP_SIZE];
+        if is_nearer(previous, key) {
+            break;
+        }
+        keys[list + place * GROUP_SIZE] = previous;
+    }
+    keys[list + place * GROUP_SIZE] = key;
+    return min(len + 1u, layers);
+}
+
+@compute @workgroup_size(GROUP_SIZE)
+fn draw_tiles(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    let tile = i32(group_index(group));
+    if tile >= params.count / i32(GROUP_SIZE) {
+        return;
+    }
+    let pixel = tile_pixel(tile, lane);
+    let items = tile_items(tile);
+    let layers = u32(params.layers);
+    let list = u32(tile) * layers * GROUP_SIZE + lane;
+    var len = 0u;
+    for (var start = items.start; start < items.end; start += BATCH) {
+        let size = load_batch(start, items.end, lane);
+        for (var slot = 0u; slot < size; slot++) {
+            if !may_touch(slot, pixel) {
+                continue;
+            }
+            let depth = shape_depth(batch[slot].shape, pixel_in_image(pixel))[0];
+            if depth >= 0.0 {
+                len = insert(list, len, vec2(u32(batch[slot].id), bitcast<u32>(depth)));
+            }
+        }
+    }
+
+    let place = tile_place(tile, pixel);
+    if place < 0 {
+        return;
+    }
+    for (var layer = 0u; layer < layers; layer++) {
+        var id = ~0u;
+        if layer < len {
+            id = keys[list + layer * GROUP_SIZE].x;
+        }
+        nearest[u32(params.first_word + place * params.layers) + layer] = id;
+    }
+}

@@ -1,0 +1,28 @@
+// One thread per row: the sum or product of the values before each, or the gradient of that.
+
+@group(0) @binding(0) var<storage, read> values: array<f32>;
+@group(0) @binding(1) var<storage, read> grad: array<f32>;
+@group(0) @binding(2) var<storage, read_write> results: array<f32>;
+
+@compute @workgroup_size(GROUP_SIZE)
+fn run_rows(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    let row = group_index(group) * GROUP_SIZE + lane;
+    if row >= u32(params.count) {
+        return;
+    }
+    let start = i32(row) * params.width;
+    let multiplies = params.multiplies != 0;
+    var total = f32(params.multiplies);
+    for (var at = start; at < start + params.width; at++) {
+        results[at] = total;
+        total = select(total + values[at], total * values[at], multiplies);
+    }
+    if params.is_backward == 0 {
+        return;
+    }
+    var later = 0.0;
+    for (var at = start + params.width - 1; at >= start; at--) {
+        results[at] = select(later, results[at] * later, multiplies);
+        later = grad[at] + select(later, values[at] * later, multiplies);
+    }
+}

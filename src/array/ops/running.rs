@@ -1,0 +1,103 @@
+//! Running sums and products along a short last axis, such as the layers of a pixel.
+
+use crate::Result;
+use crate::array::{Array, DType, Data, Op};
+use crate::device::{Arg, Buffer, Gpu, WINDOW_ALIGNMENT, parallel};
+use crate::formula::{Entry, Int, kernel_module};
+
+const VALUES_PER_TASK: usize = 1 << 15;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Running {
+    Sum,
+    Product,
+}
+
+/// For each value, the sum or the product of those before it in its row.
+pub(crate) fn running<A: Data>(kind: Running, values: &A) -> Result<A> {
+    Ok(A::apply(Box::new(kind), &[values])?.remove(0))
+}
+
+impl Op for Running {
+    fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
+        Ok(vec![self.run(&inputs[0], None)?])
+    }
+
+    fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
+        Ok(vec![grads[0].as_ref().map(|grad| self.run(&inputs[0], Some(grad))).transpose()?])
+    }
+}
+
+kernel_module! {
+    static RUNNING = ("running", |f| {
+        for name in ["width", "multiplies", "is_backward"] {
+            f.uniform::<Int>(name);
+        }
+    });
+}
+
+const RUN_ROWS: Entry =
+    Entry { name: "run_rows", group_size: 64, wgsl: |_| vec![include_str!("../../../shaders/running.wgsl")] };
+
+impl Running {
+    /// The running values or, given their gradient, that of `values`.
+    fn run(self, values: &Array, grad: Option<&Array>) -> Result<Array> {
+        let mut results = Buffer::new(values.device(), values.len())?;
+        let width = values.shape().last().map_or(1, |&width| width.max(1));
+        if let Some(gpu) = values.device().gpu() {
+            self.launch(gpu, [values, grad.unwrap_or(values)], &results, width, grad.is_some())?;
+        } else {
+            let len = VALUES_PER_TASK.next_multiple_of(width);
+            let tasks = bytemuck::cast_slice_mut(results.host_mut()).chunks_mut(len).zip((0..).step_by(len));
+            parallel::map(tasks, |(results, first)| {
+                for (results, start) in results.chunks_mut(width).zip((first..).step_by(width)) {
+                    self.run_row(&values.host()[start..], grad.map(|grad| &grad.host()[start..]), results);
+                }
+            });
+        }
+        Ok(Array::new(results, values.shape(), DType::F32))
+    }
+
+    fn run_row(self, values: &[f32], grad: Option<&[f32]>, results: &mut [f32]) {
+        let multiplies = self == Self::Product;
+        let mut total = f32::from(multiplies);
+        for (result, value) in results.iter_mut().zip(values) {
+            *result = total;
+            total = if multiplies { total * value } else { total + value };
+        }
+        // From the back, with no division, so a factor of zero has its true gradient.
+        let mut later = 0.0;
+        for ((result, value), grad) in results.iter_mut().zip(values).zip(grad.unwrap_or_default()).rev() {
+            *result = if multiplies { *result * later } else { later };
+            later = grad + if multiplies { value * later } else { later };
+        }
+    }
+
+    fn launch(
+        self,
+        gpu: &dyn Gpu,
+        reads: [&Array; 2],
+        results: &Buffer,
+        width: usize,
+        is_backward: bool,
+    ) -> Result<()> {
+        let params = RUNNING
+            .params()
+            .int("width", width)
+            .int("multiplies", (self == Self::Product).into())
+            .int("is_backward", is_backward.into());
+        let band = (gpu.features().max_window / width / WINDOW_ALIGNMENT).max(1) * WINDOW_ALIGNMENT * width;
+        for start in (0..results.words()).step_by(band) {
+            let words = start..results.words().min(start + band);
+            let args = [Arg::read(reads[0].buffer()), Arg::read(reads[1].buffer()), Arg::write(results)];
+            RUNNING.launch(
+                gpu,
+                RUN_ROWS,
+                words.len() / width,
+                &args.map(|arg| arg.window(words.clone())),
+                &params,
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,126 @@
+//! Spheres that are blended by depth, after Pulsar (Lassner and Zollhöfer, 2021).
+
+use super::features_of;
+use super::rasterizer::layered;
+use crate::array::{Array, Call, Data, Param, greatest};
+use crate::formula::{Float, Formula, Int, Recorder, formula};
+use crate::math::Real;
+use crate::render::blend::{LEAST_BACKGROUND, LayerValues, Planes, normalize, pixel_of_fragment, sum_layers};
+use crate::render::rasterize::ProjectedPoints;
+use crate::{BlendParams, Cameras, ImageSize, Pointclouds, Result};
+
+/// Draws each point as a sphere of its features, with gradients to position, radius, features and opacity.
+///
+/// At a pixel, a sphere weighs `opacity · closeness · exp(opacity · nearness / gamma)` and the background
+/// weighs 1. Closeness runs from 1 where the ray meets the sphere's centre to 0 at its rim, and nearness
+/// from 1 at the near plane to 0 at the far one. So a small gamma gives solid spheres, and one from 0.1 to
+/// 1 gives the soft ones whose positions can be fitted.
+///
+/// ```
+/// use ferro3d::*;
+///
+/// let device = Device::cpu();
+/// let red = Array::from_rows(&[[1.0, 0.0, 0.0]], &device)?;
+/// let ball = Pointclouds::new(&Array::zeros(&[1, 3], &device)?)?.with_features(&red)?;
+/// let image = SphereRenderer::new(3).with_radius(0.5).render(&ball, &Cameras::orbit(3.0, 0.0, 0.0, &device)?)?;
+/// assert_eq!(image.to_rows::<f32, 3>()?[4].map(f32::round), [1.0, 0.0, 0.0]);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Debug)]
+pub struct SphereRenderer<A: Data = Array> {
+    image_size: ImageSize,
+    points_per_pixel: usize,
+    radius: Param<A>,
+    opacity: Param<A>,
+    blend_params: BlendParams<A>,
+}
+
+/// This fragment's pixel, its sphere's opacity, and the exponent of its weight.
+fn exponent(f: &mut Recorder) -> (Int, Float, Float) {
+    let (id, [depth], (pixel, _)) = (f.guard("idx"), f.input::<Float, 1>("zbuf"), pixel_of_fragment(f));
+    let ([znear, zfar, rate], opacity) =
+        (Planes::read(f, pixel), f.table::<Float, 1>("opacity").at(id).clamp(0.0, 1.0));
+    (pixel, opacity, opacity * (zfar - depth.max(znear).min(zfar)) * rate)
+}
+
+formula! {
+    static EXPONENTS = forward_only("sphere_exponents", |f| {
+        let (.., exponent) = exponent(f);
+        f.output("exponents", [exponent]);
+    });
+}
+
+formula! {
+    /// Every weight of a pixel is divided by the same amount, which keeps them in range.
+    static WEIGHTS = differentiable("sphere_weights", |f| {
+        let ((pixel, opacity, exponent), [closeness]) = (exponent(f), f.input::<Float, 1>("closeness"));
+        let weight = opacity * closeness * (exponent - f.table::<Float, 1>("greatest").at(pixel)).min(60.0.into()).exp();
+        f.output("weights", [weight]);
+        f.accumulate("totals", &[(pixel, [weight])]);
+    });
+}
+
+impl<A: Data> SphereRenderer<A> {
+    /// For a square image of this side or an [`ImageSize`].
+    pub fn new(image_size: impl Into<ImageSize>) -> Self {
+        let (radius, opacity) = (0.01.into(), 1.0.into());
+        Self {
+            image_size: image_size.into(),
+            points_per_pixel: 16,
+            radius,
+            opacity,
+            blend_params: BlendParams::default(),
+        }
+    }
+
+    /// Sets the radius in world space: one for all, or `[ΣP]` with one for each packed point. The default
+    /// is 0.01. A sphere that reaches the plane of the camera is not drawn.
+    pub fn with_radius(self, radius: impl Into<Param<A>>) -> Self {
+        Self { radius: radius.into(), ..self }
+    }
+
+    /// Sets the opacity, for all points or for each. It is held from 0 to 1, and the default is 1.
+    pub fn with_opacity(self, opacity: impl Into<Param<A>>) -> Self {
+        Self { opacity: opacity.into(), ..self }
+    }
+
+    /// Sets how many of the nearest spheres are blended at each pixel. The default is 16.
+    pub fn with_points_per_pixel(self, points_per_pixel: usize) -> Self {
+        Self { points_per_pixel, ..self }
+    }
+
+    /// Sets gamma, the planes and the background. Sigma has no effect.
+    pub fn with_blend_params(self, blend_params: BlendParams<A>) -> Self {
+        Self { blend_params, ..self }
+    }
+
+    /// `[N, H, W, C]` images of the clouds' features, with clouds and cameras paired as by
+    /// [`PointsRasterizer::rasterize`](crate::PointsRasterizer::rasterize).
+    pub fn render(&self, clouds: &Pointclouds<A>, cameras: &Cameras<A>) -> Result<A> {
+        let (features, settings) = (features_of(clouds)?, layered(self.image_size, self.points_per_pixel)?);
+        self.opacity.ensure_one_or_each("opacity", features.shape()[0], "points")?;
+        let spheres = ProjectedPoints::spheres(clouds, cameras, &self.radius, &settings)?;
+        let (idx, [zbuf, closeness]) = (&spheres.idx, spheres.sphere_fragments()?);
+        let &[images, height, width, layers] = idx.shape() else { unreachable!("fragments have four axes") };
+        let planes = Planes::new(&self.blend_params, cameras, images)?;
+        let background = self.blend_params.background(images, features.shape()[1])?;
+
+        let call = |formula: &'static Formula| -> Result<Call<'_, A>> {
+            let call = formula.call(idx.device(), idx.len()).constant("idx", idx).int("layers", layers);
+            planes.bind(call, height * width)?.data("zbuf", &zbuf).param("opacity", &self.opacity)
+        };
+        let greatest = greatest(&call(&EXPONENTS)?.run(idx.shape())?.as_array()?, 3)?
+            .reshape(&[images, height, width, 1])?;
+        let call = call(&WEIGHTS)?.data("closeness", &closeness).constant("greatest", &greatest);
+        let [weights, totals] = call.run_all([idx.shape(), greatest.shape()])?;
+        let behind = A::from_array(&greatest.affine(-1.0, 0.0)?.exp()?.clamp(LEAST_BACKGROUND, 1.0)?)?;
+        normalize(&sum_layers(idx, &weights, LayerValues::OfPoints(features))?, &totals, &behind, &background)
+    }
+}
+
+impl<A: Data> Clone for SphereRenderer<A> {
+    fn clone(&self) -> Self {
+        let (radius, opacity) = (self.radius.clone(), self.opacity.clone());
+        Self { radius, opacity, blend_params: self.blend_params.clone(), ..*self }
+    }
+}

@@ -1,0 +1,138 @@
+//! Soft silhouettes (Liu et al., 2019) without fragments. The forward pass keeps three numbers for each
+//! pixel. The backward pass sums over each face's own pixels, so it needs no atomics.
+
+mod cpu;
+mod gpu;
+mod haze;
+
+use super::meshes::{Faces, ProjectedMeshes};
+use super::{RasterizationSettings, Scene};
+use crate::array::{Array, DType, Data, Op, checked_len};
+use crate::device::Buffer;
+use crate::formula::{Int, formula};
+use crate::render::blend::{DEFAULT_SIGMA, blur_radius_for, ensure_positive};
+use crate::structures::Topology;
+use crate::{Cameras, Meshes, Result};
+
+/// The x and y of the four points of an outline.
+const OUTLINE_LEN: usize = 8;
+
+/// Draws soft silhouettes in memory that grows with the pixels and the faces, but not with their product.
+///
+/// It gives the alpha of a [`SoftSilhouetteShader`](crate::SoftSilhouetteShader), several times faster.
+/// Two defaults of its settings differ: every face counts unless `with_faces_per_pixel` keeps only the
+/// nearest, and the blur radius is [`BlendParams::blur_radius`](crate::BlendParams::blur_radius).
+///
+/// ```
+/// use ferro3d::*;
+///
+/// let device = Device::cpu();
+/// let cameras = Cameras::orbit(3.0, 0.0, vec![0.0, 90.0], &device)?;
+/// let alpha = SilhouetteRenderer::new(64).render(&ico_sphere(2, &device)?, &cameras)?;
+/// assert_eq!(alpha.shape(), [2, 64, 64]);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct SilhouetteRenderer {
+    settings: RasterizationSettings,
+    sigma: f32,
+}
+
+impl SilhouetteRenderer {
+    /// Takes rasterization settings, or just an image size.
+    pub fn new(settings: impl Into<RasterizationSettings>) -> Self {
+        Self { settings: settings.into(), sigma: DEFAULT_SIGMA }
+    }
+
+    /// Sets the *squared* NDC distance over which a face fades. The default is 1e-4.
+    pub fn with_sigma(self, sigma: f32) -> Self {
+        Self { sigma, ..self }
+    }
+
+    /// `[N, H, W]` from 0 to 1, with meshes and cameras paired as by
+    /// [`MeshRasterizer::rasterize`](crate::MeshRasterizer::rasterize).
+    pub fn render<A: Data>(&self, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
+        ensure_positive("sigma", self.sigma)?;
+        let mut settings = self.settings.clone();
+        settings.blur_radius.get_or_insert(blur_radius_for(self.sigma));
+        settings.faces_per_pixel.get_or_insert(usize::MAX);
+        let mut projected = ProjectedMeshes::new(meshes, cameras, &settings)?;
+        let limit = std::mem::replace(&mut projected.settings.layers, 1).min(i32::MAX as usize);
+
+        let (positions, softness) =
+            (projected.verts.as_array()?, Softness { sharpness: self.sigma.recip(), limit });
+        let pixels = Pixels::find(projected.scene(&positions), &projected.topology, softness)?;
+        let op = Silhouette { meshes: projected.with_verts(()), softness, pixels };
+        Ok(A::apply(Box::new(op), &[&projected.verts])?.remove(0))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Softness {
+    /// 1 over sigma.
+    sharpness: f32,
+    /// The most faces that count at one pixel.
+    limit: usize,
+}
+
+/// What the backward pass needs, as `[N, H, W]` arrays.
+struct Pixels {
+    /// 1 minus alpha.
+    clear: Array,
+    /// The depth and the index of the farthest face that counts. The depth is the greatest float
+    /// where all of them do.
+    last_depths: Array,
+    last_faces: Array,
+}
+
+impl Pixels {
+    fn find(scene: Scene<'_>, topology: &Topology, softness: Softness) -> Result<Self> {
+        let (device, shape) = (&scene.views.device, &scene.settings.shape(scene.views.images)[..3]);
+        let buffer = || Buffer::new(device, checked_len(shape, device)?);
+        let mut buffers = [buffer()?, buffer()?, buffer()?];
+        match device.gpu() {
+            Some(gpu) => gpu::forward(gpu, scene, softness, &buffers)?,
+            None => cpu::forward(scene, topology, softness, buffers.each_mut().map(Buffer::host_mut)),
+        }
+        let [clear, last_depths, last_faces] = buffers;
+        Ok(Self {
+            clear: Array::new(clear, shape, DType::F32),
+            last_depths: Array::new(last_depths, shape, DType::F32),
+            last_faces: Array::new(last_faces, shape, DType::I32),
+        })
+    }
+}
+
+formula! {
+    /// Only its gradient is used, to carry that of the outlines through the cut to the vertices.
+    static OUTLINES = differentiable("face_outlines", |f| {
+        let (image, face) = f.element().div_rem(f.uniform::<Int>("faces_per_view"));
+        let outline = Faces::read(f).get(image, face).outline;
+        f.output::<_, OUTLINE_LEN>("outlines", std::array::from_fn(|at| [outline[at / 2].x, outline[at / 2].y][at % 2]));
+    });
+}
+
+struct Silhouette {
+    /// Without vertices, which are the op's input.
+    meshes: ProjectedMeshes<()>,
+    softness: Softness,
+    pixels: Pixels,
+}
+
+impl Op for Silhouette {
+    fn forward(&self, _: &[Array]) -> Result<Vec<Array>> {
+        Ok(vec![self.pixels.clear.affine(-1.0, 1.0)?])
+    }
+
+    fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
+        let Some(grad) = &grads[0] else { return Ok(vec![None]) };
+        let (meshes, weights) = (self.meshes.with_verts(inputs[0].clone()), grad.mul(&self.pixels.clear)?);
+        let (scene, faces) = (meshes.scene(&inputs[0]), meshes.topology.faces.total());
+        let items = meshes.views.rows(faces)?;
+        let pulls = match scene.views.device.gpu() {
+            Some(gpu) => gpu::backward(gpu, scene, self.softness, &self.pixels, &weights, items)?,
+            None => cpu::backward(scene, &meshes.topology, self.softness, &self.pixels, &weights, items)?,
+        };
+        Ok(vec![meshes.call(&OUTLINES, items)?.int("faces_per_view", faces).pull_back(&pulls)?])
+    }
+}
