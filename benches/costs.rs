@@ -1,6 +1,6 @@
-//! Measures what the manual states about memory, and about the deterministic mode.
+//! Measures what the manual states about memory, large files and the deterministic mode.
 //!
-//! `cargo bench --bench costs -- chamfer | silhouette MODEL | deterministic DEVICE`
+//! `cargo bench --bench costs` lists the jobs.
 
 use std::error::Error;
 use std::time::Instant;
@@ -8,6 +8,7 @@ use std::time::Instant;
 use ferro3d::*;
 
 const ROUNDS: usize = 9;
+const JOBS: &str = "chamfer | silhouette MODEL | deterministic DEVICE | write FACES FILE | load FILE";
 
 fn main() -> std::result::Result<(), Box<dyn Error>> {
     // Cargo adds `--bench`.
@@ -16,12 +17,9 @@ fn main() -> std::result::Result<(), Box<dyn Error>> {
         ["chamfer"] => chamfer()?,
         ["silhouette", model] => silhouette(model)?,
         ["deterministic", device] => return Ok(deterministic(&device.parse()?)?),
-        _ => {
-            return Err(
-                "usage: cargo bench --bench costs -- chamfer | silhouette MODEL | deterministic DEVICE"
-                    .into(),
-            );
-        }
+        ["write", faces, file] => return Ok(write(faces.parse()?, file)?),
+        ["load", file] => load(file)?,
+        _ => return Err(format!("usage: cargo bench --bench costs -- {JOBS}").into()),
     }
     let status =
         std::fs::read_to_string("/proc/self/status").map_err(|_| "peak memory is read only on Linux")?;
@@ -75,5 +73,21 @@ fn deterministic(device: &Device) -> Result<()> {
         device.info().adapter,
         exact / plain
     );
+    Ok(())
+}
+
+/// A torus of about that many faces.
+fn write(faces: usize, file: &str) -> Result<()> {
+    let sides = (faces / 2).isqrt();
+    io::save(file, &torus(0.3, 0.9, sides, sides, &Device::cpu())?).map(drop)
+}
+
+fn load(file: &str) -> Result<()> {
+    let timed = |_| {
+        let start = Instant::now();
+        io::load(file, &Device::cpu()).map(|_| start.elapsed().as_secs_f64() * 1e3)
+    };
+    let mut times = (0..ROUNDS).map(timed).collect::<Result<Vec<_>>>()?;
+    println!("{:.0} ms", times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Deforms a sphere into a target mesh by chamfer distance and regularizers, with no libtorch.
 //!
-//! `cargo run --release --example deform_mesh [MODEL] [STEPS] [OUT]` writes `OUT.png`, with the sphere,
-//! the fit and the target, and `OUT.svg`, with the loss.
+//! `cargo run --release --example deform_mesh [MODEL] [STEPS] [OUT]` writes the fit as `OUT.ply`, a
+//! picture of the sphere, the fit and the target as `OUT.png`, and the loss as `OUT.svg`.
 
 mod common;
 
@@ -52,6 +52,7 @@ fn main() -> Outcome {
         "on {device}, the chamfer distance fell from {before:.5} to {after:.5}, by {:.0} times",
         before / after
     );
+    io::save(format!("{output}.ply"), &fitted)?;
     common::save_meshes(
         &format!("{output}.png"),
         &[join_meshes_as_batch(&[sphere, fitted, target])?],

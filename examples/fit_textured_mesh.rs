@@ -1,9 +1,9 @@
 //! Recovers the shape and the colours of a model from 20 pictures of it, starting from a grey sphere. It
 //! draws one face per pixel with antialiasing, and needs no libtorch.
 //!
-//! `cargo run --release --example fit_textured_mesh [MODEL] [STEPS] [OUT]` writes `OUT.gif`, with the
-//! fit as it goes, and `OUT.png`, with the fit above the model from views it was not fitted to.
-//! A model without colours is given some.
+//! `cargo run --release --example fit_textured_mesh [MODEL] [STEPS] [OUT]` writes the fit as
+//! `OUT.ply`, its progress as `OUT.gif`, and as `OUT.png` the fit above the model from views it was not
+//! fitted to. A model without colours is given some.
 
 mod common;
 
@@ -117,6 +117,7 @@ fn main() -> Outcome {
         "silhouette IoU: {:.4}\nPSNR: {psnr:.1} dB",
         common::iou(&got.narrow(3, 3, 1)?, &want.narrow(3, 3, 1)?)?
     );
+    io::save(format!("{output}.ply"), &fitted)?;
     io::save_gif(format!("{output}.gif"), frames.into_iter().map(Ok), 6.0)?;
     let rows = [renderer.render(&fitted, &shown)?, renderer.render(&target, &shown)?];
     Ok(io::save_image(format!("{output}.png"), &common::sheet(&rows.each_ref())?)?)

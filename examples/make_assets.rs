@@ -6,7 +6,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use ferro3d::glam::Vec3;
-use ferro3d::{Array, Device, ico_sphere, io};
+use ferro3d::{Array, Device, TexturesVertex, ico_sphere, io};
 
 type Outcome = Result<(), Box<dyn Error>>;
 
@@ -103,32 +103,14 @@ fn pawn(path: &Path) -> Outcome {
 
 /// A sphere with seas and mountains, coloured at its vertices.
 fn planet(path: &Path) -> Outcome {
-    let sphere = ico_sphere(5, &Device::cpu())?;
-    let (verts, faces) =
-        (sphere.verts_packed().to_rows::<f32, 3>()?, sphere.faces_packed()?.to_rows::<i32, 3>()?);
-    let mut ply = format!(
-        "ply\nformat binary_little_endian 1.0\nelement vertex {}\nproperty float x\nproperty float y\nproperty float z\n\
-         property uchar red\nproperty uchar green\nproperty uchar blue\n\
-         element face {}\nproperty list uchar ushort vertex_indices\nend_header\n",
-        verts.len(),
-        faces.len()
-    )
-    .into_bytes();
-    for direction in verts.into_iter().map(Vec3::from) {
-        let height = terrain(direction);
-        ply.extend(
-            (direction * (0.88 + 0.12 * height.clamp(0.0, 1.0)))
-                .to_array()
-                .into_iter()
-                .flat_map(f32::to_le_bytes),
-        );
-        ply.extend(ground_color(height).to_array().map(|channel| channel.round() as u8));
-    }
-    for face in faces {
-        ply.push(3);
-        ply.extend(face.into_iter().flat_map(|corner| (corner as u16).to_le_bytes()));
-    }
-    Ok(std::fs::write(path, ply)?)
+    let (cpu, sphere) = (&Device::cpu(), ico_sphere(5, &Device::cpu())?);
+    let directions = sphere.verts_packed().to_rows()?.into_iter().map(Vec3::from_array);
+    let verts =
+        directions.clone().map(|direction| direction * (0.88 + 0.12 * terrain(direction).clamp(0.0, 1.0)));
+    let colors = directions.map(|direction| ground_color(terrain(direction)) / 255.0);
+    let textures = TexturesVertex::new(&Array::from_points(colors, cpu)?)?;
+    Ok(io::save(path, &sphere.with_verts(&Array::from_points(verts, cpu)?)?.with_textures(textures)?)
+        .map(drop)?)
 }
 
 /// Waves of rising frequency, in directions spread over the sphere by the golden angle.

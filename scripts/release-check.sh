@@ -7,7 +7,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 features() {
-    for feature in '' cli cuda wgpu; do
+    for feature in '' cli cuda vis wgpu; do
         cargo clippy --all-targets --no-default-features --features "$feature" -- -D warnings
     done
     (source scripts/env.sh && cargo clippy --all-targets --no-default-features --features torch -- -D warnings)
@@ -78,6 +78,18 @@ examples() {
     holds 'silhouette IoU' '>= 0.9'
 }
 
+trimesh() {
+    local packages
+    packages=$(scripts/fetch.sh trimesh-5)
+    cargo build --quiet --release
+    PYTHONPATH=$packages python3 scripts/read_back.py "${CARGO_TARGET_DIR:-target}/release/ferro3d" \
+        tests/suite/files ${FERRO3D_MODELS:+"$FERRO3D_MODELS"}
+}
+
+fuzz() {
+    scripts/fuzz.sh
+}
+
 bundle() {
     scripts/gpu-bundle.sh "$work/bundle.tar.gz"
     tar -xzf "$work/bundle.tar.gz" -C "$work"
@@ -85,7 +97,7 @@ bundle() {
 }
 
 checks=("$@")
-((${#checks[@]})) || checks=(features bare seeds unknown_nvcc tch_versions examples bundle)
+((${#checks[@]})) || checks=(features bare seeds unknown_nvcc tch_versions examples trimesh fuzz bundle)
 for check in "${checks[@]}"; do
     echo "== $check"
     "$check"

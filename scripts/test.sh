@@ -33,4 +33,5 @@ for backend in cpu wgpu cuda torch torch-cuda; do
         [[ ,${FERRO3D_REQUIRE:-}, != *",$backend,"* ]] || missing=1
     fi
 done
+echo "public models: ${FERRO3D_MODELS:-NOT RUN, as FERRO3D_MODELS is not set}"
 exit $missing

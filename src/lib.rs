@@ -38,6 +38,8 @@ mod structures;
 #[cfg(feature = "torch")]
 pub mod torch;
 pub mod transforms;
+#[cfg(feature = "vis")]
+pub mod vis;
 
 pub use array::{Adam, Array, DType, Data, Element, Gradients, Param};
 pub use cameras::*;
@@ -54,6 +56,11 @@ pub use structures::*;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+/// Compiles the example of the manual's page on files.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/files.md")]
+struct FilesManual;
 
 /// Compiles the training loop of the manual.
 #[cfg(all(doctest, feature = "torch"))]

@@ -28,7 +28,7 @@ fn main() -> Outcome<()> {
 
     let file = std::fs::read(Path::new(&folder).join("inputs.safetensors"))?;
     for device in hardware_devices() {
-        let inputs = Inputs::new(&file, &device)?;
+        let inputs = Inputs::new(Path::new(&folder), &file, &device)?;
         for (name, setup) in WORKLOADS
             .into_iter()
             .filter(|workload| only.is_empty() || only.iter().any(|name| name == workload.0))

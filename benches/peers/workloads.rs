@@ -1,5 +1,7 @@
 //! Each workload does what its peer does or more, and times everything that depends on positions.
 
+use std::path::Path;
+
 use ferro3d::*;
 use safetensors::SafeTensors;
 
@@ -8,7 +10,7 @@ use crate::Outcome;
 pub(crate) type Run = Box<dyn FnMut() -> ferro3d::Result<()>>;
 type Setup = fn(&Inputs<'_>) -> Outcome<Run>;
 
-pub(crate) const WORKLOADS: [(&str, Setup); 9] = [
+pub(crate) const WORKLOADS: [(&str, Setup); 11] = [
     ("raster_cow", |inputs| raster(inputs, "cow", 512)),
     ("raster_bunny", |inputs| raster(inputs, "bunny", 512)),
     ("raster_dense", |inputs| raster(inputs, "dense", 1024)),
@@ -18,16 +20,19 @@ pub(crate) const WORKLOADS: [(&str, Setup); 9] = [
     ("chamfer", chamfer),
     ("fps", fps),
     ("point_mesh", point_mesh),
+    ("load_obj", |inputs| load(inputs, "dense.obj")),
+    ("load_ply", |inputs| load(inputs, "dense.ply")),
 ];
 
 pub(crate) struct Inputs<'a> {
+    folder: &'a Path,
     tensors: SafeTensors<'a>,
     device: Device,
 }
 
 impl<'a> Inputs<'a> {
-    pub(crate) fn new(file: &'a [u8], device: &Device) -> Outcome<Self> {
-        Ok(Self { tensors: SafeTensors::deserialize(file)?, device: device.clone() })
+    pub(crate) fn new(folder: &'a Path, file: &'a [u8], device: &Device) -> Outcome<Self> {
+        Ok(Self { folder, tensors: SafeTensors::deserialize(file)?, device: device.clone() })
     }
 
     fn array<T: Element>(&self, name: &str) -> Outcome<Array> {
@@ -91,4 +96,10 @@ fn fps(inputs: &Inputs<'_>) -> Outcome<Run> {
 fn point_mesh(inputs: &Inputs<'_>) -> Outcome<Run> {
     let (mesh, queries) = (inputs.mesh("bunny")?, Pointclouds::new(&inputs.array::<f32>("queries")?)?);
     Ok(Box::new(move || point_face_distance(&mesh, &queries, &PointMeshOptions::default()).map(drop)))
+}
+
+/// From a file in the page cache to a checked mesh on the device.
+fn load(inputs: &Inputs<'_>, name: &str) -> Outcome<Run> {
+    let (path, device) = (inputs.folder.join(name), inputs.device.clone());
+    Ok(Box::new(move || io::load_mesh(&path, &device).map(drop)))
 }

@@ -184,6 +184,11 @@ impl<A: Data> Cameras<A> {
         self.map_points(UNPROJECTIONS, xy_depth, Units::Own, 1, |call| call)
     }
 
+    /// As [`unproject_points`](Self::unproject_points), from NDC whatever the lens's own units are.
+    pub fn unproject_points_ndc(&self, xy_depth: &A) -> Result<A> {
+        self.map_points(UNPROJECTIONS, xy_depth, Units::Ndc, 1, |call| call)
+    }
+
     /// As [`unproject_points`](Self::unproject_points), to view space.
     pub fn unproject_points_to_view(&self, xy_depth: &A) -> Result<A> {
         self.map_points(UNPROJECTIONS, xy_depth, Units::Own, 1, |call| call.flag("view_only", true))

@@ -7,7 +7,7 @@ use std::time::Duration;
 use image::codecs::gif::{GifEncoder, Repeat};
 use image::{Delay, DynamicImage, Frame, ImageBuffer, ImageFormat, ImageReader};
 
-use super::{extension, write_atomically};
+use super::{extension, save_bytes};
 use crate::array::{Array, Data};
 use crate::error::ensure;
 use crate::{Device, Error, Result};
@@ -21,7 +21,7 @@ pub fn load_image(path: impl AsRef<Path>, device: &Device) -> Result<Array> {
     Array::from_slice(image.as_raw(), &[image.height() as usize, image.width() as usize, 3], device)
 }
 
-pub(super) fn decode(path: &Path) -> Result<DynamicImage> {
+fn decode(path: &Path) -> Result<DynamicImage> {
     let reader = ImageReader::open(path).and_then(ImageReader::with_guessed_format);
     reader.map_err(|cause| Error::io(path, cause))?.decode().map_err(|error| Error::file(path, error))
 }
@@ -32,7 +32,7 @@ pub fn save_image(path: impl AsRef<Path>, image: &impl Data) -> Result<()> {
     let (path, mut png) = (path.as_ref(), Cursor::new(Vec::new()));
     ensure!(extension(path) == "png", "path", "{} must end in .png", path.display());
     to_bytes(image)?.write_to(&mut png, ImageFormat::Png).map_err(|error| Error::file(path, error))?;
-    write_atomically(path, png.get_ref())
+    save_bytes(path, png.get_ref())
 }
 
 /// Writes a GIF that loops, from frames of one size that [`save_image`] would take. They are made one at
@@ -73,7 +73,7 @@ pub fn save_gif<A: Data>(
     }
     drop(encoder);
     ensure!(size.is_some(), "frames", "expected at least one");
-    write_atomically(path, &gif)
+    save_bytes(path, &gif)
 }
 
 fn to_bytes(image: &impl Data) -> Result<DynamicImage> {

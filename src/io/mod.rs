@@ -1,71 +1,65 @@
-//! Reading meshes and point clouds, and reading and writing images and arrays. Files are parsed on the host.
+//! Reading and writing models, images and arrays. Files are parsed on the host.
+//!
+//! ```
+//! use ferro3d::{Device, io};
+//!
+//! let mesh = io::load_mesh("assets/knot.obj", &Device::cpu())?;
+//! let mut glb = Vec::new();
+//! io::write(&mut glb, &mesh, io::Format::Glb, &Default::default())?;
+//! let model = io::read(&glb[..], &Default::default(), &Device::cpu())?;
+//! assert_eq!((model.textures, model.warnings.len()), (1, 0));
+//! # Ok::<(), ferro3d::Error>(())
+//! ```
+//!
+//! `docs/files.md` says what each format holds.
 
+mod atomic;
+mod columns;
+mod export;
+mod format;
+mod gltf;
 mod images;
+mod maps;
 mod model;
-mod mtl;
 mod npy;
 mod obj;
+mod off;
+mod options;
+mod parts;
 mod ply;
 mod polygons;
-mod side_files;
+mod sink;
+mod source;
+mod stl;
 mod text;
+mod xyz;
 
-use std::io::Write;
+use std::io::{BufWriter, Read, Write};
 use std::path::Path;
 
+pub use atomic::save_bytes;
+pub use export::Savable;
+pub use format::Format;
 pub use images::{load_image, save_gif, save_image};
-pub use npy::save_npy;
+pub use model::{Geometry, Model, Property, Uvs};
+pub use npy::{load_npy, save_npy};
+pub use options::{Encoding, ReadOptions, WriteOptions};
 
-use crate::{Array, Device, Error, Meshes, Pointclouds, Result, Textures};
+use crate::{Device, Error, Meshes, Pointclouds, Result};
+use sink::Sink;
+use source::Source;
 
-/// What a model file holds, as a batch of one.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Geometry {
-    /// The file has faces.
-    Mesh(Meshes),
-    /// The file has only points. Their colours, if they have any, are the features.
-    Cloud(Pointclouds),
-}
+/// What errors call a stream.
+const STREAM: &str = "<stream>";
 
-impl Geometry {
-    /// `[P, 3]`: the vertices or the points.
-    pub fn points_packed(&self) -> &Array {
-        match self {
-            Self::Mesh(mesh) => mesh.verts_packed(),
-            Self::Cloud(cloud) => cloud.points_packed(),
-        }
-    }
-
-    /// The cloud, or a mesh's vertices with their colours.
-    pub fn into_pointcloud(self) -> Result<Pointclouds> {
-        match self {
-            Self::Cloud(cloud) => Ok(cloud),
-            Self::Mesh(mesh) => match (Pointclouds::new(mesh.verts_packed())?, mesh.textures()) {
-                (cloud, Some(Textures::Vertex(colors))) => {
-                    cloud.with_features(colors.verts_features_packed())
-                }
-                (cloud, _) => Ok(cloud),
-            },
-        }
-    }
-}
-
-/// A model, and what was wrong with its file without stopping it from loading.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Loaded {
-    /// The mesh or the cloud.
-    pub geometry: Geometry,
-    /// One line each, such as for a texture that is missing.
-    pub warnings: Vec<String>,
-}
+/// The result of parsing. The error says where and what, and the caller adds the file's name.
+type Parsed<T> = std::result::Result<T, String>;
 
 /// As [`load`], for a file that must have faces.
 pub fn load_mesh(path: impl AsRef<Path>, device: &Device) -> Result<Meshes> {
     match load(&path, device)?.geometry {
         Geometry::Mesh(mesh) => Ok(mesh),
-        Geometry::Cloud(_) => Err(Error::file(path.as_ref(), "the file has no faces")),
+        Geometry::Cloud(_) => Err(Error::file(path.as_ref(), "the file has no faces; it is a point cloud")),
     }
 }
 
@@ -74,50 +68,90 @@ pub fn load_pointcloud(path: impl AsRef<Path>, device: &Device) -> Result<Pointc
     load(path, device)?.geometry.into_pointcloud()
 }
 
-/// Reads an OBJ file with its materials and textures, or a PLY file.
+/// Reads a mesh or a point cloud in any [`Format`], which is told from its content and its extension.
 ///
 /// Vertices keep the file's order and number, and polygons become triangles. A material or texture
 /// that cannot be read is left out, with a warning.
-pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<Loaded> {
-    let path = path.as_ref();
-    let bytes = std::fs::read(path).map_err(|cause| Error::io(path, cause))?;
-    let model = match extension(path).as_str() {
-        _ if bytes.is_empty() => Err("the file is empty".to_owned()),
-        _ if bytes.starts_with(b"version https://git-lfs") => {
-            Err("this is a Git LFS pointer, not the model; run `git lfs pull`".to_owned())
-        }
-        "obj" => obj::parse(&text::to_bytes(&bytes), path),
-        "ply" => ply::parse(&bytes),
-        _ => Err("unknown mesh format; expected a name that ends in .obj or .ply".to_owned()),
-    };
-    drop(bytes);
-    match model.map_err(|problem| Error::file(path, problem))? {
-        model if model.verts.is_empty() => Err(Error::file(path, "the file has no vertices")),
-        model => model.upload(device),
-    }
+pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<Model> {
+    load_with(path, &ReadOptions::default(), device)
 }
 
-/// The result of parsing. The error says where and what, and the caller adds the file's name.
-type Parsed<T> = std::result::Result<T, String>;
+/// As [`load`], with other limits or a known format.
+pub fn load_with(path: impl AsRef<Path>, options: &ReadOptions, device: &Device) -> Result<Model> {
+    let path = path.as_ref();
+    let bytes = std::fs::read(path).map_err(|cause| Error::io(path, cause))?;
+    parse(bytes, path, Source::new(options, Some(atomic::folder_of(path))), device)
+}
+
+/// As [`load_with`], from a stream, which is read to its end. It has no side files unless
+/// [`ReadOptions::with_folder`] says where they are.
+pub fn read(mut reader: impl Read, options: &ReadOptions, device: &Device) -> Result<Model> {
+    let (path, mut bytes) = (Path::new(STREAM), Vec::new());
+    reader.read_to_end(&mut bytes).map_err(|cause| Error::io(path, cause))?;
+    parse(bytes, path, Source::new(options, None), device)
+}
+
+fn parse(bytes: Vec<u8>, path: &Path, mut source: Source<'_>, device: &Device) -> Result<Model> {
+    let parts = Format::of_file(&bytes, path, source.options.format).and_then(|format| {
+        let parts = match format {
+            Format::Obj => obj::parse(&text::to_bytes(&bytes), &mut source),
+            Format::Ply => ply::parse(&text::to_bytes(&bytes), &mut source),
+            Format::Off => off::parse(&text::to_bytes(&bytes), &mut source),
+            Format::Stl => stl::parse(&bytes, &mut source),
+            Format::Gltf | Format::Glb => gltf::parse(&bytes, &mut source),
+            Format::Xyz => xyz::parse(&text::to_bytes(&bytes), &mut source),
+            Format::Npy => npy::parse(&bytes, &mut source),
+        }?;
+        parts.check(&mut source).map(|()| parts)
+    });
+    drop(bytes);
+    parts.map_err(|problem| Error::file(path, problem))?.upload(source, device)
+}
+
+/// Writes one mesh, one cloud or a [`Model`], in the [`Format`] of the path's extension.
+///
+/// Materials and textures that the format keeps in files of their own go beside it, under names that start
+/// with its own. Nothing is replaced until all are written. The result has a line for each thing that the
+/// format cannot hold.
+pub fn save(path: impl AsRef<Path>, model: &impl Savable) -> Result<Vec<String>> {
+    save_with(path, model, &WriteOptions::default())
+}
+
+/// As [`save`], with another encoding.
+pub fn save_with(
+    path: impl AsRef<Path>,
+    model: &impl Savable,
+    options: &WriteOptions,
+) -> Result<Vec<String>> {
+    let path = path.as_ref();
+    let (format, parts, mut lost) = (Format::for_saving(path)?, model.export()?, Vec::new());
+    let mut files = atomic::Files::default();
+    let mut side_files = Vec::new();
+    files.add(path, |out| {
+        let mut sink = Sink::new(out, path.file_name(), options);
+        sink.write(&parts, format)?;
+        (lost, side_files) = (sink.lost, sink.side_files);
+        Ok(())
+    })?;
+    for (name, bytes) in side_files {
+        files.add(&path.with_file_name(name), |out| out.write_all(&bytes))?;
+    }
+    files.commit().map(|()| lost)
+}
+
+/// As [`save_with`], to a stream. Only glTF then keeps textures, as the other formats need side files.
+pub fn write(
+    writer: impl Write,
+    model: &impl Savable,
+    format: Format,
+    options: &WriteOptions,
+) -> Result<Vec<String>> {
+    let (parts, mut writer) = (model.export()?, BufWriter::new(writer));
+    let mut sink = Sink::new(&mut writer, None, options);
+    let written = sink.write(&parts, format).and_then(|()| sink.out.flush());
+    written.map(|()| sink.lost).map_err(|cause| Error::io(Path::new(STREAM), cause))
+}
 
 fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
-}
-
-/// Writes a temporary file beside `path` and renames it, so that `path` is never half written.
-fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        // A link is followed, and a device such as /dev/null is written to, not replaced.
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-            return std::fs::write(path, bytes);
-        }
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        // Made by hand, since a temporary file's own permissions would hide the result from others.
-        let mut file = tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name))?;
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(|failure| failure.error)
-    };
-    write().map_err(|cause| Error::io(path, cause))
 }

@@ -1,69 +1,109 @@
-//! A model as a parser leaves it, before it goes to a device.
+//! What a model file holds.
 
-use super::{Geometry, Loaded};
-use crate::array::Array;
-use crate::{Device, Meshes, PaddingMode, Pointclouds, Result, TexturesUv, TexturesVertex};
+use std::path::PathBuf;
 
-/// Indices are in range, and positions finite.
-#[derive(Default)]
-pub(super) struct Model {
-    pub(super) verts: Vec<[f32; 3]>,
-    pub(super) faces: Vec<[u32; 3]>,
-    /// From 0 to 1, for every vertex or for none.
-    pub(super) colors: Vec<[f32; 3]>,
-    /// These take the place of `colors`.
-    pub(super) maps: Option<Maps>,
-    pub(super) warnings: Vec<String>,
+use super::columns::Scalar;
+use crate::{Array, Meshes, Pointclouds, Result, Textures};
+
+/// The shape in a model file, as a batch of one.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Geometry {
+    /// The file has faces.
+    Mesh(Meshes),
+    /// The file has only points. Their colours, if they have any, are the features.
+    Cloud(Pointclouds),
 }
 
-#[derive(Default)]
-pub(super) struct Maps {
-    pub(super) uvs: Vec<[f32; 2]>,
-    pub(super) face_uvs: Vec<[u32; 3]>,
-    pub(super) face_maps: Vec<u32>,
-    texels: Vec<f32>,
-    sizes: Vec<[usize; 2]>,
-    paddings: Vec<PaddingMode>,
-}
-
-impl Maps {
-    /// Adds a map of RGB values, and returns its index.
-    pub(super) fn add(&mut self, size: [usize; 2], texels: &[f32], padding: PaddingMode) -> u32 {
-        self.texels.extend_from_slice(texels);
-        self.sizes.push(size);
-        self.paddings.push(padding);
-        self.sizes.len() as u32 - 1
+impl Geometry {
+    /// `[P, 3]`: the vertices or the points.
+    pub fn points_packed(&self) -> &Array {
+        match self {
+            Self::Mesh(mesh) => mesh.verts_packed(),
+            Self::Cloud(cloud) => cloud.points_packed(),
+        }
     }
+
+    /// The cloud, or a mesh's vertices with their colours.
+    pub fn into_pointcloud(self) -> Result<Pointclouds> {
+        match self {
+            Self::Cloud(cloud) => Ok(cloud),
+            Self::Mesh(mesh) => match (Pointclouds::new(mesh.verts_packed())?, mesh.textures()) {
+                (cloud, Some(Textures::Vertex(colors))) => {
+                    cloud.with_features(colors.verts_features_packed())
+                }
+                (cloud, _) => Ok(cloud),
+            },
+        }
+    }
+}
+
+/// A mesh or a cloud, with what its file holds besides. Saving it keeps all that the format can.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Model {
+    /// The mesh or the cloud. A mesh has the file's images as its textures, or else its vertex colours, or
+    /// else the plain colours of its faces as maps of one texel.
+    pub geometry: Geometry,
+    /// The texture coordinates, which a file may have without any image.
+    pub uvs: Option<Uvs>,
+    /// Other values of each vertex or point, such as labels, intensities or a mesh's stored normals.
+    pub vertex_properties: Vec<Property>,
+    /// Other values of each triangle.
+    pub face_properties: Vec<Property>,
+    /// Whether the file gives its vertices colours.
+    pub has_colors: bool,
+    /// The number of distinct images that faces use and that could be read.
+    pub textures: usize,
+    /// Those of the images that are files of their own.
+    pub texture_files: Vec<PathBuf>,
+    /// What was wrong with the file without stopping it from loading, with one line for each.
+    pub warnings: Vec<String>,
 }
 
 impl Model {
-    pub(super) fn upload(self, device: &Device) -> Result<Loaded> {
-        if self.faces.is_empty() {
-            let mut cloud = Pointclouds::new(&Array::from_rows(&self.verts, device)?)?;
-            if !self.colors.is_empty() {
-                cloud = cloud.with_features(&Array::from_rows(&self.colors, device)?)?;
-            }
-            return Ok(Loaded { geometry: Geometry::Cloud(cloud), warnings: self.warnings });
+    /// A model of nothing but its geometry, to which properties can be added.
+    pub fn new(geometry: Geometry) -> Self {
+        let (uvs, vertex_properties, face_properties, has_colors, textures, texture_files, warnings) =
+            Default::default();
+        Self {
+            geometry,
+            uvs,
+            vertex_properties,
+            face_properties,
+            has_colors,
+            textures,
+            texture_files,
+            warnings,
         }
-        let mut mesh = Meshes::single(&Array::from_rows(&self.verts, device)?, self.faces)?;
-        if let Some(Maps { uvs, face_uvs, face_maps, texels, sizes, paddings }) = self.maps {
-            let (texels, uvs) = (
-                Array::from_slice(&texels, &[texels.len() / 3, 3], device)?,
-                Array::from_rows(&uvs, device)?,
-            );
-            let textures = TexturesUv::assemble(texels, &sizes, uvs, &face_uvs, &face_maps)?;
-            mesh = mesh.with_textures(textures.with_paddings(paddings.into_iter()))?;
-        } else if !self.colors.is_empty() {
-            mesh = mesh.with_textures(TexturesVertex::new(&Array::from_rows(&self.colors, device)?)?)?;
-        }
-        Ok(Loaded { geometry: Geometry::Mesh(mesh), warnings: self.warnings })
     }
+}
 
-    /// Files give colours from 0 to 1 or from 0 to 255, and do not say which.
-    pub(super) fn normalize_colors(&mut self) {
-        // Colours that were computed can overshoot 1 a little.
-        if self.colors.as_flattened().iter().any(|&value| value >= 2.0) {
-            self.colors.as_flattened_mut().iter_mut().for_each(|value| *value /= 255.0);
-        }
+/// Texture coordinates, with (0, 0) at the bottom left of an image.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Uvs {
+    /// `[U, 2]`.
+    pub verts_uvs: Array,
+    /// `[F, 3]` indices into them, and -1 for a face that has none.
+    pub faces_uvs: Array,
+}
+
+/// A named value for each vertex or for each face.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Property {
+    /// As the file spells it.
+    pub name: String,
+    /// Doubles, which hold every type of a PLY file exactly.
+    pub values: Vec<f64>,
+    /// It is saved as this type, if that holds all its values.
+    pub(super) kind: Scalar,
+}
+
+impl Property {
+    /// A property that is saved as the first of integers, floats and doubles that holds its values exactly.
+    pub fn new(name: impl Into<String>, values: Vec<f64>) -> Self {
+        Self { name: name.into(), values, kind: Scalar::I32 }
     }
 }

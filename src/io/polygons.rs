@@ -2,28 +2,44 @@
 
 use glam::DVec3;
 
+use super::Parsed;
+
 /// Polygons are stored as fans while a file is read, since their vertices may come later in it.
 /// Those that prove concave are then cut again.
 #[derive(Default)]
 pub(super) struct Fans(Vec<std::ops::Range<usize>>);
 
 impl Fans {
-    /// Appends the fan of a polygon with three or more corners.
-    pub(super) fn push(&mut self, corners: &[u32], faces: &mut Vec<[u32; 3]>) {
-        let first = faces.len();
-        faces.extend(fan(corners));
-        if corners.len() > 3 {
-            self.0.push(first..faces.len());
+    pub(super) fn push(&mut self, corners: &[u32], faces: &mut Vec<[u32; 3]>) -> Parsed<()> {
+        match *corners {
+            [a, b, c] => faces.push([a, b, c]),
+            [] | [_] | [_, _] => {
+                return Err(format!("a face needs 3 corners, and this has {}", corners.len()));
+            }
+            _ => {
+                self.0.push(faces.len()..faces.len() + corners.len() - 2);
+                faces.extend(fan(corners));
+            }
         }
+        Ok(())
+    }
+
+    /// Adds polygons whose faces come after `first` others.
+    pub(super) fn append(&mut self, others: Self, first: usize) {
+        self.0.extend(others.0.into_iter().map(|range| first + range.start..first + range.end));
     }
 
     /// Cuts concave polygons properly, into as many triangles as their fans had. `face_uvs` is
     /// empty, or runs alongside `faces`.
     pub(super) fn mend(self, verts: &[[f32; 3]], faces: &mut [[u32; 3]], face_uvs: &mut [[u32; 3]]) {
+        let mut points = Vec::new();
         for range in self.0 {
-            let points = corners(&faces[range.clone()])
-                .map(|corner| DVec3::from(verts[corner as usize].map(f64::from)));
-            let Some(triangles) = cut_if_concave(&points.collect::<Vec<_>>()) else { continue };
+            points.clear();
+            points.extend(
+                corners(&faces[range.clone()])
+                    .map(|corner| DVec3::from(verts[corner as usize].map(f64::from))),
+            );
+            let Some(triangles) = cut_if_concave(&points) else { continue };
             for fan in [faces.get_mut(range.clone()), face_uvs.get_mut(range)].into_iter().flatten() {
                 let corners: Vec<u32> = corners(fan).collect();
                 // Corners in a straight line leave fewer triangles, and the rest get no area.
@@ -37,7 +53,15 @@ impl Fans {
 }
 
 pub(super) fn fan(corners: &[u32]) -> impl Iterator<Item = [u32; 3]> + '_ {
-    corners[1..].windows(2).map(|pair| [corners[0], pair[0], pair[1]])
+    corners.get(1..).unwrap_or_default().windows(2).map(|pair| [corners[0], pair[0], pair[1]])
+}
+
+/// The triangles of a strip, all wound as its first.
+pub(super) fn strip(corners: &[u32]) -> impl Iterator<Item = [u32; 3]> + '_ {
+    corners
+        .windows(3)
+        .enumerate()
+        .map(|(at, run)| if at % 2 == 0 { [run[0], run[1], run[2]] } else { [run[1], run[0], run[2]] })
 }
 
 fn corners(fan: &[[u32; 3]]) -> impl Iterator<Item = u32> + '_ {

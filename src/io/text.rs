@@ -23,30 +23,40 @@ pub(super) fn to_string(bytes: &[u8]) -> String {
     text.trim().to_owned()
 }
 
-/// Each line with its number. A line that ends in a backslash is joined to the next.
-pub(super) fn lines(mut text: &[u8]) -> impl Iterator<Item = (usize, Cow<'_, [u8]>)> {
-    let mut number = 0;
+/// Each line with its number.
+pub(super) fn lines(mut text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> + Clone {
+    (1..).zip(std::iter::from_fn(move || (!text.is_empty()).then(|| take_line(&mut text))))
+}
+
+/// As [`lines`], where one that ends in a backslash is joined to the next.
+pub(super) fn joined_lines(text: &[u8]) -> impl Iterator<Item = (usize, Cow<'_, [u8]>)> {
+    let mut lines = lines(text);
     std::iter::from_fn(move || {
-        if text.is_empty() {
-            return None;
+        let ((first, mut line), mut joined) = (lines.next()?, Vec::new());
+        while let Some(start) = line.strip_suffix(b"\\").filter(|_| !line.contains(&b'#')) {
+            joined.extend(start.iter().chain(b" "));
+            line = lines.next().map_or(&[][..], |next| next.1);
         }
-        let (first, mut joined) = (number + 1, Vec::new());
-        loop {
-            let line = take_line(&mut text);
-            number += 1;
-            match line.strip_suffix(b"\\").filter(|_| !line.contains(&b'#')) {
-                Some(start) => joined.extend(start.iter().chain(b" ")),
-                None if joined.is_empty() => return Some((first, line.into())),
-                None => return Some((first, [&joined, line].concat().into())),
-            }
-        }
+        Some((first, if joined.is_empty() { line.into() } else { [&joined, line].concat().into() }))
     })
+}
+
+/// The lines that hold more than a comment, without it.
+pub(super) fn data_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> + Clone {
+    lines(text).map(|(number, line)| (number, without_comment(line))).filter(|(_, line)| !line.is_empty())
+}
+
+pub(super) fn without_comment(line: &[u8]) -> &[u8] {
+    line[..memchr::memchr(b'#', line).unwrap_or(line.len())].trim_ascii_end()
+}
+
+pub(super) fn at_line(number: usize) -> impl Fn(String) -> String {
+    move |problem| format!("line {number}: {problem}")
 }
 
 /// Removes the first line and its end from `text`, and returns it without the space around it.
 pub(super) fn take_line<'a>(text: &mut &'a [u8]) -> &'a [u8] {
-    let (line, rest) =
-        text.split_at(text.iter().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(text.len()));
+    let (line, rest) = text.split_at(memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len()));
     *text = rest.strip_prefix(b"\r\n").or(rest.get(1..)).unwrap_or_default();
     line.trim_ascii()
 }
@@ -59,8 +69,7 @@ pub(super) fn keyword(line: &[u8]) -> (&[u8], &[u8]) {
 
 /// The words before any comment.
 pub(super) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let before_comment = line.split(|&byte| byte == b'#').next().unwrap_or_default();
-    before_comment.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
+    without_comment(line).split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
 }
 
 pub(super) fn finite_number(word: &[u8]) -> Parsed<f32> {
@@ -71,7 +80,26 @@ pub(super) fn finite_number(word: &[u8]) -> Parsed<f32> {
     }
 }
 
-pub(super) fn not_a_number(word: &[u8]) -> String {
+/// Any number, NaN and the infinities included.
+pub(super) fn number(word: &[u8]) -> Parsed<f64> {
+    fast_float2::parse(word).map_err(|_| not_a_number(word))
+}
+
+/// A vertex's index among `count`, which may be spelt as any whole number.
+pub(super) fn index(value: f64, count: usize) -> Parsed<u32> {
+    let is_index = (0.0..count as f64).contains(&value) && f64::from(value as u32) == value;
+    if is_index {
+        Ok(value as u32)
+    } else {
+        Err(format!("index {value} is out of range, as there are {count} vertices"))
+    }
+}
+
+pub(super) fn truncated() -> String {
+    "the file is truncated".to_owned()
+}
+
+fn not_a_number(word: &[u8]) -> String {
     let hint = if word.contains(&b',') { "; save the file with decimal points, not commas" } else { "" };
     format!("{} is not a number{hint}", quote(word))
 }

@@ -31,7 +31,7 @@ mod checks;
 #[cfg(feature = "cli")]
 mod cli;
 mod determinism;
-mod files;
+mod formats;
 mod losses;
 mod neighbors;
 mod points;

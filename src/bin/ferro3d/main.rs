@@ -1,16 +1,24 @@
 //! The `ferro3d` command.
 
+mod compare;
+mod convert;
 mod doctor;
+mod info;
 #[path = "../../libtorch_versions.rs"]
 mod libtorch_versions;
+mod measures;
+mod picture;
 mod render;
+mod sample;
+mod shared;
+mod view;
 
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 
-/// Renders meshes and point clouds on the CPU, wgpu or CUDA.
+/// Inspects, converts, compares and renders meshes and point clouds, on the CPU, wgpu or CUDA.
 #[derive(Parser)]
 #[command(name = "ferro3d", version)]
 struct Cli {
@@ -20,7 +28,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Info(info::Args),
+    Convert(convert::Args),
+    Sample(sample::Args),
+    Compare(compare::Args),
     Render(render::Args),
+    View(view::Args),
     Doctor(doctor::Args),
 }
 
@@ -33,8 +46,14 @@ fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
+    let done = |outcome: ferro3d::Result<()>| outcome.map(|()| ExitCode::SUCCESS);
     let outcome = match cli.command {
-        Command::Render(args) => render::run(&args).map(|()| ExitCode::SUCCESS),
+        Command::Info(args) => done(info::run(&args)),
+        Command::Convert(args) => done(convert::run(&args)),
+        Command::Sample(args) => done(sample::run(&args)),
+        Command::Compare(args) => done(compare::run(&args)),
+        Command::Render(args) => render::run(&args),
+        Command::View(args) => done(view::run(&args)),
         Command::Doctor(args) => Ok(doctor::run(&args)),
     };
     outcome.unwrap_or_else(|error| {

@@ -25,7 +25,7 @@ pub enum SamplingMode {
 }
 
 /// What a map holds outside UV coordinates 0 to 1. It applies to each sample, not to each vertex.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum PaddingMode {
     /// The texels at its edge.
@@ -197,6 +197,13 @@ impl<A: Data> TexturesUv<A> {
     /// The map of each packed face.
     pub fn face_maps(&self) -> Vec<usize> {
         self.face_rows().iter().map(|face| face[3] as usize).collect()
+    }
+
+    /// A map's rows of `texels`, its width and height, and its padding.
+    pub(crate) fn map(&self, index: usize) -> (std::ops::Range<usize>, [usize; 2], PaddingMode) {
+        use PaddingMode::{Border, Reflection, Repeat, Zeros};
+        let [start, width, height, padding] = self.map_rows()[index].map(|value| value as usize);
+        (start..start + width * height, [width, height], [Border, Zeros, Reflection, Repeat][padding])
     }
 
     pub(crate) fn pyramid(&self) -> Result<&Pyramid> {

@@ -4,7 +4,6 @@ mod advice;
 mod devices;
 mod toolchains;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use ferro3d::Backend;
@@ -17,6 +16,9 @@ use toolchains::{CudaBuild, Libtorch, Nvcc, Version};
 ///
 /// It exits with 0 if at least the CPU works.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ferro3d doctor
+  ferro3d doctor --json")]
 pub(crate) struct Args {
     /// Print the report as JSON
     #[arg(long)]
@@ -36,9 +38,7 @@ pub(crate) fn run(args: &Args) -> ExitCode {
     let driver_cuda = devices.iter().find_map(|device| device.info.as_ref()?.cuda_version).map(Version::from);
     let report =
         Report { devices, driver_cuda, nvcc: toolchains::find_nvcc(), libtorch: toolchains::find_libtorch() };
-    let text = if args.json { format!("{:#}", report.to_json()) } else { report.to_text() };
-    // A reader that stops early, such as `head`, is no failure.
-    let _ = writeln!(std::io::stdout(), "{text}");
+    crate::shared::print(if args.json { format!("{:#}", report.to_json()) } else { report.to_text() });
     let cpu_works =
         report.devices.iter().any(|device| device.backend == Backend::Cpu && device.problem.is_none());
     if cpu_works { ExitCode::SUCCESS } else { ExitCode::FAILURE }

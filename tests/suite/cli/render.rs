@@ -1,21 +1,13 @@
-//! The `ferro3d` binary, run as a user runs it.
+//! `ferro3d render` on one file.
 
 use std::path::Path;
-use std::process::{Command, Output};
 
-use ferro3d::{Backend, Device};
+use ferro3d::Device;
 use image::RgbaImage;
-use serde_json::Value;
 
-use crate::{Outcome, support};
-
-fn ferro3d() -> Command {
-    // The GPU bundle has the binary elsewhere.
-    let mut command =
-        Command::new(std::env::var_os("FERRO3D_BINARY").unwrap_or(env!("CARGO_BIN_EXE_ferro3d").into()));
-    command.env_remove("FERRO3D_DEVICE");
-    command
-}
+use super::{assert_one_line_error, assert_succeeds, ferro3d, read_npy, write_model};
+use crate::Outcome;
+use crate::formats::expected;
 
 fn render(model: &Path, device: &Device, flags: &str) -> Outcome<RgbaImage> {
     let folder = tempfile::tempdir()?;
@@ -33,31 +25,12 @@ fn render_to(path: &Path, model: &Path, device: &Device, flags: &str) -> Outcome
         .args(["--device", &device.to_string()])
         .args(flags.split_whitespace())
         .output()?;
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert_succeeds(output);
     Ok(())
-}
-
-#[track_caller]
-fn assert_one_line_error(output: &Output, cause: &str) {
-    let message = String::from_utf8_lossy(&output.stderr);
-    assert!(matches!(output.status.code(), Some(1 | 2)), "{message}");
-    assert!(
-        message.starts_with("error: ") && message.lines().count() == 1 && message.contains(cause),
-        "{message}"
-    );
 }
 
 fn mean_difference(a: &RgbaImage, b: &RgbaImage) -> f64 {
     a.iter().zip(b.iter()).map(|(a, b)| f64::from(a.abs_diff(*b))).sum::<f64>() / a.len() as f64
-}
-
-/// A tetrahedron, scaled and then moved.
-fn write_model(path: &Path, scale: f64, offset: f64) -> Outcome {
-    let vertex = |point: [f64; 3]| {
-        format!("v {}\n", point.map(|value| (value * scale + offset).to_string()).join(" "))
-    };
-    let verts = [[0.0, 0.0, 0.0], [2.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]].map(vertex).concat();
-    Ok(std::fs::write(path, verts + "f 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")?)
 }
 
 on_every_device! {
@@ -93,12 +66,6 @@ on_every_device! {
         let area = values.iter().filter(|&&depth| depth > 0.0).count() as f32;
         assert!((0.8..1.2).contains(&(area / (3600.0 * std::f32::consts::PI * 0.2771f32.powi(2)))), "{area}");
     }
-}
-
-fn read_npy(path: &Path, shape: &[u64]) -> Outcome<Vec<f32>> {
-    let file = npyz::NpyFile::new(std::fs::File::open(path)?)?;
-    assert_eq!(file.shape(), shape);
-    Ok(file.into_vec()?)
 }
 
 #[test]
@@ -204,7 +171,7 @@ fn bad_input_gives_one_line_and_no_file() -> Outcome {
     }
     assert_one_line_error(&attempt(knot, &["--dist", "-1"])?, "above 0");
     assert_one_line_error(&attempt(knot, &["--device", "tpu"])?, "expected auto, cpu");
-    assert_one_line_error(&attempt(knot, &["--turntable", "0"])?, "from 1 to 9999 frames");
+    assert_one_line_error(&attempt(knot, &["--turntable", "0"])?, "from 1 to 9999");
     assert_one_line_error(&attempt(knot, &["--background", "1,2"])?, "#rrggbb");
     assert_one_line_error(
         &ferro3d().args(["render", "assets/knot.obj", "-o", "out.jpg"]).output()?,
@@ -215,77 +182,11 @@ fn bad_input_gives_one_line_and_no_file() -> Outcome {
 }
 
 #[test]
-#[cfg(feature = "cuda")]
-fn a_missing_or_old_cuda_driver_is_explained() -> Outcome {
-    let folder = tempfile::tempdir()?;
-    let attempt = |variable: &str, value: &str| {
-        ferro3d()
-            .args(["render", "assets/knot.obj", "--device", "cuda", "-o"])
-            .arg(folder.path().join("out.png"))
-            .env(variable, value)
-            .output()
-    };
-    match support::device(Backend::Cuda) {
-        Some(device) if device.info().is_software => {
-            assert_one_line_error(&attempt("LD_LIBRARY_PATH", "")?, "no NVIDIA driver was found");
-            assert_one_line_error(
-                &attempt("STANDIN_DRIVER_VERSION", "10020")?,
-                "supports CUDA 10.2, which is too old",
-            );
-            assert_one_line_error(&attempt("STANDIN_NO_DEVICE", "1")?, "sees no GPU");
-        }
-        _ => assert_one_line_error(&attempt("CUDA_VISIBLE_DEVICES", "-1")?, "NVIDIA driver"),
+fn every_model_that_loads_renders() -> Outcome {
+    for (path, _) in expected::distinct_entries()?.filter(|(_, expected)| expected["error"].is_null()) {
+        let picture = render(&path, &Device::cpu(), "--size 96")?;
+        let covered = picture.pixels().filter(|pixel| pixel[3] > 0).count();
+        assert!((5..96 * 96).contains(&covered), "{}: {covered}", path.display());
     }
-    Ok(())
-}
-
-#[test]
-#[cfg(unix)]
-fn doctor_reports_devices_and_toolchains() -> Outcome {
-    use std::os::unix::fs::PermissionsExt;
-
-    let folder = tempfile::tempdir()?;
-    for (name, text) in [
-        ("bin/nvcc", "#!/bin/sh\necho 'Cuda compilation tools, release 99.1, V99.1.2'\n"),
-        (
-            "include/torch/headeronly/version.h",
-            "#define TORCH_VERSION_MAJOR 2\n#define TORCH_VERSION_MINOR 13\n",
-        ),
-        (&format!("lib/libtorch_cuda{}", std::env::consts::DLL_SUFFIX), ""),
-        ("build-version", "2.13.0+cu990\n"),
-    ] {
-        let path = folder.path().join(name);
-        std::fs::create_dir_all(path.parent().ok_or("no parent")?)?;
-        std::fs::write(&path, text)?;
-        std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755))?;
-    }
-    let output = ferro3d()
-        .args(["doctor", "--json"])
-        .env("CUDA_HOME", folder.path())
-        .env("LIBTORCH", folder.path())
-        .output()?;
-    assert!(output.status.success());
-    let report: Value = serde_json::from_slice(&output.stdout)?;
-    let list = |name: &str| report[name].as_array().into_iter().flatten();
-
-    for backend in support::BACKENDS {
-        let mut rows = list("devices").filter(|row| row["backend"] == backend.to_string());
-        match support::device(backend) {
-            Some(device) => assert!(
-                rows.any(|row| row["device"] == device.to_string() && row["self_test"] == "passed"),
-                "{report}"
-            ),
-            None => assert!(
-                rows.any(|row| row["self_test"] == "not run" && row["problem"].is_string()),
-                "{report}"
-            ),
-        }
-    }
-    assert!(list("nvcc").any(|nvcc| nvcc["version"] == "99.1"), "{report}");
-    let libtorch = &report["libtorch"][0];
-    assert_eq!([&libtorch["version"], &libtorch["build"], &libtorch["tch"]], ["2.13", "CUDA 99.0", "0.26"]);
-    let warns = list("findings")
-        .any(|finding| finding["matters"] == true && finding["text"].to_string().contains("needs CUDA 99.0"));
-    assert_eq!(warns, support::device(Backend::Cuda).is_some(), "{report}");
     Ok(())
 }

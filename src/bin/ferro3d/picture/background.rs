@@ -4,8 +4,8 @@ use std::str::FromStr;
 
 use ferro3d::{Array, Device, Result};
 
-#[derive(Clone, Copy)]
-pub(super) enum Background {
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Background {
     Transparent,
     Color([f32; 3]),
 }
@@ -52,7 +52,7 @@ fn hexadecimal(text: &str) -> Option<[f32; 3]> {
 impl Background {
     /// An RGBA image that was drawn over black, as image files want it. Pixels that are wholly
     /// transparent get the grey `hidden`, for programs that ignore alpha.
-    pub(super) fn behind(self, image: &Array, hidden: f32) -> Result<Array> {
+    pub(crate) fn behind(self, image: &Array, hidden: f32) -> Result<Array> {
         let finish = |&[red, green, blue, alpha]: &[f32; 4]| match self {
             Self::Color([r, g, b]) => {
                 [red + r * (1.0 - alpha), green + g * (1.0 - alpha), blue + b * (1.0 - alpha), 1.0]

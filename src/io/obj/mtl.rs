@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Parsed, side_files, text};
 use crate::PaddingMode;
+use crate::io::source::Source;
+use crate::io::{Parsed, text};
 
 pub(super) struct Material {
     pub(super) name: String,
@@ -20,12 +21,12 @@ pub(super) struct Texture {
     pub(super) offset: [f32; 2],
 }
 
-pub(super) fn read(path: &Path) -> Parsed<Vec<Material>> {
+pub(super) fn read(path: &Path, source: &Source<'_>) -> Parsed<Vec<Material>> {
     let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
     let cleaned = clean(&text::to_bytes(&bytes))?;
     let (materials, _) = tobj::load_mtl_buf(&mut cleaned.as_bytes()).map_err(|error| error.to_string())?;
     let convert = |material: tobj::Material| Material {
-        texture: material.diffuse_texture.map(|statement| texture(&statement, path)),
+        texture: material.diffuse_texture.map(|statement| texture(&statement, path, source)),
         name: material.name,
         color: material.diffuse,
     };
@@ -35,14 +36,15 @@ pub(super) fn read(path: &Path) -> Parsed<Vec<Material>> {
 /// Only the statements we use, in the one form that tobj takes: it panics on a `Kd` of one value.
 fn clean(file: &[u8]) -> Parsed<String> {
     let mut cleaned = String::new();
-    for (number, line) in text::lines(file) {
+    for (number, line) in text::joined_lines(file) {
         let (keyword, rest) = text::keyword(&line);
         match &keyword.to_ascii_lowercase()[..] {
             b"newmtl" => cleaned += &format!("newmtl {}\n", material_name(rest)),
             b"map_kd" if !rest.is_empty() => cleaned += &format!("map_Kd {}\n", text::to_string(rest)),
-            b"kd" => {
+            // A colour given as a spectrum or in CIE XYZ is left out.
+            b"kd" if !rest.first().is_some_and(|byte| b"sSxX".contains(byte)) => {
                 let values = text::words(rest).map(text::finite_number).collect::<Parsed<Vec<_>>>();
-                match values.map_err(|problem| format!("line {number}: {problem}"))?[..] {
+                match values.map_err(text::at_line(number))?[..] {
                     [grey] => cleaned += &format!("Kd {grey} {grey} {grey}\n"),
                     [red, green, blue, ..] => cleaned += &format!("Kd {red} {green} {blue}\n"),
                     _ => return Err(format!("line {number}: Kd needs one number or three")),
@@ -57,16 +59,17 @@ fn clean(file: &[u8]) -> Parsed<String> {
 /// A name as both `newmtl` and `usemtl` give it. Some exporters leave it blank.
 pub(super) fn material_name(rest_of_line: &[u8]) -> String {
     let name = text::to_string(rest_of_line);
+    let name = name.replace('\t', " ").split(" #").next().unwrap_or_default().trim().to_owned();
     if name.is_empty() { "(unnamed)".to_owned() } else { name }
 }
 
 /// Reads the options that come before a texture's file name.
-fn texture(statement: &str, mtl: &Path) -> Texture {
+fn texture(statement: &str, mtl: &Path, source: &Source<'_>) -> Texture {
     let (mut padding, mut scale, mut offset) = (PaddingMode::Repeat, [1.0; 2], [0.0; 2]);
     let mut rest = statement.as_bytes();
     loop {
         let (option, mut after) = text::keyword(rest);
-        let mut numbers = Vec::new();
+        let (option, mut numbers) = (&option.to_ascii_lowercase()[..], Vec::new());
         match option {
             b"-s" | b"-o" | b"-t" | b"-mm" | b"-bm" | b"-boost" | b"-texres" => {
                 while let (word, tail @ [_, ..]) = text::keyword(after)
@@ -78,7 +81,7 @@ fn texture(statement: &str, mtl: &Path) -> Texture {
             }
             b"-clamp" | b"-blendu" | b"-blendv" | b"-cc" | b"-imfchan" | b"-type" | b"-colorspace" => {
                 let (value, tail) = text::keyword(after);
-                if (option, value) == (b"-clamp", b"on") {
+                if option == b"-clamp" && value.eq_ignore_ascii_case(b"on") {
                     padding = PaddingMode::Border;
                 }
                 after = tail;
@@ -93,7 +96,7 @@ fn texture(statement: &str, mtl: &Path) -> Texture {
         rest = after;
     }
     let name = text::to_string(rest);
-    let uncommented = name.split(" #").next().unwrap_or_default().trim();
-    let path = side_files::find(mtl, &name).or_else(|| side_files::find(mtl, uncommented));
+    let uncommented = name.split('#').next().unwrap_or_default().trim();
+    let path = [&name, uncommented].into_iter().find_map(|name| source.find(name, mtl.parent()));
     Texture { name, path, padding, scale, offset }
 }

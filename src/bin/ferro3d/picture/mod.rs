@@ -1,17 +1,25 @@
 //! A mesh or a point cloud, ready to be drawn from any side.
 
+mod background;
+mod clouds;
+mod framing;
+mod looks;
+mod view;
+
 use ferro3d::io::Geometry;
 use ferro3d::{
     Array, Cameras, Data, Device, ImageSize, MeshRasterizer, MeshRenderer, Meshes, Result, SamplingMode,
     Textures,
 };
 
-use super::Args;
-use super::clouds::Painter;
-use super::framing::{Stage, Viewpoint};
-use super::looks::Look;
+pub(crate) use background::Background;
+use clouds::Painter;
+use framing::Viewpoint;
+pub(crate) use framing::{Stage, Up};
+pub(crate) use looks::Look;
+pub(crate) use view::View;
 
-pub(super) struct Subject {
+pub(crate) struct Subject {
     kind: Kind,
     stage: Stage,
     device: Device,
@@ -25,11 +33,8 @@ enum Kind {
 }
 
 impl Subject {
-    pub(super) fn new(geometry: Geometry, args: &Args, device: Device) -> Result<Self> {
-        let (size, antialiases) = (args.size, !args.no_antialias);
-        let frames = args.turntable.unwrap_or(1);
-        let viewpoint =
-            Viewpoint { distance: args.dist, elevation: args.elev, azimuth: args.azim, up: args.up, frames };
+    pub(crate) fn new(geometry: Geometry, view: &View, viewpoint: Viewpoint, device: Device) -> Result<Self> {
+        let (size, antialiases, radius) = (view.size, !view.no_antialias, viewpoint.radius);
         let stage = Stage::new(geometry.points_packed(), viewpoint, size)?;
         let verts = Array::from_rows(&stage.verts, &device)?;
         let kind = match geometry {
@@ -44,14 +49,14 @@ impl Subject {
             }
             other => {
                 let cloud = other.into_pointcloud()?.to_device(&device)?.with_points(&verts)?;
-                Kind::Cloud(Painter::new(cloud, &stage, args.radius, size)?)
+                Kind::Cloud(Painter::new(cloud, &stage, radius, size)?)
             }
         };
         Ok(Self { kind, stage, device, size, antialiases })
     }
 
     /// `[1, H, W, 4]`, over black.
-    pub(super) fn picture(&self, look: Look, frame: usize) -> Result<Array> {
+    pub(crate) fn picture(&self, look: Look, frame: usize) -> Result<Array> {
         let cameras = self.cameras(frame)?;
         match &self.kind {
             Kind::Mesh(mesh) => {
@@ -62,7 +67,7 @@ impl Subject {
     }
 
     /// `[1, H, W]` on the CPU, along the camera's axis in the model's units, and 0 where there is nothing.
-    pub(super) fn depths(&self, frame: usize) -> Result<Array> {
+    pub(crate) fn depths(&self, frame: usize) -> Result<Array> {
         let depths = match &self.kind {
             Kind::Mesh(mesh) => {
                 MeshRasterizer::new(self.size).rasterize(mesh, &self.cameras(frame)?)?.zbuf().clone()
@@ -71,6 +76,10 @@ impl Subject {
         };
         let scaled = depths.relu()?.affine(self.stage.unit.min(f32::MAX.into()) as f32, 0.0)?;
         scaled.reshape(&depths.shape()[..3])?.to_device(&Device::cpu())
+    }
+
+    pub(crate) fn stage(&self) -> &Stage {
+        &self.stage
     }
 
     fn cameras(&self, frame: usize) -> Result<Cameras> {

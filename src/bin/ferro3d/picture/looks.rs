@@ -15,8 +15,8 @@ const KEY_LIGHT: Vec3 = Vec3::new(0.4, 0.6, -1.0);
 /// The grey of the farthest surface, which keeps it apart from the black background.
 const FARTHEST_GREY: f32 = 0.15;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub(super) enum Look {
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub(crate) enum Look {
     /// Lit at each pixel
     Phong,
     /// Lit at each vertex
@@ -35,7 +35,7 @@ pub(super) enum Look {
 
 impl Look {
     /// The grey that its pictures show best on.
-    pub(super) fn backdrop(self) -> f32 {
+    pub(crate) fn backdrop(self) -> f32 {
         if matches!(self, Self::Silhouette | Self::Depth | Self::Normals) { 0.0 } else { 1.0 }
     }
 }

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Fuzzes the readers under a memory cap. It needs `cargo install cargo-fuzz` and a nightly toolchain.
+#
+# usage: fuzz.sh [SECONDS_EACH] [FORMAT...]
+# An input that fails is left in fuzz/artifacts/. Fix its kind, and add it to tests/suite/formats/damage.rs.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+seconds=${1:-600}
+formats=("${@:2}")
+((${#formats[@]})) || formats=(obj mtl ply off stl xyz npy gltf)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+# The readers have no unsafe code, so overflow checks find more than a sanitizer would, and faster.
+fuzz() { cargo +nightly fuzz "$1" --sanitizer none --debug-assertions --release --codegen-units 16 read "${@:2}"; }
+fuzz build
+cargo build --quiet --release
+for format in "${formats[@]}"; do
+    corpus=fuzz/corpus/$format
+    mkdir -p "$corpus" "$work/$format"
+    find tests/suite/files -iname "*.$format" -exec cp --backup=numbered {} "$corpus" \;
+    cp tests/suite/files/two_materials/*.png "$work/$format"
+    for model in two_materials/model.obj colors_0_1.obj scalar_fields.ply; do
+        for output in "$format" "${format/gltf/glb}"; do
+            for flag in --ascii --big-endian; do
+                # Not every format can hold every model.
+                "${CARGO_TARGET_DIR:-target}/release/ferro3d" convert "tests/suite/files/$model" "$corpus/${model%%[/.]*}$flag.$output" $flag 2>/dev/null || true
+            done
+        done
+    done
+    FUZZ_FORMAT=$format FUZZ_FOLDER=$work/$format fuzz run "$corpus" -- \
+        -max_total_time="$seconds" -rss_limit_mb=512 -malloc_limit_mb=128 -timeout=10 -max_len=4096
+done

@@ -1,0 +1,74 @@
+//! `ferro3d info`: what a model file holds.
+
+use std::path::{Path, PathBuf};
+
+use ferro3d::Result;
+use ferro3d::io::{Geometry, Model};
+use serde_json::{Value, json};
+
+use crate::measures::{area, bounds};
+use crate::shared::{Limits, busy, print, warn};
+
+/// Says what a model file holds, or why it cannot be read
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ferro3d info assets/knot.obj
+  ferro3d info scan.ply --json")]
+pub(crate) struct Args {
+    /// An OBJ, PLY, OFF, STL, glTF, GLB, XYZ or NPY file
+    file: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let model = busy("reading", || args.limits.load(&args.file))?;
+    let facts = facts(&model, args.file.parent().unwrap_or(Path::new("")))?;
+    if args.json {
+        let facts = facts.into_iter().chain([("warnings", json!(model.warnings))]);
+        print(format_args!("{:#}", Value::from_iter(facts)));
+        return Ok(());
+    }
+    for (name, value) in facts.into_iter().filter(|(_, value)| !value.is_null() && *value != json!([])) {
+        print(format_args!("{name:18}{}", value.as_str().map_or_else(|| value.to_string(), str::to_owned)));
+    }
+    warn(&args.file, &model.warnings);
+    Ok(())
+}
+
+fn facts(model: &Model, folder: &Path) -> Result<Vec<(&'static str, Value)>> {
+    let points = model.geometry.points_packed().values::<f32>()?;
+    let (count, bounds) = (points.len() / 3, bounds(points.as_chunks().0));
+    // By way of text, so that 0.1 is not shown with the digits of its nearest float.
+    let tidy = |value: f64| (value as f32).to_string().parse().unwrap_or(value);
+    let (kind, triangles, points, area) = match &model.geometry {
+        Geometry::Mesh(mesh) => ("mesh", mesh.num_faces_per_mesh()[0], None, area(mesh)?),
+        _ => ("points", 0, Some(count), 0.0),
+    };
+    let relative = |path: &PathBuf| {
+        let inside = path.strip_prefix(folder).unwrap_or(path);
+        inside.strip_prefix(".").unwrap_or(inside).display().to_string()
+    };
+    let mut texture_files = Vec::from_iter(model.texture_files.iter().map(relative));
+    texture_files.sort();
+    let names = |properties: &[ferro3d::io::Property]| {
+        Value::from_iter(properties.iter().map(|property| property.name.clone()))
+    };
+    Ok(vec![
+        ("kind", kind.into()),
+        ("triangles", triangles.into()),
+        ("points", points.into()),
+        ("vertices", count.into()),
+        ("bounds", json!(bounds.map(|corner| corner.to_array().map(tidy)))),
+        ("area", area.into()),
+        ("has_uv", model.uvs.is_some().into()),
+        ("has_colors", model.has_colors.into()),
+        ("textures", model.textures.into()),
+        ("texture_files", texture_files.into()),
+        ("vertex_properties", names(&model.vertex_properties)),
+        ("face_properties", names(&model.face_properties)),
+    ])
+}

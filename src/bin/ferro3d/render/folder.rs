@@ -1,0 +1,145 @@
+//! Rendering every model under a folder into a data set.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use ferro3d::{Data, Device, Error, Result, io};
+use serde_json::{Value, json};
+
+use super::{Args, cameras};
+use crate::picture::Subject;
+use crate::shared::{progress_bar, warn};
+
+const DEFAULT_VIEWS: usize = 24;
+/// Written last, so a model that has it is finished.
+const MANIFEST: &str = "cameras.json";
+
+pub(super) fn run(args: &Args) -> Result<ExitCode> {
+    let (mut models, mut failures) = (Vec::new(), Vec::new());
+    find_models(&args.model, args.output.canonicalize().ok().as_deref(), &mut models, &mut failures);
+    if models.is_empty() && failures.is_empty() {
+        return Err(Error::invalid(args.model.display(), "has no model files"));
+    }
+    let device: Device = args.device.parse()?;
+    create_folder(&args.output)?;
+    if args.output.canonicalize().ok() == args.model.canonicalize().ok() {
+        return Err(Error::invalid("--output", "must not be the folder of the models"));
+    }
+
+    let (bar, mut rendered, mut skipped) = (progress_bar(models.len()), 0, 0);
+    for model in bar.wrap_iter(models.iter()) {
+        let relative = model.strip_prefix(&args.model).unwrap_or(model);
+        bar.set_message(relative.display().to_string());
+        match render_model(model, &args.output.join(relative), args, &device) {
+            Ok(Some(warnings)) => {
+                bar.suspend(|| warn(model, &warnings));
+                rendered += 1;
+            }
+            Ok(None) => skipped += 1,
+            Err(error) => failures.push((model.clone(), error)),
+        }
+    }
+    eprintln!("{rendered} rendered, {skipped} already done, {} failed", failures.len());
+    for (path, error) in &failures {
+        let (name, message) = (path.display().to_string(), error.to_string());
+        eprintln!("error: {name}: {}", message.strip_prefix(&format!("{name}: ")).unwrap_or(&message));
+    }
+    Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// In order of name. It leaves out hidden files, the `output` folder, and links to folders, which may loop.
+fn find_models(
+    folder: &Path,
+    output: Option<&Path>,
+    models: &mut Vec<PathBuf>,
+    failures: &mut Vec<(PathBuf, Error)>,
+) {
+    let entries = folder
+        .read_dir()
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>());
+    let mut paths = entries.unwrap_or_else(|cause| {
+        failures.push((folder.to_owned(), Error::invalid(folder.display(), cause)));
+        Vec::new()
+    });
+    paths.sort();
+    for path in paths
+        .into_iter()
+        .filter(|path| !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b"."))
+    {
+        if !path.is_dir() {
+            // A broken link is listed as a failure, and a pipe would never end.
+            models.extend(
+                (io::Format::from_path(&path).is_some() && (path.is_file() || !path.exists()))
+                    .then_some(path),
+            );
+        } else if !path.is_symlink() && path.canonicalize().ok().as_deref() != output {
+            find_models(&path, output, models, failures);
+        }
+    }
+}
+
+/// Gives the model's warnings, or `None` if it was finished before with the same file and flags.
+fn render_model(path: &Path, folder: &Path, args: &Args, device: &Device) -> Result<Option<Vec<String>>> {
+    let (recipe, manifest) = (recipe(path, args), folder.join(MANIFEST));
+    if is_finished(folder, &recipe) {
+        return Ok(None);
+    }
+    let model = args.limits.load(path)?;
+    let count = args.turntable.or(args.views).unwrap_or(DEFAULT_VIEWS);
+    let viewpoint =
+        if args.turntable.is_some() { args.view.turntable(count) } else { args.view.all_around(count) };
+    let subject = Subject::new(model.geometry, &args.view, viewpoint, device.clone())?;
+    create_folder(folder)?;
+    // An old manifest must not vouch for files that are half replaced.
+    if manifest.exists() {
+        std::fs::remove_file(&manifest).map_err(|cause| Error::invalid(manifest.display(), cause))?;
+    }
+
+    let mut views = Vec::new();
+    for frame in 0..count {
+        let [color, depth, mask] = [("color", "png"), ("depth", "npy"), ("mask", "png")]
+            .map(|(kind, extension)| format!("{kind}_{frame:04}.{extension}"));
+        let (depths, size) = (subject.depths(frame)?, [args.view.size.height, args.view.size.width]);
+        io::save_image(folder.join(&color), &args.picture(&subject, frame, false)?)?;
+        io::save_npy(folder.join(&depth), &depths.reshape(&size)?)?;
+        io::save_image(folder.join(&mask), &depths.affine(f32::MAX, 0.0)?.reshape(&[size[0], size[1], 1])?)?;
+        let mut view = cameras::describe(subject.stage(), frame, args.view.size)?;
+        (view["color"], view["depth"], view["mask"]) = (color.into(), depth.into(), mask.into());
+        views.push(view);
+    }
+    let (width, height) = (args.view.size.width, args.view.size.height);
+    let text = format!(
+        "{:#}\n",
+        json!({ "width": width, "height": height, "convention": cameras::CONVENTION, "views": views, "made_from": recipe })
+    );
+    io::save_bytes(&manifest, text.as_bytes())?;
+    Ok(Some(model.warnings))
+}
+
+/// What the views depend on, but for side files.
+fn recipe(path: &Path, args: &Args) -> Value {
+    let metadata = path.metadata().ok();
+    let modified = metadata
+        .as_ref()
+        .and_then(|metadata| metadata.modified().ok()?.duration_since(std::time::UNIX_EPOCH).ok());
+    json!({ "bytes": metadata.map(|metadata| metadata.len()), "modified": modified.map(|time| time.as_millis() as u64), "flags": args.flags() })
+}
+
+fn is_finished(folder: &Path, recipe: &Value) -> bool {
+    let manifest = std::fs::read(folder.join(MANIFEST))
+        .ok()
+        .and_then(|text| serde_json::from_slice::<Value>(&text).ok());
+    let has_files = |view: &Value| {
+        ["color", "depth", "mask"]
+            .iter()
+            .all(|kind| view[kind].as_str().is_some_and(|name| folder.join(name).is_file()))
+    };
+    manifest.is_some_and(|manifest| {
+        manifest["made_from"] == *recipe
+            && manifest["views"].as_array().is_some_and(|views| views.iter().all(has_files))
+    })
+}
+
+fn create_folder(folder: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder).map_err(|cause| Error::invalid(folder.display(), cause))
+}

@@ -1,0 +1,121 @@
+//! `ferro3d sample`: a point cloud from a surface, or a smaller one from a cloud.
+
+use std::path::{Path, PathBuf};
+
+use ferro3d::io::{Geometry, Model};
+use ferro3d::{
+    Array, Data, Device, Error, FarthestOptions, Meshes, Pointclouds, Result, Rng, SampleOptions,
+    sample_farthest_points, sample_points_from_meshes,
+};
+
+use crate::convert::Writing;
+use crate::measures::area;
+use crate::shared::{Limits, busy, count, warn};
+
+pub(crate) const MAX_SAMPLES: usize = 100_000_000;
+/// Farthest points are chosen among this many random ones for each.
+const CANDIDATES: usize = 8;
+
+/// Draws points from a mesh's surface with their normals and colours, or picks some of a cloud's
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ferro3d sample assets/knot.obj -n 100000 -o knot.ply
+  ferro3d sample scan.ply -n 2048 --farthest --seed 7 -o scan.npy")]
+pub(crate) struct Args {
+    /// The mesh or the cloud
+    mesh: PathBuf,
+    /// The number of points
+    #[arg(short, long, value_name = "N", value_parser = count::<MAX_SAMPLES>, allow_negative_numbers = true)]
+    number: usize,
+    /// The file to write: .ply, .xyz, .npy or another model format
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// Spread the points evenly, each as far as can be from those before it
+    #[arg(long)]
+    farthest: bool,
+    /// The same seed gives the same points
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    seed: u64,
+    /// auto, cpu, wgpu[:N] or cuda[:N]
+    #[arg(long, default_value = "auto")]
+    device: String,
+    #[command(flatten)]
+    writing: Writing,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let model = busy("reading", || args.limits.load(&args.mesh))?;
+    let (device, rng): (Device, _) = (args.device.parse()?, &mut Rng::new(args.seed));
+    let samples = busy("sampling", || match &model.geometry {
+        Geometry::Mesh(mesh) if args.farthest => {
+            let candidates = sample_surface(
+                &args.mesh,
+                &mesh.to_device(&device)?,
+                CANDIDATES * args.number.max(1024),
+                rng,
+            )?;
+            subset(&Model::new(Geometry::Cloud(candidates)), args, rng, &device)
+        }
+        Geometry::Mesh(mesh) => Ok(Model::new(Geometry::Cloud(sample_surface(
+            &args.mesh,
+            &mesh.to_device(&device)?,
+            args.number,
+            rng,
+        )?))),
+        _ => subset(&model, args, rng, &device),
+    })?;
+    args.writing.save(&args.output, &samples)?;
+    warn(&args.mesh, &model.warnings);
+    Ok(())
+}
+
+pub(crate) fn sample_surface(path: &Path, mesh: &Meshes, count: usize, rng: &mut Rng) -> Result<Pointclouds> {
+    if area(mesh)? == 0.0 {
+        return Err(Error::invalid(path.display(), "its faces have no area to sample"));
+    }
+    sample_points_from_meshes(
+        mesh,
+        SampleOptions::new(count).with_normals(true).with_textures(mesh.textures().is_some()),
+        rng,
+    )
+}
+
+/// Some points of a cloud, with all that belongs to them.
+fn subset(model: &Model, args: &Args, rng: &mut Rng, device: &Device) -> Result<Model> {
+    let cloud = model.geometry.clone().into_pointcloud()?.to_device(device)?;
+    let total = cloud.num_points_per_cloud()[0];
+    if total < args.number {
+        return Err(Error::invalid(
+            args.mesh.display(),
+            format_args!("has {total} points, fewer than the {} asked for", args.number),
+        ));
+    }
+    let picked: Vec<i32> = if args.farthest {
+        sample_farthest_points(&cloud, FarthestOptions::new(args.number).with_random_start(rng))?
+            .idx
+            .to_vec()?
+    } else {
+        let (keys, mut order) =
+            (rng.uniform::<Array>(&[total], device)?.to_vec::<f32>()?, Vec::from_iter(0..total as i32));
+        order.sort_by(|&a, &b| keys[a as usize].total_cmp(&keys[b as usize]));
+        order[..args.number].to_vec()
+    };
+    let rows = Array::from_slice(&picked, &[picked.len()], device)?;
+    let fewer = Pointclouds::new(&cloud.points_packed().gather(&rows)?)?;
+    let fewer = cloud
+        .normals_packed()
+        .into_iter()
+        .try_fold(fewer, |fewer, normals| fewer.with_normals(&normals.gather(&rows)?))?;
+    let fewer = cloud
+        .features_packed()
+        .into_iter()
+        .try_fold(fewer, |fewer, colors| fewer.with_features(&colors.gather(&rows)?))?;
+    let mut result = Model::new(Geometry::Cloud(fewer));
+    result.vertex_properties = model.vertex_properties.clone();
+    for property in &mut result.vertex_properties {
+        property.values = picked.iter().map(|&row| property.values[row as usize]).collect();
+    }
+    Ok(result)
+}

@@ -1,0 +1,82 @@
+//! What the commands share: reading models within limits, checking numbers, and printing.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use ferro3d::io::{self, Model, ReadOptions};
+use ferro3d::{Device, Result};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits on what is read")]
+pub(crate) struct Limits {
+    /// [default: 200000000]
+    #[arg(long, value_name = "N")]
+    max_vertices: Option<usize>,
+    /// [default: 200000000]
+    #[arg(long, value_name = "N")]
+    max_faces: Option<usize>,
+    /// In all textures together [default: 268435456]
+    #[arg(long, value_name = "N")]
+    max_texture_pixels: Option<usize>,
+    /// Of glTF nodes [default: 256]
+    #[arg(long, value_name = "N")]
+    max_node_depth: Option<usize>,
+    /// glTF nodes and primitives, each as often as it is placed [default: 1000000]
+    #[arg(long, value_name = "N")]
+    max_instances: Option<usize>,
+}
+
+impl Limits {
+    /// On the CPU, so that a bad file is reported before any GPU is started.
+    pub(crate) fn load(&self, path: &Path) -> Result<Model> {
+        let options =
+            self.max_vertices.into_iter().fold(ReadOptions::default(), ReadOptions::with_max_vertices);
+        let options = self.max_faces.into_iter().fold(options, ReadOptions::with_max_faces);
+        let options = self.max_texture_pixels.into_iter().fold(options, ReadOptions::with_max_texture_pixels);
+        let options = self.max_node_depth.into_iter().fold(options, ReadOptions::with_max_node_depth);
+        let options = self.max_instances.into_iter().fold(options, ReadOptions::with_max_instances);
+        io::load_with(path, &options, &Device::cpu())
+    }
+}
+
+pub(crate) fn warn(path: &Path, warnings: &[String]) {
+    warnings.iter().for_each(|warning| eprintln!("warning: {}: {warning}", path.display()));
+}
+
+pub(crate) fn print(text: impl Display) {
+    // A reader that stops early, such as `head`, is no failure.
+    let _ = writeln!(std::io::stdout(), "{text}");
+}
+
+/// Like a spinner, it shows only on a terminal, and is wiped when it is dropped.
+pub(crate) fn progress_bar(len: usize) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{bar:40} {pos}/{len} {eta} {wide_msg}").expect("the template is valid");
+    ProgressBar::new(len as u64).with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+/// Runs work of unknown length behind a spinner.
+pub(crate) fn busy<T>(doing: &str, work: impl FnOnce() -> T) -> T {
+    let spinner =
+        ProgressBar::new_spinner().with_message(doing.to_owned()).with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    work()
+}
+
+pub(crate) fn finite(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("expected a finite number")
+}
+
+pub(crate) fn positive(text: &str) -> Result<f64, &'static str> {
+    finite(text).ok().filter(|number| *number > 0.0).ok_or("expected a number above 0")
+}
+
+pub(crate) fn count<const MOST: usize>(text: &str) -> Result<usize, String> {
+    text.parse()
+        .ok()
+        .filter(|count| (1..=MOST).contains(count))
+        .ok_or_else(|| format!("expected a whole number from 1 to {MOST}"))
+}

@@ -1,0 +1,151 @@
+//! From meshes and clouds on any device to what the writers take.
+
+use super::maps::Maps;
+use super::parts::{NO_UV, Parts};
+use super::{Geometry, Model, Property};
+use crate::array::{Array, Data};
+use crate::error::ensure;
+use crate::{Error, Meshes, Pointclouds, Result, Textures, TexturesUv};
+
+/// What can be saved: [`Meshes`] or [`Pointclouds`] with a batch size of 1, or a [`Model`].
+pub trait Savable: Export {}
+
+pub trait Export {
+    fn gather(&self) -> Result<Parts>;
+
+    fn export(&self) -> Result<Parts> {
+        let parts = self.gather()?;
+        ensure!(!parts.verts.is_empty(), "model", "has no vertices");
+        parts.ensure_finite().map_err(|problem| Error::invalid("model", problem))?;
+        Ok(parts)
+    }
+}
+
+impl<A: Data> Savable for Meshes<A> {}
+impl<A: Data> Savable for Pointclouds<A> {}
+impl Savable for Model {}
+
+fn ensure_single(len: usize) -> Result<()> {
+    ensure!(
+        len == 1,
+        "model",
+        "is a batch of {len}, and a file holds one; save each, or join them as a scene"
+    );
+    Ok(())
+}
+
+impl<A: Data> Export for Meshes<A> {
+    fn gather(&self) -> Result<Parts> {
+        ensure_single(self.len())?;
+        let mut parts = Parts {
+            verts: self.verts_packed().as_array()?.to_rows()?,
+            faces: self.topology().corners().to_vec(),
+            ..Parts::default()
+        };
+        match self.textures() {
+            None => {}
+            Some(Textures::Vertex(textures)) => {
+                add_features(&mut parts, &textures.verts_features_packed().as_array()?)?
+            }
+            Some(textures) if textures.channels() != 3 => {
+                parts.lost.push(format!("textures of {} channels", textures.channels()))
+            }
+            Some(Textures::Uv(textures)) => add_maps(&mut parts, textures)?,
+            Some(Textures::Atlas(textures)) => {
+                let texels = textures.resolution().pow(2);
+                let sums = textures.atlas_packed().as_array()?.sum_axis(1)?.sum_axis(1)?;
+                parts.maps.paint_faces(sums.affine((texels as f32).recip(), 0.0)?.to_rows()?);
+                parts.lost.extend((texels > 1).then(|| "the atlas's detail within each face".to_owned()));
+            }
+        }
+        Ok(parts)
+    }
+}
+
+impl<A: Data> Export for Pointclouds<A> {
+    fn gather(&self) -> Result<Parts> {
+        ensure_single(self.len())?;
+        let mut parts = Parts { verts: self.points_packed().as_array()?.to_rows()?, ..Parts::default() };
+        if let Some(normals) = self.normals_packed() {
+            parts.add_normals(&normals.as_array()?.to_rows()?);
+        }
+        if let Some(features) = self.features_packed() {
+            add_features(&mut parts, &features.as_array()?)?;
+        }
+        Ok(parts)
+    }
+}
+
+impl Export for Model {
+    fn gather(&self) -> Result<Parts> {
+        let mut parts = match &self.geometry {
+            Geometry::Mesh(mesh) => mesh.gather()?,
+            Geometry::Cloud(cloud) => cloud.gather()?,
+        };
+        if let Some(uvs) = self.uvs.as_ref().filter(|_| !parts.maps.has_images() && !parts.faces.is_empty()) {
+            (parts.uvs, parts.face_uvs) =
+                (uvs.verts_uvs.to_rows()?, bytemuck::cast_vec(uvs.faces_uvs.to_rows::<i32, 3>()?));
+            let fits = |face: &[u32; 3]| {
+                *face == [NO_UV; 3] || face.iter().all(|&index| (index as usize) < parts.uvs.len())
+            };
+            ensure!(
+                parts.face_uvs.len() == parts.faces.len() && parts.face_uvs.iter().all(fits),
+                "uvs",
+                "do not fit the mesh's faces"
+            );
+        }
+        let sides = [
+            (&mut parts.vertex_properties, &self.vertex_properties, parts.verts.len(), "vertices"),
+            (&mut parts.face_properties, &self.face_properties, parts.faces.len(), "faces"),
+        ];
+        for (all, own, count, noun) in sides {
+            for Property { name, values, .. } in own {
+                ensure!(
+                    values.len() == count,
+                    format_args!("property {name:?}"),
+                    "has {} values, for {count} {noun}",
+                    values.len()
+                );
+            }
+            all.extend_from_slice(own);
+        }
+        Ok(parts)
+    }
+}
+
+/// Three channels are colours, and any other number become properties.
+fn add_features(parts: &mut Parts, features: &Array) -> Result<()> {
+    let (channels, values) = (features.shape()[1], features.values::<f32>()?);
+    if channels == 3 {
+        parts.colors = values.as_chunks().0.to_vec();
+        return Ok(());
+    }
+    let property = |channel| {
+        Property::new(
+            format!("feature_{channel}"),
+            values.iter().skip(channel).step_by(channels).map(|&value| value.into()).collect(),
+        )
+    };
+    parts.vertex_properties.extend((0..channels).map(property));
+    Ok(())
+}
+
+fn add_maps<A: Data>(parts: &mut Parts, textures: &TexturesUv<A>) -> Result<()> {
+    let (array, faces) = (textures.texels().as_array()?, textures.faces.host::<[u32; 4]>());
+    let (texels, mut maps) = (array.values::<f32>()?, Maps::default());
+    // A selection from a batch still has the maps of the whole.
+    let mut kept = vec![None; textures.maps.shape()[0]];
+    for &[.., map] in faces {
+        let new = *kept[map as usize].get_or_insert_with(|| {
+            let (rows, size, padding) = textures.map(map as usize);
+            maps.add(size, texels.as_chunks().0[rows].iter().copied(), padding)
+        });
+        maps.of_faces.push(new);
+    }
+    if maps.has_images() {
+        parts.uvs = textures.verts_uvs().as_array()?.to_rows()?;
+        parts.face_uvs = faces.iter().map(|&[a, b, c, _]| [a, b, c]).collect();
+    }
+    parts.maps = maps;
+    Ok(())
+}

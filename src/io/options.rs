@@ -1,0 +1,96 @@
+//! The options of reading and writing models.
+
+use std::path::PathBuf;
+
+use super::Format;
+
+/// How models are read. A file that is over a limit is refused, before memory is spent on it wherever
+/// its counts are known.
+#[derive(Clone, Debug)]
+pub struct ReadOptions {
+    pub(super) format: Option<Format>,
+    pub(super) folder: Option<PathBuf>,
+    pub(super) max_vertices: usize,
+    pub(super) max_faces: usize,
+    pub(super) max_texture_pixels: usize,
+    pub(super) max_node_depth: usize,
+    pub(super) max_instances: usize,
+}
+
+impl Default for ReadOptions {
+    fn default() -> Self {
+        Self {
+            format: None,
+            folder: None,
+            max_vertices: 200_000_000,
+            max_faces: 200_000_000,
+            max_texture_pixels: 1 << 28,
+            max_node_depth: 256,
+            max_instances: 1_000_000,
+        }
+    }
+}
+
+impl ReadOptions {
+    /// Reads the file as this format, whatever it looks like.
+    pub fn with_format(self, format: Format) -> Self {
+        Self { format: Some(format), ..self }
+    }
+
+    /// Looks for side files in this folder, and not in the model's own.
+    pub fn with_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    /// Sets the most vertices or points. The default is 200 million.
+    pub fn with_max_vertices(self, max_vertices: usize) -> Self {
+        Self { max_vertices, ..self }
+    }
+
+    /// Sets the most triangles. The default is 200 million.
+    pub fn with_max_faces(self, max_faces: usize) -> Self {
+        Self { max_faces, ..self }
+    }
+
+    /// Sets the most pixels in all textures together. The default is 16,384².
+    pub fn with_max_texture_pixels(self, max_texture_pixels: usize) -> Self {
+        Self { max_texture_pixels, ..self }
+    }
+
+    /// Sets how deep glTF nodes may nest. The default is 256.
+    pub fn with_max_node_depth(self, max_node_depth: usize) -> Self {
+        Self { max_node_depth, ..self }
+    }
+
+    /// Sets the most nodes and primitives in a glTF scene, each counted as often as it is placed. The
+    /// default is a million.
+    pub fn with_max_instances(self, max_instances: usize) -> Self {
+        Self { max_instances, ..self }
+    }
+}
+
+/// How PLY and STL files hold their numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Encoding {
+    /// Little-endian.
+    #[default]
+    Binary,
+    /// Big-endian in PLY. STL has no such form, and is little-endian.
+    BinaryBigEndian,
+    /// Text.
+    Ascii,
+}
+
+/// How models are written.
+#[derive(Clone, Debug, Default)]
+pub struct WriteOptions {
+    pub(super) encoding: Encoding,
+}
+
+impl WriteOptions {
+    /// Sets the encoding of PLY and STL files. The default is binary.
+    pub fn with_encoding(self, encoding: Encoding) -> Self {
+        Self { encoding }
+    }
+}

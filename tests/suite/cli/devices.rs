@@ -1,0 +1,85 @@
+//! What the command says about devices and toolchains.
+
+use ferro3d::Backend;
+use serde_json::Value;
+
+use super::ferro3d;
+use crate::{Outcome, support};
+
+#[test]
+#[cfg(feature = "cuda")]
+fn a_missing_or_old_cuda_driver_is_explained() -> Outcome {
+    use super::assert_one_line_error;
+
+    let folder = tempfile::tempdir()?;
+    let attempt = |variable: &str, value: &str| {
+        ferro3d()
+            .args(["render", "assets/knot.obj", "--device", "cuda", "-o"])
+            .arg(folder.path().join("out.png"))
+            .env(variable, value)
+            .output()
+    };
+    match support::device(Backend::Cuda) {
+        Some(device) if device.info().is_software => {
+            assert_one_line_error(&attempt("LD_LIBRARY_PATH", "")?, "no NVIDIA driver was found");
+            assert_one_line_error(
+                &attempt("STANDIN_DRIVER_VERSION", "10020")?,
+                "supports CUDA 10.2, which is too old",
+            );
+            assert_one_line_error(&attempt("STANDIN_NO_DEVICE", "1")?, "sees no GPU");
+        }
+        _ => assert_one_line_error(&attempt("CUDA_VISIBLE_DEVICES", "-1")?, "NVIDIA driver"),
+    }
+    Ok(())
+}
+
+#[test]
+#[cfg(unix)]
+fn doctor_reports_devices_and_toolchains() -> Outcome {
+    use std::os::unix::fs::PermissionsExt;
+
+    let folder = tempfile::tempdir()?;
+    for (name, text) in [
+        ("bin/nvcc", "#!/bin/sh\necho 'Cuda compilation tools, release 99.1, V99.1.2'\n"),
+        (
+            "include/torch/headeronly/version.h",
+            "#define TORCH_VERSION_MAJOR 2\n#define TORCH_VERSION_MINOR 13\n",
+        ),
+        (&format!("lib/libtorch_cuda{}", std::env::consts::DLL_SUFFIX), ""),
+        ("build-version", "2.13.0+cu990\n"),
+    ] {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().ok_or("no parent")?)?;
+        std::fs::write(&path, text)?;
+        std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755))?;
+    }
+    let output = ferro3d()
+        .args(["doctor", "--json"])
+        .env("CUDA_HOME", folder.path())
+        .env("LIBTORCH", folder.path())
+        .output()?;
+    assert!(output.status.success());
+    let report: Value = serde_json::from_slice(&output.stdout)?;
+    let list = |name: &str| report[name].as_array().into_iter().flatten();
+
+    for backend in support::BACKENDS {
+        let mut rows = list("devices").filter(|row| row["backend"] == backend.to_string());
+        match support::device(backend) {
+            Some(device) => assert!(
+                rows.any(|row| row["device"] == device.to_string() && row["self_test"] == "passed"),
+                "{report}"
+            ),
+            None => assert!(
+                rows.any(|row| row["self_test"] == "not run" && row["problem"].is_string()),
+                "{report}"
+            ),
+        }
+    }
+    assert!(list("nvcc").any(|nvcc| nvcc["version"] == "99.1"), "{report}");
+    let libtorch = &report["libtorch"][0];
+    assert_eq!([&libtorch["version"], &libtorch["build"], &libtorch["tch"]], ["2.13", "CUDA 99.0", "0.26"]);
+    let warns = list("findings")
+        .any(|finding| finding["matters"] == true && finding["text"].to_string().contains("needs CUDA 99.0"));
+    assert_eq!(warns, support::device(Backend::Cuda).is_some(), "{report}");
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! `ferro3d render` on a folder.
+
+use ferro3d::glam::{DMat3, DVec3};
+use serde_json::{Value, from_value};
+
+use super::{assert_one_line_error, assert_succeeds, read_npy, run_in, write_model};
+use crate::Outcome;
+
+on_every_device! {
+    fn depths_and_cameras_lead_back_to_the_model(device) {
+        let folder = tempfile::tempdir()?;
+        std::fs::create_dir(folder.path().join("in"))?;
+        write_model(&folder.path().join("in/model.obj"), 3.0, 7.0)?;
+        assert_succeeds(run_in(folder.path(), &format!("render in -o out --views 5 --size 48x32 --up z --device {device}"))?);
+        let out = folder.path().join("out/model.obj");
+        let manifest: Value = serde_json::from_slice(&std::fs::read(out.join("cameras.json"))?)?;
+        assert_eq!(manifest["views"].as_array().map(Vec::len), Some(5));
+        for view in manifest["views"].as_array().into_iter().flatten() {
+            let file = |kind: &str| out.join(view[kind].as_str().unwrap_or_default());
+            let inverse = |name: &str| from_value(view[name].clone()).map(|rows| DMat3::from_cols_array_2d(&rows).transpose().inverse());
+            let (depths, mask) = (read_npy(&file("depth"), &[32, 48])?, image::open(file("mask"))?.into_luma8());
+            assert_eq!(image::image_dimensions(file("color"))?, (48, 32));
+            assert!(depths.iter().filter(|&&depth| depth > 0.0).count() > 30);
+            for ((column, row, covered), depth) in mask.enumerate_pixels().zip(depths) {
+                assert_eq!(covered[0], if depth > 0.0 { 255 } else { 0 });
+                let seen = inverse("camera_matrix")? * DVec3::new(column.into(), row.into(), 1.0) * f64::from(depth);
+                let point = (inverse("rotation")? * (seen - DVec3::from_array(from_value(view["tvec"].clone())?)) - 7.0) / 3.0;
+                assert!(depth == 0.0 || point.min_element().min(1.0 - point.dot([0.5, 1.0, 1.0].into())).abs() < 1e-3, "{point}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_bad_file_stops_nothing_and_a_rerun_does_only_what_is_left() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let path = |name: &str| folder.path().join(name);
+    std::fs::create_dir_all(path("in/deeper"))?;
+    for name in ["in/b.obj", "in/deeper/b.OBJ"] {
+        write_model(&path(name), 1.0, 0.0)?;
+    }
+    std::fs::write(path("in/a.ply"), "ply\n")?;
+    std::fs::write(path("in/notes.txt"), "not a model")?;
+    let run = |flags: &str| -> Outcome<(bool, String)> {
+        let output = run_in(folder.path(), &format!("render in -o in/out --size 16 --device cpu {flags}"))?;
+        Ok((output.status.success(), String::from_utf8(output.stderr)?))
+    };
+    let (succeeded, report) = run("--views 2")?;
+    assert!(!succeeded && report.starts_with("2 rendered, 0 already done, 1 failed\nerror: "), "{report}");
+    assert!(
+        report.contains("a.ply: the file is truncated") && path("in/out/deeper/b.OBJ/mask_0001.png").exists()
+    );
+
+    std::fs::remove_file(path("in/a.ply"))?;
+    let report =
+        |rendered: usize| (true, format!("{rendered} rendered, {} already done, 0 failed\n", 2 - rendered));
+    assert_eq!(run("--views 2")?, report(0));
+    for lost in ["cameras.json", "depth_0001.npy"] {
+        std::fs::remove_file(path("in/out/b.obj").join(lost))?;
+        assert_eq!(run("--views 2")?, report(1));
+    }
+    write_model(&path("in/b.obj"), 1.5, 0.0)?;
+    assert_eq!(run("--views 2")?, report(1));
+    assert_eq!(run("--turntable 2")?, report(2));
+
+    std::fs::create_dir(path("empty"))?;
+    assert_one_line_error(&run_in(folder.path(), "render empty -o out")?, "no model files");
+    assert_one_line_error(&run_in(folder.path(), "render in -o in --device cpu")?, "must not be the folder");
+    Ok(())
+}
