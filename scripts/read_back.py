@@ -89,7 +89,8 @@ def problems(path: Path, original: Path, facts: dict[str, Any], expected: dict[s
             if not np.allclose(face_colors(parts), areas @ expected["face_colors"] / areas.sum(), atol=0.02):
                 yield "face colours"
         elif len(theirs := shapes(original)) == 1 and image_of(theirs[0]) is not None:
-            if not np.allclose(face_colors(parts), face_colors(theirs), atol=0.005):
+            want = face_colors(theirs)
+            if not np.allclose(face_colors(parts), want, atol=0.005):
                 yield "texture placement"
 
 

@@ -78,6 +78,12 @@ impl Obj {
             (keyword, rest) if keyword.eq_ignore_ascii_case(b"mtllib") => {
                 self.libraries.push(mtl::material_name(rest))
             }
+            (keyword, _) if is_garbled(keyword) => {
+                return Err(format!(
+                    "{} has a stray character, such as a no-break space",
+                    text::quote(keyword)
+                ));
+            }
             _ => {}
         }
         Ok(())
@@ -157,6 +163,14 @@ impl Obj {
             format!("index {} is out of range, as there are {len} so far", text::to_string(field))
         })
     }
+}
+
+/// Whether a keyword is `v` or `f` with characters that may not show. Skipping a vertex would shift the rest.
+fn is_garbled(keyword: &[u8]) -> bool {
+    let mut visible = keyword.iter().filter(|byte| byte.is_ascii());
+    !keyword.is_ascii()
+        && visible.next().is_some_and(|letter| b"vVfF".contains(letter))
+        && !visible.next().is_some_and(u8::is_ascii_alphabetic)
 }
 
 fn ends_index(byte: &u8) -> bool {

@@ -57,6 +57,8 @@ fn errors_name_the_place_and_the_cause() {
         ("v 0 0 0\nf 1 1\n".to_owned(), "line 2: a face needs 3 corners"),
         ("v 0 0 0\nf 1/2 1/2 1/2\n".to_owned(), "line 2: index 2 is out of range, as there are 0 texture"),
         ("v 0 0 0\nf -2 1 1\n".to_owned(), "line 2: index -2 is out of range"),
+        ("v 0 0 0\n\u{feff}v 1 1 1\n".to_owned(), "line 2: \"\\u{feff}v\" has a stray character"),
+        ("v 0 0 0\nv\u{a0}1 1 1\n".to_owned(), "no-break space"),
         ("v 0 0 1e39\n".to_owned(), "line 1: in a vertex, \"1e39\" is NaN or infinite"),
         (ply(&vertex, "0 0 0 0\n"), "vertex 0: the line has more values"),
         (ply(&vertex, "0 nan 0\n"), "vertex 0 is NaN"),
