@@ -74,8 +74,8 @@ examples() {
     run fit_textured_mesh -- assets/pawn.obj 600 "$work/out"
     holds 'silhouette IoU' '>= 0.97'
     holds PSNR '>= 25'
-    run torch_fit_silhouette -- assets/pawn.obj 400 "$work/out"
-    holds 'silhouette IoU' '>= 0.9'
+    run torch_fit_silhouette -- assets/pawn.obj 600 "$work/out"
+    holds 'silhouette IoU' '>= 0.95'
 }
 
 trimesh() {
