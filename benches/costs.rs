@@ -1,4 +1,4 @@
-//! Measures what the manual states about memory, large files and the deterministic mode.
+//! Measures what the manual states about memory, large inputs and the deterministic mode.
 //!
 //! `cargo bench --bench costs` lists the jobs.
 
@@ -8,7 +8,8 @@ use std::time::Instant;
 use ferro3d::*;
 
 const ROUNDS: usize = 9;
-const JOBS: &str = "chamfer | silhouette MODEL | deterministic DEVICE | write FACES FILE | load FILE";
+const JOBS: &str =
+    "chamfer | silhouette MODEL | sparse VOXELS | deterministic DEVICE | write FACES FILE | load FILE";
 
 fn main() -> std::result::Result<(), Box<dyn Error>> {
     // Cargo adds `--bench`.
@@ -16,6 +17,7 @@ fn main() -> std::result::Result<(), Box<dyn Error>> {
     match Vec::from_iter(args.iter().map(String::as_str))[..] {
         ["chamfer"] => chamfer()?,
         ["silhouette", model] => silhouette(model)?,
+        ["sparse", voxels] => sparse_convolution(voxels.parse()?)?,
         ["deterministic", device] => return Ok(deterministic(&device.parse()?)?),
         ["write", faces, file] => return Ok(write(faces.parse()?, file)?),
         ["load", file] => load(file)?,
@@ -44,6 +46,28 @@ fn silhouette(model: &str) -> Result<()> {
     let (mesh, cameras) =
         (mesh.with_verts(&mesh.verts_packed().tracked())?, Cameras::orbit(2.7, 10.0, 120.0, mesh.device())?);
     SilhouetteRenderer::new(1024).render(&mesh, &cameras)?.square()?.mean()?.backward().map(drop)
+}
+
+/// From the shuffled voxels of a wavy sheet, 32 to 32 channels, forward and backward.
+fn sparse_convolution(voxels: usize) -> Result<()> {
+    let (side, device, rng) = (voxels.isqrt().max(1), Device::cpu(), &mut Rng::new(0));
+    let cell = |at: usize| {
+        let [x, y] = [at % side, at / side].map(|place| place as f32);
+        [0.0, x, y, 9.0 * ((x / 20.0).sin() + (y / 20.0).cos())].map(|value| value as i32)
+    };
+    let mut cells = Vec::from_iter((0..voxels).map(cell));
+    fastrand::Rng::with_seed(0).shuffle(&mut cells);
+    let cells = Array::from_rows(&cells, &device)?;
+    let features = rng.normal::<Array>(&[voxels, 32], &device)?.tracked();
+    let weights = rng.normal::<Array>(&[27, 32, 32], &device)?.tracked();
+    print_median(|| {
+        let result = sparse::SparseTensor::new(&cells, &features)?.convolve(
+            &sparse::Kernel::cube(3),
+            &weights,
+            None,
+        )?;
+        result.features().mean()?.backward().map(drop)
+    })
 }
 
 /// An antialiased, textured frame with gradients to vertices and texels, in each mode by turns.
@@ -83,9 +107,13 @@ fn write(faces: usize, file: &str) -> Result<()> {
 }
 
 fn load(file: &str) -> Result<()> {
+    print_median(|| io::load(file, &Device::cpu()))
+}
+
+fn print_median<T>(job: impl Fn() -> Result<T>) -> Result<()> {
     let timed = |_| {
         let start = Instant::now();
-        io::load(file, &Device::cpu()).map(|_| start.elapsed().as_secs_f64() * 1e3)
+        job().map(|_| start.elapsed().as_secs_f64() * 1e3)
     };
     let mut times = (0..ROUNDS).map(timed).collect::<Result<Vec<_>>>()?;
     println!("{:.0} ms", times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);

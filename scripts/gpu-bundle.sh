@@ -10,7 +10,7 @@ limit_mb=60
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 bundle=$work/ferro3d-bundle
-mkdir -p "$bundle/bin" "$bundle/tests/reference" "$bundle/tests/suite" "$(dirname "$archive")"
+mkdir -p "$bundle/bin" "$bundle/tests/reference" "$bundle/tests/suite/sparse" "$(dirname "$archive")"
 
 cargo test --release --no-run --test reference --test suite --message-format json-render-diagnostics "${@:2}" |
     sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' |
@@ -21,6 +21,7 @@ cargo test --release --no-run --test reference --test suite --message-format jso
 cp -r assets "$bundle"
 cp -r tests/reference/cases "$bundle/tests/reference"
 cp -r tests/suite/files "$bundle/tests/suite"
+cp tests/suite/sparse/checkpoint.safetensors "$bundle/tests/suite/sparse"
 
 cat >"$bundle/run.sh" <<'RUN'
 #!/bin/sh

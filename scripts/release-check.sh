@@ -7,7 +7,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 features() {
-    for feature in '' cli cuda vis wgpu; do
+    for feature in '' cli cuda mpi vis wgpu; do
         cargo clippy --all-targets --no-default-features --features "$feature" -- -D warnings
     done
     (source scripts/env.sh && cargo clippy --all-targets --no-default-features --features torch -- -D warnings)
@@ -57,7 +57,7 @@ tch_versions() {
 
 # The examples must reach their figures.
 examples() {
-    run() { (source scripts/env.sh && cargo run --quiet --release --features torch --example "$@") | tee "$work/printed"; }
+    run() { (source scripts/env.sh && cargo run --quiet --release --features torch,mpi --example "$@") | tee "$work/printed"; }
     fell_by() { awk -v factor="$1" '{ sub(/.* from /, ""); enough = $1 >= factor * $3 } END { exit !enough }' "$work/printed"; }
     holds() { awk -F ': ' -v name="$1" "\$1 == name { held = \$2 + 0 $2 } END { exit !held }" "$work/printed"; }
 
@@ -76,6 +76,13 @@ examples() {
     holds PSNR '>= 25'
     run torch_fit_silhouette -- assets/pawn.obj 600 "$work/out"
     holds 'silhouette IoU' '>= 0.95'
+    for precision in f32 bf16 f16; do
+        run sparse_segmentation -- "$precision" 200 "$work/out"
+        holds accuracy '> 0.9'
+    done
+    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMP_WAIT_POLICY=PASSIVE mpirun -n 2 --oversubscribe --mca pml ob1 --mca btl self,vader \
+        target/release/examples/sparse_segmentation f32 200 "$work/out" | tee "$work/printed"
+    holds accuracy '> 0.9'
 }
 
 trimesh() {

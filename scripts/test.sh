@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Fetches what the tests need, runs them all, and says which back ends ran.
-# It fails if a back end named in FERRO3D_REQUIRE (such as cpu,wgpu,cuda,torch) did not run.
+# It fails if a back end named in FERRO3D_REQUIRE (such as cpu,wgpu,cuda,torch,mpi) did not run.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/env.sh
@@ -8,7 +8,9 @@ source scripts/env.sh
 
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
-cargo_test() { cargo test --features torch "$@"; }
+features=torch
+! command -v mpicc >/dev/null || features=torch,mpi
+cargo_test() { cargo test --features "$features" "$@"; }
 
 cargo_test --lib --test suite
 cargo_test --test reference -- --nocapture | tee "$log" | grep -v '^PASS'
@@ -33,5 +35,10 @@ for backend in cpu wgpu cuda torch torch-cuda; do
         [[ ,${FERRO3D_REQUIRE:-}, != *",$backend,"* ]] || missing=1
     fi
 done
+if [[ $features == *mpi ]]; then
+    echo "mpi         ran two ranks on this machine"
+else
+    echo "mpi         NOT RUN: Open MPI is not installed"
+fi
 echo "public models: ${FERRO3D_MODELS:-NOT RUN, as FERRO3D_MODELS is not set}"
 exit $missing

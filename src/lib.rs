@@ -1,5 +1,5 @@
-//! Batched meshes and point clouds, a differentiable renderer, neighbour searches and losses, on the
-//! CPU, wgpu and CUDA. Names, conventions and numbers follow PyTorch3D.
+//! Batched meshes and point clouds, a differentiable renderer, neighbour searches, losses and sparse
+//! convolution, on the CPU, wgpu and CUDA. Names, conventions and numbers follow PyTorch3D and MinkowskiEngine.
 //!
 //! ```
 //! use ferro3d::{Cameras, Device, HardPhongShader, Lights, MeshRenderer, io};
@@ -19,6 +19,7 @@
 //! - A [`MeshRenderer`] rasterizes meshes to [`Fragments`], which a [`Shader`] turns into images.
 //! - [`knn_points`], [`chamfer_distance`] and the other losses fit shapes, with [`Adam`] or with tch.
 //! - [`transforms`] has rotations in every common form.
+//! - [`sparse`] has sparse tensors and their convolutions, and [`distributed`] trains across machines.
 
 // Much of the launch path has no caller without a GPU back end.
 #![cfg_attr(not(all(feature = "wgpu", feature = "cuda-unpinned")), allow(dead_code, unused_imports))]
@@ -26,6 +27,7 @@
 mod array;
 mod cameras;
 mod device;
+pub mod distributed;
 mod error;
 mod formula;
 pub mod io;
@@ -34,6 +36,7 @@ mod math;
 mod ops;
 mod random;
 mod render;
+pub mod sparse;
 mod structures;
 #[cfg(feature = "torch")]
 pub mod torch;
@@ -66,3 +69,8 @@ struct FilesManual;
 #[cfg(all(doctest, feature = "torch"))]
 #[doc = include_str!("../docs/tch.md")]
 struct TchManual;
+
+/// Compiles the manual's loop for several ranks.
+#[cfg(all(doctest, feature = "torch"))]
+#[doc = include_str!("../docs/distributed.md")]
+struct DistributedManual;

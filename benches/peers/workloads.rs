@@ -10,7 +10,7 @@ use crate::Outcome;
 pub(crate) type Run = Box<dyn FnMut() -> ferro3d::Result<()>>;
 type Setup = fn(&Inputs<'_>) -> Outcome<Run>;
 
-pub(crate) const WORKLOADS: [(&str, Setup); 11] = [
+pub(crate) const WORKLOADS: [(&str, Setup); 12] = [
     ("raster_cow", |inputs| raster(inputs, "cow", 512)),
     ("raster_bunny", |inputs| raster(inputs, "bunny", 512)),
     ("raster_dense", |inputs| raster(inputs, "dense", 1024)),
@@ -20,6 +20,7 @@ pub(crate) const WORKLOADS: [(&str, Setup); 11] = [
     ("chamfer", chamfer),
     ("fps", fps),
     ("point_mesh", point_mesh),
+    ("sparse_conv", sparse_conv),
     ("load_obj", |inputs| load(inputs, "dense.obj")),
     ("load_ply", |inputs| load(inputs, "dense.ply")),
 ];
@@ -96,6 +97,21 @@ fn fps(inputs: &Inputs<'_>) -> Outcome<Run> {
 fn point_mesh(inputs: &Inputs<'_>) -> Outcome<Run> {
     let (mesh, queries) = (inputs.mesh("bunny")?, Pointclouds::new(&inputs.array::<f32>("queries")?)?);
     Ok(Box::new(move || point_face_distance(&mesh, &queries, &PointMeshOptions::default()).map(drop)))
+}
+
+/// From unsorted coordinates, forward and backward to the features and the weights.
+fn sparse_conv(inputs: &Inputs<'_>) -> Outcome<Run> {
+    let (cells, rng) = (sparse::batched_coordinates(&[inputs.array::<i32>("voxels")?])?, &mut Rng::new(0));
+    let features = rng.normal::<Array>(&[cells.shape()[0], 64], &inputs.device)?.tracked();
+    let weights = rng.normal::<Array>(&[27, 64, 64], &inputs.device)?.tracked();
+    Ok(Box::new(move || {
+        let result = sparse::SparseTensor::new(&cells, &features)?.convolve(
+            &sparse::Kernel::cube(3),
+            &weights,
+            None,
+        )?;
+        result.features().square()?.mean()?.backward().map(drop)
+    }))
 }
 
 /// From a file in the page cache to a checked mesh on the device.

@@ -45,6 +45,14 @@ pub trait Engine: Sized {
     fn location(&self) -> Result<Device>;
     /// The values without history, sharing memory where the type and layout allow.
     fn as_array(&self) -> Result<Array>;
+    /// As [`Self::as_array`], and booleans become integers.
+    fn as_mask(&self) -> Result<Array> {
+        self.as_array()
+    }
+    /// The type that results should have to match this data.
+    fn element_type(&self) -> DType;
+    /// Between types of floats.
+    fn recast(&self, dtype: DType) -> Result<Self>;
     /// Runs an op, and records it for differentiation.
     fn apply(op: Box<dyn Op>, inputs: &[&Self]) -> Result<Vec<Self>>;
     fn combined(&self, arithmetic: Arithmetic, other: &Self) -> Result<Self>;
@@ -75,12 +83,19 @@ pub trait Data: Engine + Debug + Send + 'static {
     /// Another handle to the same values and history.
     fn share(&self) -> Self;
 
-    /// The values as an [`Array`] without history. A tensor is copied, as it may later be edited in place.
+    /// The values as an [`Array`] of `F32` or `I32`, without history. A tensor is copied, as it may later be edited in place.
     fn to_array(&self) -> Result<Array>;
 
     /// The values of `array`, without history. A tensor is a copy, with `Int64` for indices, and
     /// is on the CPU if the array is on wgpu.
     fn from_array(array: &Array) -> Result<Self>;
+
+    /// These floats as another type of float, rounded to the nearest. Gradients pass through.
+    fn cast(&self, dtype: DType) -> Result<Self> {
+        let own = self.element_type();
+        ensure!((own == DType::I32) == (dtype == DType::I32), "dtype", "{own:?} cannot become {dtype:?}");
+        if dtype == DType::I32 { Ok(self.share()) } else { self.recast(dtype) }
+    }
 
     /// `self * scale + offset`.
     fn affine(&self, scale: f32, offset: f32) -> Result<Self>;
@@ -225,7 +240,19 @@ impl Engine for Array {
     }
 
     fn as_array(&self) -> Result<Array> {
-        Ok(self.detach())
+        self.widened()
+    }
+
+    fn element_type(&self) -> DType {
+        self.dtype
+    }
+
+    fn recast(&self, dtype: DType) -> Result<Self> {
+        if dtype == self.dtype {
+            return Ok(self.clone());
+        }
+        // Gradients stay `F32`, so the cast needs no node, and the tape keeps no wide copy alive.
+        Ok(Self { origin: self.origin.clone(), ..self.widened()?.rounded(dtype)? })
     }
 
     fn apply(op: Box<dyn Op>, inputs: &[&Self]) -> Result<Vec<Self>> {
@@ -271,7 +298,7 @@ impl Data for Array {
     }
 
     fn to_array(&self) -> Result<Array> {
-        Ok(self.detach())
+        self.widened()
     }
 
     fn from_array(array: &Array) -> Result<Self> {

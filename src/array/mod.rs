@@ -3,6 +3,7 @@
 mod adam;
 mod call;
 mod data;
+mod halves;
 mod mirrored;
 mod op;
 mod ops;
@@ -35,6 +36,21 @@ pub enum DType {
     F32,
     /// Indices and counts.
     I32,
+    /// IEEE half precision, made by [`Data::cast`]. Ops read it as `F32`, and give `F32`.
+    F16,
+    /// The upper half of an `F32`, with its range and 8 bits of precision. It is used as `F16` is.
+    BF16,
+}
+
+impl DType {
+    pub(crate) fn is_half(self) -> bool {
+        matches!(self, Self::F16 | Self::BF16)
+    }
+
+    /// The 32-bit words that hold `len` values.
+    fn words_for(self, len: usize) -> usize {
+        if self.is_half() { len.div_ceil(2) } else { len }
+    }
 }
 
 /// A Rust type that an [`Array`] can hold: `f32` or `i32`.
@@ -110,7 +126,7 @@ impl Array {
 
     /// The number of values.
     pub fn len(&self) -> usize {
-        self.buffer.words()
+        self.shape.iter().product()
     }
 
     /// Whether some axis has length 0.
@@ -128,8 +144,12 @@ impl Array {
         self.buffer.device()
     }
 
-    /// The values in row-major order: borrowed on the CPU, and read back from a GPU.
+    /// The values in row-major order: borrowed on the CPU, and read back from a GPU. Floats of 16
+    /// bits are read as `f32`.
     pub fn values<T: Element>(&self) -> Result<Cow<'_, [T]>> {
+        if self.dtype.is_half() && T::DTYPE == DType::F32 {
+            return self.widened()?.to_vec().map(Cow::Owned);
+        }
         ensure!(self.dtype == T::DTYPE, "array", "holds {:?}, not {:?}", self.dtype, T::DTYPE);
         if self.device().gpu().is_none() {
             return Ok(Cow::Borrowed(self.host()));
@@ -161,7 +181,7 @@ impl Array {
 
     /// This array on `device`, copied through the host if it is elsewhere. Gradients flow back.
     pub fn to_device(&self, device: &Device) -> Result<Self> {
-        if self.device() == device { Ok(self.clone()) } else { ops::transfer(self, device) }
+        if self.device() == device { Ok(self.clone()) } else { ops::transfer(self, device)?.cast(self.dtype) }
     }
 
     /// The same values, without their history.
@@ -170,7 +190,7 @@ impl Array {
     }
 
     pub(crate) fn new(buffer: Buffer, shape: &[usize], dtype: DType) -> Self {
-        debug_assert_eq!(buffer.words(), shape.iter().product::<usize>());
+        debug_assert_eq!(buffer.words(), dtype.words_for(shape.iter().product()));
         Self { buffer: Arc::new(buffer), shape: shape.to_vec(), dtype, origin: None }
     }
 
@@ -205,7 +225,7 @@ impl Array {
     fn download(&self) -> Result<Vec<u32>> {
         let refused =
             |()| Error::out_of_memory("cpu", format_args!("cannot read back shape {:?}", self.shape));
-        let mut words = bytemuck::try_zeroed_vec(self.len()).map_err(refused)?;
+        let mut words = bytemuck::try_zeroed_vec(self.buffer.words()).map_err(refused)?;
         self.buffer.read_into(&mut words)?;
         Ok(words)
     }

@@ -41,7 +41,7 @@ impl Drop for Node {
 
 /// Runs an op, and records it if any input is tracked.
 pub(super) fn apply(op: Box<dyn Op>, inputs: &[&Array]) -> Result<Vec<Array>> {
-    let mut outputs = op.forward(&inputs.iter().map(|input| input.detach()).collect::<Vec<_>>())?;
+    let mut outputs = op.forward(&inputs.iter().map(|input| input.widened()).collect::<Result<Vec<_>>>()?)?;
     if inputs.iter().any(|input| input.is_tracked()) {
         let inputs = inputs.iter().copied().cloned().collect();
         let node = Arc::new(Node { op: Some(op), inputs, outputs: outputs.len() });
@@ -57,7 +57,7 @@ impl Array {
     /// Integers have none, and stay untracked.
     pub fn tracked(&self) -> Self {
         let node = Arc::new(Node { op: None, inputs: Vec::new(), outputs: 1 });
-        Self { origin: (self.dtype == DType::F32).then_some(Origin { node, output: 0 }), ..self.detach() }
+        Self { origin: (self.dtype != DType::I32).then_some(Origin { node, output: 0 }), ..self.detach() }
     }
 
     /// Whether this array is a [`tracked`](Self::tracked) one, or was computed from one.
@@ -81,7 +81,7 @@ impl Array {
                 continue;
             };
             let wanted: Vec<bool> = node.inputs.iter().map(Array::is_tracked).collect();
-            let inputs: Vec<Array> = node.inputs.iter().map(Array::detach).collect();
+            let inputs = node.inputs.iter().map(Array::widened).collect::<Result<Vec<_>>>()?;
             for (input, grad) in node.inputs.iter().zip(op.backward(&inputs, &grads, &wanted)?) {
                 if let (Some(origin), Some(grad)) = (&input.origin, grad) {
                     pending.add(origin, grad)?;

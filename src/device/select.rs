@@ -43,6 +43,25 @@ impl Device {
         (0..device_count(backend).max(1)).map(|index| Self::open(backend, index)).collect()
     }
 
+    /// The named device or, if the name has no index, the GPU of its kind that is `turn` places on.
+    pub(crate) fn in_turn(name: &str, turn: usize) -> Result<Self> {
+        let first: Self = name.parse()?;
+        let is_auto = name.trim().eq_ignore_ascii_case("auto");
+        if name.contains(':') || (is_auto && std::env::var(OVERRIDE).is_ok_and(|name| name.contains(':'))) {
+            return Ok(first);
+        }
+        let (backend, own) = (first.backend(), first.info().index);
+        let alike: Vec<usize> = match backend {
+            #[cfg(feature = "wgpu")]
+            Backend::Wgpu => super::wgpu::indices_like(own),
+            _ => (own..device_count(backend)).collect(),
+        };
+        match alike.get(turn % alike.len().max(1)) {
+            Some(&index) if index != own => Self::open(backend, index),
+            _ => Ok(first),
+        }
+    }
+
     /// The first device of a back end that starts, or the reason why its first did not.
     fn first(backend: Backend) -> Result<Self> {
         let later = || (1..device_count(backend)).find_map(|index| Self::open(backend, index).ok());

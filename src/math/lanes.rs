@@ -67,6 +67,12 @@ impl<S: Simd> Lanes<S> {
         values
     }
 
+    /// `self * factor + term`, fused where the CPU can.
+    #[inline(always)]
+    pub(crate) fn mul_add(self, factor: Self, term: Self) -> Self {
+        Self(self.0, self.0.mul_add_e_f32s(self.1, factor.1, term.1))
+    }
+
     #[inline(always)]
     pub(crate) fn sum(self) -> f32 {
         self.0.reduce_sum_f32s(self.1)

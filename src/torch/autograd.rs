@@ -15,7 +15,11 @@ use crate::array::{Array, Engine, Op};
 
 pub(super) fn apply(op: Box<dyn Op>, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
     // Conversions are libtorch's own ops, so gradients return in each input's type and layout.
-    let inputs = inputs.iter().map(|input| kernel_ready(input)).collect::<Result<Vec<_>>>()?;
+    // Floats of 16 bits are saved as they are, and libtorch casts their gradients.
+    let saved = |input: &&Tensor| {
+        if input.element_type().is_half() { Ok(input.shallow_clone()) } else { kernel_ready(input) }
+    };
+    let inputs = inputs.iter().map(saved).collect::<Result<Vec<_>>>()?;
     let arrays = inputs.iter().map(Engine::as_array).collect::<Result<Vec<_>>>()?;
     let outputs = op.forward(&arrays)?.iter().map(adopt).collect::<Result<Vec<_>>>()?;
     if !inputs.iter().any(Tensor::requires_grad) {

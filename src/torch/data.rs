@@ -1,9 +1,9 @@
 //! [`Data`] for tensors. Its vocabulary is libtorch's own ops.
 
-use tch::Tensor;
+use tch::{Kind, Tensor};
 
 use super::{autograd, failure, memory};
-use crate::array::{Arithmetic, Array, Data, Engine, Op, Unary};
+use crate::array::{Arithmetic, Array, DType, Data, Engine, Op, Unary};
 use crate::error::ensure;
 use crate::{Device, Result};
 
@@ -15,6 +15,29 @@ impl Engine for Tensor {
 
     fn as_array(&self) -> Result<Array> {
         memory::view(self)
+    }
+
+    fn as_mask(&self) -> Result<Array> {
+        let is_bool = self.f_kind().map_err(failure)? == Kind::Bool;
+        if is_bool { self.f_to_kind(Kind::Int).map_err(failure)?.as_array() } else { self.as_array() }
+    }
+
+    fn element_type(&self) -> DType {
+        match self.f_kind() {
+            Ok(Kind::Half) => DType::F16,
+            Ok(Kind::BFloat16) => DType::BF16,
+            Ok(Kind::Float | Kind::Double) => DType::F32,
+            _ => DType::I32,
+        }
+    }
+
+    fn recast(&self, dtype: DType) -> Result<Self> {
+        let kind = match dtype {
+            DType::F16 => Kind::Half,
+            DType::BF16 => Kind::BFloat16,
+            _ => Kind::Float,
+        };
+        self.f_to_kind(kind).map_err(failure)
     }
 
     fn apply(op: Box<dyn Op>, inputs: &[&Self]) -> Result<Vec<Self>> {
@@ -82,7 +105,7 @@ impl Data for Tensor {
     }
 
     fn from_array(array: &Array) -> Result<Self> {
-        memory::copy(array)
+        memory::copy(&array.as_array()?)?.cast(array.dtype())
     }
 
     fn affine(&self, scale: f32, offset: f32) -> Result<Self> {

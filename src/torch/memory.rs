@@ -100,7 +100,7 @@ pub(super) fn view(tensor: &Tensor) -> Result<Array> {
     Ok(Array::new(buffer, &shape, dtype))
 }
 
-/// A tensor over the array's memory if libtorch owns that, and a copy otherwise. Indices become `Int64`.
+/// A tensor over a 32-bit array's memory if libtorch owns that, and a copy otherwise. Indices become `Int64`.
 pub(super) fn adopt(array: &Array) -> Result<Tensor> {
     let Some(owner) = owner_of(array) else {
         let device = match array.device().backend() {
@@ -113,9 +113,9 @@ pub(super) fn adopt(array: &Array) -> Result<Tensor> {
     let shaped = || {
         let values = lock(&owner.0).f_view([-1])?.f_narrow(0, 0, array.len() as i64)?;
         match array.dtype() {
-            // `data` drops the link to the base tensor, without which results could not be edited in place.
-            DType::F32 => values.f_view_dtype(Kind::Float)?.f_reshape(&shape)?.f_data(),
             DType::I32 => values.f_view_dtype(Kind::Int)?.f_reshape(&shape)?.f_to_kind(Kind::Int64),
+            // `data` drops the link to the base tensor, without which results could not be edited in place.
+            _ => values.f_view_dtype(Kind::Float)?.f_reshape(&shape)?.f_data(),
         }
     };
     shaped().map_err(failure)

@@ -21,12 +21,14 @@
 
 mod autograd;
 mod data;
+mod loss_scaler;
 mod memory;
 mod offload;
 mod shim;
 
 use std::sync::OnceLock;
 
+pub use loss_scaler::LossScaler;
 pub use offload::on_device;
 
 use crate::Error;
@@ -50,7 +52,7 @@ pub fn cuda_is_available() -> bool {
 }
 
 /// Keeps libtorch's message and drops the C++ backtrace after it.
-fn failure(error: impl std::fmt::Display) -> Error {
+pub(crate) fn failure(error: impl std::fmt::Display) -> Error {
     let message = error.to_string();
     Error::backend("libtorch", message.split("Exception raised from").next().unwrap_or_default())
 }

@@ -46,7 +46,7 @@ struct Offloaded {
 
 impl Op for Offloaded {
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
-        self.results.iter().map(|result| result.copy_to(inputs[0].device())).collect()
+        self.results.iter().map(|result| result.as_array()?.copy_to(inputs[0].device())).collect()
     }
 
     fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {

@@ -10,10 +10,10 @@ stamp=$(find "$here" "$kernels" -type f | sort | tr '\n' '\0' | xargs -0 cat | c
 echo "building the CUDA stand-in" >&2
 mkdir -p "$folder"
 
-# Each module has a `Params` of its own, and so gets a namespace. They are dealt out among the cores.
-cores=$(nproc)
-rm -f "$folder"/part*
-for ((part = 0; part < cores; part++)); do
+# Each module has a `Params` of its own, and so gets a namespace. They are dealt out among parts
+# by name, so that an edit compiles one part again.
+parts=8
+for ((part = 0; part < parts; part++)); do
     printf '#include "cuda_language.h"\n#include "common.cuh"\n#undef KERNEL\n#define KERNEL(threads) void\n' >"$folder/part$part.cpp"
 done
 for ptx in "$kernels"/generated/*.ptx; do
@@ -24,13 +24,19 @@ for ptx in "$kernels"/generated/*.ptx; do
         printf 'namespace %s_module {\n#include "%s"\n' "$module" "$source"
         sed -n "s/.*\.entry \([a-z0-9_]*\)(.*/STANDIN_KERNEL($module, \1)/p" "$ptx"
         printf '}\n'
-    } >>"$folder/part$((++part % cores)).cpp"
+    } >>"$folder/part$(($(cksum <<<"$module" | cut -d ' ' -f 1) % parts)).cpp"
 done
 
 # Contraction is off, as it is for the PTX.
 compile=("${CXX:-c++}" -std=c++17 -O1 -fPIC -fno-semantic-interposition -ffp-contract=off -fcf-protection=none
     -fno-strict-aliasing -fwrapv '-fsanitize=bounds,alignment' -fsanitize-undefined-trap-on-error -I"$here" -I"$kernels")
-printf '%s\0' "$folder"/part*.cpp | xargs -0 -P "$cores" -I{} "${compile[@]}" -c {} -o {}.o
-"${compile[@]}" -shared -Wl,-Bsymbolic "$folder"/part*.o "$here/executor.cpp" "$here/driver.cpp" -o "$folder/libcuda.so.new"
+objects=() stale=()
+for part in "$folder"/part*.cpp; do
+    text=$part.$({ echo "${compile[*]}" && "${compile[@]}" -E -P "$part"; } | cksum | tr ' ' -)
+    objects+=("$text.o")
+    [[ -f $text.o ]] || { rm -f "$part".*.o && stale+=("$part" -o "$text.o"); }
+done
+((${#stale[@]} == 0)) || printf '%s\0' "${stale[@]}" | xargs -0 -P "$(nproc)" -n 3 "${compile[@]}" -c
+"${compile[@]}" -shared -Wl,-Bsymbolic "${objects[@]}" "$here/executor.cpp" "$here/driver.cpp" -o "$folder/libcuda.so.new"
 mv "$folder/libcuda.so.new" "$folder/libcuda.so"
 echo "$stamp" >"$folder/stamp"

@@ -1,4 +1,5 @@
-//! Runs the cases recorded from PyTorch3D through the public API, on every device and on tch tensors.
+//! Runs the cases recorded from PyTorch3D and MinkowskiEngine through the public API, on every device
+//! and on tch tensors.
 //!
 //! `FERRO3D_CASES` names another folder of cases. `README.md` describes the format.
 
@@ -7,6 +8,7 @@ mod case;
 mod neighbors;
 mod raster;
 mod render;
+mod sparse;
 mod structures;
 mod subject;
 #[path = "../support/mod.rs"]
@@ -22,7 +24,15 @@ use subject::Subject;
 use support::Outcome;
 
 fn run_op<A: Subject>(op: &str, inputs: &Inputs<'_, A>) -> Outcome<Outputs<A>> {
-    let families = [structures::run, cameras::run, raster::run, render::run, neighbors::run, transforms::run];
+    let families = [
+        structures::run,
+        cameras::run,
+        raster::run,
+        render::run,
+        neighbors::run,
+        transforms::run,
+        sparse::run,
+    ];
     for family in families {
         if let Some(outputs) = family(op, inputs)? {
             return Ok(outputs);

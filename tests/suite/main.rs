@@ -31,6 +31,7 @@ mod checks;
 #[cfg(feature = "cli")]
 mod cli;
 mod determinism;
+mod distributed;
 mod formats;
 mod losses;
 mod neighbors;
@@ -39,6 +40,7 @@ mod rasterizer;
 mod scenes;
 mod shading;
 mod silhouettes;
+mod sparse;
 mod structures;
 #[path = "../support/mod.rs"]
 mod support;

@@ -33,6 +33,13 @@ pub(super) fn open_hardware() -> Option<Device> {
     hardware.enumerate().find_map(|(index, adapter)| start(adapter, index).ok())
 }
 
+/// The adapters from `first` on that have its type and its API, and so are other GPUs of its class.
+pub(super) fn indices_like(first: usize) -> Vec<usize> {
+    let kinds: Vec<_> =
+        adapters().iter().map(wgpu::Adapter::get_info).map(|info| (info.device_type, info.backend)).collect();
+    (first..kinds.len()).filter(|&index| kinds[index] == kinds[first]).collect()
+}
+
 fn adapters() -> Vec<wgpu::Adapter> {
     if wgpu::Instance::enabled_backend_features().is_empty() {
         return Vec::new();

@@ -68,3 +68,41 @@ fn a_bad_file_stops_nothing_and_a_rerun_does_only_what_is_left() -> Outcome {
     assert_one_line_error(&run_in(folder.path(), "render in -o in --device cpu")?, "must not be the folder");
     Ok(())
 }
+
+#[test]
+fn ranks_share_a_folder_and_one_bad_file_stops_none_of_them() -> Outcome {
+    let Some(mut mpirun) = crate::distributed::mpirun() else { return Ok(()) };
+    let folder = tempfile::tempdir()?;
+    std::fs::create_dir(folder.path().join("in"))?;
+    std::fs::write(folder.path().join("in/a.ply"), "ply\n")?;
+    for name in ["in/b.obj", "in/c.obj", "in/d.obj"] {
+        write_model(&folder.path().join(name), 1.0, 0.0)?;
+    }
+    let line = "render in -o out --size 16 --views 2 --device cpu";
+    let output = mpirun
+        .current_dir(folder.path())
+        .arg(super::ferro3d().get_program())
+        .args(line.split(' '))
+        .output()?;
+    let report = String::from_utf8(output.stderr)?;
+    assert!(!output.status.success() && report.contains("3 rendered, 0 already done, 1 failed"), "{report}");
+    assert_eq!(report.matches("a.ply: the file is truncated").count(), 1, "{report}");
+    assert!(
+        String::from_utf8(run_in(folder.path(), line)?.stderr)?.starts_with("0 rendered, 3 already done")
+    );
+    Ok(())
+}
+
+#[test]
+fn a_launcher_that_mpi_cannot_join_is_an_error_unless_the_folder_is_not_split() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    write_model(&folder.path().join("model.obj"), 1.0, 0.0)?;
+    let run = |flags: &str| {
+        let line = format!("render . -o out --size 8 --views 1 --device cpu {flags}");
+        let launched = [("SLURM_STEP_NUM_TASKS", "3"), ("OMPI_MCA_pml", "ob1"), ("OMPI_MCA_btl", "self")];
+        super::ferro3d().current_dir(folder.path()).envs(launched).args(line.split_whitespace()).output()
+    };
+    assert_one_line_error(&run("")?, "3 ranks were launched");
+    assert_succeeds(run("--no-split")?);
+    Ok(())
+}

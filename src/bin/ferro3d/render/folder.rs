@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use ferro3d::distributed::{self, World};
 use ferro3d::{Data, Device, Error, Result, io};
+use indicatif::ProgressBar;
 use serde_json::{Value, json};
 
 use super::{Args, cameras};
@@ -15,19 +17,34 @@ const DEFAULT_VIEWS: usize = 24;
 const MANIFEST: &str = "cameras.json";
 
 pub(super) fn run(args: &Args) -> Result<ExitCode> {
+    if args.no_split {
+        render_share(args, &World::alone())
+    } else {
+        distributed::run(|world| render_share(args, world))
+    }
+}
+
+fn render_share(args: &Args, world: &World) -> Result<ExitCode> {
     let (mut models, mut failures) = (Vec::new(), Vec::new());
     find_models(&args.model, args.output.canonicalize().ok().as_deref(), &mut models, &mut failures);
     if models.is_empty() && failures.is_empty() {
         return Err(Error::invalid(args.model.display(), "has no model files"));
     }
-    let device: Device = args.device.parse()?;
+    let device = world.device_named(&args.device)?;
+    // No rank may list a folder that another has begun to fill.
+    world.barrier()?;
     create_folder(&args.output)?;
     if args.output.canonicalize().ok() == args.model.canonicalize().ok() {
         return Err(Error::invalid("--output", "must not be the folder of the models"));
     }
 
-    let (bar, mut rendered, mut skipped) = (progress_bar(models.len()), 0, 0);
-    for model in bar.wrap_iter(models.iter()) {
+    let (own, leads) = (world.split(models.len()), world.rank() == 0);
+    if !leads {
+        failures.clear();
+    }
+    let (bar, mut rendered, mut skipped) =
+        (if leads { progress_bar(own.len()) } else { ProgressBar::hidden() }, 0, 0);
+    for model in bar.wrap_iter(own.iter().map(|&index| &models[index])) {
         let relative = model.strip_prefix(&args.model).unwrap_or(model);
         bar.set_message(relative.display().to_string());
         match render_model(model, &args.output.join(relative), args, &device) {
@@ -39,12 +56,16 @@ pub(super) fn run(args: &Args) -> Result<ExitCode> {
             Err(error) => failures.push((model.clone(), error)),
         }
     }
-    eprintln!("{rendered} rendered, {skipped} already done, {} failed", failures.len());
+    let (rendered, skipped, failed) =
+        (world.count(rendered)?, world.count(skipped)?, world.count(failures.len())?);
+    if leads {
+        eprintln!("{rendered} rendered, {skipped} already done, {failed} failed");
+    }
     for (path, error) in &failures {
         let (name, message) = (path.display().to_string(), error.to_string());
         eprintln!("error: {name}: {}", message.strip_prefix(&format!("{name}: ")).unwrap_or(&message));
     }
-    Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// In order of name. It leaves out hidden files, the `output` folder, and links to folders, which may loop.

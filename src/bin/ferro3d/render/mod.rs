@@ -24,7 +24,8 @@ const SECONDS_PER_TURN: f32 = 4.0;
 /// degrees across the image's shorter side.
 ///
 /// For each model under a folder, OUT gets a folder of colours, depths, masks and a cameras.json. A bad
-/// file does not stop the rest, and a rerun skips what is finished.
+/// file does not stop the rest, and a rerun skips what is finished. Under mpirun or srun, the ranks
+/// share the models.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   ferro3d render assets/knot.obj -o knot.png
@@ -53,6 +54,9 @@ pub(crate) struct Args {
     /// For a folder, the number of views from all around each model [default: 24]
     #[arg(long, value_name = "N", value_parser = count::<MAX_FRAMES>, conflicts_with_all = ["turntable", "elev"])]
     views: Option<usize>,
+    /// For a folder, does every model even if this process is one of several ranks
+    #[arg(long)]
+    no_split: bool,
     #[command(flatten)]
     view: View,
     #[command(flatten)]

@@ -1,0 +1,47 @@
+// Sums and maxima over lists of rows. The twin is shaders/sparse/lists.wgsl.
+#include "generated/sparse_lists.cuh"
+
+constexpr int ROWS_PER_PARTIAL = 256;
+
+// One thread per value of the result. `factors` has a row for each column of the table.
+KERNEL(128) reduce_lists(const float* __restrict__ values, const int* __restrict__ sources,
+                         const float* __restrict__ factors, unsigned* __restrict__ results,
+                         const int* __restrict__ spans, const Params params) {
+    const unsigned thread = thread_index();
+    if (thread >= unsigned(params.count)) return;
+    const int channel = thread % params.channels, first = thread / params.channels * params.volume;
+    const int start = params.has_spans ? spans[first] : first;
+    const int end = params.has_spans ? spans[first + 1] : first + params.volume;
+    float total = 0.0f;
+    int winner = -1;
+    for (int place = start; place < end; place++) {
+        const int row = params.has_sources ? sources[place] : place;
+        if (row < 0) continue;
+        float value = values[row * params.channels + channel];
+        if (params.has_weights) {
+            value *= factors[(params.is_mirrored ? end - 1 - place : place - start) * params.channels + channel];
+        }
+        if (!params.finds_max) {
+            total += value;
+        } else if (winner < 0 || value > total || value != value) {
+            total = value;
+            winner = row;
+        }
+    }
+    results[thread] = params.finds_max ? unsigned(winner) : __float_as_uint(total);
+}
+
+// One thread per run of rows, column of the table and channel. `factors` has a row for each row of the table.
+KERNEL(128) sum_list_products(const float* __restrict__ values, const int* __restrict__ sources,
+                              const float* __restrict__ factors, float* __restrict__ results, const Params params) {
+    const unsigned thread = thread_index();
+    if (thread >= unsigned(params.count)) return;
+    const int channel = thread % params.channels, column = thread / params.channels % params.volume;
+    const int first = thread / params.channels / params.volume * ROWS_PER_PARTIAL;
+    float total = 0.0f;
+    for (int row = first; row < min(first + ROWS_PER_PARTIAL, params.rows); row++) {
+        const int source = sources[row * params.volume + column];
+        if (source >= 0) total += values[source * params.channels + channel] * factors[row * params.channels + channel];
+    }
+    results[thread] = total;
+}

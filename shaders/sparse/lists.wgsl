@@ -1,0 +1,69 @@
+// Sums and maxima over lists of rows.
+
+const ROWS_PER_PARTIAL = 256;
+
+@group(0) @binding(0) var<storage, read> values: array<f32>;
+@group(0) @binding(1) var<storage, read> sources: array<i32>;
+@group(0) @binding(2) var<storage, read> factors: array<f32>;
+@group(0) @binding(3) var<storage, read_write> results: array<i32>;
+@group(0) @binding(4) var<storage, read> spans: array<i32>;
+
+// One thread per value of the result. `factors` has a row for each column of the table.
+@compute @workgroup_size(GROUP_SIZE)
+fn reduce_lists(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    let thread = i32(group_index(group) * GROUP_SIZE + lane);
+    if thread >= params.count {
+        return;
+    }
+    let channel = thread % params.channels;
+    var start = thread / params.channels * params.volume;
+    var end = start + params.volume;
+    if params.has_spans != 0 {
+        end = spans[start + 1];
+        start = spans[start];
+    }
+    var total = 0.0;
+    var winner = -1;
+    for (var place = start; place < end; place++) {
+        var row = place;
+        if params.has_sources != 0 {
+            row = sources[place];
+        }
+        if row < 0 {
+            continue;
+        }
+        var value = values[row * params.channels + channel];
+        if params.has_weights != 0 {
+            value *= factors[select(place - start, end - 1 - place, params.is_mirrored != 0) * params.channels + channel];
+        }
+        // NaN is told by its bits, as WGSL compilers may assume there is none.
+        let is_nan = (bitcast<u32>(value) & 0x7fffffffu) > 0x7f800000u;
+        if params.finds_max == 0 {
+            total += value;
+        } else if winner < 0 || value > total || is_nan {
+            total = value;
+            winner = row;
+        }
+    }
+    results[thread] = select(bitcast<i32>(total), winner, params.finds_max != 0);
+}
+
+// One thread per run of rows, column of the table and channel. `factors` has a row for each row of the table.
+@compute @workgroup_size(GROUP_SIZE)
+fn sum_list_products(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    let thread = i32(group_index(group) * GROUP_SIZE + lane);
+    if thread >= params.count {
+        return;
+    }
+    let channel = thread % params.channels;
+    let column = thread / params.channels % params.volume;
+    let first = thread / params.channels / params.volume * ROWS_PER_PARTIAL;
+    var total = 0.0;
+    for (var row = first; row < min(first + ROWS_PER_PARTIAL, params.rows); row++) {
+        let source = sources[row * params.volume + column];
+        if source >= 0 {
+            total += values[source * params.channels + channel] * factors[row * params.channels + channel];
+        }
+    }
+    results[thread] = bitcast<i32>(total);
+}

@@ -1,0 +1,36 @@
+// Running totals of integers, with one thread per chunk. The chunks' own totals are scanned in between.
+
+const CHUNK = 32;
+
+@group(0) @binding(0) var<storage, read> values: array<i32>;
+@group(0) @binding(1) var<storage, read> earlier: array<i32>;
+@group(0) @binding(2) var<storage, read_write> totals: array<i32>;
+
+@compute @workgroup_size(GROUP_SIZE)
+fn sum_chunks(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    let chunk = i32(group_index(group) * GROUP_SIZE + lane);
+    if chunk >= params.count {
+        return;
+    }
+    var total = 0;
+    for (var at = chunk * CHUNK; at < min((chunk + 1) * CHUNK, params.len); at++) {
+        total += values[at];
+    }
+    totals[chunk] = total;
+}
+
+@compute @workgroup_size(GROUP_SIZE)
+fn scan_chunks(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    let chunk = i32(group_index(group) * GROUP_SIZE + lane);
+    if chunk >= params.count {
+        return;
+    }
+    var total = 0;
+    if chunk > 0 {
+        total = earlier[chunk - 1];
+    }
+    for (var at = chunk * CHUNK; at < min((chunk + 1) * CHUNK, params.len); at++) {
+        total += values[at];
+        totals[at] = total;
+    }
+}

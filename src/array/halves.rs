@@ -1,0 +1,94 @@
+//! Floats of 16 bits, which arrays store two to a word and ops never see.
+
+use half::slice::HalfFloatSliceExt;
+use half::{bf16, f16};
+
+use super::{Array, DType};
+use crate::Result;
+use crate::device::{Arg, Buffer, Gpu, WINDOW_ALIGNMENT, parallel};
+use crate::formula::{Entry, Int, kernel_module};
+
+const VALUES_PER_TASK: usize = 1 << 16;
+
+kernel_module! {
+    static HALVES = ("halves", |f| {
+        for name in ["len", "is_brain"] {
+            f.uniform::<Int>(name);
+        }
+    });
+}
+
+const PACK: Entry =
+    Entry { name: "pack_halves", group_size: 256, wgsl: |_| vec![include_str!("../../shaders/halves.wgsl")] };
+const UNPACK: Entry = Entry { name: "unpack_halves", ..PACK };
+
+impl Array {
+    /// The values as `F32` or `I32`, without history.
+    pub(super) fn widened(&self) -> Result<Self> {
+        if !self.dtype.is_half() {
+            return Ok(self.detach());
+        }
+        let mut wide = Buffer::new(self.device(), self.len())?;
+        match self.device().gpu() {
+            Some(gpu) => {
+                launch(gpu, UNPACK, self.dtype, Arg::write(&wide), Arg::read(self.buffer()), self.len())?
+            }
+            None if self.dtype == DType::F16 => unpack::<f16>(self.host(), wide.host_mut()),
+            None => unpack::<bf16>(self.host(), wide.host_mut()),
+        }
+        Ok(Self::new(wide, &self.shape, DType::F32))
+    }
+
+    /// These `F32` values as `dtype`, with ties to even.
+    pub(super) fn rounded(self, dtype: DType) -> Result<Self> {
+        if !dtype.is_half() {
+            return Ok(self);
+        }
+        let mut packed = Buffer::new(self.device(), dtype.words_for(self.len()))?;
+        match self.device().gpu() {
+            Some(gpu) => launch(gpu, PACK, dtype, Arg::read(self.buffer()), Arg::write(&packed), self.len())?,
+            None if dtype == DType::F16 => {
+                pack::<f16>(self.host(), bytemuck::cast_slice_mut(packed.host_mut()))
+            }
+            None => pack::<bf16>(self.host(), bytemuck::cast_slice_mut(packed.host_mut())),
+        }
+        Ok(Self::new(packed, &self.shape, dtype))
+    }
+}
+
+fn pack<T: Send>(wide: &[f32], halves: &mut [T])
+where
+    [T]: HalfFloatSliceExt,
+{
+    let tasks = wide.chunks(VALUES_PER_TASK).zip(halves.chunks_mut(VALUES_PER_TASK));
+    parallel::map(tasks, |(wide, halves)| halves[..wide.len()].convert_from_f32_slice(wide));
+}
+
+fn unpack<T: Sync>(halves: &[T], wide: &mut [u32])
+where
+    [T]: HalfFloatSliceExt,
+{
+    let tasks =
+        bytemuck::cast_slice_mut(wide).chunks_mut(VALUES_PER_TASK).zip(halves.chunks(VALUES_PER_TASK));
+    parallel::map(tasks, |(wide, halves)| halves[..wide.len()].convert_to_f32_slice(wide));
+}
+
+fn launch(
+    gpu: &dyn Gpu,
+    entry: Entry,
+    dtype: DType,
+    wide: Arg<'_>,
+    packed: Arg<'_>,
+    len: usize,
+) -> Result<()> {
+    let band = gpu.features().max_window / (2 * WINDOW_ALIGNMENT) * (2 * WINDOW_ALIGNMENT);
+    (0..len).step_by(band).try_for_each(|start| {
+        let end = len.min(start + band);
+        let mut args = [wide.clone().window(start..end), packed.clone().window(start / 2..end.div_ceil(2))];
+        if entry.name == UNPACK.name {
+            args.reverse();
+        }
+        let params = HALVES.params().int("len", end - start).int("is_brain", (dtype == DType::BF16).into());
+        HALVES.launch(gpu, entry, (end - start).div_ceil(2), &args, &params)
+    })
+}

@@ -1,0 +1,97 @@
+//! Convolution on wgpu and CUDA, as a tiled implicit GEMM.
+//!
+//! A workgroup lists the pairs of one offset among its rows, gathers them into shared tiles, and
+//! multiplies those with 4 by 4 sums per thread. So the work follows the pairs, and not the
+//! kernel's volume. No float is added atomically.
+
+use super::{OuterProducts, Product};
+use crate::Result;
+use crate::array::{Array, DType, Data, checked_len};
+use crate::device::{Arg, Buffer, Gpu};
+use crate::formula::{Entry, Int, Params, kernel_module};
+use crate::sparse::bands::{bands, rows_of};
+
+/// The threads of a workgroup, and the rows that it looks at together.
+const GROUP: usize = 128;
+const TILE_HEIGHT: usize = 64;
+const TILE_WIDTH: usize = 32;
+/// Enough to fill a large GPU. More would only make more partial sums.
+const WANTED_GROUPS: usize = 4096;
+const MIN_SLAB_ROWS: usize = 4 * GROUP;
+
+kernel_module! {
+    static CONVOLUTION = ("sparse_convolution", |f| {
+        for name in ["rows", "volume", "channels", "outputs", "is_mirrored", "is_transposed", "has_bias", "rows_per_slab"] {
+            f.uniform::<Int>(name);
+        }
+    });
+}
+
+macro_rules! entry {
+    ($name:literal) => {
+        Entry {
+            name: $name,
+            group_size: GROUP,
+            wgsl: |_| {
+                vec![
+                    include_str!("../../../shaders/sparse/tiles.wgsl"),
+                    include_str!(concat!("../../../shaders/sparse/", $name, ".wgsl")),
+                ]
+            },
+        }
+    };
+}
+
+const CONVOLVE: Entry = entry!("convolve");
+const OUTER_PRODUCTS: Entry = entry!("outer_products");
+
+fn sized([volume, channels, outputs]: [usize; 3]) -> Params {
+    CONVOLUTION.params().int("volume", volume).int("channels", channels).int("outputs", outputs)
+}
+
+pub(super) fn multiply(gpu: &dyn Gpu, product: Product<'_>, results: &Buffer) -> Result<()> {
+    let Product { table, features, weights, is_transposed, outputs, bias } = product;
+    let ([rows, volume], channels) = ([0, 1].map(|axis| table.sources.shape()[axis]), features.shape()[1]);
+    let params = sized([volume, channels, outputs])
+        .int("is_mirrored", table.is_mirrored.into())
+        .int("is_transposed", is_transposed.into())
+        .int("has_bias", bias.is_some().into());
+    bands(gpu, rows, volume.max(outputs), weights.len()).try_for_each(|band| {
+        let args = [
+            rows_of(Arg::read(table.sources.buffer()), &band, volume),
+            Arg::read(features.buffer()),
+            Arg::read(weights.buffer()),
+            rows_of(Arg::write(results), &band, outputs),
+            Arg::read(bias.unwrap_or(weights).buffer()),
+        ];
+        let groups = band.len().div_ceil(GROUP) * outputs.div_ceil(TILE_WIDTH);
+        CONVOLUTION.launch(gpu, CONVOLVE, groups * GROUP, &args, &params.clone().int("rows", band.len()))
+    })
+}
+
+/// `[slabs, K, channels, outputs]`, to be summed over its first axis.
+pub(super) fn partial_outer_products(gpu: &dyn Gpu, products: OuterProducts<'_>) -> Result<Array> {
+    let (OuterProducts { sources, features, grad }, [volume, channels, outputs]) =
+        (products, products.shape());
+    let groups_per_slab = volume * channels.div_ceil(TILE_HEIGHT) * outputs.div_ceil(TILE_WIDTH);
+    let partials =
+        bands(gpu, sources.shape()[0], volume.max(outputs), volume * channels * outputs).map(|band| {
+            let rows_per_slab = band
+                .len()
+                .div_ceil(WANTED_GROUPS.div_ceil(groups_per_slab))
+                .max(MIN_SLAB_ROWS)
+                .next_multiple_of(GROUP);
+            let shape = [band.len().div_ceil(rows_per_slab), volume, channels, outputs];
+            let partials = Buffer::new(grad.device(), checked_len(&shape, grad.device())?)?;
+            let args = [
+                rows_of(Arg::read(sources.buffer()), &band, volume),
+                Arg::read(features.buffer()),
+                rows_of(Arg::read(grad.buffer()), &band, outputs),
+                Arg::write(&partials),
+            ];
+            let params = sized(products.shape()).int("rows", band.len()).int("rows_per_slab", rows_per_slab);
+            CONVOLUTION.launch(gpu, OUTER_PRODUCTS, shape[0] * groups_per_slab * GROUP, &args, &params)?;
+            Ok(Array::new(partials, &shape, DType::F32))
+        });
+    Array::concat(&Vec::from_iter(&partials.collect::<Result<Vec<_>>>()?), 0)
+}

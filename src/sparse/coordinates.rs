@@ -1,0 +1,244 @@
+//! Sets of occupied voxels, with the sets and the kernel maps that were derived from them.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+use super::kernel::Target;
+use super::link::{KernelMap, Link, cached};
+use super::{Kernel, PerAxis, index, rows};
+use crate::array::{Array, Data, Engine};
+use crate::device::lock;
+use crate::error::ensure;
+use crate::structures::Ragged;
+use crate::{Device, Error, Result};
+
+const MAX_DIMS: usize = 15;
+
+/// The occupied voxels of a batch. Make them with a [`Voxelization`](super::Voxelization).
+///
+/// Rows are distinct and **sorted by batch index, then by the first axis, then the second and so
+/// on**, on every device. Clones share the rows, and the coarser sets and kernel maps that ops have
+/// built from them. All of those are freed with the last clone.
+#[derive(Clone)]
+pub struct Coordinates {
+    level: Arc<Level>,
+    /// The set that this one was strided from. It is not in `Level`, so that caches form no cycle.
+    finer: Option<Arc<Coordinates>>,
+}
+
+struct Level {
+    rows: Array,
+    stride: Vec<usize>,
+    batch_size: usize,
+    layout: OnceLock<Ragged>,
+    derived: Mutex<Vec<(Derivation, Arc<Level>)>>,
+    /// The maps in which this level has the neighbours, each with the level of its centres.
+    maps: Mutex<Vec<(Weak<Level>, Arc<KernelMap>)>>,
+}
+
+#[derive(PartialEq)]
+struct Derivation {
+    stride: Vec<usize>,
+    /// What a generative kernel adds to each row. Without them, rows are rounded down to the stride.
+    offsets: Option<Vec<i32>>,
+}
+
+pub(super) fn ensure_dims(argument: &str, dims: usize) -> Result<()> {
+    ensure!((1..=MAX_DIMS).contains(&dims), argument, "expected 1 to {MAX_DIMS} spatial axes, got {dims}");
+    Ok(())
+}
+
+impl Coordinates {
+    /// The rows are valid, sorted and distinct.
+    pub(super) fn assemble(rows: Array, stride: Vec<usize>, batch_size: usize) -> Self {
+        let (layout, derived, maps) = Default::default();
+        Self { level: Arc::new(Level { rows, stride, batch_size, layout, derived, maps }), finer: None }
+    }
+
+    /// `[M, 1 + D]` integers: each voxel's batch index and coordinates.
+    pub fn rows(&self) -> &Array {
+        &self.level.rows
+    }
+
+    /// The number of voxels in the whole batch.
+    pub fn len(&self) -> usize {
+        self.rows().shape()[0]
+    }
+
+    /// Whether there are no voxels.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The number of spatial axes.
+    pub fn dims(&self) -> usize {
+        self.level.stride.len()
+    }
+
+    /// The side of a voxel along each axis, of which its coordinates are multiples.
+    pub fn tensor_stride(&self) -> &[usize] {
+        &self.level.stride
+    }
+
+    /// The number of batch elements, empty ones included.
+    pub fn batch_size(&self) -> usize {
+        self.level.batch_size
+    }
+
+    /// Where the rows are.
+    pub fn device(&self) -> &Device {
+        self.rows().device()
+    }
+
+    /// The number of voxels of each batch element.
+    pub fn num_voxels(&self) -> Result<Vec<usize>> {
+        Ok(self.layout()?.lens().collect())
+    }
+
+    /// A copy on `device`, with the sets that this one was strided from.
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        if self.device() == device {
+            return Ok(self.clone());
+        }
+        let finer = self.finer.as_ref().map(|finer| finer.to_device(device).map(Arc::new)).transpose()?;
+        Ok(Self { finer, ..self.with_rows(self.rows().to_device(device)?) })
+    }
+
+    /// The voxels, `stride` times as large, that hold these. Coordinates are rounded down.
+    pub fn strided(&self, stride: impl Into<PerAxis>) -> Result<Self> {
+        let stride = self.scaled_stride(&stride.into(), false)?;
+        if stride == self.tensor_stride() {
+            return Ok(self.clone());
+        }
+        let level = self.derive(Derivation { stride, offsets: None })?;
+        Ok(Self { level, finer: Some(Arc::new(self.clone())) })
+    }
+
+    /// Other rows of the same grid and batch.
+    pub(super) fn with_rows(&self, rows: Array) -> Self {
+        Self {
+            finer: self.finer.clone(),
+            ..Self::assemble(rows, self.level.stride.clone(), self.batch_size())
+        }
+    }
+
+    pub(super) fn layout(&self) -> Result<&Ragged> {
+        cached(&self.level.layout, || {
+            let starts = rows::first_at_least(self.rows(), 0, self.batch_size() + 1)?.to_vec::<i32>()?;
+            Ragged::new("coordinates", starts.windows(2).map(|pair| (pair[1] - pair[0]) as usize))
+        })
+    }
+
+    /// The voxels of a kernel's result, and the link that leads there.
+    pub(super) fn apply(&self, kernel: &Kernel) -> Result<(Self, Link)> {
+        let stride = self.scaled_stride(&kernel.stride, kernel.is_transposed)?;
+        let offsets = kernel.offsets(if kernel.is_transposed { &stride } else { self.tensor_stride() })?;
+        let target = match &kernel.target {
+            Target::Given(target) => {
+                self.ensure_grid("target", target, &stride)?;
+                target.clone()
+            }
+            Target::Generated => Self {
+                level: self.derive(Derivation { stride, offsets: Some(offsets.clone()) })?,
+                finer: None,
+            },
+            Target::Implied if kernel.is_transposed => self.ancestor(&stride)?.clone(),
+            Target::Implied => self.strided(kernel.stride.clone())?,
+        };
+        let link = if kernel.is_transposed {
+            target.link_to(self, offsets).reversed()
+        } else {
+            self.link_to(&target, offsets)
+        };
+        Ok((target, link))
+    }
+
+    /// The link that brings each of `centers` these voxels at `offsets` from it.
+    pub(super) fn link_to(&self, centers: &Self, offsets: Vec<i32>) -> Link {
+        let (mut maps, key) = (lock(&self.level.maps), Arc::downgrade(&centers.level));
+        maps.retain(|(level, _)| level.strong_count() > 0);
+        let known = maps.iter().position(|(level, map)| level.ptr_eq(&key) && map.offsets == offsets);
+        let place = known.unwrap_or_else(|| {
+            let others = (!Arc::ptr_eq(&self.level, &centers.level)).then(|| centers.rows());
+            maps.push((key, Arc::new(KernelMap::new(others, self.rows(), offsets))));
+            maps.len() - 1
+        });
+        Link::new(Arc::clone(&maps[place].1))
+    }
+
+    /// Checks that `other` is on this device, and has this stride.
+    pub(super) fn ensure_grid(&self, argument: &str, other: &Self, stride: &[usize]) -> Result<()> {
+        other.rows().ensure_on(argument, self.device())?;
+        let theirs = other.tensor_stride();
+        ensure!(theirs == stride, argument, "has the tensor stride {theirs:?}, where {stride:?} is needed");
+        Ok(())
+    }
+
+    /// Checks that `other` has the same voxels. Sets that were made separately are compared on the host.
+    pub(super) fn ensure_same(&self, argument: &str, other: &Self) -> Result<()> {
+        self.ensure_grid(argument, other, self.tensor_stride())?;
+        let (ours, theirs) = (self.len(), other.len());
+        ensure!(
+            Arc::ptr_eq(&self.level, &other.level)
+                || (ours == theirs && self.rows().values::<i32>()? == other.rows().values::<i32>()?),
+            argument,
+            "is on different coordinates ({theirs} voxels against {ours}); use `union` or `onto` first"
+        );
+        Ok(())
+    }
+
+    fn scaled_stride(&self, factor: &PerAxis, divides: bool) -> Result<Vec<usize>> {
+        let (own, factor) = (self.tensor_stride(), factor.steps("stride", self.dims())?);
+        let pairs = || own.iter().zip(&factor);
+        if divides {
+            ensure!(
+                pairs().all(|(own, factor)| own % factor == 0),
+                "stride",
+                "{factor:?} does not divide the tensor stride {own:?}"
+            );
+            return Ok(pairs().map(|(own, factor)| own / factor).collect());
+        }
+        let coarser: Vec<usize> = pairs().map(|(own, factor)| own.saturating_mul(*factor)).collect();
+        PerAxis::from(&coarser[..]).steps("tensor stride", self.dims())
+    }
+
+    fn ancestor(&self, stride: &[usize]) -> Result<&Self> {
+        let mut sets = std::iter::successors(Some(self), |set| set.finer.as_deref());
+        sets.find(|set| set.tensor_stride() == stride).ok_or_else(|| {
+            let advice = "name the target with `onto`, or make the kernel `generative`";
+            Error::invalid(
+                "kernel",
+                format_args!("the input was not strided from a tensor stride of {stride:?}; {advice}"),
+            )
+        })
+    }
+
+    fn derive(&self, derivation: Derivation) -> Result<Arc<Level>> {
+        if let Some((_, level)) = lock(&self.level.derived).iter().find(|known| known.0 == derivation) {
+            return Ok(Arc::clone(level));
+        }
+        let cells = match &derivation.offsets {
+            None => rows::coarsen(self.rows(), &derivation.stride)?,
+            Some(offsets) => rows::shift(self.rows(), offsets)?,
+        };
+        let distinct = index::group(&cells)?.rows;
+        if derivation.offsets.is_some() {
+            rows::ensure_valid("generated coordinates", &distinct, &derivation.stride)?;
+        }
+        let level = Self::assemble(distinct, derivation.stride.clone(), self.batch_size()).level;
+        lock(&self.level.derived).push((derivation, Arc::clone(&level)));
+        Ok(level)
+    }
+
+    /// `[M, 1]`: the batch index of each row.
+    pub(super) fn batch_indices(&self) -> Result<Array> {
+        self.rows().narrow(1, 0, 1)
+    }
+}
+
+impl fmt::Debug for Coordinates {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (len, batch, stride) = (self.len(), self.batch_size(), self.tensor_stride());
+        write!(f, "Coordinates({len} voxels in a batch of {batch}, stride {stride:?}, on {})", self.device())
+    }
+}

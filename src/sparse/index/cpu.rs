@@ -1,0 +1,111 @@
+//! On the CPU, four columns make one 128-bit number, and a search is a merge of two sorted lists.
+
+use rayon::prelude::*;
+
+use super::Groups;
+use crate::Result;
+use crate::array::Array;
+use crate::device::parallel;
+
+const QUERIES_PER_TASK: usize = 1024;
+const COLUMNS_PER_PART: usize = 4;
+/// A cursor takes this many single steps before it searches by halving.
+const NEAR: usize = 8;
+
+/// Compares as its row does, and sums as its row does while no column overflows.
+type Key<const N: usize> = [i128; N];
+
+macro_rules! with_key_size {
+    ($width:expr, $function:ident($($argument:expr),+)) => {
+        match $width.div_ceil(COLUMNS_PER_PART) {
+            1 => $function::<1>($($argument),+),
+            2 => $function::<2>($($argument),+),
+            _ => $function::<4>($($argument),+),
+        }
+    };
+}
+
+#[inline(always)]
+fn key<const N: usize>(row: &[i32]) -> Key<N> {
+    let mut key = [0; N];
+    for (part, columns) in key.iter_mut().zip(row.chunks(COLUMNS_PER_PART)) {
+        *part = columns.iter().fold(0, |part, &value| (part << 32) + i128::from(value));
+    }
+    key
+}
+
+fn keys<const N: usize>(rows: &[i32], width: usize) -> impl IndexedParallelIterator<Item = Key<N>> {
+    rows.par_chunks(width).with_min_len(8 * QUERIES_PER_TASK).map(key)
+}
+
+pub(super) fn group(rows: &Array) -> Result<Groups> {
+    with_key_size!(rows.shape()[1], group_by_keys(rows))
+}
+
+fn group_by_keys<const N: usize>(rows: &Array) -> Result<Groups> {
+    let (values, width, device) = (rows.host::<i32>(), rows.shape()[1], rows.device());
+    let mut sorted: Vec<(Key<N>, i32)> =
+        keys(values, width).enumerate().map(|(at, key)| (key, at as i32)).collect();
+    sorted.par_sort_unstable();
+
+    let (mut distinct, mut spans, mut inverse, mut start) =
+        (Vec::new(), Vec::new(), vec![0; sorted.len()], 0);
+    for equal in sorted.chunk_by(|a, b| a.0 == b.0) {
+        distinct.extend_from_slice(&values[equal[0].1 as usize * width..][..width]);
+        equal.iter().for_each(|&(_, row)| inverse[row as usize] = spans.len() as i32);
+        spans.push([start, start + equal.len() as i32]);
+        start += equal.len() as i32;
+    }
+    let order: Vec<i32> = sorted.iter().map(|&(_, row)| row).collect();
+    Ok(Groups {
+        rows: Array::from_slice(&distinct, &[spans.len(), width], device)?,
+        inverse: Array::from_slice(&inverse, &[inverse.len()], device)?,
+        order: Array::from_slice(&order, &[order.len()], device)?,
+        spans: Array::from_rows(&spans, device)?,
+    })
+}
+
+pub(super) fn find(sorted: &Array, queries: &Array, offsets: &[i32], table: &mut [i32]) {
+    let width = sorted.shape()[1];
+    with_key_size!(width, find_by_keys(sorted.host(), queries.host(), offsets, width, table));
+}
+
+fn find_by_keys<const N: usize>(
+    sorted: &[i32],
+    queries: &[i32],
+    offsets: &[i32],
+    width: usize,
+    table: &mut [i32],
+) {
+    // The last key is above every query, which spares the cursors a check.
+    let sorted: Vec<Key<N>> = keys(sorted, width).chain([[i128::MAX; N]]).collect();
+    let mut offsets: Vec<(Key<N>, usize)> = offsets.chunks(width).map(key).zip(0..).collect();
+    offsets.sort_unstable();
+    let tasks =
+        queries.chunks(QUERIES_PER_TASK * width).zip(table.chunks_mut(QUERIES_PER_TASK * offsets.len()));
+    parallel::map(tasks, |(queries, table)| {
+        let (mut cursors, mut floor) = (vec![0; offsets.len()], 0);
+        for (query, found) in queries.chunks(width).zip(table.chunks_mut(offsets.len())) {
+            let query = key::<N>(query);
+            // A place is neither before that of the last query, nor before that of the last offset.
+            for ((offset, column), cursor) in offsets.iter().zip(&mut cursors) {
+                let wanted: Key<N> = std::array::from_fn(|part| query[part] + offset[part]);
+                *cursor = advance(&sorted, floor.max(*cursor), &wanted);
+                found[*column] = if sorted[*cursor] == wanted { *cursor as i32 } else { -1 };
+                floor = *cursor;
+            }
+            floor = 0;
+        }
+    });
+}
+
+/// The first place from `start` on whose key is not below `wanted`.
+#[inline(always)]
+fn advance<const N: usize>(sorted: &[Key<N>], mut start: usize, wanted: &Key<N>) -> usize {
+    // Most moves are of one or two places, which need no branch.
+    start += usize::from(sorted[start] < *wanted);
+    start += usize::from(sorted[start] < *wanted);
+    let rest = &sorted[start..];
+    let near = rest.iter().take(NEAR).position(|key| key >= wanted);
+    start + near.unwrap_or_else(|| rest.partition_point(|key| key < wanted))
+}

@@ -1,0 +1,120 @@
+//! On wgpu and CUDA, indices are merge-sorted by their rows, and a thread finds its row by halving.
+//! Only the number of results is read back.
+
+use super::Groups;
+use crate::Result;
+use crate::array::{Array, DType, Data};
+use crate::device::{Arg, Buffer, Gpu};
+use crate::formula::{Entry, Int, kernel_module};
+use crate::sparse::bands::{bands, rows_of};
+use crate::sparse::rows;
+
+/// The items that one thread sorts or merges.
+const LEAF: usize = 8;
+/// The values that one thread of a scan adds up.
+const CHUNK: usize = 32;
+
+kernel_module! {
+    static INDEX = ("sparse_index", |f| {
+        for name in ["len", "width", "run", "volume"] {
+            f.uniform::<Int>(name);
+        }
+    });
+}
+
+macro_rules! entry {
+    ($name:literal, $file:literal) => {
+        Entry {
+            name: $name,
+            group_size: 128,
+            wgsl: |_| vec![include_str!(concat!("../../../shaders/sparse/", $file, ".wgsl"))],
+        }
+    };
+}
+
+const SORT_FEW: Entry = entry!("sort_few", "sort");
+const MERGE_ORDERS: Entry = entry!("merge_orders", "sort");
+const MARK_HEADS: Entry = entry!("mark_heads", "sort");
+const COLLECT_GROUPS: Entry = entry!("collect_groups", "groups");
+const SUM_CHUNKS: Entry = entry!("sum_chunks", "scan");
+const SCAN_CHUNKS: Entry = entry!("scan_chunks", "scan");
+const FIND_ROWS: Entry = entry!("find_rows", "find");
+
+pub(super) fn group(gpu: &dyn Gpu, rows: &Array) -> Result<Groups> {
+    let (device, len, width) = (rows.device(), rows.shape()[0], rows.shape()[1]);
+    let params = INDEX.params().int("len", len).int("width", width);
+    let step = |entry, threads, order: &Buffer, target: &Buffer, run| {
+        let args = [Arg::read(rows.buffer()), Arg::read(order), Arg::write(target)];
+        INDEX.launch(gpu, entry, threads, &args, &params.clone().int("run", run))
+    };
+    let (mut order, mut spare) = (Buffer::new(device, len)?, Buffer::new(device, len)?);
+    step(SORT_FEW, len.div_ceil(LEAF), &spare, &order, 0)?;
+    for run in (0..).map(|level| LEAF << level).take_while(|&run| run < len) {
+        step(MERGE_ORDERS, len.div_ceil(LEAF), &order, &spare, run)?;
+        std::mem::swap(&mut order, &mut spare);
+    }
+    step(MARK_HEADS, len, &order, &spare, 0)?;
+    let heads_so_far = running_totals(gpu, &Array::new(spare, &[len], DType::I32))?;
+
+    let count = last_of(&heads_so_far)?;
+    let [distinct, inverse, spans] = [count * width, len, 2 * count].map(|words| Buffer::new(device, words));
+    let (distinct, inverse, spans) = (distinct?, inverse?, spans?);
+    let reads = [rows.buffer(), &order, heads_so_far.buffer()].map(Arg::read);
+    let args = [reads, [&distinct, &inverse, &spans].map(Arg::write)].concat();
+    INDEX.launch(gpu, COLLECT_GROUPS, len, &args, &params)?;
+    Ok(Groups {
+        rows: Array::new(distinct, &[count, width], DType::I32),
+        inverse: Array::new(inverse, &[len], DType::I32),
+        order: Array::new(order, &[len], DType::I32),
+        spans: Array::new(spans, &[count, 2], DType::I32),
+    })
+}
+
+pub(super) fn find(
+    gpu: &dyn Gpu,
+    sorted: &Array,
+    queries: &Array,
+    offsets: &[i32],
+    table: &Buffer,
+) -> Result<()> {
+    let (len, width) = (sorted.shape()[0], sorted.shape()[1]);
+    let (volume, offsets) =
+        (offsets.len() / width, Array::from_slice(offsets, &[offsets.len()], sorted.device())?);
+    let params = INDEX.params().int("len", len).int("width", width).int("volume", volume);
+    // WGSL has no empty bindings, and with a length of 0 the rows are never read.
+    let sorted = if len == 0 { &offsets } else { sorted };
+    bands(gpu, queries.shape()[0], volume.max(width), 64 * volume).try_for_each(|band| {
+        let args = [
+            Arg::read(sorted.buffer()),
+            rows_of(Arg::read(queries.buffer()), &band, width),
+            Arg::read(offsets.buffer()),
+            rows_of(Arg::write(table), &band, volume),
+        ];
+        INDEX.launch(gpu, FIND_ROWS, band.len() * volume, &args, &params)
+    })
+}
+
+/// Of the ones among `flags`, which are 0 or 1.
+pub(super) fn positions(gpu: &dyn Gpu, flags: &Array) -> Result<Array> {
+    let totals = running_totals(gpu, flags)?;
+    rows::first_at_least(&totals, 1, last_of(&totals)?)
+}
+
+/// The sum of each value and those before it.
+fn running_totals(gpu: &dyn Gpu, values: &Array) -> Result<Array> {
+    let (chunks, params) = (values.len().div_ceil(CHUNK), INDEX.params().int("len", values.len()));
+    let launch = |entry, earlier: &Array, len| {
+        let totals = Buffer::new(values.device(), len)?;
+        let args = [Arg::read(values.buffer()), Arg::read(earlier.buffer()), Arg::write(&totals)];
+        INDEX.launch(gpu, entry, chunks, &args, &params).map(|()| Array::new(totals, &[len], DType::I32))
+    };
+    // The first chunk does not read the totals of earlier ones.
+    let earlier =
+        if chunks > 1 { running_totals(gpu, &launch(SUM_CHUNKS, values, chunks)?)? } else { values.clone() };
+    launch(SCAN_CHUNKS, &earlier, values.len())
+}
+
+fn last_of(totals: &Array) -> Result<usize> {
+    let Some(last) = totals.len().checked_sub(1) else { return Ok(0) };
+    Ok(totals.narrow(0, last, 1)?.values::<i32>()?[0] as usize)
+}

@@ -1,0 +1,63 @@
+//! Sorting rows of integers, and finding rows among sorted ones.
+//!
+//! There is no hash table. Sorted rows give one order on every back end, keep neighbours close in
+//! memory, and stay sorted when an offset is added to all of them.
+
+mod cpu;
+mod gpu;
+
+use crate::Result;
+use crate::array::{Array, DType, checked_len};
+use crate::device::Buffer;
+use crate::formula::{Float, Int, formula};
+use crate::math::Real;
+
+/// `P` rows, gathered into `M` groups of equal ones.
+#[derive(Clone, Debug)]
+pub(super) struct Groups {
+    /// `[M, W]`: the distinct rows, in ascending order.
+    pub(super) rows: Array,
+    /// `[P]`: the group of each row.
+    pub(super) inverse: Array,
+    /// `[P]`: the rows by group, and within a group by index.
+    pub(super) order: Array,
+    /// `[M, 2]`: where each group starts and ends in `order`.
+    pub(super) spans: Array,
+}
+
+pub(super) fn group(rows: &Array) -> Result<Groups> {
+    match rows.device().gpu() {
+        Some(gpu) => gpu::group(gpu, rows),
+        None => cpu::group(rows),
+    }
+}
+
+/// `[Q, K]`: the index in `sorted` of each of the sorted `queries` plus each of `K` rows of offsets, or -1.
+pub(super) fn find(sorted: &Array, queries: &Array, offsets: &[i32]) -> Result<Array> {
+    let (device, shape) = (sorted.device(), [queries.shape()[0], offsets.len() / sorted.shape()[1]]);
+    let mut table = Buffer::new(device, checked_len(&shape, device)?)?;
+    match device.gpu() {
+        Some(gpu) => gpu::find(gpu, sorted, queries, offsets, &table)?,
+        None => cpu::find(sorted, queries, offsets, bytemuck::cast_slice_mut(table.host_mut())),
+    }
+    Ok(Array::new(table, &shape, DType::I32))
+}
+
+formula! {
+    static FLAG_POSITIVE = forward_only("flag_positive", |f| {
+        let ([float], [integer]) = (f.input::<Float, 1>("floats"), f.input::<Int, 1>("integers"));
+        f.output("flags", [(float.is_positive() | Int::from(0).less(integer)).select(Int::from(1), 0.into())]);
+    });
+}
+
+/// The positions of the floats or integers that are above 0.
+pub(super) fn positive(values: &Array) -> Result<Array> {
+    let (input, len) = (if values.dtype() == DType::I32 { "integers" } else { "floats" }, values.len());
+    let flags: &Array = &FLAG_POSITIVE.call(values.device(), len).constant(input, values).run(&[len])?;
+    if let Some(gpu) = flags.device().gpu() {
+        return gpu::positions(gpu, flags);
+    }
+    let kept: Vec<i32> =
+        (0..).zip(flags.host::<i32>()).filter(|(_, flag)| **flag != 0).map(|(at, _)| at).collect();
+    Array::from_slice(&kept, &[kept.len()], flags.device())
+}

@@ -1,0 +1,210 @@
+//! The shape of a convolution or a pooling window, and where its results go.
+
+use super::Coordinates;
+use crate::Result;
+use crate::error::ensure;
+
+/// Bounds strides and offsets, so that adding one to a coordinate cannot overflow.
+const MAX_STEP: usize = 1 << 28;
+const MAX_VOLUME: usize = 1 << 16;
+
+/// One value for all axes, or one for each. Pass a number, an array or a slice.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PerAxis<T = usize>(Vec<T>);
+
+macro_rules! per_axis_from {
+    ($($type:ty),+) => {$(
+        impl From<$type> for PerAxis<$type> {
+            fn from(value: $type) -> Self {
+                Self(vec![value])
+            }
+        }
+
+        impl<const D: usize> From<[$type; D]> for PerAxis<$type> {
+            fn from(values: [$type; D]) -> Self {
+                Self(values.to_vec())
+            }
+        }
+
+        impl From<&[$type]> for PerAxis<$type> {
+            fn from(values: &[$type]) -> Self {
+                Self(values.to_vec())
+            }
+        }
+    )+};
+}
+
+per_axis_from!(usize, f32, i32);
+
+impl<T: Copy> PerAxis<T> {
+    pub(super) fn expand(&self, argument: &str, dims: usize) -> Result<Vec<T>> {
+        let len = self.0.len();
+        ensure!(len == 1 || len == dims, argument, "has {len} values, but the coordinates have {dims} axes");
+        Ok(self.0.iter().copied().cycle().take(dims).collect())
+    }
+}
+
+impl PerAxis {
+    /// As [`Self::expand`], for sizes, strides and dilations.
+    pub(super) fn steps(&self, argument: &str, dims: usize) -> Result<Vec<usize>> {
+        let steps = self.expand(argument, dims)?;
+        let is_valid = steps.iter().all(|step| (1..=MAX_STEP).contains(step));
+        ensure!(is_valid, argument, "must be from 1 to {MAX_STEP}, got {steps:?}");
+        Ok(steps)
+    }
+}
+
+/// The offsets that a convolution or a pooling window covers, and the voxels on which its result lies.
+///
+/// Offsets count cells of the finer of the input and the result. A plain kernel gives voxel `c` the
+/// inputs at `c + offset`. With a stride of 1 the result has the input's voxels, and otherwise
+/// those of [`Coordinates::strided`].
+///
+/// ```
+/// use ferro3d::sparse::Kernel;
+///
+/// let down = Kernel::cube(2).with_stride(2);
+/// let up = down.clone().transposed();
+/// assert_eq!(up.volume(3)?, 8);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    region: Region,
+    pub(super) stride: PerAxis,
+    dilation: PerAxis,
+    pub(super) is_transposed: bool,
+    pub(super) target: Target,
+}
+
+#[derive(Clone, Debug)]
+enum Region {
+    Cube(PerAxis),
+    Cross(PerAxis),
+    Custom(Vec<Vec<i32>>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Target {
+    /// What the stride implies.
+    Implied,
+    Generated,
+    Given(Coordinates),
+}
+
+impl Kernel {
+    /// A box, in which the first axis varies fastest. An odd size is centred, and an even one starts at 0.
+    pub fn cube(size: impl Into<PerAxis>) -> Self {
+        Self::of(Region::Cube(size.into()))
+    }
+
+    /// The centre and then, for each axis, the offsets from 1 up and those up to -1. Sizes must be odd.
+    pub fn cross(size: impl Into<PerAxis>) -> Self {
+        Self::of(Region::Cross(size.into()))
+    }
+
+    /// Any offsets, in the order of the weights.
+    pub fn custom(offsets: impl IntoIterator<Item: AsRef<[i32]>>) -> Self {
+        Self::of(Region::Custom(offsets.into_iter().map(|offset| offset.as_ref().to_vec()).collect()))
+    }
+
+    fn of(region: Region) -> Self {
+        Self { region, stride: 1.into(), dilation: 1.into(), is_transposed: false, target: Target::Implied }
+    }
+
+    /// Sets how many times coarser the result is or, if transposed, how many times finer. The default is 1.
+    pub fn with_stride(self, stride: impl Into<PerAxis>) -> Self {
+        Self { stride: stride.into(), ..self }
+    }
+
+    /// Sets what the offsets are multiplied by. The default is 1.
+    pub fn with_dilation(self, dilation: impl Into<PerAxis>) -> Self {
+        Self { dilation: dilation.into(), ..self }
+    }
+
+    /// Sends the input at `c` to `c + offset`. The result lies on the voxels that the input's were strided from.
+    pub fn transposed(self) -> Self {
+        Self { is_transposed: true, ..self }
+    }
+
+    /// As [`Self::transposed`], but the result has every voxel `c + offset`.
+    pub fn generative(self) -> Self {
+        Self { is_transposed: true, target: Target::Generated, ..self }
+    }
+
+    /// Puts the result on these voxels.
+    pub fn onto(self, target: &Coordinates) -> Self {
+        Self { target: Target::Given(target.clone()), ..self }
+    }
+
+    /// The number of offsets in `dims` dimensions, which is the first axis of the weights.
+    pub fn volume(&self, dims: usize) -> Result<usize> {
+        Ok(self.unit_offsets(dims)?.len())
+    }
+
+    /// Rows of a batch offset of 0 and an offset for each axis, on a grid of this stride.
+    pub(super) fn offsets(&self, tensor_stride: &[usize]) -> Result<Vec<i32>> {
+        let (dims, mut rows) = (tensor_stride.len(), Vec::new());
+        let dilation = self.dilation.steps("dilation", dims)?;
+        for offset in self.unit_offsets(dims)? {
+            rows.push(0);
+            for axis in 0..dims {
+                let reach = i128::from(offset[axis]) * dilation[axis] as i128 * tensor_stride[axis] as i128;
+                ensure!(reach.abs() <= MAX_STEP as i128, "kernel", "reaches {reach}, beyond {MAX_STEP}");
+                rows.push(reach as i32);
+            }
+        }
+        Ok(rows)
+    }
+
+    fn unit_offsets(&self, dims: usize) -> Result<Vec<Vec<i32>>> {
+        super::coordinates::ensure_dims("dims", dims)?;
+        let ensure_volume = |volume: usize| {
+            ensure!((1..=MAX_VOLUME).contains(&volume), "kernel", "must have 1 to {MAX_VOLUME} offsets");
+            Ok(volume)
+        };
+        match &self.region {
+            Region::Cube(size) => {
+                let size = size.steps("kernel size", dims)?;
+                let volume = ensure_volume(size.iter().fold(1, |volume, &len| len.saturating_mul(volume)))?;
+                Ok((0..volume).map(|index| cube_offset(&size, index)).collect())
+            }
+            Region::Cross(size) => {
+                let size = size.steps("kernel size", dims)?;
+                ensure!(
+                    size.iter().all(|len| len % 2 == 1),
+                    "kernel size",
+                    "a cross must be odd, got {size:?}"
+                );
+                ensure_volume(1 + size.iter().map(|len| len - 1).sum::<usize>())?;
+                let along =
+                    |axis, step| (0..dims).map(|other| if other == axis { step } else { 0 }).collect();
+                let arm = |axis: usize| {
+                    let radius = size[axis] as i32 / 2;
+                    (1..=radius).chain(-radius..0).map(move |step| along(axis, step))
+                };
+                Ok([along(0, 0)].into_iter().chain((0..dims).flat_map(arm)).collect())
+            }
+            Region::Custom(offsets) => {
+                ensure_volume(offsets.len())?;
+                for (index, offset) in offsets.iter().enumerate() {
+                    ensure!(
+                        offset.len() == dims,
+                        "kernel",
+                        "offset {index} is {offset:?}, and there are {dims} axes"
+                    );
+                }
+                Ok(offsets.clone())
+            }
+        }
+    }
+}
+
+fn cube_offset(size: &[usize], mut index: usize) -> Vec<i32> {
+    let along = |&len: &usize| {
+        let place = index % len;
+        index /= len;
+        place as i32 - if len % 2 == 1 { len as i32 / 2 } else { 0 }
+    };
+    size.iter().map(along).collect()
+}

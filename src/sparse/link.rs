@@ -1,0 +1,78 @@
+//! Kernel maps: which row of one set of voxels lies at each offset from each row of another.
+
+use std::sync::{Arc, OnceLock};
+
+use super::index;
+use crate::Result;
+use crate::array::Array;
+
+/// The pairs `(c, c + offset)`, with `c` among the centres. Each direction's table is made at first use.
+#[derive(Debug)]
+pub(super) struct KernelMap {
+    centers: Array,
+    neighbors: Array,
+    /// `[K, 1 + D]`.
+    pub(super) offsets: Vec<i32>,
+    /// Whether the one table serves both directions, with its columns reversed for the second.
+    is_symmetric: bool,
+    tables: [OnceLock<Array>; 2],
+}
+
+/// A [`KernelMap`], and the direction in which features cross it.
+#[derive(Clone, Debug)]
+pub(super) struct Link {
+    map: Arc<KernelMap>,
+    is_transposed: bool,
+}
+
+/// For each result, the row of the source that each offset brings, or -1.
+pub(super) struct Table {
+    /// `[results, K]`.
+    pub(super) sources: Array,
+    /// Whether column `k` belongs to offset `K - 1 - k`.
+    pub(super) is_mirrored: bool,
+}
+
+impl KernelMap {
+    /// Without `centers`, they are the neighbours themselves.
+    pub(super) fn new(centers: Option<&Array>, neighbors: &Array, offsets: Vec<i32>) -> Self {
+        let rows = || offsets.chunks(neighbors.shape()[1]);
+        let is_symmetric = centers.is_none()
+            && rows().flatten().zip(rows().rev().flatten()).all(|(offset, mirrored)| *offset == -mirrored);
+        let (centers, neighbors) = (centers.unwrap_or(neighbors).clone(), neighbors.clone());
+        Self { centers, neighbors, offsets, is_symmetric, tables: Default::default() }
+    }
+}
+
+impl Link {
+    /// From the neighbours to the centres.
+    pub(super) fn new(map: Arc<KernelMap>) -> Self {
+        Self { map, is_transposed: false }
+    }
+
+    pub(super) fn reversed(&self) -> Self {
+        Self { is_transposed: !self.is_transposed, ..self.clone() }
+    }
+
+    pub(super) fn volume(&self) -> usize {
+        self.map.offsets.len() / self.map.centers.shape()[1]
+    }
+
+    pub(super) fn table(&self) -> Result<Table> {
+        let KernelMap { centers, neighbors, offsets, is_symmetric, tables } = &*self.map;
+        let looks_back = self.is_transposed && !is_symmetric;
+        let sources = cached(&tables[usize::from(looks_back)], || match looks_back {
+            true => index::find(centers, neighbors, &Vec::from_iter(offsets.iter().map(|offset| -offset))),
+            false => index::find(neighbors, centers, offsets),
+        })?;
+        Ok(Table { sources: sources.clone(), is_mirrored: self.is_transposed && *is_symmetric })
+    }
+}
+
+/// No lock is held while the value is made, as rayon may run another job on this thread meanwhile.
+pub(super) fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
+    }
+}

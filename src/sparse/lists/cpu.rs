@@ -1,0 +1,90 @@
+//! Lists on the CPU. The loops run along a row's channels, which the compiler vectorises.
+
+use super::{Job, Lists};
+use crate::Result;
+use crate::array::{Array, DType, checked_len};
+use crate::device::{Buffer, parallel};
+
+const VALUES_PER_TASK: usize = 1 << 14;
+const ROWS_PER_PARTIAL: usize = 1024;
+
+impl Lists {
+    /// Calls `visit` with each row of a result's list, and its place in the list.
+    #[inline(always)]
+    fn walk(&self, result: usize, mut visit: impl FnMut(usize, usize)) {
+        let rows = match self {
+            Self::Table(table) => {
+                let width = table.shape().get(1).copied().unwrap_or(1);
+                &table.host::<i32>()[result * width..][..width]
+            }
+            Self::Spans { spans, order } => {
+                let [start, end] = spans.host::<[u32; 2]>()[result].map(|edge| edge as usize);
+                let Some(order) = order else { return (start..end).for_each(|row| visit(row, row - start)) };
+                &order.host()[start..end]
+            }
+        };
+        rows.iter()
+            .enumerate()
+            .filter(|(_, row)| **row >= 0)
+            .for_each(|(place, row)| visit(*row as usize, place));
+    }
+}
+
+pub(super) fn reduce(lists: &Lists, values: &Array, job: Job<'_>, results: &mut [u32]) {
+    let (channels, values) = (values.shape()[1], values.host::<f32>());
+    let (rows_per_task, row_of) =
+        (VALUES_PER_TASK.div_ceil(channels), |row: usize| &values[row * channels..][..channels]);
+    let tasks = results.chunks_mut(rows_per_task * channels).zip((0..).step_by(rows_per_task));
+    parallel::map(tasks, |(results, first)| {
+        let mut best = vec![0.0; channels];
+        results.fill(if matches!(job, Job::FindMax) { u32::MAX } else { 0 });
+        for (words, result) in results.chunks_mut(channels).zip(first..) {
+            match job {
+                Job::Sum => lists.walk(result, |row, _| {
+                    let sums: &mut [f32] = bytemuck::cast_slice_mut(words);
+                    sums.iter_mut().zip(row_of(row)).for_each(|(sum, value)| *sum += value);
+                }),
+                Job::Weigh { weights, is_mirrored } => lists.walk(result, |row, place| {
+                    let offset = if is_mirrored { weights.shape()[0] - 1 - place } else { place };
+                    add_products(
+                        bytemuck::cast_slice_mut(words),
+                        row_of(row),
+                        &weights.host()[offset * channels..],
+                    );
+                }),
+                Job::FindMax => lists.walk(result, |row, _| {
+                    for ((winner, best), &value) in words.iter_mut().zip(&mut best).zip(row_of(row)) {
+                        let wins = (*winner == u32::MAX) | (value > *best) | value.is_nan();
+                        (*winner, *best) = if wins { (row as u32, value) } else { (*winner, *best) };
+                    }
+                }),
+            }
+        }
+    });
+}
+
+/// `[parts, K, C]`, to be summed over its first axis.
+pub(super) fn partial_weight_gradients(sources: &Array, values: &Array, grad: &Array) -> Result<Array> {
+    let ([rows, volume], channels) = ([0, 1].map(|axis| sources.shape()[axis]), values.shape()[1]);
+    let shape = [rows.div_ceil(ROWS_PER_PARTIAL), volume, channels];
+    let mut partials = Buffer::zeroed(values.device(), checked_len(&shape, values.device())?)?;
+    let (lists, values, grad) = (Lists::Table(sources.clone()), values.host::<f32>(), grad.host::<f32>());
+    let tasks = bytemuck::cast_slice_mut(partials.host_mut()).chunks_mut(volume * channels);
+    parallel::map(tasks.zip((0..).step_by(ROWS_PER_PARTIAL)), |(sums, first)| {
+        for result in first..rows.min(first + ROWS_PER_PARTIAL) {
+            lists.walk(result, |row, offset| {
+                add_products(
+                    &mut sums[offset * channels..][..channels],
+                    &values[row * channels..],
+                    &grad[result * channels..],
+                );
+            });
+        }
+    });
+    Ok(Array::new(partials, &shape, DType::F32))
+}
+
+#[inline(always)]
+fn add_products(sums: &mut [f32], left: &[f32], right: &[f32]) {
+    sums.iter_mut().zip(left).zip(right).for_each(|((sum, left), right)| *sum += left * right);
+}

@@ -1,0 +1,228 @@
+//! A residual block, and the U-Net of Choy, Gwak and Savarese (2019).
+
+use std::borrow::Borrow;
+
+use tch::Tensor;
+use tch::nn::Path;
+
+use super::{Activation, BatchNorm, Convolution, ConvolutionConfig, Layer, Sequential};
+use crate::Result;
+use crate::distributed::World;
+use crate::error::ensure;
+use crate::sparse::{Kernel, SparseTensor};
+
+/// A stride of 2 at each of more levels would leave the range of coordinates.
+const MAX_LEVELS: usize = 24;
+
+/// Two convolutions with batch norm, added to the input: MinkowskiEngine's `BasicBlock`.
+#[derive(Debug)]
+pub struct ResidualBlock {
+    first: (Convolution, BatchNorm),
+    second: (Convolution, BatchNorm),
+    /// Brings the input to the shape of the result, where they differ.
+    shortcut: Option<(Convolution, BatchNorm)>,
+}
+
+impl ResidualBlock {
+    /// A block of 3 by 3 by 3 kernels, or their like in `dims` dimensions, that keeps its input's voxels.
+    pub fn new<'a>(
+        path: impl Borrow<Path<'a>>,
+        in_channels: usize,
+        out_channels: usize,
+        dims: usize,
+    ) -> Result<Self> {
+        Self::strided(path, in_channels, out_channels, dims, 1)
+    }
+
+    /// A block whose first convolution and shortcut have a stride.
+    pub fn strided<'a>(
+        path: impl Borrow<Path<'a>>,
+        in_channels: usize,
+        out_channels: usize,
+        dims: usize,
+        stride: usize,
+    ) -> Result<Self> {
+        let (path, shortcut) = (path.borrow(), path.borrow() / "downsample");
+        let pair =
+            |convolution: Path<'_>, norm: Path<'_>, channels, size: usize, stride: usize| -> Result<_> {
+                let config = ConvolutionConfig::new(Kernel::cube(size).with_stride(stride)).with_dims(dims);
+                Ok((
+                    Convolution::new(convolution, channels, out_channels, config)?,
+                    BatchNorm::new(norm, out_channels)?,
+                ))
+            };
+        let differs = in_channels != out_channels || stride != 1;
+        Ok(Self {
+            first: pair(path / "conv1", path / "norm1", in_channels, 3, stride)?,
+            second: pair(path / "conv2", path / "norm2", out_channels, 3, 1)?,
+            shortcut: differs
+                .then(|| pair(&shortcut / 0, &shortcut / 1, in_channels, 1, stride))
+                .transpose()?,
+        })
+    }
+
+    /// Synchronises its batch norms, as [`BatchNorm::with_world`] does.
+    pub fn with_world(self, world: &World) -> Self {
+        let join = |(convolution, norm): (Convolution, BatchNorm)| (convolution, norm.with_world(world));
+        Self { first: join(self.first), second: join(self.second), shortcut: self.shortcut.map(join) }
+    }
+}
+
+impl Layer for ResidualBlock {
+    fn forward_t(&self, input: &SparseTensor<Tensor>, train: bool) -> Result<SparseTensor<Tensor>> {
+        let run = |(convolution, norm): &(Convolution, BatchNorm), x| {
+            norm.forward_t(&convolution.forward_t(x, train)?, train)
+        };
+        let hidden = Activation::Relu.forward_t(&run(&self.first, input)?, train)?;
+        let residual = run(&self.second, &hidden)?;
+        let shortcut = self.shortcut.as_ref().map_or_else(|| Ok(input.clone()), |pair| run(pair, input))?;
+        Activation::Relu.forward_t(&residual.add(&shortcut)?, train)
+    }
+}
+
+/// The sizes of a [`MinkUNet`]. The default is MinkowskiEngine's `MinkUNet34C`.
+#[derive(Clone, Debug)]
+pub struct MinkUNetConfig {
+    planes: Vec<usize>,
+    layers: Vec<usize>,
+    stem_channels: usize,
+    stem_size: usize,
+    dims: usize,
+    world: World,
+}
+
+impl Default for MinkUNetConfig {
+    fn default() -> Self {
+        Self::new(&[32, 64, 128, 256, 256, 128, 96, 96], &[2, 3, 4, 6, 2, 2, 2, 2])
+    }
+}
+
+impl MinkUNetConfig {
+    /// The channels and the number of residual blocks of each stage: those on the way down, and then as
+    /// many on the way up. They are MinkowskiEngine's `PLANES` and `LAYERS`.
+    pub fn new(planes: &[usize], layers: &[usize]) -> Self {
+        let (planes, layers) = (planes.to_vec(), layers.to_vec());
+        Self { planes, layers, stem_channels: 32, stem_size: 5, dims: 3, world: World::alone() }
+    }
+
+    /// Sets the channels and the kernel size of the first convolution. The defaults are 32 and 5.
+    pub fn with_stem(self, stem_channels: usize, stem_size: usize) -> Self {
+        Self { stem_channels, stem_size, ..self }
+    }
+
+    /// Sets the number of spatial axes. The default is 3.
+    pub fn with_dims(self, dims: usize) -> Self {
+        Self { dims, ..self }
+    }
+
+    /// Synchronises every batch norm, as [`BatchNorm::with_world`] does.
+    pub fn with_world(self, world: &World) -> Self {
+        Self { world: world.clone(), ..self }
+    }
+
+    /// A convolution, batch norm and ReLU.
+    fn unit(
+        &self,
+        convolution: Path<'_>,
+        norm: Path<'_>,
+        [from, to]: [usize; 2],
+        kernel: Kernel,
+    ) -> Result<Sequential> {
+        Ok(Sequential::default()
+            .then(Convolution::new(
+                convolution,
+                from,
+                to,
+                ConvolutionConfig::new(kernel).with_dims(self.dims),
+            )?)
+            .then(BatchNorm::new(norm, to)?.with_world(&self.world))
+            .then(Activation::Relu))
+    }
+
+    fn blocks(&self, path: &Path<'_>, stage: usize, in_channels: usize) -> Result<Sequential> {
+        let (path, planes) = (path / format!("block{}", stage + 1), self.planes[stage]);
+        (0..self.layers[stage]).try_fold(Sequential::default(), |blocks, index| {
+            let from = if index == 0 { in_channels } else { planes };
+            Ok(blocks
+                .then(ResidualBlock::new(&path / index, from, planes, self.dims)?.with_world(&self.world)))
+        })
+    }
+}
+
+/// A U-Net of residual blocks, which gives each input voxel `out_channels` values.
+#[derive(Debug)]
+pub struct MinkUNet {
+    stem: Sequential,
+    down: Vec<Sequential>,
+    /// What comes before and after each skip connection.
+    up: Vec<(Sequential, Sequential)>,
+    head: Convolution,
+}
+
+impl MinkUNet {
+    /// Makes its variables under `path`.
+    pub fn new<'a>(
+        path: impl Borrow<Path<'a>>,
+        in_channels: usize,
+        out_channels: usize,
+        config: &MinkUNetConfig,
+    ) -> Result<Self> {
+        let (path, MinkUNetConfig { planes, layers, .. }) = (path.borrow(), config);
+        let levels = planes.len() / 2;
+        ensure!(
+            planes.len() % 2 == 0 && levels <= MAX_LEVELS,
+            "planes",
+            "expected an even number up to {}, got {}",
+            2 * MAX_LEVELS,
+            planes.len()
+        );
+        ensure!(
+            layers.len() == planes.len() && !layers.contains(&0),
+            "layers",
+            "expected {} numbers above 0, got {layers:?}",
+            planes.len()
+        );
+        let (halve, mut channels) = (Kernel::cube(2).with_stride(2), config.stem_channels);
+        let stem = config.unit(
+            path / "conv0p1s1",
+            path / "bn0",
+            [in_channels, channels],
+            Kernel::cube(config.stem_size),
+        )?;
+
+        let (mut down, mut up, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
+        for (stage, &planes) in planes[..levels].iter().enumerate() {
+            let names = [format!("conv{}p{}s2", stage + 1, 1 << stage), format!("bn{}", stage + 1)];
+            let unit = config.unit(path / &names[0], path / &names[1], [channels; 2], halve.clone())?;
+            down.push(unit.then(config.blocks(path, stage, channels)?));
+            skipped.push(std::mem::replace(&mut channels, planes));
+        }
+        for (stage, skipped) in (levels..).zip(skipped.into_iter().rev()) {
+            let names = [format!("convtr{stage}p{}s2", 1 << (2 * levels - stage)), format!("bntr{stage}")];
+            let unit = config.unit(
+                path / &names[0],
+                path / &names[1],
+                [channels, planes[stage]],
+                halve.clone().transposed(),
+            )?;
+            channels = planes[stage];
+            up.push((unit, config.blocks(path, stage, channels + skipped)?));
+        }
+        let head = ConvolutionConfig::new(Kernel::cube(1)).with_dims(config.dims).with_bias(true);
+        Ok(Self { stem, down, up, head: Convolution::new(path / "final", channels, out_channels, head)? })
+    }
+}
+
+impl Layer for MinkUNet {
+    fn forward_t(&self, input: &SparseTensor<Tensor>, train: bool) -> Result<SparseTensor<Tensor>> {
+        let (mut x, mut skipped) = (self.stem.forward_t(input, train)?, Vec::new());
+        for stage in &self.down {
+            let coarser = stage.forward_t(&x, train)?;
+            skipped.push(std::mem::replace(&mut x, coarser));
+        }
+        for ((unit, blocks), skipped) in self.up.iter().zip(skipped.iter().rev()) {
+            x = blocks.forward_t(&SparseTensor::concat(&[&unit.forward_t(&x, train)?, skipped])?, train)?;
+        }
+        self.head.forward_t(&x, train)
+    }
+}

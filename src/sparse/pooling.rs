@@ -1,0 +1,58 @@
+//! Pooling over a window or over a whole batch element, and the way back.
+
+use super::lists::{Lists, Route};
+use super::{Coordinates, Kernel, Pooling, SparseTensor};
+use crate::Result;
+use crate::array::{Array, Data};
+use crate::error::ensure;
+
+impl<A: Data> SparseTensor<A> {
+    /// Pools the occupied voxels in the kernel's window.
+    pub fn pool(&self, kernel: &Kernel, pooling: Pooling) -> Result<Self> {
+        let (target, link) = self.coordinates().apply(kernel)?;
+        self.like(target, &Route::Link(link).pool(self.features(), pooling)?)
+    }
+
+    /// Pools with the [`transposed`](Kernel::transposed) kernel: each finer voxel gets those whose window covers it.
+    pub fn unpool(&self, kernel: &Kernel, pooling: Pooling) -> Result<Self> {
+        self.pool(&kernel.clone().transposed(), pooling)
+    }
+
+    /// Pools each batch element into one voxel at the origin, so the features are `[N, C]`.
+    pub fn global_pool(&self, pooling: Pooling) -> Result<Self> {
+        let own = self.coordinates();
+        let (batch, width) = (own.batch_size(), 1 + own.dims());
+        let origins: Vec<i32> =
+            (0..batch * width).map(|at| if at % width == 0 { (at / width) as i32 } else { 0 }).collect();
+        let origins = own.with_rows(Array::from_slice(&origins, &[batch, width], own.device())?);
+        self.like(origins, &own.route_to_elements()?.pool(self.features(), pooling)?)
+    }
+
+    /// Gives each voxel the row of its batch element in `features [N, C]`, such as those of
+    /// [`global_pool`](Self::global_pool). Then [`add`](Self::add), [`mul`](Self::mul) or
+    /// [`concat`](Self::concat) the result.
+    pub fn broadcast(&self, features: &A) -> Result<Self> {
+        let own = self.coordinates();
+        own.ensure_features(features, own.batch_size(), "batch elements")?;
+        self.like(own.clone(), &own.route_to_elements()?.reversed().pool(features, Pooling::Sum)?)
+    }
+
+    /// Gives each channel of each batch element a mean of 0 and a variance of 1. `epsilon` is added to the variance.
+    pub fn instance_norm(&self, epsilon: f32) -> Result<Self> {
+        ensure!(epsilon > 0.0 && epsilon.is_finite(), "epsilon", "must be finite and above 0, got {epsilon}");
+        let route = self.coordinates().route_to_elements()?;
+        let spread = |rows: &A| route.reversed().pool(rows, Pooling::Sum);
+        let centered = self.features().sub(&spread(&route.pool(self.features(), Pooling::Average)?)?)?;
+        let deviations = route.pool(&centered.square()?, Pooling::Average)?.affine(1.0, epsilon)?.sqrt()?;
+        self.like(self.coordinates().clone(), &centered.div(&spread(&deviations)?)?)
+    }
+}
+
+impl Coordinates {
+    /// A tree, so that long sums are accurate and fill a GPU.
+    fn route_to_elements(&self) -> Result<Route> {
+        let levels = self.layout()?.levels().iter();
+        let levels = levels.map(|spans| Ok(Lists::Spans { spans: spans.on(self.device())?, order: None }));
+        Ok(Route::Stages([levels.collect::<Result<_>>()?, vec![Lists::Table(self.batch_indices()?)]]))
+    }
+}

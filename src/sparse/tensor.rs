@@ -1,0 +1,118 @@
+//! Features on coordinates.
+
+use std::fmt;
+
+use super::Coordinates;
+use crate::array::{Array, DType, Data, ensure_shape};
+use crate::error::ensure;
+use crate::{Device, Result};
+
+/// A row of features for each of some [`Coordinates`], in their order. Clones share both.
+///
+/// Features may be `F32`, `F16` or `BF16`. Every method computes in `F32` and gives the type that it got.
+pub struct SparseTensor<A: Data = Array> {
+    coordinates: Coordinates,
+    features: A,
+}
+
+impl SparseTensor {
+    /// This tensor on `device`. Gradients flow back.
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        Self::on(&self.coordinates.to_device(device)?, &self.features.to_device(device)?)
+    }
+}
+
+impl<A: Data> SparseTensor<A> {
+    /// Puts `features [M, C]` on coordinates that exist, and so shares their kernel maps.
+    pub fn on(coordinates: &Coordinates, features: &A) -> Result<Self> {
+        coordinates.ensure_features(features, coordinates.len(), "voxels")?;
+        Ok(Self { coordinates: coordinates.clone(), features: features.share() })
+    }
+
+    /// The occupied voxels.
+    pub fn coordinates(&self) -> &Coordinates {
+        &self.coordinates
+    }
+
+    /// `[M, C]`.
+    pub fn features(&self) -> &A {
+        &self.features
+    }
+
+    /// The number of features of a voxel.
+    pub fn channels(&self) -> usize {
+        self.features.shape()[1]
+    }
+
+    /// The type of the features.
+    pub fn dtype(&self) -> DType {
+        self.features.element_type()
+    }
+
+    /// The same voxels with other `features [M, C]`.
+    pub fn with_features(&self, features: &A) -> Result<Self> {
+        Self::on(&self.coordinates, features)
+    }
+
+    /// The same voxels with a function of the features, such as an activation.
+    pub fn map(&self, function: impl FnOnce(&A) -> Result<A>) -> Result<Self> {
+        self.like(self.coordinates.clone(), &function(&self.features)?)
+    }
+
+    /// The features as another type of float. Gradients pass through.
+    pub fn cast(&self, dtype: DType) -> Result<Self> {
+        self.with_features(&self.features.cast(dtype)?)
+    }
+
+    /// A copy with the other kind of data, without history.
+    pub fn convert<B: Data>(&self) -> Result<SparseTensor<B>> {
+        let features = B::from_array(&self.features.to_array()?)?.cast(self.dtype())?;
+        SparseTensor::on(&self.coordinates.to_device(&features.location()?)?, &features)
+    }
+
+    /// For each batch element, its coordinates `[M, D]` and its features `[M, C]`.
+    pub fn split(&self) -> Result<Vec<(A, A)>> {
+        let (layout, dims) = (self.coordinates.layout()?, self.coordinates.dims());
+        let cells = layout.split(&A::from_array(&self.coordinates.rows().narrow(1, 1, dims)?)?)?;
+        let features = layout.split(&self.features)?.into_iter().map(|features| features.cast(self.dtype()));
+        cells.into_iter().zip(features).map(|(cells, features)| Ok((cells, features?))).collect()
+    }
+
+    /// A result, in the type of this tensor.
+    pub(super) fn like(&self, coordinates: Coordinates, features: &A) -> Result<Self> {
+        Self::on(&coordinates, features)?.cast(self.dtype())
+    }
+}
+
+impl Coordinates {
+    pub(super) fn ensure_floats(&self, argument: &str, data: &impl Data) -> Result<()> {
+        data.ensure_on(argument, self.device())?;
+        ensure!(data.element_type() != DType::I32, argument, "expected floats");
+        Ok(())
+    }
+
+    pub(super) fn ensure_features(&self, features: &impl Data, expected: usize, of: &str) -> Result<()> {
+        self.ensure_floats("features", features)?;
+        let [rows, _] = ensure_shape("features", features, ["M", "C"])?;
+        ensure!(rows == expected, "features", "has {rows} rows, but there are {expected} {of}");
+        Ok(())
+    }
+}
+
+impl<A: Data> Clone for SparseTensor<A> {
+    fn clone(&self) -> Self {
+        Self { coordinates: self.coordinates.clone(), features: self.features.share() }
+    }
+}
+
+impl<A: Data> fmt::Debug for SparseTensor<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "SparseTensor({} channels of {:?} on {:?})",
+            self.channels(),
+            self.dtype(),
+            self.coordinates
+        )
+    }
+}
