@@ -154,7 +154,7 @@ fn main() -> Outcome {
         let right: usize = (0..CLASSES.len()).map(|class| counts[class][class]).sum();
         println!("accuracy: {:.3}", right as f64 / counts.as_flattened().iter().sum::<usize>() as f64);
         save_room(&Room::new(TRAINING_ROOMS).points, model.predict(TRAINING_ROOMS)?, &output)?;
-        println!("wrote {output}.ply and {output}.png, from {} ranks in {precision}", world.size());
+        println!("wrote {output}.ply and {output}.png; ranks: {}, features: {precision}", world.size());
         Ok(())
     })
 }

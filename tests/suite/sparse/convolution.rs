@@ -225,3 +225,26 @@ fn the_cpu_gives_the_same_bits_at_any_thread_count() -> Outcome {
     assert!(one?.install(run)? == many?.install(run)?);
     Ok(())
 }
+
+/// The table is 136 MB, which is over the smallest limit that wgpu puts on a binding.
+#[test]
+fn a_kernel_map_may_be_larger_than_one_binding() -> Outcome {
+    let Some(device) = &crate::support::device(ferro3d::Backend::Wgpu) else { return Ok(()) };
+    let (rng, kernel) = (&mut seeded(67), &Kernel::cube(401));
+    let x =
+        random_tensor(rng, &Vec::from_iter((0..85_000).map(|at| vec![0, 150 * at])), 1, 1, &Device::cpu())?;
+    let weights = random(rng, &[401, 1], -1.0, 1.0, &Device::cpu())?.tracked();
+    let run = |device| -> Result<[Array; 2]> {
+        let (x, moved) = (x.to_device(device)?, weights.to_device(device)?);
+        let y = x.convolve_channelwise(kernel, &moved, None)?.convolve(
+            kernel,
+            &moved.reshape(&[401, 1, 1])?,
+            None,
+        )?;
+        Ok([y.features().clone(), y.features().square()?.mean()?.backward()?.of(&weights)?.clone()])
+    };
+    for (got, want) in run(device)?.iter().zip(run(&Device::cpu())?) {
+        assert_close(got, &want.to_vec()?, 1e-4);
+    }
+    Ok(())
+}
