@@ -4,5 +4,4 @@
 
 #include "sparse/find.cuh"
 #include "sparse/groups.cuh"
-#include "sparse/scan.cuh"
 #include "sparse/sort.cuh"

@@ -18,7 +18,7 @@ cargo_test --doc
 
 echo "again, as a GPU with no optional feature, and with CUDA threads in the opposite order"
 FERRO3D_WGPU_BASELINE=1 STANDIN_REVERSE=1 cargo_test --quiet --test suite --test reference -- \
-    --skip cli:: --skip 4096 ::wgpu ::cuda recorded_cases
+    --skip cli:: --skip 4096 --skip million ::wgpu ::cuda recorded_cases
 
 if [[ -n ${FERRO3D_CUDA_TOOLS:-} ]]; then
     python3 scripts/ptx.py --check

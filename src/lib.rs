@@ -18,6 +18,7 @@
 //!   feature, `tch` tensors: see [`Data`].
 //! - A [`MeshRenderer`] rasterizes meshes to [`Fragments`], which a [`Shader`] turns into images.
 //! - [`knn_points`], [`chamfer_distance`] and the other losses fit shapes, with [`Adam`] or with tch.
+//! - [`Volumes`], [`VolumeRenderer`] and [`ImplicitRenderer`] render along rays, and [`datasets`] reads ShapeNet.
 //! - [`transforms`] has rotations in every common form.
 //! - [`sparse`] has sparse tensors and their convolutions, and [`distributed`] trains across machines.
 
@@ -26,6 +27,7 @@
 
 mod array;
 mod cameras;
+pub mod datasets;
 mod device;
 pub mod distributed;
 mod error;

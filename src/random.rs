@@ -28,6 +28,13 @@ impl Rng {
         self.bind(NORMAL.call(device, checked_len(shape, device)?)).run(shape)
     }
 
+    /// The numbers below `len`, in random order.
+    pub fn permutation(&mut self, len: usize) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..len).collect();
+        order.sort_by_cached_key(|_| self.next_key());
+        order
+    }
+
     /// SplitMix64 (Steele, Lea and Flood, 2014).
     pub(crate) fn next_key(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);

@@ -10,7 +10,7 @@ use crate::Outcome;
 pub(crate) type Run = Box<dyn FnMut() -> ferro3d::Result<()>>;
 type Setup = fn(&Inputs<'_>) -> Outcome<Run>;
 
-pub(crate) const WORKLOADS: [(&str, Setup); 12] = [
+pub(crate) const WORKLOADS: [(&str, Setup); 15] = [
     ("raster_cow", |inputs| raster(inputs, "cow", 512)),
     ("raster_bunny", |inputs| raster(inputs, "bunny", 512)),
     ("raster_dense", |inputs| raster(inputs, "dense", 1024)),
@@ -21,6 +21,9 @@ pub(crate) const WORKLOADS: [(&str, Setup); 12] = [
     ("fps", fps),
     ("point_mesh", point_mesh),
     ("sparse_conv", sparse_conv),
+    ("marching_cubes", surface),
+    ("icp", icp),
+    ("normals", normals),
     ("load_obj", |inputs| load(inputs, "dense.obj")),
     ("load_ply", |inputs| load(inputs, "dense.ply")),
 ];
@@ -112,6 +115,25 @@ fn sparse_conv(inputs: &Inputs<'_>) -> Outcome<Run> {
         )?;
         result.features().square()?.mean()?.backward().map(drop)
     }))
+}
+
+/// A welded mesh, with its values checked.
+fn surface(inputs: &Inputs<'_>) -> Outcome<Run> {
+    let field = inputs.array::<f32>("field")?.reshape(&[1, 256, 256, 256])?;
+    Ok(Box::new(move || marching_cubes(&field, 0.0).map(drop)))
+}
+
+/// Exactly 20 steps.
+fn icp(inputs: &Inputs<'_>) -> Outcome<Run> {
+    let (moved, cloud) = (inputs.array::<f32>("moved")?, inputs.array::<f32>("cloud")?);
+    let options = || IcpOptions::default().with_max_iterations(20).with_relative_rmse_threshold(-1.0);
+    Ok(Box::new(move || iterative_closest_point(&moved, &cloud, options()).map(drop)))
+}
+
+/// With their directions chosen, which Open3D leaves out.
+fn normals(inputs: &Inputs<'_>) -> Outcome<Run> {
+    let cloud = inputs.array::<f32>("cloud")?;
+    Ok(Box::new(move || estimate_pointcloud_normals(&cloud, 30).map(drop)))
 }
 
 /// From a file in the page cache to a checked mesh on the device.

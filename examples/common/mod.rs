@@ -3,6 +3,8 @@
 // Each example uses only some of it.
 #![allow(dead_code)]
 
+pub mod views;
+
 use std::fmt::Write;
 
 use ferro3d::glam::Vec3;

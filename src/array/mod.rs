@@ -20,7 +20,10 @@ pub use data::Data;
 pub(crate) use data::{Arithmetic, Engine, Unary, ensure_shape};
 pub(crate) use mirrored::Mirrored;
 pub(crate) use op::Op;
-pub(crate) use ops::{Running, broadcast_shape, gather_rows, greatest, running};
+pub(crate) use ops::{
+    Running, broadcast_shape, first_at_least, gather_rows, greatest, last_of, pick_rows, positive_places,
+    running, running_totals, transposed,
+};
 pub use param::Param;
 pub use tape::Gradients;
 

@@ -15,6 +15,9 @@
 //!
 //! Several ranks need the `mpi` feature. `docs/distributed.md` has a training loop.
 
+// Only tch variables are broadcast and averaged.
+#![cfg_attr(not(feature = "torch"), allow(dead_code))]
+
 #[cfg_attr(feature = "mpi", path = "mpi.rs")]
 #[cfg_attr(not(feature = "mpi"), path = "no_mpi.rs")]
 mod transport;

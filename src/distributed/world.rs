@@ -88,8 +88,7 @@ impl World {
     /// This rank's share of one shuffled pass over `len` items. All ranks must pass an `rng` in the same
     /// state. A few items repeat if that gives every rank as many, so that all take as many steps.
     pub fn shard(&self, len: usize, rng: &mut Rng) -> Vec<usize> {
-        let mut order: Vec<usize> = (0..len).collect();
-        order.sort_by_cached_key(|_| rng.next_key());
+        let order = rng.permutation(len);
         self.split(len.next_multiple_of(self.size)).into_iter().map(|place| order[place % len]).collect()
     }
 

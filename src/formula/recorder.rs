@@ -75,6 +75,7 @@ impl Recorder {
     /// A value that is the same for the whole launch, and has no gradient.
     pub(crate) fn uniform<T: Value>(&mut self, name: &str) -> T {
         let uniforms = &mut self.interface.uniforms;
+        assert!(uniforms.iter().all(|known| known.0 != name), "two uniforms are called {name}");
         uniforms.push((name.to_owned(), T::TYPE));
         assert!(uniforms.len() <= MAX_UNIFORMS, "{name} is one uniform too many");
         leaf(Node::Uniform(uniforms.len() - 1))

@@ -14,6 +14,7 @@
 //! `docs/files.md` says what each format holds.
 
 mod atomic;
+mod binvox;
 mod columns;
 mod export;
 mod format;
@@ -38,6 +39,7 @@ use std::io::{BufWriter, Read, Write};
 use std::path::Path;
 
 pub use atomic::save_bytes;
+pub use binvox::load_binvox;
 pub use export::Savable;
 pub use format::Format;
 pub use images::{load_image, save_gif, save_image};

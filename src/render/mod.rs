@@ -2,6 +2,7 @@
 
 mod blend;
 mod fragments;
+mod implicit;
 mod lighting;
 mod points;
 mod rasterize;
@@ -11,6 +12,7 @@ mod views;
 
 pub use blend::{BlendParams, hard_rgb_blend, sigmoid_alpha_blend, softmax_rgb_blend};
 pub use fragments::Fragments;
+pub use implicit::*;
 pub use points::{
     Compositor, PointFragments, PointsRasterizationSettings, PointsRasterizer, PointsRenderer,
     SphereRenderer, alpha_composite, norm_weighted_sum, rasterize_points, weighted_sum,
@@ -19,5 +21,6 @@ pub use rasterize::{RasterizationSettings, SilhouetteRenderer};
 pub use renderer::{MeshRasterizer, MeshRenderer, Shader, rasterize_meshes};
 pub use shaders::{
     HardDepthShader, HardFlatShader, HardGouraudShader, HardPhongShader, HardUnlitShader, SoftDepthShader,
-    SoftGouraudShader, SoftPhongShader, SoftSilhouetteShader, SoftUnlitShader,
+    SoftGouraudShader, SoftPhongShader, SoftSilhouetteShader, SoftUnlitShader, gouraud_shading,
+    phong_shading,
 };

@@ -60,6 +60,28 @@ macro_rules! lit_shaders {
     )+};
 }
 
+/// `[N, H, W, K, 3]`: each fragment, lit as by [`HardPhongShader`], for a shader with a blend of its own.
+pub fn phong_shading<A: Data>(
+    fragments: &Fragments<A>,
+    meshes: &Meshes<A>,
+    cameras: &Cameras<A>,
+    lights: &Lights<A>,
+    materials: &Materials<A>,
+) -> Result<A> {
+    Lighting::new(fragments, cameras, lights, materials)?.shade(meshes, Shading::Phong)
+}
+
+/// As [`phong_shading`], lit as by [`HardGouraudShader`].
+pub fn gouraud_shading<A: Data>(
+    fragments: &Fragments<A>,
+    meshes: &Meshes<A>,
+    cameras: &Cameras<A>,
+    lights: &Lights<A>,
+    materials: &Materials<A>,
+) -> Result<A> {
+    Lighting::new(fragments, cameras, lights, materials)?.shade(meshes, Shading::Gouraud)
+}
+
 /// Colours only the nearest layer.
 fn hard<A: Data>(
     fragments: &Fragments<A>,

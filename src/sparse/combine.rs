@@ -2,7 +2,7 @@
 
 use super::lists::Route;
 use super::{Coordinates, Pooling, SparseTensor, index, rows};
-use crate::array::{Array, Data, ensure_shape};
+use crate::array::{Array, Data, ensure_shape, pick_rows, positive_places};
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -20,7 +20,7 @@ impl<A: Data> SparseTensor<A> {
         let own = self.coordinates();
         keep.ensure_on("keep", own.device())?;
         ensure_shape("keep", keep, [&own.len().to_string()])?;
-        self.onto(&own.with_rows(rows::pick(own.rows(), &index::positive(&keep.as_mask()?)?)?))
+        self.onto(&own.with_rows(pick_rows(own.rows(), &positive_places(&keep.as_mask()?)?)?))
     }
 
     /// The sum of two tensors, on the voxels that either has.

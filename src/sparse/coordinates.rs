@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use super::kernel::Target;
 use super::link::{KernelMap, Link, cached};
 use super::{Kernel, PerAxis, index, rows};
-use crate::array::{Array, Data, Engine};
+use crate::array::{Array, Data, Engine, first_at_least};
 use crate::device::lock;
 use crate::error::ensure;
 use crate::structures::Ragged;
@@ -124,7 +124,7 @@ impl Coordinates {
 
     pub(super) fn layout(&self) -> Result<&Ragged> {
         cached(&self.level.layout, || {
-            let starts = rows::first_at_least(self.rows(), 0, self.batch_size() + 1)?.to_vec::<i32>()?;
+            let starts = first_at_least(self.rows(), 0, self.batch_size() + 1)?.to_vec::<i32>()?;
             Ragged::new("coordinates", starts.windows(2).map(|pair| (pair[1] - pair[0]) as usize))
         })
     }

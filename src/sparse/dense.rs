@@ -1,9 +1,9 @@
 //! To and from dense grids `[N, C, ...]`.
 
 use super::coordinates::ensure_dims;
-use super::{Coordinates, PerAxis, SparseTensor, index, rows};
+use super::{Coordinates, PerAxis, SparseTensor, rows};
 use crate::Result;
-use crate::array::{Array, DType, Data, checked_len, greatest};
+use crate::array::{Array, DType, Data, checked_len, greatest, positive_places};
 use crate::error::ensure;
 use crate::formula::{Bool, Float, Int, Recorder, formula};
 use crate::math::Real;
@@ -110,7 +110,7 @@ impl<A: Data> SparseTensor<A> {
             .call(device, values.len())
             .constant("values", &values)
             .run(&[batch, channels, size])?;
-        let cells = index::positive(&greatest(&marks, 1)?)?;
+        let cells = positive_places(&greatest(&marks, 1)?)?;
         let lens = [&[batch], &shape[2..]].concat();
         let axes: Vec<_> = (0..=dims)
             .map(|axis| [lens[axis], lens[axis + 1..].iter().product()].map(|len| len as i32))

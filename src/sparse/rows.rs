@@ -61,28 +61,6 @@ formula! {
     });
 }
 
-formula! {
-    static PICK = forward_only("pick_integers", |f| {
-        let (row, column, width) = place(f);
-        let picked = f.table::<Int, 1>("indices").at(row);
-        let value: Int = f.table("rows").at(picked * width + column);
-        f.output("picked", [value]);
-    });
-}
-
-formula! {
-    static FIRST_AT_LEAST = forward_only("first_at_least", |f| {
-        let (wanted, sorted) = (f.element() + f.uniform::<Int>("lowest"), f.table::<Int, 1>("sorted"));
-        let (len, width) = (f.uniform::<Int>("len"), f.uniform::<Int>("width"));
-        let below = (0..31).rev().fold(Int::from(0), |below, bit| {
-            let further = below + (1 << bit);
-            let fits = !len.less(further);
-            (fits & sorted.at(fits.select(further - 1, 0.into()) * width).less(wanted)).select(further, below)
-        });
-        f.output("places", [below]);
-    });
-}
-
 /// A call with one element for each value of a result of this shape.
 fn per_value<'a>(formula: &'static Formula, like: &Array, shape: &[usize]) -> Result<Call<'a, Array>> {
     let width = shape[1..].iter().product();
@@ -144,18 +122,6 @@ pub(super) fn quantize(points: &Array, owners: &Array, sizes: &[f32]) -> Result<
     let sizes = Array::from_slice(sizes, &[sizes.len()], points.device())?;
     let call = per_value(&QUANTIZE, points, &shape)?.constant("sizes", &sizes);
     call.constant("points", points).constant("owners", owners).run(&shape)
-}
-
-/// The rows of an array of integers at `indices [N]`.
-pub(super) fn pick(rows: &Array, indices: &Array) -> Result<Array> {
-    let shape = [&[indices.len()], &rows.shape()[1..]].concat();
-    per_value(&PICK, rows, &shape)?.constant("rows", rows).constant("indices", indices).run(&shape)
-}
-
-/// For each of `count` numbers from `lowest` up, how many rows of `sorted` start with less.
-pub(super) fn first_at_least(sorted: &Array, lowest: usize, count: usize) -> Result<Array> {
-    let call = FIRST_AT_LEAST.call(sorted.device(), count).constant("sorted", sorted).int("lowest", lowest);
-    call.int("len", sorted.shape()[0]).int("width", sorted.shape()[1..].iter().product()).run(&[count])
 }
 
 /// One more than the batch index of the last row.

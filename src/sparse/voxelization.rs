@@ -4,7 +4,7 @@ use super::coordinates::ensure_dims;
 use super::index::{self, Groups};
 use super::lists::{Lists, Route};
 use super::{Coordinates, PerAxis, Pooling, SparseTensor, rows};
-use crate::array::{Array, DType, Data, Engine, ensure_shape};
+use crate::array::{Array, DType, Data, Engine, ensure_shape, pick_rows};
 use crate::error::ensure;
 use crate::formula::{Float, Int, formula};
 use crate::math::Real;
@@ -86,7 +86,7 @@ impl Voxelization {
 
     /// `[M]` integers: the first point in each voxel.
     pub fn first_points(&self) -> Result<Array> {
-        rows::pick(&self.groups.order, &self.groups.spans.narrow(1, 0, 1)?)
+        pick_rows(&self.groups.order, &self.groups.spans.narrow(1, 0, 1)?)
     }
 
     /// Pools the `features [P, C]` of each voxel's points.
@@ -105,7 +105,7 @@ impl Voxelization {
         labels.ensure_on("labels", device)?;
         ensure_shape("labels", labels, [&points.to_string()])?;
         let labels = integers("labels", labels)?;
-        let first = rows::pick(&labels, &self.first_points()?)?;
+        let first = pick_rows(&labels, &self.first_points()?)?;
         let call = COUNT_DISSENT
             .call(device, points)
             .constant("labels", &labels)

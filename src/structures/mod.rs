@@ -1,4 +1,4 @@
-//! Batched meshes and point clouds, with their textures, materials and lights.
+//! Batched meshes, point clouds and volumes, with their textures, materials and lights.
 
 mod batch_points;
 mod bounds;
@@ -9,6 +9,7 @@ mod primitives;
 mod ragged;
 mod textures;
 mod topology;
+mod volumes;
 
 pub(crate) use batch_points::batch_point;
 pub(crate) use bounds::maxima;
@@ -21,3 +22,4 @@ pub(crate) use ragged::{FAN_IN, Ragged, batch_size};
 pub(crate) use textures::Pyramid;
 pub use textures::{PaddingMode, SamplingMode, Textures, TexturesAtlas, TexturesUv, TexturesVertex};
 pub(crate) use topology::{Topology, split_in_four};
+pub use volumes::Volumes;

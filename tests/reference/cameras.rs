@@ -54,7 +54,7 @@ pub fn run<A: Data>(op: &str, t: &Inputs<'_, A>) -> Outcome<Option<Outputs<A>>> 
     }))
 }
 
-fn cameras<A: Data>(t: &Inputs<'_, A>) -> Outcome<Cameras<A>> {
+pub fn cameras<A: Data>(t: &Inputs<'_, A>) -> Outcome<Cameras<A>> {
     let pair = |x: &str, y: &str| -> Outcome<A> {
         let column = |name| -> Outcome<A> { Ok(t.get(name)?.reshape(&[t.get(name)?.shape()[0], 1])?) };
         Ok(A::concat(&[&column(x)?, &column(y)?], 1)?)
@@ -77,7 +77,12 @@ fn cameras<A: Data>(t: &Inputs<'_, A>) -> Outcome<Cameras<A>> {
                 "OrthographicCameras" => Calibrated::orthographic(focal_length, principal_point),
                 _ => return Err(format!("unknown cameras {kind}").into()),
             };
-            if t.args.parse("in_ndc")? { lens } else { lens.in_pixels(&[t.args.image_size()?]) }.into()
+            if t.args.parse::<Option<bool>>("in_ndc")?.unwrap_or(true) {
+                lens
+            } else {
+                lens.in_pixels(&[t.args.image_size()?])
+            }
+            .into()
         }
     };
     Ok(Cameras::new(t.get("R")?, t.get("T")?, lens)?)

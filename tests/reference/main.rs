@@ -5,6 +5,7 @@
 
 mod cameras;
 mod case;
+mod geometry;
 mod neighbors;
 mod raster;
 mod render;
@@ -14,6 +15,7 @@ mod subject;
 #[path = "../support/mod.rs"]
 mod support;
 mod transforms;
+mod volumes;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
@@ -32,6 +34,8 @@ fn run_op<A: Subject>(op: &str, inputs: &Inputs<'_, A>) -> Outcome<Outputs<A>> {
         neighbors::run,
         transforms::run,
         sparse::run,
+        geometry::run,
+        volumes::run,
     ];
     for family in families {
         if let Some(outputs) = family(op, inputs)? {

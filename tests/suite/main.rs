@@ -23,6 +23,7 @@ macro_rules! on_every_device {
     };
 }
 
+mod alignment;
 mod antialiasing;
 mod arrays;
 mod blending;
@@ -30,6 +31,7 @@ mod cameras;
 mod checks;
 #[cfg(feature = "cli")]
 mod cli;
+mod datasets;
 mod determinism;
 mod distributed;
 mod formats;
@@ -44,9 +46,11 @@ mod sparse;
 mod structures;
 #[path = "../support/mod.rs"]
 mod support;
+mod surfaces;
 mod textures;
 #[cfg(feature = "torch")]
 mod torch;
 mod transforms;
+mod volumes;
 
 use support::Outcome;

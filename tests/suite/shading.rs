@@ -185,3 +185,16 @@ on_every_device! {
         assert_fails(TexturesUv::new(&maps, &[uvs], &[mesh.faces_packed()?]), "has index 11, out of range for 11 UV coordinates");
     }
 }
+
+on_every_device! {
+    fn shading_and_blending_by_hand_give_the_shaders_pictures(device) {
+        let (mesh, cameras) = (ico_sphere(1, device)?, Cameras::orbit(2.5, 10.0, 20.0, device)?);
+        let (fragments, lights) = (MeshRasterizer::new(16).rasterize(&mesh, &cameras)?, Lights::point([1.0, 2.0, 3.0]));
+        let by_hand = [phong_shading, gouraud_shading].map(|light| light(&fragments, &mesh, &cameras, &lights, &Materials::default()));
+        let phong = HardPhongShader::default().with_lights(lights.clone()).shade(&fragments, &mesh, &cameras)?;
+        let gouraud = HardGouraudShader::default().with_lights(lights).shade(&fragments, &mesh, &cameras)?;
+        for (colors, want) in by_hand.into_iter().zip([phong, gouraud]) {
+            assert_close(&hard_rgb_blend(&colors?, &fragments, &BlendParams::default())?, &want.to_vec()?, 1e-6);
+        }
+    }
+}

@@ -1,7 +1,7 @@
 //! Picking rows by index.
 
 use crate::Result;
-use crate::array::{Array, Data, checked_len};
+use crate::array::{Array, Data, Mirrored, checked_len};
 use crate::formula::{Float, Int, formula};
 use crate::math::Real;
 
@@ -32,4 +32,15 @@ pub(crate) fn gather_rows<A: Data>(data: &A, indices: &Array) -> Result<A> {
         width => GATHER.call(&device, checked_len(&shape, &device)?).int("width", width),
     };
     call.data("rows", data).constant("indices", indices).run(&shape)
+}
+
+/// Small matrices `[..., R, C]` as `[..., C, R]`.
+pub(crate) fn transposed<A: Data>(matrices: &A) -> Result<A> {
+    let mut shape = matrices.shape();
+    let (len, last) = (shape.iter().product(), shape.len() - 1);
+    let (rows, columns) = (shape[last - 1], shape[last]);
+    let source = |at: usize| at - at % (rows * columns) + at % rows * columns + at / rows % columns;
+    shape.swap(last - 1, last);
+    let sources = Mirrored::indices((0..len).map(source)).on(&matrices.location()?)?;
+    gather_rows(&matrices.reshape(&[len])?, &sources.view(&shape))
 }

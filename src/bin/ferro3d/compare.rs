@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use ferro3d::glam::{DVec3, Vec3};
+use ferro3d::glam::{DMat3, DMat4, DVec3, Mat3, Vec3};
 use ferro3d::io::{self, Geometry};
 use ferro3d::{
-    Array, Data, Device, Error, Meshes, PointMeshOptions, Pointclouds, Result, Rng, SubdivideMeshes,
-    TexturesVertex, knn_points, point_face_distance,
+    Array, Data, Device, Error, IcpOptions, Meshes, PointMeshOptions, Pointclouds, Result, Rng,
+    SimilarityTransform, SubdivideMeshes, TexturesVertex, iterative_closest_point, knn_points,
+    point_face_distance,
 };
 use serde_json::Value;
 
@@ -38,7 +39,8 @@ distance to the other's surface, or to the other's nearest point if that is a cl
 
 Examples:
   ferro3d compare predicted.obj truth.ply
-  ferro3d compare scan.ply part.stl --threshold 0.5 --json --picture errors.png"
+  ferro3d compare scan.ply part.stl --threshold 0.5 --json --picture errors.png
+  ferro3d compare scan.ply part.stl --align"
 )]
 pub(crate) struct Args {
     /// The mesh or cloud to judge
@@ -51,6 +53,9 @@ pub(crate) struct Args {
     /// The distance of the F-score [default: 1% of the diagonal of B's bounding box]
     #[arg(long, value_name = "D", value_parser = positive, allow_negative_numbers = true)]
     threshold: Option<f64>,
+    /// First turn and move A onto B by ICP. They must be turned alike to within some tens of degrees
+    #[arg(long)]
+    align: bool,
     /// The same seed gives the same figures
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
@@ -87,12 +92,16 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let (device, [low, high]) = (args.device.parse()?, bounds(&b.geometry.points_packed().to_rows()?));
     let unit = Some(low.distance(high)).filter(|&diagonal| diagonal > 0.0).unwrap_or(1.0);
     let threshold = args.threshold.unwrap_or(THRESHOLD * unit);
-    let figures = busy("comparing", || {
+    let (figures, alignment) = busy("comparing", || {
         let mut rng = Rng::new(args.seed);
         let mut side = |path, geometry| {
             Side::new(path, geometry, (low.midpoint(high), unit), args.samples, &mut rng, &device)
         };
-        let (ours, theirs) = (side(&args.a, &a.geometry)?, side(&args.b, &b.geometry)?);
+        let (mut ours, theirs) = (side(&args.a, &a.geometry)?, side(&args.b, &b.geometry)?);
+        let to_files = DMat4::from_translation(low.midpoint(high)) * DMat4::from_scale(DVec3::splat(unit));
+        let alignment = args.align.then(|| ours.align_to(&theirs)).transpose()?;
+        let alignment =
+            alignment.map(|moved| (to_files * moved * to_files.inverse()).transpose().to_cols_array_2d());
         if let Some(path) = &args.picture {
             let subject = Subject::new(
                 ours.painted(&theirs, threshold / unit)?,
@@ -102,16 +111,21 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             )?;
             io::save_image(path, &Background::Transparent.behind(&subject.picture(Look::Phong, 0)?, 1.0)?)?;
         }
-        figures([&ours, &theirs], unit, threshold)
+        Ok::<_, Error>((figures([&ours, &theirs], unit, threshold)?, alignment))
     })?;
 
     if args.json {
-        print(format_args!("{:#}", Value::from_iter(figures)));
+        let mut object = Value::from_iter(figures);
+        alignment.into_iter().for_each(|rows| object["alignment"] = serde_json::json!(rows));
+        print(format_args!("{object:#}"));
     } else {
         figures
             .iter()
             .filter_map(|(name, value)| Some((name, (*value)?)))
             .for_each(|(name, value)| print(format_args!("{name:20}{}", value as f32)));
+        alignment.into_iter().for_each(|rows| {
+            print(format_args!("{:20}{:?}", "alignment", rows.map(|row| row.map(|value| value as f32))))
+        });
     }
     warn(&args.a, &a.warnings);
     warn(&args.b, &b.warnings);
@@ -170,6 +184,35 @@ impl Side {
         };
         let mesh = mesh.without_textures().to_device(device)?.with_verts(&points)?;
         Ok(Self { samples: sample_surface(path, &mesh, count, rng)?, mesh: Some(mesh) })
+    }
+
+    /// Moves this shape onto `other`, and gives the matrix that does so to columns. It starts both from where
+    /// the shape is and with the centroids together, and keeps the better.
+    fn align_to(&mut self, other: &Self) -> Result<DMat4> {
+        let (points, device) = (self.samples.points_packed(), self.samples.device().clone());
+        let mean = |points: &Array| {
+            points.sum_axis(0)?.affine(1.0 / points.shape()[0] as f32, 0.0)?.reshape(&[1, 3])
+        };
+        let identity = Array::from_slice(&Mat3::IDENTITY.to_cols_array(), &[1, 3, 3], &device)?;
+        let shift = mean(other.samples.points_packed())?.sub(&mean(points)?)?;
+        let centered = SimilarityTransform::new(&identity, &shift, &Array::full(&[1], 1.0, &device)?)?;
+        let [plain, centered] = [IcpOptions::default(), IcpOptions::default().with_init_transform(&centered)]
+            .map(|options| iterative_closest_point(points, &other.samples, options));
+        let (plain, centered) = (plain?, centered?);
+        let SimilarityTransform { rotation, translation, .. } =
+            if plain.rmse.item()? <= centered.rmse.item()? { plain } else { centered }.transform;
+
+        let rotation = rotation.reshape(&[3, 3])?;
+        let moved = |points: &Array| points.matmul(&rotation)?.add(&translation);
+        self.mesh =
+            self.mesh.as_ref().map(|mesh| mesh.with_verts(&moved(mesh.verts_packed())?)).transpose()?;
+        self.samples = self.samples.with_points(&moved(points)?)?;
+        if let Some(normals) = self.samples.normals_packed() {
+            self.samples = self.samples.with_normals(&normals.matmul(&rotation)?)?;
+        }
+        let turn =
+            DMat3::from_cols_slice(&Vec::from_iter(rotation.to_vec::<f32>()?.into_iter().map(f64::from)));
+        Ok(DMat4::from_translation(widen(&translation.to_rows()?[0])) * DMat4::from_mat3(turn))
     }
 
     /// The vertices that faces use.

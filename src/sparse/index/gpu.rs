@@ -3,16 +3,13 @@
 
 use super::Groups;
 use crate::Result;
-use crate::array::{Array, DType, Data};
+use crate::array::{Array, DType, last_of, running_totals};
 use crate::device::{Arg, Buffer, Gpu};
 use crate::formula::{Entry, Int, kernel_module};
 use crate::sparse::bands::{bands, rows_of};
-use crate::sparse::rows;
 
 /// The items that one thread sorts or merges.
 const LEAF: usize = 8;
-/// The values that one thread of a scan adds up.
-const CHUNK: usize = 32;
 
 kernel_module! {
     static INDEX = ("sparse_index", |f| {
@@ -36,8 +33,6 @@ const SORT_FEW: Entry = entry!("sort_few", "sort");
 const MERGE_ORDERS: Entry = entry!("merge_orders", "sort");
 const MARK_HEADS: Entry = entry!("mark_heads", "sort");
 const COLLECT_GROUPS: Entry = entry!("collect_groups", "groups");
-const SUM_CHUNKS: Entry = entry!("sum_chunks", "scan");
-const SCAN_CHUNKS: Entry = entry!("scan_chunks", "scan");
 const FIND_ROWS: Entry = entry!("find_rows", "find");
 
 pub(super) fn group(gpu: &dyn Gpu, rows: &Array) -> Result<Groups> {
@@ -92,29 +87,4 @@ pub(super) fn find(
         ];
         INDEX.launch(gpu, FIND_ROWS, band.len() * volume, &args, &params)
     })
-}
-
-/// Of the ones among `flags`, which are 0 or 1.
-pub(super) fn positions(gpu: &dyn Gpu, flags: &Array) -> Result<Array> {
-    let totals = running_totals(gpu, flags)?;
-    rows::first_at_least(&totals, 1, last_of(&totals)?)
-}
-
-/// The sum of each value and those before it.
-fn running_totals(gpu: &dyn Gpu, values: &Array) -> Result<Array> {
-    let (chunks, params) = (values.len().div_ceil(CHUNK), INDEX.params().int("len", values.len()));
-    let launch = |entry, earlier: &Array, len| {
-        let totals = Buffer::new(values.device(), len)?;
-        let args = [Arg::read(values.buffer()), Arg::read(earlier.buffer()), Arg::write(&totals)];
-        INDEX.launch(gpu, entry, chunks, &args, &params).map(|()| Array::new(totals, &[len], DType::I32))
-    };
-    // The first chunk does not read the totals of earlier ones.
-    let earlier =
-        if chunks > 1 { running_totals(gpu, &launch(SUM_CHUNKS, values, chunks)?)? } else { values.clone() };
-    launch(SCAN_CHUNKS, &earlier, values.len())
-}
-
-fn last_of(totals: &Array) -> Result<usize> {
-    let Some(last) = totals.len().checked_sub(1) else { return Ok(0) };
-    Ok(totals.narrow(0, last, 1)?.values::<i32>()?[0] as usize)
 }

@@ -9,8 +9,6 @@ mod gpu;
 use crate::Result;
 use crate::array::{Array, DType, checked_len};
 use crate::device::Buffer;
-use crate::formula::{Float, Int, formula};
-use crate::math::Real;
 
 /// `P` rows, gathered into `M` groups of equal ones.
 #[derive(Clone, Debug)]
@@ -41,23 +39,4 @@ pub(super) fn find(sorted: &Array, queries: &Array, offsets: &[i32]) -> Result<A
         None => cpu::find(sorted, queries, offsets, bytemuck::cast_slice_mut(table.host_mut())),
     }
     Ok(Array::new(table, &shape, DType::I32))
-}
-
-formula! {
-    static FLAG_POSITIVE = forward_only("flag_positive", |f| {
-        let ([float], [integer]) = (f.input::<Float, 1>("floats"), f.input::<Int, 1>("integers"));
-        f.output("flags", [(float.is_positive() | Int::from(0).less(integer)).select(Int::from(1), 0.into())]);
-    });
-}
-
-/// The positions of the floats or integers that are above 0.
-pub(super) fn positive(values: &Array) -> Result<Array> {
-    let (input, len) = (if values.dtype() == DType::I32 { "integers" } else { "floats" }, values.len());
-    let flags: &Array = &FLAG_POSITIVE.call(values.device(), len).constant(input, values).run(&[len])?;
-    if let Some(gpu) = flags.device().gpu() {
-        return gpu::positions(gpu, flags);
-    }
-    let kept: Vec<i32> =
-        (0..).zip(flags.host::<i32>()).filter(|(_, flag)| **flag != 0).map(|(at, _)| at).collect();
-    Array::from_slice(&kept, &[kept.len()], flags.device())
 }

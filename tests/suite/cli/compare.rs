@@ -62,3 +62,34 @@ fn the_picture_is_blue_on_the_truth_and_red_off_it() -> Outcome {
     assert!(left[2] > left[0] + 80 && right[0] > right[2] + 80, "{left:?} {right:?}");
     Ok(())
 }
+
+#[test]
+fn align_undoes_a_turn_and_a_far_move() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let matrix = ferro3d::glam::DMat4::from_rotation_translation(
+        ferro3d::glam::DQuat::from_rotation_z(0.3),
+        [50.0, -7.0, 2.0].into(),
+    );
+    let corners = [[0.0, 0.0, 0.0], [6.0, 0.0, 0.0], [0.0, 3.0, 0.0], [0.0, 0.0, 2.0]];
+    for (name, matrix) in [("a.obj", matrix.inverse()), ("b.obj", Default::default())] {
+        let vertex = |corner: [f64; 3]| {
+            format!(
+                "v {}\n",
+                matrix.transform_point3(corner.into()).to_array().map(|value| value.to_string()).join(" ")
+            )
+        };
+        std::fs::write(
+            folder.path().join(name),
+            corners.map(vertex).concat() + "f 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n",
+        )?;
+    }
+    let figures = json_of(run_in(folder.path(), "compare a.obj b.obj -n 5000 --align --json --device cpu")?)?;
+    assert_figures(&figures, &[("f_score", 1.0), ("normal_consistency", 1.0)], 0.05);
+    let found =
+        ferro3d::glam::DMat4::from_cols_array_2d(&serde_json::from_value(figures["alignment"].clone())?)
+            .transpose();
+    let error =
+        |corner: [f64; 3]| (found * matrix.inverse()).transform_point3(corner.into()).distance(corner.into());
+    assert!(corners.into_iter().all(|corner| error(corner) < 0.1), "{found}");
+    Ok(())
+}

@@ -1,4 +1,5 @@
 // Running totals of integers, with one thread per chunk. The chunks' own totals are scanned in between.
+#include "generated/scan.cuh"
 
 constexpr int CHUNK = 32;
 

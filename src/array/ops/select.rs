@@ -1,0 +1,96 @@
+//! Choosing among integers: compaction, binary search and gathering.
+
+use crate::Result;
+use crate::array::{Array, DType, Data, checked_len};
+use crate::device::{Arg, Buffer, Gpu};
+use crate::formula::{Entry, Float, Int, formula, kernel_module};
+use crate::math::Real;
+
+/// The values that one thread of a scan adds up.
+const CHUNK: usize = 32;
+
+kernel_module! {
+    static SCAN = ("scan", |f| {
+        f.uniform::<Int>("len");
+    });
+}
+
+const SUM_CHUNKS: Entry =
+    Entry { name: "sum_chunks", group_size: 128, wgsl: |_| vec![include_str!("../../../shaders/scan.wgsl")] };
+const SCAN_CHUNKS: Entry = Entry { name: "scan_chunks", ..SUM_CHUNKS };
+
+formula! {
+    static PICK = forward_only("pick_integers", |f| {
+        let width = f.uniform("width");
+        let (row, column) = f.element().div_rem(width);
+        let picked = f.table::<Int, 1>("indices").at(row);
+        let value: Int = f.table("rows").at(picked * width + column);
+        f.output("picked", [value]);
+    });
+}
+
+formula! {
+    static FIRST_AT_LEAST = forward_only("first_at_least", |f| {
+        let (wanted, sorted) = (f.element() + f.uniform::<Int>("lowest"), f.table::<Int, 1>("sorted"));
+        let (len, width) = (f.uniform::<Int>("len"), f.uniform::<Int>("width"));
+        let below = (0..31).rev().fold(Int::from(0), |below, bit| {
+            let further = below + (1 << bit);
+            let fits = !len.less(further);
+            (fits & sorted.at(fits.select(further - 1, 0.into()) * width).less(wanted)).select(further, below)
+        });
+        f.output("places", [below]);
+    });
+}
+
+formula! {
+    static FLAG_POSITIVE = forward_only("flag_positive", |f| {
+        let ([float], [integer]) = (f.input::<Float, 1>("floats"), f.input::<Int, 1>("integers"));
+        f.output("flags", [(float.is_positive() | Int::from(0).less(integer)).select(Int::from(1), 0.into())]);
+    });
+}
+
+/// The positions of the floats or integers that are above 0.
+pub(crate) fn positive_places(values: &Array) -> Result<Array> {
+    let (input, len) = (if values.dtype() == DType::I32 { "integers" } else { "floats" }, values.len());
+    let flags: &Array = &FLAG_POSITIVE.call(values.device(), len).constant(input, values).run(&[len])?;
+    if let Some(gpu) = flags.device().gpu() {
+        let totals = running_totals(gpu, flags)?;
+        return first_at_least(&totals, 1, last_of(&totals)?);
+    }
+    let kept: Vec<i32> =
+        (0..).zip(flags.host::<i32>()).filter(|(_, flag)| **flag != 0).map(|(at, _)| at).collect();
+    Array::from_slice(&kept, &[kept.len()], flags.device())
+}
+
+/// The rows of an array of integers at `indices`.
+pub(crate) fn pick_rows(rows: &Array, indices: &Array) -> Result<Array> {
+    let (shape, width) =
+        ([&[indices.len()], &rows.shape()[1..]].concat(), rows.shape()[1..].iter().product());
+    let call = PICK.call(rows.device(), checked_len(&shape, rows.device())?).int("width", width);
+    call.constant("rows", rows).constant("indices", indices).run(&shape)
+}
+
+/// For each of `count` numbers from `lowest` up, how many rows of `sorted` start with less.
+pub(crate) fn first_at_least(sorted: &Array, lowest: usize, count: usize) -> Result<Array> {
+    let call = FIRST_AT_LEAST.call(sorted.device(), count).constant("sorted", sorted).int("lowest", lowest);
+    call.int("len", sorted.shape()[0]).int("width", sorted.shape()[1..].iter().product()).run(&[count])
+}
+
+/// The sum of each value and those before it.
+pub(crate) fn running_totals(gpu: &dyn Gpu, values: &Array) -> Result<Array> {
+    let (chunks, params) = (values.len().div_ceil(CHUNK), SCAN.params().int("len", values.len()));
+    let launch = |entry, earlier: &Array, len| {
+        let totals = Buffer::new(values.device(), len)?;
+        let args = [Arg::read(values.buffer()), Arg::read(earlier.buffer()), Arg::write(&totals)];
+        SCAN.launch(gpu, entry, chunks, &args, &params).map(|()| Array::new(totals, &[len], DType::I32))
+    };
+    // The first chunk does not read the totals of earlier ones.
+    let earlier =
+        if chunks > 1 { running_totals(gpu, &launch(SUM_CHUNKS, values, chunks)?)? } else { values.clone() };
+    launch(SCAN_CHUNKS, &earlier, values.len())
+}
+
+pub(crate) fn last_of(totals: &Array) -> Result<usize> {
+    let Some(last) = totals.len().checked_sub(1) else { return Ok(0) };
+    Ok(totals.narrow(0, last, 1)?.values::<i32>()?[0] as usize)
+}

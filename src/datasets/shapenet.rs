@@ -1,0 +1,83 @@
+//! ShapeNetCore (Chang and others, 2015).
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::catalog::{names_in, read_json};
+use super::{Catalog, Dataset, MeshBatch};
+use crate::error::ensure;
+use crate::{Device, Result};
+
+/// Version 1, with `SYNSET/MODEL/model.obj`, or version 2, with `SYNSET/MODEL/models/model_normalized.obj`.
+#[derive(Clone, Debug)]
+pub struct ShapeNetCore(Catalog);
+
+impl ShapeNetCore {
+    /// Lists the categories with these synset ids or names, or all if none is given. Names come from
+    /// the folder's `taxonomy.json`.
+    pub fn open(root: impl AsRef<Path>, categories: &[&str]) -> Result<Self> {
+        let (root, mut catalog) = (root.as_ref(), Catalog::default());
+        let (synsets, taxonomy) = (names_in(root, Path::is_dir)?, Taxonomy::read(root)?);
+        for wanted in categories {
+            let is_there = synsets.iter().any(|synset| taxonomy.is_called(synset, wanted));
+            ensure!(
+                is_there,
+                "categories",
+                "{wanted:?} is no synset in {}, and no name of one in its taxonomy.json",
+                root.display()
+            );
+        }
+        let is_wanted = |synset: &&String| {
+            categories.is_empty() || categories.iter().any(|wanted| taxonomy.is_called(synset, wanted))
+        };
+        for synset in synsets.iter().filter(is_wanted) {
+            catalog.categories.push(taxonomy.name(synset));
+            for model in names_in(&root.join(synset), Path::is_dir)? {
+                catalog.add(&model, mesh_file(&root.join(synset).join(&model)), &[]);
+            }
+        }
+        catalog.finish(root, "SYNSET/MODEL/model.obj or SYNSET/MODEL/models/model_normalized.obj").map(Self)
+    }
+}
+
+impl Dataset for ShapeNetCore {
+    type Batch = MeshBatch;
+
+    fn catalog(&self) -> &Catalog {
+        &self.0
+    }
+
+    fn load(&self, indices: &[usize], device: &Device) -> Result<MeshBatch> {
+        self.0.load(indices, device)
+    }
+}
+
+pub(super) fn mesh_file(folder: &Path) -> PathBuf {
+    folder.join(if folder.join("models").is_dir() { "models/model_normalized.obj" } else { "model.obj" })
+}
+
+/// Each synset's names, with commas between them.
+pub(super) struct Taxonomy(HashMap<String, String>);
+
+impl Taxonomy {
+    pub(super) fn read(root: &Path) -> Result<Self> {
+        let path = root.join("taxonomy.json");
+        let list = if path.exists() { read_json(&path)? } else { serde_json::Value::Null };
+        let names = |synset: &serde_json::Value| {
+            Some((synset["synsetId"].as_str()?.to_owned(), synset["name"].as_str()?.to_owned()))
+        };
+        Ok(Self(list.as_array().into_iter().flatten().filter_map(names).collect()))
+    }
+
+    pub(super) fn name(&self, synset: &str) -> String {
+        self.0.get(synset).and_then(|names| names.split(',').next()).unwrap_or(synset).to_owned()
+    }
+
+    fn is_called(&self, synset: &str, name: &str) -> bool {
+        synset == name
+            || self
+                .0
+                .get(synset)
+                .is_some_and(|names| names.split(',').any(|known| known.trim().eq_ignore_ascii_case(name)))
+    }
+}

@@ -1,0 +1,74 @@
+//! Binvox: a text header, and then run lengths of a cube of voxels.
+
+use std::path::Path;
+
+use super::Parsed;
+use crate::{Array, Device, Error, Result, Volumes};
+
+/// The greatest side that the format's own tools write.
+const MAX_SIDE: usize = 1024;
+
+/// One volume with densities of 0 and 1, placed where the file says its model was.
+pub fn load_binvox(path: impl AsRef<Path>, device: &Device) -> Result<Volumes> {
+    let path = path.as_ref();
+    let bytes = std::fs::read(path).map_err(|cause| Error::io(path, cause))?;
+    let (header, runs) = split(&bytes).map_err(|problem| Error::file(path, problem))?;
+    let (side, len) = (header.side, header.side.pow(3));
+    let total: usize = runs.as_chunks().0.iter().map(|&[_, count]| usize::from(count)).sum();
+    if total != len {
+        return Err(Error::file(
+            path,
+            format_args!("its runs cover {total} voxels, and its header has {len}"),
+        ));
+    }
+    let refused =
+        |()| Error::out_of_memory("cpu", format_args!("cannot hold the {len} voxels of {}", path.display()));
+    let mut densities = bytemuck::try_zeroed_vec::<f32>(len).map_err(refused)?;
+    let values =
+        runs.as_chunks().0.iter().flat_map(|&[value, count]| std::iter::repeat_n(value, count.into()));
+    // In the file, y varies fastest, then z, then x.
+    for (at, _) in values.enumerate().filter(|(_, value)| *value != 0) {
+        densities[(at / side % side * side + at % side) * side + at / side / side] = 1.0;
+    }
+    Volumes::new(&Array::from_slice(&densities, &[1, 1, side, side, side], device)?)?
+        .with_voxel_size(header.scale / side as f32)?
+        .with_translation(header.corner.map(|value| -value - header.scale / 2.0))
+}
+
+struct Header {
+    side: usize,
+    corner: [f32; 3],
+    scale: f32,
+}
+
+fn split(bytes: &[u8]) -> Parsed<(Header, &[u8])> {
+    if !bytes.starts_with(b"#binvox") {
+        return Err("it does not start with #binvox".into());
+    }
+    let (mut header, mut start) = (Header { side: 0, corner: [0.0; 3], scale: 1.0 }, 0);
+    for (line, number) in bytes.split_inclusive(|&byte| byte == b'\n').zip(1..) {
+        start += line.len();
+        let text = String::from_utf8_lossy(line);
+        let mut words = text.split_whitespace();
+        let keyword = words.next().unwrap_or("#");
+        let values: Option<Vec<f32>> =
+            words.map(|word| word.parse().ok().filter(|value: &f32| value.is_finite())).collect();
+        match (keyword, values.as_deref()) {
+            (comment, _) if comment.starts_with('#') => {}
+            ("dim", Some(&[a, b, c]))
+                if a == b && a == c && a.fract() == 0.0 && (1.0..=MAX_SIDE as f32).contains(&a) =>
+            {
+                header.side = a as usize
+            }
+            ("translate", Some(&[x, y, z])) => header.corner = [x, y, z],
+            ("scale", Some(&[scale])) if scale > 0.0 => header.scale = scale,
+            ("data", _) if header.side > 0 => return Ok((header, &bytes[start..])),
+            _ => {
+                return Err(format!(
+                    "line {number}: expected dim with three equal sides up to {MAX_SIDE}, translate, scale, and then data"
+                ));
+            }
+        }
+    }
+    Err("the file is truncated in its header".into())
+}

@@ -1,0 +1,29 @@
+//! Finding the transform between points or cameras. Decompositions run on the host, in `f64`.
+
+mod cameras;
+mod epnp;
+mod icp;
+mod pnp;
+mod points;
+mod procrustes;
+
+pub use cameras::{CameraAlignment, corresponding_cameras_alignment};
+pub use icp::{IcpOptions, IcpSolution, iterative_closest_point};
+pub use pnp::{PnpSolution, efficient_pnp};
+pub use points::{AlignmentOptions, SimilarityTransform, corresponding_points_alignment};
+
+use crate::Result;
+use crate::array::Data;
+
+/// A copy of floats on the host.
+fn doubles(data: &impl Data) -> Result<Vec<f64>> {
+    Ok(data.as_array()?.values::<f32>()?.iter().copied().map(f64::from).collect())
+}
+
+fn upload(
+    values: impl IntoIterator<Item = f64>,
+    shape: &[usize],
+    device: &crate::Device,
+) -> Result<crate::Array> {
+    crate::Array::from_slice(&Vec::from_iter(values.into_iter().map(|value| value as f32)), shape, device)
+}

@@ -1,0 +1,180 @@
+//! The volume that two boxes share.
+//!
+//! The smaller box becomes the unit cube. By the divergence theorem, the volume is then the integral of
+//! `clamp(z, 0, 1)` over the other's surface, as seen along z within the unit square. Only one
+//! surface is clipped, so faces that share a plane, or nearly do, are no special case.
+
+use std::array;
+
+use crate::Result;
+use crate::array::{Array, Data, checked_len, ensure_shape};
+use crate::error::ensure;
+use crate::formula::{Bool, Float, formula};
+use crate::math::{Real, Vector3};
+
+type Triangle = [Vector3<Float>; 3];
+
+/// The order of a box's corners.
+const CORNERS: [[f32; 3]; 8] = [
+    [0., 0., 0.],
+    [1., 0., 0.],
+    [1., 1., 0.],
+    [0., 1., 0.],
+    [0., 0., 1.],
+    [1., 0., 1.],
+    [1., 1., 1.],
+    [0., 1., 1.],
+];
+const QUADS: [[usize; 4]; 6] =
+    [[0, 3, 2, 1], [4, 5, 6, 7], [0, 1, 5, 4], [1, 2, 6, 5], [2, 3, 7, 6], [3, 0, 4, 7]];
+/// Each of four clips leaves at most two triangles of one.
+const PIECES: usize = 16;
+/// How far a corner may be from its place, as a share of the box's size.
+const TOLERANCE: f32 = 1e-3;
+
+/// The first corner, the three edges from it, and the signed volume.
+fn frame(corners: [Float; 24]) -> (Vector3<Float>, [Vector3<Float>; 3], Float) {
+    let corner = |at: usize| Vector3::new(corners[3 * at], corners[3 * at + 1], corners[3 * at + 2]);
+    let edges = [1, 3, 4].map(|at| corner(at) - corner(0));
+    (corner(0), edges, edges[0].cross(edges[1]).dot(edges[2]))
+}
+
+formula! {
+    static COUNT_MISPLACED = forward_only("misplaced_corners", |f| {
+        let corners = f.input::<Float, 24>("boxes");
+        let (origin, edges, _) = frame(corners);
+        let size = edges.iter().fold(Float::from(0.0), |size, edge| size + edge.largest_magnitude());
+        let slack = size * TOLERANCE + origin.largest_magnitude() * (8.0 * f32::EPSILON);
+        let error = CORNERS.iter().zip(corners.as_chunks::<3>().0).fold(Float::from(0.0), |error, (place, &corner)| {
+            error.max((Vector3::from(corner) - origin - Vector3::blend(edges, place.map(Float::from))).largest_magnitude())
+        });
+        f.output("misplaced", [Float::from(1.0).keep_if(slack.less(error), 0.0)]);
+    });
+}
+
+formula! {
+    /// The larger box of each pair in the coordinates of the smaller, and their volumes.
+    static PLACE_PAIRS = forward_only("place_box_pairs", |f| {
+        let (first, second) = f.element().div_rem(f.uniform("columns"));
+        let (first, second) = (f.table::<Float, 24>("boxes1").row(first), f.table::<Float, 24>("boxes2").row(second));
+        let swaps = frame(second).2.abs().less(frame(first).2.abs());
+        let (origin, [x, y, z], volume) = frame(array::from_fn(|at| swaps.select(second[at], first[at])));
+        let (other_origin, edges, other_volume) = frame(array::from_fn(|at| swaps.select(first[at], second[at])));
+        let inverse = [y.cross(z), z.cross(x), x.cross(y)].map(|row| row * Float::from(1.0).div_or_zero(volume));
+        let vectors = [other_origin - origin, edges[0], edges[1], edges[2]];
+        f.output::<_, 12>("placed", array::from_fn(|at| inverse[at % 3].dot(vectors[at / 3])));
+        f.output("volumes", [volume.abs(), other_volume.abs()]);
+    });
+}
+
+/// One of the two triangles that are left where `axis` is at least 0 or, for `is_upper`, at most 1.
+fn clip(triangle: Triangle, axis: usize, is_upper: bool, takes_second: Bool) -> Triangle {
+    let height =
+        |point: Vector3<Float>| if is_upper { -point.to_array()[axis] + 1.0 } else { point.to_array()[axis] };
+    let inside = triangle.map(|point| Float::from(0.0).at_most(height(point)));
+    let differs = |i: usize, j: usize| (inside[i] & !inside[j]) | (!inside[i] & inside[j]);
+    // The corner that is alone on its side comes first.
+    let [a, b, c] = [0, 1, 2].map(|at| {
+        let later = Vector3::select(differs(0, 1), triangle[(at + 1) % 3], triangle[(at + 2) % 3]);
+        Vector3::select(differs(1, 2), later, triangle[at])
+    });
+    let [ab, ac] = [b, c].map(|end| {
+        let mut crossing = (a + (end - a) * height(a).div_or_zero(height(a) - height(end))).to_array();
+        crossing[axis] = f32::from(is_upper).into();
+        Vector3::from(crossing)
+    });
+    let (is_cut, keeps_first) = (differs(0, 1) | differs(1, 2), Float::from(0.0).at_most(height(a)));
+    let pick =
+        |when: Bool, yes: Triangle, no: Triangle| [0, 1, 2].map(|at| Vector3::select(when, yes[at], no[at]));
+    let tip = pick(takes_second, [a; 3], pick(is_cut, [a, ab, ac], [a, b, c]));
+    pick(keeps_first, tip, pick(is_cut, pick(takes_second, [ab, c, ac], [ab, b, c]), [a; 3]))
+}
+
+/// The mean of `max(z, 0)` over a triangle with these ascending heights.
+fn mean_above([low, middle, high]: [Float; 3]) -> Float {
+    let tip = |apex: Float, a: Float, b: Float| {
+        apex * apex.div_or_zero(apex - a) * apex.div_or_zero(apex - b) * (1.0 / 3.0)
+    };
+    let mostly_above = (low + middle + high) * (1.0 / 3.0) - tip(low.min(0.0.into()), middle, high);
+    middle.is_positive().select(mostly_above, tip(high.max(0.0.into()), low, middle))
+}
+
+formula! {
+    static INTEGRATE = forward_only("integrate_box_pieces", |f| {
+        let (face, piece) = f.element().div_rem((PIECES as i32).into());
+        let (pair, face) = face.div_rem(12.into());
+        let (placed, places) = (f.table::<Float, 12>("placed").row(pair), f.table::<Float, 9>("triangles").row(face));
+        let vector = |at: usize| Vector3::new(placed[3 * at], placed[3 * at + 1], placed[3 * at + 2]);
+        let triangle = [0, 3, 6].map(|at| vector(0) + Vector3::blend([1, 2, 3].map(vector), [places[at], places[at + 1], places[at + 2]]));
+        let [a, b, c] = (0..4).fold(triangle, |triangle, side| {
+            clip(triangle, side / 2, side % 2 == 1, (piece >> side as i32).div_rem(2.into()).1.equals(1))
+        });
+        let heights = [a.z.min(b.z).min(c.z), a.z.min(b.z).max(a.z.max(b.z).min(c.z)), a.z.max(b.z).max(c.z)];
+        let mean = (mean_above(heights) - mean_above(heights.map(|z| z - 1.0))).keep_if(heights[0].less(1.0.into()), 1.0);
+        f.accumulate("shares", &[(pair, [(b - a).cross(c - a).z * mean * 0.5])]);
+    });
+}
+
+formula! {
+    static FINISH = forward_only("finish_box_overlap", |f| {
+        let ([share], [smaller, larger]) = (f.input::<Float, 1>("shares"), f.input::<Float, 2>("volumes"));
+        let common = share.abs().min(1.0.into()) * smaller;
+        f.output("vol", [common]);
+        f.output("iou", [common.div_or_zero(smaller + larger - common)]);
+    });
+}
+
+/// The overlap of each of `N` boxes with each of `M`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct BoxOverlap<A: Data = Array> {
+    /// `[N, M]`: the volume of the intersection.
+    pub vol: A,
+    /// `[N, M]`: that volume over the volume of the union.
+    pub iou: A,
+}
+
+/// Intersects boxes `[N, 8, 3]` and `[M, 8, 3]` at any position, turn and scale. It has no gradient.
+///
+/// Corners are in the order of `(0,0,0) (1,0,0) (1,1,0) (0,1,0) (0,0,1) (1,0,1) (1,1,1) (0,1,1)`, under any
+/// affine map. Other corners are an error. A flat box overlaps nothing.
+pub fn box3d_overlap<A: Data>(boxes1: &A, boxes2: &A) -> Result<BoxOverlap<A>> {
+    let (first, second) = (checked("boxes1", boxes1)?, checked("boxes2", boxes2)?);
+    let (device, shape) = (first.device(), [first.shape()[0], second.shape()[0]]);
+    let (pairs, pieces) =
+        (checked_len(&shape, device)?, checked_len(&[shape[0], shape[1], 12 * PIECES], device)?);
+    let call = PLACE_PAIRS
+        .call(device, pairs)
+        .int("columns", shape[1])
+        .constant("boxes1", &first)
+        .constant("boxes2", &second);
+    let [placed, volumes]: [Array; 2] = call.run_all([&[pairs, 12], &[pairs, 2]])?;
+    let triangles = QUADS.iter().flat_map(|&[a, b, c, d]| [a, b, c, a, c, d]).map(|corner| CORNERS[corner]);
+    let call = INTEGRATE
+        .call(device, pieces)
+        .constant("placed", &placed)
+        .constant("triangles", &Array::from_points(triangles, device)?);
+    let shares: Array = call.run(&[pairs])?;
+    let [vol, iou] = FINISH
+        .call(device, pairs)
+        .constant("shares", &shares)
+        .constant("volumes", &volumes)
+        .run_all([&shape; 2])?;
+    Ok(BoxOverlap { vol, iou })
+}
+
+fn checked(argument: &str, boxes: &impl Data) -> Result<Array> {
+    let ([count, ..], boxes) = (ensure_shape(argument, boxes, ["N", "8", "3"])?, boxes.as_array()?);
+    let non_finite = boxes.first_non_finite()?;
+    ensure!(non_finite.is_none(), argument, "box {} is not finite", non_finite.unwrap_or(0) / 24);
+    let misplaced: Array =
+        COUNT_MISPLACED.call(boxes.device(), count).constant("boxes", &boxes).run(&[count])?;
+    let first = misplaced.values::<f32>()?.iter().position(|&misplaced| misplaced > 0.0);
+    ensure!(
+        first.is_none(),
+        argument,
+        "the corners of box {} are not those of a box, in the order given in the docs",
+        first.unwrap_or(0)
+    );
+    Ok(boxes)
+}

@@ -1,0 +1,76 @@
+//! Finds the cells that a surface passes through. This is the only work that grows with the volume.
+//!
+//! Every grid point starts a cell. Beyond the grid, a cell's corners repeat the last points.
+
+use crate::Result;
+use crate::array::{Array, pick_rows, positive_places};
+use crate::device::parallel;
+use crate::formula::{Float, Int, formula};
+use crate::math::Real;
+
+/// The index of a cell's first corner in the whole batch, and its case.
+pub(super) type Cell = (u32, u8);
+
+formula! {
+    /// Each cell's case, or 0 if all its corners are on one side.
+    static CLASSIFY = forward_only("classify_cells", |f| {
+        let (mut rest, mut pitch, mut steps) = (f.element(), Int::from(1), Vec::new());
+        for name in ["width", "height", "depth"] {
+            let len = f.uniform::<Int>(name);
+            let (outer, place) = rest.div_rem(len);
+            steps.push((place + 1).less(len).select(pitch, 0.into()));
+            (rest, pitch) = (outer, pitch * len);
+        }
+        let (level, values) = (f.table::<Float, 1>("levels").at(rest), f.table::<Float, 1>("values"));
+        let case = (0..8).fold(Int::from(0), |case, corner| {
+            let at = (0..3).filter(|axis| corner >> axis & 1 == 1).fold(f.element(), |at, axis| at + steps[axis]);
+            case + values.at(at).less(level).select(Int::from(1 << corner), 0.into())
+        });
+        f.output("cases", [case.equals(255).select(0.into(), case)]);
+    });
+}
+
+/// In ascending order, from `values [N, D, H, W]`, and one level or one for each element.
+pub(super) fn crossed(values: &Array, levels: &Array) -> Result<Vec<Cell>> {
+    let [batch, depth, height, width] = [0, 1, 2, 3].map(|axis| values.shape()[axis]);
+    if values.device().gpu().is_none() {
+        let level = |slice: usize| levels.host()[(slice / depth).min(levels.len() - 1)];
+        return Ok(parallel::map(0..batch * depth, |slice| {
+            in_slice(values.host(), slice, [depth, height, width], level(slice))
+        })
+        .concat());
+    }
+    let call = CLASSIFY
+        .call(values.device(), values.len())
+        .int("width", width)
+        .int("height", height)
+        .int("depth", depth);
+    let cases: Array = call.constant("values", values).constant("levels", levels).run(&[values.len()])?;
+    let places = positive_places(&cases)?;
+    let cases = pick_rows(&cases, &places)?.to_vec::<i32>()?;
+    Ok(places.values::<i32>()?.iter().zip(cases).map(|(&place, case)| (place as u32, case as u8)).collect())
+}
+
+fn in_slice(values: &[f32], slice: usize, [depth, height, width]: [usize; 3], level: f32) -> Vec<Cell> {
+    let (mut cells, mut sides) = (Vec::new(), vec![0u8; width + 1]);
+    let next_slice = slice + usize::from(slice % depth + 1 < depth);
+    for y in 0..height {
+        let row = |slice: usize, y: usize| &values[(slice * height + y.min(height - 1)) * width..][..width];
+        let rows = row(slice, y)
+            .iter()
+            .zip(row(slice, y + 1))
+            .zip(row(next_slice, y).iter().zip(row(next_slice, y + 1)));
+        // The four corners that two neighbouring cells share, at the bits of the later cell.
+        for (side, ((a, b), (c, d))) in sides.iter_mut().zip(rows) {
+            *side = u8::from(*a < level)
+                | u8::from(*b < level) << 2
+                | u8::from(*c < level) << 4
+                | u8::from(*d < level) << 6;
+        }
+        sides[width] = sides[width - 1];
+        let cases =
+            sides.windows(2).map(|pair| pair[0] | pair[1] << 1).zip(((slice * height + y) * width) as u32..);
+        cells.extend(cases.filter(|(case, _)| *case != 0 && *case != 255).map(|(case, at)| (at, case)));
+    }
+    cells
+}

@@ -1,0 +1,161 @@
+//! The surface on which a grid of values crosses a level (Lorensen and Cline, 1987).
+
+mod cells;
+mod table;
+
+use std::sync::Arc;
+
+use cells::Cell;
+
+use crate::array::{Array, Data, ensure_shape, greatest};
+use crate::error::ensure;
+use crate::formula::{Float, Int, formula};
+use crate::math::Real;
+use crate::structures::{Ragged, Topology};
+use crate::{Meshes, Result};
+
+formula! {
+    static PLACE_VERTICES = differentiable("place_crossings", |f| {
+        let [at, axis] = f.input::<Int, 2>("edges");
+        let (mut rest, mut pitch, mut step, mut axes) = (at, Int::from(1), Int::from(0), Vec::new());
+        for (index, name) in (0..).zip(["width", "height", "depth"]) {
+            let len = f.uniform::<Int>(name);
+            let (outer, place) = rest.div_rem(len);
+            axes.push((place.to_float(), axis.equals(index), len.to_float()));
+            (rest, step, pitch) = (outer, axis.equals(index).select(pitch, step), pitch * len);
+        }
+        let (level, values, is_local) = (f.table::<Float, 1>("levels").at(rest).detach(), f.table::<Float, 1>("values"), f.flag("is_local"));
+        let share = (level - values.at(at)).div_or_zero(values.at(at + step) - values.at(at));
+        f.output("verts", [0, 1, 2].map(|index| {
+            let (place, is_along, len) = axes[index];
+            let position = place + share.keep_if(is_along, 0.0);
+            is_local.select(position * 2.0 / (len - 1.0) - 1.0, position)
+        }));
+    });
+}
+
+/// The options of [`marching_cubes`]. A number converts to them, as the level.
+#[derive(Clone, Copy, Debug)]
+pub struct MarchingCubesOptions {
+    isolevel: Option<f32>,
+    local_coords: bool,
+}
+
+/// The level is halfway between each grid's least and greatest value.
+impl Default for MarchingCubesOptions {
+    fn default() -> Self {
+        Self { isolevel: None, local_coords: true }
+    }
+}
+
+impl From<f32> for MarchingCubesOptions {
+    fn from(isolevel: f32) -> Self {
+        Self { isolevel: Some(isolevel), ..Self::default() }
+    }
+}
+
+impl MarchingCubesOptions {
+    /// Sets whether vertices go from -1 to 1 along each axis, which is the default, or count grid points.
+    pub fn with_local_coords(self, local_coords: bool) -> Self {
+        Self { local_coords, ..self }
+    }
+}
+
+/// The surface in each grid of `[N, D, H, W]`, whose axes are z, y and x. Normals point to the greater values,
+/// which is outward for a signed distance. Negate densities first.
+///
+/// Vertices are shared, and the mesh is watertight except where it leaves the grid. They have gradients to
+/// the values. A grid that never crosses the level gives an empty mesh. The device finds the cells and
+/// places the vertices, and the host joins them, as it holds the faces of all [`Meshes`].
+///
+/// ```
+/// use ferro3d::{Array, Device, marching_cubes};
+///
+/// let values = Vec::from_iter((0..27).map(|at| f32::from(at == 13)));
+/// let octahedron = marching_cubes(&Array::from_slice(&values, &[1, 3, 3, 3], &Device::cpu())?, 0.5)?;
+/// assert_eq!((octahedron.num_verts_per_mesh(), octahedron.num_faces_per_mesh()), (vec![6], vec![8]));
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+pub fn marching_cubes<A: Data>(vol_batch: &A, options: impl Into<MarchingCubesOptions>) -> Result<Meshes<A>> {
+    let ([batch, size @ ..], options) =
+        (ensure_shape("vol_batch", vol_batch, ["N", "D", "H", "W"])?, options.into());
+    ensure!(
+        size.iter().all(|&len| len > 1),
+        "vol_batch",
+        "needs at least 2 points along each axis, got {size:?}"
+    );
+    let (values, len) = (vol_batch.as_array()?, size.iter().product::<usize>());
+    let non_finite = values.first_non_finite()?;
+    ensure!(non_finite.is_none(), "vol_batch", "element {} is not finite", non_finite.unwrap_or(0) / len);
+    ensure!(options.isolevel.is_none_or(f32::is_finite), "isolevel", "must be finite");
+    let device = values.device();
+    let levels = options.isolevel.map_or_else(
+        || midranges(&values.view(&[batch, len])),
+        |level| Array::from_slice(&[level], &[1], device),
+    )?;
+
+    let (edges, faces) = join(&cells::crossed(&values, &levels)?, size);
+    let starts = Vec::from_iter(
+        (0..=batch).map(|element| edges.partition_point(|edge| (edge[0] as usize) < element * len)),
+    );
+    let face_starts =
+        Vec::from_iter(starts.iter().map(|&start| faces.partition_point(|face| (face[0] as usize) < start)));
+    let [num_verts, num_faces] = [starts, face_starts]
+        .map(|starts| Ragged::new("vol_batch", starts.windows(2).map(|pair| pair[1] - pair[0])));
+
+    let call = PLACE_VERTICES
+        .call(device, edges.len())
+        .int("depth", size[0])
+        .int("height", size[1])
+        .int("width", size[2]);
+    let call =
+        call.flag("is_local", options.local_coords).constant("edges", &Array::from_rows(&edges, device)?);
+    let verts = call.constant("levels", &levels).data("values", vol_batch).run(&[edges.len(), 3])?;
+    Meshes::assemble(verts, Arc::new(Topology::new(num_verts?, num_faces?, faces)), None)
+}
+
+fn midranges(rows: &Array) -> Result<Array> {
+    let first = rows.narrow(1, 0, 1)?;
+    let rises = rows.sub(&first)?;
+    first
+        .view(&rows.shape()[..1])
+        .add_scaled(&greatest(&rises, 1)?.sub(&greatest(&rises.affine(-1.0, 0.0)?, 1)?)?, 0.5)
+}
+
+/// The axes along which the edges from a cell's first corner are crossed, as bits.
+fn crossed_axes(case: u8) -> u8 {
+    (0..3).map(|axis| ((case ^ case >> (1 << axis)) & 1) << axis).sum()
+}
+
+/// Each vertex's grid point and axis, and the faces.
+fn join(cells: &[Cell], [depth, height, width]: [usize; 3]) -> (Vec<[i32; 2]>, Vec<[u32; 3]>) {
+    let (mut edges, mut first_vertices, mut faces) =
+        (Vec::new(), Vec::with_capacity(cells.len()), Vec::new());
+    for &(at, case) in cells {
+        first_vertices.push(edges.len() as u32);
+        edges.extend((0..3).filter(|axis| crossed_axes(case) >> axis & 1 == 1).map(|axis| [at as i32, axis]));
+    }
+    let offsets: [usize; 8] = std::array::from_fn(|corner| {
+        (corner & 1) + (corner >> 1 & 1) * width + (corner >> 2) * width * height
+    });
+    // The cell at each corner only moves forward.
+    let mut cursors = [0; 8];
+    for &(at, case) in cells {
+        let at = at as usize;
+        if at % width + 1 == width
+            || at / width % height + 1 == height
+            || at / width / height % depth + 1 == depth
+        {
+            continue;
+        }
+        let mut vertex = |edge: table::Edge| {
+            let cursor = &mut cursors[usize::from(edge.corner)];
+            while (cells[*cursor].0 as usize) < at + offsets[usize::from(edge.corner)] {
+                *cursor += 1;
+            }
+            first_vertices[*cursor] + (crossed_axes(cells[*cursor].1) & ((1 << edge.axis) - 1)).count_ones()
+        };
+        faces.extend(table::TRIANGLES[usize::from(case)].iter().map(|triangle| triangle.map(&mut vertex)));
+    }
+    (edges, faces)
+}

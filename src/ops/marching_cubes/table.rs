@@ -1,0 +1,83 @@
+//! The triangles of each of the 256 cases, derived from one rule for a cube's faces.
+//!
+//! On each face, a segment cuts off each run of corners that are below the level. That depends on the
+//! face alone, so the cubes on its two sides agree, and the surface has no holes.
+
+use std::sync::LazyLock;
+
+/// An edge of the cube, from the corner with the lesser index. Bits 0, 1 and 2 of a corner are x, y and z.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Edge {
+    pub(super) corner: u8,
+    pub(super) axis: u8,
+}
+
+/// By case, in which bit `c` says that corner `c` is below the level. Normals point to the greater values.
+pub(super) static TRIANGLES: LazyLock<[Vec<[Edge; 3]>; 256]> = LazyLock::new(|| {
+    std::array::from_fn(|case| {
+        loops(case as u8)
+            .iter()
+            .flat_map(|edges| triangulate(edges).expect("every loop can be triangulated"))
+            .collect()
+    })
+});
+
+impl Edge {
+    fn between(a: u8, b: u8) -> Self {
+        Self { corner: a.min(b), axis: (a ^ b).trailing_zeros() as u8 }
+    }
+
+    fn shares_face_with(self, other: Self) -> bool {
+        (0..3).any(|axis| {
+            axis != self.axis && axis != other.axis && (self.corner ^ other.corner) >> axis & 1 == 0
+        })
+    }
+}
+
+fn segments(case: u8) -> Vec<[Edge; 2]> {
+    let (is_below, mut segments) = (|corner: u8| case >> corner & 1 == 1, Vec::new());
+    for (axis, side) in (0..3).flat_map(|axis| [(axis, 0), (axis, 1)]) {
+        let (u, v) = (1 << ((axis + 1) % 3), 1 << ((axis + 2) % 3));
+        // Anticlockwise from outside.
+        let ring = if side == 1 { [0, u, u | v, v] } else { [0, v, u | v, u] }
+            .map(|corner: u8| corner | side << axis);
+        let at = |place: usize| ring[place % 4];
+        for start in (0..4).filter(|&place| !is_below(at(place)) && is_below(at(place + 1))) {
+            let end = start + 1 + (2..5).take_while(|step| is_below(at(start + step))).count();
+            segments.push([Edge::between(at(start), at(start + 1)), Edge::between(at(end), at(end + 1))]);
+        }
+    }
+    segments
+}
+
+fn loops(case: u8) -> Vec<Vec<Edge>> {
+    let (mut segments, mut loops) = (segments(case), Vec::new());
+    while let Some([first, mut next]) = segments.pop() {
+        let mut edges = vec![first];
+        while let Some(place) = segments.iter().position(|segment| segment[0] == next) {
+            edges.push(next);
+            next = segments.swap_remove(place)[1];
+        }
+        loops.push(edges);
+    }
+    loops
+}
+
+/// No diagonal lies in a face of the cube, where the next cube might draw it too.
+fn triangulate(edges: &[Edge]) -> Option<Vec<[Edge; 3]>> {
+    let last = edges.len() - 1;
+    if last < 2 {
+        return Some(Vec::new());
+    }
+    let can_join = |from: usize, to: usize| to == from + 1 || !edges[from].shares_face_with(edges[to]);
+    (1..last).filter(|&apex| can_join(0, apex) && can_join(apex, last)).find_map(|apex| {
+        Some(
+            [
+                triangulate(&edges[..=apex])?,
+                vec![[edges[0], edges[apex], edges[last]]],
+                triangulate(&edges[apex..])?,
+            ]
+            .concat(),
+        )
+    })
+}

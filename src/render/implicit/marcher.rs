@@ -1,0 +1,82 @@
+//! From the densities and features along rays to pixels.
+
+use crate::array::{Data, Running, checked_len, running};
+use crate::error::ensure;
+use crate::formula::{Float, Int, formula};
+use crate::{Error, Result};
+
+formula! {
+    /// One element for each step of each channel of each ray, so that neighbours add to one value.
+    static EMIT = differentiable("emit_along_rays", |f| {
+        let [steps, channels, lag] = ["steps", "channels", "lag"].map(|name| f.uniform::<Int>(name));
+        let (pixel, step) = f.element().div_rem(steps);
+        let (ray, channel) = pixel.div_rem(channels);
+        let [densities, clearness, features] = ["densities", "clearness", "features"].map(|name| f.table::<Float, 1>(name));
+        let (at, behind) = (ray * steps + step, ray * steps + step.less(lag).select(0.into(), step - lag));
+        f.accumulate("colors", &[(pixel, [densities.at(at) * clearness.at(behind) * features.at(at * channels + channel)])]);
+    });
+}
+
+/// Sums along rays. A density is the share of light that a step stops, from 0 to 1.
+#[derive(Clone, Copy, Debug)]
+pub struct Raymarcher {
+    /// `None` if nothing is emitted.
+    surface_thickness: Option<usize>,
+}
+
+impl Raymarcher {
+    /// Gives each ray's features, weighted by what each step stops of the light that reaches it, and then its opacity.
+    pub fn emission_absorption() -> Self {
+        Self { surface_thickness: Some(1) }
+    }
+
+    /// As [`emission_absorption`](Self::emission_absorption), but a step dims only those at least this far behind it.
+    pub fn emission_absorption_with(surface_thickness: usize) -> Self {
+        Self { surface_thickness: Some(surface_thickness) }
+    }
+
+    /// Gives only each ray's opacity.
+    pub fn absorption_only() -> Self {
+        Self { surface_thickness: None }
+    }
+
+    /// From `densities [..., S, 1]` and `features [..., S, C]` to `[..., C + 1]`, or to `[..., 1]` for absorption only.
+    pub fn march<A: Data>(&self, densities: &A, features: Option<&A>) -> Result<A> {
+        let shape = densities.shape();
+        let [rays @ .., steps @ (1..), 1] = &shape[..] else {
+            return Err(Error::invalid(
+                "densities",
+                format_args!("expected shape [..., S, 1], got {shape:?}"),
+            ));
+        };
+        let (axis, steps) = (rays.len(), *steps);
+        let passes = densities.reshape(&shape[..=axis])?.affine(-1.0, 1.0)?;
+        let clearness = running(Running::Product, &passes)?;
+        let opacities = clearness
+            .narrow(axis, steps - 1, 1)?
+            .mul(&passes.narrow(axis, steps - 1, 1)?)?
+            .affine(-1.0, 1.0)?;
+        let Some(thickness) = self.surface_thickness else { return Ok(opacities) };
+        ensure!(thickness > 0, "surface_thickness", "must be at least 1");
+
+        let features = features.ok_or_else(|| Error::invalid("features", "are needed for emission"))?;
+        let (given, device) = (features.shape(), densities.location()?);
+        ensure!(
+            given.len() == shape.len() && given[..=axis] == shape[..=axis],
+            "features",
+            "shape {given:?} does not match the densities' {shape:?}"
+        );
+        let call = EMIT
+            .call(&device, checked_len(&given, &device)?)
+            .int("steps", steps)
+            .int("channels", given[axis + 1]);
+        let call = call
+            .int("lag", (thickness - 1).min(steps))
+            .data("densities", densities)
+            .data("clearness", &clearness);
+        A::concat(
+            &[&call.data("features", features).run(&[rays, &given[axis + 1..]].concat())?, &opacities],
+            axis,
+        )
+    }
+}
