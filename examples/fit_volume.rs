@@ -15,7 +15,7 @@ const VIEWS: usize = 48;
 const RAYS_PER_VIEW: usize = 64;
 const STEPS_PER_RAY: usize = 64;
 /// The density at which the surface is drawn.
-const LEVEL: f32 = 0.3;
+const LEVEL: f32 = 0.12;
 
 fn main() -> Outcome {
     let Arguments { model, steps, output } = Arguments::parse("assets/knot.obj", 400, "fit_volume")?;

@@ -42,7 +42,7 @@ impl Field {
 }
 
 fn main() -> Outcome {
-    let Arguments { model, steps, output } = Arguments::parse("assets/knot.obj", 2000, "torch_nerf")?;
+    let Arguments { model, steps, output } = Arguments::parse("assets/knot.obj", 3000, "torch_nerf")?;
     let place = if ferro3d::torch::cuda_is_available() { tch::Device::Cuda(0) } else { tch::Device::Cpu };
     let mesh = common::load_in_unit_ball(&model, &Device::from_tch(place)?)?;
     let views = |count, azimuth| -> Outcome<Views<Tensor>> {
@@ -58,12 +58,14 @@ fn main() -> Outcome {
     let some_pixels = pixels.with_rays_per_image(RAYS_PER_VIEW).with_stratified_sampling(true);
     let renderer = |sampler| ImplicitRenderer::new(sampler, Raymarcher::emission_absorption());
 
+    // Coverage would otherwise take most of so small a network.
+    let weights = Tensor::from_slice(&[1.0f32, 1.0, 1.0, 0.2]).to(place);
     let bar = common::progress_bar(steps)?;
     for step in bar.wrap_iter(0..steps) {
         let (rendered, rays) =
             renderer(some_pixels).render(&seen.cameras, &mut rng, |rays| field.along(rays))?;
-        let loss = mse_loss(&rendered, &seen.pixels_at(&rays)?)?;
-        optimizer.set_lr(0.01 * 0.1f64.powf(step as f64 / steps as f64));
+        let loss = mse_loss(&(rendered * &weights), &(seen.pixels_at(&rays)? * &weights))?;
+        optimizer.set_lr(0.008 * 0.2f64.powf(step as f64 / steps as f64));
         optimizer.backward_step(&loss);
         bar.set_message(format!("loss {:.5}", loss.double_value(&[])));
     }

@@ -78,7 +78,7 @@ examples() {
     holds 'silhouette IoU' '>= 0.95'
     run fit_volume -- assets/knot.obj 400 "$work/out"
     holds PSNR '>= 22'
-    run torch_nerf -- assets/knot.obj 2000 "$work/out"
+    run torch_nerf -- assets/knot.obj 3000 "$work/out"
     holds PSNR '>= 22'
     for precision in f32 bf16 f16; do
         run sparse_segmentation -- "$precision" 200 "$work/out"
