@@ -10,8 +10,10 @@ limit_mb=60
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 bundle=$work/ferro3d-bundle
-mkdir -p "$bundle/bin" "$bundle/tests/reference" "$bundle/tests/suite/sparse" "$(dirname "$archive")"
+mkdir -p "$bundle/bin" "$bundle/tests/suite/sparse" "$(dirname "$archive")"
 
+# Without this, the three binaries are over the limit.
+export CARGO_PROFILE_RELEASE_LTO=fat CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1
 cargo test --release --no-run --test reference --test suite --message-format json-render-diagnostics "${@:2}" |
     sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' |
     while read -r binary; do
@@ -19,7 +21,7 @@ cargo test --release --no-run --test reference --test suite --message-format jso
         strip -o "$bundle/bin/${name%%-*}" "$binary"
     done
 cp -r assets "$bundle"
-cp -r tests/reference/cases "$bundle/tests/reference"
+tar -czf "$bundle/cases.tar.gz" tests/reference/cases
 cp -r tests/suite/files "$bundle/tests/suite"
 cp tests/suite/sparse/checkpoint.safetensors "$bundle/tests/suite/sparse"
 
@@ -28,6 +30,7 @@ cat >"$bundle/run.sh" <<'RUN'
 # Runs every test. Arguments are a command to run each under, such as `compute-sanitizer`.
 cd "$(dirname "$0")" || exit
 export FERRO3D_BINARY="$PWD/bin/ferro3d" FERRO3D_REQUIRE="${FERRO3D_REQUIRE-cuda}"
+tar -xzf cases.tar.gz || exit
 status=0
 bin/ferro3d doctor || status=1
 "$@" bin/reference --nocapture || status=1
