@@ -47,6 +47,8 @@ mod structures;
 #[path = "../support/mod.rs"]
 mod support;
 mod surfaces;
+#[cfg(feature = "torch")]
+mod tensor_parity;
 mod textures;
 #[cfg(feature = "torch")]
 mod torch;

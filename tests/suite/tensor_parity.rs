@@ -1,0 +1,114 @@
+//! Ops whose gradients have no recorded case: on arrays they match differences, and on tensors, arrays.
+
+use ferro3d::torch::cuda_is_available;
+use ferro3d::*;
+use tch::Tensor;
+
+use crate::Outcome;
+use crate::checks::*;
+
+const POINTS: usize = 12;
+
+/// Each is a function of `[1, POINTS, 3]`.
+type Function<A> = fn(&A, &Device) -> Result<A>;
+
+fn constant<A: Data>(shape: &[usize], device: &Device) -> Result<A> {
+    A::from_array(&random(&mut seeded(131), shape, -1.0, 1.0, device)?)
+}
+
+fn cameras<A: Data>(offsets: &A, device: &Device) -> Result<Cameras<A>> {
+    let orbit = Cameras::<A>::orbit(3.0, vec![0.0, 40.0, -30.0], vec![0.0, 100.0, 230.0], device)?;
+    orbit.with_pose(orbit.rotation(), &orbit.translation().add(&offsets.narrow(1, 0, 3)?.reshape(&[3, 3])?)?)
+}
+
+fn functions<A: Data>() -> [(&'static str, Function<A>); 10] {
+    [
+        ("cameras alignment", |x, device| {
+            let (source, target) = (cameras(x, device)?, cameras(&constant(&[1, 3, 3], device)?, device)?);
+            corresponding_cameras_alignment(&source, &target, CameraAlignment::Extrinsics, true)?.centers()
+        }),
+        ("pnp", |x, device| {
+            let view = constant::<A>(&[1, POINTS, 3], device)?.affine(1.0, 4.0)?;
+            let images = view.narrow(2, 0, 2)?.div(&view.narrow(2, 2, 1)?)?;
+            Ok(efficient_pnp(&view.add_scaled(x, 0.05)?.affine(1.0, -4.0)?, &images, None)?.x_cam)
+        }),
+        ("icp", |x, device| {
+            let target: A = constant(&[1, POINTS, 3], device)?;
+            Ok(iterative_closest_point(&target.add_scaled(x, 0.05)?, &target, IcpOptions::default())?.points)
+        }),
+        ("normals", |x, device| {
+            // Flattened, as a round cloud has no normal.
+            let sides = A::from_array(&Array::from_rows(&[[0.3, 0.2, 0.03]], device)?)?;
+            let tilt = A::from_array(&transforms::so3_exp_map(&Array::from_slice(
+                &[0.7, -0.6, 0.2],
+                &[3],
+                device,
+            )?)?)?;
+            estimate_pointcloud_normals(&x.mul(&sides)?.matmul(&tilt)?, POINTS)
+        }),
+        ("smoothing", |x, device| {
+            let sphere = ico_sphere(0, device)?
+                .convert::<A>()?
+                .offset_verts(&x.affine(0.1, 0.0)?.reshape(&[POINTS, 3])?)?;
+            Ok(taubin_smoothing(&sphere, TaubinOptions::default().with_iterations(1))?.verts_packed().share())
+        }),
+        ("marching cubes", |x, device| {
+            let values = constant::<A>(&[1, 3, 3, 4], device)?.affine(1e3, 0.0)?.clamp(-1.0, 1.0)?;
+            Ok(marching_cubes(&values.add_scaled(&x.reshape(&[1, 3, 3, 4])?, 0.3)?, 0.0)?
+                .verts_packed()
+                .share())
+        }),
+        ("cubify", |x, device| {
+            let (voxels, colors) = (constant::<A>(&[1, 2, 2, 3], device)?, x.reshape(&[1, 3, 2, 2, 3])?);
+            match cubify(&voxels, CubifyOptions::from(-0.9).with_features(&colors))?.textures() {
+                Some(Textures::Atlas(atlas)) => Ok(atlas.atlas_packed().share()),
+                _ => Err(Error::invalid("cubify", "gave no atlas")),
+            }
+        }),
+        ("random rays", |x, device| {
+            let sampler = Raysampler::monte_carlo(5, [-1.0; 2], [1.0; 2]).with_steps(3, 1.0, 2.0);
+            sampler.with_stratified_sampling(true).sample(&cameras(x, device)?, &mut Rng::new(0))?.points()
+        }),
+        ("ndc_grid_sample", |x, _| {
+            ndc_grid_sample(&x.reshape(&[1, 3, 3, 4])?, &x.narrow(2, 0, 2)?, GridSampling::default())
+        }),
+        ("integrated embedding", |x, _| HarmonicEmbedding::new(2).forward_integrated(x, &x.square()?)),
+    ]
+}
+
+fn input(device: &Device) -> Result<Array> {
+    random(&mut seeded(130), &[1, POINTS, 3], -1.0, 1.0, device)
+}
+
+on_every_device! {
+    fn arrays_match_differences(device) {
+        for (name, function) in functions::<Array>() {
+            println!("{name}");
+            check_gradient(&input(device)?, 5e-3, |x| function(x, device))?;
+        }
+    }
+}
+
+#[test]
+fn tensors_match_arrays() -> Outcome {
+    for place in [tch::Device::Cpu].into_iter().chain(cuda_is_available().then_some(tch::Device::Cuda(0))) {
+        let device = &Device::from_tch(place)?;
+        for ((name, on_arrays), (_, on_tensors)) in
+            functions::<Array>().into_iter().zip(functions::<Tensor>())
+        {
+            println!("{name}");
+            let (array, tensor) =
+                (input(device)?.tracked(), Tensor::from_array(&input(device)?)?.set_requires_grad(true));
+            let (want, got) = (on_arrays(&array, device)?, on_tensors(&tensor, device)?);
+            assert_close(&got.to_array()?, &want.to_vec()?, 1e-4);
+            let probe: Array = constant(want.shape(), device)?;
+            (got * Tensor::from_array(&probe)?).sum(None).f_backward()?;
+            assert_close(
+                &tensor.grad().to_array()?,
+                &want.mul(&probe)?.sum()?.backward()?.of(&array)?.to_vec()?,
+                1e-3,
+            );
+        }
+    }
+    Ok(())
+}
