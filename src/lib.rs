@@ -48,7 +48,7 @@ pub mod vis;
 
 pub use array::{Adam, Array, DType, Data, Element, Gradients, Param};
 pub use cameras::*;
-pub use device::{Backend, Device, DeviceInfo};
+pub use device::{Activity, Backend, Device, DeviceInfo};
 pub use error::{Error, Result};
 pub use glam;
 pub use loss::*;

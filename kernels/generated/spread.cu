@@ -8,6 +8,7 @@ struct Params {
     int size;
     int inner;
     int last_of_values;
+    float scale;
 };
 
 KERNEL(256) spread(
@@ -30,5 +31,7 @@ KERNEL(256) spread(
     const int v9 = params.last_of_values;
     const int v10 = min(unsigned(v8), unsigned(v9));
     const float v11 = values ? values[v10] : 0;
-    if (live && copies) { copies[item] = v11; }
+    const float v12 = params.scale;
+    const float v13 = v11 * v12;
+    if (live && copies) { copies[item] = v13; }
 }

@@ -19,6 +19,7 @@ pub enum Arithmetic {
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Unary {
     Abs,
+    Square,
     Sqrt,
     Exp,
     Log,
@@ -61,7 +62,8 @@ pub trait Engine: Sized {
     fn reshaped(&self, shape: &[usize]) -> Result<Self>;
     fn narrowed(&self, axis: usize, start: usize, len: usize) -> Result<Self>;
     fn joined(parts: &[&Self], axis: usize) -> Result<Self>;
-    fn summed(&self, axis: usize) -> Result<Self>;
+    /// The sums along `axis`, times `scale`.
+    fn summed(&self, axis: usize, scale: f32) -> Result<Self>;
 
     fn ensure_on(&self, argument: &str, device: &Device) -> Result<()> {
         let here = self.location()?;
@@ -128,6 +130,8 @@ pub trait Data: Engine + Debug + Send + 'static {
     unary! {
         /// The magnitude of each value.
         abs: Abs;
+        /// Each value times itself.
+        square: Square;
         /// The square root of each value.
         sqrt: Sqrt;
         /// e to the power of each value.
@@ -144,11 +148,6 @@ pub trait Data: Engine + Debug + Send + 'static {
         tanh: Tanh;
         /// Each value, or 0 where it is negative.
         relu: Relu;
-    }
-
-    /// Each value times itself.
-    fn square(&self) -> Result<Self> {
-        self.mul(self)
     }
 
     /// Each value, held between `low` and `high`.
@@ -220,17 +219,18 @@ pub trait Data: Engine + Debug + Send + 'static {
     /// Sums over `axis`, and removes it.
     fn sum_axis(&self, axis: usize) -> Result<Self> {
         axis_len(&self.shape(), axis)?;
-        self.summed(axis)
+        self.summed(axis, 1.0)
     }
 
     /// The sum of all values, with shape `[]`.
     fn sum(&self) -> Result<Self> {
-        self.reshaped(&[self.shape().iter().product()])?.summed(0)
+        self.reshaped(&[self.shape().iter().product()])?.summed(0, 1.0)
     }
 
     /// The mean of all values, with shape `[]`. It is 0 if there are none.
     fn mean(&self) -> Result<Self> {
-        self.sum()?.affine(1.0 / self.shape().iter().product::<usize>().max(1) as f32, 0.0)
+        let len: usize = self.shape().iter().product();
+        self.reshaped(&[len])?.summed(0, 1.0 / len.max(1) as f32)
     }
 }
 
@@ -283,8 +283,8 @@ impl Engine for Array {
         ops::concat(parts, axis)
     }
 
-    fn summed(&self, axis: usize) -> Result<Self> {
-        ops::sum(self, axis)
+    fn summed(&self, axis: usize, scale: f32) -> Result<Self> {
+        ops::sum(self, axis, scale)
     }
 }
 
@@ -307,6 +307,10 @@ impl Data for Array {
 
     fn affine(&self, scale: f32, offset: f32) -> Result<Self> {
         ops::affine(self, scale, offset)
+    }
+
+    fn add_scaled(&self, other: &Self, weight: f32) -> Result<Self> {
+        ops::add_scaled(self, other, weight)
     }
 }
 
@@ -332,7 +336,7 @@ impl Array {
         if self.device().gpu().is_some() && !ops::any_non_finite(self)? {
             return Ok(None);
         }
-        Ok(self.values::<f32>()?.iter().position(|value| !value.is_finite()))
+        Ok(crate::math::first_non_finite(&self.values()?))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::{Device, Pool};
+use super::{Device, Pool, host};
 use crate::{Error, Result};
 
 /// The bytes in one word.
@@ -42,7 +42,22 @@ pub(crate) struct Buffer {
 impl Buffer {
     /// A buffer with arbitrary contents.
     pub(crate) fn new(device: &Device, words: usize) -> Result<Self> {
-        Self::obtain(device, words, true)
+        if let Some(lender) = &device.0.lender {
+            let memory = lender.allocate(words.max(1))?;
+            return Ok(Self { device: device.clone(), memory, words, pooled: None });
+        }
+        let (pool, capacity) = (&device.0.pool, Pool::capacity_for(words));
+        let memory = match pool.take(capacity) {
+            Some(memory) => memory,
+            None => allocate(device, capacity).or_else(|_| {
+                pool.clear();
+                // A GPU frees memory only once the work that uses it is done.
+                device.synchronize()?;
+                allocate(device, capacity)
+            })?,
+        };
+        pool.count_in_use(capacity);
+        Ok(Self { device: device.clone(), memory, words, pooled: Some(capacity) })
     }
 
     pub(crate) fn zeroed(device: &Device, words: usize) -> Result<Self> {
@@ -56,8 +71,7 @@ impl Buffer {
     }
 
     pub(crate) fn from_host(device: &Device, data: &[u32]) -> Result<Self> {
-        let reuse = device.gpu().is_none_or(|gpu| gpu.uploads_in_order());
-        let mut buffer = Self::obtain(device, data.len(), reuse)?;
+        let mut buffer = Self::new(device, data.len())?;
         match device.gpu() {
             None => buffer.host_mut().copy_from_slice(data),
             Some(_) if data.is_empty() => {}
@@ -79,25 +93,6 @@ impl Buffer {
     #[cfg(feature = "torch")]
     pub(crate) unsafe fn borrowed(device: Device, memory: Memory, words: usize) -> Self {
         Self { device, memory, words, pooled: None }
-    }
-
-    fn obtain(device: &Device, words: usize, reuse: bool) -> Result<Self> {
-        if let Some(lender) = &device.0.lender {
-            let memory = lender.allocate(words.max(1))?;
-            return Ok(Self { device: device.clone(), memory, words, pooled: None });
-        }
-        let (pool, capacity) = (&device.0.pool, Pool::capacity_for(words));
-        let memory = match reuse.then(|| pool.take(capacity)).flatten() {
-            Some(memory) => memory,
-            None => allocate(device, capacity).or_else(|_| {
-                pool.clear();
-                // A GPU frees memory only once the work that uses it is done.
-                device.synchronize()?;
-                allocate(device, capacity)
-            })?,
-        };
-        pool.count_in_use(capacity);
-        Ok(Self { device: device.clone(), memory, words, pooled: Some(capacity) })
     }
 
     pub(crate) fn device(&self) -> &Device {
@@ -164,7 +159,7 @@ impl Drop for Buffer {
 fn allocate(device: &Device, words: usize) -> Result<Memory> {
     match device.gpu() {
         Some(gpu) => gpu.allocate(words),
-        None => bytemuck::try_zeroed_vec(words).map(Memory::Host).map_err(|()| refused(device, words)),
+        None => host::zeroed(words).map(Memory::Host).ok_or_else(|| refused(device, words)),
     }
 }
 

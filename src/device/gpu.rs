@@ -68,9 +68,6 @@ pub(crate) trait Gpu: Send + Sync {
 
     fn clear(&self, memory: &Memory, words: usize) -> Result<()>;
 
-    /// Whether an upload waits for earlier launches. If not, it must go to memory never used before.
-    fn uploads_in_order(&self) -> bool;
-
     fn upload(&self, data: &[u32], memory: &Memory) -> Result<()>;
 
     fn download(&self, memory: &Memory, data: &mut [u32]) -> Result<()>;

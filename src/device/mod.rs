@@ -1,9 +1,11 @@
 //! The CPU, wgpu and CUDA back ends: memory and kernel launches, and nothing about 3D.
 
+mod activity;
 mod buffer;
 #[cfg(feature = "cuda-unpinned")]
 mod cuda;
 mod gpu;
+pub(crate) mod host;
 pub(crate) mod parallel;
 mod pool;
 mod select;
@@ -14,10 +16,12 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use activity::Activity;
 pub(crate) use buffer::{Buffer, Lender, Memory, WORD};
 pub(crate) use gpu::{Arg, Gpu, GpuFeatures, Kernel, WINDOW_ALIGNMENT};
 
 use crate::Result;
+use activity::Counted;
 use pool::Pool;
 
 /// Where arrays live and ops run: the CPU, a wgpu adapter or a CUDA GPU.
@@ -38,7 +42,7 @@ pub struct Device(Arc<Shared>);
 struct Shared {
     info: DeviceInfo,
     pool: Pool,
-    gpu: Option<Box<dyn Gpu>>,
+    gpu: Option<Counted>,
     lender: Option<Arc<dyn Lender>>,
     deterministic: AtomicBool,
 }
@@ -94,7 +98,7 @@ impl Device {
         Self(Arc::new(Shared {
             info,
             pool: Pool::default(),
-            gpu,
+            gpu: gpu.map(|gpu| Counted { gpu, activity: Mutex::default() }),
             lender,
             deterministic: AtomicBool::new(false),
         }))
@@ -115,7 +119,12 @@ impl Device {
         self.gpu().map_or(Ok(()), Gpu::synchronize)
     }
 
-    /// Frees the memory that is kept for reuse. It is at most as much as was ever in use at once.
+    /// The launches, transfers and allocations of this GPU and its clones so far. The CPU has none.
+    pub fn activity(&self) -> Activity {
+        self.0.gpu.as_ref().map(|gpu| *lock(&gpu.activity)).unwrap_or_default()
+    }
+
+    /// Frees the memory that is kept for reuse. With it, a device holds at most twice its peak use.
     pub fn release_cached_memory(&self) {
         self.0.pool.clear();
     }
@@ -133,7 +142,7 @@ impl Device {
 
     /// The launch interface, or `None` on the CPU.
     pub(crate) fn gpu(&self) -> Option<&dyn Gpu> {
-        self.0.gpu.as_deref()
+        self.0.gpu.as_ref().map(|gpu| gpu as &dyn Gpu)
     }
 }
 

@@ -8,7 +8,7 @@ use super::{Memory, lock};
 /// Bounds the linear search in [`Pool::take`].
 const MAX_BLOCKS: usize = 512;
 
-/// Idle blocks, oldest first. They never total more than the peak of the blocks in use.
+/// Idle blocks, oldest first. With those in use, they never total more than twice the peak use.
 ///
 /// Reuse needs no fence, because a device runs all its work in order on one queue.
 #[derive(Default)]
@@ -46,6 +46,7 @@ impl Pool {
         let mut state = lock(&self.0);
         state.used_words += capacity;
         state.peak_words = state.peak_words.max(state.used_words);
+        state.trim();
     }
 
     pub(super) fn give_back(&self, capacity: usize, memory: Memory) {
@@ -53,10 +54,7 @@ impl Pool {
         state.used_words -= capacity;
         state.idle_words += capacity;
         state.idle.push_back((capacity, memory));
-        while state.idle_words > state.peak_words || state.idle.len() > MAX_BLOCKS {
-            let Some((words, _)) = state.idle.pop_front() else { break };
-            state.idle_words -= words;
-        }
+        state.trim();
     }
 
     pub(super) fn clear(&self) {
@@ -65,18 +63,27 @@ impl Pool {
     }
 }
 
+impl State {
+    fn trim(&mut self) {
+        while self.idle_words + self.used_words > 2 * self.peak_words || self.idle.len() > MAX_BLOCKS {
+            let Some((words, _)) = self.idle.pop_front() else { break };
+            self.idle_words -= words;
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn idle_memory_stays_under_the_peak_in_use() {
+    fn memory_stays_under_twice_the_peak_in_use() {
         let pool = Pool::default();
         for capacity in 1..=100 {
             pool.count_in_use(capacity);
             pool.give_back(capacity, Memory::Host(vec![0; capacity]));
         }
-        assert!(pool.take(99).is_none());
+        assert!(pool.take(98).is_none());
         assert!(pool.take(100).is_some());
         assert!(pool.take(100).is_none());
     }

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use rayon::prelude::*;
+use super::{Parsed, text};
+use crate::device::host;
+
+pub(super) const ROWS_PER_TASK: usize = 1 << 14;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Scalar {
@@ -154,29 +157,46 @@ impl<'a> Column<'a> {
         (0..self.len()).map(|row| self.row(row).next().unwrap_or(f64::NAN))
     }
 
-    /// The bits of every value, if each row is `W` little-endian words. This is the path of most large files.
-    pub(super) fn words<const W: usize>(&self) -> Option<impl IndexedParallelIterator<Item = [u32; W]> + '_> {
-        let Rows::Even { len, width, stride } = self.rows else { return None };
-        let row = move |row: usize| {
-            let words = self.bytes[row * stride..][..4 * W].as_chunks().0;
+    /// Reads the bits of a row, if each is `W` little-endian words. This is the path of most large files.
+    pub(super) fn words<const W: usize>(&self) -> Option<impl Fn(usize) -> [u32; W] + Sync + Copy + '_> {
+        let (&Rows::Even { width, stride, .. }, bytes) = (&self.rows, &self.bytes[..]) else { return None };
+        (width == W && self.kind.size() == 4 && !self.big_endian).then_some(move |row: usize| {
+            let words = bytes[row * stride..row * stride + 4 * W].as_chunks().0;
             std::array::from_fn(|at| u32::from_le_bytes(words[at]))
-        };
-        (width == W && self.kind.size() == 4 && !self.big_endian)
-            .then(|| (0..len).into_par_iter().with_min_len(1 << 15).map(row))
+        })
     }
 }
 
+/// The first `len` rows, made on every core, and what `inspect` says of each run of them while it is in cache.
+pub(super) fn collect<T: bytemuck::Pod + Send, R: Send>(
+    len: usize,
+    row: impl Fn(usize) -> T + Sync + Copy,
+    inspect: impl Fn(&[T]) -> R + Sync,
+) -> Parsed<(Vec<T>, Vec<R>)> {
+    let fill = |task: usize, rows: &mut [T]| {
+        let make = row;
+        rows.iter_mut().zip(task * ROWS_PER_TASK..).for_each(|(values, at)| *values = make(at));
+        inspect(rows)
+    };
+    host::filled(&host::even_pieces(len, ROWS_PER_TASK), fill).ok_or_else(text::no_memory)
+}
+
 /// The first values of three columns of one length, side by side and divided by `scale`.
-pub(super) fn triples([x, y, z]: [&Column<'_>; 3], scale: f64) -> Vec<[f32; 3]> {
+pub(super) fn triples([x, y, z]: [&Column<'_>; 3], scale: f64) -> Parsed<Vec<[f32; 3]>> {
     if let (Some(a), Some(b), Some(c)) = (x.words::<1>(), y.words::<1>(), z.words::<1>())
         && [x, y, z].iter().all(|column| column.kind == Scalar::F32)
         && scale == 1.0
     {
-        return (a, b, c).into_par_iter().map(|([a], [b], [c])| [a, b, c].map(f32::from_bits)).collect();
+        return collect(
+            x.len(),
+            move |row| [a(row), b(row), c(row)].map(|[bits]| f32::from_bits(bits)),
+            |_| (),
+        )
+        .map(|made| made.0);
     }
-    x.values()
+    Ok(x.values()
         .zip(y.values())
         .zip(z.values())
         .map(|((a, b), c)| [a, b, c].map(|value| (value / scale) as f32))
-        .collect()
+        .collect())
 }

@@ -33,6 +33,7 @@ mod sink;
 mod source;
 mod stl;
 mod text;
+mod whole_file;
 mod xyz;
 
 use std::io::{BufWriter, Read, Write};
@@ -81,7 +82,7 @@ pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<Model> {
 /// As [`load`], with other limits or a known format.
 pub fn load_with(path: impl AsRef<Path>, options: &ReadOptions, device: &Device) -> Result<Model> {
     let path = path.as_ref();
-    let bytes = std::fs::read(path).map_err(|cause| Error::io(path, cause))?;
+    let bytes = whole_file::read(path).map_err(|cause| Error::io(path, cause))?;
     parse(bytes, path, Source::new(options, Some(atomic::folder_of(path))), device)
 }
 

@@ -9,6 +9,7 @@ use super::maps::{self, Maps};
 use super::source::Source;
 use super::{Geometry, Model, Parsed, Property, Uvs};
 use crate::array::{Array, Element, checked_len};
+use crate::math::first_non_finite;
 use crate::structures::{Ragged, Topology};
 use crate::{Device, Meshes, Pointclouds, Result, TexturesUv, TexturesVertex};
 
@@ -47,18 +48,18 @@ impl<'a> Table<'a> {
         has_all.then(|| names.map(|name| self.0.remove(place(self, name).expect("the names differ")).1))
     }
 
-    pub(super) fn take_colors(&mut self) -> Vec<[f32; 3]> {
+    pub(super) fn take_colors(&mut self) -> Parsed<Vec<[f32; 3]>> {
         let Some(columns) = COLOR_NAMES.into_iter().find_map(|names| self.take(names)) else {
-            return Vec::new();
+            return Ok(Vec::new());
         };
         let scale = match columns[0].kind {
             Scalar::F32 | Scalar::F64 => 1.0,
             Scalar::U16 if columns.iter().flat_map(Column::values).any(|value| value > 255.0) => 65_535.0,
             _ => 255.0,
         };
-        let mut colors = triples(columns.each_ref(), scale);
+        let mut colors = triples(columns.each_ref(), scale)?;
         maps::normalize(&mut colors);
-        colors
+        Ok(colors)
     }
 
     pub(super) fn into_properties(self) -> Vec<Property> {
@@ -73,10 +74,10 @@ impl Parts {
     /// Vertices with their colours, and every other column as a property.
     pub(super) fn from_vertices(mut table: Table<'_>) -> Parsed<Self> {
         let verts =
-            triples(table.take(["x", "y", "z"]).ok_or("the vertices have no x, y and z")?.each_ref(), 1.0);
+            triples(table.take(["x", "y", "z"]).ok_or("the vertices have no x, y and z")?.each_ref(), 1.0)?;
         Ok(Self {
             verts,
-            colors: table.take_colors(),
+            colors: table.take_colors()?,
             vertex_properties: table.into_properties(),
             ..Self::default()
         })
@@ -128,9 +129,7 @@ impl Parts {
             ("the colour of texel or face", self.maps.texels.as_flattened(), 3),
         ];
         for (noun, values, width) in lists {
-            // A search that may stop early is not compiled to SIMD.
-            if !values.iter().fold(true, |all, value| all & value.is_finite()) {
-                let at = values.iter().position(|value| !value.is_finite()).unwrap_or(0);
+            if let Some(at) = first_non_finite(values) {
                 return Err(format!("{noun} {} is NaN or infinite", at / width));
             }
         }

@@ -28,17 +28,18 @@ pub(super) fn lines(mut text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> + C
     (1..).zip(std::iter::from_fn(move || (!text.is_empty()).then(|| take_line(&mut text))))
 }
 
-/// As [`lines`], where one that ends in a backslash is joined to the next.
-pub(super) fn joined_lines(text: &[u8]) -> impl Iterator<Item = (usize, Cow<'_, [u8]>)> {
-    let mut lines = lines(text);
-    std::iter::from_fn(move || {
-        let ((first, mut line), mut joined) = (lines.next()?, Vec::new());
-        while let Some(start) = line.strip_suffix(b"\\").filter(|_| !line.contains(&b'#')) {
-            joined.extend(start.iter().chain(b" "));
-            line = lines.next().map_or(&[][..], |next| next.1);
+/// As [`take_line`], where one that ends in a backslash is joined to the next. It counts the lines it takes.
+pub(super) fn take_joined_line<'a>(text: &mut &'a [u8], count: &mut usize) -> Cow<'a, [u8]> {
+    let mut joined = Vec::new();
+    loop {
+        let line = take_line(text);
+        *count += 1;
+        match line.strip_suffix(b"\\").filter(|_| !line.contains(&b'#')) {
+            Some(start) => joined.extend(start.iter().chain(b" ")),
+            None if joined.is_empty() => return line.into(),
+            None => return [&joined, line].concat().into(),
         }
-        Some((first, if joined.is_empty() { line.into() } else { [&joined, line].concat().into() }))
-    })
+    }
 }
 
 /// The lines that hold more than a comment, without it.
@@ -97,6 +98,10 @@ pub(super) fn index(value: f64, count: usize) -> Parsed<u32> {
 
 pub(super) fn truncated() -> String {
     "the file is truncated".to_owned()
+}
+
+pub(super) fn no_memory() -> String {
+    "there is not enough memory for its contents".to_owned()
 }
 
 fn not_a_number(word: &[u8]) -> String {

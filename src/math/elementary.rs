@@ -22,10 +22,10 @@ pub(crate) fn exp(x: f32) -> f32 {
     let shifted = x * LOG2_E + SHIFT;
     let doublings = shifted - SHIFT;
     let rest = x - doublings * LN_2[0] - doublings * LN_2[1];
-    let mut series = 0.0;
-    for factorial in [5040.0, 720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
-        series = series * rest + 1.0 / factorial;
-    }
+    // Taylor's terms go in pairs (Estrin, 1960), so that they do not all wait on one another.
+    let (square, pair) = (rest * rest, |even: f32, odd: f32| 1.0 / even + rest * (1.0 / odd));
+    let tail = pair(2.0, 6.0) + square * pair(24.0, 120.0) + square * square * pair(720.0, 5040.0);
+    let series = 1.0 + (rest + square * tail);
     // In two steps, since the power itself may be out of range.
     let exponent = shifted.to_bits().wrapping_sub(SHIFT.to_bits()).cast_signed();
     series * power_of_two(exponent >> 1) * power_of_two(exponent.wrapping_sub(exponent >> 1))

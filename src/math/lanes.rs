@@ -2,8 +2,10 @@
 
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
+use glam::Vec4;
 use pulp::Simd;
 
+use super::quads::transposed;
 use super::{Real, Vector3, elementary};
 
 /// The most lanes that any instruction set has.
@@ -40,10 +42,35 @@ impl<S: Simd> Lanes<S> {
         Self::load(simd, &padded)
     }
 
+    /// The four columns of a short row for each lane. `row` is asked for at least four.
+    #[inline(always)]
+    pub(crate) fn from_quads(simd: S, row: impl Fn(usize) -> Vec4) -> [Self; 4] {
+        let mut columns = [[[0.0; 4]; MAX_LANES / 4]; 4];
+        for group in 0..Self::COUNT.div_ceil(4) {
+            let quads =
+                transposed([row(4 * group), row(4 * group + 1), row(4 * group + 2), row(4 * group + 3)]);
+            for (column, quad) in columns.iter_mut().zip(quads) {
+                column[group] = quad.to_array();
+            }
+        }
+        let [x, y, z, w] = &columns;
+        [
+            Self::load(simd, x.as_flattened()),
+            Self::load(simd, y.as_flattened()),
+            Self::load(simd, z.as_flattened()),
+            Self::load(simd, w.as_flattened()),
+        ]
+    }
+
     /// Overwrites the first `COUNT` values.
     #[inline(always)]
     pub(crate) fn store(self, values: &mut [f32]) {
         values[..Self::COUNT].copy_from_slice(&self.to_array()[..Self::COUNT]);
+    }
+
+    #[inline(always)]
+    pub(crate) fn simd(self) -> S {
+        self.0
     }
 
     /// 0, 1, 2 and so on.
@@ -104,13 +131,32 @@ impl<S: Simd> LaneMask<S> {
         if let [low, high] = *bytes {
             return u16::from_le_bytes([low, high]).into();
         }
-        let lanes = Lanes::splat(self.0, -1.0).keep_if(self, 1.0).to_array();
-        let mut bits = 0;
-        for (lane, value) in lanes.into_iter().enumerate().take(Lanes::<S>::COUNT) {
-            bits |= (value.to_bits() >> 31) << lane;
+        let mut words = [0; 8];
+        bytemuck::bytes_of_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
+        match bytes.len() {
+            // One lane has a `bool`.
+            1 => words[0],
+            _ => sign_bits(self.0, words).into(),
         }
-        bits
     }
+}
+
+/// The instruction set, if it is AVX2. The compiler does not find some of its instructions unaided.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn avx2<S: Simd>(simd: S) -> Option<pulp::x86::V3> {
+    (&simd as &dyn std::any::Any).downcast_ref().copied()
+}
+
+/// Bit `i` is the top bit of word `i`.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub(crate) fn sign_bits<S: Simd>(simd: S, words: [u32; 8]) -> u8 {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(simd) = avx2(simd) {
+        return simd.avx._mm256_movemask_ps(bytemuck::cast(words)) as u8;
+    }
+    (0..8).fold(0, |bits, lane| bits | ((words[lane] >> 31) as u8) << lane)
 }
 
 macro_rules! operators {
@@ -187,6 +233,25 @@ impl<S: Simd> Real for Lanes<S> {
     #[inline(always)]
     fn equals(self, other: Self) -> LaneMask<S> {
         LaneMask(self.0, self.0.equal_f32s(self.1, other.1))
+    }
+
+    /// On a tie or a NaN, x86 gives its last operand.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        match avx2(self.0) {
+            Some(_) => Self(self.0, self.0.min_f32s(other.1, self.1)),
+            None => Self::select(other.less(self), other, self),
+        }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        match avx2(self.0) {
+            Some(_) => Self(self.0, self.0.max_f32s(other.1, self.1)),
+            None => Self::select(self.less(other), other, self),
+        }
     }
 
     #[inline(always)]

@@ -5,12 +5,13 @@
 
 pub(crate) mod elementary;
 mod lanes;
+pub(crate) mod quads;
 mod scalar;
 mod vector;
 
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
-pub(crate) use lanes::{Lanes, MAX_LANES, set_bits};
+pub(crate) use lanes::{Lanes, MAX_LANES, set_bits, sign_bits};
 pub(crate) use vector::{Vector2, Vector3};
 
 /// A number that offers `select` in place of branches.
@@ -82,6 +83,13 @@ pub(crate) trait Real:
 
 /// Stands for zero in divisors. It only keeps quotients in range, and is no geometric tolerance.
 pub(crate) const TINY: f32 = 1e-32;
+
+/// The position of the first value that is NaN or infinite.
+pub(crate) fn first_non_finite(values: &[f32]) -> Option<usize> {
+    // A search that may stop early is not compiled to SIMD.
+    let all_finite = values.iter().fold(true, |all, value| all & value.is_finite());
+    if all_finite { None } else { values.iter().position(|value| !value.is_finite()) }
+}
 
 /// Asks for a value to be brought into the cache, where the CPU offers that.
 #[inline(always)]

@@ -211,7 +211,7 @@ pub fn add_pointclouds_to_volumes<A: Data>(
     ensure!(min_weight > 0.0, "min_weight", "must be above 0, got {min_weight}");
     ensure!(clouds.len() == volumes.len(), "clouds", "are {} for {} volumes", clouds.len(), volumes.len());
     let mut shape = ensure_shape("densities", volumes.densities(), ["N", "1", "D", "H", "W"])?;
-    let owners = clouds.layout().owners().on(device)?;
+    let owners = clouds.layout().owners_on(device)?;
     let points = &volumes.convert_points(clouds.points_packed(), Some(&owners), true)?;
     let ones = Array::full(&[owners.len()], 1.0, device)?;
     let sampling = GridSampling::default().with_mode(mode).with_align_corners(volumes.aligns_corners());

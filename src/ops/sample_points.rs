@@ -131,7 +131,7 @@ fn pick_faces<A: Data>(meshes: &Meshes<A>, samples: &Ragged, rng: &mut Rng) -> R
         let call = SUM_AREAS.call(device, level.shape()[0]).constant("nodes", &level.on(device)?);
         areas.push(call.constant("areas", &areas[areas.len() - 1]).run(&level.shape()[..1])?);
     }
-    levels.iter().zip(&areas).try_rfold(samples.owners().on(device)?, |parents, (level, areas)| {
+    levels.iter().zip(&areas).try_rfold(samples.owners_on(device)?, |parents, (level, areas)| {
         let call = rng.bind(PICK_CHILD.call(device, parents.len())).constant("parents", &parents);
         call.constant("nodes", &level.on(device)?).constant("areas", areas).run(parents.shape())
     })

@@ -60,8 +60,7 @@ impl<A: Data> SparseTensor<A> {
             "have batch size {theirs}, but the tensor has {ours}"
         );
 
-        let cells =
-            rows::quantize(&points.packed.as_array()?, &layout.owners().on(device)?, &vec![1.0; dims])?;
+        let cells = rows::quantize(&points.packed.as_array()?, &layout.owners_on(device)?, &vec![1.0; dims])?;
         rows::ensure_valid("points", &cells, &vec![1; dims])?;
         let cells = rows::coarsen(&cells, stride)?;
         let groups = index::group(&cells)?;

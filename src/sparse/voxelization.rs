@@ -48,7 +48,7 @@ impl Voxelization {
         let sizes = voxel_size.into().expand("voxel_size", points.shape()[1])?;
         let is_valid = sizes.iter().all(|size| size.is_normal() && *size > 0.0);
         ensure!(is_valid, "voxel_size", "must be finite and above 0, got {sizes:?}");
-        let cells = rows::quantize(&points, &layout.owners().on(points.device())?, &sizes)?;
+        let cells = rows::quantize(&points, &layout.owners_on(points.device())?, &sizes)?;
         Self::of_rows("points / voxel_size", &cells, &1.into(), layout.len())
     }
 
@@ -142,7 +142,7 @@ pub fn batched_coordinates<A: Data>(list: &[A]) -> Result<A> {
     ensure!(!list.is_empty(), "list", "expected at least one element");
     let cells = list.iter().map(|cells| integers("list", cells)).collect::<Result<Vec<_>>>()?;
     let (layout, cells) = Ragged::pack("list", &cells, "D")?;
-    let owners = layout.owners().on(&cells.location()?)?.view(&[layout.total(), 1]);
+    let owners = layout.owners_on(&cells.location()?)?.view(&[layout.total(), 1]);
     A::from_array(&Array::concat(&[&owners, &cells], 1)?)
 }
 

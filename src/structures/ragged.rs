@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::array::{Array, DType, Data, Mirrored, Param, checked_len, ensure_shape, gather_rows};
 use crate::error::ensure;
+use crate::formula::{Int, formula};
 use crate::{Device, Error, Result};
 
 /// The most rows that one node of [`Ragged::levels`] covers.
@@ -26,6 +27,13 @@ struct Layout {
     padded_sources: OnceLock<Mirrored>,
     shares: OnceLock<Mirrored>,
     levels: OnceLock<Vec<Mirrored>>,
+}
+
+formula! {
+    static EVEN_OWNERS = forward_only("even_owners", |f| {
+        let owner = f.element() / f.uniform::<Int>("len");
+        f.output("owners", [owner]);
+    });
 }
 
 impl Ragged {
@@ -129,6 +137,14 @@ impl Ragged {
         self.0.owners.get_or_init(|| Mirrored::indices(owners))
     }
 
+    /// As [`Self::owners`], for a layout that is used once. An even one then uploads nothing.
+    pub(crate) fn owners_on(&self, device: &Device) -> Result<Array> {
+        match self.is_uniform() {
+            true => EVEN_OWNERS.call(device, self.total()).int("len", self.max_len()).run(&[self.total()]),
+            false => self.owners().on(device),
+        }
+    }
+
     /// A tree over the rows, from the bottom up. Each level is `[nodes, 2]`: the start and the end of
     /// each node's rows in the level below. The last has one node for each element.
     pub(crate) fn levels(&self) -> &[Mirrored] {
@@ -159,7 +175,7 @@ impl Ragged {
     pub(crate) fn means<A: Data>(&self, values: &A) -> Result<A> {
         let share = |len: usize| 1.0 / len.max(1) as f32;
         if self.is_uniform() {
-            return self.sums(values)?.affine(share(self.max_len()), 0.0);
+            return self.pad(values, &values.location()?)?.summed(1, share(self.max_len()));
         }
         let shares =
             self.0.shares.get_or_init(|| Mirrored::new(self.lens().map(share).collect(), &[self.len()]));

@@ -57,6 +57,7 @@ impl Engine for Tensor {
     fn mapped(&self, function: Unary) -> Result<Self> {
         match function {
             Unary::Abs => self.f_abs(),
+            Unary::Square => self.f_square(),
             Unary::Sqrt => self.f_sqrt(),
             Unary::Exp => self.f_exp(),
             Unary::Log => self.f_log(),
@@ -86,8 +87,9 @@ impl Engine for Tensor {
         Self::f_cat(parts, axis as i64).map_err(failure)
     }
 
-    fn summed(&self, axis: usize) -> Result<Self> {
-        self.f_sum_dim_intlist(axis as i64, false, None).map_err(failure)
+    fn summed(&self, axis: usize, scale: f32) -> Result<Self> {
+        let sums = self.f_sum_dim_intlist(axis as i64, false, None).map_err(failure)?;
+        if scale == 1.0 { Ok(sums) } else { sums.affine(scale, 0.0) }
     }
 }
 

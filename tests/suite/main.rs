@@ -23,6 +23,7 @@ macro_rules! on_every_device {
     };
 }
 
+mod activity;
 mod alignment;
 mod antialiasing;
 mod arrays;

@@ -1,6 +1,7 @@
 //! Arithmetic with broadcasting.
 
-use crate::array::{Arithmetic, Array, Engine, checked_len};
+use super::apply;
+use crate::array::{Arithmetic, Array, Engine, Op, checked_len};
 use crate::error::ensure;
 use crate::formula::{Float, Int, Recorder, formula};
 use crate::{Error, Result};
@@ -56,7 +57,43 @@ pub(in crate::array) fn affine(x: &Array, scale: f32, offset: f32) -> Result<Arr
     AFFINE.call(x.device(), x.len()).data("x", x).float("scale", scale).float("offset", offset).run(x.shape())
 }
 
+formula! {
+    static WEIGHTED_SUM = forward_only("weighted_sum", |f| {
+        let ([a], [b], weight) = (f.input::<Float, 1>("a"), f.input::<Float, 1>("b"), f.uniform::<Float>("weight"));
+        f.output("result", [a + b * weight]);
+    });
+}
+
+/// `a + b * weight`, of one shape. It is an op of its own because it passes gradients on without copying them.
+struct WeightedSum(f32);
+
+impl Op for WeightedSum {
+    fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
+        let call = WEIGHTED_SUM.call(inputs[0].device(), inputs[0].len()).float("weight", self.0);
+        Ok(vec![call.constant("a", &inputs[0]).constant("b", &inputs[1]).run(inputs[0].shape())?])
+    }
+
+    fn backward(&self, _: &[Array], grads: &[Option<Array>], wanted: &[bool]) -> Result<Vec<Option<Array>>> {
+        let scaled = |grad: &Array| if self.0 == 1.0 { Ok(grad.clone()) } else { affine(grad, self.0, 0.0) };
+        Ok(vec![grads[0].clone(), grads[0].as_ref().filter(|_| wanted[1]).map(scaled).transpose()?])
+    }
+}
+
+pub(in crate::array) fn add_scaled(a: &Array, b: &Array, weight: f32) -> Result<Array> {
+    b.ensure_on("other", a.device())?;
+    if a.shape() == b.shape() {
+        apply(WeightedSum(weight), &[a, b])
+    } else {
+        combine(a, Arithmetic::Add, &affine(b, weight, 0.0)?)
+    }
+}
+
 pub(in crate::array) fn combine(a: &Array, arithmetic: Arithmetic, b: &Array) -> Result<Array> {
+    match arithmetic {
+        Arithmetic::Add if a.shape() == b.shape() => return add_scaled(a, b, 1.0),
+        Arithmetic::Sub if a.shape() == b.shape() => return add_scaled(a, b, -1.0),
+        _ => {}
+    }
     b.ensure_on("other", a.device())?;
     let shape = broadcast_shape(a.shape(), b.shape())?;
     let count = checked_len(&shape, a.device())?;

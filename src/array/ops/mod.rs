@@ -11,7 +11,7 @@ mod sum;
 mod unary;
 
 pub(crate) use arithmetic::broadcast_shape;
-pub(super) use arithmetic::{affine, combine};
+pub(super) use arithmetic::{add_scaled, affine, combine};
 pub(super) use checks::{any_non_finite, any_outside};
 pub(crate) use gather::{gather_rows, transposed};
 pub(super) use layout::{concat, narrow, reshape, transfer};

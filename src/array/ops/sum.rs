@@ -15,13 +15,13 @@ formula! {
         let (before, after) = (f.uniform::<Int>("size_before"), f.uniform::<Int>("size_after"));
         let (outer, position) = f.element().div_rem(after);
         let (terms, start) = (f.table::<Float, 1>("terms"), outer * before);
-        let takes_greatest = f.flag("takes_greatest");
+        let (takes_greatest, scale) = (f.flag("takes_greatest"), f.uniform::<Float>("scale"));
         let total = (0..FAN_IN as i32).fold(Float::from(0.0), |total, step| {
             let index = position + after * step;
             let term = terms.at(start + index).keep_if(index.less(before) & !index.less(0), 0.0);
             takes_greatest.select(total.max(term), total + term)
         });
-        f.output("sums", [total]);
+        f.output("sums", [total * scale]);
     });
 }
 
@@ -30,25 +30,26 @@ formula! {
     static SPREAD = forward_only("spread", |f| {
         let (size, inner) = (f.uniform::<Int>("size"), f.uniform::<Int>("inner"));
         let source = f.element() / size * inner + f.element().div_rem(inner).1;
-        let value: Float = f.table("values").at(source);
-        f.output("copies", [value]);
+        let (value, scale) = (f.table::<Float, 1>("values").at(source), f.uniform::<Float>("scale"));
+        f.output("copies", [value * scale]);
     });
 }
 
 struct Sum {
     axis: usize,
+    scale: f32,
 }
 
-pub(in crate::array) fn sum(array: &Array, axis: usize) -> Result<Array> {
-    apply(Sum { axis }, &[array])
+pub(in crate::array) fn sum(array: &Array, axis: usize, scale: f32) -> Result<Array> {
+    apply(Sum { axis, scale }, &[array])
 }
 
 /// The greatest value along `axis`, or 0 if all are below that. It has no gradient.
 pub(crate) fn greatest(array: &Array, axis: usize) -> Result<Array> {
-    reduce(array, axis, true)
+    reduce(array, axis, 1.0, true)
 }
 
-fn reduce(array: &Array, axis: usize, takes_greatest: bool) -> Result<Array> {
+fn reduce(array: &Array, axis: usize, scale: f32, takes_greatest: bool) -> Result<Array> {
     let (mut terms, mut shape) = (array.clone(), array.shape().to_vec());
     let [outer, mut len, inner] = around(&shape, axis);
     loop {
@@ -57,6 +58,7 @@ fn reduce(array: &Array, axis: usize, takes_greatest: bool) -> Result<Array> {
             .call(terms.device(), outer * parts * inner)
             .constant("terms", &terms)
             .flag("takes_greatest", takes_greatest)
+            .float("scale", if parts == 1 { scale } else { 1.0 })
             .int("size_before", len * inner)
             .int("size_after", parts * inner)
             .run(&[outer, parts, inner])?;
@@ -70,14 +72,17 @@ fn reduce(array: &Array, axis: usize, takes_greatest: bool) -> Result<Array> {
 
 impl Op for Sum {
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
-        Ok(vec![reduce(&inputs[0], self.axis, false)?])
+        Ok(vec![reduce(&inputs[0], self.axis, self.scale, false)?])
     }
 
     fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
         let [_, len, inner] = around(inputs[0].shape(), self.axis);
         let spread = |grad: &Array| {
             let call = SPREAD.call(grad.device(), inputs[0].len()).constant("values", grad);
-            call.int("size", len * inner).int("inner", inner).run(inputs[0].shape())
+            call.float("scale", self.scale)
+                .int("size", len * inner)
+                .int("inner", inner)
+                .run(inputs[0].shape())
         };
         Ok(vec![grads[0].as_ref().map(spread).transpose()?])
     }

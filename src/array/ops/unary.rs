@@ -31,6 +31,7 @@ fn tanh(x: Float) -> Float {
 }
 
 formula! { static ABS = differentiable("unary_abs", |f| each(f, Real::abs)); }
+formula! { static SQUARE = differentiable("unary_square", |f| each(f, |x| x * x)); }
 formula! { static SQRT = differentiable("unary_sqrt", |f| each(f, Real::sqrt)); }
 formula! { static EXP = differentiable("unary_exp", |f| each(f, Float::exp)); }
 formula! { static LOG = differentiable("unary_log", |f| each(f, Float::ln)); }
@@ -50,6 +51,7 @@ formula! {
 pub(in crate::array) fn map(x: &Array, function: Unary) -> Result<Array> {
     let formula = match function {
         Unary::Abs => &ABS,
+        Unary::Square => &SQUARE,
         Unary::Sqrt => &SQRT,
         Unary::Exp => &EXP,
         Unary::Log => &LOG,

@@ -129,10 +129,6 @@ impl Gpu for CudaGpu {
         self.on_stream(|stream| unsafe { result::memset_d8_async(address(memory), 0, words * WORD, stream) })
     }
 
-    fn uploads_in_order(&self) -> bool {
-        true
-    }
-
     fn upload(&self, data: &[u32], memory: &Memory) -> Result<()> {
         // SAFETY: `Buffer` passes memory of this length. The driver stages pageable memory before
         // it returns, so `data` need not outlive the call.

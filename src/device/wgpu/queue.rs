@@ -177,24 +177,25 @@ impl Gpu for WgpuGpu {
         self.record(|encoder| encoder.clear_buffer(handle(memory), 0, Some(bytes(words))))
     }
 
-    /// `write_buffer` runs at the start of the next submission, ahead of commands recorded earlier.
-    fn uploads_in_order(&self) -> bool {
-        false
-    }
-
     fn upload(&self, data: &[u32], memory: &Memory) -> Result<()> {
         for (index, piece) in data.chunks(STAGING_WORDS).enumerate() {
             if index > 0 {
                 self.synchronize()?;
+            }
+            // A write runs at the start of the next submission, so earlier users of this memory must go first.
+            let mut pending = lock(&self.pending);
+            if pending.encoder.is_some() || pending.commands >= COMMANDS_PER_SUBMISSION {
+                self.submit(&mut pending);
             }
             self.queue.write_buffer(
                 handle(memory),
                 bytes(index * STAGING_WORDS),
                 bytemuck::cast_slice(piece),
             );
+            // Counted, so that a run of uploads is submitted and its staging freed.
+            pending.commands += 1;
         }
-        // Counted as a command, so that a run of uploads is submitted and its staging freed.
-        self.record(|_| {})
+        self.check()
     }
 
     fn download(&self, memory: &Memory, data: &mut [u32]) -> Result<()> {

@@ -3,6 +3,7 @@
 
 mod materials;
 mod mtl;
+mod plain;
 mod statements;
 mod write;
 
@@ -38,11 +39,13 @@ fn in_pieces(mut file: &[u8]) -> Option<Obj> {
         file.split_off(..len).filter(|piece| !piece.is_empty())
     });
     let pieces = parallel::map(pieces, |piece| Obj::parse(piece, false).ok());
-    Obj::join(pieces.into_iter().collect::<Option<_>>()?).checked().ok()
+    Obj::join(pieces.into_iter().collect::<Option<_>>()?)?.checked().ok()
 }
 
 /// The first six numbers of a statement, padded with zeros, and how many of them it has.
-fn numbers(rest: &[u8]) -> Parsed<([f32; 6], usize)> {
+type Numbers = ([f32; 6], usize);
+
+fn numbers(rest: &[u8]) -> Parsed<Numbers> {
     let (mut values, mut count) = ([0.0; 6], 0);
     for (value, word) in values.iter_mut().zip(text::words(rest)) {
         *value = text::finite_number(word)?;

@@ -34,9 +34,11 @@ pub(super) fn read(path: &Path, source: &Source<'_>) -> Parsed<Vec<Material>> {
 }
 
 /// Only the statements we use, in the one form that tobj takes: it panics on a `Kd` of one value.
-fn clean(file: &[u8]) -> Parsed<String> {
+fn clean(mut file: &[u8]) -> Parsed<String> {
     let mut cleaned = String::new();
-    for (number, line) in text::joined_lines(file) {
+    let mut lines_read = 0;
+    while !file.is_empty() {
+        let (number, line) = (lines_read + 1, text::take_joined_line(&mut file, &mut lines_read));
         let (keyword, rest) = text::keyword(&line);
         match &keyword.to_ascii_lowercase()[..] {
             b"newmtl" => cleaned += &format!("newmtl {}\n", material_name(rest)),

@@ -1,6 +1,7 @@
 //! The statements of an OBJ file, or of a piece of one.
 
-use super::{mtl, numbers};
+use super::{Numbers, mtl, numbers, plain};
+use crate::device::host;
 use crate::io::parts::{NO_UV, Parts};
 use crate::io::polygons::{Fans, fan};
 use crate::io::{Parsed, text};
@@ -21,37 +22,80 @@ pub(super) struct Obj {
 }
 
 impl Obj {
-    pub(super) fn parse(piece: &[u8], starts_file: bool) -> Parsed<Self> {
-        let mut obj = Self { starts_file, ..Self::default() };
-        for (number, line) in text::joined_lines(piece) {
-            obj.statement(&line, number).map_err(text::at_line(number))?;
+    pub(super) fn parse(mut text: &[u8], starts_file: bool) -> Parsed<Self> {
+        let (mut obj, mut lines_read) = (Self { starts_file, ..Self::default() }, 0);
+        while !text.is_empty() {
+            let number = lines_read + 1;
+            if let Some(rest) = obj.plain_statement(text, number) {
+                (text, lines_read) = (rest, number);
+            } else {
+                let line = text::take_joined_line(&mut text, &mut lines_read);
+                obj.statement(&line, number).map_err(text::at_line(number))?;
+            }
         }
         Ok(obj)
     }
 
-    pub(super) fn join(pieces: Vec<Self>) -> Self {
+    /// Reads the first line if it is of a usual kind and spelling, and returns the rest.
+    #[inline(always)]
+    fn plain_statement<'a>(&mut self, text: &'a [u8], line: usize) -> Option<&'a [u8]> {
+        match text {
+            [b'v', b' ', rest @ ..] => {
+                let (numbers, rest) = plain::numbers(rest.strip_prefix(b" ").unwrap_or(rest))?;
+                self.vertex(numbers).ok().map(|()| rest)
+            }
+            [b'v', b't', b' ', rest @ ..] => plain::numbers(rest).map(|(([u, v, ..], _), rest)| {
+                self.parts.uvs.push([u, v]);
+                rest
+            }),
+            [b'f', b' ', rest @ ..] => plain::triangle(rest).map(|([verts, uvs], rest)| {
+                if uvs[0] > 0 {
+                    self.note_index(1, uvs[0].max(uvs[1]).max(uvs[2]), line);
+                    self.parts.face_uvs.resize(self.parts.faces.len(), [NO_UV; 3]);
+                    self.parts.face_uvs.push(uvs.map(|index| index - 1));
+                }
+                self.note_index(0, verts[0].max(verts[1]).max(verts[2]), line);
+                self.parts.faces.push(verts.map(|index| index - 1));
+                rest
+            }),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn note_index(&mut self, kind: usize, index: u32, line: usize) {
+        if index > self.greatest[kind].0 {
+            self.greatest[kind] = (index, line);
+        }
+    }
+
+    /// `None` if there is no memory for the whole.
+    pub(super) fn join(pieces: Vec<Self>) -> Option<Self> {
+        fn concat<T: bytemuck::Pod + Send>(pieces: &[Obj], list: fn(&Parts) -> &[T]) -> Option<Vec<T>> {
+            let lens = Vec::from_iter(pieces.iter().map(|piece| list(&piece.parts).len()));
+            Some(host::filled(&lens, |at, place| place.copy_from_slice(list(&pieces[at].parts)))?.0)
+        }
         let mut whole = Self::default();
-        whole.parts.verts.reserve_exact(pieces.iter().map(|piece| piece.parts.verts.len()).sum());
-        whole.parts.faces.reserve_exact(pieces.iter().map(|piece| piece.parts.faces.len()).sum());
+        whole.parts.verts = concat(&pieces, |parts| &parts.verts)?;
+        whole.parts.faces = concat(&pieces, |parts| &parts.faces)?;
+        whole.parts.uvs = concat(&pieces, |parts| &parts.uvs)?;
+        let (mut first_vertex, mut first_face) = (0, 0);
         for Self { parts, fans, libraries, groups, greatest, .. } in pieces {
-            let (all, verts, faces) = (&mut whole.parts, parts.verts, parts.faces);
             if !parts.colors.is_empty() {
-                all.colors.resize(all.verts.len(), [f32::NAN; 3]);
-                all.colors.extend(parts.colors);
+                whole.parts.colors.resize(first_vertex, [f32::NAN; 3]);
+                whole.parts.colors.extend(parts.colors);
             }
             if !parts.face_uvs.is_empty() {
-                all.face_uvs.resize(all.faces.len(), [NO_UV; 3]);
-                all.face_uvs.extend(parts.face_uvs);
+                whole.parts.face_uvs.resize(first_face, [NO_UV; 3]);
+                whole.parts.face_uvs.extend(parts.face_uvs);
             }
-            whole.fans.append(fans, all.faces.len());
-            whole.groups.extend(groups.into_iter().map(|(first, name)| (all.faces.len() + first, name)));
+            whole.fans.append(fans, first_face);
+            whole.groups.extend(groups.into_iter().map(|(first, name)| (first_face + first, name)));
             whole.libraries.extend(libraries);
             whole.greatest = [0, 1].map(|kind| whole.greatest[kind].max(greatest[kind]));
-            all.verts.extend(verts);
-            all.faces.extend(faces);
-            all.uvs.extend(parts.uvs);
+            (first_vertex, first_face) = (first_vertex + parts.verts.len(), first_face + parts.faces.len());
         }
-        whole
+        Some(whole)
     }
 
     pub(super) fn checked(self) -> Parsed<Self> {
@@ -66,7 +110,9 @@ impl Obj {
 
     fn statement(&mut self, line: &[u8], number: usize) -> Parsed<()> {
         match text::keyword(line) {
-            (b"v" | b"V", rest) => self.vertex(rest)?,
+            (b"v" | b"V", rest) => {
+                self.vertex(numbers(rest).map_err(|problem| format!("in a vertex, {problem}"))?)?
+            }
             (b"f" | b"F", rest) => self.face(rest, number)?,
             (keyword, rest) if keyword.eq_ignore_ascii_case(b"vt") => match numbers(rest)? {
                 (_, 0) => return Err("a texture coordinate needs a number".to_owned()),
@@ -89,10 +135,8 @@ impl Obj {
         Ok(())
     }
 
-    fn vertex(&mut self, rest: &[u8]) -> Parsed<()> {
-        let ([x, y, z, red, green, blue], count) = plain_numbers(rest)
-            .map_or_else(|| numbers(rest), Ok)
-            .map_err(|problem| format!("in a vertex, {problem}"))?;
+    #[inline(always)]
+    fn vertex(&mut self, ([x, y, z, red, green, blue], count): Numbers) -> Parsed<()> {
         if count < 3 {
             return Err(format!("a vertex needs 3 numbers, and this has {count}"));
         }
@@ -142,9 +186,7 @@ impl Obj {
                 self.unusual_index(&rest[..digits], [self.parts.verts.len(), self.parts.uvs.len()][kind])?;
         }
         *rest = &rest[digits..];
-        if index > self.greatest[kind].0 {
-            self.greatest[kind] = (index, line);
-        }
+        self.note_index(kind, index, line);
         self.corners[kind].push(index - 1);
         Ok(())
     }
@@ -175,20 +217,4 @@ fn is_garbled(keyword: &[u8]) -> bool {
 
 fn ends_index(byte: &u8) -> bool {
     byte.is_ascii_whitespace() || matches!(byte, b'/' | b'#')
-}
-
-/// As [`numbers`] in one pass, for finite numbers with one space between each two.
-fn plain_numbers(mut rest: &[u8]) -> Option<([f32; 6], usize)> {
-    let mut values = [0.0; 6];
-    for count in 1..=values.len() {
-        let (value, len) =
-            fast_float2::parse_partial::<f32, _>(rest).ok().filter(|parsed| parsed.0.is_finite())?;
-        values[count - 1] = value;
-        match &rest[len..] {
-            [] => return Some((values, count)),
-            [b' ', after @ ..] => rest = after,
-            _ => break,
-        }
-    }
-    None
 }

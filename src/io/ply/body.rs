@@ -2,7 +2,8 @@
 //! elements would take some thirty times the file's size.
 
 use super::header::{Element, Field};
-use crate::io::columns::{Column, Scalar};
+use crate::device::parallel;
+use crate::io::columns::{Column, ROWS_PER_TASK, Scalar};
 use crate::io::{Encoding, Parsed, text};
 
 pub(super) struct Body<'a> {
@@ -50,11 +51,16 @@ impl<'a> Body<'a> {
             stride = stride.checked_add(width.checked_mul(field.kind.size())?)?;
         }
         let (rows, rest) = bytes.split_at_checked(stride.checked_mul(*count)?)?;
-        let is_even = |&(start, first): &(usize, &[u8])| match *first {
+        let is_even = |rows: &[u8], &(start, first): &(usize, &[u8])| match *first {
             [byte] => rows.chunks_exact(stride).all(|row| row[start] == byte),
             _ => rows.chunks_exact(stride).all(|row| row[start..].starts_with(first)),
         };
-        lengths.iter().all(is_even).then_some(())?;
+        for length in &lengths {
+            let runs = parallel::map(rows.chunks(stride.saturating_mul(ROWS_PER_TASK)), |rows| {
+                is_even(rows, length)
+            });
+            (!runs.contains(&false)).then_some(())?;
+        }
         let column = |(field, (start, width)): (&Field, _)| {
             Column::strided(rows.get(start..)?, field.kind, big_endian, [*count, width, stride])
         };

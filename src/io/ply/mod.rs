@@ -4,11 +4,9 @@ mod body;
 mod header;
 mod write;
 
-use rayon::prelude::*;
-
 pub(super) use write::write;
 
-use super::columns::Column;
+use super::columns::{self, Column};
 use super::parts::{NO_UV, Parts, Table};
 use super::polygons::{Fans, fan, strip};
 use super::source::Source;
@@ -94,12 +92,16 @@ struct Others {
 fn read_faces(mut rows: Rows<'_>, parts: &mut Parts) -> Parsed<Others> {
     let (indices, uvs, count) =
         (rows.take_indices("face")?, rows.lists.take(["texcoord"]), parts.verts.len());
-    let triangles: Option<Vec<[u32; 3]>> =
-        indices.words().filter(|_| !indices.kind.is_float() && uvs.is_none()).map(ParallelIterator::collect);
-    match triangles.filter(|faces| {
-        (faces.as_flattened().iter().fold(0, |greatest, &index| index.max(greatest)) as usize) < count
-    }) {
-        Some(faces) => parts.faces = faces,
+    let in_range = |faces: &[[u32; 3]]| {
+        (faces.as_flattened().iter().fold(0, |most, &index| index.max(most)) as usize) < count
+    };
+    let triangles = indices.words().filter(|_| !indices.kind.is_float() && uvs.is_none());
+    match triangles
+        .map(|row| columns::collect(indices.len(), row, in_range))
+        .transpose()?
+        .filter(|(_, fit)| !fit.contains(&false))
+    {
+        Some((faces, _)) => parts.faces = faces,
         None => read_polygons(&indices, uvs.as_ref().map(|[uvs]| uvs), parts)?,
     }
 
@@ -113,7 +115,7 @@ fn read_faces(mut rows: Rows<'_>, parts: &mut Parts) -> Parsed<Others> {
     let numbers =
         rows.scalars.take(["texnumber"]).map_or_else(Vec::new, |[numbers]| numbers.values().collect());
     // Where vertices have colours, those of faces stay among the properties.
-    let colors = if parts.colors.is_empty() { rows.scalars.take_colors() } else { Vec::new() };
+    let colors = if parts.colors.is_empty() { rows.scalars.take_colors()? } else { Vec::new() };
     parts.face_properties = rows.scalars.into_properties();
     for property in &mut parts.face_properties {
         property.values = repeated(std::mem::take(&mut property.values), &indices);

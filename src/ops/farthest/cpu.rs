@@ -39,7 +39,9 @@ fn sample_cloud(shapes: &Shapes, tree: &Tree, first: u32, later: &mut [u32]) {
         for (lane, item) in items.iter().enumerate() {
             (indices[lane], distances[lane]) =
                 (item.index, if item.index == first { TAKEN } else { f32::INFINITY });
-            columns.iter_mut().zip(point(item.index)).for_each(|(column, value)| column[lane] = *value);
+            // The tree's own copy lies in order, where the cloud's would be read at random.
+            let values = if dims <= 3 { &item.position[..] } else { point(item.index) };
+            columns.iter_mut().zip(values).for_each(|(column, value)| column[lane] = *value);
         }
         leaves.push(Leaf { columns, indices, distances, farthest: 0 });
     }

@@ -147,6 +147,12 @@ impl<S: Real> Shape<S> for Face<S> {
     }
 
     #[inline(always)]
+    fn may_cover(&self, pixel: Vector2<S>, rules: &Rules<S>) -> S::Mask {
+        let [a, b, c] = self.edges(pixel);
+        (a.is_within & b.is_within & c.is_within) | rules.blurs
+    }
+
+    #[inline(always)]
     fn depth(&self, pixel: Vector2<S>, rules: &Rules<S>) -> (S, S::Mask) {
         let sample = self.sample(pixel, rules);
         (sample.depth, sample.is_kept)

@@ -36,6 +36,11 @@ trait Shape<S: Real>: Copy {
     /// `value` gives each of [`Self::values`].
     fn from_values(value: impl Fn(usize) -> S, rules: &Rules<S>) -> Self;
     fn bounds(&self, rules: &Rules<S>) -> Bounds<S>;
+    /// A cheap test that holds wherever the shape is kept, if it has one.
+    #[inline(always)]
+    fn may_cover(&self, _pixel: Vector2<S>, rules: &Rules<S>) -> S::Mask {
+        rules.blurs | !rules.blurs
+    }
     /// The depth at a pixel's centre, and whether the shape is kept there.
     fn depth(&self, pixel: Vector2<S>, rules: &Rules<S>) -> (S, S::Mask);
 }

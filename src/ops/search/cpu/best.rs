@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use pulp::Simd;
 
 use super::Results;
+use super::tree::Item;
 use crate::math::{Lanes, MAX_LANES, Real, set_bits};
 
 /// Up to this K, all lanes insert into sorted lists together. Beyond it, each has a heap.
@@ -56,6 +57,7 @@ impl<S: Simd> Key<S> {
 /// Memory that the packets of a task reuse.
 pub(super) struct Store<S: Simd> {
     k: usize,
+    /// After an entry that nothing precedes. Without it, the first is written by a slow masked store.
     lists: Vec<Key<S>>,
     heaps: Vec<BinaryHeap<u64>>,
 }
@@ -64,7 +66,7 @@ impl<S: Simd> Store<S> {
     #[inline(always)]
     pub(super) fn new(simd: S, k: usize) -> Self {
         match k {
-            ..=MOST_IN_LANES => Self { k, lists: vec![Key::absent(simd); k.max(1)], heaps: Vec::new() },
+            ..=MOST_IN_LANES => Self { k, lists: vec![Key::absent(simd); 1 + k.max(1)], heaps: Vec::new() },
             _ => Self { k, lists: Vec::new(), heaps: vec![BinaryHeap::new(); Lanes::<S>::COUNT] },
         }
     }
@@ -82,7 +84,10 @@ pub(super) struct Best<'a, S: Simd, const ONE: bool> {
 impl<'a, S: Simd, const ONE: bool> Best<'a, S, ONE> {
     #[inline(always)]
     pub(super) fn new(simd: S, store: &'a mut Store<S>, ball: Option<f32>) -> Self {
-        store.lists.fill(Key::absent(simd));
+        if let [first, rest @ ..] = &mut store.lists[..] {
+            first.distance = Lanes::splat(simd, -1.0);
+            rest.fill(Key::absent(simd));
+        }
         store.heaps.iter_mut().for_each(BinaryHeap::clear);
         Self { simd, worst: Key::absent(simd), store, ball }
     }
@@ -115,16 +120,47 @@ impl<'a, S: Simd, const ONE: bool> Best<'a, S, ONE> {
         }
     }
 
+    /// Offers up to 16 items. Sifting them by distance alone first spares most of the work on their indices.
+    #[inline(always)]
+    pub(super) fn offer_all(&mut self, distances: &[Lanes<S>], items: &[Item]) {
+        if ONE && self.ball.is_none() {
+            let mut nearest = Key::absent(self.simd);
+            for &distance in distances {
+                nearest.distance = nearest.distance.min(distance);
+            }
+            if nearest.distance.at_most(self.worst.distance).bits() != 0 {
+                for (&distance, item) in distances.iter().zip(items) {
+                    let index = self.key(distance, item.index).index;
+                    nearest.index =
+                        nearest.index.min(index.keep_if(distance.equals(nearest.distance), NO_INDEX));
+                }
+                self.worst = Key::select(self.wants(nearest), nearest, self.worst);
+            }
+            return;
+        }
+        let (limit, mut near) = (
+            if let Some(limit) = self.ball { Lanes::splat(self.simd, limit) } else { self.worst.distance },
+            0,
+        );
+        for &distance in distances.iter().rev() {
+            near = 2 * near + u32::from(distance.at_most(limit).bits() != 0);
+        }
+        for at in set_bits(near) {
+            self.offer(distances[at], items[at].index);
+        }
+    }
+
     /// Each entry takes its predecessor's value if the key goes before that, or else perhaps the key.
     #[inline(always)]
     fn insert(&mut self, key: Key<S>, mut goes_before: Mask<S>) -> Key<S> {
         let lists = &mut self.store.lists[..];
-        for at in (1..lists.len()).rev() {
-            let goes_earlier = key.precedes(lists[at - 1]);
-            lists[at] = Key::select(goes_earlier, lists[at - 1], Key::select(goes_before, key, lists[at]));
-            goes_before = goes_earlier;
+        let (mut entry, mut rest) = (lists[lists.len() - 1], &mut *lists);
+        while let [.., earlier, last] = rest {
+            let goes_earlier = key.precedes(*earlier);
+            *last = Key::select(goes_earlier, *earlier, Key::select(goes_before, key, entry));
+            (goes_before, entry) = (goes_earlier, *earlier);
+            rest.split_off_last_mut();
         }
-        lists[0] = Key::select(goes_before, key, lists[0]);
         lists[lists.len() - 1]
     }
 
@@ -156,7 +192,7 @@ impl<'a, S: Simd, const ONE: bool> Best<'a, S, ONE> {
                 .store(if is_absent { u32::MAX } else { key as u32 - INDEX_BIAS }, Ordering::Relaxed);
             results.distances[at].store(if is_absent { 0 } else { (key >> 32) as u32 }, Ordering::Relaxed);
         };
-        let lists = if ONE { &[self.worst][..] } else { &self.store.lists };
+        let lists = if ONE { &[self.worst][..] } else { self.store.lists.get(1..).unwrap_or_default() };
         for (rank, keys) in lists.iter().enumerate() {
             rows.clone().zip(keys.to_bits()).for_each(|(row, key)| write(row * k + rank, key));
         }

@@ -9,7 +9,7 @@ use crate::math::{Lanes, MAX_LANES, Real};
 use crate::ops::search::Search;
 
 /// Targets are taken several at a time, so that their sums do not wait on each other.
-const TOGETHER: usize = 4;
+const TOGETHER: usize = 8;
 
 #[inline(always)]
 pub(super) fn compare_all<S: Simd, const ONE: bool>(
@@ -29,17 +29,32 @@ pub(super) fn compare_all<S: Simd, const ONE: bool>(
     }
     let (columns, points) = (&columns[..dims], targets.coordinates.host::<f32>());
     for first in candidates.clone().step_by(TOGETHER) {
-        let group: [&[f32]; TOGETHER] =
-            std::array::from_fn(|at| &points[(first + at).min(candidates.end - 1) * dims..][..dims]);
-        let mut sums = [Lanes::splat(simd, 0.0); TOGETHER];
-        for (axis, column) in columns.iter().enumerate() {
-            for (sum, target) in sums.iter_mut().zip(group) {
-                let gap = Lanes::load(simd, column) - target[axis];
-                *sum = *sum + if rule.manhattan { gap.abs() } else { gap * gap };
-            }
+        let mut group = [&points[..dims]; TOGETHER];
+        for (at, target) in group.iter_mut().enumerate() {
+            *target = &points[(first + at).min(candidates.end - 1) * dims..][..dims];
         }
+        let sums = match rule.manhattan {
+            true => distances::<S, true>(simd, columns, group),
+            false => distances::<S, false>(simd, columns, group),
+        };
         for (sum, index) in sums.into_iter().zip(first..candidates.end) {
             best.offer(sum, index as u32);
         }
     }
+}
+
+#[inline(always)]
+fn distances<S: Simd, const MANHATTAN: bool>(
+    simd: S,
+    columns: &[[f32; MAX_LANES]],
+    targets: [&[f32]; TOGETHER],
+) -> [Lanes<S>; TOGETHER] {
+    let mut sums = [Lanes::splat(simd, 0.0); TOGETHER];
+    for axis in 0..columns.len() {
+        for at in 0..TOGETHER {
+            let gap = Lanes::load(simd, &columns[axis]) - targets[at][axis];
+            sums[at] = sums[at] + if MANHATTAN { gap.abs() } else { gap * gap };
+        }
+    }
+    sums
 }

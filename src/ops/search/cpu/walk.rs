@@ -5,7 +5,7 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::best::{Best, Key};
-use super::{Node, Tree};
+use super::{Node, POINTS_PER_LEAF, Tree};
 use crate::math::{Lanes, MAX_LANES, Real, Vector3};
 use crate::ops::search::{Rule, triangle};
 
@@ -85,9 +85,11 @@ pub(super) fn walk<S: Simd, const ONE: bool>(
                 );
             }
         } else {
-            for item in items {
-                best.offer(packet.norm(packet.corners[0] - splat(simd, &item.position)), item.index);
+            let mut distances = [min_area; POINTS_PER_LEAF];
+            for (distance, item) in distances.iter_mut().zip(items) {
+                *distance = packet.norm(packet.corners[0] - splat(simd, &item.position));
             }
+            best.offer_all(&distances[..items.len()], items);
         }
     }
 }

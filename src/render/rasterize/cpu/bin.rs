@@ -5,7 +5,7 @@ use std::ops::Range;
 use pulp::{Arch, Simd, WithSimd};
 
 use super::{AHEAD, Source, View};
-use crate::math::{Lanes, Real, set_bits};
+use crate::math::{Lanes, MAX_LANES, Real};
 use crate::render::rasterize::Shape;
 
 pub(super) struct Bins {
@@ -25,6 +25,7 @@ impl Bins {
 }
 
 /// A shape and the bands from `first` to `last`.
+#[derive(Clone, Copy, Default)]
 struct Span {
     id: u32,
     first: u16,
@@ -69,19 +70,32 @@ impl<P: Source, const CUTS: bool> WithSimd for FindSpans<'_, P, CUTS> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Vec<Span> {
         let Self { view, ids } = self;
-        let (rules, mut spans) = (view.rules::<S, CUTS, false>(simd), Vec::with_capacity(ids.len()));
+        let rules = view.rules::<S, CUTS, false>(simd);
+        let (mut spans, mut count) = (vec![Span::default(); ids.len() + MAX_LANES], 0);
         for start in ids.clone().step_by(Lanes::<S>::COUNT) {
             for id in start + AHEAD..start + AHEAD + Lanes::<S>::COUNT {
                 view.source.prefetch_verts(id);
             }
-            let bounds = view.source.load(simd, start..ids.end, &rules).bounds(&rules);
+            let mut group = [0; MAX_LANES];
+            (0..MAX_LANES).for_each(|lane| group[lane] = (start + lane).min(ids.end - 1) as u32);
+            let bounds = view.source.load(simd, &group, &rules).bounds(&rules);
             let (first, last) = (bounds.first.y.to_indices(), bounds.last.y.to_indices());
-            spans.extend(set_bits(bounds.first.y.at_most(bounds.last.y).bits()).map(|lane| Span {
-                id: (start + lane) as u32,
-                first: (first[lane] >> view.band_shift) as u16,
-                last: (last[lane] >> view.band_shift) as u16,
-            }));
+            let is_own = Lanes::ramp(simd).less(Lanes::splat(simd, (ids.end - start) as i32 as f32));
+            let is_seen = (bounds.first.y.at_most(bounds.last.y) & is_own).bits();
+            // Every lane is written and only some are counted, as a loop over those would be mispredicted.
+            let room = &mut spans[count..][..Lanes::<S>::COUNT];
+            let mut kept = 0;
+            for lane in 0..Lanes::<S>::COUNT {
+                room[kept % Lanes::<S>::COUNT] = Span {
+                    id: (start + lane) as u32,
+                    first: (first[lane] >> view.band_shift) as u16,
+                    last: (last[lane] >> view.band_shift) as u16,
+                };
+                kept += (is_seen >> lane & 1) as usize;
+            }
+            count += kept;
         }
+        spans.truncate(count);
         spans
     }
 }

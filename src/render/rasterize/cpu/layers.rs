@@ -1,13 +1,38 @@
 //! The nearest shapes found so far at each pixel of a band.
 //!
 //! Pixels are stored in blocks of 4 by 4, so that the pixels which SIMD lanes test together lie
-//! side by side.
+//! side by side. Inserting takes only minima and maxima, so there is no branch to mispredict.
 
 use pulp::Simd;
 
-use crate::math::{Lanes, Real, Vector2, set_bits};
+use crate::math::{Lanes, MAX_LANES, Real, Vector2, set_bits};
 
 pub(super) const BLOCK: usize = 4;
+/// The keys in a cache line.
+const LINE: usize = 8;
+const EMPTY: Key = key(f32::INFINITY, u32::MAX);
+
+/// Depth above shape index, so that the lesser key is the nearer shape, or the first at one depth.
+/// It is a float because AVX2 has no minimum of 64-bit integers, and positive floats order as their bits do.
+pub(super) type Key = f64;
+type Mask<S> = <Lanes<S> as Real>::Mask;
+
+#[inline(always)]
+const fn key(depth: f32, shape: u32) -> Key {
+    // No key may be subnormal, as a program can have the CPU flush those to zero.
+    Key::from_bits(((depth.to_bits() + (1 << 20)) as u64) << 32 | shape as u64)
+}
+
+/// Depths whose keys are above [`EMPTY`] in the lanes that miss, so that inserting those changes nothing.
+#[inline(always)]
+fn depths_of_hits<S: Simd>(depths: Lanes<S>, hits: Mask<S>) -> [f32; MAX_LANES] {
+    depths.keep_if(hits, f32::from_bits(0x7fc0_0000)).to_array()
+}
+
+/// The keys that each pixel takes for this many layers.
+pub(super) fn keys_per_pixel(layers: usize) -> usize {
+    if layers == 1 { 1 } else { layers.next_multiple_of(LINE) }
+}
 
 /// The place of a pixel, whose row counts from the band's first.
 #[inline(always)]
@@ -18,31 +43,18 @@ pub(super) fn place<S: Real>(pixel: Vector2<S>, width: usize) -> S {
     (block.y * width.div_ceil(BLOCK) as f32 + block.x) * (side * side) + within.y * side + within.x
 }
 
-/// Depth above shape index, so that the lesser key is the nearer shape, or the first at one depth.
-#[inline(always)]
-pub(super) const fn key(depth: f32, shape: u32) -> u64 {
-    (depth.to_bits() as u64) << 32 | shape as u64
-}
-
-const NO_SHAPE: u32 = u32::MAX;
-
 pub(super) trait Layers {
-    fn insert(&mut self, place: usize, key: u64);
+    /// Inserts a shape of its own in each lane that is hit. The places of the others must exist too.
+    fn insert_each<S: Simd>(
+        &mut self,
+        places: Lanes<S>,
+        depths: Lanes<S>,
+        hits: Mask<S>,
+        shapes: &[u32; MAX_LANES],
+    );
 
     /// Inserts one shape at consecutive places, in the lanes that are hit.
-    #[inline(always)]
-    fn insert_run<S: Simd>(
-        &mut self,
-        first: usize,
-        depths: Lanes<S>,
-        hits: <Lanes<S> as Real>::Mask,
-        shape: u32,
-    ) {
-        let depths = depths.to_array();
-        for lane in set_bits(hits.bits()) {
-            self.insert(first + lane, key(depths[lane], shape));
-        }
-    }
+    fn insert_run<S: Simd>(&mut self, first: usize, depths: Lanes<S>, hits: Mask<S>, shape: u32);
 
     /// Writes the shapes of consecutive places, nearest first, and -1 in empty layers.
     fn write_run(&self, first: usize, shapes: &mut [u32]);
@@ -66,40 +78,66 @@ pub(super) trait Layers {
     fn count(&self) -> usize;
 }
 
-pub(super) struct OneLayer<'a>(&'a mut [u64]);
+#[inline(always)]
+fn write_shapes(keys: &[Key], shapes: &mut [u32]) {
+    shapes.iter_mut().zip(keys).for_each(|(shape, key)| *shape = key.to_bits() as u32);
+}
+
+/// One SIMD register of keys, from the start of `keys`.
+#[inline(always)]
+fn load<S: Simd>(keys: &[Key]) -> S::f64s {
+    bytemuck::pod_read_unaligned(bytemuck::cast_slice(&keys[..S::F64_LANES]))
+}
+
+#[inline(always)]
+fn store<S: Simd>(lanes: S::f64s, keys: &mut [Key]) {
+    keys[..S::F64_LANES].copy_from_slice(bytemuck::cast_slice(std::slice::from_ref(&lanes)));
+}
+
+pub(super) struct OneLayer<'a>(&'a mut [Key]);
 
 impl<'a> OneLayer<'a> {
-    pub(super) fn new(keys: &'a mut [u64]) -> Self {
-        keys.fill(key(f32::INFINITY, NO_SHAPE));
+    pub(super) fn new(keys: &'a mut [Key]) -> Self {
+        keys.fill(EMPTY);
         Self(keys)
     }
 }
 
 impl Layers for OneLayer<'_> {
     #[inline(always)]
-    fn insert(&mut self, place: usize, key: u64) {
-        self.0[place] = self.0[place].min(key);
+    fn insert_each<S: Simd>(
+        &mut self,
+        places: Lanes<S>,
+        depths: Lanes<S>,
+        hits: Mask<S>,
+        shapes: &[u32; MAX_LANES],
+    ) {
+        let (places, depths) = (places.to_indices(), depths_of_hits(depths, hits));
+        for lane in 0..Lanes::<S>::COUNT {
+            let (key, nearest) = (key(depths[lane], shapes[lane]), &mut self.0[places[lane] as usize]);
+            // Unlike `f64::min`, this is one instruction.
+            *nearest = if key < *nearest { key } else { *nearest };
+        }
     }
 
     #[inline(always)]
-    fn insert_run<S: Simd>(
-        &mut self,
-        first: usize,
-        depths: Lanes<S>,
-        hits: <Lanes<S> as Real>::Mask,
-        shape: u32,
-    ) {
-        // The bits of NaN are above those of infinity, so a miss changes nothing and needs no branch.
-        let depths = depths.keep_if(hits, f32::NAN).to_array();
-        for (nearest, depth) in self.0[first..][..Lanes::<S>::COUNT].iter_mut().zip(depths) {
-            *nearest = key(depth, shape).min(*nearest);
+    fn insert_run<S: Simd>(&mut self, first: usize, depths: Lanes<S>, hits: Mask<S>, shape: u32) {
+        let (simd, nearest) = (depths.simd(), &mut self.0[first..first + Lanes::<S>::COUNT]);
+        let mut keys = [0.0; MAX_LANES];
+        keys.iter_mut().zip(depths_of_hits(depths, hits)).for_each(|(own, depth)| *own = key(depth, shape));
+        for at in (0..Lanes::<S>::COUNT).step_by(S::F64_LANES) {
+            store::<S>(simd.min_f64s(load::<S>(&keys[at..]), load::<S>(&nearest[at..])), &mut nearest[at..]);
         }
     }
 
     #[inline(always)]
     fn write_run(&self, first: usize, shapes: &mut [u32]) {
-        if let Some(keys) = self.0.get(first..first + shapes.len()) {
-            shapes.iter_mut().zip(keys).for_each(|(shape, key)| *shape = *key as u32);
+        match (self.0.get(first..).unwrap_or_default(), shapes) {
+            // Spelt out, a whole run is one shuffle.
+            (&[a, b, c, d, ..], shapes @ [_, _, _, _]) => {
+                shapes.copy_from_slice(&[a, b, c, d].map(|key| key.to_bits() as u32))
+            }
+            (keys, shapes) => write_shapes(keys, shapes),
         }
     }
 
@@ -109,41 +147,84 @@ impl Layers for OneLayer<'_> {
     }
 }
 
-/// A sorted list for each pixel. Only the part of it that is filled is ever touched.
+/// A sorted list of whole lines for each pixel.
 pub(super) struct ManyLayers<'a> {
-    keys: &'a mut [u64],
-    lens: Vec<u32>,
+    lines: &'a mut [[Key; LINE]],
+    lines_per_pixel: usize,
     layers: usize,
 }
 
 impl<'a> ManyLayers<'a> {
-    pub(super) fn new(keys: &'a mut [u64], layers: usize) -> Self {
-        Self { lens: vec![0; keys.len() / layers], keys, layers }
+    pub(super) fn new(keys: &'a mut [Key], layers: usize) -> Self {
+        keys.fill(EMPTY);
+        Self { lines: keys.as_chunks_mut().0, lines_per_pixel: layers.div_ceil(LINE), layers }
     }
+
+    #[inline(always)]
+    fn insert<S: Simd>(&mut self, simd: S, place: usize, key: Key) {
+        let mut before = 0.0;
+        for line in &mut self.lines[place * self.lines_per_pixel..][..self.lines_per_pixel] {
+            before = insert_in_line(simd, line, before, key);
+            if before == EMPTY {
+                break;
+            }
+        }
+    }
+}
+
+/// Each entry becomes the median of itself, the one before it and `key`. It returns what the last was.
+#[inline(always)]
+fn insert_in_line<S: Simd>(simd: S, line: &mut [Key; LINE], before: Key, key: Key) -> Key {
+    let (old, [a, b, c, d, e, f, g, last]) = (*line, *line);
+    let (shifted, key) = ([before, a, b, c, d, e, f, g], simd.splat_f64s(key));
+    for at in (0..LINE).step_by(S::F64_LANES) {
+        let nearer = simd.min_f64s(key, load::<S>(&old[at..]));
+        store::<S>(simd.max_f64s(load::<S>(&shifted[at..]), nearer), &mut line[at..]);
+    }
+    last
 }
 
 impl Layers for ManyLayers<'_> {
     #[inline(always)]
-    fn insert(&mut self, place: usize, key: u64) {
-        let (keys, len) = (&mut self.keys[place * self.layers..][..self.layers], self.lens[place] as usize);
-        if len == keys.len() && keys[len - 1] < key {
-            return;
+    fn insert_each<S: Simd>(
+        &mut self,
+        places: Lanes<S>,
+        depths: Lanes<S>,
+        hits: Mask<S>,
+        shapes: &[u32; MAX_LANES],
+    ) {
+        let (simd, places, depths) = (depths.simd(), places.to_indices(), depths_of_hits(depths, hits));
+        if self.lines_per_pixel == 1 {
+            for lane in 0..Lanes::<S>::COUNT {
+                insert_in_line(
+                    simd,
+                    &mut self.lines[places[lane] as usize],
+                    0.0,
+                    key(depths[lane], shapes[lane]),
+                );
+            }
+        } else {
+            for lane in set_bits(hits.bits()) {
+                self.insert(simd, places[lane] as usize, key(depths[lane], shapes[lane]));
+            }
         }
-        let mut layer = len.min(keys.len() - 1);
-        self.lens[place] = layer as u32 + 1;
-        while layer > 0 && keys[layer - 1] > key {
-            keys[layer] = keys[layer - 1];
-            layer -= 1;
+    }
+
+    #[inline(always)]
+    fn insert_run<S: Simd>(&mut self, first: usize, depths: Lanes<S>, hits: Mask<S>, shape: u32) {
+        let (simd, depths) = (depths.simd(), depths.to_array());
+        for lane in set_bits(hits.bits()) {
+            self.insert(simd, first + lane, key(depths[lane], shape));
         }
-        keys[layer] = key;
     }
 
     #[inline(always)]
     fn write_run(&self, first: usize, shapes: &mut [u32]) {
-        shapes.fill(NO_SHAPE);
         for (shapes, place) in shapes.chunks_mut(self.layers).zip(first..) {
-            let keys = &self.keys[place * self.layers..][..self.lens[place] as usize];
-            shapes.iter_mut().zip(keys).for_each(|(shape, key)| *shape = *key as u32);
+            let lines = &self.lines[place * self.lines_per_pixel..][..self.lines_per_pixel];
+            let (whole, rest) = shapes.as_chunks_mut::<LINE>();
+            whole.iter_mut().zip(lines).for_each(|(shapes, line)| write_shapes(line, shapes));
+            write_shapes(&lines[lines.len() - 1], rest);
         }
     }
 

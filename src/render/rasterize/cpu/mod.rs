@@ -19,7 +19,7 @@ use crate::device::parallel;
 use crate::math::{Lanes, MAX_LANES};
 use crate::{Array, Result};
 use sources::{Discs, Spheres};
-pub(super) use sources::{Faces, Source, Spread};
+pub(super) use sources::{Faces, Source, Spread, padded};
 
 const SHAPES_PER_TASK: usize = 2048;
 /// How many shapes ahead memory is asked for.
@@ -64,7 +64,7 @@ fn draw_all<P: Source>(
 ) -> Result<()> {
     let Scene { views, settings, .. } = scene;
     let row_len = settings.width * settings.layers;
-    let band_shift = band_shift(scene, row_len);
+    let band_shift = band_shift(scene, settings.width * layers::keys_per_pixel(settings.layers));
     let images =
         parallel::map(nearest.chunks_mut(settings.height * row_len).enumerate(), |(image, nearest)| {
             let view = View { source: source(image), settings, band_shift };

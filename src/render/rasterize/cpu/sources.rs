@@ -2,6 +2,7 @@
 
 use pulp::Simd;
 
+use crate::math::quads::quad_at;
 use crate::math::{Lanes, MAX_LANES, Vector3, prefetch};
 use crate::render::rasterize::ball::{DISC_LEN, Disc, SPHERE_LEN, Sphere};
 use crate::render::rasterize::face::{FACE_LEN, Face};
@@ -14,13 +15,7 @@ pub(in crate::render::rasterize) trait Source: Copy + Send + Sync {
     /// Whether the cut and the blur apply.
     const HAS_EDGES: bool;
 
-    /// Lanes beyond `ids` get a shape that is not drawn.
-    fn load<S: Simd>(
-        &self,
-        simd: S,
-        ids: impl Iterator<Item = usize>,
-        rules: &Rules<Lanes<S>>,
-    ) -> Self::Shape<S>;
+    fn load<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], rules: &Rules<Lanes<S>>) -> Self::Shape<S>;
 
     /// Large scenes wait on memory, so a shape's own row is asked for some groups before it is used.
     fn prefetch(&self, id: usize);
@@ -28,6 +23,16 @@ pub(in crate::render::rasterize) trait Source: Copy + Send + Sync {
     /// Asks for what that row refers to.
     #[inline(always)]
     fn prefetch_verts(&self, _id: usize) {}
+}
+
+/// A shape for every lane. Spare lanes repeat one of `group`.
+#[inline(always)]
+pub(in crate::render::rasterize) fn padded<S: Simd>(group: &[u32]) -> [u32; MAX_LANES] {
+    let mut ids = [group[0]; MAX_LANES];
+    for (lane, id) in ids.iter_mut().enumerate().take(Lanes::<S>::COUNT) {
+        *id = group[lane.min(group.len() - 1)];
+    }
+    ids
 }
 
 #[derive(Clone, Copy)]
@@ -48,6 +53,16 @@ impl<'a> Faces<'a> {
     pub(in crate::render::rasterize) fn one(&self, id: usize, rules: &Rules<f32>) -> Face<f32> {
         Face::new(self.corners[id].map(|corner| self.verts[corner as usize].into()), rules)
     }
+
+    #[inline(always)]
+    fn corner<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], corner: usize) -> Vector3<Lanes<S>> {
+        let [x, y, z, _] = Lanes::from_quads(
+            simd,
+            #[inline(always)]
+            |lane| quad_at(self.verts.as_flattened(), 3 * self.corners[ids[lane] as usize][corner] as usize),
+        );
+        Vector3::new(x, y, z)
+    }
 }
 
 impl Source for Faces<'_> {
@@ -55,20 +70,8 @@ impl Source for Faces<'_> {
     const HAS_EDGES: bool = true;
 
     #[inline(always)]
-    fn load<S: Simd>(
-        &self,
-        simd: S,
-        ids: impl Iterator<Item = usize>,
-        rules: &Rules<Lanes<S>>,
-    ) -> Face<Lanes<S>> {
-        let mut columns = [[[0.0; MAX_LANES]; 3]; 3];
-        for (lane, id) in (0..Lanes::<S>::COUNT).zip(ids) {
-            for (columns, &corner) in columns.iter_mut().zip(&self.corners[id]) {
-                [columns[0][lane], columns[1][lane], columns[2][lane]] = self.verts[corner as usize];
-            }
-        }
-        let [a, b, c] = &columns;
-        Face::new([Vector3::load(simd, a), Vector3::load(simd, b), Vector3::load(simd, c)], rules)
+    fn load<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], rules: &Rules<Lanes<S>>) -> Face<Lanes<S>> {
+        Face::new([self.corner(simd, ids, 0), self.corner(simd, ids, 1), self.corner(simd, ids, 2)], rules)
     }
 
     #[inline(always)]
@@ -94,14 +97,12 @@ macro_rules! balls {
             const HAS_EDGES: bool = false;
 
             #[inline(always)]
-            fn load<S: Simd>(&self, simd: S, ids: impl Iterator<Item = usize>, rules: &Rules<Lanes<S>>) -> Self::Shape<S> {
-                let mut columns = [[0.0; MAX_LANES]; $len];
-                for (lane, id) in (0..Lanes::<S>::COUNT).zip(ids) {
-                    for (column, value) in columns.iter_mut().zip(self.0[id]) {
-                        column[lane] = value;
-                    }
+            fn load<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], rules: &Rules<Lanes<S>>) -> Self::Shape<S> {
+                let mut values = [[Lanes::splat(simd, 0.0); 4]; $len / 4];
+                for (quad, values) in values.iter_mut().enumerate() {
+                    *values = Lanes::from_quads(simd, #[inline(always)] |lane| quad_at(&self.0[ids[lane] as usize], 4 * quad));
                 }
-                $shape::from_values(#[inline(always)] |at| Lanes::load(simd, &columns[at]), rules)
+                $shape::from_values(#[inline(always)] |at| values[at / 4][at % 4], rules)
             }
 
             #[inline(always)]

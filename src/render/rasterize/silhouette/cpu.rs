@@ -10,7 +10,7 @@ use crate::Result;
 use crate::array::{Array, DType, checked_len};
 use crate::device::{Buffer, parallel};
 use crate::math::{Lanes, MAX_LANES, Real, Vector2, set_bits};
-use crate::render::rasterize::cpu::{Faces, Source, Spread, View, band_shift};
+use crate::render::rasterize::cpu::{Faces, Source, Spread, View, band_shift, padded};
 use crate::render::rasterize::face::Face;
 use crate::render::rasterize::rules::Rules;
 use crate::render::rasterize::{Scene, Shape};
@@ -124,7 +124,7 @@ impl<S: Simd> Painter<'_, S> {
         mut visit: impl FnMut(u32, &Face<Lanes<S>>, Area),
     ) {
         for group in ids.chunks(Lanes::<S>::COUNT) {
-            let faces = self.view.source.load(self.simd, group.iter().map(|&id| id as usize), &self.rules);
+            let faces = self.view.source.load(self.simd, &padded::<S>(group), &self.rules);
             let (bounds, spread) = (faces.bounds(&self.rules), Spread::new(faces));
             let (left, right) = (bounds.first.x.to_indices(), (bounds.last.x + 1.0).to_indices());
             let (top, bottom) = (bounds.first.y.to_indices(), (bounds.last.y + 1.0).to_indices());
