@@ -1,5 +1,6 @@
 //! The `ferro3d` command.
 
+mod bench;
 mod compare;
 mod convert;
 mod doctor;
@@ -35,6 +36,7 @@ enum Command {
     Render(render::Args),
     View(view::Args),
     Doctor(doctor::Args),
+    Bench(bench::Args),
 }
 
 fn main() -> ExitCode {
@@ -54,6 +56,7 @@ fn main() -> ExitCode {
         Command::Compare(args) => done(compare::run(&args)),
         Command::Render(args) => render::run(&args),
         Command::View(args) => done(view::run(&args)),
+        Command::Bench(args) => Ok(bench::run(&args)),
         Command::Doctor(args) => Ok(doctor::run(&args)),
     };
     outcome.unwrap_or_else(|error| {

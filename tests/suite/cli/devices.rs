@@ -83,3 +83,32 @@ fn doctor_reports_devices_and_toolchains() -> Outcome {
     assert_eq!(warns, support::device(Backend::Cuda).is_some(), "{report}");
     Ok(())
 }
+
+#[test]
+fn bench_times_every_job_on_each_device() -> Outcome {
+    let devices = Vec::from_iter(
+        support::BACKENDS.into_iter().filter_map(support::device).map(|device| device.to_string()),
+    );
+    let bench = || {
+        let mut command = ferro3d();
+        command.args(["bench", "--shrink", "1000"]);
+        command
+    };
+    let output = bench().arg("--json").args(devices.iter().flat_map(|name| ["--device", name])).output()?;
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let report: Value = serde_json::from_slice(&output.stdout)?;
+    let table = String::from_utf8(bench().args(["--device", "cpu"]).output()?.stdout)?;
+    for (column, name) in devices.iter().enumerate() {
+        assert_eq!(report["devices"][column]["device"], *name);
+        let jobs = report["devices"][column]["jobs"].as_array().ok_or("no jobs")?;
+        assert_eq!(jobs.len(), 6);
+        for job in jobs {
+            assert!(
+                job["milliseconds"].as_f64() > Some(0.0)
+                    && job["job"].as_str().is_some_and(|job| table.contains(job)),
+                "{job}"
+            );
+        }
+    }
+    Ok(())
+}
