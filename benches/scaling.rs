@@ -1,22 +1,51 @@
-//! How the time of each search grows with ten times the points, on every device, software ones too.
+//! How the time of each kind of kernel grows with ten times the points, on every device, software ones too.
 //!
 //! `cargo bench --bench scaling -- [DEVICE] [POINTS] [WORKLOAD]` prints the table of `docs/performance.md`.
 
 use std::time::Instant;
 
+use ferro3d::sparse::{Kernel, Pooling, Voxelization};
 use ferro3d::*;
 
-const ROUNDS: usize = 9;
+const ROUNDS: usize = 5;
 
 type Scene = (Meshes, Pointclouds, Pointclouds);
 type Workload = fn(&Meshes, &Pointclouds, &Pointclouds) -> Result<()>;
 
-const WORKLOADS: [(&str, Workload); 4] = [
+const WORKLOADS: [(&str, Workload); 8] = [
     ("knn", |_, x, y| knn_points(x, y, 8).map(drop)),
     ("chamfer", |_, x, y| chamfer_distance(&x.points_packed().tracked(), y)?.backward().map(drop)),
     ("fps", |_, x, _| sample_farthest_points(x, 4096).map(drop)),
     ("point_mesh", |mesh, x, _| point_face_distance(mesh, x, &PointMeshOptions::default()).map(drop)),
+    ("raster", |mesh, x, _| MeshRasterizer::new(side(x)).rasterize(mesh, &cameras(x)?).map(drop)),
+    ("silhouette", |mesh, x, _| {
+        let renderer = SilhouetteRenderer::new(side(x)).with_sigma(0.5 / side(x).pow(2) as f32);
+        renderer
+            .render(&mesh.with_verts(&mesh.verts_packed().tracked())?, &cameras(x)?)?
+            .mean()?
+            .backward()
+            .map(drop)
+    }),
+    ("points", |_, x, _| {
+        let settings = PointsRasterizationSettings::new(side(x)).with_radius(2.0 / side(x) as f32);
+        PointsRasterizer::new(settings.with_points_per_pixel(8)).rasterize(x, &cameras(x)?).map(drop)
+    }),
+    ("sparse_conv", |_, x, _| {
+        let voxels =
+            Voxelization::of_points(x, 8.0 / side(x) as f32)?.merge(x.points_packed(), Pooling::Average)?;
+        let weights = Array::full(&[27, 3, 16], 1.0, x.device())?.tracked();
+        voxels.convolve(&Kernel::cube(3), &weights, None)?.features().mean()?.backward().map(drop)
+    }),
 ];
+
+/// Of a picture with a pixel for each point, so that both grow alike.
+fn side(points: &Pointclouds) -> usize {
+    points.points_packed().shape()[0].isqrt().max(1)
+}
+
+fn cameras(points: &Pointclouds) -> Result<Cameras> {
+    Cameras::orbit(2.7, 40.0, 0.0, points.device())
+}
 
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with("--")).collect();

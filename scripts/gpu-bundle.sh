@@ -1,48 +1,57 @@
 #!/usr/bin/env bash
-# Packs the tests to run on a GPU machine that has no Rust toolchain and no network.
+# Packs the tests and the benchmarks for a GPU machine that has no Rust toolchain and no network.
 #
-# usage: gpu-bundle.sh [OUT.tar.gz] [CARGO_FLAG...]
-# With `--features torch`, that machine needs the libtorch version in LIBTORCH on its library path.
+# usage: gpu-bundle.sh [--tch 0.24|0.26|0.27] [OUT.tar.gz]
+# With --tch, that machine needs the matching libtorch, in LIBTORCH or in its Python's torch package.
 set -euo pipefail
+tch=
+if [[ ${1:-} == --tch ]]; then
+    tch=${2:?--tch needs a version}
+    shift 2
+fi
 archive=$(realpath -m "${1:-target/ferro3d-bundle.tar.gz}")
 cd "$(dirname "$0")/.."
 limit_mb=60
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-bundle=$work/ferro3d-bundle
-mkdir -p "$bundle/bin" "$bundle/tests/suite/sparse" "$(dirname "$archive")"
+bundle=$work/ferro3d-bundle payload=$work/payload
+CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-target}")
+export CARGO_TARGET_DIR
+# It builds a copy, whose tch version can be pinned.
+source=$work/source
+mkdir -p "$bundle" "$payload/bin" "$source" "$(dirname "$archive")"
+git ls-files -z | xargs -0 cp --parents -t "$source"
 
-# Without this, the three binaries are over the limit.
-export CARGO_PROFILE_RELEASE_LTO=fat CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1
-cargo test --release --no-run --test reference --test suite --message-format json-render-diagnostics "${@:2}" |
+flags=()
+if [[ -n $tch ]]; then
+    case $tch in
+    0.24) LIBTORCH=$(scripts/fetch.sh libtorch-2.11)/torch ;;
+    0.26) LIBTORCH=$(scripts/fetch.sh libtorch-2.13) ;;
+    0.27) LIBTORCH=$(scripts/fetch.sh libtorch-2.15)/torch ;;
+    *) echo "--tch must be 0.24, 0.26 or 0.27" >&2 && exit 2 ;;
+    esac
+    export LIBTORCH
+    flags=(--features torch)
+    sed -i -E "s/^((tch|torch-sys) = \{ version = )\"[^\"]*\"/\1\"$tch\"/" "$source/Cargo.toml"
+fi
+
+cd "$source"
+cargo build --release --bin ferro3d --test reference --test suite --bench peers "${flags[@]}" \
+    --message-format json-render-diagnostics |
     sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' |
     while read -r binary; do
         name=$(basename "$binary")
-        strip -o "$bundle/bin/${name%%-*}" "$binary"
+        strip -o "$payload/bin/${name%%-*}" "$binary"
     done
-cp -r assets "$bundle"
-tar -czf "$bundle/cases.tar.gz" tests/reference/cases
-cp -r tests/suite/files "$bundle/tests/suite"
-cp tests/suite/sparse/checkpoint.safetensors "$bundle/tests/suite/sparse"
-
-cat >"$bundle/run.sh" <<'RUN'
-#!/bin/sh
-# Runs every test. Arguments are a command to run each under, such as `compute-sanitizer`.
-cd "$(dirname "$0")" || exit
-export FERRO3D_BINARY="$PWD/bin/ferro3d" FERRO3D_REQUIRE="${FERRO3D_REQUIRE-cuda}"
-tar -xzf cases.tar.gz || exit
-status=0
-bin/ferro3d doctor || status=1
-"$@" bin/reference --nocapture || status=1
-"$@" bin/suite || status=1
-exit $status
-RUN
-chmod +x "$bundle/run.sh"
+cp -r --parents assets benches/peers/*.py tests/reference/cases tests/suite/{files,sparse/checkpoint.safetensors} "$payload"
+echo "$tch" >"$payload/tch-version"
+tar -czf "$bundle/payload.tar.gz" -C "$payload" .
+cp scripts/run-bundle.sh "$bundle/run.sh"
 
 size_mb=$(du -sm "$bundle" | cut -f1)
 if ((size_mb >= limit_mb)); then
-    echo "the bundle is $size_mb MB unpacked, and must stay under $limit_mb" >&2
+    echo "the bundle is $size_mb MB, and must stay under $limit_mb" >&2
     exit 1
 fi
 tar -czf "$archive" -C "$work" ferro3d-bundle
-echo "wrote $archive ($size_mb MB unpacked); unpack it and run ferro3d-bundle/run.sh"
+echo "wrote $archive ($size_mb MB); unpack it and run ferro3d-bundle/run.sh"

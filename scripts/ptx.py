@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import ctypes
+import math
 import os
 import re
 import subprocess
@@ -66,22 +67,53 @@ def wanted_files() -> dict[Path, str]:
     }
 
 
-def assembly_problem(ptx: Path, architecture: int) -> str:
+def assemble(ptx: Path, architecture: int) -> subprocess.CompletedProcess[str]:
     ptxas = TOOLS / "cuda_nvcc" / "bin" / "ptxas"
-    flags = [f"-arch=sm_{architecture}", "--warn-on-spills", "-Werror", "-o", os.devnull]
-    result = subprocess.run([str(ptxas), *flags, str(ptx)], capture_output=True, text=True, check=False)
+    flags = [f"-arch=sm_{architecture}", "-v", "--warn-on-spills", "-Werror", "-o", os.devnull]
+    return subprocess.run([str(ptxas), *flags, str(ptx)], capture_output=True, text=True, check=False)
+
+
+def assembly_problem(ptx: Path, architecture: int) -> str:
+    result = assemble(ptx, architecture)
     return f"{ptx.name} on sm_{architecture}: {result.stderr}" if result.returncode else ""
+
+
+def occupancy(threads: int, registers: int, shared_bytes: int) -> float:
+    """The share of its 64 warps that a multiprocessor of compute capability 9.0 can hold."""
+    warps = threads // 32
+    # Each quarter has 16K registers, dealt out to warps 256 at a time. A block reserves 1 KB of memory.
+    by_registers = 4 * (16384 // (256 * math.ceil(registers / 8))) // warps
+    return min(32, 64 // warps, by_registers, 228 * 1024 // (shared_bytes + 1024)) * warps / 64
+
+
+def print_occupancy() -> None:
+    rows = []
+    for ptx in GENERATED.glob("*.ptx"):
+        threads = dict(re.findall(r"\.entry (\w+)\(.*?\.maxntid (\d+)", ptx.read_text(), re.DOTALL))
+        usage = r"entry function '(\w+)'.*?Used (\d+) registers(?:[^\n]*?(\d+) bytes smem)?"
+        for kernel, registers, shared in re.findall(usage, assemble(ptx, 90).stderr, re.DOTALL):
+            sizes = int(threads[kernel]), int(registers), int(shared or 0)
+            rows.append((occupancy(*sizes), f"{ptx.stem}/{kernel}", *sizes))
+    print("| Kernel | Threads | Registers | Shared bytes | Occupancy on sm_90 |\n|---|---|---|---|---|")
+    for share, *cells in sorted(rows):
+        print("|", *(f"{cell} |" for cell in cells), f"{share:.0%} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="fail if the PTX is stale or does not assemble")
-    check = parser.parse_args().check
+    parser.add_argument(
+        "--occupancy", action="store_true", help="only list each kernel's registers and occupancy"
+    )
+    arguments = parser.parse_args()
+    if arguments.occupancy:
+        print_occupancy()
+        return
 
     wanted = wanted_files()
     stale = [path for path, text in wanted.items() if not path.exists() or path.read_text() != text]
     orphans = [path for path in GENERATED.glob("*.ptx") if path not in wanted]
-    if not check:
+    if not arguments.check:
         for path in stale:
             path.write_text(wanted[path])
         for path in orphans:

@@ -101,10 +101,17 @@ fuzz() {
     scripts/fuzz.sh
 }
 
+# On software GPUs, so with tiny benchmarks and no CUDA tensors.
 bundle() {
-    scripts/gpu-bundle.sh "$work/bundle.tar.gz"
+    scripts/gpu-bundle.sh --tch 0.24 "$work/bundle.tar.gz"
     tar -xzf "$work/bundle.tar.gz" -C "$work"
-    (source scripts/env.sh && "$work/ferro3d-bundle/run.sh")
+    (
+        LIBTORCH=$(scripts/fetch.sh libtorch-2.11)/torch
+        source scripts/env.sh
+        export FERRO3D_REQUIRE=cuda,wgpu OUT=$work/report
+        "$work/ferro3d-bundle/run.sh" --trial
+        "$work/ferro3d-bundle/run.sh" --tests
+    )
 }
 
 checks=("$@")

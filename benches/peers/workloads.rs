@@ -1,143 +1,144 @@
-//! Each workload does what its peer does or more, and times everything that depends on positions.
-
-use std::path::Path;
+//! Single ops. Each does what its peer does or more, and times everything that depends on positions.
 
 use ferro3d::*;
-use safetensors::SafeTensors;
 
-use crate::Outcome;
+use crate::{Inputs, Outcome, Run, Workload};
 
-pub(crate) type Run = Box<dyn FnMut() -> ferro3d::Result<()>>;
-type Setup = fn(&Inputs<'_>) -> Outcome<Run>;
-
-pub(crate) const WORKLOADS: [(&str, Setup); 15] = [
-    ("raster_cow", |inputs| raster(inputs, "cow", 512)),
-    ("raster_bunny", |inputs| raster(inputs, "bunny", 512)),
-    ("raster_dense", |inputs| raster(inputs, "dense", 1024)),
+pub(crate) const ALL: [Workload; 21] = [
+    ("raster_cow", |inputs, device| raster(inputs, device, "cow", 512)),
+    ("raster_bunny", |inputs, device| raster(inputs, device, "bunny", 512)),
+    ("raster_dense", |inputs, device| raster(inputs, device, "dense", 1024)),
+    ("raster_coarse", |inputs, device| raster(inputs, device, "coarse", 1024)),
+    ("phong_frame", phong_frame),
     ("silhouette", silhouette),
     ("points", points),
-    ("knn", knn),
-    ("chamfer", chamfer),
+    ("knn", |inputs, device| knn(inputs, device, ["queries", "cloud"])),
+    ("knn_uniform", |inputs, device| knn(inputs, device, ["uniform"; 2])),
+    ("knn_clustered", |inputs, device| knn(inputs, device, ["clustered"; 2])),
+    ("knn_features", |inputs, device| knn(inputs, device, ["features"; 2])),
+    ("chamfer", |inputs, device| chamfer(inputs, device, ["chamfer_x", "chamfer_y"])),
+    ("chamfer_small", |inputs, device| chamfer(inputs, device, ["small_x", "small_y"])),
     ("fps", fps),
     ("point_mesh", point_mesh),
     ("sparse_conv", sparse_conv),
     ("marching_cubes", surface),
     ("icp", icp),
     ("normals", normals),
-    ("load_obj", |inputs| load(inputs, "dense.obj")),
-    ("load_ply", |inputs| load(inputs, "dense.ply")),
+    ("load_obj", |inputs, device| load(inputs, device, "dense.obj")),
+    ("load_ply", |inputs, device| load(inputs, device, "dense.ply")),
 ];
 
-pub(crate) struct Inputs<'a> {
-    folder: &'a Path,
-    tensors: SafeTensors<'a>,
-    device: Device,
+pub(crate) const NEIGHBORS: usize = 8;
+pub(crate) const CHANNELS: usize = 64;
+
+/// A run whose result is dropped.
+pub(crate) fn run_of<T>(mut work: impl FnMut() -> Result<T> + 'static) -> Outcome<Run> {
+    Ok(Box::new(move || Ok(work().map(drop)?)))
 }
 
-impl<'a> Inputs<'a> {
-    pub(crate) fn new(folder: &'a Path, file: &'a [u8], device: &Device) -> Outcome<Self> {
-        Ok(Self { folder, tensors: SafeTensors::deserialize(file)?, device: device.clone() })
-    }
-
-    fn array<T: Element>(&self, name: &str) -> Outcome<Array> {
-        let tensor = self.tensors.tensor(name)?;
-        Ok(Array::from_slice(
-            &bytemuck::pod_collect_to_vec::<_, T>(tensor.data()),
-            tensor.shape(),
-            &self.device,
-        )?)
-    }
-
-    fn mesh(&self, name: &str) -> Outcome<Meshes> {
-        Ok(Meshes::new(
-            &self.array::<f32>(&format!("{name}_verts"))?,
-            &self.array::<i32>(&format!("{name}_faces"))?,
-        )?)
-    }
+fn front_view(device: &Device) -> Result<Cameras> {
+    Cameras::orbit(2.7, 0.0, 0.0, device)
 }
 
 /// Projects and rasterizes. Beyond llvmpipe's face and depth, it gives barycentrics and distances.
-fn raster(inputs: &Inputs<'_>, name: &str, side: usize) -> Outcome<Run> {
-    let (mesh, cameras) = (inputs.mesh(name)?, Cameras::orbit(2.7, 0.0, 0.0, &inputs.device)?);
-    let rasterizer = MeshRasterizer::new(side);
-    Ok(Box::new(move || rasterizer.rasterize(&mesh, &cameras).map(drop)))
+fn raster(inputs: &Inputs, device: &Device, name: &str, side: usize) -> Outcome<Run> {
+    let (mesh, cameras) = (inputs.mesh(name, device)?, front_view(device)?);
+    let rasterizer = MeshRasterizer::new(inputs.side(side));
+    run_of(move || rasterizer.rasterize(&mesh, &cameras))
+}
+
+/// In floats, and with the normals worked out anew. llvmpipe has 8 bits, and is given the normals.
+fn phong_frame(inputs: &Inputs, device: &Device) -> Outcome<Run> {
+    let (mesh, cameras, map) =
+        (inputs.mesh("cow", device)?, front_view(device)?, inputs.array("texture", device)?);
+    let maps = map.reshape(&[&[1], map.shape()].concat())?;
+    let mesh = mesh.with_textures(TexturesUv::new(
+        &maps,
+        &[inputs.array("cow_uvs", device)?],
+        &[mesh.faces_packed()?],
+    )?)?;
+    let shader = HardPhongShader::default().with_lights(Lights::point([2.0, 2.0, 3.0]));
+    let renderer = MeshRenderer::new(inputs.side(512), shader);
+    run_of(move || renderer.render(&mesh, &cameras))
 }
 
 /// Forward and backward, over the nearest 50 faces.
-fn silhouette(inputs: &Inputs<'_>) -> Outcome<Run> {
-    let (mesh, cameras) = (inputs.mesh("cow")?, Cameras::orbit(2.7, 0.0, 0.0, &inputs.device)?);
+fn silhouette(inputs: &Inputs, device: &Device) -> Outcome<Run> {
+    let (mesh, cameras) = (inputs.mesh("cow", device)?, front_view(device)?);
     let mesh = mesh.with_verts(&mesh.verts_packed().tracked())?;
-    let renderer = SilhouetteRenderer::new(RasterizationSettings::new(256).with_faces_per_pixel(50));
-    Ok(Box::new(move || renderer.render(&mesh, &cameras)?.square()?.mean()?.backward().map(drop)))
+    let renderer =
+        SilhouetteRenderer::new(RasterizationSettings::new(inputs.side(256)).with_faces_per_pixel(50));
+    run_of(move || renderer.render(&mesh, &cameras)?.square()?.mean()?.backward())
 }
 
-fn points(inputs: &Inputs<'_>) -> Outcome<Run> {
-    let (cloud, cameras) =
-        (Pointclouds::new(&inputs.array::<f32>("cloud")?)?, Cameras::orbit(2.7, 0.0, 0.0, &inputs.device)?);
-    let rasterizer = PointsRasterizer::new(
-        PointsRasterizationSettings::new(256).with_radius(0.01).with_points_per_pixel(8),
-    );
-    Ok(Box::new(move || rasterizer.rasterize(&cloud, &cameras).map(drop)))
+fn points(inputs: &Inputs, device: &Device) -> Outcome<Run> {
+    let (cloud, cameras) = (Pointclouds::new(&inputs.array("cloud", device)?)?, front_view(device)?);
+    let settings =
+        PointsRasterizationSettings::new(inputs.side(256)).with_radius(0.01).with_points_per_pixel(8);
+    let rasterizer = PointsRasterizer::new(settings);
+    run_of(move || rasterizer.rasterize(&cloud, &cameras))
 }
 
-fn knn(inputs: &Inputs<'_>) -> Outcome<Run> {
-    let (queries, cloud) = (inputs.array::<f32>("queries")?, inputs.array::<f32>("cloud")?);
-    Ok(Box::new(move || knn_points(&queries, &cloud, 8).map(drop)))
+fn knn(inputs: &Inputs, device: &Device, [queries, cloud]: [&str; 2]) -> Outcome<Run> {
+    let (queries, cloud) = (inputs.array(queries, device)?, inputs.array(cloud, device)?);
+    run_of(move || knn_points(&queries, &cloud, NEIGHBORS))
 }
 
-/// Forward and backward. pykdtree has only the forward pass.
-fn chamfer(inputs: &Inputs<'_>) -> Outcome<Run> {
-    let (x, y) = (inputs.array::<f32>("chamfer_x")?.tracked(), inputs.array::<f32>("chamfer_y")?);
-    Ok(Box::new(move || chamfer_distance(&x, &y)?.backward().map(drop)))
+/// Forward and backward. The k-d trees among the peers have only the forward pass.
+fn chamfer(inputs: &Inputs, device: &Device, [x, y]: [&str; 2]) -> Outcome<Run> {
+    let (x, y) = (inputs.array(x, device)?.tracked(), inputs.array(y, device)?);
+    run_of(move || chamfer_distance(&x, &y)?.backward())
 }
 
-fn fps(inputs: &Inputs<'_>) -> Outcome<Run> {
-    let cloud = inputs.array::<f32>("cloud")?;
-    Ok(Box::new(move || sample_farthest_points(&cloud, 4096).map(drop)))
+fn fps(inputs: &Inputs, device: &Device) -> Outcome<Run> {
+    let (cloud, count) = (inputs.array("cloud", device)?, inputs.count(4096));
+    run_of(move || sample_farthest_points(&cloud, count))
 }
 
 /// Each point's distance, face, barycentrics and closest point.
-fn point_mesh(inputs: &Inputs<'_>) -> Outcome<Run> {
-    let (mesh, queries) = (inputs.mesh("bunny")?, Pointclouds::new(&inputs.array::<f32>("queries")?)?);
-    Ok(Box::new(move || point_face_distance(&mesh, &queries, &PointMeshOptions::default()).map(drop)))
+fn point_mesh(inputs: &Inputs, device: &Device) -> Outcome<Run> {
+    let (mesh, queries) =
+        (inputs.mesh("bunny", device)?, Pointclouds::new(&inputs.array("queries", device)?)?);
+    run_of(move || point_face_distance(&mesh, &queries, &PointMeshOptions::default()))
 }
 
 /// From unsorted coordinates, forward and backward to the features and the weights.
-fn sparse_conv(inputs: &Inputs<'_>) -> Outcome<Run> {
-    let (cells, rng) = (sparse::batched_coordinates(&[inputs.array::<i32>("voxels")?])?, &mut Rng::new(0));
-    let features = rng.normal::<Array>(&[cells.shape()[0], 64], &inputs.device)?.tracked();
-    let weights = rng.normal::<Array>(&[27, 64, 64], &inputs.device)?.tracked();
-    Ok(Box::new(move || {
+fn sparse_conv(inputs: &Inputs, device: &Device) -> Outcome<Run> {
+    let (cells, rng) = (sparse::batched_coordinates(&[inputs.array("voxels", device)?])?, &mut Rng::new(0));
+    let features = rng.normal::<Array>(&[cells.shape()[0], CHANNELS], device)?.tracked();
+    let weights = rng.normal::<Array>(&[27, CHANNELS, CHANNELS], device)?.tracked();
+    run_of(move || {
         let result = sparse::SparseTensor::new(&cells, &features)?.convolve(
             &sparse::Kernel::cube(3),
             &weights,
             None,
         )?;
-        result.features().square()?.mean()?.backward().map(drop)
-    }))
+        result.features().square()?.mean()?.backward()
+    })
 }
 
 /// A welded mesh, with its values checked.
-fn surface(inputs: &Inputs<'_>) -> Outcome<Run> {
-    let field = inputs.array::<f32>("field")?.reshape(&[1, 256, 256, 256])?;
-    Ok(Box::new(move || marching_cubes(&field, 0.0).map(drop)))
+fn surface(inputs: &Inputs, device: &Device) -> Outcome<Run> {
+    let field = inputs.array("field", device)?;
+    let field = field.reshape(&[&[1], field.shape()].concat())?;
+    run_of(move || marching_cubes(&field, 0.0))
 }
 
 /// Exactly 20 steps.
-fn icp(inputs: &Inputs<'_>) -> Outcome<Run> {
-    let (moved, cloud) = (inputs.array::<f32>("moved")?, inputs.array::<f32>("cloud")?);
+fn icp(inputs: &Inputs, device: &Device) -> Outcome<Run> {
+    let (moved, cloud) = (inputs.array("moved", device)?, inputs.array("cloud", device)?);
     let options = || IcpOptions::default().with_max_iterations(20).with_relative_rmse_threshold(-1.0);
-    Ok(Box::new(move || iterative_closest_point(&moved, &cloud, options()).map(drop)))
+    run_of(move || iterative_closest_point(&moved, &cloud, options()))
 }
 
 /// With their directions chosen, which Open3D leaves out.
-fn normals(inputs: &Inputs<'_>) -> Outcome<Run> {
-    let cloud = inputs.array::<f32>("cloud")?;
-    Ok(Box::new(move || estimate_pointcloud_normals(&cloud, 30).map(drop)))
+fn normals(inputs: &Inputs, device: &Device) -> Outcome<Run> {
+    let cloud = inputs.array("cloud", device)?;
+    run_of(move || estimate_pointcloud_normals(&cloud, 30))
 }
 
 /// From a file in the page cache to a checked mesh on the device.
-fn load(inputs: &Inputs<'_>, name: &str) -> Outcome<Run> {
-    let (path, device) = (inputs.folder.join(name), inputs.device.clone());
-    Ok(Box::new(move || io::load_mesh(&path, &device).map(drop)))
+fn load(inputs: &Inputs, device: &Device, name: &str) -> Outcome<Run> {
+    let (path, device) = (inputs.folder.join(name), device.clone());
+    run_of(move || io::load_mesh(&path, &device))
 }

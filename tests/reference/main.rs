@@ -96,7 +96,7 @@ fn recorded_cases() -> Outcome {
             failures +=
                 run_all::<tch::Tensor>(&files, &Device::from_tch(tch::Device::Cuda(0))?, "torch-cuda");
         } else {
-            println!("NOT RUN torch-cuda: libtorch sees no GPU");
+            support::not_run("torch-cuda", "libtorch sees no GPU");
         }
     }
     assert_eq!(failures, 0, "cases failed");

@@ -93,11 +93,11 @@ impl<'a> Machine<'a> {
                 .then_some(elements[0] as usize);
             for instructions in [setup, &code.body] {
                 for instruction in instructions {
-                    self.execute(instruction, dense);
+                    self.execute(simd, instruction, dense);
                 }
             }
             for columns in &code.stores {
-                columns.store(&self.registers, first, task.stores[columns.slot], dense);
+                columns.store(simd, &self.registers, first, task.stores[columns.slot], dense);
             }
             for sums in &mut sums {
                 sums.push(&self.registers, lanes);
@@ -107,12 +107,12 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(always)]
-    fn execute(&mut self, instruction: &Instruction, dense: Option<usize>) {
+    fn execute<S: Simd>(&mut self, simd: S, instruction: &Instruction, dense: Option<usize>) {
         let registers = &mut self.registers[..];
         match *instruction {
             Instruction::Native(ref native) => native.run(registers),
             Instruction::Interpret(ref step) => step.interpret(registers),
-            Instruction::Load(ref columns) => columns.load(self.reads[columns.slot], registers, dense),
+            Instruction::Load(ref columns) => columns.load(simd, self.reads[columns.slot], registers, dense),
             Instruction::Constant { target, bits } => registers[target].0 = [bits; BLOCK],
             Instruction::Uniform { target, index } => registers[target].0 = [self.uniforms[index]; BLOCK],
         }

@@ -1,6 +1,7 @@
 //! Moves between the rows of an array and registers, which hold its columns.
 
 use glam::Vec4;
+use pulp::Simd;
 
 use super::code::ELEMENT;
 use super::{BLOCK, Register};
@@ -37,7 +38,13 @@ pub(super) use with_registers;
 impl Columns {
     /// `dense` is the block's first element, if its elements are consecutive.
     #[inline(always)]
-    pub(super) fn load(&self, array: &[u32], registers: &mut [Register], dense: Option<usize>) {
+    pub(super) fn load<S: Simd>(
+        &self,
+        simd: S,
+        array: &[u32],
+        registers: &mut [Register],
+        dense: Option<usize>,
+    ) {
         let (rows, array) = (&registers[self.row], &array[self.first..]);
         let first_row = rows.0[0] as usize;
         if self.width == 1 && if self.row == ELEMENT { dense.is_some() } else { rows.is_consecutive() } {
@@ -47,15 +54,16 @@ impl Columns {
                 registers[target].0 = [bits; BLOCK];
             }
         } else {
-            let starts = Starts::new(rows, 0, self.width);
+            let starts = Starts::new(simd, rows, 0, self.width);
             with_registers!(self, starts.gather(array, registers));
         }
     }
 
     /// `piece` has the rows from `first_row` on.
     #[inline(always)]
-    pub(super) fn store(
+    pub(super) fn store<S: Simd>(
         &self,
+        simd: S,
         registers: &[Register],
         first_row: usize,
         piece: &mut [u32],
@@ -64,7 +72,7 @@ impl Columns {
         if let Some(first) = dense.filter(|_| self.width == 1) {
             piece[first - first_row..][..BLOCK].copy_from_slice(&registers[self.registers[0]].0);
         } else {
-            let starts = Starts::new(&registers[self.row], first_row as u32, self.width);
+            let starts = Starts::new(simd, &registers[self.row], first_row as u32, self.width);
             with_registers!(self, starts.scatter(registers, &mut piece[self.first..]));
         }
     }
@@ -78,12 +86,18 @@ struct Starts {
 
 impl Starts {
     #[inline(always)]
-    fn new(rows: &Register, first_row: u32, width: usize) -> Self {
-        let mut lanes = Register([0; BLOCK]);
-        for lane in 0..BLOCK {
-            lanes.0[lane] = rows.0[lane].wrapping_sub(first_row).wrapping_mul(width as u32);
+    fn new<S: Simd>(simd: S, rows: &Register, first_row: u32, width: usize) -> Self {
+        let (first_row, width) = (simd.splat_u32s(first_row), simd.splat_u32s(width as u32));
+        let (mut lanes, mut greatest) = (Register([0; BLOCK]), simd.splat_u32s(0));
+        for (starts, &rows) in
+            bytemuck::cast_slice_mut(&mut lanes.0).iter_mut().zip(bytemuck::cast_slice(&rows.0))
+        {
+            *starts = simd.mul_u32s(simd.sub_u32s(rows, first_row), width);
+            greatest = simd.max_u32s(greatest, *starts);
         }
-        Self { greatest: lanes.0.iter().fold(0, |greatest, &start| start.max(greatest)) as usize, lanes }
+        let greatest =
+            bytemuck::cast_slice(std::slice::from_ref(&greatest)).iter().copied().fold(0, u32::max);
+        Self { lanes, greatest: greatest as usize }
     }
 
     #[inline(always)]
