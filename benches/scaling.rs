@@ -16,7 +16,7 @@ const WORKLOADS: [(&str, Workload); 8] = [
     ("knn", |_, x, y| knn_points(x, y, 8).map(drop)),
     ("chamfer", |_, x, y| chamfer_distance(&x.points_packed().tracked(), y)?.backward().map(drop)),
     ("fps", |_, x, _| sample_farthest_points(x, 4096).map(drop)),
-    ("point_mesh", |mesh, x, _| point_face_distance(mesh, x, &PointMeshOptions::default()).map(drop)),
+    ("point_mesh", |mesh, x, _| point_face_distance(mesh, x).map(drop)),
     ("raster", |mesh, x, _| MeshRasterizer::new(side(x)).rasterize(mesh, &cameras(x)?).map(drop)),
     ("silhouette", |mesh, x, _| {
         let renderer = SilhouetteRenderer::new(side(x)).with_sigma(0.5 / side(x).pow(2) as f32);
@@ -32,7 +32,7 @@ const WORKLOADS: [(&str, Workload); 8] = [
     }),
     ("sparse_conv", |_, x, _| {
         let voxels =
-            Voxelization::of_points(x, 8.0 / side(x) as f32)?.merge(x.points_packed(), Pooling::Average)?;
+            Voxelization::from_points(x, 8.0 / side(x) as f32)?.merge(x.points_packed(), Pooling::Average)?;
         let weights = Array::full(&[27, 3, 16], 1.0, x.device())?.tracked();
         voxels.convolve(&Kernel::cube(3), &weights, None)?.features().mean()?.backward().map(drop)
     }),

@@ -47,9 +47,8 @@ fn main() -> Outcome {
     let fitted = volumes(&densities.detach(), &colors.detach())?;
     unseen.report(&renderer(pixels).render(&fitted, &unseen.cameras, &mut rng)?.0, &output)?;
     let outside = fitted.densities().reshape(&[1, VOXELS, VOXELS, VOXELS])?.affine(-1.0, LEVEL)?;
-    let surface = taubin_smoothing(&marching_cubes(&outside, 0.0)?, TaubinOptions::default())?;
-    let (len, colors) =
-        (surface.num_verts_per_mesh()[0], fitted.sample(surface.verts_packed(), GridSampling::default())?.1);
+    let surface = taubin_smoothing(&marching_cubes(&outside, 0.0)?)?;
+    let (len, colors) = (surface.num_verts_per_mesh()[0], fitted.sample(surface.verts_packed())?.1);
     if len == 0 {
         println!("wrote {output}.png on {device}; no voxel is dense enough for a surface yet");
         return Ok(());

@@ -9,6 +9,8 @@ linters=$(scripts/fetch.sh linters-1)
 cargo fmt --check
 cargo clippy --all-targets --all-features -- -D warnings
 RUSTDOCFLAGS='-D warnings' cargo doc --no-deps --all-features
+python3 scripts/public_api.py --check
+python3 scripts/layers.py
 
 mapfile -t python < <(git ls-files '*.py')
 "$linters/bin/ruff" check "${python[@]}"

@@ -2,7 +2,7 @@
 //! convolution, on the CPU, wgpu and CUDA. Names, conventions and numbers follow PyTorch3D and MinkowskiEngine.
 //!
 //! ```
-//! use ferro3d::{Cameras, Device, HardPhongShader, Lights, MeshRenderer, io};
+//! use ferro3d::prelude::*;
 //!
 //! let device = Device::best()?;
 //! let mesh = io::load_mesh("assets/knot.obj", &device)?;
@@ -21,6 +21,12 @@
 //! - [`Volumes`], [`VolumeRenderer`] and [`ImplicitRenderer`] render along rays, and [`datasets`] reads ShapeNet.
 //! - [`transforms`] has rotations in every common form.
 //! - [`sparse`] has sparse tensors and their convolutions, and [`distributed`] trains across machines.
+//!
+//! # Options
+//!
+//! Options are structs with `with_` methods. If they all have defaults, a function takes none, and its
+//! `_with` twin takes them by reference: [`chamfer_distance`] and [`chamfer_distance_with`]. If one is
+//! required, the function takes either that number or the options: `knn_points(x, y, 8)`.
 
 // Much of the launch path has no caller without a GPU back end.
 #![cfg_attr(not(all(feature = "wgpu", feature = "cuda-unpinned")), allow(dead_code, unused_imports))]
@@ -36,6 +42,7 @@ pub mod io;
 mod loss;
 mod math;
 mod ops;
+pub mod prelude;
 mod random;
 mod render;
 pub mod sparse;
@@ -46,7 +53,7 @@ pub mod transforms;
 #[cfg(feature = "vis")]
 pub mod vis;
 
-pub use array::{Adam, Array, DType, Data, Element, Gradients, Param};
+pub use array::{Adam, Array, DType, Data, Element, Gradients, HostOp, Param, apply_host_op};
 pub use cameras::*;
 pub use device::{Activity, Backend, Device, DeviceInfo};
 pub use error::{Error, Result};
@@ -57,22 +64,24 @@ pub use random::Rng;
 pub use render::*;
 pub use structures::*;
 
-/// Compiles the README's example.
+/// Compiles the code of the README and the manual.
 #[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;
+mod manual {
+    macro_rules! pages {
+        ($($(#[$meta:meta])* $name:ident: $path:literal,)+) => {$(
+            $(#[$meta])*
+            #[doc = include_str!(concat!("../", $path))]
+            struct $name;
+        )+};
+    }
 
-/// Compiles the example of the manual's page on files.
-#[cfg(doctest)]
-#[doc = include_str!("../docs/files.md")]
-struct FilesManual;
-
-/// Compiles the training loop of the manual.
-#[cfg(all(doctest, feature = "torch"))]
-#[doc = include_str!("../docs/tch.md")]
-struct TchManual;
-
-/// Compiles the manual's loop for several ranks.
-#[cfg(all(doctest, feature = "torch"))]
-#[doc = include_str!("../docs/distributed.md")]
-struct DistributedManual;
+    pages! {
+        Readme: "README.md",
+        GettingStarted: "docs/getting-started.md",
+        Files: "docs/files.md",
+        #[cfg(feature = "torch")]
+        Tch: "docs/tch.md",
+        #[cfg(feature = "torch")]
+        Distributed: "docs/distributed.md",
+    }
+}

@@ -1,11 +1,11 @@
 //! Interactive pages of meshes, clouds and cameras, drawn by Plotly.
 //!
 //! ```
-//! use ferro3d::vis::{PlotOptions, plot_scene};
+//! use ferro3d::vis::{plot_scene};
 //! use ferro3d::{Cameras, Device, ico_sphere, io};
 //!
 //! let (sphere, cameras) = (ico_sphere(2, &Device::cpu())?, Cameras::orbit(3.0, 20.0, vec![0.0, 90.0], &Device::cpu())?);
-//! let page = plot_scene(&[("sphere", (&sphere).into()), ("cameras", (&cameras).into())], &PlotOptions::default())?;
+//! let page = plot_scene(&[("sphere", (&sphere).into()), ("cameras", (&cameras).into())])?;
 //! io::save_bytes(std::env::temp_dir().join("scene.html"), page.as_bytes())?;
 //! # Ok::<(), ferro3d::Error>(())
 //! ```
@@ -83,7 +83,12 @@ impl PlotOptions {
 
 /// An HTML page that needs no network, on which the named items can be turned and switched on and off.
 /// Names are shown as plain text.
-pub fn plot_scene<A: Data>(items: &[(&str, SceneItem<'_, A>)], options: &PlotOptions) -> Result<String> {
+pub fn plot_scene<A: Data>(items: &[(&str, SceneItem<'_, A>)]) -> Result<String> {
+    plot_scene_with(items, &PlotOptions::default())
+}
+
+/// As [`plot_scene`], with options.
+pub fn plot_scene_with<A: Data>(items: &[(&str, SceneItem<'_, A>)], options: &PlotOptions) -> Result<String> {
     ensure!(options.max_points > 0, "max_points", "expected at least 1");
     let up = options
         .up

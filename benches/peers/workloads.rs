@@ -99,7 +99,7 @@ fn fps(inputs: &Inputs, device: &Device) -> Outcome<Run> {
 fn point_mesh(inputs: &Inputs, device: &Device) -> Outcome<Run> {
     let (mesh, queries) =
         (inputs.mesh("bunny", device)?, Pointclouds::new(&inputs.array("queries", device)?)?);
-    run_of(move || point_face_distance(&mesh, &queries, &PointMeshOptions::default()))
+    run_of(move || point_face_distance(&mesh, &queries))
 }
 
 /// From unsorted coordinates, forward and backward to the features and the weights.
@@ -128,7 +128,7 @@ fn surface(inputs: &Inputs, device: &Device) -> Outcome<Run> {
 fn icp(inputs: &Inputs, device: &Device) -> Outcome<Run> {
     let (moved, cloud) = (inputs.array("moved", device)?, inputs.array("cloud", device)?);
     let options = || IcpOptions::default().with_max_iterations(20).with_relative_rmse_threshold(-1.0);
-    run_of(move || iterative_closest_point(&moved, &cloud, options()))
+    run_of(move || iterative_closest_point_with(&moved, &cloud, &options()))
 }
 
 /// With their directions chosen, which Open3D leaves out.

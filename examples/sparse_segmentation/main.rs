@@ -41,7 +41,7 @@ impl Model {
         let labels = Vec::from_iter(rooms.iter().map(|room| Tensor::from_slice(&room.labels).to(place)));
         let clouds = Pointclouds::from_list(&Vec::from_iter(points))?;
 
-        let voxels = Voxelization::of_points(&clouds, VOXEL_SIZE)?;
+        let voxels = Voxelization::from_points(&clouds, VOXEL_SIZE)?;
         let heights = clouds.points_packed().narrow(1, 1, 1);
         let input = voxels.merge(&Tensor::cat(&[heights.ones_like(), heights], 1), Pooling::Average)?;
         let scores = voxels.slice(&self.net.forward_t(&input.cast(self.dtype)?, train)?)?;

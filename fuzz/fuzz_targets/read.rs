@@ -18,10 +18,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let options = ReadOptions::default().with_max_texture_pixels(1 << 18).with_max_vertices(1 << 18).with_max_faces(1 << 18);
     let (options, cpu) = (options.with_max_instances(1 << 12), Device::cpu());
     let model = match Format::from_path(format!("model.{}", *EXTENSION)) {
-        Some(format) => io::read(bytes, &options.with_format(format), &cpu),
+        Some(format) => io::read_with(bytes, &options.with_format(format), &cpu),
         None => {
             std::fs::write(FOLDER.join("fuzz.mtl"), bytes).expect("the folder is writable");
-            io::read(WITH_MATERIALS.as_bytes(), &options.with_folder(&*FOLDER), &cpu)
+            io::read_with(WITH_MATERIALS.as_bytes(), &options.with_folder(&*FOLDER), &cpu)
         }
     };
     match model {
@@ -29,8 +29,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         Ok(model) => {
             let (formats, mut saved) = ([Format::Obj, Format::Ply, Format::Off, Format::Glb], Vec::new());
             let format = formats[bytes.len() % formats.len()];
-            io::write(&mut saved, &model, format, &Default::default()).expect("a loaded model saves");
-            io::read(&saved[..], &ReadOptions::default().with_format(format), &cpu).expect("a saved model loads");
+            io::write(&mut saved, &model, format).expect("a loaded model saves");
+            io::read_with(&saved[..], &ReadOptions::default().with_format(format), &cpu).expect("a saved model loads");
         }
     }
 });

@@ -42,6 +42,7 @@ macro_rules! unary {
 }
 
 /// What each kind of [`Data`] does its own way. Callers have checked shapes and axes.
+#[doc(hidden)]
 pub trait Engine: Sized {
     fn location(&self) -> Result<Device>;
     /// The values without history, sharing memory where the type and layout allow.
@@ -78,6 +79,8 @@ pub trait Engine: Sized {
 ///
 /// Containers, ops and shaders are generic over this trait. Its methods are the small vocabulary
 /// that losses and custom shaders need, and all have gradients. Arithmetic broadcasts as in NumPy.
+///
+/// Only this crate implements it. Its hidden supertrait is not part of the API, and may change.
 pub trait Data: Engine + Debug + Send + 'static {
     /// The length of each axis.
     fn shape(&self) -> Vec<usize>;

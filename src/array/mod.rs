@@ -4,6 +4,7 @@ mod adam;
 mod call;
 mod data;
 mod halves;
+mod host_op;
 mod mirrored;
 mod op;
 mod ops;
@@ -18,6 +19,7 @@ pub use adam::Adam;
 pub(crate) use call::Call;
 pub use data::Data;
 pub(crate) use data::{Arithmetic, Engine, Unary, ensure_shape};
+pub use host_op::{HostOp, apply_host_op};
 pub(crate) use mirrored::Mirrored;
 pub(crate) use op::Op;
 pub(crate) use ops::{

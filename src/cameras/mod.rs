@@ -76,6 +76,8 @@ impl<A: Data> Cameras<A> {
 
     /// Cameras with the default [`FovPerspective`] lens that look at the origin, placed as by
     /// [`LookAt::from_angles`].
+    ///
+    /// The kind of data is inferred from how the cameras are used. If nothing says, write `let cameras: Cameras`.
     pub fn orbit(
         distance: impl Into<Param<A>>,
         elevation: impl Into<Param<A>>,
@@ -100,12 +102,12 @@ impl<A: Data> Cameras<A> {
         self.map_data(&|data| B::from_array(&data.to_array()?))
     }
 
-    /// `R`, as it was given.
+    /// `R`, as it was given. It is `[N, 3, 3]`, or `[1, 3, 3]`.
     pub fn rotation(&self) -> &A {
         &self.rotation
     }
 
-    /// `T`, as it was given.
+    /// `T`, as it was given. It is `[N, 3]`, or `[1, 3]`.
     pub fn translation(&self) -> &A {
         &self.translation
     }

@@ -29,7 +29,7 @@ impl PixelCenter {
 }
 
 /// Cameras as OpenCV describes them: a point `x` is at pixel `camera_matrix · (rotation · x + tvec)`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct OpenCvCameras<A: Data = Array> {
     /// `[N, 3, 3]`.
@@ -75,6 +75,19 @@ impl<A: Data> Cameras<A> {
     /// [N, 3, 3]`, for images of these sizes. Any of them may have a batch size of 1 instead.
     ///
     /// The camera matrix is read back, to check that it has no skew.
+    ///
+    /// ```
+    /// use ferro3d::{Array, Cameras, Device, ImageSize, PixelCenter};
+    ///
+    /// let array = |values: &[f32], shape: &[usize]| Array::from_slice(values, shape, &Device::cpu());
+    /// let rotation = array(&[1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0], &[1, 3, 3])?;
+    /// let matrix = array(&[500.0, 0.0, 320.0, 0.0, 500.0, 240.0, 0.0, 0.0, 1.0], &[1, 3, 3])?;
+    /// let (tvec, sizes) = (array(&[0.0, 0.0, 2.0], &[1, 3])?, [ImageSize { width: 640, height: 480 }]);
+    /// let cameras = Cameras::from_opencv(&rotation, &tvec, &matrix, &sizes, PixelCenter::Half)?;
+    /// let pixel = cameras.transform_points_screen(&array(&[0.4, 0.0, 0.0], &[1, 1, 3])?, &sizes)?;
+    /// assert_eq!(pixel.to_vec::<f32>()?[0].round(), 420.0);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
     pub fn from_opencv(
         rotation: &A,
         tvec: &A,

@@ -8,7 +8,8 @@ use tempfile::TempPath;
 
 use crate::{Error, Result};
 
-/// Writes a temporary file beside `path` and renames it, so that `path` is never half written.
+/// Writes a temporary file beside `path` and renames it, so that `path` is never half written. A process
+/// that is killed meanwhile leaves that file, whose name starts with `.ferro3d-`.
 pub fn save_bytes(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
     let mut files = Files::default();
     files.add(path.as_ref(), |out| out.write_all(bytes))?;
@@ -36,7 +37,9 @@ impl Files {
                 return fill(&File::create(&target)?);
             }
             // Made by hand, since a temporary file's own permissions would hide the result from others.
-            let file = tempfile::Builder::new().make_in(folder_of(&target), |name| File::create_new(name))?;
+            let file = tempfile::Builder::new()
+                .prefix(".ferro3d-")
+                .make_in(folder_of(&target), |name| File::create_new(name))?;
             fill(file.as_file())?;
             file.as_file().sync_all()?;
             self.0.push((file.into_temp_path(), target));

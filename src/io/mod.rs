@@ -5,8 +5,8 @@
 //!
 //! let mesh = io::load_mesh("assets/knot.obj", &Device::cpu())?;
 //! let mut glb = Vec::new();
-//! io::write(&mut glb, &mesh, io::Format::Glb, &Default::default())?;
-//! let model = io::read(&glb[..], &Default::default(), &Device::cpu())?;
+//! io::write(&mut glb, &mesh, io::Format::Glb)?;
+//! let model = io::read(&glb[..], &Device::cpu())?;
 //! assert_eq!((model.textures, model.warnings.len()), (1, 0));
 //! # Ok::<(), ferro3d::Error>(())
 //! ```
@@ -86,9 +86,14 @@ pub fn load_with(path: impl AsRef<Path>, options: &ReadOptions, device: &Device)
     parse(bytes, path, Source::new(options, Some(atomic::folder_of(path))), device)
 }
 
-/// As [`load_with`], from a stream, which is read to its end. It has no side files unless
+/// As [`load`], from a stream, which is read to its end. It has no side files unless
 /// [`ReadOptions::with_folder`] says where they are.
-pub fn read(mut reader: impl Read, options: &ReadOptions, device: &Device) -> Result<Model> {
+pub fn read(reader: impl Read, device: &Device) -> Result<Model> {
+    read_with(reader, &ReadOptions::default(), device)
+}
+
+/// As [`read`], with options.
+pub fn read_with(mut reader: impl Read, options: &ReadOptions, device: &Device) -> Result<Model> {
     let (path, mut bytes) = (Path::new(STREAM), Vec::new());
     reader.read_to_end(&mut bytes).map_err(|cause| Error::io(path, cause))?;
     parse(bytes, path, Source::new(options, None), device)
@@ -142,8 +147,13 @@ pub fn save_with(
     files.commit().map(|()| lost)
 }
 
-/// As [`save_with`], to a stream. Only glTF then keeps textures, as the other formats need side files.
-pub fn write(
+/// As [`save`], to a stream. Only glTF then keeps textures, as the other formats need side files.
+pub fn write(writer: impl Write, model: &impl Savable, format: Format) -> Result<Vec<String>> {
+    write_with(writer, model, format, &WriteOptions::default())
+}
+
+/// As [`write()`], with options.
+pub fn write_with(
     writer: impl Write,
     model: &impl Savable,
     format: Format,

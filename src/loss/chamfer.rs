@@ -101,7 +101,7 @@ impl<A: Data> Clone for ChamferOptions<A> {
 
 /// The result of [`chamfer_distance_with`]. Losses have shape `[]`, or `[N]` without a batch
 /// reduction, or `[N, P]` without a point reduction.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Chamfer<A: Data = Array> {
     /// The distance. Without a point reduction, it is only that from `x` to `y`.
@@ -135,6 +135,7 @@ formula! {
 
 /// The mean squared distance from each point of `x` to its nearest in `y`, plus the same from `y` to
 /// `x`, averaged over the batch. Either side may have a batch size of one. An empty cloud gives 0.
+/// It has shape `[]`.
 ///
 /// ```
 /// use ferro3d::{Array, Device, chamfer_distance};

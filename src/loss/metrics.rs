@@ -9,7 +9,7 @@ use crate::ops::Points;
 use crate::{BatchReduction, ChamferOptions, Norm, PointReduction, PointSets, Result, chamfer_distance_with};
 
 /// The result of [`f_score`]: `[N]` shares from 0 to 1, which have no gradient.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct FScore<A: Data = Array> {
     /// The share of the predicted points that are near a true one.
@@ -46,6 +46,15 @@ formula! {
 
 /// How many points of each side are nearer than `threshold`, a plain Euclidean distance, to the other
 /// side. An empty cloud scores 0.
+///
+/// ```
+/// use ferro3d::{Array, Device, f_score};
+///
+/// let points = |rows: &[[f32; 3]]| Array::from_rows(rows, &Device::cpu());
+/// let scores = f_score(&points(&[[0.0; 3], [5.0; 3]])?, &points(&[[0.01; 3]])?, 0.1)?;
+/// assert_eq!((scores.precision.item()?, scores.recall.item()?), (0.5, 1.0));
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
 pub fn f_score<'a, A: Data>(
     predicted: impl Into<PointSets<'a, A>>,
     truth: impl Into<PointSets<'a, A>>,

@@ -11,5 +11,6 @@ pub use chamfer::{
 pub use metrics::{FScore, f_score, hausdorff_distance, l1_loss, mse_loss};
 pub use point_mesh::{point_mesh_edge_distance, point_mesh_face_distance, point_mesh_face_distance_with};
 pub use regularizers::{
-    LaplacianMethod, mesh_edge_loss, mesh_edge_loss_with, mesh_laplacian_smoothing, mesh_normal_consistency,
+    EdgeLossOptions, LaplacianMethod, mesh_edge_loss, mesh_edge_loss_with, mesh_laplacian_smoothing,
+    mesh_normal_consistency,
 };

@@ -4,7 +4,7 @@ use crate::ops::Surface;
 use crate::{Data, Meshes, PointMeshOptions, Pointclouds, Result};
 
 /// The mean squared distance from each point to its mesh's closest face, plus the same from each face
-/// to its cloud's closest point, averaged over the batch.
+/// to its cloud's closest point, averaged over the batch. It has shape `[]`.
 pub fn point_mesh_face_distance<A: Data>(meshes: &Meshes<A>, clouds: &Pointclouds<A>) -> Result<A> {
     point_mesh_face_distance_with(meshes, clouds, &PointMeshOptions::default())
 }

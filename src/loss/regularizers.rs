@@ -7,13 +7,28 @@ use crate::math::{Real, Vector3};
 use crate::ops::cotangents;
 use crate::{Data, Meshes, Result};
 
-/// The mean squared length of the edges.
+/// The mean squared length of the edges. It has shape `[]`.
 pub fn mesh_edge_loss<A: Data>(meshes: &Meshes<A>) -> Result<A> {
-    mesh_edge_loss_with(meshes, 0.0)
+    mesh_edge_loss_with(meshes, &EdgeLossOptions::default())
 }
 
-/// The mean squared difference between the length of an edge and `target_length`.
-pub fn mesh_edge_loss_with<A: Data>(meshes: &Meshes<A>, target_length: f32) -> Result<A> {
+/// The options of [`mesh_edge_loss_with`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct EdgeLossOptions {
+    target_length: f32,
+}
+
+impl EdgeLossOptions {
+    /// Sets the length at which an edge costs nothing. The default is 0.
+    pub fn with_target_length(mut self, target_length: f32) -> Self {
+        self.target_length = target_length;
+        self
+    }
+}
+
+/// As [`mesh_edge_loss`], with options.
+pub fn mesh_edge_loss_with<A: Data>(meshes: &Meshes<A>, options: &EdgeLossOptions) -> Result<A> {
+    let EdgeLossOptions { target_length } = *options;
     ensure!(target_length.is_finite(), "target_length", "must be finite, got {target_length}");
     let errors = meshes.edges_lengths_packed()?.affine(1.0, -target_length)?;
     meshes.topology().edges()?.layout.mean_of_means(&errors.square()?)
@@ -71,7 +86,15 @@ formula! {
     });
 }
 
-/// The mean distance from a vertex to the weighted centre of its neighbours.
+/// The mean distance from a vertex to the weighted centre of its neighbours. It has shape `[]`.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let smoothness = |level| mesh_laplacian_smoothing(&ico_sphere(level, &Device::cpu())?, LaplacianMethod::Uniform);
+/// assert!(smoothness(3)?.item()? < smoothness(1)?.item()?);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
 pub fn mesh_laplacian_smoothing<A: Data>(meshes: &Meshes<A>, method: LaplacianMethod) -> Result<A> {
     let layout = &meshes.topology().verts;
     let call = if method == LaplacianMethod::Uniform {
@@ -98,7 +121,7 @@ formula! {
 }
 
 /// The mean of one minus the cosine between the normals of two faces that share an edge. It does not
-/// depend on how faces are wound.
+/// depend on how faces are wound. It has shape `[]`.
 pub fn mesh_normal_consistency<A: Data>(meshes: &Meshes<A>) -> Result<A> {
     let (hinges, device) = (meshes.topology().hinges()?, meshes.device());
     let call = HINGE_LOSSES.call(device, hinges.layout.total()).constant("hinges", &hinges.verts.on(device)?);

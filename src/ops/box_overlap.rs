@@ -125,7 +125,7 @@ formula! {
 }
 
 /// The overlap of each of `N` boxes with each of `M`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct BoxOverlap<A: Data = Array> {
     /// `[N, M]`: the volume of the intersection.

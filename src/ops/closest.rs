@@ -25,7 +25,7 @@ impl PointMeshOptions {
 
 /// For each packed point, face or edge, the closest pair of points between it and the other side.
 /// Where the other side is empty, the index is -1 and the values are 0. All values have gradients.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ClosestPoints<A: Data = Array> {
     /// `[M]` squared distances.
@@ -134,11 +134,16 @@ impl<'a, A: Data> Surface<'a, A> {
 /// let device = Device::cpu();
 /// let mesh = Meshes::from_triangles([[0.0, 0.0, 0.0], [4.0, 0.0, 0.0], [0.0, 4.0, 0.0]], &[[0, 1, 2]], &device)?;
 /// let cloud = Pointclouds::new(&Array::from_rows(&[[1.0, 1.0, 3.0]], &device)?)?;
-/// let closest = point_face_distance(&mesh, &cloud, &PointMeshOptions::default())?;
+/// let closest = point_face_distance(&mesh, &cloud)?;
 /// assert_eq!((closest.dists.item()?, closest.points.to_vec()?), (9.0, vec![1.0, 1.0, 0.0]));
 /// # Ok::<(), Error>(())
 /// ```
-pub fn point_face_distance<A: Data>(
+pub fn point_face_distance<A: Data>(meshes: &Meshes<A>, clouds: &Pointclouds<A>) -> Result<ClosestPoints<A>> {
+    point_face_distance_with(meshes, clouds, &PointMeshOptions::default())
+}
+
+/// As [`point_face_distance`], with options.
+pub fn point_face_distance_with<A: Data>(
     meshes: &Meshes<A>,
     clouds: &Pointclouds<A>,
     options: &PointMeshOptions,
@@ -147,7 +152,12 @@ pub fn point_face_distance<A: Data>(
 }
 
 /// For each packed face, the closest point of its cloud.
-pub fn face_point_distance<A: Data>(
+pub fn face_point_distance<A: Data>(meshes: &Meshes<A>, clouds: &Pointclouds<A>) -> Result<ClosestPoints<A>> {
+    face_point_distance_with(meshes, clouds, &PointMeshOptions::default())
+}
+
+/// As [`face_point_distance`], with options.
+pub fn face_point_distance_with<A: Data>(
     meshes: &Meshes<A>,
     clouds: &Pointclouds<A>,
     options: &PointMeshOptions,

@@ -22,7 +22,7 @@ pub enum CubifyAlign {
 }
 
 /// The options of [`cubify`]. A number converts to them, as the threshold.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct CubifyOptions<'a, A: Data = Array> {
     threshold: f32,
     align: CubifyAlign,

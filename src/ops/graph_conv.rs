@@ -17,7 +17,7 @@ formula! {
 }
 
 /// Gives each vertex an affine map of its own features, plus the sum of another of its neighbours'.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct GraphConv<A: Data = Array> {
     own: (A, A),
     neighbors: (A, A),
@@ -66,14 +66,19 @@ impl<A: Data> GraphConv<A> {
 #[cfg(feature = "torch")]
 impl GraphConv<tch::Tensor> {
     /// Makes variables with PyTorch3D's names under `path`. Weights start small, and biases at 0.
-    pub fn with_variables(path: &tch::nn::Path<'_>, input_dim: usize, output_dim: usize) -> Result<Self> {
+    pub fn trainable<'a>(
+        path: impl std::borrow::Borrow<tch::nn::Path<'a>>,
+        input_dim: usize,
+        output_dim: usize,
+    ) -> Result<Self> {
         let (shape, init) =
             ([output_dim as i64, input_dim as i64], tch::nn::Init::Randn { mean: 0.0, stdev: 0.01 });
         let affine = |path: tch::nn::Path<'_>| {
             Ok((path.f_var("weight", &shape, init)?, path.f_zeros("bias", &shape[..1])?))
         };
-        let [own, neighbors] = ["w0", "w1"]
-            .map(|name| affine(path / name).map_err(|error: tch::TchError| crate::torch::failure(error)));
+        let [own, neighbors] = ["w0", "w1"].map(|name| {
+            affine(path.borrow() / name).map_err(|error: tch::TchError| crate::torch::failure(error))
+        });
         Ok(Self { own: own?, neighbors: neighbors?, is_directed: false })
     }
 }

@@ -140,28 +140,43 @@ fn sample_images<A: Data>(
 
 /// `[ΣV, ΣC]`: the feature maps, each `[N, C, H, W]`, at the x and y of each vertex. (-1, -1) is the
 /// top left of a map, and (1, 1) its bottom right.
-pub fn vert_align<A: Data>(feats: &[&A], meshes: &Meshes<A>, sampling: GridSampling) -> Result<A> {
+pub fn vert_align<A: Data>(feats: &[&A], meshes: &Meshes<A>) -> Result<A> {
+    vert_align_with(feats, meshes, &GridSampling::default())
+}
+
+/// As [`vert_align`], with options.
+pub fn vert_align_with<A: Data>(feats: &[&A], meshes: &Meshes<A>, sampling: &GridSampling) -> Result<A> {
     let (points, owners) =
         (meshes.verts_packed().narrow(1, 0, 2)?, meshes.topology().verts.owners().on(meshes.device())?);
     let samples =
-        feats.iter().map(|maps| sample_images(*maps, &points, Some(owners.clone()), meshes.len(), sampling));
+        feats.iter().map(|maps| sample_images(*maps, &points, Some(owners.clone()), meshes.len(), *sampling));
     A::concat(&Vec::from_iter(&samples.collect::<Result<Vec<_>>>()?), 1)
 }
 
 /// `[N, ..., C]`: the images `[N, C, H, W]` at points `[N, ..., 2]` in NDC, such as the `xys` of rays. For
 /// those of a renderer, turn `align_corners` off.
-pub fn ndc_grid_sample<A: Data>(feats: &A, xys: &A, sampling: GridSampling) -> Result<A> {
+pub fn ndc_grid_sample<A: Data>(feats: &A, xys: &A) -> Result<A> {
+    ndc_grid_sample_with(feats, xys, &GridSampling::default())
+}
+
+/// As [`ndc_grid_sample`], with options.
+pub fn ndc_grid_sample_with<A: Data>(feats: &A, xys: &A, sampling: &GridSampling) -> Result<A> {
     let ([.., height, width], shape) = (ensure_shape("feats", feats, ["N", "C", "H", "W"])?, xys.shape());
     ensure!(shape.len() > 2 && shape.last() == Some(&2), "xys", "expected shape [N, ..., 2], got {shape:?}");
     let scales = [width, height].map(|len| -(height.min(width) as f32) / len as f32);
     let points = xys.mul(&A::from_array(&Array::from_slice(&scales, &[2], &xys.location()?)?)?)?;
-    sample_images(feats, &points, None, shape[0], sampling)
+    sample_images(feats, &points, None, shape[0], *sampling)
 }
 
 impl<A: Data> Volumes<A> {
     /// The densities `[N, ..., Cd]` and the features `[N, ..., C]` at world-space `points [N, ..., 3]`.
     /// The volumes say how corners are aligned.
-    pub fn sample(&self, points: &A, sampling: GridSampling) -> Result<(A, Option<A>)> {
+    pub fn sample(&self, points: &A) -> Result<(A, Option<A>)> {
+        self.sample_with(points, &GridSampling::default())
+    }
+
+    /// As [`sample`](Self::sample), with options.
+    pub fn sample_with(&self, points: &A, sampling: &GridSampling) -> Result<(A, Option<A>)> {
         let (points, sampling) =
             (&self.world_to_local_coords(points)?, sampling.with_align_corners(self.aligns_corners()));
         let lookup = Lookup { points, owners: None, sizes: self.size_table()?, sampling };
@@ -205,9 +220,17 @@ impl SplatOptions {
 pub fn add_pointclouds_to_volumes<A: Data>(
     clouds: &Pointclouds<A>,
     volumes: &Volumes<A>,
-    options: SplatOptions,
 ) -> Result<Volumes<A>> {
-    let (SplatOptions { mode, min_weight, rescale_features }, device) = (options, volumes.device());
+    add_pointclouds_to_volumes_with(clouds, volumes, &SplatOptions::default())
+}
+
+/// As [`add_pointclouds_to_volumes`], with options.
+pub fn add_pointclouds_to_volumes_with<A: Data>(
+    clouds: &Pointclouds<A>,
+    volumes: &Volumes<A>,
+    options: &SplatOptions,
+) -> Result<Volumes<A>> {
+    let (SplatOptions { mode, min_weight, rescale_features }, device) = (*options, volumes.device());
     ensure!(min_weight > 0.0, "min_weight", "must be above 0, got {min_weight}");
     ensure!(clouds.len() == volumes.len(), "clouds", "are {} for {} volumes", clouds.len(), volumes.len());
     let mut shape = ensure_shape("densities", volumes.densities(), ["N", "1", "D", "H", "W"])?;

@@ -46,7 +46,7 @@ impl From<usize> for KnnOptions {
 }
 
 /// K neighbours for each of N times P queries.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Neighbors<A: Data = Array> {
     /// `[N, P, K]`, padded with 0. It has gradients to both sets of points.

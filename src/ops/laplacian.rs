@@ -6,7 +6,7 @@ use crate::math::{Real, Vector3};
 use crate::{Meshes, Result};
 
 /// A square matrix, as a list of entries that each have a place of their own.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct SparseMatrix<A: Data = Array> {
     places: Mirrored,
     values: A,

@@ -28,13 +28,16 @@ pub use align::*;
 pub use box_overlap::{BoxOverlap, box3d_overlap};
 pub(crate) use closest::Surface;
 pub use closest::{
-    ClosestPoints, PointMeshOptions, edge_point_distance, face_point_distance, point_edge_distance,
-    point_face_distance,
+    ClosestPoints, PointMeshOptions, edge_point_distance, face_point_distance, face_point_distance_with,
+    point_edge_distance, point_face_distance, point_face_distance_with,
 };
 pub use cubify::{CubifyAlign, CubifyOptions, cubify};
 pub use farthest::{FarthestOptions, FarthestPoints, sample_farthest_points};
 pub use graph_conv::GraphConv;
-pub use grids::{GridSampling, SplatOptions, add_pointclouds_to_volumes, ndc_grid_sample, vert_align};
+pub use grids::{
+    GridSampling, SplatOptions, add_pointclouds_to_volumes, add_pointclouds_to_volumes_with, ndc_grid_sample,
+    ndc_grid_sample_with, vert_align, vert_align_with,
+};
 pub use interpolate::interpolate_face_attributes;
 pub(crate) use interpolate::{Corners, by_channels, interpolate};
 pub use knn::{KnnOptions, Neighbors, Norm, ball_query, knn_gather, knn_points};
@@ -49,5 +52,5 @@ pub(crate) use points::Points;
 pub use points::{PointIndex, PointSets};
 pub use sample_points::{SampleOptions, sample_points_from_meshes};
 pub(crate) use sample_textures::sample_textures;
-pub use smoothing::{TaubinOptions, taubin_smoothing};
+pub use smoothing::{TaubinOptions, taubin_smoothing, taubin_smoothing_with};
 pub use subdivide::SubdivideMeshes;

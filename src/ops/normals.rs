@@ -154,7 +154,7 @@ impl NormalsOptions {
 }
 
 /// The shape of each point's neighbourhood, padded with zeros.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LocalFrames<A: Data = Array> {
     /// `[N, P, 3]`: the variances along the axes, in ascending order.
@@ -207,6 +207,15 @@ fn estimate<A: Data>(points: &Points<A>, options: NormalsOptions) -> Result<(A, 
 ///
 /// A point counts among its own neighbours, and a small cloud gives all it has. If they lie on a line
 /// or in one place, the normal is some unit vector across them.
+///
+/// ```
+/// use ferro3d::{Array, Device, estimate_pointcloud_normals};
+///
+/// let floor = (0..25).map(|at| [(at % 5) as f32, 0.0, (at / 5) as f32]);
+/// let normals = estimate_pointcloud_normals(&Array::from_points(floor, &Device::best()?)?, 8)?;
+/// assert!(normals.to_rows::<f32, 3>()?.iter().all(|normal| normal[1].abs() > 0.999));
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
 pub fn estimate_pointcloud_normals<'a, A: Data>(
     points: impl Into<PointSets<'a, A>>,
     options: impl Into<NormalsOptions>,

@@ -50,7 +50,12 @@ impl TaubinOptions {
 }
 
 /// Moves each vertex toward its neighbours and back, with nearer ones weighing more. One without an edge stays.
-pub fn taubin_smoothing<A: Data>(meshes: &Meshes<A>, options: TaubinOptions) -> Result<Meshes<A>> {
+pub fn taubin_smoothing<A: Data>(meshes: &Meshes<A>) -> Result<Meshes<A>> {
+    taubin_smoothing_with(meshes, &TaubinOptions::default())
+}
+
+/// As [`taubin_smoothing`], with options.
+pub fn taubin_smoothing_with<A: Data>(meshes: &Meshes<A>, options: &TaubinOptions) -> Result<Meshes<A>> {
     ensure!(
         options.rates.iter().all(|rate| rate.is_finite()),
         "rates",

@@ -102,6 +102,19 @@ impl<S> MeshRenderer<S> {
     }
 
     /// `[N, H, W, C]` images, with meshes and cameras paired as by [`MeshRasterizer::rasterize`].
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    ///
+    /// let device = Device::best()?;
+    /// let (sphere, blur) = (ico_sphere(2, &device)?, BlendParams::<Array>::default().blur_radius());
+    /// let verts = sphere.verts_packed().tracked();
+    /// let settings = RasterizationSettings::new(32).with_blur_radius(blur).with_faces_per_pixel(20);
+    /// let renderer = MeshRenderer::new(settings, SoftPhongShader::default());
+    /// let image = renderer.render(&sphere.with_verts(&verts)?, &Cameras::orbit(3.0, 0.0, 0.0, &device)?)?;
+    /// assert_eq!(image.mean()?.backward()?.of(&verts)?.shape(), [162, 3]);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
     pub fn render<A: Data>(&self, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A>
     where
         S: Shader<A>,

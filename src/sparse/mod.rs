@@ -10,7 +10,7 @@
 //!
 //! let (device, mut rng) = (Device::best()?, Rng::new(0));
 //! let points: Array = rng.uniform(&[1000, 3], &device)?;
-//! let voxels = Voxelization::of_points(&points, 0.1)?;
+//! let voxels = Voxelization::from_points(&points, 0.1)?;
 //! let x = voxels.merge(&points, Pooling::Average)?;
 //!
 //! let weights = rng.normal::<Array>(&[27, 3, 16], &device)?.tracked();

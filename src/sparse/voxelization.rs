@@ -39,7 +39,7 @@ pub struct Voxelization {
 
 impl Voxelization {
     /// Puts each point in the voxel `floor(point / voxel_size)`. The tensor stride is 1.
-    pub fn of_points<'a, A: Data>(
+    pub fn from_points<'a, A: Data>(
         points: impl Into<PointSets<'a, A>>,
         voxel_size: impl Into<PerAxis<f32>>,
     ) -> Result<Self> {
@@ -54,7 +54,7 @@ impl Voxelization {
 
     /// From integers `[P, 1 + D]` in any order and with repeats: a batch index, and then coordinates
     /// that are multiples of `tensor_stride`. The batch ends at the greatest index.
-    pub fn of_coordinates(coordinates: &impl Data, tensor_stride: impl Into<PerAxis>) -> Result<Self> {
+    pub fn from_coordinates(coordinates: &impl Data, tensor_stride: impl Into<PerAxis>) -> Result<Self> {
         Self::of_rows("coordinates", &integers("coordinates", coordinates)?, &tensor_stride.into(), 0)
     }
 
@@ -133,7 +133,7 @@ impl<A: Data> SparseTensor<A> {
     /// **The rows are sorted**, and those of one voxel are averaged. A [`Voxelization`] has the other
     /// choices, and carries labels along and results back.
     pub fn new(coordinates: &A, features: &A) -> Result<Self> {
-        Voxelization::of_coordinates(coordinates, 1)?.merge(features, Pooling::Average)
+        Voxelization::from_coordinates(coordinates, 1)?.merge(features, Pooling::Average)
     }
 }
 

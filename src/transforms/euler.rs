@@ -40,7 +40,7 @@ formula! {
 }
 
 /// The product of three turns about the axes that `convention` names, such as `"XYZ"` or `"ZXZ"`,
-/// in that order from the left.
+/// in that order from the left. It takes `[..., 3]`, and gives `[..., 3, 3]`.
 pub fn euler_angles_to_matrix<A: Data>(euler_angles: &A, convention: &str) -> Result<A> {
     let axes = parse(convention)?;
     map_rows(&FROM_EULER, &[("euler_angles", euler_angles, &[3])], &[3, 3], |call| {

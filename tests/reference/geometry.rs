@@ -17,9 +17,12 @@ pub fn run<A: Data>(op: &str, t: &Inputs<'_, A>) -> Outcome<Option<Outputs<A>>> 
         vec![("R", found.rotation), ("T", found.translation), ("s", found.scale)]
     };
     Ok(Some(match op {
-        "corresponding_points_alignment" => {
-            parts(corresponding_points_alignment(t.get("X")?, t.get("Y")?, t.optional("weights"), alignment)?)
-        }
+        "corresponding_points_alignment" => parts(corresponding_points_alignment_with(
+            t.get("X")?,
+            t.get("Y")?,
+            t.optional("weights"),
+            &alignment,
+        )?),
         "iterative_closest_point" => {
             let (x, y) = (
                 Pointclouds::from_list(&t.split("X", "num_X")?)?,
@@ -29,7 +32,7 @@ pub fn run<A: Data>(op: &str, t: &Inputs<'_, A>) -> Outcome<Option<Outputs<A>>> 
                 .with_alignment(alignment)
                 .with_max_iterations(args.parse("max_iterations")?)
                 .with_relative_rmse_threshold(args.parse("relative_rmse_thr")?);
-            let found = iterative_closest_point(&x, &y, options)?;
+            let found = iterative_closest_point_with(&x, &y, &options)?;
             parts(found.transform)
                 .into_iter()
                 .chain([("rmse", found.rmse), ("Xt", packed(&found.points, &x)?)])
@@ -86,13 +89,13 @@ pub fn run<A: Data>(op: &str, t: &Inputs<'_, A>) -> Outcome<Option<Outputs<A>>> 
                     &[("zeros", PaddingMode::Zeros), ("border", PaddingMode::Border)],
                 )?)
                 .with_align_corners(args.parse("align_corners")?);
-            vec![("features", vert_align(&[t.get("feats")?], &meshes(t)?, sampling)?)]
+            vec![("features", vert_align_with(&[t.get("feats")?], &meshes(t)?, &sampling)?)]
         }
         "taubin_smoothing" => {
             let options = TaubinOptions::default()
                 .with_rates(args.parse("lambd")?, args.parse("mu")?)
                 .with_iterations(args.parse("num_iter")?);
-            vec![("verts", taubin_smoothing(&meshes(t)?, options)?.verts_packed().share())]
+            vec![("verts", taubin_smoothing_with(&meshes(t)?, &options)?.verts_packed().share())]
         }
         _ => return Ok(None),
     }))

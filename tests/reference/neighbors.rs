@@ -36,10 +36,16 @@ pub fn run<A: Data>(op: &str, t: &Inputs<'_, A>) -> Outcome<Option<Outputs<A>>> 
             vec![("loss", point_mesh_face_distance_with(&meshes(t)?, &clouds(t)?, &area()?)?)]
         }
         "point_face_distance" => vec![
-            ("point_to_face", point_face_distance(&meshes(t)?, &clouds(t)?, &area()?)?.dists),
-            ("face_to_point", face_point_distance(&meshes(t)?, &clouds(t)?, &area()?)?.dists),
+            ("point_to_face", point_face_distance_with(&meshes(t)?, &clouds(t)?, &area()?)?.dists),
+            ("face_to_point", face_point_distance_with(&meshes(t)?, &clouds(t)?, &area()?)?.dists),
         ],
-        "mesh_edge_loss" => vec![("loss", mesh_edge_loss_with(&meshes(t)?, args.parse("target_length")?)?)],
+        "mesh_edge_loss" => vec![(
+            "loss",
+            mesh_edge_loss_with(
+                &meshes(t)?,
+                &EdgeLossOptions::default().with_target_length(args.parse("target_length")?),
+            )?,
+        )],
         "mesh_normal_consistency" => vec![("loss", mesh_normal_consistency(&meshes(t)?)?)],
         "mesh_laplacian_smoothing" => {
             let methods = [

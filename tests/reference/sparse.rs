@@ -15,7 +15,7 @@ pub fn run<A: Data>(op: &str, t: &Inputs<'_, A>) -> Outcome<Option<Outputs<A>>> 
         Ok(list[..].into())
     };
     let merged = |pooling| -> Outcome<_> {
-        Ok(Voxelization::of_coordinates(t.get("coords")?, steps("tensor_stride")?)?
+        Ok(Voxelization::from_coordinates(t.get("coords")?, steps("tensor_stride")?)?
             .merge(t.get("feats")?, pooling)?)
     };
     let input = || merged(Pooling::Sum);
@@ -30,7 +30,7 @@ pub fn run<A: Data>(op: &str, t: &Inputs<'_, A>) -> Outcome<Option<Outputs<A>>> 
     let result = match op {
         "sparse_quantize" => {
             let voxels =
-                Voxelization::of_points(t.get("coordinates")?, t.args.parse::<f32>("quantization_size")?)?;
+                Voxelization::from_points(t.get("coordinates")?, t.args.parse::<f32>("quantization_size")?)?;
             let cells: Array = voxels.coordinates().rows().narrow(1, 1, voxels.coordinates().dims())?;
             return Ok(Some(vec![
                 ("coords", A::from_array(&cells)?),
@@ -43,7 +43,7 @@ pub fn run<A: Data>(op: &str, t: &Inputs<'_, A>) -> Outcome<Option<Outputs<A>>> 
         }
         "convolution" => convolve(kernel()?)?,
         "convolution_transpose" => {
-            let target = Voxelization::of_coordinates(t.get("target_coords")?, 1)?;
+            let target = Voxelization::from_coordinates(t.get("target_coords")?, 1)?;
             convolve(kernel()?.transposed().onto(target.coordinates()))?
         }
         "generative_convolution_transpose" => convolve(kernel()?.generative())?,

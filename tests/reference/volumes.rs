@@ -29,7 +29,8 @@ pub fn run<A: Data>(op: &str, t: &Inputs<'_, A>) -> Outcome<Option<Outputs<A>>> 
             ]
         }
         "emission_absorption_raymarcher" => {
-            let marcher = Raymarcher::emission_absorption_with(args.parse("surface_thickness")?);
+            let marcher =
+                Raymarcher::emission_absorption().with_surface_thickness(args.parse("surface_thickness")?);
             vec![(
                 "features_opacities",
                 marcher.march(t.get("rays_densities")?, t.optional("rays_features"))?,
@@ -49,7 +50,7 @@ pub fn run<A: Data>(op: &str, t: &Inputs<'_, A>) -> Outcome<Option<Outputs<A>>> 
                 .with_mode(args.choose("mode", &MODES)?)
                 .with_min_weight(args.parse("min_weight")?)
                 .with_rescale_features(args.parse("rescale_features")?);
-            let sum = add_pointclouds_to_volumes(&clouds(t)?, &volumes(t, "volume_")?, options)?;
+            let sum = add_pointclouds_to_volumes_with(&clouds(t)?, &volumes(t, "volume_")?, &options)?;
             vec![
                 ("densities", sum.densities().share()),
                 ("features", sum.features().ok_or("no features")?.share()),

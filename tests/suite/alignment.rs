@@ -23,27 +23,27 @@ on_every_device! {
         let line = Array::from_points((0..5).map(|at| [at as f32, 2.0 * at as f32, 0.0]), device)?.reshape(&[1, 5, 3])?;
         for x in [line.tracked(), line.affine(0.0, 1.0)?.tracked(), ico_sphere(0, device)?.verts_padded()?.tracked()] {
             let y = moved.transform_points(&x.detach())?;
-            let found = corresponding_points_alignment(&x, &y, None, options)?;
+            let found = corresponding_points_alignment_with(&x, &y, None, &options)?;
             assert_close(&found.transform_points(&x)?, &y.to_vec()?, 1e-4);
             assert_finite(found.rotation.sum()?.add(&found.scale)?.backward()?.of(&x)?);
         }
-        let nothing = corresponding_points_alignment(&line, &line, Some(&Array::zeros(&[1, 5], device)?), options)?;
+        let nothing = corresponding_points_alignment_with(&line, &line, Some(&Array::zeros(&[1, 5], device)?), &options)?;
         assert_finite(&nothing.transform_points(&line)?);
-        assert_fails(corresponding_points_alignment(&line, (&line, &[3]), None, options), "has [3] points, but x has [5]");
-        assert_fails(corresponding_points_alignment(&line, &line, Some(&Array::full(&[1, 5], -1.0, device)?), options), "at least 0");
+        assert_fails(corresponding_points_alignment_with(&line, (&line, &[3]), None, &options), "has [3] points, but x has [5]");
+        assert_fails(corresponding_points_alignment_with(&line, &line, Some(&Array::full(&[1, 5], -1.0, device)?), &options), "at least 0");
     }
 
     fn icp_follows_its_first_guess_and_has_gradients(device) {
         let x = random(&mut seeded(110), &[1, 200, 3], -1.0, 1.0, device)?;
         let y = similarity([0.0, 2.5, 0.0], [4.0, 0.0, 0.0], 1.0, device)?.transform_points(&x)?;
         let guess = similarity([0.05, 2.4, 0.0], [4.1, 0.0, 0.0], 1.0, device)?;
-        let run = |x: &Array, steps| iterative_closest_point(x, &y, IcpOptions::default().with_init_transform(&guess).with_max_iterations(steps));
+        let run = |x: &Array, steps| iterative_closest_point_with(x, &y, &IcpOptions::default().with_init_transform(&guess).with_max_iterations(steps));
         let found = run(&x, 100)?;
         assert!(found.converged && found.rmse.item()? < 1e-5 && !run(&x, 1)?.converged);
         assert_close(&found.points, &y.to_vec()?, 1e-5);
         assert_close(&found.history[found.history.len() - 1].transform_points(&x)?, &y.to_vec()?, 1e-5);
         check_gradient(&x, 5e-3, |x| Ok(run(x, 100)?.points))?;
-        assert_fails(iterative_closest_point((&x, &[0]), &y, IcpOptions::default()), "x: element 0 has no points");
+        assert_fails(iterative_closest_point((&x, &[0]), &y), "x: element 0 has no points");
     }
 
     fn cameras_align_to_those_of_a_moved_world(device) {
@@ -53,11 +53,11 @@ on_every_device! {
         let shifts = target.rotation().mul(&world.translation.reshape(&[3, 1])?)?.sum_axis(1)?;
         let translation = shifts.add(target.translation())?.affine(0.4, 0.0)?;
         for mode in [CameraAlignment::Extrinsics, CameraAlignment::Centers] {
-            let align = |translation: &Array| corresponding_cameras_alignment(&target.with_pose(&rotation, translation)?, &target, mode, true);
+            let align = |translation: &Array| corresponding_cameras_alignment_with(&target.with_pose(&rotation, translation)?, &target, &CameraAlignmentOptions::default().with_mode(mode));
             assert_close(&align(&translation)?.centers()?, &target.centers()?.to_vec()?, 1e-4);
             assert_close(align(&translation)?.rotation(), &target.rotation().to_vec()?, 1e-5);
             check_gradient(&translation, 3e-3, |translation| align(translation)?.centers())?;
-            assert_finite(corresponding_cameras_alignment(&target.get(0)?, &target.get(1)?, mode, true)?.translation());
+            assert_finite(corresponding_cameras_alignment_with(&target.get(0)?, &target.get(1)?, &CameraAlignmentOptions::default().with_mode(mode))?.translation());
         }
     }
 

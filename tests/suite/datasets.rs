@@ -104,7 +104,7 @@ on_every_device! {
         assert_close(&camera.projection_matrix()?.reshape(&[16])?.narrow(0, 0, 1)?, &[2.1875], 1e-5);
 
         let centers = Array::from_rows(&[[2.0, 1.0, 4.0], [2.0, 3.0, 2.0], [0.0, 3.0, 4.0]], device)?;
-        assert_close(&batch.voxels.ok_or("no voxels")?[1].sample(&centers, GridSampling::default())?.0, &[1.0, 0.0, 0.0], 1e-6);
+        assert_close(&batch.voxels.ok_or("no voxels")?[1].sample(&centers)?.0, &[1.0, 0.0, 0.0], 1e-6);
         assert_eq!(set.with_random_views(1, &mut Rng::new(0)).load(&[0], device)?.num_views, [1]);
         assert_fails(open("val"), "has no split \"val\"");
     }

@@ -128,7 +128,7 @@ mod training {
         for sizes in [[300, 100], [200, 0], [150, 250]] {
             let scene = |scene: usize| {
                 let points: Tensor = Rng::new(scene as u64).normal(&[sizes[scene], 3], &device)?;
-                ferro3d::sparse::Voxelization::of_points(&points, 0.3)?
+                ferro3d::sparse::Voxelization::from_points(&points, 0.3)?
                     .merge(&points, ferro3d::sparse::Pooling::Average)
             };
             let scenes = world.split(2).into_iter().map(scene).collect::<ferro3d::Result<Vec<_>>>()?;

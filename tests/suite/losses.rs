@@ -86,7 +86,7 @@ on_every_device! {
         let (verts, all_points, options) = (doubles(meshes.verts_packed())?, doubles(&points)?, PointMeshOptions::default());
         let edges = meshes.edges_packed()?.to_rows::<i32, 2>()?.into_iter().map(|[a, b]| [a, b, b]).collect();
         for (shapes, in_first, [from_points, from_shapes]) in [
-            (meshes.faces_packed()?.to_rows::<i32, 3>()?, 480, [point_face_distance(&meshes, &clouds, &options)?, face_point_distance(&meshes, &clouds, &options)?]),
+            (meshes.faces_packed()?.to_rows::<i32, 3>()?, 480, [point_face_distance_with(&meshes, &clouds, &options)?, face_point_distance_with(&meshes, &clouds, &options)?]),
             (edges, 720, [point_edge_distance(&meshes, &clouds)?, edge_point_distance(&meshes, &clouds)?]),
         ] {
             let pair = |point: usize, shape: usize| match (point < 300) == (shape < in_first) {
@@ -101,7 +101,7 @@ on_every_device! {
             assert_close(&from_shapes.points.sub(&points.gather(&from_shapes.idx)?)?.square()?.sum_axis(1)?, &by_shape, 2e-6);
         }
         let cloud = clouds.get(0)?;
-        check_gradient(parts[0].verts_packed(), 3e-4, |verts| Ok(point_face_distance(&parts[0].with_verts(verts)?, &cloud, &options)?.points))?;
+        check_gradient(parts[0].verts_packed(), 3e-4, |verts| Ok(point_face_distance_with(&parts[0].with_verts(verts)?, &cloud, &options)?.points))?;
     }
 
     fn a_small_face_is_a_face_in_any_order_and_at_any_scale(device) {
@@ -110,10 +110,10 @@ on_every_device! {
         for face in [[0, 1, 2], [1, 2, 0], [2, 0, 1], [0, 2, 1], [1, 0, 2], [2, 1, 0]] {
             let mesh = Meshes::from_triangles(corners, &[face], device)?;
             for scale in [1.0, 1e-6, 1e6] {
-                let found = point_face_distance(&mesh.scale_verts(scale)?, &cloud.scale(scale)?, &PointMeshOptions::default())?;
+                let found = point_face_distance(&mesh.scale_verts(scale)?, &cloud.scale(scale)?)?;
                 assert_close(&found.dists.affine(1e6 / (scale * scale), 0.0)?, &[1.0], 1e-5);
             }
-            let as_edges = point_face_distance(&mesh, &cloud, &PointMeshOptions::default().with_min_triangle_area(5e-3))?;
+            let as_edges = point_face_distance_with(&mesh, &cloud, &PointMeshOptions::default().with_min_triangle_area(5e-3))?;
             assert_close(&as_edges.dists.affine(1e6, 0.0)?, &[5.0], 1e-5);
         }
     }
@@ -122,7 +122,7 @@ on_every_device! {
         let sphere = ico_sphere(0, device)?;
         let meshes = join_meshes_as_batch(&[sphere.submeshes(&[vec![vec![]]])?, sphere])?;
         let clouds = Pointclouds::from_packed(&Array::full(&[2, 3], 1.0, device)?, &[2, 0])?;
-        let found = point_face_distance(&meshes, &clouds, &PointMeshOptions::default())?;
+        let found = point_face_distance(&meshes, &clouds)?;
         assert_eq!(found.idx.to_vec::<i32>()?, [-1, -1]);
         assert_close(&point_mesh_face_distance(&meshes, &clouds)?.add(&point_mesh_edge_distance(&meshes, &clouds)?)?, &[0.0], 0.0);
         assert_fails(point_mesh_face_distance(&meshes, &clouds.get(0)?), "clouds: has batch size 1, but meshes has 2");
@@ -180,7 +180,7 @@ on_every_device! {
         let verts = Array::zeros(&[12, 3], device)?.tracked();
         let mesh = ico_sphere(0, device)?.with_verts(&verts)?;
         let cloud = sample_points_from_meshes(&mesh, 10, &mut Rng::new(0))?;
-        let mut losses = vec![mesh_edge_loss_with(&mesh, 1.0)?, mesh_normal_consistency(&mesh)?, point_mesh_face_distance(&mesh, &cloud)?, hausdorff_distance(&cloud, &cloud)?];
+        let mut losses = vec![mesh_edge_loss_with(&mesh, &EdgeLossOptions::default().with_target_length(1.0))?, mesh_normal_consistency(&mesh)?, point_mesh_face_distance(&mesh, &cloud)?, hausdorff_distance(&cloud, &cloud)?];
         for method in [LaplacianMethod::Uniform, LaplacianMethod::Cot, LaplacianMethod::CotCurv] {
             losses.push(mesh_laplacian_smoothing(&mesh, method)?);
         }

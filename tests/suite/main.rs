@@ -36,6 +36,7 @@ mod datasets;
 mod determinism;
 mod distributed;
 mod formats;
+mod host_ops;
 mod losses;
 mod neighbors;
 mod points;
@@ -44,6 +45,7 @@ mod scenes;
 mod shading;
 mod silhouettes;
 mod sparse;
+mod stress;
 mod structures;
 #[path = "../support/mod.rs"]
 mod support;

@@ -75,7 +75,7 @@ on_every_device! {
 
     fn smoothing_has_gradients_and_leaves_a_lone_vertex(device) {
         let mesh = Meshes::from_triangles([[0.0, 0.0, 0.0], [1.0, 0.0, 0.2], [0.0, 2.0, 0.0], [5.0, 5.0, 5.0]], &[[0, 1, 2]], device)?;
-        let smooth = |verts: &Array| Ok(taubin_smoothing(&mesh.with_verts(verts)?, TaubinOptions::default().with_iterations(2))?.verts_packed().clone());
+        let smooth = |verts: &Array| Ok(taubin_smoothing_with(&mesh.with_verts(verts)?, &TaubinOptions::default().with_iterations(2))?.verts_packed().clone());
         assert_close(&smooth(mesh.verts_packed())?.narrow(0, 3, 1)?, &[5.0; 3], 0.0);
         check_gradient(mesh.verts_packed(), 1e-2, smooth)?;
     }

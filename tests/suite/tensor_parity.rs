@@ -25,7 +25,7 @@ fn functions<A: Data>() -> [(&'static str, Function<A>); 10] {
     [
         ("cameras alignment", |x, device| {
             let (source, target) = (cameras(x, device)?, cameras(&constant(&[1, 3, 3], device)?, device)?);
-            corresponding_cameras_alignment(&source, &target, CameraAlignment::Extrinsics, true)?.centers()
+            corresponding_cameras_alignment(&source, &target)?.centers()
         }),
         ("pnp", |x, device| {
             let view = constant::<A>(&[1, POINTS, 3], device)?.affine(1.0, 4.0)?;
@@ -34,7 +34,7 @@ fn functions<A: Data>() -> [(&'static str, Function<A>); 10] {
         }),
         ("icp", |x, device| {
             let target: A = constant(&[1, POINTS, 3], device)?;
-            Ok(iterative_closest_point(&target.add_scaled(x, 0.05)?, &target, IcpOptions::default())?.points)
+            Ok(iterative_closest_point(&target.add_scaled(x, 0.05)?, &target)?.points)
         }),
         ("normals", |x, device| {
             // Flattened, as a round cloud has no normal.
@@ -50,7 +50,9 @@ fn functions<A: Data>() -> [(&'static str, Function<A>); 10] {
             let sphere = ico_sphere(0, device)?
                 .convert::<A>()?
                 .offset_verts(&x.affine(0.1, 0.0)?.reshape(&[POINTS, 3])?)?;
-            Ok(taubin_smoothing(&sphere, TaubinOptions::default().with_iterations(1))?.verts_packed().share())
+            Ok(taubin_smoothing_with(&sphere, &TaubinOptions::default().with_iterations(1))?
+                .verts_packed()
+                .share())
         }),
         ("marching cubes", |x, device| {
             let values = constant::<A>(&[1, 3, 3, 4], device)?.affine(1e3, 0.0)?.clamp(-1.0, 1.0)?;
@@ -69,9 +71,7 @@ fn functions<A: Data>() -> [(&'static str, Function<A>); 10] {
             let sampler = Raysampler::monte_carlo(5, [-1.0; 2], [1.0; 2]).with_steps(3, 1.0, 2.0);
             sampler.with_stratified_sampling(true).sample(&cameras(x, device)?, &mut Rng::new(0))?.points()
         }),
-        ("ndc_grid_sample", |x, _| {
-            ndc_grid_sample(&x.reshape(&[1, 3, 3, 4])?, &x.narrow(2, 0, 2)?, GridSampling::default())
-        }),
+        ("ndc_grid_sample", |x, _| ndc_grid_sample(&x.reshape(&[1, 3, 3, 4])?, &x.narrow(2, 0, 2)?)),
         ("integrated embedding", |x, _| HarmonicEmbedding::new(2).forward_integrated(x, &x.square()?)),
     ]
 }

@@ -204,7 +204,7 @@ fn silhouettes_antialiasing_mipmaps_and_spheres_agree_with_arrays() -> Outcome {
 fn a_graph_convolution_trains_variables_with_pytorch3ds_names() -> Outcome {
     on_each_place(|place, sphere| {
         let store = nn::VarStore::new(place);
-        let layer = ferro3d::GraphConv::with_variables(&store.root(), 3, 2)?;
+        let layer = ferro3d::GraphConv::trainable(store.root(), 3, 2)?;
         layer.forward(sphere.verts_packed(), &sphere.edges_packed()?)?.sum(Kind::Float).f_backward()?;
         let bias_slope = |name: &str| store.variables()[name].grad().double_value(&[0]);
         assert_eq!((store.len(), bias_slope("w0.bias"), bias_slope("w1.bias")), (4, 162.0, 960.0));

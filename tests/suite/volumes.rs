@@ -13,7 +13,7 @@ on_every_device! {
             let volumes = volumes.with_voxel_size(vec![[0.5, 1.0, 2.0], [3.0; 3]])?.with_translation([1.0, 0.0, -2.0])?.select(&[1, 0])?;
             assert_eq!(volumes.grid_sizes(), [[3, 2, 2], [2, 3, 4]]);
             assert_close(&volumes.coord_grid()?.reshape(&[72, 3])?.narrow(0, 36, 1)?, &[-1.75, -1.0, 1.0], 1e-6);
-            let (densities, features) = volumes.sample(&volumes.coord_grid()?, GridSampling::default())?;
+            let (densities, features) = volumes.sample(&volumes.coord_grid()?)?;
             assert_close(&densities, &volumes.densities().to_vec()?, 1e-5);
             assert_close(&features.ok_or("no features")?, &volumes.densities().to_vec()?, 1e-5);
         }
@@ -55,7 +55,7 @@ on_every_device! {
         let (mask, sampler) = (Array::from_slice(&mask, &[1, 250, 300], device)?, Raysampler::ndc_grid(size).with_rays_per_image(1000));
         let rays = sampler.with_steps(1, 1.0, 1.0).sample_masked(&cameras, &mask, &mut Rng::new(2))?;
         let sampling = GridSampling::default().with_align_corners(false);
-        let read = ndc_grid_sample(&mask.reshape(&[1, 1, 250, 300])?, &rays.xys, sampling)?;
+        let read = ndc_grid_sample_with(&mask.reshape(&[1, 1, 250, 300])?, &rays.xys, &sampling)?;
         assert_close(&read.affine(1.0, -2.0)?.abs()?, &[1.0; 1000], 1e-3);
         assert_close(&read.mean()?, &[2.5], 0.03);
         assert_fails(sampler.sample_masked(&cameras, &mask.affine(0.0, 0.0)?, &mut Rng::new(0)), "element 0 is all zeros");
@@ -80,7 +80,7 @@ on_every_device! {
 
     fn points_outside_a_volume_add_nothing(device) {
         let clouds = Pointclouds::new(&Array::from_rows(&[[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [9.0, -9.0, 1e20]], device)?)?;
-        let sum = add_pointclouds_to_volumes(&clouds, &Volumes::new(&Array::zeros(&[1, 1, 2, 2, 2], device)?)?, SplatOptions::default())?;
+        let sum = add_pointclouds_to_volumes(&clouds, &Volumes::new(&Array::zeros(&[1, 1, 2, 2, 2], device)?)?)?;
         assert_close(sum.densities(), &[0.125, 0.25].repeat(4), 1e-6);
     }
 }

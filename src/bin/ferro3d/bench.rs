@@ -75,7 +75,7 @@ fn jobs(device: &Device, shrink: usize) -> Result<Vec<Job>> {
     let (x, y, dense) = (cloud(points)?, cloud(points)?, cloud(5 * points)?);
     let (queries, targets, moving, spread) = (x.clone(), y.clone(), x.points_packed().tracked(), y.clone());
 
-    let voxels = Voxelization::of_points(&dense, 4.0 / side(256) as f32)?;
+    let voxels = Voxelization::from_points(&dense, 4.0 / side(256) as f32)?;
     let voxels = voxels.merge(&rng.normal::<Array>(&[5 * points, 32], device)?, Pooling::Average)?;
     let (voxels, weights) = (
         voxels.map(|features| Ok(features.tracked()))?,

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use ferro3d::glam::{DMat3, DMat4, DVec3, Mat3, Vec3};
 use ferro3d::io::{self, Geometry};
 use ferro3d::{
-    Array, Data, Device, Error, IcpOptions, Meshes, PointMeshOptions, Pointclouds, Result, Rng,
-    SimilarityTransform, SubdivideMeshes, TexturesVertex, iterative_closest_point, knn_points,
-    point_face_distance,
+    Array, Data, Device, Error, IcpOptions, Meshes, Pointclouds, Result, Rng, SimilarityTransform,
+    SubdivideMeshes, TexturesVertex, iterative_closest_point_with, knn_points, point_face_distance,
 };
 use serde_json::Value;
 
@@ -197,7 +196,7 @@ impl Side {
         let shift = mean(other.samples.points_packed())?.sub(&mean(points)?)?;
         let centered = SimilarityTransform::new(&identity, &shift, &Array::full(&[1], 1.0, &device)?)?;
         let [plain, centered] = [IcpOptions::default(), IcpOptions::default().with_init_transform(&centered)]
-            .map(|options| iterative_closest_point(points, &other.samples, options));
+            .map(|options| iterative_closest_point_with(points, &other.samples, &options));
         let (plain, centered) = (plain?, centered?);
         let SimilarityTransform { rotation, translation, .. } =
             if plain.rmse.item()? <= centered.rmse.item()? { plain } else { centered }.transform;
@@ -224,7 +223,7 @@ impl Side {
     fn nearest(&self, from: &Pointclouds) -> Result<Nearest> {
         let (squares, indices, normals) = match &self.mesh {
             Some(mesh) => {
-                let found = point_face_distance(mesh, from, &PointMeshOptions::default())?;
+                let found = point_face_distance(mesh, from)?;
                 (found.dists, found.idx, Some(mesh.faces_normals_packed()?))
             }
             None => {

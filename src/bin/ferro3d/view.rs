@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use ferro3d::io::{self, Geometry};
-use ferro3d::vis::{PlotOptions, SceneItem, plot_scene};
+use ferro3d::vis::{PlotOptions, SceneItem, plot_scene_with};
 use ferro3d::{Cameras, Error, Result};
 
 use crate::picture::Up;
@@ -66,7 +66,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     } else {
         [0.0, 1.0, 0.0]
     });
-    let page = busy("writing", || plot_scene(&items.collect::<Result<Vec<_>>>()?, &options))?;
+    let page = busy("writing", || plot_scene_with(&items.collect::<Result<Vec<_>>>()?, &options))?;
     io::save_bytes(&args.output, page.as_bytes())?;
     for (path, content) in args.files.iter().zip(&contents) {
         if let Content::Model(model) = content {

@@ -1,6 +1,8 @@
 //! The wgpu back end: choosing an adapter and checking that it can be trusted.
 
 mod queue;
+#[cfg(test)]
+mod tests;
 
 use super::{Arg, Backend, Buffer, Device, DeviceInfo, GpuFeatures, Kernel, WORD};
 use crate::{Error, Result};

@@ -2,7 +2,7 @@
 
 use super::points::ratio_or;
 use super::procrustes::nearest_rotations;
-use super::{AlignmentOptions, corresponding_points_alignment};
+use super::{AlignmentOptions, corresponding_points_alignment_with};
 use crate::array::{Data, transposed};
 use crate::error::ensure;
 use crate::{Cameras, Result};
@@ -18,13 +18,46 @@ pub enum CameraAlignment {
     Centers,
 }
 
+/// The options of [`corresponding_cameras_alignment_with`].
+#[derive(Clone, Copy, Debug)]
+pub struct CameraAlignmentOptions {
+    mode: CameraAlignment,
+    estimate_scale: bool,
+}
+
+impl Default for CameraAlignmentOptions {
+    fn default() -> Self {
+        Self { mode: CameraAlignment::default(), estimate_scale: true }
+    }
+}
+
+impl CameraAlignmentOptions {
+    /// Sets what is matched.
+    pub fn with_mode(self, mode: CameraAlignment) -> Self {
+        Self { mode, ..self }
+    }
+
+    /// Sets whether the world may be scaled. The default is true.
+    pub fn with_estimate_scale(self, estimate_scale: bool) -> Self {
+        Self { estimate_scale, ..self }
+    }
+}
+
 /// The cameras of `source`, after the one similarity of their world that best matches them to those of `target`.
 pub fn corresponding_cameras_alignment<A: Data>(
     source: &Cameras<A>,
     target: &Cameras<A>,
-    mode: CameraAlignment,
-    estimate_scale: bool,
 ) -> Result<Cameras<A>> {
+    corresponding_cameras_alignment_with(source, target, &CameraAlignmentOptions::default())
+}
+
+/// As [`corresponding_cameras_alignment`], with options.
+pub fn corresponding_cameras_alignment_with<A: Data>(
+    source: &Cameras<A>,
+    target: &Cameras<A>,
+    options: &CameraAlignmentOptions,
+) -> Result<Cameras<A>> {
+    let CameraAlignmentOptions { mode, estimate_scale } = *options;
     let len = source.len();
     ensure!(
         len == target.len() && len > 0,
@@ -39,7 +72,7 @@ pub fn corresponding_cameras_alignment<A: Data>(
         CameraAlignment::Centers => {
             let options = AlignmentOptions::default().with_estimate_scale(estimate_scale);
             let found =
-                corresponding_points_alignment(&source.centers()?, &target.centers()?, None, options)?;
+                corresponding_points_alignment_with(&source.centers()?, &target.centers()?, None, &options)?;
             let turn = transposed(&found.rotation.reshape(&[3, 3])?)?;
             (turn.share(), found.translation.matmul(&turn)?.affine(-1.0, 0.0)?, found.scale)
         }

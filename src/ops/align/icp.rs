@@ -11,8 +11,8 @@ use crate::ops::Points;
 use crate::ops::search::{Rule, Search, Shapes};
 use crate::{PointSets, Result};
 
-/// The options of [`iterative_closest_point`].
-#[derive(Debug)]
+/// The options of [`iterative_closest_point_with`].
+#[derive(Clone, Debug)]
 pub struct IcpOptions<'a, A: Data = Array> {
     alignment: AlignmentOptions,
     start: Option<&'a SimilarityTransform<A>>,
@@ -54,7 +54,7 @@ impl<'a, A: Data> IcpOptions<'a, A> {
 }
 
 /// Where [`iterative_closest_point`] ended. Gradients hold the last pairs of points fixed.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct IcpSolution<A: Data = Array> {
     /// Whether it ended before the most steps.
@@ -124,10 +124,27 @@ impl Fit {
 /// the nearest local best, so it needs a rough alignment to start from. No cloud may be empty.
 ///
 /// The device searches, in a tree over `y` that is built once, and the host solves.
+///
+/// ```
+/// use ferro3d::{Array, Data, Device, Rng, iterative_closest_point};
+///
+/// let scan: Array = Rng::new(0).uniform(&[200, 3], &Device::best()?)?;
+/// let found = iterative_closest_point(&scan.affine(1.0, 0.02)?, &scan)?;
+/// assert!(found.converged && found.rmse.item()? < 1e-4);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
 pub fn iterative_closest_point<'a, A: Data>(
     x: impl Into<PointSets<'a, A>>,
     y: impl Into<PointSets<'a, A>>,
-    options: IcpOptions<'_, A>,
+) -> Result<IcpSolution<A>> {
+    iterative_closest_point_with(x, y, &IcpOptions::default())
+}
+
+/// As [`iterative_closest_point`], with options.
+pub fn iterative_closest_point_with<'a, A: Data>(
+    x: impl Into<PointSets<'a, A>>,
+    y: impl Into<PointSets<'a, A>>,
+    options: &IcpOptions<'_, A>,
 ) -> Result<IcpSolution<A>> {
     let (x, y) = (Points::new("x", x.into())?, Points::new("y", y.into())?);
     x.ensure_comparable("y", &y)?;

@@ -7,10 +7,16 @@ mod pnp;
 mod points;
 mod procrustes;
 
-pub use cameras::{CameraAlignment, corresponding_cameras_alignment};
-pub use icp::{IcpOptions, IcpSolution, iterative_closest_point};
+pub use cameras::{
+    CameraAlignment, CameraAlignmentOptions, corresponding_cameras_alignment,
+    corresponding_cameras_alignment_with,
+};
+pub use icp::{IcpOptions, IcpSolution, iterative_closest_point, iterative_closest_point_with};
 pub use pnp::{PnpSolution, efficient_pnp};
-pub use points::{AlignmentOptions, SimilarityTransform, corresponding_points_alignment};
+pub use points::{
+    AlignmentOptions, SimilarityTransform, corresponding_points_alignment,
+    corresponding_points_alignment_with,
+};
 
 use crate::Result;
 use crate::array::Data;

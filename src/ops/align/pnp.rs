@@ -43,7 +43,7 @@ formula! {
 }
 
 /// The poses that [`efficient_pnp`] found.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct PnpSolution<A: Data = Array> {
     /// `[N, 3, 3]`, for row vectors.

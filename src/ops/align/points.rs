@@ -22,7 +22,7 @@ pub(super) fn ratio_or<A: Data>(above: &A, below: &A, otherwise: f32) -> Result<
 }
 
 /// Takes row vectors `x` to `scale * x · rotation + translation`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct SimilarityTransform<A: Data = Array> {
     /// `[N, D, D]`.
@@ -79,13 +79,22 @@ pub fn corresponding_points_alignment<'a, A: Data>(
     x: impl Into<PointSets<'a, A>>,
     y: impl Into<PointSets<'a, A>>,
     weights: Option<&A>,
-    options: AlignmentOptions,
+) -> Result<SimilarityTransform<A>> {
+    corresponding_points_alignment_with(x, y, weights, &AlignmentOptions::default())
+}
+
+/// As [`corresponding_points_alignment`], with options.
+pub fn corresponding_points_alignment_with<'a, A: Data>(
+    x: impl Into<PointSets<'a, A>>,
+    y: impl Into<PointSets<'a, A>>,
+    weights: Option<&A>,
+    options: &AlignmentOptions,
 ) -> Result<SimilarityTransform<A>> {
     let (x, y) = (Points::new("x", x.into())?, Points::new("y", y.into())?);
     x.ensure_comparable("y", &y)?;
     let [ours, theirs] = [&x, &y].map(|points| Vec::from_iter(points.layout().lens()));
     ensure!(ours == theirs, "y", "has {theirs:?} points, but x has {ours:?}");
-    align(&x, &y.packed, weights, options)
+    align(&x, &y.packed, weights, *options)
 }
 
 /// `y` has a row for each of the packed `x`.

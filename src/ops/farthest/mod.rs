@@ -41,7 +41,7 @@ impl From<&[usize]> for FarthestOptions {
 }
 
 /// The result of [`sample_farthest_points`]. K is the largest count that was asked for.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct FarthestPoints<A: Data = Array> {
     /// `[N, K, D]`, padded with 0. It has a gradient.

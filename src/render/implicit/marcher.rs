@@ -30,9 +30,9 @@ impl Raymarcher {
         Self { surface_thickness: Some(1) }
     }
 
-    /// As [`emission_absorption`](Self::emission_absorption), but a step dims only those at least this far behind it.
-    pub fn emission_absorption_with(surface_thickness: usize) -> Self {
-        Self { surface_thickness: Some(surface_thickness) }
+    /// Lets a step dim only those at least this far behind it. The default is 1. Without emission it has no effect.
+    pub fn with_surface_thickness(self, surface_thickness: usize) -> Self {
+        Self { surface_thickness: self.surface_thickness.and(Some(surface_thickness)) }
     }
 
     /// Gives only each ray's opacity.

@@ -53,7 +53,7 @@ formula! {
 }
 
 /// Rays in world space, and steps along them. The leading axes are `[N, H, W]` for a whole grid, and else `[N, R]`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct RayBundle<A: Data = Array> {
     /// `[..., 3]`.

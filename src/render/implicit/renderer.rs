@@ -62,13 +62,13 @@ impl VolumeRenderer {
         Self { sampling, ..self }
     }
 
-    /// The marched values, and their rays.
+    /// The marched values `[N, ..., C + 1]`, and their rays.
     pub fn render<A: Data>(
         &self,
         volumes: &Volumes<A>,
         cameras: &Cameras<A>,
         rng: &mut Rng,
     ) -> Result<(A, RayBundle<A>)> {
-        self.renderer.render(cameras, rng, |rays| volumes.sample(&rays.points()?, self.sampling))
+        self.renderer.render(cameras, rng, |rays| volumes.sample_with(&rays.points()?, &self.sampling))
     }
 }

@@ -61,6 +61,17 @@ pub struct TexturesUv<A: Data = Array> {
 impl<A: Data> TexturesUv<A> {
     /// One map per mesh: `maps [N, H, W, C]`, and for each mesh `verts_uvs [U, 2]` and integer
     /// `faces_uvs [F, 3]`, which index them.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    ///
+    /// let device = Device::cpu();
+    /// let triangle = Meshes::from_triangles([[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]], &[[0, 1, 2]], &device)?;
+    /// let (map, uvs) = (Array::full(&[1, 8, 8, 3], 0.5, &device)?, triangle.verts_packed().narrow(1, 0, 2)?);
+    /// let triangle = triangle.with_textures(TexturesUv::new(&map, &[uvs], &[triangle.faces_packed()?])?)?;
+    /// assert_eq!(triangle.textures().map(|textures| textures.channels()), Some(3));
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
     pub fn new(maps: &A, verts_uvs: &[A], faces_uvs: &[A]) -> Result<Self> {
         let [batch, height, width, channels] = ensure_shape("maps", maps, ["N", "H", "W", "C"])?;
         for (argument, got) in [("verts_uvs", verts_uvs.len()), ("faces_uvs", faces_uvs.len())] {

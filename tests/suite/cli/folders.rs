@@ -106,3 +106,37 @@ fn a_launcher_that_mpi_cannot_join_is_an_error_unless_the_folder_is_not_split() 
     assert_succeeds(run("--no-split")?);
     Ok(())
 }
+
+#[test]
+fn a_killed_run_resumes_to_the_files_of_a_whole_one() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let path = |name: &str| folder.path().join(name);
+    std::fs::create_dir(path("in"))?;
+    for name in ["a", "b", "c"] {
+        write_model(&path(&format!("in/{name}.obj")), 1.0, 0.0)?;
+    }
+    let line = |out: &str| format!("render in -o {out} --size 32 --views 30 --device cpu");
+    assert_succeeds(run_in(folder.path(), &line("whole"))?);
+
+    let mut run = super::ferro3d().current_dir(folder.path()).args(line("killed").split(' ')).spawn()?;
+    while !path("killed/b.obj/depth_0001.npy").exists() && run.try_wait()?.is_none() {
+        std::thread::yield_now();
+    }
+    run.kill()?;
+    run.wait()?;
+    // Wherever the kill fell, this stands for one in the middle of a write.
+    std::fs::create_dir_all(path("killed/c.obj"))?;
+    std::fs::write(path("killed/c.obj/.ferro3d-x"), "half")?;
+    let _ = std::fs::remove_file(path("killed/c.obj/cameras.json"));
+
+    let report = String::from_utf8(assert_succeeds(run_in(folder.path(), &line("killed"))?).stderr)?;
+    assert!(!report.contains(" 0 already done"), "{report}");
+    let contents = |name: String| -> Outcome<std::collections::BTreeMap<_, _>> {
+        let entries = path(&name).read_dir()?.collect::<Result<Vec<_>, _>>()?;
+        entries.iter().map(|entry| Ok((entry.file_name(), std::fs::read(entry.path())?))).collect()
+    };
+    for name in ["a", "b", "c"] {
+        assert!(contents(format!("killed/{name}.obj"))? == contents(format!("whole/{name}.obj"))?, "{name}");
+    }
+    Ok(())
+}

@@ -129,3 +129,27 @@ fn view_writes_one_page_on_which_names_stay_text() -> Outcome {
     assert_one_line_error(&run_in(folder.path(), "view cloud.ply -o in/plain.obj")?, "must end in .html");
     Ok(())
 }
+
+/// A limit on the size of files fails a write part of the way, as a full disk does.
+#[test]
+#[cfg(unix)]
+fn a_write_that_fails_midway_keeps_the_old_file() -> Outcome {
+    for (command, name) in [
+        ("convert assets/knot.obj", "a.obj"),
+        ("convert assets/knot.obj", "a.glb"),
+        ("render assets/knot.obj --device cpu -o", "a.png"),
+    ] {
+        let folder = tempfile::tempdir()?;
+        let old = folder.path().join(name);
+        std::fs::write(&old, "old")?;
+        let script = format!(r#"trap "" XFSZ; ulimit -f 8; exec "$0" {command} "$1""#);
+        let output = std::process::Command::new("sh")
+            .args(["-c", &script])
+            .arg(super::ferro3d().get_program())
+            .arg(&old)
+            .output()?;
+        super::assert_one_line_error(&output, "File too large");
+        assert_eq!((std::fs::read(&old)?, folder.path().read_dir()?.count()), (b"old".to_vec(), 1));
+    }
+    Ok(())
+}

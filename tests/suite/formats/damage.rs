@@ -99,7 +99,7 @@ fn limits_refuse_in_every_format_and_can_be_raised() -> Outcome {
     let (model, limits, cpu) = (fixture("two_materials/model.obj")?, ReadOptions::default, &Device::cpu());
     for format in FORMATS {
         let bytes = written(&model, format, Encoding::Binary)?;
-        let within = |options: ReadOptions| io::read(&bytes[..], &options.with_format(format), cpu);
+        let within = |options: ReadOptions| io::read_with(&bytes[..], &options.with_format(format), cpu);
         let Content { verts, faces, .. } = Content::of(&read_as(&bytes, format)?)?;
         within(limits().with_max_vertices(verts.len()).with_max_faces(faces.len()))?;
         assert_fails(within(limits().with_max_vertices(verts.len() - 1)), "max_vertices");
@@ -122,7 +122,8 @@ fn side_files_must_be_regular_files() -> Outcome {
     std::fs::write(folder.path().join("model.mtl"), "newmtl a\nmap_Kd pipe\nnewmtl b\nmap_Kd model.mtl\n")?;
     let obj =
         "mtllib pipe\nmtllib model.mtl\nv 0 0 0\nvt 0 0\nusemtl a\nf 1/1 1/1 1/1\nusemtl b\nf 1/1 1/1 1/1\n";
-    let model = io::read(obj.as_bytes(), &ReadOptions::default().with_folder(folder.path()), &Device::cpu())?;
+    let model =
+        io::read_with(obj.as_bytes(), &ReadOptions::default().with_folder(folder.path()), &Device::cpu())?;
     assert_eq!((model.textures, model.warnings.len()), (0, 3), "{:?}", model.warnings);
     Ok(())
 }

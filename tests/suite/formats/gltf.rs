@@ -101,7 +101,7 @@ fn side_files_are_local_and_a_missing_texture_is_a_warning() -> Outcome {
     root["textures"] = json!([{ "source": 0 }]);
     let mut with_image = |uri: &str| {
         root["images"] = json!([{ "uri": uri }]);
-        io::read(
+        io::read_with(
             root.to_string().as_bytes(),
             &ReadOptions::default().with_folder(folder.path()),
             &Device::cpu(),
@@ -147,7 +147,7 @@ fn deep_and_much_repeated_nodes_meet_their_limits() -> Outcome {
         let (mut root, groups) =
             (document(), (1..depth).map(|child| json!({ "children": vec![child; copies] })));
         root["nodes"] = groups.chain([json!({ "mesh": 0 })]).collect();
-        io::read(root.to_string().as_bytes(), &options, &Device::cpu())
+        io::read_with(root.to_string().as_bytes(), &options, &Device::cpu())
     };
     let limits = ReadOptions::default;
     assert_fails(nested(20_000, 1, limits()), "max_node_depth");

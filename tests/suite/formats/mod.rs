@@ -15,11 +15,11 @@ use ferro3d::{Data, Device, Meshes, Result, Textures};
 use crate::Outcome;
 
 fn read_as(bytes: impl AsRef<[u8]>, format: Format) -> Result<Model> {
-    io::read(bytes.as_ref(), &ReadOptions::default().with_format(format), &Device::cpu())
+    io::read_with(bytes.as_ref(), &ReadOptions::default().with_format(format), &Device::cpu())
 }
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<Model> {
-    io::read(bytes.as_ref(), &ReadOptions::default(), &Device::cpu())
+    io::read(bytes.as_ref(), &Device::cpu())
 }
 
 fn fixture(name: &str) -> Result<Model> {
@@ -28,7 +28,7 @@ fn fixture(name: &str) -> Result<Model> {
 
 fn written(model: &impl Savable, format: Format, encoding: io::Encoding) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    io::write(&mut bytes, model, format, &WriteOptions::default().with_encoding(encoding)).map(|_| bytes)
+    io::write_with(&mut bytes, model, format, &WriteOptions::default().with_encoding(encoding)).map(|_| bytes)
 }
 
 fn mesh_of(model: &Model) -> Outcome<&Meshes> {

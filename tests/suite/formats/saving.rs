@@ -48,13 +48,9 @@ fn saving_says_what_the_format_cannot_hold() -> Outcome {
     assert_eq!(lost("colors_0_1.obj", "a.stl")?, "not saved: vertex colours");
     assert_eq!(lost("colors_0_1.obj", "a.xyz")?, "not saved: faces");
     assert!(lost("gaussian_splat.ply", "a.obj")?.contains("opacity"));
-    let streamed =
-        io::write(Vec::new(), &fixture("two_materials/model.obj")?, Format::Obj, &Default::default())?;
+    let streamed = io::write(Vec::new(), &fixture("two_materials/model.obj")?, Format::Obj)?;
     assert_eq!(streamed, ["not saved: texture images"]);
-    assert_fails(
-        io::write(&mut [0; 9][..], &fixture("crlf.obj")?, Format::Ply, &Default::default()),
-        "<stream>",
-    );
+    assert_fails(io::write(&mut [0; 9][..], &fixture("crlf.obj")?, Format::Ply), "<stream>");
     Ok(())
 }
 

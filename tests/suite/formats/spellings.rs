@@ -1,6 +1,6 @@
 //! Each way of typing or saving a file gives what the clean file gives, in every format.
 
-use ferro3d::io::{self, Encoding, Format, ReadOptions};
+use ferro3d::io::{self, Encoding, Format};
 use ferro3d::{Device, Meshes, torus};
 
 use super::{Content, assert_near, fixture, read, read_as, written};
@@ -162,7 +162,7 @@ fn a_large_obj_is_the_same_in_pieces_as_in_one_go() -> Outcome {
         (in_pieces.colors[30_000], in_pieces.face_uvs[60_001]),
         ([1.0, 0.0, 0.0], Some([[0.5, 0.25]; 3]))
     );
-    let bad = io::read(format!("{plain}f 1 2 30001\n").as_bytes(), &ReadOptions::default(), &Device::cpu());
+    let bad = io::read(format!("{plain}f 1 2 30001\n").as_bytes(), &Device::cpu());
     crate::checks::assert_fails(bad, "line 90001: index 30001 is out of range");
     Ok(())
 }

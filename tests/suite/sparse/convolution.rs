@@ -204,7 +204,7 @@ on_every_device! {
             assert_eq!(gradients.of(variable)?.to_vec::<f32>()?, vec![0.0; variable.len()]);
         }
 
-        let target = Voxelization::of_coordinates(&Array::from_rows(&[[0, 1, 2, 3]], device)?, 1)?;
+        let target = Voxelization::from_coordinates(&Array::from_rows(&[[0, 1, 2, 3]], device)?, 1)?;
         let onto = Kernel::cube(2).onto(target.coordinates());
         assert_close(x.convolve(&onto, &weights, Some(&bias))?.features(), &[1.0, 1.0], 0.0);
         assert_close(x.pool(&onto, Pooling::Max)?.features(), &[0.0, 0.0], 0.0);

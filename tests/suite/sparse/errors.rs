@@ -16,11 +16,11 @@ on_every_device! {
         assert_fails(new(&[[-1, 0]], 1), "row 0 has a batch index outside the range of 0 to 1048575");
         let floats = Array::from_rows(&[[0.0, 1e30]], device)?;
         assert_fails(SparseTensor::new(&floats, &floats), "coordinates: expected integers");
-        assert_fails(Voxelization::of_coordinates(&Array::from_rows(&[[0, -3]], device)?, 2), "-3, which is no multiple of the stride 2");
-        assert_fails(Voxelization::of_coordinates(&Array::from_rows(&[[0]], device)?, 1), "expected 1 to 15 spatial axes, got 0");
-        assert_fails(Voxelization::of_points(&floats, 1e-20), "row 0 has a coordinate outside");
-        assert_fails(Voxelization::of_points(&floats, 0.0), "voxel_size: must be finite and above 0");
-        assert_fails(Voxelization::of_points(&Array::from_rows(&[[f32::NAN]], device)?, 1.0), "points");
+        assert_fails(Voxelization::from_coordinates(&Array::from_rows(&[[0, -3]], device)?, 2), "-3, which is no multiple of the stride 2");
+        assert_fails(Voxelization::from_coordinates(&Array::from_rows(&[[0]], device)?, 1), "expected 1 to 15 spatial axes, got 0");
+        assert_fails(Voxelization::from_points(&floats, 1e-20), "row 0 has a coordinate outside");
+        assert_fails(Voxelization::from_points(&floats, 0.0), "voxel_size: must be finite and above 0");
+        assert_fails(Voxelization::from_points(&Array::from_rows(&[[f32::NAN]], device)?, 1.0), "points");
         let edge = new(&[[0, (1 << 30) - 1]], 1)?;
         assert_fails(edge.pool(&Kernel::cube(3).generative(), Pooling::Sum), "generated coordinates: row 2");
     }
@@ -46,7 +46,7 @@ on_every_device! {
         assert_fails(coarse.to_dense(1, 4), "origin");
         assert_fails(x.to_dense(0, 1 << 20), "over the limit");
         assert_fails(pool(Kernel::cube(2).with_stride(2).transposed()), "does not divide the tensor stride");
-        let alone = Voxelization::of_coordinates(coarse.coordinates().rows(), 2)?.merge(coarse.features(), Pooling::Sum)?;
+        let alone = Voxelization::from_coordinates(coarse.coordinates().rows(), 2)?.merge(coarse.features(), Pooling::Sum)?;
         assert_fails(alone.unpool(&Kernel::cube(2).with_stride(2), Pooling::Sum), "name the target with `onto`");
         assert_fails(pool(Kernel::cube([3, 3, 3])), "has 3 values, but the coordinates have 2 axes");
         assert_fails(pool(Kernel::cube(0)), "kernel size: must be from 1");

@@ -46,7 +46,7 @@ fn random_tensor(
     };
     let cells = Vec::from_iter(BTreeSet::from_iter(cells.iter().map(scaled)));
     let features = random(rng, &[cells.len(), channels], -1.0, 1.0, device)?;
-    Voxelization::of_coordinates(&upload(&cells, device)?, stride)?.merge(&features, Pooling::Sum)
+    Voxelization::from_coordinates(&upload(&cells, device)?, stride)?.merge(&features, Pooling::Sum)
 }
 
 fn voxels_of(tensor: &SparseTensor) -> Result<Voxels> {

@@ -10,7 +10,7 @@ on_every_device! {
     fn points_become_sorted_voxels_and_find_their_way_back(device) {
         let (rng, lens) = (&mut seeded(70), [1500, 0, 700, 0]);
         let (points, features) = (random(rng, &[2200, 3], -1.0, 1.0, device)?, random(rng, &[2200, 2], -1.0, 1.0, device)?);
-        let voxels = Voxelization::of_points(&Pointclouds::from_packed(&points, &lens)?, [0.25, 0.5, 0.125])?;
+        let voxels = Voxelization::from_points(&Pointclouds::from_packed(&points, &lens)?, [0.25, 0.5, 0.125])?;
         let labels = Vec::from_iter((0..2200).map(|_| rng.i32(0..8) / 7));
 
         let mut members = BTreeMap::<Cell, Vec<usize>>::new();
@@ -39,7 +39,7 @@ on_every_device! {
         let x = SparseTensor::new(&Array::from_rows(&[[0, 4, -2], [0, 1, 1]], device)?, &Array::from_rows(&[[7.0], [3.0]], device)?)?;
         let queries = Array::from_rows(&[[4.0, -2.0], [9.0, 9.0], [4.0, -2.0]], device)?;
         assert_close(&x.interpolate(&queries)?, &[7.0, 0.0, 7.0], 0.0);
-        let voxels = Voxelization::of_points(&queries, 1.0)?;
+        let voxels = Voxelization::from_points(&queries, 1.0)?;
         assert_close(&voxels.slice(&x.onto(voxels.coordinates())?)?, &[7.0, 0.0, 7.0], 0.0);
     }
 

@@ -111,9 +111,12 @@ fn render_model(path: &Path, folder: &Path, args: &Args, device: &Device) -> Res
         if args.turntable.is_some() { args.view.turntable(count) } else { args.view.all_around(count) };
     let subject = Subject::new(model.geometry, &args.view, viewpoint, device.clone())?;
     create_folder(folder)?;
-    // An old manifest must not vouch for files that are half replaced.
-    if manifest.exists() {
-        std::fs::remove_file(&manifest).map_err(|cause| Error::invalid(manifest.display(), cause))?;
+    // An old manifest must not vouch for files that are half replaced, and a killed run leaves a temporary one.
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        if entry.file_name() == MANIFEST || entry.file_name().as_encoded_bytes().starts_with(b".ferro3d-") {
+            std::fs::remove_file(entry.path())
+                .map_err(|cause| Error::invalid(entry.path().display(), cause))?;
+        }
     }
 
     let mut views = Vec::new();
@@ -131,7 +134,7 @@ fn render_model(path: &Path, folder: &Path, args: &Args, device: &Device) -> Res
     let (width, height) = (args.view.size.width, args.view.size.height);
     let text = format!(
         "{:#}\n",
-        json!({ "width": width, "height": height, "convention": cameras::CONVENTION, "views": views, "made_from": recipe })
+        json!({ "version": 1, "width": width, "height": height, "convention": cameras::CONVENTION, "views": views, "made_from": recipe })
     );
     io::save_bytes(&manifest, text.as_bytes())?;
     Ok(Some(model.warnings))

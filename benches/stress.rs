@@ -1,0 +1,131 @@
+//! Checks that take long or need a memory cap. `scripts/release-check.sh stress` runs them under one.
+//!
+//! `cargo bench --bench stress -- large | exhaust DEVICE | soak DEVICE STEPS`
+
+use std::error::Error;
+
+use ferro3d::sparse::{Kernel, Pooling, Voxelization};
+use ferro3d::*;
+
+type Outcome<T = ()> = std::result::Result<T, Box<dyn Error>>;
+
+const MOST_GROWTH_KB: usize = 4000;
+
+fn main() -> Outcome {
+    // Cargo adds `--bench`.
+    let args = Vec::from_iter(std::env::args().skip(1).filter(|arg| !arg.starts_with("--")));
+    match Vec::from_iter(args.iter().map(String::as_str))[..] {
+        ["large"] => large(),
+        ["exhaust", device] => exhaust(&device.parse()?),
+        ["soak", device, steps] => soak(&device.parse()?, steps.parse()?),
+        _ => Err("usage: cargo bench --bench stress -- large | exhaust DEVICE | soak DEVICE STEPS".into()),
+    }
+}
+
+/// A line of `/proc/self/status`, in kB.
+fn memory(field: &str) -> Outcome<usize> {
+    let status = std::fs::read_to_string("/proc/self/status").map_err(|_| "memory is read only on Linux")?;
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).ok_or("no such field")?;
+    Ok(line.trim_matches(|letter: char| !letter.is_ascii_digit()).parse()?)
+}
+
+/// Ten times the sizes of the benchmarks, on the CPU.
+fn large() -> Outcome {
+    let (cpu, rng) = (&Device::cpu(), &mut Rng::new(0));
+    let cameras = Cameras::orbit(2.7, 40.0, 0.0, cpu)?;
+    let check = |name: &str, result: Array| -> Outcome {
+        let sum = result.sum()?.item()?;
+        println!("{name}: peak {} MB so far", memory("VmHWM")? / 1024);
+        drop(result);
+        cpu.release_cached_memory();
+        if sum.is_finite() && sum != 0.0 { Ok(()) } else { Err(format!("{name} sums to {sum}").into()) }
+    };
+    let gradient = |loss: Array, of: &Array| loss.backward()?.of(of)?.abs();
+
+    let renderer = MeshRenderer::new(3238, HardPhongShader::default());
+    check("11M faces at 3238²", renderer.render(&torus(0.3, 0.9, 1354, 4062, cpu)?, &cameras)?)?;
+    let mesh = torus(0.3, 0.9, 99, 297, cpu)?;
+    let verts = mesh.verts_packed().tracked();
+    let silhouettes = SilhouetteRenderer::new(RasterizationSettings::new(810).with_faces_per_pixel(50));
+    check("silhouette", gradient(silhouettes.render(&mesh.with_verts(&verts)?, &cameras)?.mean()?, &verts)?)?;
+
+    let (x, y) = (
+        sample_points_from_meshes(&mesh, 1_000_000, rng)?,
+        sample_points_from_meshes(&mesh, 1_000_000, rng)?,
+    );
+    let points = x.points_packed().tracked();
+    check("points", PointsRasterizer::new(810).rasterize(&x, &cameras)?.zbuf().clone())?;
+    check("knn", knn_points(&x, &y, 8)?.dists)?;
+    check("chamfer", gradient(chamfer_distance(&points, &y)?, &points)?)?;
+    check("fps", sample_farthest_points(&x, 40_960)?.points.abs()?)?;
+    check("point to mesh", point_face_distance(&torus(0.29, 0.9, 339, 1017, cpu)?, &x)?.dists)?;
+
+    let voxels = Voxelization::from_points(&x, 0.0008)?
+        .merge(&rng.normal::<Array>(&[1_000_000, 64], cpu)?, Pooling::Average)?;
+    let weights = rng.normal::<Array>(&[27, 64, 64], cpu)?.tracked();
+    let loss = voxels.convolve(&Kernel::cube(3), &weights, None)?.features().square()?.mean()?;
+    check("sparse convolution", gradient(loss, &weights)?)
+}
+
+/// Fills a device until it refuses. It must say so, and work again once memory is freed.
+fn exhaust(device: &Device) -> Outcome {
+    const BLOCK_MB: usize = 120;
+    const MOST_MB: usize = 8000;
+    let works = |device: &Device| -> Outcome {
+        let sum = Array::full(&[1000], 2.0, device)?.square()?.sum()?.item()?;
+        if sum == 4000.0 { Ok(()) } else { Err(format!("{device} gave {sum}").into()) }
+    };
+    works(device)?;
+    works(&Device::cpu())?;
+    let mut blocks = Vec::new();
+    let error = loop {
+        match Array::zeros(&[BLOCK_MB << 18], device) {
+            Ok(_) if blocks.len() * BLOCK_MB > MOST_MB => return Err("run this under a memory cap".into()),
+            Ok(block) => blocks.push(block),
+            Err(error) => break error,
+        }
+    };
+    println!("after {} MB: {error}", blocks.len() * BLOCK_MB);
+    if !matches!(error, ferro3d::Error::OutOfMemory { .. }) {
+        return Err(error.into());
+    }
+    drop(blocks);
+    // Another size, so that the pool must give its blocks back.
+    Array::zeros(&[(BLOCK_MB - 20) << 18], device)?;
+    works(device)?;
+    works(&Device::cpu())
+}
+
+/// Training steps whose sizes vary, in memory that must stay flat.
+fn soak(device: &Device, steps: usize) -> Outcome {
+    let (sphere, rng) = (ico_sphere(2, device)?, &mut Rng::new(0));
+    let (target, cameras) = (torus(0.3, 0.7, 8, 16, device)?, Cameras::orbit(2.7, 30.0, 0.0, device)?);
+    let renderer = MeshRenderer::new(16, HardPhongShader::default()).with_antialiasing(true);
+    let picture = renderer.render(&target, &cameras)?;
+    let (mut verts, mut adam, mut losses, mut warm) =
+        (sphere.verts_packed().tracked(), Adam::new(0.01), Vec::new(), 0);
+    for step in 0..steps {
+        let (mesh, count) = (sphere.with_verts(&verts)?, 100 + step * 37 % 200);
+        let samples =
+            [sample_points_from_meshes(&mesh, count, rng)?, sample_points_from_meshes(&target, count, rng)?];
+        let loss = chamfer_distance(&samples[0], &samples[1])?
+            .add(&mse_loss(&renderer.render(&mesh, &cameras)?, &picture)?)?
+            .add_scaled(&mesh_edge_loss(&mesh)?, 0.1)?;
+        adam.step(&mut [&mut verts], &loss.backward()?)?;
+        losses.push(loss.item()?);
+        if step == steps / 5 {
+            warm = memory("VmRSS")?;
+        }
+    }
+    let (end, [first, .., last]) = (memory("VmRSS")?, &losses[..]) else {
+        return Err("too few steps".into());
+    };
+    println!(
+        "{steps} steps on {device}: loss {first} to {last}; memory {warm} kB after a fifth, and {end} kB at the end"
+    );
+    if last < first && end <= warm + MOST_GROWTH_KB {
+        Ok(())
+    } else {
+        Err("the loss did not fall, or memory grew".into())
+    }
+}
