@@ -101,6 +101,65 @@ fuzz() {
     scripts/fuzz.sh
 }
 
+stress() (
+    source scripts/env.sh
+    binary=$(cargo build --release --bench stress --message-format json-render-diagnostics |
+        sed -n 's/.*"executable":"\([^"]*stress[^"]*\)".*/\1/p')
+    (ulimit -v 3000000 && "$binary" large)
+    for device in cpu wgpu cuda; do
+        (ulimit -v 3000000 && "$binary" exhaust $device)
+    done
+    "$binary" soak cpu 10000
+    "$binary" soak wgpu 10000
+    "$binary" soak cuda 1000
+)
+
+# The programs of tests/users, as a crate of their own outside the checkout.
+users() (
+    source scripts/env.sh
+    cp -r tests/users "$work"
+    cp Cargo.lock "$work/users"
+    sed -i "s|\"../..\"|\"$checkout\"|" "$work/users/Cargo.toml"
+    mkdir "$work/models"
+    cp assets/pawn.obj "$work/models"
+    ferro3d() { cargo run --quiet --features torch,mpi -- "$@"; }
+    ferro3d render "$work/models" -o "$work/views" --views 12 --size 128x96 --device cpu
+    ferro3d sample assets/pawn.obj -n 20000 -o "$work/scan.ply"
+    cd "$work/users"
+    run() { CARGO_TARGET_DIR=$checkout/target cargo run --quiet --release --bin "$@"; }
+    run score "$checkout/assets/pawn.obj"
+    run fit_masks "$work/views/pawn.obj"
+    run label_scan "$work/scan.ply"
+)
+
+# The archive is small, and it and a git URL each install a binary that renders outside the checkout.
+package() (
+    cargo package --no-verify
+    archive=$(echo "${CARGO_TARGET_DIR:-target}"/package/ferro3d-*.crate)
+    (($(wc -c <"$archive") < 10000000))
+    tar -xzf "$archive" -C "$work"
+    cp assets/knot.* "$work"
+    cd "$work"
+    cargo install --locked --offline --target-dir "$checkout/target" --root from-archive --path ferro3d-*/
+    cargo install --locked --target-dir "$checkout/target" --root from-git --git "file://$checkout" ferro3d
+    for root in from-archive from-git; do
+        "$root/bin/ferro3d" render knot.obj -o "$root.png"
+    done
+    cmp from-archive.png from-git.png
+)
+
+# Only type-checks: nothing is linked or run.
+platforms() {
+    for target in aarch64-apple-darwin x86_64-pc-windows-msvc; do
+        PATH=$(scripts/fetch.sh cross-rust-1.96)/bin:$PATH RUSTFLAGS='-D warnings' \
+            cargo check --locked --target $target --target-dir target/cross
+    done
+}
+
+workflow() {
+    "$(scripts/fetch.sh actionlint-1)/bin/actionlint"
+}
+
 # On software GPUs, so with tiny benchmarks and no CUDA tensors.
 bundle() {
     scripts/gpu-bundle.sh --tch 0.24 "$work/bundle.tar.gz"
@@ -115,7 +174,7 @@ bundle() {
 }
 
 checks=("$@")
-((${#checks[@]})) || checks=(features bare seeds unknown_nvcc tch_versions examples trimesh fuzz bundle)
+((${#checks[@]})) || checks=(features bare seeds unknown_nvcc tch_versions examples trimesh fuzz stress users package platforms workflow bundle)
 for check in "${checks[@]}"; do
     echo "== $check"
     "$check"

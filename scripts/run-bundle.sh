@@ -17,7 +17,8 @@ work=$(mktemp -d) || exit
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$out" && tar -xzf "$(dirname "$0")/payload.tar.gz" -C "$work" && cd "$work" || exit
 
-required=cuda,wgpu
+# Many compute machines have no Vulkan. The report then lists wgpu as not run.
+required=cuda
 if [[ -n $(<tch-version) ]]; then
     libtorch=${LIBTORCH:-$(python3 -c 'import importlib.util as u; print(u.find_spec("torch").submodule_search_locations[0])')}
     export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$libtorch/lib OMP_WAIT_POLICY=PASSIVE
