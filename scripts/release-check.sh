@@ -106,9 +106,8 @@ stress() (
     binary=$(cargo build --release --bench stress --message-format json-render-diagnostics |
         sed -n 's/.*"executable":"\([^"]*stress[^"]*\)".*/\1/p')
     (ulimit -v 3000000 && "$binary" large)
-    for device in cpu wgpu cuda; do
-        (ulimit -v 3000000 && "$binary" exhaust $device)
-    done
+    # Not wgpu: under a cap, lavapipe crashes in place of refusing.
+    (ulimit -v 3000000 && "$binary" exhaust cpu && "$binary" exhaust cuda)
     "$binary" soak cpu 10000
     "$binary" soak wgpu 10000
     "$binary" soak cuda 1000
@@ -150,8 +149,12 @@ package() (
 
 # Only type-checks: nothing is linked or run.
 platforms() {
+    # One dependency assembles a file for the target, for which an empty archive stands in.
+    # shellcheck disable=SC2016
+    printf '#!/bin/sh\nfor word; do case $word in *.a | *.lib) : >"${word#-out:}" ;; esac; done\n' >"$work/empty-ar"
+    chmod +x "$work/empty-ar"
     for target in aarch64-apple-darwin x86_64-pc-windows-msvc; do
-        PATH=$(scripts/fetch.sh cross-rust-1.96)/bin:$PATH RUSTFLAGS='-D warnings' \
+        PATH=$(scripts/fetch.sh cross-rust-1.96)/bin:$PATH RUSTFLAGS='-D warnings' TARGET_CC=true TARGET_AR=$work/empty-ar \
             cargo check --locked --target $target --target-dir target/cross
     done
 }
