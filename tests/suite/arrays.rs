@@ -179,3 +179,18 @@ fn device_names_are_checked() {
     assert_fails("cuda:99".parse::<Device>(), "cuda:99 is not available");
     assert_fails("wgpu:99".parse::<Device>(), "wgpu:99 is not available");
 }
+
+on_every_device! {
+    /// Each of these has a kernel or a backward pass of its own.
+    fn squares_weighted_sums_and_means_have_their_values_and_gradients(device) {
+        let x = Array::from_slice(&[1.0, -2.0, 3.0], &[3], device)?;
+        let y = Array::from_slice(&[0.5, 4.0, -1.0], &[3], device)?;
+        assert_close(&x.square()?, &[1.0, 4.0, 9.0], 1e-6);
+        assert_close(&x.add_scaled(&y, -2.0)?, &[0.0, -10.0, 5.0], 1e-6);
+        check_gradient(&x, 1e-2, Data::square)?;
+        check_gradient(&x, 1e-2, Data::mean)?;
+        check_gradient(&x, 1e-2, |x| x.add_scaled(&y, -2.0))?;
+        check_gradient(&x, 1e-2, |x| y.add_scaled(x, -2.0))?;
+        check_gradient(&x, 1e-2, |x| y.add_scaled(&x.narrow(0, 0, 1)?, -2.0))?;
+    }
+}
