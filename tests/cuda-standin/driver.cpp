@@ -6,10 +6,12 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <set>
 #include <string>
+#include <utility>
 
 #include "executor.h"
 
@@ -40,6 +42,8 @@ thread_local void* current_context;
 // An allocation ends at an unmapped region, and the rest of its first page holds poison.
 std::map<char*, size_t> allocations;
 std::set<void*> streams;
+// The real driver may read the host's memory after the call returns, so an upload waits for the next call.
+std::function<void()> queued_upload;
 
 Status fail(Status status, const char* where, const char* problem) {
     std::fprintf(stderr, "CUDA stand-in: %s: %s\n", where, problem);
@@ -59,6 +63,7 @@ auto allocation_around(const void* address, size_t bytes) {
 template <class Action>
 Status in_context(const char* where, void* stream, Action action) {
     const std::lock_guard lock(one_at_a_time);
+    if (queued_upload) std::exchange(queued_upload, nullptr)();
     if (current_context != &primary_context) return fail(INVALID_CONTEXT, where, "no current context");
     if (stream && !streams.count(stream)) return fail(INVALID_HANDLE, where, "unknown stream");
     return action();
@@ -120,7 +125,7 @@ Status cuCtxGetCurrent(void** context) { return *context = current_context, SUCC
 
 Status cuCtxSetCurrent(void* context) { return current_context = context, SUCCESS; }
 
-// Work is done by the time it is launched.
+// Kernels are done by the time they are launched.
 Status cuStreamSynchronize(void* stream) {
     return in_context(__func__, stream, [] { return SUCCESS; });
 }
@@ -162,7 +167,7 @@ Status cuMemFree_v2(char* address) {
 }
 
 Status cuMemcpyHtoDAsync_v2(void* device, const void* host, size_t bytes, void* stream) {
-    return on_memory(__func__, stream, device, bytes, [&] { std::memcpy(device, host, bytes); });
+    return on_memory(__func__, stream, device, bytes, [&] { queued_upload = [=] { std::memcpy(device, host, bytes); }; });
 }
 
 Status cuMemcpyDtoHAsync_v2(void* host, const void* device, size_t bytes, void* stream) {

@@ -35,10 +35,8 @@ impl Context {
             // SAFETY: `self` keeps the context retained.
             unsafe { result::ctx::set_current(ours) }?;
             let outcome = calls();
-            if let Some(previous) = previous {
-                // SAFETY: it was current a moment ago, so its owner keeps it alive.
-                unsafe { result::ctx::set_current(previous) }?;
-            }
+            // SAFETY: it is null, or it was current a moment ago and so its owner keeps it alive.
+            unsafe { result::ctx::set_current(previous.unwrap_or(std::ptr::null_mut())) }?;
             outcome
         };
         switched().map_err(|error| Error::backend(&self.name, super::describe(error)))

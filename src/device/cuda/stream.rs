@@ -12,10 +12,16 @@ use crate::device::buffer::refused;
 use crate::device::{Arg, Gpu, GpuFeatures, Kernel, Lender, Memory, WORD, lock};
 use crate::{Error, Result};
 
+/// An upload up to this size is copied and queued. A larger one waits for the stream.
+const MAX_QUEUED_WORDS: usize = 16 << 10;
+const MAX_QUEUED_UPLOADS: usize = 256;
+
 pub(super) struct CudaGpu {
     context: Arc<Context>,
     stream: Stream,
     loaded: Mutex<Loaded>,
+    /// The driver may read an upload's source at any time until the stream reaches it.
+    queued_uploads: Mutex<Vec<Vec<u32>>>,
 }
 
 enum Stream {
@@ -58,7 +64,7 @@ impl CudaGpu {
             Some(lender) => Stream::Borrowed(lender),
             None => Stream::Own(context.enter(create)? as usize),
         };
-        Ok(Self { context, stream, loaded: Mutex::default() })
+        Ok(Self { context, stream, loaded: Mutex::default(), queued_uploads: Mutex::default() })
     }
 
     fn on_stream<T>(&self, calls: impl FnOnce(CUstream) -> Result<T, DriverError>) -> Result<T> {
@@ -130,9 +136,22 @@ impl Gpu for CudaGpu {
     }
 
     fn upload(&self, data: &[u32], memory: &Memory) -> Result<()> {
-        // SAFETY: `Buffer` passes memory of this length. The driver stages pageable memory before
-        // it returns, so `data` need not outlive the call.
-        self.on_stream(|stream| unsafe { result::memcpy_htod_async(address(memory), data, stream) })
+        if data.len() > MAX_QUEUED_WORDS {
+            // SAFETY: `Buffer` passes memory of this length, and the copy ends before `data` is released.
+            return self.on_stream(|stream| unsafe {
+                result::memcpy_htod_async(address(memory), data, stream)?;
+                result::stream::synchronize(stream)
+            });
+        }
+        let mut queued = lock(&self.queued_uploads);
+        if queued.len() == MAX_QUEUED_UPLOADS {
+            // Not only this stream: a lender may have named others.
+            self.context.enter(result::ctx::synchronize)?;
+            queued.clear();
+        }
+        let source = queued.push_mut(data.to_vec());
+        // SAFETY: `Buffer` passes memory of this length, and `source` is freed only once the context is idle.
+        self.on_stream(|stream| unsafe { result::memcpy_htod_async(address(memory), source, stream) })
     }
 
     fn download(&self, memory: &Memory, data: &mut [u32]) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The CUDA side of the tch bridge, with a lender that stands for libtorch.
+//! The use of the driver, alone and with a lender that stands for libtorch.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -27,13 +27,18 @@ impl Lender for Framework {
     }
 }
 
-#[test]
-fn ops_run_on_lent_memory_and_a_borrowed_stream() -> Result<()> {
-    let Ok(allocator) = Device::cuda(0) else {
+fn open_or_say_so() -> Option<Device> {
+    let device = Device::cuda(0).ok();
+    if device.is_none() {
         assert!(!std::env::var("FERRO3D_REQUIRE").is_ok_and(|names| names.contains("cuda")));
         println!("NOT RUN cuda");
-        return Ok(());
-    };
+    }
+    device
+}
+
+#[test]
+fn ops_run_on_lent_memory_and_a_borrowed_stream() -> Result<()> {
+    let Some(allocator) = open_or_say_so() else { return Ok(()) };
     let context = Context::retain("cuda:0".into(), result::device::get(0).expect("it just opened"))?;
     let stream = context.enter(|| result::stream::create(result::stream::StreamKind::NonBlocking))?;
     let framework = Arc::new(Framework {
@@ -55,5 +60,20 @@ fn ops_run_on_lent_memory_and_a_borrowed_stream() -> Result<()> {
         framework.stream.store(1, Ordering::Relaxed);
         assert!(x.square().is_err_and(|error| error.to_string().contains("INVALID_HANDLE")));
     }
+    Ok(())
+}
+
+#[test]
+fn uploads_outlive_their_source_and_leave_the_thread_without_a_context() -> Result<()> {
+    let Some(device) = open_or_say_so() else { return Ok(()) };
+    // More small uploads than are queued at once, and a large one.
+    for (len, number) in [3; 300].into_iter().chain([100_000]).zip(1..) {
+        let mut source = vec![number; len];
+        let array = Array::from_slice(&source, &[len], &device)?;
+        std::hint::black_box(&mut source).fill(0);
+        assert_eq!(array.to_vec::<i32>()?, vec![number; len]);
+    }
+    // libtorch would take a context that was left behind as the thread's current device.
+    assert_eq!(result::ctx::get_current(), Ok(None));
     Ok(())
 }
