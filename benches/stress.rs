@@ -67,33 +67,44 @@ fn large() -> Outcome {
     check("sparse convolution", gradient(loss, &weights)?)
 }
 
-/// Fills a device until it refuses. It must say so, and work again once memory is freed.
+/// Fills a device until it refuses, by kernels and then by uploads. It must say so, and work again once
+/// memory is freed.
 fn exhaust(device: &Device) -> Outcome {
     const BLOCK_MB: usize = 120;
     const MOST_MB: usize = 8000;
     let works = |device: &Device| -> Outcome {
-        let sum = Array::full(&[1000], 2.0, device)?.square()?.sum()?.item()?;
+        let sum = Array::from_slice(&[2.0; 1000], &[1000], device)?.square()?.sum()?.item()?;
         if sum == 4000.0 { Ok(()) } else { Err(format!("{device} gave {sum}").into()) }
     };
     works(device)?;
     works(&Device::cpu())?;
-    let mut blocks = Vec::new();
-    let error = loop {
-        match Array::zeros(&[BLOCK_MB << 18], device) {
-            Ok(_) if blocks.len() * BLOCK_MB > MOST_MB => return Err("run this under a memory cap".into()),
-            Ok(block) => blocks.push(block),
-            Err(error) => break error,
+    let values = vec![1.0f32; BLOCK_MB << 18];
+    for is_upload in [false, true] {
+        let mut blocks = Vec::new();
+        let error = loop {
+            let block = match is_upload {
+                true => Array::from_slice(&values, &[values.len()], device),
+                false => Array::full(&[values.len()], 1.0, device),
+            };
+            match block {
+                Ok(_) if blocks.len() * BLOCK_MB > MOST_MB => {
+                    return Err("run this under a memory cap".into());
+                }
+                Ok(block) => blocks.push(block),
+                Err(error) => break error,
+            }
+        };
+        println!("after {} MB: {error}", blocks.len() * BLOCK_MB);
+        if !matches!(error, ferro3d::Error::OutOfMemory { .. }) {
+            return Err(error.into());
         }
-    };
-    println!("after {} MB: {error}", blocks.len() * BLOCK_MB);
-    if !matches!(error, ferro3d::Error::OutOfMemory { .. }) {
-        return Err(error.into());
+        drop(blocks);
+        // Another size, so that the pool must give its blocks back.
+        Array::zeros(&[(BLOCK_MB - 20) << 18], device)?;
+        works(device)?;
+        works(&Device::cpu())?;
     }
-    drop(blocks);
-    // Another size, so that the pool must give its blocks back.
-    Array::zeros(&[(BLOCK_MB - 20) << 18], device)?;
-    works(device)?;
-    works(&Device::cpu())
+    Ok(())
 }
 
 /// Training steps whose sizes vary, in memory that must stay flat.

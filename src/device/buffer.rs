@@ -49,12 +49,7 @@ impl Buffer {
         let (pool, capacity) = (&device.0.pool, Pool::capacity_for(words));
         let memory = match pool.take(capacity) {
             Some(memory) => memory,
-            None => allocate(device, capacity).or_else(|_| {
-                pool.clear();
-                // A GPU frees memory only once the work that uses it is done.
-                device.synchronize()?;
-                allocate(device, capacity)
-            })?,
+            None => making_room(device, || allocate(device, capacity))?,
         };
         pool.count_in_use(capacity);
         Ok(Self { device: device.clone(), memory, words, pooled: Some(capacity) })
@@ -75,7 +70,7 @@ impl Buffer {
         match device.gpu() {
             None => buffer.host_mut().copy_from_slice(data),
             Some(_) if data.is_empty() => {}
-            Some(gpu) => gpu.upload(data, &buffer.memory)?,
+            Some(gpu) => making_room(device, || gpu.upload(data, &buffer.memory))?,
         }
         Ok(buffer)
     }
@@ -141,7 +136,7 @@ impl Buffer {
         match self.device.gpu() {
             None => target.copy_from_slice(self.host()),
             Some(_) if target.is_empty() => {}
-            Some(gpu) => gpu.download(&self.memory, target)?,
+            Some(gpu) => making_room(&self.device, || gpu.download(&self.memory, target))?,
         }
         Ok(())
     }
@@ -153,6 +148,19 @@ impl Drop for Buffer {
             let memory = std::mem::replace(&mut self.memory, Memory::Host(Vec::new()));
             self.device.0.pool.give_back(capacity, memory);
         }
+    }
+}
+
+/// Tries once more, without the pool's idle blocks, if there was no memory. A transfer may need some too.
+fn making_room<T>(device: &Device, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    match attempt() {
+        Err(Error::OutOfMemory { .. }) => {
+            device.0.pool.clear();
+            // A GPU frees memory only once the work that uses it is done.
+            device.synchronize()?;
+            attempt()
+        }
+        outcome => outcome,
     }
 }
 

@@ -70,8 +70,9 @@ impl WgpuGpu {
             return Err(refused(&self.name, words));
         }
         let scope = self.device.push_error_scope(wgpu::ErrorFilter::OutOfMemory);
+        let mapped_at_creation = usage.contains(wgpu::BufferUsages::MAP_WRITE);
         let descriptor =
-            wgpu::BufferDescriptor { label: None, size: bytes(words), usage, mapped_at_creation: false };
+            wgpu::BufferDescriptor { label: None, size: bytes(words), usage, mapped_at_creation };
         let buffer = self.device.create_buffer(&descriptor);
         match pollster::block_on(scope.pop()) {
             Some(_) => Err(refused(&self.name, words)),
@@ -182,20 +183,18 @@ impl Gpu for WgpuGpu {
             if index > 0 {
                 self.synchronize()?;
             }
-            // A write runs at the start of the next submission, so earlier users of this memory must go first.
-            let mut pending = lock(&self.pending);
-            if pending.encoder.is_some() || pending.commands >= COMMANDS_PER_SUBMISSION {
-                self.submit(&mut pending);
-            }
-            self.queue.write_buffer(
-                handle(memory),
-                bytes(index * STAGING_WORDS),
-                bytemuck::cast_slice(piece),
-            );
-            // Counted, so that a run of uploads is submitted and its staging freed.
-            pending.commands += 1;
+            // Not `write_buffer`: wgpu loses the device if there is no room for that call's staging.
+            let usage = wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC;
+            let staging = self.create_buffer(piece.len(), usage)?;
+            staging
+                .get_mapped_range_mut(..)
+                .map_err(|error| Error::backend(&self.name, error))?
+                .copy_from_slice(bytemuck::cast_slice(piece));
+            staging.unmap();
+            let offset = bytes(index * STAGING_WORDS);
+            self.record(|encoder| encoder.copy_buffer_to_buffer(&staging, 0, handle(memory), offset, None))?;
         }
-        self.check()
+        Ok(())
     }
 
     fn download(&self, memory: &Memory, data: &mut [u32]) -> Result<()> {

@@ -1,0 +1,75 @@
+// A Vulkan driver that is the one in REAL_VULKAN_DRIVER, with only VULKAN_CAP_MB of memory.
+// Lavapipe has no limit of its own, and crashes under the process's.
+#include <dlfcn.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <mutex>
+
+namespace {
+
+constexpr int SUCCESS = 0, OUT_OF_DEVICE_MEMORY = -2;
+
+// The start of VkMemoryAllocateInfo.
+struct Request {
+    int type;
+    const void* next;
+    uint64_t bytes;
+};
+
+void* (*real_device_function)(void*, const char*);
+int (*real_allocate)(void*, const Request*, const void*, uint64_t*);
+void (*real_free)(void*, uint64_t, const void*);
+
+std::mutex one_at_a_time;
+std::map<uint64_t, uint64_t> sizes;
+uint64_t used;
+
+int allocate(void* device, const Request* request, const void* callbacks, uint64_t* memory) {
+    const std::lock_guard lock(one_at_a_time);
+    if (used + request->bytes > uint64_t(std::atoi(std::getenv("VULKAN_CAP_MB"))) << 20) return OUT_OF_DEVICE_MEMORY;
+    const int status = real_allocate(device, request, callbacks, memory);
+    if (status == SUCCESS) used += sizes[*memory] = request->bytes;
+    return status;
+}
+
+void free_memory(void* device, uint64_t memory, const void* callbacks) {
+    const std::lock_guard lock(one_at_a_time);
+    used -= sizes[memory];
+    sizes.erase(memory);
+    real_free(device, memory, callbacks);
+}
+
+template <class Function>
+void* replace(Function* ours, Function*& real, void* found) {
+    real = reinterpret_cast<Function*>(found);
+    return reinterpret_cast<void*>(ours);
+}
+
+void* device_function(void* device, const char* name) {
+    void* found = real_device_function(device, name);
+    if (!std::strcmp(name, "vkGetDeviceProcAddr")) return reinterpret_cast<void*>(device_function);
+    if (!std::strcmp(name, "vkAllocateMemory")) return replace(allocate, real_allocate, found);
+    if (!std::strcmp(name, "vkFreeMemory")) return replace(free_memory, real_free, found);
+    return found;
+}
+
+template <class Function>
+Function* real(Function*, const char* name) {
+    static void* driver = dlopen(std::getenv("REAL_VULKAN_DRIVER"), RTLD_NOW);
+    return reinterpret_cast<Function*>(dlsym(driver, name));
+}
+
+}  // namespace
+
+extern "C" int vk_icdNegotiateLoaderICDInterfaceVersion(uint32_t* version) {
+    return real(vk_icdNegotiateLoaderICDInterfaceVersion, __func__)(version);
+}
+
+extern "C" void* vk_icdGetInstanceProcAddr(void* instance, const char* name) {
+    void* found = real(vk_icdGetInstanceProcAddr, __func__)(instance, name);
+    const bool is_lookup = found && !std::strcmp(name, "vkGetDeviceProcAddr");
+    return is_lookup ? replace(device_function, real_device_function, found) : found;
+}
