@@ -57,6 +57,8 @@ pub struct Model {
     pub textures: usize,
     /// Those of the images that are files of their own.
     pub texture_files: Vec<PathBuf>,
+    /// Every other file that was found for it: material libraries, buffers and images.
+    pub side_files: Vec<PathBuf>,
     /// What was wrong with the file without stopping it from loading, with one line for each.
     pub warnings: Vec<String>,
 }
@@ -64,17 +66,16 @@ pub struct Model {
 impl Model {
     /// A model of nothing but its geometry, to which properties can be added.
     pub fn new(geometry: Geometry) -> Self {
-        let (uvs, vertex_properties, face_properties, has_colors, textures, texture_files, warnings) =
-            Default::default();
         Self {
             geometry,
-            uvs,
-            vertex_properties,
-            face_properties,
-            has_colors,
-            textures,
-            texture_files,
-            warnings,
+            uvs: None,
+            vertex_properties: Vec::new(),
+            face_properties: Vec::new(),
+            has_colors: false,
+            textures: 0,
+            texture_files: Vec::new(),
+            side_files: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 }

@@ -167,7 +167,7 @@ impl Parts {
             Geometry::Mesh(Meshes::assemble(verts, Arc::new(topology), textures)?)
         };
         let (vertex_properties, face_properties) = (self.vertex_properties, self.face_properties);
-        let Source { images, texture_files, warnings, .. } = source;
+        let Source { images, texture_files, side_files, warnings, .. } = source;
         Ok(Model {
             geometry,
             uvs,
@@ -176,6 +176,7 @@ impl Parts {
             has_colors,
             textures: images.len(),
             texture_files,
+            side_files: Vec::from_iter(side_files.into_inner()),
             warnings,
         })
     }

@@ -1,6 +1,7 @@
 //! What every parser needs besides its bytes: the limits, the side files and a place for warnings.
 
-use std::collections::HashSet;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashSet};
 use std::io::{BufRead, BufReader, Seek};
 use std::path::{Path, PathBuf};
 
@@ -18,18 +19,21 @@ pub(super) struct Source<'a> {
     /// The texture images that were read, by their file or by their place in the model.
     pub(super) images: HashSet<String>,
     pub(super) texture_files: Vec<PathBuf>,
+    /// Whatever [`Self::find`] has found.
+    pub(super) side_files: RefCell<BTreeSet<PathBuf>>,
     texture_pixels: usize,
 }
 
 impl<'a> Source<'a> {
     pub(super) fn new(options: &'a ReadOptions, folder: Option<&'a Path>) -> Self {
-        let (warnings, images, texture_files) = Default::default();
+        let (warnings, images, texture_files, side_files) = Default::default();
         Self {
             options,
             folder: options.folder.as_deref().or(folder),
             warnings,
             images,
             texture_files,
+            side_files,
             texture_pixels: 0,
         }
     }
@@ -47,7 +51,9 @@ impl<'a> Source<'a> {
 
     /// The regular file that `name` means, seen from `folder` if that is given and then from the model's.
     pub(super) fn find(&self, name: &str, folder: Option<&Path>) -> Option<PathBuf> {
-        folder.into_iter().chain(self.folder).find_map(|folder| find(folder, name))
+        let path = folder.into_iter().chain(self.folder).find_map(|folder| find(folder, name))?;
+        self.side_files.borrow_mut().insert(path.clone());
+        Some(path)
     }
 
     /// The image in a side file. One that is missing or damaged is a warning.

@@ -70,6 +70,32 @@ fn a_bad_file_stops_nothing_and_a_rerun_does_only_what_is_left() -> Outcome {
 }
 
 #[test]
+fn a_rerun_notices_side_files_that_change_or_appear() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let path = |name: &str| folder.path().join("in").join(name);
+    std::fs::create_dir(path(""))?;
+    let model = "mtllib a.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nusemtl skin\nf 1/1 2/1 3/1\n";
+    std::fs::write(path("a.obj"), model)?;
+    let renders_once = || -> Outcome {
+        for expected in ["1 rendered", "1 already done"] {
+            let output = run_in(folder.path(), "render in -o out --size 8 --views 1 --device cpu")?;
+            let report = String::from_utf8(assert_succeeds(output).stderr)?;
+            assert!(report.contains(expected), "{report}");
+        }
+        Ok(())
+    };
+    renders_once()?;
+    std::fs::write(path("a.mtl"), "newmtl skin\nmap_Kd a.bmp\n")?;
+    renders_once()?;
+    for side in [1, 2] {
+        image::RgbImage::new(side, side).save(path("a.bmp"))?;
+        renders_once()?;
+    }
+    std::fs::write(path("a.mtl"), "newmtl skin\nKd 1 0 0\n")?;
+    renders_once()
+}
+
+#[test]
 fn ranks_share_a_folder_and_one_bad_file_stops_none_of_them() -> Outcome {
     let Some(mut mpirun) = crate::distributed::mpirun() else { return Ok(()) };
     let folder = tempfile::tempdir()?;

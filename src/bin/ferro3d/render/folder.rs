@@ -6,15 +6,13 @@ use std::process::ExitCode;
 use ferro3d::distributed::{self, World};
 use ferro3d::{Data, Device, Error, Result, io};
 use indicatif::ProgressBar;
-use serde_json::{Value, json};
 
+use super::manifest::{Manifest, recipe};
 use super::{Args, cameras};
 use crate::picture::Subject;
 use crate::shared::{progress_bar, warn};
 
 const DEFAULT_VIEWS: usize = 24;
-/// Written last, so a model that has it is finished.
-const MANIFEST: &str = "cameras.json";
 
 pub(super) fn run(args: &Args) -> Result<ExitCode> {
     if args.no_split {
@@ -99,13 +97,18 @@ fn find_models(
     }
 }
 
-/// Gives the model's warnings, or `None` if it was finished before with the same file and flags.
+/// Gives the model's warnings, or `None` if it was finished before with the same files and flags.
 fn render_model(path: &Path, folder: &Path, args: &Args, device: &Device) -> Result<Option<Vec<String>>> {
-    let (recipe, manifest) = (recipe(path, args), folder.join(MANIFEST));
-    if is_finished(folder, &recipe) {
+    let finished = Manifest::of_finished(folder);
+    // After a warning, a side file that was missing may be there now, which only loading shows.
+    if finished.as_ref().is_some_and(|old| !old.has_warnings() && old.is_current(path, args)) {
         return Ok(None);
     }
     let model = args.limits.load(path)?;
+    let recipe = recipe(path, &model.side_files, args);
+    if finished.is_some_and(|old| old.is_from(&recipe)) {
+        return Ok(None);
+    }
     let count = args.turntable.or(args.views).unwrap_or(DEFAULT_VIEWS);
     let viewpoint =
         if args.turntable.is_some() { args.view.turntable(count) } else { args.view.all_around(count) };
@@ -113,7 +116,9 @@ fn render_model(path: &Path, folder: &Path, args: &Args, device: &Device) -> Res
     create_folder(folder)?;
     // An old manifest must not vouch for files that are half replaced, and a killed run leaves a temporary one.
     for entry in folder.read_dir().into_iter().flatten().flatten() {
-        if entry.file_name() == MANIFEST || entry.file_name().as_encoded_bytes().starts_with(b".ferro3d-") {
+        if entry.file_name() == Manifest::NAME
+            || entry.file_name().as_encoded_bytes().starts_with(b".ferro3d-")
+        {
             std::fs::remove_file(entry.path())
                 .map_err(|cause| Error::invalid(entry.path().display(), cause))?;
         }
@@ -131,37 +136,8 @@ fn render_model(path: &Path, folder: &Path, args: &Args, device: &Device) -> Res
         (view["color"], view["depth"], view["mask"]) = (color.into(), depth.into(), mask.into());
         views.push(view);
     }
-    let (width, height) = (args.view.size.width, args.view.size.height);
-    let text = format!(
-        "{:#}\n",
-        json!({ "version": 1, "width": width, "height": height, "convention": cameras::CONVENTION, "views": views, "made_from": recipe })
-    );
-    io::save_bytes(&manifest, text.as_bytes())?;
+    Manifest::new(args.view.size, views, recipe, &model.warnings).save(folder)?;
     Ok(Some(model.warnings))
-}
-
-/// What the views depend on, but for side files.
-fn recipe(path: &Path, args: &Args) -> Value {
-    let metadata = path.metadata().ok();
-    let modified = metadata
-        .as_ref()
-        .and_then(|metadata| metadata.modified().ok()?.duration_since(std::time::UNIX_EPOCH).ok());
-    json!({ "bytes": metadata.map(|metadata| metadata.len()), "modified": modified.map(|time| time.as_millis() as u64), "flags": args.flags() })
-}
-
-fn is_finished(folder: &Path, recipe: &Value) -> bool {
-    let manifest = std::fs::read(folder.join(MANIFEST))
-        .ok()
-        .and_then(|text| serde_json::from_slice::<Value>(&text).ok());
-    let has_files = |view: &Value| {
-        ["color", "depth", "mask"]
-            .iter()
-            .all(|kind| view[kind].as_str().is_some_and(|name| folder.join(name).is_file()))
-    };
-    manifest.is_some_and(|manifest| {
-        manifest["made_from"] == *recipe
-            && manifest["views"].as_array().is_some_and(|views| views.iter().all(has_files))
-    })
 }
 
 fn create_folder(folder: &Path) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod cameras;
 mod folder;
+mod manifest;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
