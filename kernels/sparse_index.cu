@@ -2,6 +2,7 @@
 // of the same name in shaders/sparse/.
 #include "generated/sparse_index.cuh"
 
+#include "merge.cuh"
 #include "sparse/find.cuh"
 #include "sparse/groups.cuh"
 #include "sparse/sort.cuh"

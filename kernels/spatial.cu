@@ -2,6 +2,7 @@
 // and each part has a twin of the same name in shaders/spatial/.
 #include "generated/spatial.cuh"
 
+#include "merge.cuh"
 #include "spatial/tree.cuh"
 
 #include "spatial/best.cuh"

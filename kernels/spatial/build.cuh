@@ -29,30 +29,17 @@ KERNEL(64) sort_leaves(BUILD_ARGUMENTS, Item* __restrict__ sorted, const Params 
     }
 }
 
-// Merges pairs of sorted runs. A thread finds where its leaf starts in both, and merges that far.
+// Merges pairs of sorted runs, with one thread per leaf.
 KERNEL(64) merge_runs(BUILD_ARGUMENTS, Item* __restrict__ sorted, const Params params) {
     const unsigned thread = thread_index();
     if (thread >= unsigned(params.count)) return;
     const Element element = element_of_node(elements, 2 * thread, params);
     const unsigned offset = (thread - element.first_node / 2) * LEAF;
     if (offset >= element.items) return;
-    const unsigned run = params.run, done = offset % (2 * run), start = element.first_item + offset - done;
-    const unsigned middle = min(start + run, element.first_item + element.items);
-    const unsigned end = min(middle + run, element.first_item + element.items);
-
-    unsigned low = done - min(done, end - middle), high = min(done, middle - start);
-    while (low < high) {
-        const unsigned taken = (low + high) / 2;
-        if (comes_before(source[start + taken], source[middle + done - taken - 1])) low = taken + 1;
-        else high = taken;
-    }
-    unsigned left = start + low, right = middle + done - low;
-    for (unsigned place = start + done; place < min(start + done + LEAF, end); place++) {
-        const bool takes_left = right == end || (left < middle && comes_before(source[left], source[right]));
-        sorted[place] = source[takes_left ? left : right];
-        left += takes_left;
-        right += !takes_left;
-    }
+    const unsigned run = params.run, first = element.first_item + offset, start = first - offset % (2 * run);
+    const unsigned last = element.first_item + element.items, middle = min(start + run, last);
+    merge_part(source, sorted, start, middle, min(middle + run, last), first, LEAF,
+               [](const Item& a, const Item& b) { return comes_before(a, b); });
 }
 
 DEVICE Node enclose(const Node& a, const Node& b) {

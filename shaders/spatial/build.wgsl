@@ -59,7 +59,7 @@ fn sort_leaves(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocatio
     }
 }
 
-// Merges pairs of sorted runs. A thread finds where its leaf starts in both, and merges that far.
+// Merges pairs of sorted runs, with one thread per leaf.
 @compute @workgroup_size(GROUP_SIZE)
 fn merge_runs(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let thread = group_index(group) * GROUP_SIZE + lane;
@@ -71,30 +71,11 @@ fn merge_runs(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation
     if offset >= element.items {
         return;
     }
-    let run = u32(params.run);
-    let done = offset % (2u * run);
-    let start = element.first_item + offset - done;
-    let middle = min(start + run, element.first_item + element.items);
-    let end = min(middle + run, element.first_item + element.items);
-
-    var low = done - min(done, end - middle);
-    var high = min(done, middle - start);
-    while low < high {
-        let taken = (low + high) / 2u;
-        if comes_before(source[start + taken], source[middle + done - taken - 1u]) {
-            low = taken + 1u;
-        } else {
-            high = taken;
-        }
-    }
-    var left = start + low;
-    var right = middle + done - low;
-    for (var place = start + done; place < min(start + done + LEAF, end); place++) {
-        let takes_left = right == end || (left < middle && comes_before(source[left], source[right]));
-        sorted[place] = source[select(right, left, takes_left)];
-        left += u32(takes_left);
-        right += u32(!takes_left);
-    }
+    let first = i32(element.first_item + offset);
+    let start = first - i32(offset) % (2 * params.run);
+    let last = i32(element.first_item + element.items);
+    let middle = min(start + params.run, last);
+    merge_part(start, middle, min(middle + params.run, last), first, i32(LEAF));
 }
 
 fn enclose(a: Node, b: Node) -> Node {

@@ -47,9 +47,9 @@ macro_rules! entry {
     };
 }
 
-const SORT_LEAVES: Entry = entry!("sort_leaves", "tree", "build");
-const MERGE_RUNS: Entry = entry!("merge_runs", "tree", "build");
-const FIT_BOXES: Entry = entry!("fit_boxes", "tree", "build");
+const SORT_LEAVES: Entry = entry!("sort_leaves", "tree", "../merge", "build");
+const MERGE_RUNS: Entry = entry!("merge_runs", "tree", "../merge", "build");
+const FIT_BOXES: Entry = entry!("fit_boxes", "tree", "../merge", "build");
 const WALK_TREE: Entry = entry!("walk_tree", "tree", "best", "walk");
 const COMPARE_ALL: Entry = entry!("compare_all", "tree", "best", "brute");
 

@@ -20,18 +20,18 @@ kernel_module! {
 }
 
 macro_rules! entry {
-    ($name:literal, $file:literal) => {
+    ($name:literal, $($file:literal),+) => {
         Entry {
             name: $name,
             group_size: 128,
-            wgsl: |_| vec![include_str!(concat!("../../../shaders/sparse/", $file, ".wgsl"))],
+            wgsl: |_| vec![$(include_str!(concat!("../../../shaders/sparse/", $file, ".wgsl"))),+],
         }
     };
 }
 
-const SORT_FEW: Entry = entry!("sort_few", "sort");
-const MERGE_ORDERS: Entry = entry!("merge_orders", "sort");
-const MARK_HEADS: Entry = entry!("mark_heads", "sort");
+const SORT_FEW: Entry = entry!("sort_few", "../merge", "sort");
+const MERGE_ORDERS: Entry = entry!("merge_orders", "../merge", "sort");
+const MARK_HEADS: Entry = entry!("mark_heads", "../merge", "sort");
 const COLLECT_GROUPS: Entry = entry!("collect_groups", "groups");
 const FIND_ROWS: Entry = entry!("find_rows", "find");
 
