@@ -7,7 +7,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 seconds=${1:-600}
 formats=("${@:2}")
-((${#formats[@]})) || formats=(obj mtl ply off stl xyz npy gltf)
+((${#formats[@]})) || formats=(obj mtl ply off stl xyz npy gltf binvox)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -20,6 +20,7 @@ for format in "${formats[@]}"; do
     mkdir -p "$corpus" "$work/$format"
     find tests/suite/files -iname "*.$format" -exec cp --backup=numbered {} "$corpus" \;
     cp tests/suite/files/two_materials/*.png "$work/$format"
+    [[ $format != binvox ]] || printf '#binvox 1\ndim 2 2 2\ntranslate 0 0 0\nscale 1\ndata\n\1\3\0\5' >"$corpus/cube"
     for model in two_materials/model.obj colors_0_1.obj scalar_fields.ply; do
         for output in "$format" "${format/gltf/glb}"; do
             for flag in --ascii --big-endian; do

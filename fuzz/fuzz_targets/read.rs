@@ -17,6 +17,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // A few bytes can stand for a large image or scene, so those limits are set to fit the memory cap.
     let options = ReadOptions::default().with_max_texture_pixels(1 << 18).with_max_vertices(1 << 18).with_max_faces(1 << 18);
     let (options, cpu) = (options.with_max_instances(1 << 12), Device::cpu());
+    if *EXTENSION == "binvox" {
+        let path = FOLDER.join("fuzz.binvox");
+        std::fs::write(&path, bytes).expect("the folder is writable");
+        assert!(!io::load_binvox(path, &cpu).is_err_and(|error| error.to_string().contains('\n')));
+        return;
+    }
     let model = match Format::from_path(format!("model.{}", *EXTENSION)) {
         Some(format) => io::read_with(bytes, &options.with_format(format), &cpu),
         None => {
