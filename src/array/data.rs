@@ -85,8 +85,16 @@ pub trait Data: Engine + Debug + Send + 'static {
     /// The length of each axis.
     fn shape(&self) -> Vec<usize>;
 
+    /// Where the values are, for generic code. On a concrete type, its own `device` comes first.
+    fn device(&self) -> Result<Device> {
+        self.location()
+    }
+
     /// Another handle to the same values and history.
     fn share(&self) -> Self;
+
+    /// Another handle to the same values, through which no gradient passes.
+    fn detach(&self) -> Self;
 
     /// The values as an [`Array`] of `F32` or `I32`, without history. A tensor is copied, as it may later be edited in place.
     fn to_array(&self) -> Result<Array>;
@@ -298,6 +306,10 @@ impl Data for Array {
 
     fn share(&self) -> Self {
         self.clone()
+    }
+
+    fn detach(&self) -> Self {
+        Self::detach(self)
     }
 
     fn to_array(&self) -> Result<Array> {

@@ -102,6 +102,11 @@ impl Data for Tensor {
         self.shallow_clone()
     }
 
+    fn detach(&self) -> Self {
+        // Only an undefined tensor fails, and it has no history.
+        self.f_detach().unwrap_or_else(|_| self.shallow_clone())
+    }
+
     fn to_array(&self) -> Result<Array> {
         memory::view(&self.f_detach().and_then(|tensor| tensor.f_detach_copy()).map_err(failure)?)
     }

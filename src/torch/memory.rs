@@ -88,9 +88,17 @@ pub(super) fn kernel_ready(tensor: &Tensor) -> Result<Tensor> {
     converted.and_then(|tensor| tensor.f_contiguous()).map_err(failure)
 }
 
+/// The values in memory as they are. libtorch may keep only a flag for zeros, or for a change of sign.
+fn materialized(tensor: &Tensor) -> Result<Tensor, tch::TchError> {
+    if tensor.f_internal_is_zerotensor()? {
+        return Tensor::f_zeros(tensor.size(), (tensor.f_kind()?, tensor.device()));
+    }
+    tensor.f_detach()?.f_resolve_neg()
+}
+
 /// An array over the tensor's own memory, or over a converted copy.
 pub(super) fn view(tensor: &Tensor) -> Result<Array> {
-    let tensor = kernel_ready(&tensor.f_detach().map_err(failure)?)?;
+    let tensor = kernel_ready(&materialized(tensor).map_err(failure)?)?;
     let (device, shape) = (Device::from_tch(tensor.device())?, crate::Data::shape(&tensor));
     let (len, dtype) =
         (checked_len(&shape, &device)?, if tensor.kind() == Kind::Int { DType::I32 } else { DType::F32 });

@@ -194,3 +194,14 @@ on_every_device! {
         check_gradient(&x, 1e-2, |x| y.add_scaled(&x.narrow(0, 0, 1)?, -2.0))?;
     }
 }
+
+on_every_device! {
+    fn generic_code_finds_the_device_and_stops_gradients(device) {
+        fn times_constant_self<A: Data>(x: &A) -> Result<(A, Device)> {
+            Ok((x.mul(&x.detach())?.sum()?, x.device()?))
+        }
+        let x = Array::from_slice(&[1.0, 2.0], &[2], device)?.tracked();
+        let (loss, found) = times_constant_self(&x)?;
+        assert_eq!((loss.backward()?.of(&x)?.to_vec::<f32>()?, &found), (vec![1.0, 2.0], device));
+    }
+}

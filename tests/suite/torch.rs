@@ -92,6 +92,19 @@ fn no_grad_is_respected_and_results_can_be_edited() -> Outcome {
 }
 
 #[test]
+fn zeros_and_signs_that_libtorch_keeps_as_flags_are_read() -> Outcome {
+    on_each_place(|_, sphere| {
+        let verts = variable(&sphere);
+        let shifted = sphere.verts_packed() + 2.0;
+        assert_eq!(chamfer_distance(&shifted.internal_neg_view(), &-&shifted)?.double_value(&[]), 0.0);
+        // The gradient of `sgn` has no memory.
+        sphere.with_verts(&verts)?.faces_areas_packed()?.sgn().sum(Kind::Float).f_backward()?;
+        assert!(!verts.grad().defined() || verts.grad().abs().max().double_value(&[]) == 0.0);
+        Ok(())
+    })
+}
+
+#[test]
 fn misuse_of_autograd_is_an_error() -> Outcome {
     on_each_place(|_, sphere| {
         let area = |verts: &Tensor| -> Outcome<Tensor> {
@@ -130,6 +143,8 @@ fn a_converted_mesh_does_not_follow_later_edits() -> Outcome {
 fn adam_and_the_vocabulary_match_libtorch() -> Outcome {
     fn loss<A: Data>(x: &A) -> ferro3d::Result<A> {
         let waves = x.sin()?.add(&x.cos()?.mul(&x.tanh()?)?)?.matmul(&x.sigmoid()?.reshape(&[3, 2])?)?;
+        let twos = A::from_array(&Array::full(&[2, 2], 2.0, &x.device()?)?)?;
+        let waves = waves.sub(&waves.detach().mul(&twos)?)?;
         ferro3d::mse_loss(&waves, &x.abs()?.sqrt()?.exp()?.log()?.relu()?.clamp(0.0, 0.9)?.narrow(1, 1, 2)?)
     }
     let mut array = Array::from_rows(&[[0.3, -1.2, 0.7], [2.0, 0.1, -0.4]], &Device::cpu())?.tracked();
