@@ -2,6 +2,10 @@
 # Source this from bash for a shell in which every back end can be tested. It fetches libtorch, NVRTC
 # and lavapipe into a cache (FERRO3D_CACHE), and builds the CUDA stand-in if there is no NVIDIA driver.
 
+ferro3d_add_libraries() {
+    [[ :${LD_LIBRARY_PATH:-}: == *":$1:"* ]] || export LD_LIBRARY_PATH=$1${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+}
+
 ferro3d_environment() {
     local root folder
     root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -24,12 +28,16 @@ ferro3d_environment() {
         folder=$("$root/scripts/fetch.sh" lavapipe-26) || return
         VK_DRIVER_FILES=$(echo "$folder"/share/vulkan/icd.d/lvp_icd.*.json)
         export VK_DRIVER_FILES
+        if [[ $(/sbin/ldconfig -p) != *libvulkan.so.1* ]]; then
+            folder=$("$root/scripts/fetch.sh" vulkan-loader-1) || return
+            ferro3d_add_libraries "$folder/alone"
+        fi
     fi
 
     if ! nvidia-smi -L >/dev/null 2>&1; then
         folder=${CARGO_TARGET_DIR:-$root/target}/cuda-standin
         "$root/tests/cuda-standin/build.sh" "$folder" || return
-        [[ :${LD_LIBRARY_PATH:-}: == *":$folder:"* ]] || export LD_LIBRARY_PATH=$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+        ferro3d_add_libraries "$folder"
     fi
 }
 

@@ -14,7 +14,7 @@ torch_wheel() {
     [[ $(uname) != Linux ]] || pip_install "cuda-toolkit[cudart,cupti]==$2"
 }
 
-install() {
+fetch() {
     case $tool in
     libtorch-2.15) torch_wheel 2.15.0 13.2.2 ;;
     libtorch-2.13) conda_install 'libtorch=2.13.0=cpu_generic*' ;;
@@ -22,6 +22,11 @@ install() {
     # This NVRTC writes the same bytes on every machine, and PTX that old drivers accept.
     cuda-tools-11.8) pip_install --no-deps nvidia-cuda-nvrtc-cu11==11.8.89 'nvidia-cuda-nvcc-cu12==12.9.*' ;;
     lavapipe-26) conda_install 'mesa-lavapipe>=26.2' ;;
+    # Apart from the libraries that come with it, which would hide the system's.
+    vulkan-loader-1)
+        conda_install libvulkan-loader
+        install -D "$folder/lib/libvulkan.so.1" "$folder/alone/libvulkan.so.1"
+        ;;
     actionlint-1) conda_install actionlint ;;
     # Rust with the standard libraries of other platforms.
     cross-rust-1.96) conda_install rust=1.96.0 rust-std-{aarch64-apple-darwin,x86_64-pc-windows-msvc}=1.96.0 ;;
@@ -35,7 +40,7 @@ if [[ ! -e $folder/.complete ]]; then
     echo "fetching $tool into $cache" >&2
     rm -rf "$folder"
     mkdir -p "$cache"
-    install >&2
+    fetch >&2
     touch "$folder/.complete"
 fi
 echo "$folder"
