@@ -7,7 +7,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 features() {
-    for feature in '' cli cuda mpi vis wgpu; do
+    for feature in '' cli cuda cuda-unpinned mpi vis wgpu; do
         cargo clippy --all-targets --no-default-features --features "$feature" -- -D warnings
     done
     (source scripts/env.sh && cargo clippy --all-targets --no-default-features --features torch -- -D warnings)
@@ -106,12 +106,36 @@ stress() (
     binary=$(cargo build --release --bench stress --message-format json-render-diagnostics |
         sed -n 's/.*"executable":"\([^"]*stress[^"]*\)".*/\1/p')
     (ulimit -v 3000000 && "$binary" large)
-    # Not wgpu: under a cap, lavapipe crashes in place of refusing.
     (ulimit -v 3000000 && "$binary" exhaust cpu && "$binary" exhaust cuda)
+    c++ -std=c++17 -shared -fPIC -Wl,-Bsymbolic tests/capped-vulkan.cpp -o "$work/capped.so"
+    echo '{"file_format_version": "1.0.0", "ICD": {"library_path": "./capped.so", "api_version": "1.3.0"}}' >"$work/capped.json"
+    # The caps differ in whether an array or its staging is refused first.
+    for cap in 900 1000 1100 1200; do
+        VULKAN_CAP_MB=$cap VK_DRIVER_FILES=$work/capped.json \
+            REAL_VULKAN_DRIVER=$(scripts/fetch.sh lavapipe-26)/lib/libvulkan_lvp.so "$binary" exhaust wgpu
+    done
     "$binary" soak cpu 10000
     "$binary" soak wgpu 10000
     "$binary" soak cuda 1000
 )
+
+# Each kind of save, over an old file, on a file system of 16 kB that only this check sees.
+full_disk() {
+    cargo build --quiet --release
+    mkdir "$work/disk"
+    unshare --map-root-user --mount bash -euo pipefail -s "${CARGO_TARGET_DIR:-target}/release/ferro3d" "$work/disk" <<'END'
+mount -t tmpfs -o size=16k none "$2"
+for job in convert:obj convert:ply convert:glb convert:stl render:png render:gif render:npy view:html; do
+    old=$2/old.${job#*:}
+    echo old >"$old"
+    [[ $job == convert* ]] && flag= || flag=-o
+    if message=$("$1" "${job%:*}" assets/knot.obj $flag "$old" 2>&1); then exit 1; fi
+    echo "$message"
+    [[ $message == *'No space left on device'* && $(cat "$old") == old && $(ls -A "$2") == "${old##*/}" ]]
+    rm "$old"
+done
+END
+}
 
 # The programs of tests/users, as a crate of their own outside the checkout.
 users() (
@@ -133,7 +157,7 @@ users() (
 
 # The archive is small, and it and a git URL each install a binary that renders outside the checkout.
 package() (
-    cargo package --no-verify
+    cargo package
     archive=$(echo "${CARGO_TARGET_DIR:-target}"/package/ferro3d-*.crate)
     (($(wc -c <"$archive") < 10000000))
     tar -xzf "$archive" -C "$work"
@@ -177,7 +201,7 @@ bundle() {
 }
 
 checks=("$@")
-((${#checks[@]})) || checks=(features bare seeds unknown_nvcc tch_versions examples trimesh fuzz stress users package platforms workflow bundle)
+((${#checks[@]})) || checks=(features bare seeds unknown_nvcc tch_versions examples trimesh fuzz stress full_disk users package platforms workflow bundle)
 for check in "${checks[@]}"; do
     echo "== $check"
     "$check"

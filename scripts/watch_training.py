@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-WARM_STEP, LATE_STEP = 200, 1700
+WARM_STEP, LATE_STEP = 200, 9700
 MOST_GROWTH_KB = 2000
 
 
