@@ -51,6 +51,8 @@ def compile_ptx(nvrtc: ctypes.CDLL, source: Path) -> str:
     ptx = read_text(nvrtc, program, "PTX")
     nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
     ptx = re.sub(r"^\.version .*$", f".version {PTX_ISA}", ptx, count=1, flags=re.MULTILINE)
+    # These comments count calls over the whole process, so they vary with the order of compilation.
+    ptx = re.sub(r" // callseq .*", "", ptx)
     # The stand-in driver tells modules apart by this line.
     return f"// {source.stem}\n{ptx}"
 
