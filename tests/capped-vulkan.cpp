@@ -73,3 +73,8 @@ extern "C" void* vk_icdGetInstanceProcAddr(void* instance, const char* name) {
     const bool is_lookup = found && !std::strcmp(name, "vkGetDeviceProcAddr");
     return is_lookup ? replace(device_function, real_device_function, found) : found;
 }
+
+// A loader that is older than the driver finds the newer extensions through this.
+extern "C" void* vk_icdGetPhysicalDeviceProcAddr(void* instance, const char* name) {
+    return real(vk_icdGetPhysicalDeviceProcAddr, __func__)(instance, name);
+}
