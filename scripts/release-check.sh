@@ -33,6 +33,25 @@ unknown_nvcc() {
     (cd "$work/user" && PATH=$work/bin:$PATH CARGO_TARGET_DIR=$checkout/target/user cargo run --quiet)
 }
 
+# `cuda-unpinned` builds and runs where another crate picks cudarc's API version.
+other_cudarc() (
+    source scripts/env.sh
+    cargo new --quiet --vcs none "$work/beside"
+    cd "$work/beside"
+    cargo add --quiet ferro3d --path "$checkout" --no-default-features --features cuda-unpinned
+    cargo add --quiet cudarc@0.19 --no-default-features --features cuda-12080
+    echo 'fn main() { ferro3d::ico_sphere(1, &"cuda".parse().unwrap()).unwrap().verts_normals_packed().unwrap(); }' >src/main.rs
+    CARGO_TARGET_DIR=$checkout/target/user cargo run --quiet
+)
+
+# From vendored sources, with no network and nothing in Cargo's cache.
+offline() {
+    mkdir "$work/home"
+    cargo vendor --locked "$work/vendor" >"$work/home/config.toml" 2>/dev/null
+    CARGO_HOME=$work/home unshare --map-root-user --net cargo run --quiet --offline --target-dir "$work/offline" \
+        --config profile.dev.opt-level=0 -- render assets/knot.obj -o "$work/offline.png"
+}
+
 # A new crate that is made of the code blocks in docs/tch.md trains, in flat memory.
 train_with() {
     local tch=$1 libtorch=$2 crate=$work/tch-$1
@@ -201,7 +220,7 @@ bundle() {
 }
 
 checks=("$@")
-((${#checks[@]})) || checks=(features bare seeds unknown_nvcc tch_versions examples trimesh fuzz stress full_disk users package platforms workflow bundle)
+((${#checks[@]})) || checks=(features bare seeds unknown_nvcc other_cudarc offline tch_versions examples trimesh fuzz stress full_disk users package platforms workflow bundle)
 for check in "${checks[@]}"; do
     echo "== $check"
     "$check"
