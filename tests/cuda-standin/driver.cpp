@@ -21,7 +21,6 @@ enum Status {
     SUCCESS = 0,
     INVALID_VALUE = 1,
     OUT_OF_MEMORY = 2,
-    NO_DEVICE = 100,
     INVALID_DEVICE = 101,
     INVALID_CONTEXT = 201,
     INVALID_HANDLE = 400,
@@ -95,13 +94,17 @@ Status check_pointers(const standin::Kernel& kernel, void** arguments) {
 
 }  // namespace
 
+static int setting(const char* variable, int otherwise) {
+    const char* chosen = std::getenv(variable);
+    return chosen ? std::atoi(chosen) : otherwise;
+}
+
 extern "C" {
 
-Status cuInit(unsigned) { return std::getenv("STANDIN_NO_DEVICE") ? NO_DEVICE : SUCCESS; }
+int cuInit(unsigned) { return setting("STANDIN_INIT_STATUS", SUCCESS); }
 
 Status cuDriverGetVersion(int* version) {
-    const char* chosen = std::getenv("STANDIN_DRIVER_VERSION");
-    *version = chosen ? std::atoi(chosen) : 11080;
+    *version = setting("STANDIN_DRIVER_VERSION", 11080);
     return SUCCESS;
 }
 
@@ -112,7 +115,8 @@ Status cuDeviceGet(int* device, int ordinal) { return *device = ordinal, ordinal
 Status cuDeviceGetName(char* name, int len, int) { return std::snprintf(name, len, "CUDA stand-in"), SUCCESS; }
 
 Status cuDeviceGetAttribute(int* value, Attribute attribute, int) {
-    *value = attribute == CAPABILITY_MAJOR ? 8 : 0;
+    const int capability = setting("STANDIN_CAPABILITY", 80);
+    *value = attribute == CAPABILITY_MAJOR ? capability / 10 : attribute == CAPABILITY_MINOR ? capability % 10 : 0;
     const bool known = attribute == CAPABILITY_MAJOR || attribute == CAPABILITY_MINOR || attribute == MULTIPROCESSOR_COUNT;
     return known ? SUCCESS : INVALID_VALUE;
 }

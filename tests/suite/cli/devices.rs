@@ -21,12 +21,16 @@ fn a_missing_or_old_cuda_driver_is_explained() -> Outcome {
     };
     match support::device(Backend::Cuda) {
         Some(device) if device.info().is_software => {
-            assert_one_line_error(&attempt("LD_LIBRARY_PATH", "")?, "no NVIDIA driver was found");
-            assert_one_line_error(
-                &attempt("STANDIN_DRIVER_VERSION", "10020")?,
-                "supports CUDA 10.2, which is too old",
-            );
-            assert_one_line_error(&attempt("STANDIN_NO_DEVICE", "1")?, "sees no GPU");
+            for (variable, value, message) in [
+                ("LD_LIBRARY_PATH", "", "no NVIDIA driver was found"),
+                ("STANDIN_DRIVER_VERSION", "10020", "supports CUDA 10.2, which is too old"),
+                ("STANDIN_CAPABILITY", "52", "has compute capability 5.2"),
+                ("STANDIN_INIT_STATUS", "100", "sees no GPU"),
+                ("STANDIN_INIT_STATUS", "803", "did not start (CUDA_ERROR_SYSTEM_DRIVER_MISMATCH)"),
+                ("STANDIN_INIT_STATUS", "34", "did not start (CUDA_ERROR_STUB_LIBRARY)"),
+            ] {
+                assert_one_line_error(&attempt(variable, value)?, message);
+            }
         }
         _ => assert_one_line_error(&attempt("CUDA_VISIBLE_DEVICES", "-1")?, "NVIDIA driver"),
     }
