@@ -165,7 +165,7 @@ on_every_device! {
         let turn = ferro3d::glam::Quat::from_scaled_axis([0.1, 0.4, -0.2].into());
         let want = cameras.transform_points_view(&points)?.to_rows::<f32, 3>()?.into_iter().flat_map(|point| (turn * ferro3d::glam::Vec3::from(point)).to_array());
         assert_close(&turned(&angles)?.transform_points_view(&points)?, &Vec::from_iter(want), 1e-5);
-        check_gradient(&angles, 1e-2, |angles| turned(angles)?.transform_points(&points))?;
+        check_gradient(&angles, 2e-3, |angles| turned(angles)?.transform_points(&points))?;
     }
 
     fn bad_cameras_are_named(device) {
