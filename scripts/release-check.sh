@@ -47,7 +47,7 @@ other_cudarc() (
 # From vendored sources, with no network and nothing in Cargo's cache.
 offline() {
     mkdir "$work/home"
-    cargo vendor --locked "$work/vendor" >"$work/home/config.toml" 2>/dev/null
+    cargo vendor --locked "$work/vendor" >"$work/home/config.toml"
     CARGO_HOME=$work/home unshare --map-root-user --net cargo run --quiet --offline --target-dir "$work/offline" \
         --config profile.dev.opt-level=0 -- render assets/knot.obj -o "$work/offline.png"
 }
