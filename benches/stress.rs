@@ -1,6 +1,6 @@
 //! Checks that take long or need a memory cap. `scripts/release-check.sh stress` runs them under one.
 //!
-//! `cargo bench --bench stress -- large | exhaust DEVICE | soak DEVICE STEPS`
+//! `cargo bench --bench stress -- large | crowd DEVICE | exhaust DEVICE | soak DEVICE STEPS`
 
 use std::error::Error;
 
@@ -16,9 +16,13 @@ fn main() -> Outcome {
     let args = Vec::from_iter(std::env::args().skip(1).filter(|arg| !arg.starts_with("--")));
     match Vec::from_iter(args.iter().map(String::as_str))[..] {
         ["large"] => large(),
+        ["crowd", device] => crowd(&device.parse()?),
         ["exhaust", device] => exhaust(&device.parse()?),
         ["soak", device, steps] => soak(&device.parse()?, steps.parse()?),
-        _ => Err("usage: cargo bench --bench stress -- large | exhaust DEVICE | soak DEVICE STEPS".into()),
+        _ => Err(
+            "usage: cargo bench --bench stress -- large | crowd DEVICE | exhaust DEVICE | soak DEVICE STEPS"
+                .into(),
+        ),
     }
 }
 
@@ -65,6 +69,34 @@ fn large() -> Outcome {
     let weights = rng.normal::<Array>(&[27, 64, 64], cpu)?.tracked();
     let loss = voxels.convolve(&Kernel::cube(3), &weights, None)?.features().square()?.mean()?;
     check("sparse convolution", gradient(loss, &weights)?)
+}
+
+/// A million faces in a few tiles. Launches take equal shares, and their mean must be far from a watchdog's 2 s.
+fn crowd(device: &Device) -> Outcome {
+    const MOST_SECONDS: f64 = 0.5;
+    let (mesh, cameras) = (torus(0.3, 0.9, 409, 1227, device)?, Cameras::orbit(2.7, 40.0, 0.0, device)?);
+    let settings = RasterizationSettings::new(32).with_blur_radius(1e-3).with_faces_per_pixel(50);
+    let rasterize = |mesh: &Meshes| MeshRasterizer::new(settings.clone()).rasterize(mesh, &cameras).map(drop);
+    let silhouette =
+        |mesh: &Meshes| SilhouetteRenderer::new(settings.clone()).render(mesh, &cameras).map(drop);
+    let jobs: [(_, &dyn Fn(&Meshes) -> Result<()>); 2] =
+        [("fragments", &rasterize), ("silhouette", &silhouette)];
+    for (name, job) in jobs {
+        let launches_for = |mesh| {
+            let before = device.activity();
+            job(mesh).and_then(|()| device.synchronize()).map(|()| (device.activity() - before).launches)
+        };
+        let few_faces = ico_sphere(0, device)?;
+        let fixed_launches = launches_for(&few_faces)?;
+        let start = std::time::Instant::now();
+        let shares = launches_for(&mesh)? - fixed_launches + 1;
+        let seconds = start.elapsed().as_secs_f64() / shares as f64;
+        println!("{name}: {shares} launches of {:.0} ms", 1000.0 * seconds);
+        if seconds > MOST_SECONDS {
+            return Err("a launch is too long".into());
+        }
+    }
+    Ok(())
 }
 
 /// Fills a device until it refuses, by kernels and then by uploads. It must say so, and work again once

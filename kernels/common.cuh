@@ -18,7 +18,7 @@ struct Floats {
 
 DEVICE unsigned thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
-// How terms are added, from the top bits of a kernel's flags. shaders/exact_sums.wgsl has the method.
+// How terms are added, from the top bits of a kernel's flags. shaders/formula/add_exactly.wgsl has the method.
 enum Summing { FLOATS, FIND_SCALE, INTEGERS };
 
 // Not inlined, which would double the size of every backward kernel for the sake of a rare mode.

@@ -46,7 +46,7 @@ DEVICE Key greatest_in_warp(Key key) {
 
 KERNEL(GROUP_SIZE) sample_farthest(const float* __restrict__ coordinates, const Element* __restrict__ elements,
                                    const Item* __restrict__ items, const Node* __restrict__ all_nodes,
-                                   const Plan* __restrict__ plans, unsigned* ranks, Key* all_keys, unsigned* all_touched,
+                                   const Plan* __restrict__ plans, unsigned* scratch, Key* all_keys,
                                    unsigned* all_samples, const Params params) {
     __shared__ unsigned touched_count;
     __shared__ Key warp_keys[GROUP_SIZE / WARP_SIZE];
@@ -54,7 +54,8 @@ KERNEL(GROUP_SIZE) sample_farthest(const float* __restrict__ coordinates, const 
     const Plan plan = plans[blockIdx.x];
     const Node* nodes = all_nodes + cloud.first_node;
     Key* keys = all_keys + cloud.first_node;
-    unsigned* touched = all_touched + cloud.first_node;
+    unsigned* ranks = scratch;
+    unsigned* touched = scratch + params.first_touched + cloud.first_node;
     unsigned* samples = all_samples + blockIdx.x * params.width;
     const unsigned lane = threadIdx.x, first_step = params.first;
     const unsigned region_len = min(REGION, cloud.leaves), regions = cloud.leaves / region_len;

@@ -4,6 +4,8 @@
 #include "rasterize/faces.cuh"
 #include "rasterize/items.cuh"
 #include "rasterize/tile.cuh"
+#include "rasterize/limits.cuh"
 
+#include "rasterize/choose.cuh"
 #include "rasterize/haze.cuh"
 #include "rasterize/pulls.cuh"

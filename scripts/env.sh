@@ -6,6 +6,16 @@ ferro3d_add_libraries() {
     [[ :${LD_LIBRARY_PATH:-}: == *":$1:"* ]] || export LD_LIBRARY_PATH=$1${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 }
 
+# Lavapipe behind tests/vulkan-shim.cpp, with which tests imitate other adapters.
+ferro3d_build_vulkan_shim() {
+    local source=$1/tests/vulkan-shim.cpp folder=${CARGO_TARGET_DIR:-$1/target}/vulkan-shim
+    export REAL_VULKAN_DRIVER=$2/lib/libvulkan_lvp.so FERRO3D_VULKAN_SHIM=$folder/shim.json
+    [[ $source -nt $folder/shim.so ]] || return 0
+    mkdir -p "$folder"
+    echo '{"file_format_version": "1.0.0", "ICD": {"library_path": "./shim.so", "api_version": "1.3.0"}}' >"$FERRO3D_VULKAN_SHIM"
+    "${CXX:-c++}" -std=c++17 -shared -fPIC -Wl,-Bsymbolic "$source" -o "$folder/shim.so"
+}
+
 ferro3d_environment() {
     local root folder
     root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -28,11 +38,15 @@ ferro3d_environment() {
         folder=$("$root/scripts/fetch.sh" lavapipe-26) || return
         VK_DRIVER_FILES=$(echo "$folder"/share/vulkan/icd.d/lvp_icd.*.json)
         export VK_DRIVER_FILES
+        ferro3d_build_vulkan_shim "$root" "$folder" || return
         if [[ $(/sbin/ldconfig -p) != *libvulkan.so.1* ]]; then
             folder=$("$root/scripts/fetch.sh" vulkan-loader-1) || return
             ferro3d_add_libraries "$folder/alone"
         fi
     fi
+
+    # A second Vulkan driver, from Debian's chromium-common.
+    export FERRO3D_SWIFTSHADER=${FERRO3D_SWIFTSHADER:-/usr/lib/chromium/vk_swiftshader_icd.json}
 
     if ! nvidia-smi -L >/dev/null 2>&1; then
         folder=${CARGO_TARGET_DIR:-$root/target}/cuda-standin

@@ -27,6 +27,12 @@ fetch() {
         conda_install libvulkan-loader
         install -D "$folder/lib/libvulkan.so.1" "$folder/alone/libvulkan.so.1"
         ;;
+    # Dawn, with Tint inside it, and Microsoft's two shader compilers.
+    webgpu-0.6)
+        mkdir "$folder"
+        tar -xzf "$folder/$(npm pack --silent --pack-destination "$folder" webgpu@0.6)" -C "$folder" --strip-components 1
+        ;;
+    rust-src-*) conda_install "rust-src=${tool#rust-src-}" --no-deps ;;
     actionlint-1) conda_install actionlint ;;
     # Rust with the standard libraries of other platforms.
     cross-rust-1.96) conda_install rust=1.96.0 rust-std-{aarch64-apple-darwin,x86_64-pc-windows-msvc}=1.96.0 ;;

@@ -11,7 +11,7 @@ if [[ ${1:-} == --tch ]]; then
 fi
 archive=$(realpath -m "${1:-target/ferro3d-bundle.tar.gz}")
 cd "$(dirname "$0")/.."
-limit_mb=60
+limit_mb=40
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 bundle=$work/ferro3d-bundle payload=$work/payload
@@ -21,6 +21,7 @@ export CARGO_TARGET_DIR
 source=$work/source
 mkdir -p "$bundle" "$payload/bin" "$source" "$(dirname "$archive")"
 git ls-files -z | xargs -0 cp --parents -t "$source"
+install -D "$(scripts/fetch.sh vulkan-loader-1)/alone/libvulkan.so.1" "$payload/loader/libvulkan.so.1"
 
 flags=()
 if [[ -n $tch ]]; then

@@ -11,6 +11,10 @@ cargo clippy --all-targets --all-features -- -D warnings
 RUSTDOCFLAGS='-D warnings' cargo doc --no-deps --all-features
 python3 scripts/public_api.py --check
 python3 scripts/layers.py
+if git grep -n '^ *#\[test\]' tests/suite; then
+    echo "the suite's harness would never run these; mark them with a macro of tests/suite/harness.rs" >&2
+    exit 1
+fi
 
 mapfile -t python < <(git ls-files '*.py')
 "$linters/bin/ruff" check "${python[@]}"

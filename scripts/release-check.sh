@@ -4,7 +4,10 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 checkout=$PWD
 work=$(mktemp -d)
+target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 trap 'rm -rf "$work"' EXIT
+# shellcheck source=scripts/checks/platforms.sh
+source scripts/checks/platforms.sh
 
 features() {
     for feature in '' cli cuda cuda-unpinned mpi vis wgpu; do
@@ -126,13 +129,11 @@ stress() (
         sed -n 's/.*"executable":"\([^"]*stress[^"]*\)".*/\1/p')
     (ulimit -v 3000000 && "$binary" large)
     (ulimit -v 3000000 && "$binary" exhaust cpu && "$binary" exhaust cuda)
-    c++ -std=c++17 -shared -fPIC -Wl,-Bsymbolic tests/capped-vulkan.cpp -o "$work/capped.so"
-    echo '{"file_format_version": "1.0.0", "ICD": {"library_path": "./capped.so", "api_version": "1.3.0"}}' >"$work/capped.json"
     # The caps differ in whether an array or its staging is refused first.
     for cap in 900 1000 1100 1200; do
-        VULKAN_CAP_MB=$cap VK_DRIVER_FILES=$work/capped.json \
-            REAL_VULKAN_DRIVER=$(scripts/fetch.sh lavapipe-26)/lib/libvulkan_lvp.so "$binary" exhaust wgpu
+        VULKAN_CAP_MB=$cap VK_DRIVER_FILES=$FERRO3D_VULKAN_SHIM "$binary" exhaust wgpu
     done
+    "$binary" crowd wgpu
     "$binary" soak cpu 10000
     "$binary" soak wgpu 10000
     "$binary" soak cuda 1000
@@ -215,12 +216,20 @@ bundle() {
         source scripts/env.sh
         export FERRO3D_REQUIRE=cuda,wgpu OUT=$work/report
         "$work/ferro3d-bundle/run.sh" --trial
-        "$work/ferro3d-bundle/run.sh" --tests
+        "$work/ferro3d-bundle/run.sh" --tests textures
+        grep -q '| suite-wgpu | passed' "$OUT/tests.md"
+        # A process that crashes, or runs out of time, fails its own stage and no other.
+        # shellcheck disable=SC2016
+        if "$work/ferro3d-bundle/run.sh" --tests recorded_cases::c -- sh -c '[ "$FERRO3D_ONLY" != cuda ] || kill -SEGV $$; "$@"' sh; then exit 1; fi
+        grep -q '| reference-cuda | FAILED with status 139' "$OUT/tests.md"
+        grep -q '| reference-cpu | passed' "$OUT/tests.md"
+        if "$work/ferro3d-bundle/run.sh" --seconds 3 --tests sizes; then exit 1; fi
+        grep -q 'out of time' "$OUT/tests.md"
     )
 }
 
 checks=("$@")
-((${#checks[@]})) || checks=(features bare seeds unknown_nvcc other_cudarc offline tch_versions examples trimesh fuzz stress full_disk users package platforms workflow bundle)
+((${#checks[@]})) || checks=(features bare seeds unknown_nvcc other_cudarc offline tch_versions examples trimesh fuzz stress full_disk users package platforms shaders swiftshader windows arm workflow bundle)
 for check in "${checks[@]}"; do
     echo "== $check"
     "$check"

@@ -6,39 +6,76 @@ cd "$(dirname "$0")/.."
 # shellcheck source=scripts/env.sh
 source scripts/env.sh
 
-log=$(mktemp)
-trap 'rm -f "$log"' EXIT
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+log=$work/reference.log
 features=torch
 ! command -v mpicc >/dev/null || features=torch,mpi
 cargo_test() { cargo test --features "$features" "$@"; }
+# usage: again BACKENDS [FLAGS...]. It runs the device tests and the reference cases of those back ends.
+again() {
+    local backend
+    for backend in ${1//,/ }; do
+        cargo_test --quiet --test suite -- "${@:2}" "::$backend"
+    done
+    FERRO3D_ONLY=$1 cargo_test --quiet --test reference
+}
+has_run() { grep -q "^PASS .* $1\$" "$log"; }
 
-cargo_test --lib --test suite
+# Every shader that a test compiles is saved here, to be judged at the end.
+export FERRO3D_SHADERS=$work/shaders
+mkdir "$FERRO3D_SHADERS"
+
+cargo_test --test suite
 cargo_test --test reference -- --nocapture | tee "$log" | grep -v '^PASS'
 cargo_test --doc
 
-echo "again, as a GPU with no optional feature, and with CUDA threads in the opposite order"
-FERRO3D_WGPU_BASELINE=1 STANDIN_REVERSE=1 cargo_test --quiet --test suite --test reference -- \
-    --skip cli:: --skip 4096 --skip million ::wgpu ::cuda recorded_cases
+echo "again, as a GPU with no optional feature, with trees for every search, and with CUDA threads in the opposite order"
+FERRO3D_WGPU_BASELINE=1 FERRO3D_TREES=1 STANDIN_REVERSE=1 again wgpu,cuda --skip 4096 --skip million --skip sizes::
 
+echo "again, with tiny bindings and launches, so that all work is split"
+FERRO3D_WGPU_WINDOW=4096 FERRO3D_LAUNCH_OPERATIONS=4000000 FERRO3D_TREES=1 FERRO3D_ONLY=wgpu,cuda cargo_test --quiet --test reference
+
+echo "again, with formulas interpreted, as on Arm"
+FERRO3D_INTERPRET=1 again cpu
+
+if [[ -f ${FERRO3D_SWIFTSHADER:-} ]]; then
+    echo "again, on SwiftShader"
+    VK_DRIVER_FILES=$FERRO3D_SWIFTSHADER FERRO3D_ONLY=wgpu FERRO3D_REQUIRE=wgpu cargo_test --quiet --test reference -- --nocapture |
+        sed -E 's/^(PASS .*|DEVICE) wgpu/\1 swiftshader/' | tee -a "$log" | grep -v '^PASS'
+fi
+
+# The library's own tests that need a device are ignored unless they are asked for.
+cargo_test --lib
+for backend in wgpu cuda; do
+    ! has_run $backend || cargo_test --quiet --lib -- --ignored "device::$backend"
+done
+
+judges='NOT RUN: it needs micromamba'
+if command -v micromamba >/dev/null; then
+    python3 scripts/judge_shaders.py "$FERRO3D_SHADERS" spirv-val
+    judges=passed
+fi
 if [[ -n ${FERRO3D_CUDA_TOOLS:-} ]]; then
     python3 scripts/ptx.py --check
 fi
 
 echo
 missing=0
-for backend in cpu wgpu cuda torch torch-cuda; do
-    cases=$(grep -c "^PASS .* $backend\$" "$log" || true)
-    if ((cases > 0)); then
-        printf '%-11s ran %s reference cases%s\n' "$backend" "$cases" "$(sed -n "s/^DEVICE $backend: / on /p" "$log")"
+for backend in cpu wgpu swiftshader cuda torch torch-cuda; do
+    if has_run $backend; then
+        printf '%-12s ran %s reference cases%s\n' $backend "$(grep -c "^PASS .* $backend\$" "$log")" "$(sed -n "s/^DEVICE $backend: / on /p" "$log")"
     else
-        printf '%-11s NOT RUN%s\n' "$backend" "$(sed -n "s/^NOT RUN $backend//p" "$log")"
+        printf '%-12s NOT RUN%s\n' $backend "$(sed -n "s/^NOT RUN $backend:/:/p" "$log")"
         [[ ,${FERRO3D_REQUIRE:-}, != *",$backend,"* ]] || missing=1
     fi
 done
 if [[ $features == *mpi ]]; then
-    echo "mpi         ran two ranks on this machine"
+    echo "mpi          ran two ranks on this machine"
 else
-    echo "mpi         NOT RUN: Open MPI is not installed"
+    echo "mpi          NOT RUN: Open MPI is not installed"
 fi
+echo "spirv-val    $judges"
+[[ $judges == passed || ,${FERRO3D_REQUIRE:-}, != *,spirv-val,* ]] || missing=1
 echo "public models: ${FERRO3D_MODELS:-NOT RUN, as FERRO3D_MODELS is not set}"
 exit $missing

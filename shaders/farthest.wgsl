@@ -7,16 +7,15 @@
 const REGION = 32u;
 const TEAM = 16u;
 
-@group(0) @binding(0) var<storage, read> coordinates: array<f32>;
 @group(0) @binding(1) var<storage, read> elements: array<Element>;
 @group(0) @binding(2) var<storage, read> items: array<Item>;
 @group(0) @binding(3) var<storage, read> nodes: array<Node>;
 // For each cloud, its number of samples and its first.
 @group(0) @binding(4) var<storage, read> plans: array<vec2<u32>>;
-@group(0) @binding(5) var<storage, read_write> ranks: array<u32>;
+// The rank of each item and, from `first_touched` on, the regions of each cloud that a step touches.
+@group(0) @binding(5) var<storage, read_write> scratch: array<u32>;
 @group(0) @binding(6) var<storage, read_write> keys: array<vec2<u32>>;
-@group(0) @binding(7) var<storage, read_write> touched: array<u32>;
-@group(0) @binding(8) var<storage, read_write> samples: array<u32>;
+@group(0) @binding(7) var<storage, read_write> samples: array<u32>;
 
 var<workgroup> touched_count: atomic<u32>;
 var<workgroup> thread_keys: array<vec2<u32>, GROUP_SIZE>;
@@ -41,10 +40,61 @@ fn update_leaf(cloud: Element, leaf: u32, sample: u32, is_first: bool) -> vec2<u
             let gap = coordinates[index * dims + axis] - coordinates[sample * dims + axis];
             distance += gap * gap;
         }
-        let before = select(ranks[cloud.first_item + place], NONE, is_first);
+        let before = select(scratch[cloud.first_item + place], NONE, is_first);
         let rank = select(min(before, bitcast<u32>(distance) + 1u), 0u, index == sample);
-        ranks[cloud.first_item + place] = rank;
+        scratch[cloud.first_item + place] = rank;
         best = greater(best, vec2(rank, ~index));
+    }
+    return best;
+}
+
+// What the threads of a workgroup know about one step.
+struct Step {
+    cloud: Element,
+    region_len: u32,
+    regions: u32,
+    first_touched: u32,
+    sample: u32,
+    position: vec3<f32>,
+    is_first: bool,
+}
+
+// Lists the regions that the new sample affects, and gives the greatest key among this thread's others.
+fn list_regions(step: Step, lane: u32) -> vec2<u32> {
+    var best = vec2(0u);
+    for (var region = lane; region < step.regions; region += GROUP_SIZE) {
+        let node = step.cloud.first_node + step.regions + region;
+        if step.is_first || is_affected(node, step.sample, step.position) {
+            scratch[step.first_touched + atomicAdd(&touched_count, 1u)] = region;
+        } else {
+            best = greater(best, keys[node]);
+        }
+    }
+    return best;
+}
+
+fn update_leaves(step: Step, touched: u32, lane: u32) {
+    for (var at = lane; at < touched * step.region_len; at += GROUP_SIZE) {
+        let leaf = scratch[step.first_touched + at / step.region_len] * step.region_len + at % step.region_len;
+        let node = step.cloud.first_node + step.cloud.leaves + leaf;
+        if step.is_first || is_affected(node, step.sample, step.position) {
+            keys[node] = update_leaf(step.cloud, leaf, step.sample, step.is_first);
+        }
+    }
+}
+
+// It gives the greatest key among this thread's regions.
+fn update_regions(step: Step, touched: u32, lane: u32) -> vec2<u32> {
+    var best = vec2(0u);
+    for (var at = lane; at < touched; at += GROUP_SIZE) {
+        let region = scratch[step.first_touched + at];
+        let first_leaf = step.cloud.first_node + step.cloud.leaves + region * step.region_len;
+        var key = vec2(0u);
+        for (var leaf = 0u; leaf < step.region_len; leaf++) {
+            key = greater(key, keys[first_leaf + leaf]);
+        }
+        keys[step.cloud.first_node + step.regions + region] = key;
+        best = greater(best, key);
     }
     return best;
 }
@@ -52,6 +102,23 @@ fn update_leaf(cloud: Element, leaf: u32, sample: u32, is_first: bool) -> vec2<u
 fn barrier() {
     storageBarrier();
     workgroupBarrier();
+}
+
+fn greatest_in_group(key: vec2<u32>, lane: u32) -> vec2<u32> {
+    var best = key;
+    thread_keys[lane] = best;
+    barrier();
+    if lane < GROUP_SIZE / TEAM {
+        for (var member = 0u; member < TEAM; member++) {
+            best = greater(best, thread_keys[member * (GROUP_SIZE / TEAM) + lane]);
+        }
+        team_keys[lane] = best;
+    }
+    barrier();
+    for (var team = 0u; team < GROUP_SIZE / TEAM; team++) {
+        best = greater(best, team_keys[team]);
+    }
+    return best;
 }
 
 @compute @workgroup_size(GROUP_SIZE)
@@ -63,74 +130,36 @@ fn sample_farthest(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invoc
     let cloud = elements[element];
     let plan = plans[element];
     let region_len = min(REGION, cloud.leaves);
-    let regions = cloud.leaves / region_len;
+    let first_touched = u32(params.first_touched) + cloud.first_node;
     let row = element * u32(params.width);
     let first_step = u32(params.first);
     var sample = cloud.first_item + plan.y;
     if first_step > 0u {
         sample = samples[row + first_step];
     } else {
-        for (var step = lane; step < u32(params.width); step += GROUP_SIZE) {
-            samples[row + step] = select(NONE, sample, step == 0u && plan.x > 0u);
+        for (var place = lane; place < u32(params.width); place += GROUP_SIZE) {
+            samples[row + place] = select(NONE, sample, place == 0u && plan.x > 0u);
         }
     }
 
-    for (var step = first_step; step + 1u < plan.x && step < first_step + u32(params.steps); step++) {
-        var position = vec3(0.0);
-        for (var axis = 0; axis < min(params.dims, 3); axis++) {
-            position[axis] = coordinates[i32(sample) * params.dims + axis];
-        }
+    // If threads branched on the loop's own counter, FXC would take its barriers for divergent ones.
+    var is_first = first_step == 0u;
+    let end = min(plan.x, first_step + u32(params.steps) + 1u);
+    for (var next = first_step + 1u; next < end; next++) {
+        let step = Step(cloud, region_len, cloud.leaves / region_len, first_touched, sample, point_at(sample), is_first);
+        is_first = false;
         if lane == 0u {
             atomicStore(&touched_count, 0u);
         }
         barrier();
-
-        var best = vec2(0u);
-        for (var region = lane; region < regions; region += GROUP_SIZE) {
-            let node = cloud.first_node + regions + region;
-            if step == 0u || is_affected(node, sample, position) {
-                touched[cloud.first_node + atomicAdd(&touched_count, 1u)] = region;
-            } else {
-                best = greater(best, keys[node]);
-            }
-        }
+        let untouched_best = list_regions(step, lane);
         barrier();
-
-        let count = atomicLoad(&touched_count);
-        for (var at = lane; at < count * region_len; at += GROUP_SIZE) {
-            let leaf = touched[cloud.first_node + at / region_len] * region_len + at % region_len;
-            let node = cloud.first_node + cloud.leaves + leaf;
-            if step == 0u || is_affected(node, sample, position) {
-                keys[node] = update_leaf(cloud, leaf, sample, step == 0u);
-            }
-        }
+        let touched = atomicLoad(&touched_count);
+        update_leaves(step, touched, lane);
         barrier();
-
-        for (var at = lane; at < count; at += GROUP_SIZE) {
-            let region = touched[cloud.first_node + at];
-            var key = vec2(0u);
-            for (var leaf = region * region_len; leaf < (region + 1u) * region_len; leaf++) {
-                key = greater(key, keys[cloud.first_node + cloud.leaves + leaf]);
-            }
-            keys[cloud.first_node + regions + region] = key;
-            best = greater(best, key);
-        }
-        thread_keys[lane] = best;
-        barrier();
-
-        if lane < GROUP_SIZE / TEAM {
-            for (var member = lane; member < GROUP_SIZE; member += GROUP_SIZE / TEAM) {
-                best = greater(best, thread_keys[member]);
-            }
-            team_keys[lane] = best;
-        }
-        barrier();
-        for (var team = 0u; team < GROUP_SIZE / TEAM; team++) {
-            best = greater(best, team_keys[team]);
-        }
-        sample = ~best.y;
+        sample = ~greatest_in_group(greater(untouched_best, update_regions(step, touched, lane)), lane).y;
         if lane == 0u {
-            samples[row + step + 1u] = sample;
+            samples[row + next] = sample;
         }
     }
 }

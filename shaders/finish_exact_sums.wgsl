@@ -1,4 +1,4 @@
-// Turns the sums of exact_sums.wgsl into floats. One with a term that is not finite becomes NaN.
+// Turns the sums of formula/add_exactly.wgsl into floats. One with a term that is not finite becomes NaN.
 
 @group(0) @binding(0) var<storage, read> sums: array<i32>;
 @group(0) @binding(1) var<storage, read_write> totals: array<u32>;

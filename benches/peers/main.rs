@@ -34,6 +34,9 @@ struct Args {
     /// [default: every hardware device]
     #[arg(long)]
     device: Vec<Device>,
+    /// Opens only the devices of this back end: cpu, wgpu or cuda.
+    #[arg(long, conflicts_with = "device", value_parser = ["cpu", "wgpu", "cuda"])]
+    backend: Option<String>,
     /// Times only this contender, such as `ferro3d-cpu`.
     #[arg(long)]
     only: Option<String>,
@@ -90,7 +93,7 @@ fn main() -> Outcome<ExitCode> {
 
 fn contenders(args: &Args) -> Outcome<Vec<Contender>> {
     let mut contenders = Vec::new();
-    for device in if args.device.is_empty() { all_devices(args.trial) } else { args.device.clone() } {
+    for device in if args.device.is_empty() { all_devices(args) } else { args.device.clone() } {
         let place = device.to_string().trim_end_matches(":0").to_owned();
         let mut enter = |name, device: &Device, workloads| {
             contenders.push(Contender { name, device: device.clone(), workloads });
@@ -111,11 +114,12 @@ fn contenders(args: &Args) -> Outcome<Vec<Contender>> {
     Ok(contenders)
 }
 
-fn all_devices(with_software: bool) -> Vec<Device> {
-    let opened = [Backend::Cuda, Backend::Wgpu, Backend::Cpu].into_iter().flat_map(Device::all);
+fn all_devices(args: &Args) -> Vec<Device> {
+    let is_chosen = |backend: &Backend| args.backend.as_ref().is_none_or(|name| *name == backend.to_string());
+    let opened = [Backend::Cuda, Backend::Wgpu, Backend::Cpu].into_iter().filter(is_chosen).flat_map(Device::all);
     let usable = opened.filter_map(|opened| {
         match opened {
-            Ok(device) if with_software || !device.info().is_software => return Some(device),
+            Ok(device) if args.trial || !device.info().is_software => return Some(device),
             Ok(device) => eprintln!("not run: {device} is software ({})", device.info().adapter),
             Err(error) => eprintln!("not run: {error}"),
         }

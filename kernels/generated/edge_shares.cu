@@ -183,7 +183,7 @@ KERNEL(64) edge_shares(
     const float v159 = v158 + v95;
     const float v160 = fabsf(v159);
     const float v161 = v157 + v160;
-    const bool v163 = v161 < 3.4028235e38f;
+    const bool v163 = v161 < 3.4028234663852886e38f;
     const bool v164 = v146 < 0.0f;
     const bool v165 = !v14;
     const bool v166 = 0.0f < v146;
@@ -292,7 +292,7 @@ KERNEL(64) edge_shares(
     const float v412 = v411 + v349;
     const float v413 = fabsf(v412);
     const float v414 = v410 + v413;
-    const bool v415 = v414 < 3.4028235e38f;
+    const bool v415 = v414 < 3.4028234663852886e38f;
     const bool v416 = v400 < 0.0f;
     const bool v417 = 0.0f < v400;
     const bool v418 = v165 & v417;
@@ -750,7 +750,7 @@ KERNEL(64) edge_shares_backward(
     const float v159 = v158 + v95;
     const float v160 = fabsf(v159);
     const float v161 = v157 + v160;
-    const bool v163 = v161 < 3.4028235e38f;
+    const bool v163 = v161 < 3.4028234663852886e38f;
     const bool v164 = v146 < 0.0f;
     const bool v165 = !v14;
     const bool v166 = 0.0f < v146;
@@ -859,7 +859,7 @@ KERNEL(64) edge_shares_backward(
     const float v412 = v411 + v349;
     const float v413 = fabsf(v412);
     const float v414 = v410 + v413;
-    const bool v415 = v414 < 3.4028235e38f;
+    const bool v415 = v414 < 3.4028234663852886e38f;
     const bool v416 = v400 < 0.0f;
     const bool v417 = 0.0f < v400;
     const bool v418 = v165 & v417;

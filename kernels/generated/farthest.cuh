@@ -8,4 +8,5 @@ struct Params {
     int dims;
     int width;
     int steps;
+    int first_touched;
 };

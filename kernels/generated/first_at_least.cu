@@ -9,6 +9,7 @@ struct Params {
     int last_of_sorted;
     int len;
     int width;
+    int offset;
 };
 
 KERNEL(256) first_at_least(
@@ -365,5 +366,7 @@ KERNEL(256) first_at_least(
     const bool v375 = v374 < v2;
     const bool v376 = v369 & v375;
     const int v377 = v376 ? v367 : v366;
-    if (live && places) { places[item] = v377; }
+    const int v378 = params.offset;
+    const int v379 = v377 + v378;
+    if (live && places) { places[item] = v379; }
 }

@@ -157,7 +157,7 @@ KERNEL(256) mesh_fragments(
     const float v125 = v124 + v59;
     const float v126 = fabsf(v125);
     const float v127 = v123 + v126;
-    const bool v129 = v127 < 3.4028235e38f;
+    const bool v129 = v127 < 3.4028234663852886e38f;
     const bool v130 = v112 < 0.0f;
     const bool v131 = !v3;
     const bool v132 = 0.0f < v112;
@@ -624,7 +624,7 @@ KERNEL(64) mesh_fragments_backward(
     const float v125 = v124 + v59;
     const float v126 = fabsf(v125);
     const float v127 = v123 + v126;
-    const bool v129 = v127 < 3.4028235e38f;
+    const bool v129 = v127 < 3.4028234663852886e38f;
     const bool v130 = v112 < 0.0f;
     const bool v131 = !v3;
     const bool v132 = 0.0f < v112;

@@ -179,7 +179,7 @@ KERNEL(256) mip_levels(
     const float v151 = v150 + v85;
     const float v152 = fabsf(v151);
     const float v153 = v149 + v152;
-    const bool v155 = v153 < 3.4028235e38f;
+    const bool v155 = v153 < 3.4028234663852886e38f;
     const bool v156 = v138 < 0.0f;
     const bool v157 = !v3;
     const bool v158 = 0.0f < v138;
@@ -504,7 +504,7 @@ KERNEL(64) mip_levels_backward(
     const float v151 = v150 + v85;
     const float v152 = fabsf(v151);
     const float v153 = v149 + v152;
-    const bool v155 = v153 < 3.4028235e38f;
+    const bool v155 = v153 < 3.4028234663852886e38f;
     const bool v156 = v138 < 0.0f;
     const bool v157 = !v3;
     const bool v158 = 0.0f < v138;

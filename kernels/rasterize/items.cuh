@@ -43,7 +43,7 @@ DEVICE Item load_item(const Source& source, int index, const Params& params) {
         item.id = params.first_item + index;
         item.image = element_of_shape(source, item.id, params) - params.first_image;
     }
-    const int first_vertex = (params.first_image + item.image) * params.vertex_stride;
+    const int first_vertex = (params.first_image + item.image) * params.vertex_stride - params.skipped_vertices;
     item.shape = load_shape(source.verts, source.corners, item.id, first_vertex, params);
     const Floats<4> bounds = shape_bounds(item.shape, params);
     item.first = {int(bounds[0]), max(int(bounds[1]) - params.first_row, 0)};

@@ -1,5 +1,5 @@
 // Each pixel keeps its nearest shapes in a sorted list. The lists are interleaved, so that threads
-// read neighbours.
+// read neighbours. After its last layer, a list has an entry that keeps its length between shares.
 
 // Inserts into the `len` keys of `list`, and returns their new number.
 DEVICE int insert(Key* list, int len, Key key, int layers) {
@@ -18,13 +18,18 @@ KERNEL(TILE_PIXELS) draw_tiles(SOURCE_ARGUMENTS, const unsigned* __restrict__ li
                                Key* __restrict__ keys, unsigned* __restrict__ nearest, const Params params) {
     __shared__ Item batch[BATCH];
     const Cell pixel = tile_pixel(params);
-    Key* list = keys + size_t(blockIdx.x) * params.layers * TILE_PIXELS + threadIdx.x;
-    int len = 0;
+    Key* list = keys + size_t(blockIdx.x) * (params.layers + 1) * TILE_PIXELS + threadIdx.x;
+    Key& kept_len = list[size_t(params.layers) * TILE_PIXELS];
+    int len = params.share > 0 ? int(kept_len) : 0;
     for_each_item({{verts, corners, shape_starts}, lists, entries, batch}, pixel, params, [&](const Item& item) {
         const float depth = shape_depth(item.shape, pixel_in_image(pixel, params), params)[0];
         if (depth >= 0.0f) len = insert(list, len, depth_key(depth, item.id), params.layers);
     });
 
+    if (!is_last_share(params)) {
+        kept_len = len;
+        return;
+    }
     const int place = tile_place(pixel, params);
     if (place < 0) return;
     for (int layer = 0; layer < params.layers; layer++) {

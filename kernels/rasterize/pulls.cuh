@@ -1,16 +1,19 @@
 // Sums the gradient of each item's outline over its pixels. `slices` blocks of one warp share an item,
-// and each adds to a row of its own.
+// and each adds to a row of its own. A launch takes every `item_step`th item from `phase` on, and a share
+// of its pixels.
 
 constexpr int OUTLINE = 8;
 
 KERNEL(WARP_SIZE) sum_pulls(SOURCE_ARGUMENTS, const float* __restrict__ weights, const float* __restrict__ last_depths,
                             const int* __restrict__ last_faces, float* __restrict__ pulls, const Params params) {
-    const int row = blockIdx.x, lane = threadIdx.x;
-    const Item item = load_item({verts, corners, shape_starts}, row / params.slices, params);
+    const int index = blockIdx.x / params.slices * params.item_step + params.phase;
+    const int slice = blockIdx.x % params.slices, row = index * params.slices + slice, lane = threadIdx.x;
+    const Item item = load_item({verts, corners, shape_starts}, index, params);
     const Cell size = {max(item.last.x - item.first.x + 1, 0), max(item.last.y - item.first.y + 1, 0)};
     Floats<OUTLINE> sums = {};
+    const int first = (params.share * params.slices + slice) * WARP_SIZE + lane;
 #pragma unroll 1
-    for (int at = row % params.slices * WARP_SIZE + lane; at < size.x * size.y; at += params.slices * WARP_SIZE) {
+    for (int at = first; at < size.x * size.y; at += params.shares * params.slices * WARP_SIZE) {
         const Cell pixel = {item.first.x + at % size.x, item.first.y + at / size.x};
         const int place = params.first_word + place_of(item.image, pixel, params);
         const float weight = weights[place];

@@ -25,12 +25,20 @@ DEVICE int tile_place(Cell pixel, const Params& params) {
     return pixel.x < params.width && pixel.y < params.rows ? place_of(image, pixel, params) : -1;
 }
 
-// Calls `visit(item)` for each item that may touch this thread's pixel. Every thread must call it.
+DEVICE unsigned tile_len(const unsigned* lists) { return lists[2 * blockIdx.x]; }
+
+DEVICE bool is_last_share(const Params& params) { return params.share + 1 == params.shares; }
+
+// Calls `visit(item)` for each item in this launch's share that may touch this thread's pixel. Every
+// thread must call it.
 template <class Visit>
 DEVICE void for_each_item(const Tile& tile, Cell pixel, const Params& params, Visit visit) {
     // Filling moved the cursor to the end of the tile's entries.
-    const int end = tile.lists[2 * blockIdx.x + 1], lane = threadIdx.x;
-    for (int start = end - tile.lists[2 * blockIdx.x]; start < end; start += BATCH) {
+    const unsigned list_end = tile.lists[2 * blockIdx.x + 1], len = tile_len(tile.lists);
+    const unsigned share_len = (len + params.shares - 1) / params.shares;
+    const unsigned first = min(list_end - len + params.share * share_len, list_end);
+    const int end = min(first + share_len, list_end), lane = threadIdx.x;
+    for (int start = first; start < end; start += BATCH) {
         const int size = min(BATCH, end - start);
         __syncthreads();
         if (lane < size) tile.batch[lane] = load_item(tile.source, tile.entries[start + lane], params);

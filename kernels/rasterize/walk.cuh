@@ -48,13 +48,14 @@ DEVICE void walk_blocks(const Source& source, int index, int slice, int slices, 
     }
 }
 
+// The queued items are dealt out among the launches' shares.
 template <class Visitor>
 DEVICE void walk_queued(const Source& source, const int* queue, const Visitor& visitor, const Params& params) {
     const int group = blockIdx.x, groups = gridDim.x, medium = queue[0], large = queue[1];
-    for (int place = group; place < medium; place += groups) {
+    for (int place = group * params.shares + params.share; place < medium; place += groups * params.shares) {
         walk_blocks(source, queue[2 + place], 0, 1, visitor, params);
     }
-    for (int place = group / SLICES; place < large; place += groups / SLICES) {
+    for (int place = group / SLICES * params.shares + params.share; place < large; place += groups / SLICES * params.shares) {
         walk_blocks(source, queue[1 + params.items - place], group % SLICES, SLICES, visitor, params);
     }
 }

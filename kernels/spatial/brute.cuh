@@ -9,15 +9,19 @@ KERNEL(64) compare_all(SEARCH_ARGUMENTS, const float* __restrict__ queries, cons
     __shared__ float staged[SLICE][TILE];
     const unsigned lane = threadIdx.x, place = params.first / blockDim.x + blockIdx.x, dims = params.dims;
     const int element = place / params.groups_per_element;
-    const Element ours = query_elements[element], theirs = target_elements[min(element, params.target_elements - 1)];
+    const Element ours = elements[element], theirs = targets_of(elements, element, params);
     const unsigned first_query = place % params.groups_per_element * blockDim.x;
-    if (first_query >= ours.items) return;
+    const int rows_before = int(ours.first_item + first_query) - params.first_row;
+    if (first_query >= ours.items || rows_before >= params.rows || rows_before + int(blockDim.x) <= 0) return;
     // Spare threads repeat the last query, since all must reach the barriers.
     const unsigned row = ours.first_item + min(first_query + lane, ours.items - 1);
+    const bool is_real = first_query + lane < ours.items && has_results(row, params);
+    Best best = no_best(scratch, params);
+    if (is_real && params.first_step > 0) read_best(best, row, indices, distances, params);
 
-    Best best = {lists + thread_index()};
-    for (unsigned first = 0; first < theirs.items; first += TILE) {
-        const unsigned len = min(TILE, theirs.items - first);
+    const unsigned end = min(theirs.items, unsigned(params.first_step + params.steps));
+    for (unsigned first = params.first_step; first < end; first += TILE) {
+        const unsigned len = min(TILE, end - first);
         float sums[TILE] = {};
         for (unsigned first_axis = 0; first_axis < dims; first_axis += SLICE) {
             const unsigned axes = min(SLICE, dims - first_axis);
@@ -41,5 +45,5 @@ KERNEL(64) compare_all(SEARCH_ARGUMENTS, const float* __restrict__ queries, cons
             if (at < len) offer(best, key_of(sums[at], theirs.first_item + first + at, params), params);
         }
     }
-    if (first_query + lane < ours.items) write_best(best, row, indices, distances, params);
+    if (is_real) write_best(best, row, indices, distances, params);
 }

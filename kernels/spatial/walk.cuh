@@ -1,5 +1,6 @@
 // One thread per query, in Z-order, walks the targets' tree nearer child first. In place of a stack,
-// `trail` has a bit for each level whose farther child is still to be visited.
+// `trail` has a bit for each level whose farther child is still to be visited. A walk that is
+// stopped keeps its node and its trail for the next launch, and node 0 is the end.
 
 DEVICE float distance_to_face(Point point, const float* verts, const unsigned* corners, unsigned face, const Params& params) {
     const Point a = corner_at(verts, corners, face, 0), b = corner_at(verts, corners, face, 1);
@@ -22,14 +23,24 @@ DEVICE Key box_key(Point low, Point high, const Node node, const Params& params)
     return node.least_index == NONE ? ~Key(0) : key_of(norm(gap_to_box(low, high, node), params), node.least_index, params);
 }
 
+// `verts` is followed by the corners of the faces, from `first_corner` on.
 KERNEL(64) walk_tree(SEARCH_ARGUMENTS, const Item* __restrict__ queries, const Item* __restrict__ targets,
-                     const Node* __restrict__ all_nodes, const float* __restrict__ verts,
-                     const unsigned* __restrict__ corners, const Params params) {
+                     const Node* __restrict__ all_nodes, const float* __restrict__ verts, const Params params) {
     const unsigned thread = thread_index();
     if (thread >= unsigned(params.count)) return;
     const Item query = queries[params.first + thread];
-    const int element = element_at<&Element::first_item>(query_elements, params.elements, params.first + thread);
-    const Element tree = target_elements[min(element, params.target_elements - 1)];
+    if (!has_results(query.index, params)) return;
+    unsigned node = 1, trail = 0;
+    Best best = no_best(scratch, params);
+    if (params.first_step > 0) {
+        node = unsigned(scratch[1 + thread]);
+        trail = scratch[1 + thread] >> 32;
+        if (node == 0) return;
+        read_best(best, query.index, indices, distances, params);
+    }
+    const int element = element_at<&Element::first_item>(elements, params.elements, params.first + thread);
+    const Element tree = targets_of(elements, element, params);
+    const unsigned* corners = reinterpret_cast<const unsigned*>(verts) + params.first_corner;
     const Node* nodes = all_nodes + tree.first_node;
     Point low = query.position, high = query.position;
     for (int corner = 0; corner < 3 * params.query_faces; corner++) {
@@ -37,8 +48,7 @@ KERNEL(64) walk_tree(SEARCH_ARGUMENTS, const Item* __restrict__ queries, const I
         high = greatest(high, corner_at(verts, corners, query.index, corner));
     }
 
-    Best best = {lists + thread};
-    for (unsigned node = 1, trail = 0;;) {
+    for (int step = 0; node != 0 && step < params.steps; step++) {
         // Threads descend together, and then scan their leaves together.
         bool is_wanted = box_key(low, high, nodes[node], params) < best.worst;
         while (is_wanted && node < tree.leaves) {
@@ -62,10 +72,11 @@ KERNEL(64) walk_tree(SEARCH_ARGUMENTS, const Item* __restrict__ queries, const I
                 offer(best, key_of(distance_between(query, item, verts, corners, params), item.index, params), params);
             }
         }
-        if (trail == 0) break;
-        const int levels = __ffs(trail) - 1;
-        node = (node >> levels) ^ 1;
+        const int levels = __ffs(trail | 0x80000000u) - 1;
+        node = trail == 0 ? 0 : (node >> levels) ^ 1;
         trail = (trail >> levels) ^ 1;
     }
+    scratch[1 + thread] = make_key(trail, node);
+    if (node != 0) scratch[0] = params.first_step + params.steps;
     write_best(best, query.index, indices, distances, params);
 }

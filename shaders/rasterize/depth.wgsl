@@ -4,7 +4,7 @@
 const CELL = 1;
 
 fn visit(index: i32, item: Item, pixel: vec2<i32>) {
-    let depth = sharp_depth(item.shape, pixel_in_image(pixel))[0];
+    let depth = sharp_depth(item.shape.values, pixel_in_image(pixel))[0];
     if depth >= 0.0 {
         keep_greatest(place_of(item.image, pixel), ~bitcast<u32>(depth), ~u32(item.id));
     }

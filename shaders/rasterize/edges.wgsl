@@ -10,16 +10,18 @@ const CROSSING = 0x7fffffff;
 @group(0) @binding(5) var<storage, read> neighbors: array<i32>;
 @group(0) @binding(6) var<storage, read_write> edges: array<i32>;
 
-fn column_and_row(place: i32) -> array<f32, 2> {
-    return array(f32(place % params.width), f32(place / params.width % params.rows));
+struct Pixel {
+    // Its place in `shown` and `depths`.
+    place: i32,
+    column: f32,
+    row: f32,
 }
 
-fn follow(start: i32, end: i32) -> i32 {
-    let first_vertex = start / (params.width * params.rows) * params.vertex_stride;
-    var id = shown[start];
-    var face = load_shape(id, first_vertex);
+fn follow(start: Pixel, end: Pixel, first_vertex: i32) -> i32 {
+    var id = shown[start.place];
+    var face = load_shape(id, first_vertex).values;
     for (var step = 0; step < params.max_steps; step++) {
-        let corner = i32(face_exit(face, column_and_row(start), column_and_row(end))[0]);
+        let corner = i32(face_exit(face, array(start.column, start.row), array(end.column, end.row))[0]);
         if corner == 3 {
             return CROSSING;
         }
@@ -28,44 +30,51 @@ fn follow(start: i32, end: i32) -> i32 {
             return 3 * id + corner;
         }
         let facing = face_facing(face)[0];
-        face = load_shape(link / 2, first_vertex);
+        face = load_shape(link / 2, first_vertex).values;
         if face_facing(face)[0] != select(facing, -facing, link % 2 == 1) {
             return 3 * id + corner;
         }
         id = link / 2;
-        if id == shown[end] {
+        if id == shown[end.place] {
             break;
         }
     }
     return NO_EDGE;
 }
 
-fn edge_between(first: i32, second: i32) -> i32 {
-    let near = select(first, second, depths[second] < depths[first]);
-    let far = first + second - near;
-    let found = follow(near, far);
+fn edge_between(first: Pixel, second: Pixel, first_vertex: i32) -> i32 {
+    var near = first;
+    var far = second;
+    if depths[second.place] < depths[first.place] {
+        near = second;
+        far = first;
+    }
+    let found = follow(near, far, first_vertex);
     if found != CROSSING {
         return found;
     }
-    if shown[far] < 0 {
+    if shown[far.place] < 0 {
         return NO_EDGE;
     }
-    return follow(far, near);
+    return follow(far, near, first_vertex);
 }
 
 @compute @workgroup_size(GROUP_SIZE)
 fn find_edges(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
-    let pair = group_index(group) * GROUP_SIZE + lane;
-    if pair >= u32(params.count) {
+    let pair = i32(group_index(group) * GROUP_SIZE + lane);
+    if pair >= params.count {
         return;
     }
-    let own = i32(pair / 2u);
-    let goes_down = pair % 2u == 1u;
-    let next = own + select(1, params.width, goes_down);
-    let is_inside = select(next % params.width, next / params.width % params.rows, goes_down) != 0;
-    var edge = NO_EDGE;
-    if is_inside && shown[own] != shown[next] {
-        edge = edge_between(own, next);
+    let line = pair / 2 / params.width;
+    let own = Pixel(params.first_word + pair / 2, f32(pair / 2 % params.width), f32(params.first_row + line % params.rows));
+    var next = Pixel(own.place + 1, own.column + 1.0, own.row);
+    if pair % 2 == 1 {
+        next = Pixel(own.place + params.width, own.column, own.row + 1.0);
     }
-    edges[pair] = edge;
+    let first_vertex = (params.first_image + line / params.rows) * params.vertex_stride - params.skipped_vertices;
+    var edge = NO_EDGE;
+    if next.column <= params.last_column && next.row <= params.last_row && shown[own.place] != shown[next.place] {
+        edge = edge_between(own, next, first_vertex);
+    }
+    edges[2 * params.first_word + pair] = edge;
 }

@@ -36,8 +36,8 @@ fn load_item(index: i32) -> Item {
         item.id = params.first_item + index;
         item.image = element_of_shape(item.id) - params.first_image;
     }
-    item.shape = load_shape(item.id, (params.first_image + item.image) * params.vertex_stride);
-    let bounds = shape_bounds(item.shape);
+    item.shape = load_shape(item.id, (params.first_image + item.image) * params.vertex_stride - params.skipped_vertices);
+    let bounds = shape_bounds(item.shape.values);
     item.first = max(vec2(i32(bounds[0]), i32(bounds[1]) - params.first_row), vec2(0));
     item.last = min(vec2(i32(bounds[2]), i32(bounds[3]) - params.first_row), vec2(params.width, params.rows) - 1);
     return item;

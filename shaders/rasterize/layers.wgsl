@@ -1,5 +1,5 @@
 // Each pixel keeps its nearest shapes in a sorted list. The lists are interleaved, so that threads
-// read neighbours.
+// read neighbours. After its last layer, a list has an entry that keeps its length between shares.
 
 @group(0) @binding(5) var<storage, read_write> keys: array<vec2<u32>>;
 @group(0) @binding(6) var<storage, read_write> nearest: array<u32>;
@@ -31,21 +31,28 @@ fn draw_tiles(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation
     let pixel = tile_pixel(tile, lane);
     let items = tile_items(tile);
     let layers = u32(params.layers);
-    let list = u32(tile) * layers * GROUP_SIZE + lane;
+    let list = u32(tile) * (layers + 1u) * GROUP_SIZE + lane;
     var len = 0u;
+    if params.share > 0 {
+        len = keys[list + layers * GROUP_SIZE].x;
+    }
     for (var start = items.start; start < items.end; start += BATCH) {
         let size = load_batch(start, items.end, lane);
         for (var slot = 0u; slot < size; slot++) {
             if !may_touch(slot, pixel) {
                 continue;
             }
-            let depth = shape_depth(batch[slot].shape, pixel_in_image(pixel))[0];
+            let depth = shape_depth(batch[slot].shape.values, pixel_in_image(pixel))[0];
             if depth >= 0.0 {
                 len = insert(list, len, vec2(u32(batch[slot].id), bitcast<u32>(depth)));
             }
         }
     }
 
+    if !is_last_share() {
+        keys[list + layers * GROUP_SIZE].x = len;
+        return;
+    }
     let place = tile_place(tile, pixel);
     if place < 0 {
         return;

@@ -1,5 +1,5 @@
 // Sums the gradient of each item's outline over its pixels. `slices` workgroups share an item, and each
-// adds to a row of its own.
+// adds to a row of its own. A launch takes every `item_step`th item from `phase` on, and a share of its pixels.
 
 const OUTLINE = 8u;
 
@@ -12,22 +12,24 @@ var<workgroup> shares: array<array<f32, OUTLINE>, GROUP_SIZE>;
 
 @compute @workgroup_size(GROUP_SIZE)
 fn sum_pulls(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
-    let row = i32(group_index(group));
-    if row >= params.items * params.slices {
+    let index = i32(group_index(group)) / params.slices * params.item_step + params.phase;
+    let slice = i32(group_index(group)) % params.slices;
+    if index >= params.items {
         return;
     }
-    let item = load_item(row / params.slices);
+    let item = load_item(index);
     let size = max(item.last - item.first + 1, vec2(0));
     var sums = array<f32, OUTLINE>();
     let threads = i32(GROUP_SIZE);
-    for (var at = row % params.slices * threads + i32(lane); at < size.x * size.y; at += params.slices * threads) {
+    let first = (params.share * params.slices + slice) * threads + i32(lane);
+    for (var at = first; at < size.x * size.y; at += params.shares * params.slices * threads) {
         let pixel = item.first + vec2(at % size.x, at / size.x);
         let place = params.first_word + place_of(item.image, pixel);
         let weight = weights[place];
         if weight == 0.0 {
             continue;
         }
-        var terms = face_pulls(item.shape, pixel_in_image(pixel));
+        var terms = face_pulls(item.shape.values, pixel_in_image(pixel));
         if counts(item.id, terms[0], vec2(last_faces[place], last_depths[place])) {
             for (var column = 0u; column < OUTLINE; column++) {
                 sums[column] += weight * terms[1u + column];
@@ -42,6 +44,6 @@ fn sum_pulls(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_
         for (var thread = 0u; thread < GROUP_SIZE; thread++) {
             total += shares[thread][lane];
         }
-        pulls[u32(params.first_pull + row * i32(OUTLINE)) + lane] += total;
+        pulls[u32(params.first_pull + (index * params.slices + slice) * i32(OUTLINE)) + lane] += total;
     }
 }

@@ -1,7 +1,7 @@
 // Gives each tile's list its place among the entries. Their order does not matter, so no scan is needed.
 
 @group(0) @binding(0) var<storage, read_write> lists: array<u32>;
-// The number of entries, and whether that overflowed.
+// The number of entries, and the length of the longest list, which has every bit set if that number overflowed.
 @group(0) @binding(1) var<storage, read_write> totals: array<atomic<u32>>;
 
 @compute @workgroup_size(GROUP_SIZE)
@@ -13,7 +13,5 @@ fn reserve_lists(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocat
     let len = lists[2u * tile];
     let start = atomicAdd(&totals[0], len);
     lists[2u * tile + 1u] = start;
-    if start + len < start {
-        atomicMax(&totals[1], 1u);
-    }
+    atomicMax(&totals[1], select(len, ~0u, start + len < start));
 }

@@ -14,9 +14,21 @@ struct Tile {
     end: u32,
 }
 
+fn tile_len(tile: i32) -> u32 {
+    return lists[2 * tile];
+}
+
+// This launch's share of the tile's items.
 fn tile_items(tile: i32) -> Tile {
     // Filling moved the cursor to the end of the tile's entries.
-    return Tile(lists[2 * tile + 1] - lists[2 * tile], lists[2 * tile + 1]);
+    let end = lists[2 * tile + 1];
+    let share_len = (tile_len(tile) + u32(params.shares) - 1u) / u32(params.shares);
+    let start = min(end - tile_len(tile) + u32(params.share) * share_len, end);
+    return Tile(start, min(start + share_len, end));
+}
+
+fn is_last_share() -> bool {
+    return params.share + 1 == params.shares;
 }
 
 fn tile_pixel(tile: i32, lane: u32) -> vec2<i32> {

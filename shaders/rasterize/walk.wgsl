@@ -51,14 +51,15 @@ fn walk_blocks(index: i32, lane: i32, slice: i32, slices: i32) {
     }
 }
 
+// The queued items are dealt out among the launches' shares.
 fn walk_queued(group: i32, lane: i32) {
     let groups = params.count / i32(GROUP_SIZE);
     let medium = atomicLoad(&queue[0]);
-    for (var place = group; place < medium; place += groups) {
+    for (var place = group * params.shares + params.share; place < medium; place += groups * params.shares) {
         walk_blocks(atomicLoad(&queue[2 + place]), lane, 0, 1);
     }
     let large = atomicLoad(&queue[1]);
-    for (var place = group / SLICES; place < large; place += groups / SLICES) {
+    for (var place = group / SLICES * params.shares + params.share; place < large; place += groups / SLICES * params.shares) {
         walk_blocks(atomicLoad(&queue[1 + params.items - place]), lane, group % SLICES, SLICES);
     }
 }

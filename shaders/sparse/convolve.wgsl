@@ -1,9 +1,16 @@
 // One workgroup per GROUP rows and TILE_WIDTH outputs of the result.
+//
+// Each thread keeps the totals of one row, and collects its pair's products from the threads that made
+// them. The CUDA twin keeps all totals in shared memory, which WebGPU's 16 KiB would not hold.
+
+// Padded, so that threads which store one pair use different banks.
+const PRODUCT_PITCH = TILE_HEIGHT + 1;
 
 @group(0) @binding(2) var<storage, read> weights: array<f32>;
 @group(0) @binding(4) var<storage, read> bias: array<f32>;
 
-var<workgroup> totals: array<f32, GROUP * TILE_WIDTH>;
+// Four outputs in each entry, and an entry for each pair of the tile in each row.
+var<workgroup> products: array<vec4<f32>, TILE_WIDTH / 4 * PRODUCT_PITCH>;
 
 fn load_features(first_pair: i32, pairs: i32, first_channel: i32, lane: i32) {
     for (var at = lane; at < TILE_HEIGHT * TILE_DEPTH; at += GROUP) {
@@ -35,6 +42,18 @@ fn load_weights(column: i32, first_channel: i32, first_output: i32, lane: i32) {
     }
 }
 
+// Sixteen outputs of a pair, from the entry `at` on.
+fn products_from(at: i32) -> mat4x4<f32> {
+    return mat4x4(products[at], products[at + PRODUCT_PITCH], products[at + 2 * PRODUCT_PITCH], products[at + 3 * PRODUCT_PITCH]);
+}
+
+fn store_totals(row: i32, first_output: i32, totals: mat4x4<f32>) {
+    for (var at = 0; at < min(16, params.outputs - first_output); at++) {
+        let output = first_output + at;
+        results[row * params.outputs + output] = totals[at / 4][at % 4] + select(0.0, bias[output], params.has_bias != 0);
+    }
+}
+
 @compute @workgroup_size(GROUP_SIZE)
 fn convolve(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) index: u32) {
     let lane = i32(index);
@@ -44,9 +63,8 @@ fn convolve(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_i
     if first_row >= params.rows {
         return;
     }
-    for (var at = lane; at < GROUP * TILE_WIDTH; at += GROUP) {
-        totals[at] = 0.0;
-    }
+    var low_totals = mat4x4<f32>();
+    var high_totals = mat4x4<f32>();
     let corner = corner_of(lane);
     for (var column = 0; column < params.volume; column++) {
         let pairs = list_pairs(first_row, column, lane);
@@ -57,20 +75,21 @@ fn convolve(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_i
                 load_weights(column, first_channel, first_output, lane);
                 multiply_tiles(lane, pairs - first_pair, &sums);
             }
-            for (var down = 0; down < min(4, pairs - first_pair - corner.x); down++) {
-                let start = pair_rows[first_pair + corner.x + down] * TILE_WIDTH + corner.y;
-                for (var across = 0; across < 4; across++) {
-                    totals[start + across] += sums[down][across];
-                }
+            let start = corner.y / 4 * PRODUCT_PITCH + corner.x;
+            products[start] = sums[0];
+            products[start + 1] = sums[1];
+            products[start + 2] = sums[2];
+            products[start + 3] = sums[3];
+            workgroupBarrier();
+            let own = own_pair - first_pair;
+            if own >= 0 && own < TILE_HEIGHT {
+                low_totals += products_from(own);
+                high_totals += products_from(own + 4 * PRODUCT_PITCH);
             }
         }
     }
-    workgroupBarrier();
-    for (var at = lane; at < GROUP * TILE_WIDTH; at += GROUP) {
-        let row = first_row + at / TILE_WIDTH;
-        let output = first_output + at % TILE_WIDTH;
-        if row < params.rows && output < params.outputs {
-            results[row * params.outputs + output] = totals[at] + select(0.0, bias[output], params.has_bias != 0);
-        }
+    if first_row + lane < params.rows {
+        store_totals(first_row + lane, first_output, low_totals);
+        store_totals(first_row + lane, first_output + 16, high_totals);
     }
 }

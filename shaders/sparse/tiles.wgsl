@@ -18,6 +18,8 @@ var<workgroup> has_pair: array<atomic<u32>, GROUP / 32>;
 var<workgroup> pair_count: i32;
 var<workgroup> pair_sources: array<i32, GROUP>;
 var<workgroup> pair_rows: array<i32, GROUP>;
+// The place of this thread's row among the pairs, or -1.
+var<private> own_pair: i32;
 
 // Lists, in order, the entries of a column in the rows from `first` on, and counts them.
 fn list_pairs(first: i32, column: i32, lane: i32) -> i32 {
@@ -38,6 +40,7 @@ fn list_pairs(first: i32, column: i32, lane: i32) -> i32 {
     for (var word = 0; word < lane / 32; word++) {
         place += i32(countOneBits(atomicLoad(&has_pair[word])));
     }
+    own_pair = select(-1, place, source >= 0);
     if source >= 0 {
         pair_sources[place] = source;
         pair_rows[place] = lane;

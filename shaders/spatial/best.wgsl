@@ -1,11 +1,13 @@
-// The K best keys so far of this thread's query. The sorted lists are interleaved, so that threads
-// read neighbours. With K = 1, only `worst` is used.
+// The K best keys so far of this thread's query. With K = 1, only `worst` is used.
 
-@group(0) @binding(0) var<storage, read_write> lists: array<vec2<u32>>;
+// One entry for the whole launch, then one for each thread's walk, and then the sorted lists. Those are
+// interleaved, so that threads read neighbours.
+@group(0) @binding(0) var<storage, read_write> scratch: array<vec2<u32>>;
+// The results of the queries from `first_row` on.
 @group(0) @binding(1) var<storage, read_write> indices: array<u32>;
 @group(0) @binding(2) var<storage, read_write> distances: array<u32>;
-@group(0) @binding(3) var<storage, read> query_elements: array<Element>;
-@group(0) @binding(4) var<storage, read> target_elements: array<Element>;
+// Those of the queries, and then those of the targets.
+@group(0) @binding(3) var<storage, read> elements: array<Element>;
 
 // What a key must precede.
 var<private> worst = vec2(NONE, 0u);
@@ -16,6 +18,18 @@ fn key_of(distance: f32, index: u32) -> vec2<u32> {
         return vec2(select(NONE, 0u, distance < params.ball), index);
     }
     return vec2(bitcast<u32>(distance), index);
+}
+
+fn targets_of(element: i32) -> Element {
+    return elements[params.elements + min(element, params.target_elements - 1)];
+}
+
+fn has_results(row: u32) -> bool {
+    return row - u32(params.first_row) < u32(params.rows);
+}
+
+fn in_list(thread: u32, rank: u32) -> u32 {
+    return 1u + (1u + rank) * u32(params.count) + thread;
 }
 
 fn offer(thread: u32, key: vec2<u32>) {
@@ -29,27 +43,37 @@ fn offer(thread: u32, key: vec2<u32>) {
         worst = key;
         return;
     }
-    let stride = u32(params.count);
-    for (; place > 0u && precedes(key, lists[(place - 1u) * stride + thread]); place--) {
-        lists[place * stride + thread] = lists[(place - 1u) * stride + thread];
+    for (; place > 0u && precedes(key, scratch[in_list(thread, place - 1u)]); place--) {
+        scratch[in_list(thread, place)] = scratch[in_list(thread, place - 1u)];
     }
-    lists[place * stride + thread] = key;
+    scratch[in_list(thread, place)] = key;
     if found == k {
-        worst = lists[(k - 1u) * stride + thread];
+        worst = scratch[in_list(thread, k - 1u)];
+    }
+}
+
+// Takes up what an earlier launch found.
+fn read_best(thread: u32, row: u32) {
+    let start = (row - u32(params.first_row)) * u32(params.k);
+    for (var at = start; at < start + u32(params.k); at++) {
+        if indices[at] != NONE {
+            offer(thread, vec2(distances[at], indices[at]));
+        }
     }
 }
 
 fn write_best(thread: u32, row: u32) {
     let k = u32(params.k);
+    let start = (row - u32(params.first_row)) * k;
     for (var rank = 0u; rank < k; rank++) {
         var key = vec2(0u, NONE);
         if rank < found {
             key = worst;
             if k > 1u {
-                key = lists[rank * u32(params.count) + thread];
+                key = scratch[in_list(thread, rank)];
             }
         }
-        distances[row * k + rank] = key.x;
-        indices[row * k + rank] = key.y;
+        distances[start + rank] = key.x;
+        indices[start + rank] = key.y;
     }
 }

@@ -4,8 +4,8 @@
 const TILE = 16u;
 const SLICE = 32u;
 
-@group(0) @binding(5) var<storage, read> queries: array<f32>;
-@group(0) @binding(6) var<storage, read> targets: array<f32>;
+@group(0) @binding(4) var<storage, read> queries: array<f32>;
+@group(0) @binding(5) var<storage, read> targets: array<f32>;
 
 var<workgroup> staged: array<array<f32, TILE>, SLICE>;
 
@@ -17,18 +17,24 @@ fn compare_all(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocatio
         return;
     }
     let element = place / u32(params.groups_per_element);
-    let ours = query_elements[element];
-    let theirs = target_elements[min(element, u32(params.target_elements) - 1u)];
+    let ours = elements[element];
+    let theirs = targets_of(i32(element));
     let first_query = place % u32(params.groups_per_element) * GROUP_SIZE;
-    if first_query >= ours.items {
+    let rows_before = i32(ours.first_item + first_query) - params.first_row;
+    if first_query >= ours.items || rows_before >= params.rows || rows_before + i32(GROUP_SIZE) <= 0 {
         return;
     }
     // Spare threads repeat the last query, since all must reach the barriers.
     let row = ours.first_item + min(first_query + lane, ours.items - 1u);
     let dims = u32(params.dims);
+    let is_real = first_query + lane < ours.items && has_results(row);
+    if is_real && params.first_step > 0 {
+        read_best(thread, row);
+    }
 
-    for (var first = 0u; first < theirs.items; first += TILE) {
-        let len = min(TILE, theirs.items - first);
+    let end = min(theirs.items, u32(params.first_step + params.steps));
+    for (var first = u32(params.first_step); first < end; first += TILE) {
+        let len = min(TILE, end - first);
         var sums = array<f32, TILE>();
         for (var first_axis = 0u; first_axis < dims; first_axis += SLICE) {
             let axes = min(SLICE, dims - first_axis);
@@ -49,7 +55,7 @@ fn compare_all(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocatio
             offer(thread, key_of(sums[at], theirs.first_item + first + at));
         }
     }
-    if first_query + lane < ours.items {
+    if is_real {
         write_best(thread, row);
     }
 }

@@ -2,7 +2,6 @@
 
 const LEVELS_PER_LAUNCH = 3u;
 
-@group(0) @binding(0) var<storage, read> coordinates: array<f32>;
 @group(0) @binding(1) var<storage, read> corners: array<u32>;
 @group(0) @binding(2) var<storage, read> elements: array<Element>;
 @group(0) @binding(3) var<storage, read> source: array<Item>;
@@ -21,14 +20,6 @@ fn element_of_node(node: u32) -> Element {
         }
     }
     return elements[low];
-}
-
-fn point_at(row: u32) -> vec3<f32> {
-    var point = vec3(0.0);
-    for (var axis = 0; axis < min(params.dims, 3); axis++) {
-        point[axis] = coordinates[i32(row) * params.dims + axis];
-    }
-    return point;
 }
 
 fn corner_at(face: u32, corner: u32) -> vec3<f32> {

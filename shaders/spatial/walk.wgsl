@@ -1,18 +1,19 @@
 // One thread per query, in Z-order, walks the targets' tree nearer child first. In place of a stack,
-// `trail` has a bit for each level whose farther child is still to be visited.
+// `trail` has a bit for each level whose farther child is still to be visited. A walk that is
+// stopped keeps its node and its trail for the next launch, and node 0 is the end.
 
-@group(0) @binding(5) var<storage, read> queries: array<Item>;
-@group(0) @binding(6) var<storage, read> targets: array<Item>;
-@group(0) @binding(7) var<storage, read> nodes: array<Node>;
-@group(0) @binding(8) var<storage, read> verts: array<f32>;
-@group(0) @binding(9) var<storage, read> corners: array<u32>;
+@group(0) @binding(4) var<storage, read> queries: array<Item>;
+@group(0) @binding(5) var<storage, read> targets: array<Item>;
+@group(0) @binding(6) var<storage, read> nodes: array<Node>;
+// The bits of the vertices and, from `first_corner` on, the corners of the faces.
+@group(0) @binding(7) var<storage, read> mesh: array<u32>;
 
 fn element_of_query(place: u32) -> i32 {
     var low = 0;
     var high = params.elements;
     while high - low > 1 {
         let middle = (low + high) / 2;
-        if query_elements[middle].first_item <= place {
+        if elements[middle].first_item <= place {
             low = middle;
         } else {
             high = middle;
@@ -22,8 +23,8 @@ fn element_of_query(place: u32) -> i32 {
 }
 
 fn corner_at(face: u32, corner: u32) -> vec3<f32> {
-    let at = 3u * corners[3u * face + corner];
-    return vec3(verts[at], verts[at + 1u], verts[at + 2u]);
+    let at = 3u * mesh[u32(params.first_corner) + 3u * face + corner];
+    return bitcast<vec3<f32>>(vec3(mesh[at], mesh[at + 1u], mesh[at + 2u]));
 }
 
 fn distance_to_face(point: vec3<f32>, face: u32) -> f32 {
@@ -57,7 +58,20 @@ fn walk_tree(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_
         return;
     }
     let query = queries[u32(params.first) + thread];
-    let tree = target_elements[min(element_of_query(u32(params.first) + thread), params.target_elements - 1)];
+    if !has_results(query.index) {
+        return;
+    }
+    var node = 1u;
+    var trail = 0u;
+    if params.first_step > 0 {
+        node = scratch[1u + thread].x;
+        trail = scratch[1u + thread].y;
+        if node == 0u {
+            return;
+        }
+        read_best(thread, query.index);
+    }
+    let tree = targets_of(element_of_query(u32(params.first) + thread));
     var low = query.position;
     var high = query.position;
     for (var corner = 0u; corner < 3u * u32(params.query_faces); corner++) {
@@ -65,9 +79,7 @@ fn walk_tree(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_
         high = max(high, corner_at(query.index, corner));
     }
 
-    var node = 1u;
-    var trail = 0u;
-    while node != 0u {
+    for (var step = 0; node != 0u && step < params.steps; step++) {
         // Threads descend together, and then scan their leaves together.
         var is_wanted = precedes(box_key(low, high, nodes[tree.first_node + node]), worst);
         while is_wanted && node < tree.leaves {
@@ -97,6 +109,10 @@ fn walk_tree(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_
         let levels = firstTrailingBit(trail | 0x80000000u);
         node = select((node >> levels) ^ 1u, 0u, trail == 0u);
         trail = (trail >> levels) ^ 1u;
+    }
+    scratch[1u + thread] = vec2(node, trail);
+    if node != 0u {
+        scratch[0].x = u32(params.first_step + params.steps);
     }
     write_best(thread, query.index);
 }

@@ -158,11 +158,7 @@ impl FormulaOp {
     /// A buffer for `len` results, or `None` if there is nothing to write.
     fn writable(&self, slot: &Slot, len: usize) -> Result<Option<Buffer>> {
         self.assert_fits(slot, len);
-        match slot.rows {
-            _ if len == 0 => Ok(None),
-            Rows::PerElement => Buffer::new(&self.device, len).map(Some),
-            Rows::Indexed { .. } => Buffer::zeroed(&self.device, len).map(Some),
-        }
+        (len > 0).then(|| Buffer::new(&self.device, len)).transpose()
     }
 
     /// Kernels rely on this to stay inside their arrays.

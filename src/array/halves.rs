@@ -6,7 +6,7 @@ use half::{bf16, f16};
 use super::{Array, DType};
 use crate::Result;
 use crate::device::{Arg, Buffer, Gpu, WINDOW_ALIGNMENT, parallel};
-use crate::formula::{Entry, Int, kernel_module};
+use crate::formula::{Entry, Int, kernel, kernel_module};
 
 const VALUES_PER_TASK: usize = 1 << 16;
 
@@ -18,9 +18,8 @@ kernel_module! {
     });
 }
 
-const PACK: Entry =
-    Entry { name: "pack_halves", group_size: 256, wgsl: |_| vec![include_str!("../../shaders/halves.wgsl")] };
-const UNPACK: Entry = Entry { name: "unpack_halves", ..PACK };
+kernel!(static PACK = HALVES, "pack_halves", 256, ["halves"]);
+kernel!(static UNPACK = HALVES, "unpack_halves", 256, ["halves"]);
 
 impl Array {
     /// The values as `F32` or `I32`, without history.
@@ -31,7 +30,7 @@ impl Array {
         let mut wide = Buffer::new(self.device(), self.len())?;
         match self.device().gpu() {
             Some(gpu) => {
-                launch(gpu, UNPACK, self.dtype, Arg::write(&wide), Arg::read(self.buffer()), self.len())?
+                launch(gpu, &UNPACK, self.dtype, Arg::write(&wide), Arg::read(self.buffer()), self.len())?
             }
             None if self.dtype == DType::F16 => unpack::<f16>(self.host(), wide.host_mut()),
             None => unpack::<bf16>(self.host(), wide.host_mut()),
@@ -46,7 +45,9 @@ impl Array {
         }
         let mut packed = Buffer::new(self.device(), dtype.words_for(self.len()))?;
         match self.device().gpu() {
-            Some(gpu) => launch(gpu, PACK, dtype, Arg::read(self.buffer()), Arg::write(&packed), self.len())?,
+            Some(gpu) => {
+                launch(gpu, &PACK, dtype, Arg::read(self.buffer()), Arg::write(&packed), self.len())?
+            }
             None if dtype == DType::F16 => {
                 pack::<f16>(self.host(), bytemuck::cast_slice_mut(packed.host_mut()))
             }
@@ -75,7 +76,7 @@ where
 
 fn launch(
     gpu: &dyn Gpu,
-    entry: Entry,
+    entry: &Entry,
     dtype: DType,
     wide: Arg<'_>,
     packed: Arg<'_>,
@@ -85,10 +86,10 @@ fn launch(
     (0..len).step_by(band).try_for_each(|start| {
         let end = len.min(start + band);
         let mut args = [wide.clone().window(start..end), packed.clone().window(start / 2..end.div_ceil(2))];
-        if entry.name == UNPACK.name {
+        if std::ptr::eq(entry, &UNPACK) {
             args.reverse();
         }
         let params = HALVES.params().int("len", end - start).int("is_brain", (dtype == DType::BF16).into());
-        HALVES.launch(gpu, entry, (end - start).div_ceil(2), &args, &params)
+        entry.launch(gpu, (end - start).div_ceil(2), &args, &params)
     })
 }

@@ -1,6 +1,6 @@
 //! Counts what the host asks of a GPU. Those requests are what a step of small kernels waits for.
 
-use std::ops::Sub;
+use std::ops::{Range, Sub};
 use std::sync::Mutex;
 
 use super::{Arg, Gpu, GpuFeatures, Kernel, Memory, lock};
@@ -13,6 +13,8 @@ use crate::Result;
 pub struct Activity {
     /// Kernels and fills.
     pub launches: u64,
+    /// Copies within the GPU's memory.
+    pub copies: u64,
     /// Copies from the host.
     pub uploads: u64,
     /// Their total size.
@@ -31,6 +33,7 @@ impl Sub for Activity {
     fn sub(self, earlier: Self) -> Self {
         Self {
             launches: self.launches.saturating_sub(earlier.launches),
+            copies: self.copies.saturating_sub(earlier.copies),
             uploads: self.uploads.saturating_sub(earlier.uploads),
             uploaded_bytes: self.uploaded_bytes.saturating_sub(earlier.uploaded_bytes),
             read_backs: self.read_backs.saturating_sub(earlier.read_backs),
@@ -81,11 +84,19 @@ impl Gpu for Counted {
         self.after(count).download(memory, data)
     }
 
+    fn copy(&self, source: &Memory, words: Range<usize>, target: &Memory, start: usize) -> Result<()> {
+        self.after(|counts| counts.copies += 1).copy(source, words, target, start)
+    }
+
     fn launch(&self, kernel: &Kernel<'_>, groups: usize, args: &[Arg<'_>], params: &[u32]) -> Result<()> {
         self.after(|counts| counts.launches += u64::from(groups > 0)).launch(kernel, groups, args, params)
     }
 
     fn synchronize(&self) -> Result<()> {
         self.gpu.synchronize()
+    }
+
+    fn hand_back(&self, stream: usize) -> Result<()> {
+        self.gpu.hand_back(stream)
     }
 }

@@ -1,8 +1,9 @@
 //! Untyped device memory, counted in 32-bit words.
 
 use std::any::Any;
+use std::ops::Range;
 
-use super::{Device, Pool, host};
+use super::{Device, Gpu, Pool, host};
 use crate::{Error, Result};
 
 /// The bytes in one word.
@@ -35,8 +36,20 @@ pub(crate) struct Buffer {
     device: Device,
     memory: Memory,
     words: usize,
-    /// The block's size if it belongs to the pool.
-    pooled: Option<usize>,
+    origin: Origin,
+}
+
+/// Where a buffer's memory came from, and so where it goes back to.
+#[derive(Clone, Copy)]
+enum Origin {
+    Pool {
+        capacity: usize,
+    },
+    /// The lender reuses the memory on the stream that it was allocated on.
+    Lender {
+        stream: usize,
+    },
+    Elsewhere,
 }
 
 impl Buffer {
@@ -44,7 +57,8 @@ impl Buffer {
     pub(crate) fn new(device: &Device, words: usize) -> Result<Self> {
         if let Some(lender) = &device.0.lender {
             let memory = lender.allocate(words.max(1))?;
-            return Ok(Self { device: device.clone(), memory, words, pooled: None });
+            let origin = Origin::Lender { stream: lender.stream()? };
+            return Ok(Self { device: device.clone(), memory, words, origin });
         }
         let (pool, capacity) = (&device.0.pool, Pool::capacity_for(words));
         let memory = match pool.take(capacity) {
@@ -52,16 +66,12 @@ impl Buffer {
             None => making_room(device, || allocate(device, capacity))?,
         };
         pool.count_in_use(capacity);
-        Ok(Self { device: device.clone(), memory, words, pooled: Some(capacity) })
+        Ok(Self { device: device.clone(), memory, words, origin: Origin::Pool { capacity } })
     }
 
     pub(crate) fn zeroed(device: &Device, words: usize) -> Result<Self> {
         let mut buffer = Self::new(device, words)?;
-        match device.gpu() {
-            None => buffer.host_mut().fill(0),
-            Some(_) if words == 0 => {}
-            Some(gpu) => gpu.clear(&buffer.memory, words)?,
-        }
+        buffer.clear()?;
         Ok(buffer)
     }
 
@@ -75,9 +85,25 @@ impl Buffer {
         Ok(buffer)
     }
 
+    /// The words of `parts`, one after another.
+    pub(crate) fn joined(device: &Device, parts: &[&Self]) -> Result<Self> {
+        let mut whole = Self::new(device, parts.iter().map(|part| part.words).sum())?;
+        let mut start = 0;
+        for part in parts {
+            whole.copy_from(start, part, 0..part.words)?;
+            start += part.words;
+        }
+        Ok(whole)
+    }
+
     /// A CPU buffer that takes over `data`.
     pub(crate) fn from_vec(data: Vec<u32>) -> Self {
-        Self { device: Device::cpu(), words: data.len(), memory: Memory::Host(data), pooled: None }
+        Self {
+            device: Device::cpu(),
+            words: data.len(),
+            memory: Memory::Host(data),
+            origin: Origin::Elsewhere,
+        }
     }
 
     /// Wraps memory that a [`Lender`] owns.
@@ -87,7 +113,7 @@ impl Buffer {
     /// `memory` points to `words` aligned words on `device`, which nothing writes while they are read.
     #[cfg(feature = "torch")]
     pub(crate) unsafe fn borrowed(device: Device, memory: Memory, words: usize) -> Self {
-        Self { device, memory, words, pooled: None }
+        Self { device, memory, words, origin: Origin::Elsewhere }
     }
 
     pub(crate) fn device(&self) -> &Device {
@@ -130,6 +156,35 @@ impl Buffer {
         }
     }
 
+    /// Sets every word to zero.
+    pub(crate) fn clear(&mut self) -> Result<()> {
+        match self.device.gpu() {
+            None => self.host_mut().fill(0),
+            Some(_) if self.words == 0 => {}
+            Some(gpu) => gpu.clear(&self.memory, self.words)?,
+        }
+        Ok(())
+    }
+
+    /// Copies `words` of `source`, which is on the same device, to the words from `start` on.
+    pub(crate) fn copy_from(&mut self, start: usize, source: &Self, words: Range<usize>) -> Result<()> {
+        assert!(words.end <= source.words && start + words.len() <= self.words, "copy out of bounds");
+        match self.device.gpu() {
+            None => self.host_mut()[start..][..words.len()].copy_from_slice(&source.host()[words]),
+            Some(_) if words.is_empty() => {}
+            Some(gpu) => gpu.copy(&source.memory, words, &self.memory, start)?,
+        }
+        Ok(())
+    }
+
+    /// The first words of a GPU buffer, such as counters, after the work that writes them.
+    pub(crate) fn read_first<const N: usize>(&self, gpu: &dyn Gpu) -> Result<[u32; N]> {
+        assert!(N <= self.words, "read out of bounds");
+        let mut words = [0; N];
+        making_room(&self.device, || gpu.download(&self.memory, &mut words))?;
+        Ok(words)
+    }
+
     /// Copies the contents to the host, after the work that writes them.
     pub(crate) fn read_into(&self, target: &mut [u32]) -> Result<()> {
         assert_eq!(target.len(), self.words);
@@ -144,9 +199,14 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if let Some(capacity) = self.pooled {
-            let memory = std::mem::replace(&mut self.memory, Memory::Host(Vec::new()));
-            self.device.0.pool.give_back(capacity, memory);
+        match (self.origin, self.device.gpu()) {
+            (Origin::Pool { capacity }, _) => {
+                let memory = std::mem::replace(&mut self.memory, Memory::Host(Vec::new()));
+                self.device.0.pool.give_back(capacity, memory);
+            }
+            // It fails only on a broken context, which the next call reports.
+            (Origin::Lender { stream }, Some(gpu)) => drop(gpu.hand_back(stream)),
+            _ => {}
         }
     }
 }

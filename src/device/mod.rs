@@ -18,7 +18,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use activity::Activity;
 pub(crate) use buffer::{Buffer, Lender, Memory, WORD};
-pub(crate) use gpu::{Arg, Gpu, GpuFeatures, Kernel, WINDOW_ALIGNMENT};
+pub(crate) use gpu::{Arg, Gpu, GpuFeatures, Kernel, MAX_BINDINGS, WINDOW_ALIGNMENT};
+#[cfg(all(test, feature = "wgpu"))]
+pub(crate) use wgpu::LOOP_PROBE;
 
 use crate::Result;
 use activity::Counted;

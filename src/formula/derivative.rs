@@ -13,7 +13,7 @@ use crate::math::Real;
 /// The backward program. It reads the inputs and then a gradient per output, and writes a gradient
 /// per input. `present` has a bit for each of those slots, in that order.
 pub(super) fn backward(forward: Program, present: u64) -> Program {
-    let Program { entry, interface, graph, guard, writes } = forward;
+    let Program { entry, interface, graph, guard, writes, .. } = forward;
     let (inputs, outputs) = (interface.reads.len(), interface.writes.len());
     let is_given =
         |slot: usize| present >> (inputs + slot) & 1 == 1 && interface.writes[slot].kind == Type::Float;
@@ -67,6 +67,7 @@ pub(super) fn backward(forward: Program, present: u64) -> Program {
         graph: with_graph(std::mem::take),
         guard,
         writes: rows.into_iter().map(|((slot, row), values)| Write { slot, row, values }).collect(),
+        touched: Default::default(),
     }
 }
 

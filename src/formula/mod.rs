@@ -14,6 +14,8 @@ mod graph;
 mod module;
 mod program;
 mod recorder;
+#[cfg(all(test, feature = "wgpu"))]
+mod shaders;
 mod text;
 mod trigonometry;
 mod value;
@@ -50,9 +52,35 @@ macro_rules! kernel_module {
         inventory::submit!($crate::formula::Generated::Module(&$item));
     };
 }
+
+/// Declares an [`Entry`] of a module, from its name, its workgroup size and its files in `shaders/`. It also
+/// enlists the kernel, so that every shader compiler checks it.
+macro_rules! kernel {
+    (
+        $visibility:vis static $item:ident = $module:ident, $name:literal, $group_size:expr, [$($file:expr),+]
+        $(, if $feature:ident { $with:literal } else { $without:literal })?
+    ) => {
+        $visibility static $item: $crate::formula::Entry =
+            $crate::formula::Entry::enlisted(&$module, $name, $group_size, |_features| {
+                vec![
+                    $($crate::formula::kernel!(@file $file),)+
+                    $(if _features.$feature {
+                        $crate::formula::kernel!(@file $with)
+                    } else {
+                        $crate::formula::kernel!(@file $without)
+                    })?
+                ]
+            });
+        #[cfg(test)]
+        inventory::submit!($crate::formula::Enlisted(&$item));
+    };
+    (@file $file:expr) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $file, ".wgsl"))
+    };
+}
+pub(crate) use {formula, kernel, kernel_module};
 #[cfg(test)]
-pub(crate) use generate::Generated;
-pub(crate) use {formula, kernel_module};
+pub(crate) use {generate::Generated, module::Enlisted};
 
 /// A function of array rows, applied to every element of a launch.
 pub(crate) struct Formula {
@@ -91,8 +119,28 @@ pub(crate) struct Launch<'a> {
     pub(crate) count: usize,
     pub(crate) params: &'a Params,
     pub(crate) reads: &'a [Option<&'a Buffer>],
-    /// Those with [`Rows::Indexed`] are added to, so they start as zeros.
+    /// Their contents do not matter. Those with [`Rows::Indexed`] become sums that start from zero.
     pub(crate) writes: &'a mut [Option<Buffer>],
+}
+
+impl Launch<'_> {
+    /// The buffer of a slot, by its place among the reads and then the writes.
+    fn buffer(&self, slot: usize) -> Option<&Buffer> {
+        self.reads.get(slot).copied().unwrap_or_else(|| self.writes[slot - self.reads.len()].as_ref())
+    }
+
+    /// Zeroes the arrays that the program adds to, among the slots that are `chosen`.
+    fn clear_sums(&mut self, program: &Program, chosen: impl Fn(usize) -> bool) -> Result<()> {
+        for (slot, buffer) in (self.reads.len()..).zip(&mut *self.writes) {
+            if let Some(buffer) = buffer
+                && program.slot(slot).rows != Rows::PerElement
+                && chosen(slot)
+            {
+                buffer.clear()?;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Formula {
@@ -110,11 +158,8 @@ impl Formula {
         self.interface.get_or_init(|| self.record(Pass::Forward, None).interface)
     }
 
-    pub(crate) fn run(&self, pass: Pass, launch: Launch<'_>) -> Result<()> {
+    pub(crate) fn run(&self, pass: Pass, mut launch: Launch<'_>) -> Result<()> {
         assert!(self.differentiable || pass == Pass::Forward, "{} has no backward pass", self.name);
-        if launch.count == 0 {
-            return Ok(());
-        }
         let present =
             launch.reads.iter().map(Option::is_some).chain(launch.writes.iter().map(Option::is_some));
         let present = present.enumerate().map(|(slot, present)| u64::from(present) << slot).sum();
@@ -122,8 +167,10 @@ impl Formula {
         let compiled = self.compiled(variant);
         let program = &compiled.program;
         match launch.device.gpu() {
-            Some(gpu) => gpu::Run { gpu, module: self.name, variant, program, launch: &launch }.start(),
+            _ if launch.count == 0 => launch.clear_sums(program, |_| true),
+            Some(gpu) => gpu::run(gpu, self.name, variant, program, launch),
             None => {
+                launch.clear_sums(program, |_| true)?;
                 cpu::run(compiled.cpu.get_or_init(|| cpu::Code::lower(program)), program, launch);
                 Ok(())
             }

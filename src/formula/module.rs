@@ -18,13 +18,64 @@ pub(crate) struct Module {
     interface: OnceLock<Interface>,
 }
 
-/// One kernel of a [`Module`].
-#[derive(Clone, Copy)]
+/// One kernel of a [`Module`], declared with `kernel!`.
 pub(crate) struct Entry {
-    pub(crate) name: &'static str,
+    pub(super) module: &'static Module,
+    pub(super) name: &'static str,
     pub(crate) group_size: usize,
     /// The WGSL files that make it up.
-    pub(crate) wgsl: fn(GpuFeatures) -> Vec<&'static str>,
+    files: fn(GpuFeatures) -> Vec<&'static str>,
+}
+
+#[cfg(test)]
+pub(crate) struct Enlisted(pub(crate) &'static Entry);
+
+#[cfg(test)]
+inventory::collect!(Enlisted);
+
+impl Entry {
+    /// Only for `kernel!`. A test fails on any CUDA kernel that was not enlisted by it.
+    pub(crate) const fn enlisted(
+        module: &'static Module,
+        name: &'static str,
+        group_size: usize,
+        files: fn(GpuFeatures) -> Vec<&'static str>,
+    ) -> Self {
+        Self { module, name, group_size, files }
+    }
+
+    /// The parameters of its module, all zero.
+    pub(crate) fn params(&self) -> Params {
+        self.module.params()
+    }
+
+    /// Launches at least `threads` threads, and tells them that number as `params.count`.
+    pub(crate) fn launch(
+        &self,
+        gpu: &dyn Gpu,
+        threads: usize,
+        args: &[Arg<'_>],
+        params: &Params,
+    ) -> Result<()> {
+        let mut words = params.words.clone();
+        words[COUNT] = threads as u32;
+        let groups = threads.div_ceil(self.group_size);
+        self.with_kernel(params.flags(), |kernel| gpu.launch(kernel, groups, args, &words))
+    }
+
+    pub(super) fn with_kernel<T>(&self, flags: u32, action: impl FnOnce(&Kernel<'_>) -> T) -> T {
+        let wgsl = |features| {
+            let (program, functions) = self.module.record(Some(flags));
+            text::wgsl::header(&program, &functions) + &(self.files)(features).join("\n")
+        };
+        action(&Kernel {
+            module: self.module.name,
+            entry: self.name,
+            variant: [flags.into(), 0, 0, 0],
+            group_size: self.group_size,
+            wgsl: &wgsl,
+        })
+    }
 }
 
 impl Module {
@@ -34,31 +85,6 @@ impl Module {
 
     pub(crate) fn params(&'static self) -> Params {
         Params::new(self.interface.get_or_init(|| self.record(None).0.interface))
-    }
-
-    /// Launches at least `threads` threads, and tells them that number as `params.count`.
-    pub(crate) fn launch(
-        &self,
-        gpu: &dyn Gpu,
-        entry: Entry,
-        threads: usize,
-        args: &[Arg<'_>],
-        params: &Params,
-    ) -> Result<()> {
-        let wgsl = |features| {
-            let (program, functions) = self.record(Some(params.flags()));
-            text::wgsl::header(&program, &functions) + &(entry.wgsl)(features).join("\n")
-        };
-        let kernel = Kernel {
-            module: self.name,
-            entry: entry.name,
-            variant: params.flags().into(),
-            group_size: entry.group_size,
-            wgsl: &wgsl,
-        };
-        let mut words = params.words.clone();
-        words[COUNT] = threads as u32;
-        gpu.launch(&kernel, threads.div_ceil(entry.group_size), args, &words)
     }
 
     pub(super) fn record(&self, flags: Option<u32>) -> (Program, Vec<Function>) {

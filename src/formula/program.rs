@@ -1,6 +1,8 @@
 //! A recorded formula: what it reads and writes, and the graph between the two.
 
-use super::graph::{Graph, Id, Type};
+use std::sync::OnceLock;
+
+use super::graph::{Graph, Id, Node, Type};
 
 /// How the rows of an array are reached.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,9 +49,30 @@ pub(super) struct Program {
     /// A slot of one integer per element. Elements where it is negative are skipped.
     pub(super) guard: Option<usize>,
     pub(super) writes: Vec<Write>,
+    /// A bit for each slot that the kernel reads or writes, made at first use.
+    pub(super) touched: OnceLock<u64>,
 }
 
 impl Program {
+    /// A slot by its place among the reads and then the writes.
+    pub(super) fn slot(&self, slot: usize) -> &Slot {
+        let Interface { reads, writes, .. } = &self.interface;
+        reads.get(slot).unwrap_or_else(|| &writes[slot - reads.len()])
+    }
+
+    /// Whether the kernel reads or writes a slot. Flags and absent gradients leave some unused.
+    pub(super) fn touches(&self, slot: usize) -> bool {
+        let touched = self.touched.get_or_init(|| {
+            let loaded = self.schedule().into_iter().filter_map(|id| match self.graph.node(id) {
+                Node::Load { slot, .. } => Some(*slot),
+                _ => None,
+            });
+            let written = self.writes.iter().map(|write| self.interface.reads.len() + write.slot);
+            loaded.chain(written).chain(self.guard).fold(0, |bits, slot| bits | 1 << slot)
+        });
+        touched >> slot & 1 == 1
+    }
+
     /// The nodes to evaluate, operands first.
     pub(super) fn schedule(&self) -> Vec<Id> {
         self.graph

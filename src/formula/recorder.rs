@@ -64,7 +64,14 @@ impl Recorder {
 
     pub(super) fn into_program(self, name: &str) -> Program {
         let Self { interface, guard, writes, .. } = self;
-        Program { entry: name.to_owned(), interface, graph: with_graph(std::mem::take), guard, writes }
+        Program {
+            entry: name.to_owned(),
+            interface,
+            graph: with_graph(std::mem::take),
+            guard,
+            writes,
+            touched: Default::default(),
+        }
     }
 
     /// The index of the element being computed.

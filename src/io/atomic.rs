@@ -31,15 +31,20 @@ impl Files {
             write(&mut out).and_then(|()| out.flush())
         };
         // A link is followed, and a device such as /dev/null is written to, not replaced.
-        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let attempt = || {
-            if target.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-                return fill(&File::create(&target)?);
+            let old = path.metadata().ok();
+            if old.as_ref().is_some_and(|old| !old.is_file()) {
+                return fill(&File::create(path)?);
             }
+            let target = end_of_links(path)?;
             // Made by hand, since a temporary file's own permissions would hide the result from others.
             let file = tempfile::Builder::new()
                 .prefix(".ferro3d-")
                 .make_in(folder_of(&target), |name| File::create_new(name))?;
+            // This comes before the contents, so that a private file is never readable by others.
+            if let Some(old) = old.filter(|_| cfg!(unix)) {
+                file.as_file().set_permissions(old.permissions())?;
+            }
             fill(file.as_file())?;
             file.as_file().sync_all()?;
             self.0.push((file.into_temp_path(), target));
@@ -50,10 +55,37 @@ impl Files {
 
     /// The first file goes last, as it may name the others.
     pub(super) fn commit(self) -> Result<()> {
-        self.0.into_iter().rev().try_for_each(|(file, path)| {
-            file.persist(&path).map_err(|failure| Error::io(&path, failure.error))
-        })
+        for (mut file, path) in self.0.into_iter().rev() {
+            // Unlike tempfile's `persist`, this takes long paths on Windows, and replaces a file that is being read.
+            std::fs::rename(&file, &path).map_err(|cause| Error::io(&path, explain_refusal(cause)))?;
+            file.disable_cleanup(true);
+        }
+        Ok(())
     }
+}
+
+/// Windows only says that access is denied when another program has locked a file.
+fn explain_refusal(cause: io::Error) -> io::Error {
+    const SHARING_VIOLATION: i32 = 32;
+    let is_refused =
+        cause.kind() == io::ErrorKind::PermissionDenied || cause.raw_os_error() == Some(SHARING_VIOLATION);
+    if cfg!(windows) && is_refused {
+        return io::Error::new(cause.kind(), format!("it is read-only, or open in another program: {cause}"));
+    }
+    cause
+}
+
+/// Where a chain of symbolic links ends, whether or not a file is there yet.
+fn end_of_links(path: &Path) -> io::Result<PathBuf> {
+    const MAX_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        if !path.is_symlink() {
+            return Ok(path);
+        }
+        path = folder_of(&path).join(path.read_link()?);
+    }
+    Err(io::Error::other("its symbolic links form a loop"))
 }
 
 pub(super) fn folder_of(path: &Path) -> &Path {

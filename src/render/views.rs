@@ -1,5 +1,7 @@
 //! Which mesh or cloud each image shows: its own, or the one that all cameras share.
 
+use std::ops::Range;
+
 use crate::array::{Call, Data, checked_len};
 use crate::formula::{Formula, Int, Recorder};
 use crate::structures::{Ragged, batch_size};
@@ -48,6 +50,14 @@ impl Views {
 
     pub(super) fn vertex_rows(&self) -> Result<usize> {
         self.rows(self.verts.total())
+    }
+
+    /// The rows of per-view values that belong to some images, of which there is at least one.
+    pub(super) fn vertex_rows_of(&self, images: &Range<usize>) -> Range<usize> {
+        match self.is_shared() {
+            true => images.start * self.verts.total()..images.end * self.verts.total(),
+            false => self.verts.range(images.start).start..self.verts.range(images.end - 1).end,
+        }
     }
 
     /// Starts a formula with one element per row of per-view values, which calls [`view_and_vertex`].

@@ -23,7 +23,7 @@
 //!
 //! `docs/sparse.md` has the conventions and the limits.
 
-mod bands;
+mod channels;
 mod combine;
 mod convolution;
 mod coordinates;

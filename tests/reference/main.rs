@@ -1,7 +1,7 @@
 //! Runs the cases recorded from PyTorch3D and MinkowskiEngine through the public API, on every device
 //! and on tch tensors.
 //!
-//! `FERRO3D_CASES` names another folder of cases. `README.md` describes the format.
+//! `FERRO3D_CASES` names another folder of cases, and `FERRO3D_ONLY` some back ends. `README.md` describes the format.
 
 mod cameras;
 mod case;
@@ -17,6 +17,7 @@ mod support;
 mod transforms;
 mod volumes;
 
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
@@ -75,28 +76,43 @@ fn run_all<A: Subject>(files: &[PathBuf], device: &Device, label: &str) -> usize
     files.iter().filter(fails).count()
 }
 
+/// It writes past the test harness, which would hide this line unless the test failed.
+fn report_not_run(backend: &str, reason: &str) -> Outcome {
+    support::assert_not_required(backend, reason);
+    Ok(writeln!(std::io::stdout(), "\nNOT RUN {backend}: {reason}")?)
+}
+
 #[test]
 fn recorded_cases() -> Outcome {
     let folder = std::env::var_os("FERRO3D_CASES").unwrap_or("tests/reference/cases".into());
     let files = case_files(Path::new(&folder))?;
     assert!(!files.is_empty(), "no cases in {folder:?}");
+    let only = std::env::var("FERRO3D_ONLY").ok();
+    let is_chosen = |label: &str| only.as_ref().is_none_or(|only| only.split(',').any(|name| name == label));
     // The test harness may have left its own line open.
     println!();
 
     let mut failures = 0;
-    for device in support::BACKENDS.into_iter().filter_map(support::device) {
-        println!("DEVICE {}: {}", device.backend(), device.info().adapter);
-        failures += run_all::<Array>(&files, &device, &device.backend().to_string());
+    for backend in support::BACKENDS.into_iter().filter(|backend| is_chosen(&backend.to_string())) {
+        match support::open(backend) {
+            Ok(device) => {
+                println!("DEVICE {backend}: {}", device.info().adapter);
+                failures += run_all::<Array>(&files, &device, &backend.to_string());
+            }
+            Err(reason) => report_not_run(&backend.to_string(), &reason)?,
+        }
     }
     #[cfg(feature = "torch")]
     {
-        let has_cuda = ferro3d::torch::cuda_is_available();
-        failures += run_all::<tch::Tensor>(&files, &Device::from_tch(tch::Device::Cpu)?, "torch");
+        let has_cuda = is_chosen("torch-cuda") && ferro3d::torch::cuda_is_available();
+        if is_chosen("torch") {
+            failures += run_all::<tch::Tensor>(&files, &Device::from_tch(tch::Device::Cpu)?, "torch");
+        }
         if has_cuda {
             failures +=
                 run_all::<tch::Tensor>(&files, &Device::from_tch(tch::Device::Cuda(0))?, "torch-cuda");
-        } else {
-            support::not_run("torch-cuda", "libtorch sees no GPU");
+        } else if is_chosen("torch-cuda") {
+            report_not_run("torch-cuda", "libtorch sees no GPU")?;
         }
     }
     assert_eq!(failures, 0, "cases failed");

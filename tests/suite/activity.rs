@@ -3,11 +3,13 @@
 use ferro3d::sparse::{Kernel, SparseTensor};
 use ferro3d::*;
 
-use crate::{Outcome, support};
+use crate::Outcome;
 
 /// The most that a step may take, once earlier steps have filled the caches. It may allocate nothing.
 struct Budget {
     launches: u64,
+    /// On wgpu, which packs small arrays, and on CUDA.
+    copies: [u64; 2],
     uploads: u64,
     uploaded_bytes: u64,
     read_backs: u64,
@@ -20,32 +22,29 @@ type Loss = Box<dyn FnMut(&[Array]) -> Result<Array>>;
 /// The first values of the variables, and their loss.
 type Problem = (Vec<Array>, Loss);
 
-fn assert_within(budget: Budget, problem: fn(&Device) -> Result<Problem>) -> Outcome {
-    for backend in [Backend::Wgpu, Backend::Cuda] {
-        let Some(shared) = support::device(backend) else { continue };
-        // Other tests are using the shared one.
-        let device: Device = shared.to_string().parse()?;
-        let ((values, mut loss), mut adam) = (problem(&device)?, Adam::new(1e-3));
-        let mut variables = Vec::from_iter(values.iter().map(Array::tracked));
-        let mut step = || {
-            let (before, gradients) = (device.activity(), loss(&variables)?.backward()?);
-            adam.step(&mut Vec::from_iter(&mut variables), &gradients)?;
-            Ok(device.activity() - before)
-        };
-        let [first, .., used] = &(0..4).map(|_| step()).collect::<Result<Vec<_>>>()?[..] else {
-            unreachable!()
-        };
-        assert!(first.allocations > 0 && used.launches > 0, "nothing was counted: {first:?}");
-        assert!(
-            used.launches <= budget.launches
-                && used.uploads <= budget.uploads
-                && used.read_backs <= budget.read_backs
-                && used.allocations == 0
-                && used.uploaded_bytes <= budget.uploaded_bytes
-                && used.read_back_bytes <= FEW_BYTES * used.read_backs,
-            "on {device}: {used:?}"
-        );
-    }
+fn assert_within(shared: &Device, budget: Budget, problem: fn(&Device) -> Result<Problem>) -> Outcome {
+    // Other tests are using the shared one.
+    let device: Device = shared.to_string().parse()?;
+    let ((values, mut loss), mut adam) = (problem(&device)?, Adam::new(1e-3));
+    let mut variables = Vec::from_iter(values.iter().map(Array::tracked));
+    let mut step = || {
+        let (before, gradients) = (device.activity(), loss(&variables)?.backward()?);
+        adam.step(&mut Vec::from_iter(&mut variables), &gradients)?;
+        Ok(device.activity() - before)
+    };
+    let [first, .., used] = &(0..4).map(|_| step()).collect::<Result<Vec<_>>>()?[..] else { unreachable!() };
+    assert!(first.allocations > 0 && used.launches > 0, "nothing was counted: {first:?}");
+    let [wgpu_copies, cuda_copies] = budget.copies;
+    assert!(
+        used.launches <= budget.launches
+            && used.copies <= if device.backend() == Backend::Wgpu { wgpu_copies } else { cuda_copies }
+            && used.uploads <= budget.uploads
+            && used.read_backs <= budget.read_backs
+            && used.allocations == 0
+            && used.uploaded_bytes <= budget.uploaded_bytes
+            && used.read_back_bytes <= FEW_BYTES * used.read_backs,
+        "on {device}: {used:?}"
+    );
     Ok(())
 }
 
@@ -63,73 +62,95 @@ fn coloured_sphere(device: &Device, loss: impl Fn(&Meshes) -> Result<Array> + 's
     Ok((values, Box::new(loss)))
 }
 
-#[test]
-fn deforming_a_mesh() -> Outcome {
-    assert_within(Budget { launches: 92, uploads: 2, uploaded_bytes: 20, read_backs: 1 }, |device| {
-        let (sphere, mut rng) = (ico_sphere(4, device)?, Rng::new(0));
-        let target = PointIndex::new(&sample_points_from_meshes(&sphere, 10_000, &mut rng)?)?;
-        let values = vec![sphere.verts_packed().clone()];
-        let loss = move |variables: &[Array]| {
-            let mesh = sphere.with_verts(&variables[0])?;
-            chamfer_distance(&sample_points_from_meshes(&mesh, 10_000, &mut rng)?, &target)?
-                .add_scaled(&mesh_edge_loss(&mesh)?, 0.5)?
-                .add_scaled(&mesh_laplacian_smoothing(&mesh, LaplacianMethod::Uniform)?, 0.05)?
-                .add_scaled(&mesh_normal_consistency(&mesh)?, 0.01)
-        };
-        Ok((values, Box::new(loss)))
-    })
+#[apply(gpu_test!)]
+fn deforming_a_mesh(gpu: &Device) -> Outcome {
+    assert_within(
+        gpu,
+        Budget { launches: 92, copies: [4, 4], uploads: 2, uploaded_bytes: 20, read_backs: 1 },
+        |device| {
+            let (sphere, mut rng) = (ico_sphere(4, device)?, Rng::new(0));
+            let target = PointIndex::new(&sample_points_from_meshes(&sphere, 10_000, &mut rng)?)?;
+            let values = vec![sphere.verts_packed().clone()];
+            let loss = move |variables: &[Array]| {
+                let mesh = sphere.with_verts(&variables[0])?;
+                chamfer_distance(&sample_points_from_meshes(&mesh, 10_000, &mut rng)?, &target)?
+                    .add_scaled(&mesh_edge_loss(&mesh)?, 0.5)?
+                    .add_scaled(&mesh_laplacian_smoothing(&mesh, LaplacianMethod::Uniform)?, 0.05)?
+                    .add_scaled(&mesh_normal_consistency(&mesh)?, 0.01)
+            };
+            Ok((values, Box::new(loss)))
+        },
+    )
 }
 
-#[test]
-fn fitting_by_soft_phong() -> Outcome {
-    assert_within(Budget { launches: 79, uploads: 2, uploaded_bytes: 16, read_backs: 1 }, |device| {
-        let settings = RasterizationSettings::new(16).with_blur_radius(1e-3).with_faces_per_pixel(8);
-        let (renderer, cameras) = (MeshRenderer::new(settings, SoftPhongShader::default()), views(device)?);
-        coloured_sphere(device, move |mesh| renderer.render(mesh, &cameras)?.square()?.mean())
-    })
+#[apply(gpu_test!)]
+fn fitting_by_soft_phong(gpu: &Device) -> Outcome {
+    assert_within(
+        gpu,
+        Budget { launches: 79, copies: [17, 0], uploads: 2, uploaded_bytes: 16, read_backs: 1 },
+        |device| {
+            let settings = RasterizationSettings::new(16).with_blur_radius(1e-3).with_faces_per_pixel(8);
+            let (renderer, cameras) =
+                (MeshRenderer::new(settings, SoftPhongShader::default()), views(device)?);
+            coloured_sphere(device, move |mesh| renderer.render(mesh, &cameras)?.square()?.mean())
+        },
+    )
 }
 
 /// A GPU with 64-bit atomics takes two launches fewer.
-#[test]
-fn fitting_by_antialiasing() -> Outcome {
-    assert_within(Budget { launches: 55, uploads: 2, uploaded_bytes: 16, read_backs: 0 }, |device| {
-        let renderer = MeshRenderer::new(16, HardPhongShader::default()).with_antialiasing(true);
-        let cameras = views(device)?;
-        coloured_sphere(device, move |mesh| renderer.render(mesh, &cameras)?.square()?.mean())
-    })
+#[apply(gpu_test!)]
+fn fitting_by_antialiasing(gpu: &Device) -> Outcome {
+    assert_within(
+        gpu,
+        Budget { launches: 55, copies: [13, 0], uploads: 2, uploaded_bytes: 16, read_backs: 0 },
+        |device| {
+            let renderer = MeshRenderer::new(16, HardPhongShader::default()).with_antialiasing(true);
+            let cameras = views(device)?;
+            coloured_sphere(device, move |mesh| renderer.render(mesh, &cameras)?.square()?.mean())
+        },
+    )
 }
 
-#[test]
-fn fitting_silhouettes() -> Outcome {
-    assert_within(Budget { launches: 26, uploads: 1, uploaded_bytes: 4, read_backs: 1 }, |device| {
-        let cameras = views(device)?;
-        coloured_sphere(device, move |mesh| {
-            SilhouetteRenderer::new(16).render(mesh, &cameras)?.square()?.mean()
-        })
-    })
+#[apply(gpu_test!)]
+fn fitting_silhouettes(gpu: &Device) -> Outcome {
+    assert_within(
+        gpu,
+        Budget { launches: 26, copies: [0, 0], uploads: 1, uploaded_bytes: 4, read_backs: 1 },
+        |device| {
+            let cameras = views(device)?;
+            coloured_sphere(device, move |mesh| {
+                SilhouetteRenderer::new(16).render(mesh, &cameras)?.square()?.mean()
+            })
+        },
+    )
 }
 
 /// From raw coordinates, through a level of a U-Net.
-#[test]
-fn training_sparse_convolutions() -> Outcome {
-    assert_within(Budget { launches: 68, uploads: 7, uploaded_bytes: 1188, read_backs: 4 }, |device| {
-        let cells = Vec::from_iter((0..300).map(|at| [at % 2, at % 7, at % 11, at % 13]));
-        let (cells, mut rng) = (Array::from_rows(&cells, device)?, Rng::new(0));
-        let features = rng.normal::<Array>(&[300, 4], device)?;
-        let halve = Kernel::cube(2).with_stride(2);
-        let kernels = [Kernel::cube(3), halve.clone(), Kernel::cube(3), halve.transposed(), Kernel::cube(3)];
-        let weights = [27, 8, 27, 8, 27].into_iter().map(|volume| rng.normal(&[volume, 4, 4], device));
-        let weights = weights.collect::<Result<_>>()?;
-        let loss = move |weights: &[Array]| {
-            let layer =
-                |x: SparseTensor, (kernel, weights)| x.convolve(kernel, weights, None)?.map(Data::relu);
-            kernels
-                .iter()
-                .zip(weights)
-                .try_fold(SparseTensor::new(&cells, &features)?, layer)?
-                .features()
-                .mean()
-        };
-        Ok((weights, Box::new(loss)))
-    })
+#[apply(gpu_test!)]
+fn training_sparse_convolutions(gpu: &Device) -> Outcome {
+    assert_within(
+        gpu,
+        Budget { launches: 65, copies: [3, 3], uploads: 7, uploaded_bytes: 1188, read_backs: 4 },
+        |device| {
+            let cells = Vec::from_iter((0..300).map(|at| [at % 2, at % 7, at % 11, at % 13]));
+            let (cells, mut rng) = (Array::from_rows(&cells, device)?, Rng::new(0));
+            let features = rng.normal::<Array>(&[300, 4], device)?;
+            let halve = Kernel::cube(2).with_stride(2);
+            let kernels =
+                [Kernel::cube(3), halve.clone(), Kernel::cube(3), halve.transposed(), Kernel::cube(3)];
+            let weights = [27, 8, 27, 8, 27].into_iter().map(|volume| rng.normal(&[volume, 4, 4], device));
+            let weights = weights.collect::<Result<_>>()?;
+            let loss = move |weights: &[Array]| {
+                let layer =
+                    |x: SparseTensor, (kernel, weights)| x.convolve(kernel, weights, None)?.map(Data::relu);
+                kernels
+                    .iter()
+                    .zip(weights)
+                    .try_fold(SparseTensor::new(&cells, &features)?, layer)?
+                    .features()
+                    .mean()
+            };
+            Ok((weights, Box::new(loss)))
+        },
+    )
 }

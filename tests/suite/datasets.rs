@@ -18,7 +18,7 @@ fn obj(faces: usize) -> String {
     format!("v 0 0 0\nv 1 0 0\nv 0 1 0\n{}", "f 1 2 3\n".repeat(faces))
 }
 
-#[test]
+#[apply(host_test!)]
 fn both_versions_of_shapenet_load_and_list_what_is_missing() -> Outcome {
     for file in ["model.obj", "models/model_normalized.obj"] {
         let (folder, device) = (tempfile::tempdir()?, Device::cpu());
@@ -60,7 +60,7 @@ fn both_versions_of_shapenet_load_and_list_what_is_missing() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn modelnet_has_the_same_labels_in_each_split() -> Outcome {
     let folder = tempfile::tempdir()?;
     for name in
@@ -79,38 +79,48 @@ fn modelnet_has_the_same_labels_in_each_split() -> Outcome {
 /// Of 2 by 2 by 2 voxels, only the one at x = 1, y = 0, z = 1.
 const BINVOX: &[u8] = b"#binvox 1\ndim 2 2 2\ntranslate -1 0 1\nscale 4\ndata\n\x00\x06\x01\x01\x00\x01";
 
-on_every_device! {
-    fn r2n2_gives_views_cameras_and_voxels(device) {
-        let folder = tempfile::tempdir()?;
-        let root = folder.path();
-        write(root, "splits.json", r#"{"train": {"01": {"a": [1, 0], "b": [0], "gone": [0]}}}"#)?;
-        for model in ["a", "b"] {
-            let rendering = format!("r2n2/ShapeNetRendering/01/{model}/rendering");
-            write(root, &format!("core/01/{model}/model.obj"), obj(1))?;
-            write(root, &format!("r2n2/ShapeNetVox32/01/{model}/model.binvox"), BINVOX)?;
-            write(root, &format!("{rendering}/rendering_metadata.txt"), "0 0 0 1 25\r\n40 25 0 0.8 25\r\n")?;
-            for view in 0..2 {
-                io::save_image(root.join(&rendering).join(format!("0{view}.png")), &Array::full(&[3, 4, 4], view as f32, device)?)?;
-            }
+#[apply(device_test!)]
+fn r2n2_gives_views_cameras_and_voxels(device: &Device) -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let root = folder.path();
+    write(root, "splits.json", r#"{"train": {"01": {"a": [1, 0], "b": [0], "gone": [0]}}}"#)?;
+    for model in ["a", "b"] {
+        let rendering = format!("r2n2/ShapeNetRendering/01/{model}/rendering");
+        write(root, &format!("core/01/{model}/model.obj"), obj(1))?;
+        write(root, &format!("r2n2/ShapeNetVox32/01/{model}/model.binvox"), BINVOX)?;
+        write(root, &format!("{rendering}/rendering_metadata.txt"), "0 0 0 1 25\r\n40 25 0 0.8 25\r\n")?;
+        for view in 0..2 {
+            io::save_image(
+                root.join(&rendering).join(format!("0{view}.png")),
+                &Array::full(&[3, 4, 4], view as f32, device)?,
+            )?;
         }
-        let open = |split| R2n2::open(root.join("core"), root.join("r2n2"), root.join("splits.json"), split);
-        let (set, batch) = (open("train")?, open("train")?.load(&[0, 1], device)?);
-        assert_eq!((batch.images.shape(), &batch.num_views[..], set.catalog().missing.len()), (&[3, 3, 4, 3][..], &[2, 1][..], 1));
-        assert_close(&batch.images.reshape(&[3, 36])?.sum_axis(1)?, &[36.0, 0.0, 0.0], 0.0);
-        // What PyTorch3D 0.7.4 makes of the second line.
-        let camera = batch.cameras.get(0)?;
-        assert_close(camera.rotation(), &[-0.6428, -0.3237, -0.6943, 0.0, 0.9063, -0.4226, 0.7660, -0.2717, -0.5826], 1e-4);
-        assert_close(camera.translation(), &[0.0, 0.0, 1.4], 1e-5);
-        assert_close(&camera.projection_matrix()?.reshape(&[16])?.narrow(0, 0, 1)?, &[2.1875], 1e-5);
-
-        let centers = Array::from_rows(&[[2.0, 1.0, 4.0], [2.0, 3.0, 2.0], [0.0, 3.0, 4.0]], device)?;
-        assert_close(&batch.voxels.ok_or("no voxels")?[1].sample(&centers)?.0, &[1.0, 0.0, 0.0], 1e-6);
-        assert_eq!(set.with_random_views(1, &mut Rng::new(0)).load(&[0], device)?.num_views, [1]);
-        assert_fails(open("val"), "has no split \"val\"");
     }
+    let open = |split| R2n2::open(root.join("core"), root.join("r2n2"), root.join("splits.json"), split);
+    let (set, batch) = (open("train")?, open("train")?.load(&[0, 1], device)?);
+    assert_eq!(
+        (batch.images.shape(), &batch.num_views[..], set.catalog().missing.len()),
+        (&[3, 3, 4, 3][..], &[2, 1][..], 1)
+    );
+    assert_close(&batch.images.reshape(&[3, 36])?.sum_axis(1)?, &[36.0, 0.0, 0.0], 0.0);
+    // What PyTorch3D 0.7.4 makes of the second line.
+    let camera = batch.cameras.get(0)?;
+    assert_close(
+        camera.rotation(),
+        &[-0.6428, -0.3237, -0.6943, 0.0, 0.9063, -0.4226, 0.7660, -0.2717, -0.5826],
+        1e-4,
+    );
+    assert_close(camera.translation(), &[0.0, 0.0, 1.4], 1e-5);
+    assert_close(&camera.projection_matrix()?.reshape(&[16])?.narrow(0, 0, 1)?, &[2.1875], 1e-5);
+
+    let centers = Array::from_rows(&[[2.0, 1.0, 4.0], [2.0, 3.0, 2.0], [0.0, 3.0, 4.0]], device)?;
+    assert_close(&batch.voxels.ok_or("no voxels")?[1].sample(&centers)?.0, &[1.0, 0.0, 0.0], 1e-6);
+    assert_eq!(set.with_random_views(1, &mut Rng::new(0)).load(&[0], device)?.num_views, [1]);
+    assert_fails(open("val"), "has no split \"val\"");
+    Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn a_damaged_binvox_file_is_an_error() -> Outcome {
     let folder = tempfile::tempdir()?;
     let load = |bytes: &[u8]| {

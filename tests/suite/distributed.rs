@@ -6,21 +6,19 @@ use std::process::{Command, Output};
 use ferro3d::distributed::{self, World};
 use ferro3d::{Array, Data, Rng};
 
-use crate::Outcome;
+use crate::{Outcome, harness};
 
-/// `mpirun` for two ranks, or `None` where MPI cannot run. A job that hangs is ended after two minutes.
-pub fn mpirun() -> Option<Command> {
-    let is_usable = cfg!(feature = "mpi") && Command::new("mpirun").arg("--version").output().is_ok();
-    if !is_usable {
-        assert!(!std::env::var("FERRO3D_REQUIRE").unwrap_or_default().contains("mpi"), "MPI is required");
-        println!("NOT RUN mpi: it needs the `mpi` feature and Open MPI's mpirun");
+/// `mpirun` for two ranks. A job that hangs is ended after two minutes.
+pub fn mpirun() -> Outcome<Command> {
+    if !cfg!(feature = "mpi") || Command::new("mpirun").arg("--version").output().is_err() {
+        return harness::skip("mpi", "it needs the `mpi` feature and Open MPI's mpirun");
     }
     let mut command = Command::new("mpirun");
     command.args(
         "-n 2 --oversubscribe --bind-to none --timeout 120 --mca pml ob1 --mca btl self,vader".split(' '),
     );
     command.envs([("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")]);
-    is_usable.then_some(command)
+    Ok(command)
 }
 
 /// Runs the calling test as two ranks, and gives what they printed. Inside those, it runs `program`.
@@ -28,11 +26,8 @@ fn as_two_ranks(program: impl FnOnce(&World) -> Outcome) -> Outcome<Option<Outpu
     if std::env::var_os("OMPI_COMM_WORLD_SIZE").is_some() {
         return distributed::run(program).map(|()| None);
     }
-    let (test, binary) =
-        (std::thread::current().name().ok_or("an unnamed test")?.to_owned(), std::env::current_exe()?);
-    Ok(mpirun()
-        .map(|mut mpirun| mpirun.arg(binary).args(["--exact", "--nocapture", &test]).output())
-        .transpose()?)
+    let (test, binary) = (harness::current_test(), std::env::current_exe()?);
+    Ok(Some(mpirun()?.arg(binary).args(["--exact", test]).output()?))
 }
 
 fn succeeds(program: impl FnOnce(&World) -> Outcome) -> Outcome {
@@ -49,7 +44,7 @@ fn ends_the_job(cause: &str, program: impl FnOnce(&World) -> Outcome) -> Outcome
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn one_process_is_a_world_of_one() -> Outcome {
     distributed::run(|world| {
         assert_eq!((world.rank(), world.size(), world.count(7)?, world.split(3)), (0, 1, 7, vec![0, 1, 2]));
@@ -60,7 +55,7 @@ fn one_process_is_a_world_of_one() -> Outcome {
     })
 }
 
-#[test]
+#[apply(host_test!)]
 fn ranks_share_items_and_sum_with_gradients() -> Outcome {
     succeeds(|world| {
         let (rank, device) = (world.rank(), world.device_named("cpu")?);
@@ -77,14 +72,14 @@ fn ranks_share_items_and_sum_with_gradients() -> Outcome {
     })
 }
 
-#[test]
+#[apply(host_test!)]
 fn a_rank_that_fails_ends_the_job() -> Outcome {
     ends_the_job("rank 1 of 2 failed: a bad scan", |world| {
         if world.rank() == 1 { Err("a bad scan".into()) } else { Ok(world.barrier()?) }
     })
 }
 
-#[test]
+#[apply(host_test!)]
 fn a_rank_that_panics_ends_the_job() -> Outcome {
     ends_the_job("rank 0 of 2 failed: it panicked", |world| {
         assert_eq!(world.rank(), 1);
@@ -92,12 +87,12 @@ fn a_rank_that_panics_ends_the_job() -> Outcome {
     })
 }
 
-#[test]
+#[apply(host_test!)]
 fn a_rank_that_stops_early_ends_the_job() -> Outcome {
     ends_the_job("is at its end", |world| if world.rank() == 1 { Ok(()) } else { Ok(world.barrier()?) })
 }
 
-#[test]
+#[apply(host_test!)]
 fn ranks_that_disagree_on_a_shape_end_the_job() -> Outcome {
     ends_the_job("has other shapes", |world| {
         Ok(world.sum(&Array::zeros(&[1 + world.rank()], &world.device_named("cpu")?)?).map(drop)?)
@@ -147,7 +142,7 @@ mod training {
         Ok(store)
     }
 
-    #[test]
+    #[apply(host_test!)]
     fn two_ranks_learn_what_one_does_from_the_joined_batch() -> Outcome {
         succeeds(|world| {
             let (ours, alone) = (trained(world)?.variables(), trained(&World::alone())?.variables());

@@ -1,27 +1,12 @@
 //! Tests of the public API and the command line, in one binary so that it links once.
+//!
+//! Mark a test with one of the macros of [`harness`]. A plain `#[test]` would never run here.
 
-/// Makes one test per back end from each body.
-macro_rules! on_every_device {
-    ($($(#[$meta:meta])* fn $name:ident($device:ident) $body:block)+) => {$(
-        $(#[$meta])*
-        fn $name($device: &ferro3d::Device) -> $crate::Outcome {
-            $body
-            Ok(())
-        }
+#[macro_use]
+extern crate macro_rules_attribute;
 
-        mod $name {
-            on_every_device!(@test $name, cpu, Cpu);
-            on_every_device!(@test $name, wgpu, Wgpu);
-            on_every_device!(@test $name, cuda, Cuda);
-        }
-    )+};
-    (@test $name:ident, $test:ident, $backend:ident) => {
-        #[test]
-        fn $test() -> $crate::Outcome {
-            $crate::support::device(ferro3d::Backend::$backend).map_or(Ok(()), |device| super::$name(&device))
-        }
-    };
-}
+#[macro_use]
+mod harness;
 
 mod activity;
 mod alignment;
@@ -44,6 +29,7 @@ mod rasterizer;
 mod scenes;
 mod shading;
 mod silhouettes;
+mod sizes;
 mod sparse;
 mod stress;
 mod structures;
@@ -59,3 +45,7 @@ mod transforms;
 mod volumes;
 
 use support::Outcome;
+
+fn main() -> std::process::ExitCode {
+    harness::run()
+}

@@ -6,6 +6,7 @@ use ferro3d::{
     knn_points, sample_farthest_points,
 };
 
+use crate::Outcome;
 use crate::checks::*;
 
 /// Clouds that defeat grids and naive trees. Coordinates are small whole numbers times a power of two,
@@ -52,138 +53,206 @@ fn farthest_by_loops(points: &[f32], dims: usize, count: usize, start: usize) ->
     chosen
 }
 
-on_every_device! {
-    fn searches_match_comparing_every_pair(device) {
-        let rng = &mut seeded(1);
-        // More targets than any GPU compares by brute force, in the last round.
-        for (round, (dims, k, most)) in [(3, 1, 900), (3, 8, 1100), (2, 33, 700), (1, 3, 300), (3, 70, 600), (5, 4, 200), (40, 1, 90), (3, 2, 40), (3, 1, 9000)].into_iter().enumerate() {
-            let (lengths1, lengths2) = ([130, 0, 17, 5], [most, 20, 0, 3]);
-            let (a, b) = (awkward(rng, (round + 2) % 5, 4 * 131, dims), awkward(rng, round % 5, 4 * most, dims));
-            let (p1, p2) = (Array::from_slice(&a, &[4, 131, dims], device)?, Array::from_slice(&b, &[4, most, dims], device)?);
-            let (norm, radius) = (if round % 3 == 1 { Norm::L1 } else { Norm::L2 }, 1.7 * (dims as f32).sqrt());
-            let (mut nearest, mut in_ball) = (Vec::new(), Vec::new());
-            for (row, query) in a.chunks(dims).enumerate() {
-                let element = row / 131;
-                let targets = &b[element * most * dims..][..if row % 131 < lengths1[element] { lengths2[element] * dims } else { 0 }];
-                nearest.extend(ranked(query, targets, norm).into_iter().chain(std::iter::repeat((0.0, 0))).take(k));
-                let within = targets.chunks(dims).map(|point| distance(query, point, Norm::L2)).zip(0..).filter(|hit| hit.0 < radius * radius);
-                in_ball.extend(within.chain(std::iter::repeat((0.0, -1))).take(k));
-            }
-            let found = knn_points((&p1, &lengths1), (&p2, &lengths2), KnnOptions::new(k).with_norm(norm))?;
-            assert_eq!(found.counts, lengths2.map(|len| len.min(k)));
-            for (got, want) in [(found, nearest), (ball_query((&p1, &lengths1), (&p2, &lengths2), k, radius)?, in_ball)] {
-                let got: Vec<(f32, i32)> = got.dists.to_vec()?.into_iter().zip(got.idx.to_vec()?).collect();
-                let wrong = got.iter().zip(&want).position(|(got, want)| got != want);
-                assert_eq!((got.len(), wrong.map(|at| (at, got[at], want[at]))), (want.len(), None), "round {round}");
-            }
+#[apply(device_test!)]
+fn searches_match_comparing_every_pair(device: &Device) -> Outcome {
+    let rng = &mut seeded(1);
+    // More targets than any GPU compares by brute force, in the last round.
+    for (round, (dims, k, most)) in [
+        (3, 1, 900),
+        (3, 8, 1100),
+        (2, 33, 700),
+        (1, 3, 300),
+        (3, 70, 600),
+        (5, 4, 200),
+        (40, 1, 90),
+        (3, 2, 40),
+        (3, 1, 9000),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let (lengths1, lengths2) = ([130, 0, 17, 5], [most, 20, 0, 3]);
+        let (a, b) = (awkward(rng, (round + 2) % 5, 4 * 131, dims), awkward(rng, round % 5, 4 * most, dims));
+        let (p1, p2) = (
+            Array::from_slice(&a, &[4, 131, dims], device)?,
+            Array::from_slice(&b, &[4, most, dims], device)?,
+        );
+        let (norm, radius) = (if round % 3 == 1 { Norm::L1 } else { Norm::L2 }, 1.7 * (dims as f32).sqrt());
+        let (mut nearest, mut in_ball) = (Vec::new(), Vec::new());
+        for (row, query) in a.chunks(dims).enumerate() {
+            let element = row / 131;
+            let targets = &b[element * most * dims..]
+                [..if row % 131 < lengths1[element] { lengths2[element] * dims } else { 0 }];
+            nearest
+                .extend(ranked(query, targets, norm).into_iter().chain(std::iter::repeat((0.0, 0))).take(k));
+            let within = targets
+                .chunks(dims)
+                .map(|point| distance(query, point, Norm::L2))
+                .zip(0..)
+                .filter(|hit| hit.0 < radius * radius);
+            in_ball.extend(within.chain(std::iter::repeat((0.0, -1))).take(k));
+        }
+        let found = knn_points((&p1, &lengths1), (&p2, &lengths2), KnnOptions::new(k).with_norm(norm))?;
+        assert_eq!(found.counts, lengths2.map(|len| len.min(k)));
+        for (got, want) in
+            [(found, nearest), (ball_query((&p1, &lengths1), (&p2, &lengths2), k, radius)?, in_ball)]
+        {
+            let got: Vec<(f32, i32)> = got.dists.to_vec()?.into_iter().zip(got.idx.to_vec()?).collect();
+            let wrong = got.iter().zip(&want).position(|(got, want)| got != want);
+            assert_eq!(
+                (got.len(), wrong.map(|at| (at, got[at], want[at]))),
+                (want.len(), None),
+                "round {round}"
+            );
         }
     }
+    Ok(())
+}
 
-    /// Comparing every pair of these would take minutes on a software GPU.
-    fn degenerate_clouds_stay_fast_and_exact(device) {
-        const COUNT: usize = 60_000;
-        let rng = &mut seeded(2);
-        let speck_and_outlier = (0..3 * COUNT).map(|at| if at == 0 { 1e9 } else { rng.f32() * 1e-6 }).collect();
-        let far_away = awkward(rng, 0, COUNT, 3).into_iter().map(|value| value + 48.0).collect();
-        let (same, flat) = (awkward(rng, 1, COUNT, 3), awkward(rng, 4, COUNT, 3));
-        for (queries, targets) in [(&same, &same), (&speck_and_outlier, &speck_and_outlier), (&flat, &flat), (&far_away, &flat)] {
-            let upload = |values: &Vec<f32>| Array::from_slice(values, &[COUNT, 3], device);
-            let found = knn_points(&upload(queries)?, &upload(targets)?, 2)?.idx.to_rows::<i32, 2>()?;
-            for query in (1..COUNT).step_by(COUNT / 7) {
-                let want = ranked(&queries[3 * query..][..3], targets, Norm::L2);
-                assert_eq!(found[query], [want[0].1, want[1].1]);
-            }
+/// Comparing every pair of these would take minutes on a software GPU.
+#[apply(device_test!)]
+fn degenerate_clouds_stay_fast_and_exact(device: &Device) -> Outcome {
+    const COUNT: usize = 60_000;
+    let rng = &mut seeded(2);
+    let speck_and_outlier = (0..3 * COUNT).map(|at| if at == 0 { 1e9 } else { rng.f32() * 1e-6 }).collect();
+    let far_away = awkward(rng, 0, COUNT, 3).into_iter().map(|value| value + 48.0).collect();
+    let (same, flat) = (awkward(rng, 1, COUNT, 3), awkward(rng, 4, COUNT, 3));
+    for (queries, targets) in
+        [(&same, &same), (&speck_and_outlier, &speck_and_outlier), (&flat, &flat), (&far_away, &flat)]
+    {
+        let upload = |values: &Vec<f32>| Array::from_slice(values, &[COUNT, 3], device);
+        let found = knn_points(&upload(queries)?, &upload(targets)?, 2)?.idx.to_rows::<i32, 2>()?;
+        for query in (1..COUNT).step_by(COUNT / 7) {
+            let want = ranked(&queries[3 * query..][..3], targets, Norm::L2);
+            assert_eq!(found[query], [want[0].1, want[1].1]);
         }
     }
+    Ok(())
+}
 
-    /// Their lists are over the scratch memory of one GPU launch.
-    fn many_neighbours_of_many_queries_are_found_in_parts(device) {
-        let rng = &mut seeded(6);
-        for dims in [3, 4] {
-            let (queries, targets) = (awkward(rng, 0, 300, dims), awkward(rng, 0, 70, dims));
-            let upload = |values: &[f32]| Array::from_slice(values, &[values.len() / dims, dims], device);
-            let found = knn_points(&upload(&queries)?, &upload(&targets)?, 30_000)?.idx.narrow(2, 0, 70)?;
-            let want = queries.chunks(dims).flat_map(|query| ranked(query, &targets, Norm::L2)).map(|hit| hit.1);
-            assert!(found.to_vec::<i32>()?.into_iter().eq(want));
+/// Their lists are over the scratch memory of one GPU launch.
+#[apply(device_test!)]
+fn many_neighbours_of_many_queries_are_found_in_parts(device: &Device) -> Outcome {
+    let rng = &mut seeded(6);
+    for dims in [3, 4] {
+        let (queries, targets) = (awkward(rng, 0, 300, dims), awkward(rng, 0, 70, dims));
+        let upload = |values: &[f32]| Array::from_slice(values, &[values.len() / dims, dims], device);
+        let found = knn_points(&upload(&queries)?, &upload(&targets)?, 30_000)?.idx.narrow(2, 0, 70)?;
+        let want = queries.chunks(dims).flat_map(|query| ranked(query, &targets, Norm::L2)).map(|hit| hit.1);
+        assert!(found.to_vec::<i32>()?.into_iter().eq(want));
+    }
+    Ok(())
+}
+
+#[apply(device_test!)]
+fn an_index_serves_many_searches_and_any_batch(device: &Device) -> Outcome {
+    let rng = &mut seeded(3);
+    let targets = random(rng, &[500, 3], -1.0, 1.0, device)?;
+    let index = PointIndex::new(&targets)?;
+    for batch in [1, 3] {
+        let queries = random(rng, &[batch, 40, 3], -1.0, 1.0, device)?;
+        let copies = Array::concat(&vec![&targets; batch], 0)?.reshape(&[batch, 500, 3])?;
+        assert_eq!(
+            knn_points(&queries, &index, 3)?.idx.to_vec::<i32>()?,
+            knn_points(&queries, &copies, 3)?.idx.to_vec::<i32>()?
+        );
+        check_gradient(&queries, 1e-3, |queries| Ok(knn_points(queries, &index, 3)?.dists))?;
+        check_gradient(&targets, 1e-3, |targets| {
+            Ok(knn_points(&queries, &PointIndex::new(targets)?, 3)?.dists)
+        })?;
+    }
+    Ok(())
+}
+
+#[apply(device_test!)]
+fn farthest_points_match_the_plain_loop(device: &Device) -> Outcome {
+    let rng = &mut seeded(4);
+    for (kind, (dims, len, count)) in
+        [(3, 3000, 600), (3, 100, 100), (2, 70, 90), (6, 500, 40), (3, 9000, 30)].into_iter().enumerate()
+    {
+        let (values, lengths) = (awkward(rng, kind, 3 * len, dims), [len, 0, 5]);
+        let points = Array::from_slice(&values, &[3, len, dims], device)?;
+        let options = FarthestOptions::new(count);
+        let options = if kind % 2 == 0 {
+            options
+        } else {
+            options.with_random_start(&mut ferro3d::Rng::new(rng.u64(..)))
+        };
+        let samples = sample_farthest_points((&points, &lengths), options)?;
+        assert_eq!(samples.counts, lengths.map(|len| len.min(count)));
+        for (element, got) in samples.idx.to_vec::<i32>()?.chunks(count).enumerate() {
+            let start = if kind % 2 == 0 { 0 } else { got[0].max(0) as usize };
+            let mut want = farthest_by_loops(
+                &values[element * len * dims..][..lengths[element] * dims],
+                dims,
+                count,
+                start,
+            );
+            want.resize(count, -1);
+            assert_eq!(got, want, "kind {kind}");
         }
     }
+    Ok(())
+}
 
-    fn an_index_serves_many_searches_and_any_batch(device) {
-        let rng = &mut seeded(3);
-        let targets = random(rng, &[500, 3], -1.0, 1.0, device)?;
-        let index = PointIndex::new(&targets)?;
-        for batch in [1, 3] {
-            let queries = random(rng, &[batch, 40, 3], -1.0, 1.0, device)?;
-            let copies = Array::concat(&vec![&targets; batch], 0)?.reshape(&[batch, 500, 3])?;
-            assert_eq!(knn_points(&queries, &index, 3)?.idx.to_vec::<i32>()?, knn_points(&queries, &copies, 3)?.idx.to_vec::<i32>()?);
-            check_gradient(&queries, 1e-3, |queries| Ok(knn_points(queries, &index, 3)?.dists))?;
-            check_gradient(&targets, 1e-3, |targets| Ok(knn_points(&queries, &PointIndex::new(targets)?, 3)?.dists))?;
-        }
+#[apply(device_test!)]
+fn farthest_points_of_one_large_cloud_are_exact(device: &Device) -> Outcome {
+    let values = awkward(&mut seeded(5), 0, 400_000, 3);
+    let got = sample_farthest_points(&Array::from_slice(&values, &[400_000, 3], device)?, 4096)?
+        .idx
+        .to_vec::<i32>()?;
+    assert_eq!(got[..40], farthest_by_loops(&values, 3, 40, 0));
+    // Later samples must each be the first point at the greatest distance from those before.
+    let cpu = Device::cpu();
+    let points = Array::from_slice(&values, &[400_000, 3], &cpu)?;
+    for taken in [1000, 4095] {
+        let before = points.gather(&Array::from_slice(&got[..taken], &[taken], &cpu)?)?;
+        let gaps = knn_points(&points, &before, 1)?.dists.to_vec::<f32>()?;
+        let widest = gaps.iter().copied().fold(0.0, f32::max);
+        assert_eq!(gaps.iter().position(|&gap| gap == widest), Some(got[taken] as usize));
     }
+    Ok(())
+}
 
-    fn farthest_points_match_the_plain_loop(device) {
-        let rng = &mut seeded(4);
-        for (kind, (dims, len, count)) in [(3, 3000, 600), (3, 100, 100), (2, 70, 90), (6, 500, 40), (3, 9000, 30)].into_iter().enumerate() {
-            let (values, lengths) = (awkward(rng, kind, 3 * len, dims), [len, 0, 5]);
-            let points = Array::from_slice(&values, &[3, len, dims], device)?;
-            let options = FarthestOptions::new(count);
-            let options = if kind % 2 == 0 { options } else { options.with_random_start(&mut ferro3d::Rng::new(rng.u64(..))) };
-            let samples = sample_farthest_points((&points, &lengths), options)?;
-            assert_eq!(samples.counts, lengths.map(|len| len.min(count)));
-            for (element, got) in samples.idx.to_vec::<i32>()?.chunks(count).enumerate() {
-                let start = if kind % 2 == 0 { 0 } else { got[0].max(0) as usize };
-                let mut want = farthest_by_loops(&values[element * len * dims..][..lengths[element] * dims], dims, count, start);
-                want.resize(count, -1);
-                assert_eq!(got, want, "kind {kind}");
-            }
-        }
-    }
+#[apply(device_test!)]
+fn empty_sides_give_padding(device: &Device) -> Outcome {
+    let (some, none) = (Array::zeros(&[2, 3, 3], device)?, Array::zeros(&[2, 0, 3], device)?);
+    let found = knn_points(&some, &none, 2)?;
+    assert_eq!(
+        (found.idx.to_vec::<i32>()?, found.dists.to_vec::<f32>()?, found.counts),
+        (vec![0; 12], vec![0.0; 12], vec![0, 0])
+    );
+    assert_close(&knn_gather(&none, &found.idx, Some(&[0, 0]))?, &[0.0; 36], 0.0);
+    assert_eq!(knn_points(&none, &PointIndex::new(&some)?, 2)?.dists.shape(), [2, 0, 2]);
+    assert_eq!(knn_points(&some, &PointIndex::new(&none)?, 1)?.counts, [0, 0]);
+    assert_eq!(sample_farthest_points(&none, 2)?.idx.to_vec::<i32>()?, [-1; 4]);
+    Ok(())
+}
 
-    fn farthest_points_of_one_large_cloud_are_exact(device) {
-        let values = awkward(&mut seeded(5), 0, 400_000, 3);
-        let got = sample_farthest_points(&Array::from_slice(&values, &[400_000, 3], device)?, 4096)?.idx.to_vec::<i32>()?;
-        assert_eq!(got[..40], farthest_by_loops(&values, 3, 40, 0));
-        // Later samples must each be the first point at the greatest distance from those before.
-        let cpu = Device::cpu();
-        let points = Array::from_slice(&values, &[400_000, 3], &cpu)?;
-        for taken in [1000, 4095] {
-            let before = points.gather(&Array::from_slice(&got[..taken], &[taken], &cpu)?)?;
-            let gaps = knn_points(&points, &before, 1)?.dists.to_vec::<f32>()?;
-            let widest = gaps.iter().copied().fold(0.0, f32::max);
-            assert_eq!(gaps.iter().position(|&gap| gap == widest), Some(got[taken] as usize));
-        }
+#[apply(device_test!)]
+fn bad_points_name_the_argument_and_the_element(device: &Device) -> Outcome {
+    let zeros = |shape: &[usize]| -> Result<Array> { Array::zeros(shape, device) };
+    let good = zeros(&[2, 4, 3])?;
+    assert_fails(
+        knn_points((&zeros(&[1, 4, 3])?, &[9]), &good, 1),
+        "p1 lengths: batch element 0 has length 9",
+    );
+    assert_fails(knn_points(&good, (&good, &[4]), 1), "p2 lengths: expected 2 lengths");
+    assert_fails(knn_points(&good, &zeros(&[2, 4, 2])?, 1), "p2: has 2 dimensions");
+    assert_fails(knn_points(&good, &zeros(&[3, 4, 3])?, 1), "p2: has batch size 3");
+    assert_fails(knn_points(&zeros(&[4])?, &good, 1), "p1: expected shape [N, P, D]");
+    assert_fails(knn_points(&good, &good, 0), "k: expected at least 1");
+    assert_fails(knn_points(&good, &good, usize::MAX), "out of memory");
+    assert_fails(ball_query(&good, &good, 1, f32::NAN), "radius");
+    let mut values = [0.0; 24];
+    values[19] = f32::NAN;
+    let bad = Array::from_slice(&values, &[2, 4, 3], device)?;
+    assert_fails(knn_points(&good, &bad, 1), "p2: row 2 of batch element 1 is NaN or infinite");
+    assert_fails(sample_farthest_points(&bad, 1), "points: row 2 of batch element 1");
+    // Padding may hold anything.
+    assert_finite(&knn_points(&good, (&bad, &[4, 2]), 3)?.dists);
+    if device.backend() != ferro3d::Backend::Cpu {
+        assert_fails(knn_points(&good, &good.to_device(&Device::cpu())?, 1), "p2: is on cpu");
     }
-
-    fn empty_sides_give_padding(device) {
-        let (some, none) = (Array::zeros(&[2, 3, 3], device)?, Array::zeros(&[2, 0, 3], device)?);
-        let found = knn_points(&some, &none, 2)?;
-        assert_eq!((found.idx.to_vec::<i32>()?, found.dists.to_vec::<f32>()?, found.counts), (vec![0; 12], vec![0.0; 12], vec![0, 0]));
-        assert_close(&knn_gather(&none, &found.idx, Some(&[0, 0]))?, &[0.0; 36], 0.0);
-        assert_eq!(knn_points(&none, &PointIndex::new(&some)?, 2)?.dists.shape(), [2, 0, 2]);
-        assert_eq!(knn_points(&some, &PointIndex::new(&none)?, 1)?.counts, [0, 0]);
-        assert_eq!(sample_farthest_points(&none, 2)?.idx.to_vec::<i32>()?, [-1; 4]);
-    }
-
-    fn bad_points_name_the_argument_and_the_element(device) {
-        let zeros = |shape: &[usize]| -> Result<Array> { Array::zeros(shape, device) };
-        let good = zeros(&[2, 4, 3])?;
-        assert_fails(knn_points((&zeros(&[1, 4, 3])?, &[9]), &good, 1), "p1 lengths: batch element 0 has length 9");
-        assert_fails(knn_points(&good, (&good, &[4]), 1), "p2 lengths: expected 2 lengths");
-        assert_fails(knn_points(&good, &zeros(&[2, 4, 2])?, 1), "p2: has 2 dimensions");
-        assert_fails(knn_points(&good, &zeros(&[3, 4, 3])?, 1), "p2: has batch size 3");
-        assert_fails(knn_points(&zeros(&[4])?, &good, 1), "p1: expected shape [N, P, D]");
-        assert_fails(knn_points(&good, &good, 0), "k: expected at least 1");
-        assert_fails(knn_points(&good, &good, usize::MAX), "out of memory");
-        assert_fails(ball_query(&good, &good, 1, f32::NAN), "radius");
-        let mut values = [0.0; 24];
-        values[19] = f32::NAN;
-        let bad = Array::from_slice(&values, &[2, 4, 3], device)?;
-        assert_fails(knn_points(&good, &bad, 1), "p2: row 2 of batch element 1 is NaN or infinite");
-        assert_fails(sample_farthest_points(&bad, 1), "points: row 2 of batch element 1");
-        // Padding may hold anything.
-        assert_finite(&knn_points(&good, (&bad, &[4, 2]), 3)?.dists);
-        if device.backend() != ferro3d::Backend::Cpu {
-            assert_fails(knn_points(&good, &good.to_device(&Device::cpu())?, 1), "p2: is on cpu");
-        }
-    }
+    Ok(())
 }

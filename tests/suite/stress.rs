@@ -3,6 +3,7 @@
 use ferro3d::sparse::{Kernel, Pooling, Voxelization};
 use ferro3d::*;
 
+use crate::Outcome;
 use crate::checks::*;
 
 /// A loss through the renderer, the searches and a sparse convolution, and its gradient.
@@ -58,33 +59,44 @@ fn measures(scale: f32, device: &Device) -> Result<Vec<(&'static str, i32, Array
     Ok(measures)
 }
 
-on_every_device! {
-    fn threads_that_share_a_device_get_the_results_of_one(device) {
-        // The caches of this mesh are still empty, so threads race to fill them.
-        let (mesh, cameras) = (ico_sphere(1, device)?, Cameras::orbit(2.7, 10.0, 20.0, device)?);
-        let (mesh, cameras) = (&mesh, &cameras);
-        let results = std::thread::scope(|scope| {
-            let threads = Vec::from_iter((0..12).map(|thread| scope.spawn(move || [thread, thread + 1].map(|seed| busy_step(mesh, cameras, seed % 4)))));
-            Vec::from_iter(threads.into_iter().map(|thread| thread.join().expect("no thread panics")))
-        });
-        let alone = (0..4).map(|seed| busy_step(mesh, cameras, seed)).collect::<Result<Vec<_>>>()?;
-        for (thread, steps) in results.into_iter().enumerate() {
-            for (step, got) in steps.into_iter().enumerate() {
-                assert_close(&Array::from_slice(&got?, &[42, 3], &Device::cpu())?, &alone[(thread + step) % 4], 1e-5);
-            }
+#[apply(device_test!)]
+fn threads_that_share_a_device_get_the_results_of_one(device: &Device) -> Outcome {
+    // The caches of this mesh are still empty, so threads race to fill them.
+    let (mesh, cameras) = (ico_sphere(1, device)?, Cameras::orbit(2.7, 10.0, 20.0, device)?);
+    let (mesh, cameras) = (&mesh, &cameras);
+    let results = std::thread::scope(|scope| {
+        let threads = Vec::from_iter((0..12).map(|thread| {
+            scope.spawn(move || [thread, thread + 1].map(|seed| busy_step(mesh, cameras, seed % 4)))
+        }));
+        Vec::from_iter(threads.into_iter().map(|thread| thread.join().expect("no thread panics")))
+    });
+    let alone = (0..4).map(|seed| busy_step(mesh, cameras, seed)).collect::<Result<Vec<_>>>()?;
+    for (thread, steps) in results.into_iter().enumerate() {
+        for (step, got) in steps.into_iter().enumerate() {
+            assert_close(
+                &Array::from_slice(&got?, &[42, 3], &Device::cpu())?,
+                &alone[(thread + step) % 4],
+                1e-5,
+            );
         }
     }
+    Ok(())
+}
 
-    fn losses_and_searches_follow_the_scale_of_their_scene(device) {
-        let plain = measures(1.0, device)?;
-        // Powers of two near a millionth and a million, so that rounding breaks no tie another way.
-        for scale in [2f32.powi(-20), 2f32.powi(20)] {
-            for ((name, power, got), (.., want)) in measures(scale, device)?.into_iter().zip(&plain) {
-                let (got, want) = (got.affine(scale.powi(-power), 0.0)?.to_vec::<f32>()?, want.to_vec::<f32>()?);
-                let size = want.iter().fold(0.0, |size, value| value.abs().max(size));
-                let is_close = got.iter().zip(&want).all(|(got, want)| (got - want).abs() <= 1e-4 * size);
-                assert!(size > 0.0 && got.len() == want.len() && is_close, "{name}, growing by the power {power}, at {scale}");
-            }
+#[apply(device_test!)]
+fn losses_and_searches_follow_the_scale_of_their_scene(device: &Device) -> Outcome {
+    let plain = measures(1.0, device)?;
+    // Powers of two near a millionth and a million, so that rounding breaks no tie another way.
+    for scale in [2f32.powi(-20), 2f32.powi(20)] {
+        for ((name, power, got), (.., want)) in measures(scale, device)?.into_iter().zip(&plain) {
+            let (got, want) = (got.affine(scale.powi(-power), 0.0)?.to_vec::<f32>()?, want.to_vec::<f32>()?);
+            let size = want.iter().fold(0.0, |size, value| value.abs().max(size));
+            let is_close = got.iter().zip(&want).all(|(got, want)| (got - want).abs() <= 1e-4 * size);
+            assert!(
+                size > 0.0 && got.len() == want.len() && is_close,
+                "{name}, growing by the power {power}, at {scale}"
+            );
         }
     }
+    Ok(())
 }

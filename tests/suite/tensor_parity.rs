@@ -80,23 +80,23 @@ fn input(device: &Device) -> Result<Array> {
     random(&mut seeded(130), &[1, POINTS, 3], -1.0, 1.0, device)
 }
 
-on_every_device! {
-    fn arrays_match_differences(device) {
-        for (name, function) in functions::<Array>() {
-            println!("{name}");
-            check_gradient(&input(device)?, 5e-3, |x| function(x, device))?;
-        }
+#[apply(device_test!)]
+fn arrays_match_differences(device: &Device) -> Outcome {
+    for (name, function) in functions::<Array>() {
+        crate::harness::at_case(name);
+        check_gradient(&input(device)?, 5e-3, |x| function(x, device))?;
     }
+    Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn tensors_match_arrays() -> Outcome {
     for place in [tch::Device::Cpu].into_iter().chain(cuda_is_available().then_some(tch::Device::Cuda(0))) {
         let device = &Device::from_tch(place)?;
         for ((name, on_arrays), (_, on_tensors)) in
             functions::<Array>().into_iter().zip(functions::<Tensor>())
         {
-            println!("{name}");
+            crate::harness::at_case(name);
             let (array, tensor) =
                 (input(device)?.tracked(), Tensor::from_array(&input(device)?)?.set_requires_grad(true));
             let (want, got) = (on_arrays(&array, device)?, on_tensors(&tensor, device)?);

@@ -27,7 +27,7 @@ fn variable(mesh: &Meshes<Tensor>) -> Tensor {
     mesh.verts_packed().copy().set_requires_grad(true)
 }
 
-#[test]
+#[apply(host_test!)]
 fn one_backward_call_trains_a_layer_through_the_rasterizer() -> Outcome {
     on_each_place(|place, sphere| {
         let store = nn::VarStore::new(place);
@@ -51,7 +51,7 @@ fn one_backward_call_trains_a_layer_through_the_rasterizer() -> Outcome {
     })
 }
 
-#[test]
+#[apply(host_test!)]
 fn other_types_and_layouts_get_gradients_of_their_own_kind() -> Outcome {
     on_each_place(|_, sphere| {
         let gradient = |verts: Tensor| -> Outcome<Tensor> {
@@ -78,7 +78,7 @@ fn other_types_and_layouts_get_gradients_of_their_own_kind() -> Outcome {
     })
 }
 
-#[test]
+#[apply(host_test!)]
 fn no_grad_is_respected_and_results_can_be_edited() -> Outcome {
     on_each_place(|_, sphere| {
         let verts = variable(&sphere);
@@ -91,7 +91,7 @@ fn no_grad_is_respected_and_results_can_be_edited() -> Outcome {
     })
 }
 
-#[test]
+#[apply(host_test!)]
 fn zeros_and_signs_that_libtorch_keeps_as_flags_are_read() -> Outcome {
     on_each_place(|_, sphere| {
         let verts = variable(&sphere);
@@ -104,7 +104,7 @@ fn zeros_and_signs_that_libtorch_keeps_as_flags_are_read() -> Outcome {
     })
 }
 
-#[test]
+#[apply(host_test!)]
 fn misuse_of_autograd_is_an_error() -> Outcome {
     on_each_place(|_, sphere| {
         let area = |verts: &Tensor| -> Outcome<Tensor> {
@@ -125,7 +125,7 @@ fn misuse_of_autograd_is_an_error() -> Outcome {
     })
 }
 
-#[test]
+#[apply(host_test!)]
 fn a_converted_mesh_does_not_follow_later_edits() -> Outcome {
     on_each_place(|_, sphere| {
         let snapshot: Meshes = sphere.convert()?;
@@ -139,7 +139,7 @@ fn a_converted_mesh_does_not_follow_later_edits() -> Outcome {
     })
 }
 
-#[test]
+#[apply(host_test!)]
 fn adam_and_the_vocabulary_match_libtorch() -> Outcome {
     fn loss<A: Data>(x: &A) -> ferro3d::Result<A> {
         let waves = x.sin()?.add(&x.cos()?.mul(&x.tanh()?)?)?.matmul(&x.sigmoid()?.reshape(&[3, 2])?)?;
@@ -160,21 +160,24 @@ fn adam_and_the_vocabulary_match_libtorch() -> Outcome {
     Ok(())
 }
 
-on_every_device! {
-    fn tensors_train_through_a_copy_on_any_device(device) {
-        let points = |seed| ferro3d::Rng::new(seed).uniform::<Tensor>(&[2, 90, 3], &Device::cpu());
-        let (direct, copied, target) = (points(1)?.set_requires_grad(true), points(1)?.set_requires_grad(true), points(2)?);
-        let [loss] = ferro3d::torch::on_device(device, [&copied, &target], |[x, y]| Ok([chamfer_distance(x, y)?]))?;
-        (loss * 3.0).f_backward()?;
-        (chamfer_distance(&direct, &target)? * 3.0).f_backward()?;
-        assert!(copied.grad().allclose(&direct.grad(), 1e-5, 1e-7, false));
-    }
+#[apply(device_test!)]
+fn tensors_train_through_a_copy_on_any_device(device: &Device) -> Outcome {
+    let points = |seed| ferro3d::Rng::new(seed).uniform::<Tensor>(&[2, 90, 3], &Device::cpu());
+    let (direct, copied, target) =
+        (points(1)?.set_requires_grad(true), points(1)?.set_requires_grad(true), points(2)?);
+    let [loss] =
+        ferro3d::torch::on_device(device, [&copied, &target], |[x, y]| Ok([chamfer_distance(x, y)?]))?;
+    (loss * 3.0).f_backward()?;
+    (chamfer_distance(&direct, &target)? * 3.0).f_backward()?;
+    assert!(copied.grad().allclose(&direct.grad(), 1e-5, 1e-7, false));
+    Ok(())
 }
 
-#[test]
-fn a_device_that_we_cannot_use_is_an_error() {
+#[apply(host_test!)]
+fn a_device_that_we_cannot_use_is_an_error() -> Outcome {
     assert_fails(Device::from_tch(tch::Device::Vulkan), "must be on the CPU or on CUDA");
     assert_fails(Device::from_tch(tch::Device::Cuda(99)), "cuda:99 is not available");
+    Ok(())
 }
 
 /// The renderers that no recorded case runs on tensors.
@@ -199,7 +202,7 @@ fn unrecorded_images<A: Data>(mesh: &Meshes<A>) -> ferro3d::Result<A> {
     A::concat(&images.each_ref(), 3)
 }
 
-#[test]
+#[apply(host_test!)]
 fn silhouettes_antialiasing_mipmaps_and_spheres_agree_with_arrays() -> Outcome {
     let sphere = ico_sphere(2, &Device::cpu())?;
     let tracked = sphere.verts_packed().tracked();
@@ -215,7 +218,7 @@ fn silhouettes_antialiasing_mipmaps_and_spheres_agree_with_arrays() -> Outcome {
     })
 }
 
-#[test]
+#[apply(host_test!)]
 fn a_graph_convolution_trains_variables_with_pytorch3ds_names() -> Outcome {
     on_each_place(|place, sphere| {
         let store = nn::VarStore::new(place);

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::array::{Array, Engine, Op, checked_len};
 use crate::device::{Arg, Buffer, Device, Gpu, WINDOW_ALIGNMENT};
 use crate::error::ensure;
-use crate::formula::{Entry, Int, kernel_module};
+use crate::formula::{Int, kernel, kernel_module};
 
 pub(in crate::array) fn reshape(array: &Array, shape: &[usize]) -> Result<Array> {
     checked_len(shape, array.device())?;
@@ -159,6 +159,9 @@ fn copy_block(
     if rows * width == 0 {
         return Ok(());
     }
+    if rows == 1 {
+        return target.copy_from(to.start, source, from.start..from.start + width);
+    }
     if let Some(gpu) = source.device().gpu() {
         return copy_block_on_gpu(gpu, source, from, target, to, rows, width);
     }
@@ -178,11 +181,7 @@ kernel_module! {
     });
 }
 
-const COPY_BLOCK: Entry = Entry {
-    name: "copy_block",
-    group_size: 256,
-    wgsl: |_| vec![include_str!("../../../shaders/copy_block.wgsl")],
-};
+kernel!(static COPY_BLOCK = COPY, "copy_block", 256, ["copy_block"]);
 
 fn copy_block_on_gpu(
     gpu: &dyn Gpu,
@@ -211,7 +210,7 @@ fn copy_block_on_gpu(
                 .int("target_start", span(to).start % WINDOW_ALIGNMENT)
                 .int("target_pitch", to.pitch);
             let args = [Arg::read(source).window(span(from)), Arg::write(target).window(span(to))];
-            COPY.launch(gpu, COPY_BLOCK, rows * width, &args, &params)?;
+            COPY_BLOCK.launch(gpu, rows * width, &args, &params)?;
         }
     }
     Ok(())

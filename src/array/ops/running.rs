@@ -2,8 +2,8 @@
 
 use crate::Result;
 use crate::array::{Array, DType, Data, Op};
-use crate::device::{Arg, Buffer, Gpu, WINDOW_ALIGNMENT, parallel};
-use crate::formula::{Entry, Int, kernel_module};
+use crate::device::{Arg, Buffer, Gpu, parallel};
+use crate::formula::{Int, kernel, kernel_module};
 
 const VALUES_PER_TASK: usize = 1 << 15;
 
@@ -36,8 +36,7 @@ kernel_module! {
     });
 }
 
-const RUN_ROWS: Entry =
-    Entry { name: "run_rows", group_size: 64, wgsl: |_| vec![include_str!("../../../shaders/running.wgsl")] };
+kernel!(static RUN_ROWS = RUNNING, "run_rows", 64, ["running"]);
 
 impl Running {
     /// The running values or, given their gradient, that of `values`.
@@ -86,17 +85,9 @@ impl Running {
             .int("width", width)
             .int("multiplies", (self == Self::Product).into())
             .int("is_backward", is_backward.into());
-        let band = (gpu.features().max_window / width / WINDOW_ALIGNMENT).max(1) * WINDOW_ALIGNMENT * width;
-        for start in (0..results.words()).step_by(band) {
-            let words = start..results.words().min(start + band);
+        for band in gpu.features().bands(results.words() / width, width, 8 * width) {
             let args = [Arg::read(reads[0].buffer()), Arg::read(reads[1].buffer()), Arg::write(results)];
-            RUNNING.launch(
-                gpu,
-                RUN_ROWS,
-                words.len() / width,
-                &args.map(|arg| arg.window(words.clone())),
-                &params,
-            )?;
+            RUN_ROWS.launch(gpu, band.len(), &args.map(|arg| arg.rows(&band, width)), &params)?;
         }
         Ok(())
     }

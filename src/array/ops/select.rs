@@ -1,9 +1,9 @@
 //! Choosing among integers: compaction, binary search and gathering.
 
 use crate::Result;
-use crate::array::{Array, DType, Data, checked_len};
+use crate::array::{Array, Call, DType, Data, checked_len};
 use crate::device::{Arg, Buffer, Gpu};
-use crate::formula::{Entry, Float, Int, formula, kernel_module};
+use crate::formula::{Entry, Float, Int, formula, kernel, kernel_module};
 use crate::math::Real;
 
 /// The values that one thread of a scan adds up.
@@ -15,9 +15,8 @@ kernel_module! {
     });
 }
 
-const SUM_CHUNKS: Entry =
-    Entry { name: "sum_chunks", group_size: 128, wgsl: |_| vec![include_str!("../../../shaders/scan.wgsl")] };
-const SCAN_CHUNKS: Entry = Entry { name: "scan_chunks", ..SUM_CHUNKS };
+kernel!(static SUM_CHUNKS = SCAN, "sum_chunks", 128, ["scan"]);
+kernel!(static SCAN_CHUNKS = SCAN, "scan_chunks", 128, ["scan"]);
 
 formula! {
     static PICK = forward_only("pick_integers", |f| {
@@ -38,7 +37,8 @@ formula! {
             let fits = !len.less(further);
             (fits & sorted.at(fits.select(further - 1, 0.into()) * width).less(wanted)).select(further, below)
         });
-        f.output("places", [below]);
+        let offset = f.uniform::<Int>("offset");
+        f.output("places", [below + offset]);
     });
 }
 
@@ -54,12 +54,28 @@ pub(crate) fn positive_places(values: &Array) -> Result<Array> {
     let (input, len) = (if values.dtype() == DType::I32 { "integers" } else { "floats" }, values.len());
     let flags: &Array = &FLAG_POSITIVE.call(values.device(), len).constant(input, values).run(&[len])?;
     if let Some(gpu) = flags.device().gpu() {
-        let totals = running_totals(gpu, flags)?;
-        return first_at_least(&totals, 1, last_of(&totals)?);
+        return flagged_places(gpu, flags);
     }
     let kept: Vec<i32> =
         (0..).zip(flags.host::<i32>()).filter(|(_, flag)| **flag != 0).map(|(at, _)| at).collect();
     Array::from_slice(&kept, &[kept.len()], flags.device())
+}
+
+/// A scan sees all its values at once, so flags beyond one binding are compacted band by band.
+fn flagged_places(gpu: &dyn Gpu, flags: &Array) -> Result<Array> {
+    let compact = |flags: &Array, offset: usize| {
+        let totals = running_totals(gpu, flags)?;
+        let count = last_of(&totals)?;
+        search_sorted(&totals, 1, count).int("offset", offset).run(&[count])
+    };
+    if flags.len() <= gpu.features().max_window {
+        return compact(flags, 0);
+    }
+    let mut places = Vec::new();
+    for band in gpu.features().bands(flags.len(), 1, 1) {
+        places.push(compact(&flags.narrow(0, band.start, band.len())?, band.start)?);
+    }
+    Array::concat(&Vec::from_iter(&places), 0)
 }
 
 /// The rows of an array of integers at `indices`.
@@ -72,22 +88,26 @@ pub(crate) fn pick_rows(rows: &Array, indices: &Array) -> Result<Array> {
 
 /// For each of `count` numbers from `lowest` up, how many rows of `sorted` start with less.
 pub(crate) fn first_at_least(sorted: &Array, lowest: usize, count: usize) -> Result<Array> {
+    search_sorted(sorted, lowest, count).run(&[count])
+}
+
+fn search_sorted<'a>(sorted: &Array, lowest: usize, count: usize) -> Call<'a, Array> {
     let call = FIRST_AT_LEAST.call(sorted.device(), count).constant("sorted", sorted).int("lowest", lowest);
-    call.int("len", sorted.shape()[0]).int("width", sorted.shape()[1..].iter().product()).run(&[count])
+    call.int("len", sorted.shape()[0]).int("width", sorted.shape()[1..].iter().product())
 }
 
 /// The sum of each value and those before it.
 pub(crate) fn running_totals(gpu: &dyn Gpu, values: &Array) -> Result<Array> {
     let (chunks, params) = (values.len().div_ceil(CHUNK), SCAN.params().int("len", values.len()));
-    let launch = |entry, earlier: &Array, len| {
+    let launch = |entry: &Entry, earlier: &Array, len| {
         let totals = Buffer::new(values.device(), len)?;
         let args = [Arg::read(values.buffer()), Arg::read(earlier.buffer()), Arg::write(&totals)];
-        SCAN.launch(gpu, entry, chunks, &args, &params).map(|()| Array::new(totals, &[len], DType::I32))
+        entry.launch(gpu, chunks, &args, &params).map(|()| Array::new(totals, &[len], DType::I32))
     };
     // The first chunk does not read the totals of earlier ones.
     let earlier =
-        if chunks > 1 { running_totals(gpu, &launch(SUM_CHUNKS, values, chunks)?)? } else { values.clone() };
-    launch(SCAN_CHUNKS, &earlier, values.len())
+        if chunks > 1 { running_totals(gpu, &launch(&SUM_CHUNKS, values, chunks)?)? } else { values.clone() };
+    launch(&SCAN_CHUNKS, &earlier, values.len())
 }
 
 pub(crate) fn last_of(totals: &Array) -> Result<usize> {

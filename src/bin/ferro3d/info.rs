@@ -1,6 +1,6 @@
 //! `ferro3d info`: what a model file holds.
 
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use ferro3d::Result;
 use ferro3d::io::{Geometry, Model};
@@ -50,7 +50,8 @@ fn facts(model: &Model, folder: &Path) -> Result<Vec<(&'static str, Value)>> {
     };
     let relative = |path: &PathBuf| {
         let inside = path.strip_prefix(folder).unwrap_or(path);
-        inside.strip_prefix(".").unwrap_or(inside).display().to_string()
+        // Slashes work on every system, so the same model gives the same report on each.
+        inside.strip_prefix(".").unwrap_or(inside).display().to_string().replace(MAIN_SEPARATOR, "/")
     };
     let mut texture_files = Vec::from_iter(model.texture_files.iter().map(relative));
     texture_files.sort();

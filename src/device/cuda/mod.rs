@@ -1,6 +1,7 @@
 //! The CUDA back end: finding the driver and checking that it can run the PTX in this crate.
 
 mod context;
+mod order;
 mod ptx;
 mod stream;
 #[cfg(test)]
@@ -8,9 +9,15 @@ mod tests;
 
 use std::sync::Arc;
 
+use cudarc::driver::sys::CUdevice_attribute::{
+    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR as MAJOR,
+    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR as MINOR,
+    CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT as MULTIPROCESSORS,
+};
 use cudarc::driver::sys::{CUdevice, CUdevice_attribute, CUresult};
 use cudarc::driver::{DriverError, result, sys};
 
+use super::gpu::max_operations_or;
 use super::{Backend, Device, DeviceInfo, Lender};
 use crate::{Error, Result};
 use context::Context;
@@ -20,6 +27,8 @@ use stream::CudaGpu;
 const OLDEST_DRIVER: (u32, u32) = (11, 0);
 /// The target of the shipped PTX.
 const OLDEST_GPU: (u32, u32) = (6, 0);
+/// A multiprocessor has at least 64 lanes at 1 GHz, so these take it little more than 0.1 s.
+const OPERATIONS_PER_MULTIPROCESSOR: usize = 1 << 33;
 
 pub(super) fn count() -> usize {
     start_driver().map_or(0, |driver| driver.devices)
@@ -41,7 +50,9 @@ pub(super) fn open(index: usize, lender: Option<Arc<dyn Lender>>) -> Result<Devi
             info.adapter, OLDEST_GPU.0, OLDEST_GPU.1
         )));
     }
-    let gpu = CudaGpu::new(Context::retain(name.clone(), handle)?, lender.clone())?;
+    let multiprocessors = attribute(handle, MULTIPROCESSORS).map_err(failed)?.max(1) as usize;
+    let max_operations = max_operations_or(multiprocessors * OPERATIONS_PER_MULTIPROCESSOR)?;
+    let gpu = CudaGpu::new(Context::retain(name.clone(), handle)?, lender.clone(), max_operations)?;
     Ok(Device::new(info, Some(Box::new(gpu)), lender))
 }
 
@@ -84,23 +95,21 @@ fn start_driver() -> Result<Driver, String> {
 }
 
 fn inspect(handle: CUdevice, index: usize, version: (u32, u32)) -> Result<DeviceInfo, DriverError> {
-    use CUdevice_attribute::{
-        CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR as MAJOR,
-        CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR as MINOR,
-        CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT as MULTIPROCESSORS,
-    };
-    // SAFETY: `handle` came from `cuDeviceGet`.
-    let attribute = |which| unsafe { result::device::get_attribute(handle, which) }.map(|value| value as u32);
     // Only Linux tells the release without NVML.
     let release = std::fs::read_to_string("/sys/module/nvidia/version").unwrap_or_default();
     let release: String = release.split_whitespace().flat_map(|number| [number, " "]).collect();
     Ok(DeviceInfo {
         driver: Some(format!("{release}for CUDA {}.{}", version.0, version.1)),
         cuda_version: Some(version),
-        compute_capability: Some((attribute(MAJOR)?, attribute(MINOR)?)),
-        is_software: attribute(MULTIPROCESSORS)? == 0,
+        compute_capability: Some((attribute(handle, MAJOR)?, attribute(handle, MINOR)?)),
+        is_software: attribute(handle, MULTIPROCESSORS)? == 0,
         ..DeviceInfo::new(Backend::Cuda, index, result::device::get_name(handle)?)
     })
+}
+
+fn attribute(handle: CUdevice, which: CUdevice_attribute) -> Result<u32, DriverError> {
+    // SAFETY: `handle` came from `cuDeviceGet`.
+    unsafe { result::device::get_attribute(handle, which) }.map(|value| value as u32)
 }
 
 fn describe(error: DriverError) -> String {

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 use std::ffi::{CString, c_void};
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use cudarc::driver::sys::{CUdeviceptr, CUfunction, CUmodule, CUresult, CUstream};
 use cudarc::driver::{DriverError, result};
 
+use super::order::StreamOrder;
 use super::{Context, ptx};
 use crate::device::buffer::refused;
 use crate::device::{Arg, Gpu, GpuFeatures, Kernel, Lender, Memory, WORD, lock};
@@ -19,6 +21,8 @@ const MAX_QUEUED_UPLOADS: usize = 256;
 pub(super) struct CudaGpu {
     context: Arc<Context>,
     stream: Stream,
+    order: Mutex<StreamOrder>,
+    max_operations: usize,
     loaded: Mutex<Loaded>,
     /// The driver may read an upload's source at any time until the stream reaches it.
     queued_uploads: Mutex<Vec<Vec<u32>>>,
@@ -58,21 +62,51 @@ impl Drop for Allocation {
 }
 
 impl CudaGpu {
-    pub(super) fn new(context: Arc<Context>, lender: Option<Arc<dyn Lender>>) -> Result<Self> {
+    pub(super) fn new(
+        context: Arc<Context>,
+        lender: Option<Arc<dyn Lender>>,
+        max_operations: usize,
+    ) -> Result<Self> {
         let create = || result::stream::create(result::stream::StreamKind::NonBlocking);
         let stream = match lender {
             Some(lender) => Stream::Borrowed(lender),
             None => Stream::Own(context.enter(create)? as usize),
         };
-        Ok(Self { context, stream, loaded: Mutex::default(), queued_uploads: Mutex::default() })
+        let order = Mutex::new(context.enter(StreamOrder::new)?);
+        Ok(Self {
+            context,
+            stream,
+            order,
+            max_operations,
+            loaded: Mutex::default(),
+            queued_uploads: Mutex::default(),
+        })
     }
 
-    fn on_stream<T>(&self, calls: impl FnOnce(CUstream) -> Result<T, DriverError>) -> Result<T> {
-        let stream = match &self.stream {
-            Stream::Own(stream) => *stream,
-            Stream::Borrowed(lender) => lender.stream()?,
-        };
-        self.context.enter(|| calls(stream as CUstream))
+    fn current_stream(&self) -> Result<usize> {
+        match &self.stream {
+            Stream::Own(stream) => Ok(*stream),
+            Stream::Borrowed(lender) => lender.stream(),
+        }
+    }
+
+    /// Queues work after all earlier work of this device, whichever streams that was on.
+    fn on_stream(&self, enqueue: impl FnOnce(CUstream) -> Result<(), DriverError>) -> Result<()> {
+        let stream = self.current_stream()?;
+        // Held until the work is queued, so that no other thread moves on from this stream too soon.
+        let mut order = lock(&self.order);
+        self.context.enter(|| {
+            order.move_to(stream)?;
+            enqueue(stream as CUstream)
+        })
+    }
+
+    /// As [`Self::on_stream`], and waits for the work, while other threads may queue more.
+    fn on_stream_and_wait(&self, enqueue: impl FnOnce(CUstream) -> Result<(), DriverError>) -> Result<()> {
+        let stream = self.current_stream()? as CUstream;
+        self.on_stream(enqueue)?;
+        // SAFETY: the stream is ours or is kept alive by its lender.
+        self.context.enter(|| unsafe { result::stream::synchronize(stream) })
     }
 
     fn function(&self, kernel: &Kernel<'_>) -> Result<Arc<Function>> {
@@ -116,7 +150,13 @@ impl CudaGpu {
 
 impl Gpu for CudaGpu {
     fn features(&self) -> GpuFeatures {
-        GpuFeatures { float_atomics: true, wide_atomics: true, max_window: i32::MAX as usize }
+        GpuFeatures {
+            float_atomics: true,
+            wide_atomics: true,
+            runs_wgsl: false,
+            max_window: i32::MAX as usize,
+            max_operations: self.max_operations,
+        }
     }
 
     fn allocate(&self, words: usize) -> Result<Memory> {
@@ -138,9 +178,8 @@ impl Gpu for CudaGpu {
     fn upload(&self, data: &[u32], memory: &Memory) -> Result<()> {
         if data.len() > MAX_QUEUED_WORDS {
             // SAFETY: `Buffer` passes memory of this length, and the copy ends before `data` is released.
-            return self.on_stream(|stream| unsafe {
-                result::memcpy_htod_async(address(memory), data, stream)?;
-                result::stream::synchronize(stream)
+            return self.on_stream_and_wait(|stream| unsafe {
+                result::memcpy_htod_async(address(memory), data, stream)
             });
         }
         let mut queued = lock(&self.queued_uploads);
@@ -156,10 +195,14 @@ impl Gpu for CudaGpu {
 
     fn download(&self, memory: &Memory, data: &mut [u32]) -> Result<()> {
         // SAFETY: `Buffer` passes memory of this length, and the copy ends before `data` is released.
-        self.on_stream(|stream| unsafe {
-            result::memcpy_dtoh_async(data, address(memory), stream)?;
-            result::stream::synchronize(stream)
-        })
+        self.on_stream_and_wait(|stream| unsafe { result::memcpy_dtoh_async(data, address(memory), stream) })
+    }
+
+    fn copy(&self, source: &Memory, words: Range<usize>, target: &Memory, start: usize) -> Result<()> {
+        let from = address(source) + (words.start * WORD) as u64;
+        let to = address(target) + (start * WORD) as u64;
+        // SAFETY: `Buffer` checks both ranges, and memory is reused or freed only in stream order.
+        self.on_stream(|stream| unsafe { result::memcpy_dtod_async(to, from, words.len() * WORD, stream) })
     }
 
     fn launch(&self, kernel: &Kernel<'_>, groups: usize, args: &[Arg<'_>], params: &[u32]) -> Result<()> {
@@ -186,16 +229,24 @@ impl Gpu for CudaGpu {
     }
 
     fn synchronize(&self) -> Result<()> {
-        // SAFETY: the stream is ours or is kept alive by its lender.
-        self.on_stream(|stream| unsafe { result::stream::synchronize(stream) })
+        self.on_stream_and_wait(|_| Ok(()))
+    }
+
+    fn hand_back(&self, stream: usize) -> Result<()> {
+        let mut order = lock(&self.order);
+        if order.is_on(stream) {
+            return Ok(());
+        }
+        self.context.enter(|| order.move_to(stream))
     }
 }
 
 impl Drop for CudaGpu {
     fn drop(&mut self) {
-        // SAFETY: nothing can launch any more, and queued work ends before its code and stream go.
+        // SAFETY: nothing can launch any more, and queued work ends before its code, event and stream go.
         let _ = self.context.enter(|| unsafe {
             result::ctx::synchronize()?;
+            lock(&self.order).destroy()?;
             for module in lock(&self.loaded).modules.values() {
                 result::module::unload(*module as CUmodule)?;
             }

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::*;
+use crate::array::Mirrored;
 use crate::device::{Buffer, Memory};
 use crate::{Array, Data};
 
@@ -27,27 +28,21 @@ impl Lender for Framework {
     }
 }
 
-fn open_or_say_so() -> Option<Device> {
-    let device = Device::cuda(0).ok();
-    if device.is_none() {
-        assert!(!std::env::var("FERRO3D_REQUIRE").is_ok_and(|names| names.contains("cuda")));
-        println!("NOT RUN cuda");
-    }
-    device
+fn new_stream() -> Result<usize> {
+    let context = Context::retain("cuda:0".into(), result::device::get(0).expect("the driver has started"))?;
+    Ok(context.enter(|| result::stream::create(result::stream::StreamKind::NonBlocking))? as usize)
+}
+
+fn open_with_framework() -> Result<(Device, Arc<Framework>)> {
+    let allocator = Device::cuda(0)?;
+    let framework = Arc::new(Framework { allocator, stream: new_stream()?.into(), loans: 0.into() });
+    Ok((Device::cuda_with(0, Some(framework.clone()))?, framework))
 }
 
 #[test]
+#[ignore = "it needs a CUDA device; scripts/test.sh runs it where there is one"]
 fn ops_run_on_lent_memory_and_a_borrowed_stream() -> Result<()> {
-    let Some(allocator) = open_or_say_so() else { return Ok(()) };
-    let context = Context::retain("cuda:0".into(), result::device::get(0).expect("it just opened"))?;
-    let stream = context.enter(|| result::stream::create(result::stream::StreamKind::NonBlocking))?;
-    let framework = Arc::new(Framework {
-        allocator,
-        stream: AtomicUsize::new(stream as usize),
-        loans: AtomicUsize::new(0),
-    });
-    let device = Device::cuda_with(0, Some(framework.clone()))?;
-
+    let (device, framework) = open_with_framework()?;
     let x = Array::from_slice(&[1.0, 2.0, 3.0], &[3], &device)?.tracked();
     let loss = x.square()?.sum()?;
     // libtorch runs the backward pass on a thread of its own, which has no context yet.
@@ -63,9 +58,39 @@ fn ops_run_on_lent_memory_and_a_borrowed_stream() -> Result<()> {
     Ok(())
 }
 
+/// The stand-in fails a call that uses memory with nothing to order it after another stream's use.
 #[test]
+#[ignore = "it needs a CUDA device; scripts/test.sh runs it where there is one"]
+fn what_one_stream_uploaded_is_ordered_before_another_reads_it() -> Result<()> {
+    let (device, framework) = open_with_framework()?;
+    let streams = [framework.stream()?, new_stream()?, new_stream()?];
+    let kept = Mirrored::new(vec![1.0, 2.0, 3.0], &[3]);
+    let mut squares = Vec::new();
+    for stream in streams {
+        framework.stream.store(stream, Ordering::Relaxed);
+        squares.push(kept.on(&device)?.square()?);
+    }
+
+    // The framework reuses the kept block on the first stream, once the last has read it.
+    let address = |array: &Array| match array.buffer().memory() {
+        Memory::Pointer { address, .. } => *address as u64,
+        _ => panic!("CUDA memory is a pointer"),
+    };
+    let block = address(&kept.on(&device)?);
+    drop(kept);
+    let context = Context::retain("cuda:0".into(), result::device::get(0).expect("it is open"))?;
+    // SAFETY: the block is idle in the allocator's pool, and nothing else takes it meanwhile.
+    context.enter(|| unsafe { result::memset_d8_async(block, 0, 12, streams[0] as sys::CUstream) })?;
+    for square in squares {
+        assert_eq!(square.to_vec::<f32>()?, [1.0, 4.0, 9.0]);
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "it needs a CUDA device; scripts/test.sh runs it where there is one"]
 fn uploads_outlive_their_source_and_leave_the_thread_without_a_context() -> Result<()> {
-    let Some(device) = open_or_say_so() else { return Ok(()) };
+    let device = Device::cuda(0)?;
     // More small uploads than are queued at once, and a large one.
     for (len, number) in [3; 300].into_iter().chain([100_000]).zip(1..) {
         let mut source = vec![number; len];

@@ -1,16 +1,22 @@
 //! The wgpu back end: choosing an adapter and checking that it can be trusted.
 
+mod limits;
 mod queue;
 #[cfg(test)]
 mod tests;
 
-use super::{Arg, Backend, Buffer, Device, DeviceInfo, GpuFeatures, Kernel, WORD};
+use super::{Arg, Backend, Buffer, Device, DeviceInfo, Kernel};
 use crate::{Error, Result};
 use queue::WgpuGpu;
 
-/// Set to run without optional features, as the least capable GPU would.
-const BASELINE: &str = "FERRO3D_WGPU_BASELINE";
-const MAX_PARAMS_BYTES: u32 = 128;
+/// Counts to its one parameter, in a loop that cannot be folded away.
+pub(crate) const LOOP_PROBE: Kernel<'static> = Kernel {
+    module: "loop_probe",
+    entry: "loop_probe",
+    variant: [0; 4],
+    group_size: 1,
+    wgsl: &|_| include_str!("../../../shaders/loop_probe.wgsl").to_owned(),
+};
 
 pub(super) fn count() -> usize {
     adapters().len()
@@ -51,7 +57,11 @@ fn adapters() -> Vec<wgpu::Adapter> {
     let instance = wgpu::Instance::new(descriptor.with_env());
     let mut adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
     adapters.sort_by_key(|adapter| {
-        (is_software(adapter), adapter.get_info().device_type != wgpu::DeviceType::DiscreteGpu)
+        let about = adapter.get_info();
+        let is_integrated = about.device_type != wgpu::DeviceType::DiscreteGpu;
+        // Windows lists a GPU under both APIs. Unless it has DXC, DirectX takes seconds to compile a kernel.
+        let is_directx = about.backend == wgpu::Backend::Dx12;
+        (is_software(adapter), is_integrated, is_directx)
     });
     adapters
 }
@@ -61,32 +71,17 @@ fn is_software(adapter: &wgpu::Adapter) -> bool {
 }
 
 fn start(adapter: &wgpu::Adapter, index: usize) -> Result<Device> {
-    let (name, about, limits) = (format!("wgpu:{index}"), adapter.get_info(), adapter.limits());
+    let name = format!("wgpu:{index}");
+    let about = adapter.get_info();
     let driver = format!("{} {} ({:?})", about.driver, about.driver_info, about.backend);
     let unavailable =
         |why: &dyn std::fmt::Display| Error::unavailable(&name, format!("{}, {driver}: {why}", about.name));
-    if !adapter.features().contains(wgpu::Features::IMMEDIATES)
-        || limits.max_immediate_size < MAX_PARAMS_BYTES
-    {
-        return Err(unavailable(&"it has no push constants; update its driver"));
+    if let Some(shortfall) = limits::shortfall(adapter.features(), &adapter.limits()) {
+        return Err(unavailable(&format_args!("{shortfall}; update its driver, or use another device")));
     }
-
-    let offered = |wanted| std::env::var_os(BASELINE).is_none() && adapter.features().contains(wanted);
-    let float_atomics = wgpu::Features::SHADER_FLOAT32_ATOMIC;
-    let wide_atomics = wgpu::Features::SHADER_INT64 | wgpu::Features::SHADER_INT64_ATOMIC_MIN_MAX;
-    let optional = [float_atomics, wide_atomics].into_iter().filter(|wanted| offered(*wanted));
-    let features = GpuFeatures {
-        float_atomics: offered(float_atomics),
-        wide_atomics: offered(wide_atomics),
-        max_window: limits.max_storage_buffer_binding_size.min(i32::MAX as u64) as usize / WORD,
-    };
-    let descriptor = wgpu::DeviceDescriptor {
-        required_features: optional.fold(wgpu::Features::IMMEDIATES, wgpu::Features::union),
-        required_limits: limits,
-        ..Default::default()
-    };
-    let (device, queue) =
-        pollster::block_on(adapter.request_device(&descriptor)).map_err(|error| unavailable(&error))?;
+    let request = adapter.request_device(&limits::descriptor(adapter));
+    let (device, queue) = pollster::block_on(request).map_err(|error| unavailable(&error))?;
+    let features = limits::features(&device, about.device_type)?;
 
     let info = DeviceInfo {
         driver: Some(driver.trim().to_owned()),
@@ -95,28 +90,23 @@ fn start(adapter: &wgpu::Adapter, index: usize) -> Result<Device> {
     };
     let gpu = WgpuGpu::new(name.clone(), device, queue, features);
     let device = Device::new(info, Some(Box::new(gpu)), None);
-    if device.info().is_software && !finishes_long_loops(&device)? {
-        return Err(unavailable(
+    // The probe is also the first use of the driver's compiler, which may be missing or broken.
+    match finishes_long_loops(&device) {
+        Ok(true) => Ok(device),
+        Ok(false) => Err(unavailable(
             &"this software adapter stops loops after 65,535 iterations, which gives wrong results; \
               use the CPU device or a newer Mesa (26.2 works)",
-        ));
+        )),
+        Err(error) => Err(unavailable(&format_args!("it cannot run a kernel: {error}"))),
     }
-    Ok(device)
 }
 
 /// The lavapipe of Mesa 22.3 silently ends all loops of a thread after 65,535 iterations in total.
 fn finishes_long_loops(device: &Device) -> Result<bool> {
     const STEPS: u32 = 70_000;
-    let kernel = Kernel {
-        module: "loop_probe",
-        entry: "loop_probe",
-        variant: 0,
-        group_size: 1,
-        wgsl: &|_| include_str!("../../../shaders/loop_probe.wgsl").to_owned(),
-    };
     let counter = Buffer::zeroed(device, 1)?;
     if let Some(gpu) = device.gpu() {
-        gpu.launch(&kernel, 1, &[Arg::write(&counter)], &[STEPS])?;
+        gpu.launch(&LOOP_PROBE, 1, &[Arg::write(&counter)], &[STEPS])?;
     }
     let mut count = [0];
     counter.read_into(&mut count)?;

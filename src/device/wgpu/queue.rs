@@ -1,25 +1,31 @@
 //! Memory, pipelines and command submission on an open wgpu device.
 
 use std::collections::HashMap;
+use std::ops::Range;
+use std::path::Path;
 use std::sync::{Arc, Mutex, mpsc};
 
 use crate::device::buffer::{mebibytes, refused};
+use crate::device::gpu::GROUPS_PER_ROW;
 use crate::device::{Arg, Gpu, GpuFeatures, Kernel, Memory, WORD, lock};
 use crate::{Error, Result};
 
-const GROUPS_PER_ROW: usize = 1 << 15;
+/// Names a folder in which to save each shader that is compiled.
+const SHADER_FOLDER: &str = "FERRO3D_SHADERS";
 /// A submission costs more than a small kernel, but the GPU idles until one is made.
 const COMMANDS_PER_SUBMISSION: usize = 16;
 /// Transfers go in pieces, so that a large array needs no staging buffer of its own size.
 const STAGING_WORDS: usize = 16 << 20;
 
-type PipelineKey = (&'static str, String, u128);
+type PipelineKey = (&'static str, String, [u64; 4]);
 
 pub(super) struct WgpuGpu {
     name: String,
     device: wgpu::Device,
     queue: wgpu::Queue,
     features: GpuFeatures,
+    /// The most words that the adapter binds. Tests make the features' window smaller than this.
+    max_binding: usize,
     pipelines: Mutex<HashMap<PipelineKey, wgpu::ComputePipeline>>,
     pending: Mutex<Pending>,
     /// An error that wgpu reported through a callback, for the next call to return.
@@ -48,7 +54,8 @@ impl WgpuGpu {
         let slot = Arc::clone(&failure);
         device.set_device_lost_callback(move |_, message| *lock(&slot) = Some(Failure::Lost(message)));
         let (pipelines, pending) = Default::default();
-        Self { name, device, queue, features, pipelines, pending, failure }
+        let max_binding = super::limits::max_binding(&device.limits());
+        Self { name, device, queue, features, max_binding, pipelines, pending, failure }
     }
 
     fn check(&self) -> Result<()> {
@@ -111,6 +118,9 @@ impl WgpuGpu {
         if let Some(pipeline) = lock(&self.pipelines).get(&key) {
             return Ok(pipeline.clone());
         }
+        if let Some(folder) = std::env::var_os(SHADER_FOLDER) {
+            kernel.save_shaders(self.features, Path::new(&folder))?;
+        }
         let scope = self.device.push_error_scope(wgpu::ErrorFilter::Validation);
         let pipeline = self.compile(kernel, args, params);
         if let Some(error) = pollster::block_on(scope.pop()) {
@@ -122,14 +132,8 @@ impl WgpuGpu {
     }
 
     fn compile(&self, kernel: &Kernel<'_>, args: &[Arg<'_>], params: &[u32]) -> wgpu::ComputePipeline {
-        let source = format!(
-            "const GROUPS_PER_ROW = {GROUPS_PER_ROW}u;\nconst GROUP_SIZE = {}u;\n{}\n{}",
-            kernel.group_size,
-            include_str!("../../../shaders/common.wgsl"),
-            (kernel.wgsl)(self.features),
-        );
         let label = Some(kernel.entry);
-        let source = wgpu::ShaderSource::Wgsl(source.into());
+        let source = wgpu::ShaderSource::Wgsl(kernel.shader(self.features).into());
         let module = self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source });
         let entries = bound(args).map(|(binding, arg, _)| wgpu::BindGroupLayoutEntry {
             binding,
@@ -217,12 +221,17 @@ impl Gpu for WgpuGpu {
         Ok(())
     }
 
+    fn copy(&self, source: &Memory, words: Range<usize>, target: &Memory, start: usize) -> Result<()> {
+        let (from, to, size) = (bytes(words.start), bytes(start), bytes(words.len()));
+        self.record(|encoder| encoder.copy_buffer_to_buffer(handle(source), from, handle(target), to, size))
+    }
+
     fn launch(&self, kernel: &Kernel<'_>, groups: usize, args: &[Arg<'_>], params: &[u32]) -> Result<()> {
         if groups == 0 {
             return Ok(());
         }
-        if let Some(arg) = args.iter().find(|arg| arg.window.len() > self.features.max_window) {
-            let (needed, limit) = (mebibytes(arg.window.len()), mebibytes(self.features.max_window));
+        if let Some(arg) = args.iter().find(|arg| arg.window.len() > self.max_binding) {
+            let (needed, limit) = (mebibytes(arg.window.len()), mebibytes(self.max_binding));
             let detail = format!(
                 "{} needs an array of {needed} MiB, and the adapter's limit is {limit} MiB",
                 kernel.entry

@@ -4,19 +4,13 @@ use super::*;
 use crate::{Array, Data};
 
 #[test]
+#[ignore = "it needs a wgpu device; scripts/test.sh runs it where there is one"]
 fn a_lost_device_gives_errors_and_leaves_the_cpu_working() -> Result<()> {
-    let Some(adapter) = adapters().into_iter().find(|adapter| start(adapter, 0).is_ok()) else {
-        assert!(!std::env::var("FERRO3D_REQUIRE").is_ok_and(|names| names.contains("wgpu")));
-        println!("NOT RUN wgpu");
-        return Ok(());
-    };
-    let descriptor = wgpu::DeviceDescriptor {
-        required_features: wgpu::Features::IMMEDIATES,
-        required_limits: adapter.limits(),
-        ..Default::default()
-    };
-    let (handle, queue) = pollster::block_on(adapter.request_device(&descriptor)).expect("it just started");
-    let features = GpuFeatures { float_atomics: false, wide_atomics: false, max_window: 1 << 20 };
+    let adapter =
+        adapters().into_iter().find(|adapter| start(adapter, 0).is_ok()).expect("an adapter starts");
+    let request = adapter.request_device(&limits::descriptor(&adapter));
+    let (handle, queue) = pollster::block_on(request).expect("it just started");
+    let features = limits::features(&handle, adapter.get_info().device_type)?;
     let gpu = WgpuGpu::new("wgpu:0".to_owned(), handle.clone(), queue, features);
     let device = Device::new(DeviceInfo::new(Backend::Wgpu, 0, String::new()), Some(Box::new(gpu)), None);
     let sum_of_squares = |device| Array::full(&[100], 2.0, device)?.square()?.sum()?.item();

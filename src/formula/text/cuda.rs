@@ -1,7 +1,7 @@
 //! CUDA C++, made ahead of time: one kernel serves every variant of a formula.
 
 use super::{Language, name, names, skipped_stores, statements, stores};
-use crate::formula::graph::{Operator, Type};
+use crate::formula::graph::{Id, Operator, Type};
 use crate::formula::program::{Program, Slot, Write};
 use crate::formula::recorder::Function;
 
@@ -14,6 +14,10 @@ impl Language for Cuda {
 
     fn select(condition: &str, yes: &str, no: &str) -> String {
         format!("{condition} ? {yes} : {no}")
+    }
+
+    fn negated_choice(_: &str, negative: &str) -> String {
+        negative.to_owned()
     }
 
     fn call(operator: Operator, a: &str, b: &str) -> String {
@@ -33,8 +37,8 @@ impl Language for Cuda {
         }
     }
 
-    fn load(slot: &Slot, index: &str) -> String {
-        format!("{0} ? {0}[{index}] : 0", slot.name)
+    fn load(&self, program: &Program, _: Id, slot: usize, index: &str) -> String {
+        format!("{0} ? {0}[{index}] : 0", program.slot(slot).name)
     }
 }
 
@@ -58,7 +62,7 @@ pub(in crate::formula) fn header(program: &Program, functions: &[Function]) -> S
     for Function { name, arguments, results } in functions {
         let arguments: String =
             arguments.iter().map(|(name, len)| format!("const Floats<{len}>& {name}, ")).collect();
-        let body = statements::<Cuda>(program, &program.graph.needed_for(results.iter().copied()));
+        let body = statements(&Cuda, program, &program.graph.needed_for(results.iter().copied()));
         let (len, results) = (results.len(), names(program, results));
         text += &format!(
             "\nDEVICE Floats<{len}> {name}({arguments}const Params& params) {{\n{body}    return {{{{{results}}}}};\n}}\n"
@@ -82,7 +86,7 @@ pub(in crate::formula) fn kernel(program: &Program) -> String {
     let skips: String = stored.filter(|_| program.guard.is_some()).map(skip).collect();
     // Threads that sum with their neighbours must all reach the shuffles.
     let idle = if program.accumulates() { "!__ballot_sync(WHOLE_WARP, live)" } else { "!live" };
-    let body = statements::<Cuda>(program, &program.schedule());
+    let body = statements(&Cuda, program, &program.schedule());
     let writes: String = program.writes.iter().map(|write| self::write(program, write)).collect();
     let group_size = program.group_size();
     format!(

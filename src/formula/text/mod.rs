@@ -12,20 +12,23 @@ use crate::math::TINY;
 trait Language {
     fn declare(kind: Type, name: &str, value: &str) -> String;
     fn select(condition: &str, yes: &str, no: &str) -> String;
+    /// `negative`, which is minus `value`, as an operand of [`Self::select`].
+    fn negated_choice(value: &str, negative: &str) -> String;
     /// An operator that is not written as the same symbol in both.
     fn call(operator: Operator, a: &str, b: &str) -> String;
-    fn load(slot: &Slot, index: &str) -> String;
+    /// The value of the node `id`, which is at `index` of a slot.
+    fn load(&self, program: &Program, id: Id, slot: usize, index: &str) -> String;
 }
 
 /// One declaration for each of `nodes`, but for constants, which are written in place.
-fn statements<L: Language>(program: &Program, nodes: &[Id]) -> String {
+fn statements<L: Language>(language: &L, program: &Program, nodes: &[Id]) -> String {
     let computed = nodes.iter().filter(|&&id| program.graph.constant(id).is_none());
     let declare =
-        |&id| L::declare(program.graph.type_of(id), &name(program, id), &expression::<L>(program, id));
+        |&id| L::declare(program.graph.type_of(id), &name(program, id), &expression(language, program, id));
     computed.map(|id| format!("    {}\n", declare(id))).collect()
 }
 
-fn expression<L: Language>(program: &Program, id: Id) -> String {
+fn expression<L: Language>(language: &L, program: &Program, id: Id) -> String {
     let Program { graph, interface, .. } = program;
     match graph.node(id) {
         Node::Constant(_) => name(program, id),
@@ -34,18 +37,26 @@ fn expression<L: Language>(program: &Program, id: Id) -> String {
         Node::Flag(bit) => format!("(params.flags & {}) != 0", 1 << bit),
         Node::Argument { name, index } => format!("{name}[{index}]"),
         Node::Load { slot, row, column } => {
-            let slot = &interface.reads[*slot];
-            L::load(slot, &index(program, slot, *row, *column))
+            language.load(program, id, *slot, &index(program, &interface.reads[*slot], *row, *column))
+        }
+        Node::Apply(Operator::Select, operands) => {
+            let choice = |id: Id| match graph.node(id) {
+                Node::Apply(Operator::Neg, value) => {
+                    L::negated_choice(&name(program, value[0]), &name(program, id))
+                }
+                _ => name(program, id),
+            };
+            L::select(&name(program, operands[0]), &choice(operands[1]), &choice(operands[2]))
         }
         Node::Apply(operator, operands) => {
             let operand =
                 |index: usize| operands.get(index).map_or_else(String::new, |&id| name(program, id));
-            operation::<L>(*operator, &operand(0), &operand(1), &operand(2))
+            operation::<L>(*operator, &operand(0), &operand(1))
         }
     }
 }
 
-fn operation<L: Language>(operator: Operator, a: &str, b: &str, c: &str) -> String {
+fn operation<L: Language>(operator: Operator, a: &str, b: &str) -> String {
     use Operator::*;
     let symbol = match operator {
         Add | IntAdd => "+",
@@ -65,7 +76,6 @@ fn operation<L: Language>(operator: Operator, a: &str, b: &str, c: &str) -> Stri
             let usable = format!("{} > {}", L::call(Abs, b, ""), literal(Type::Float, TINY.to_bits()));
             return L::select(&usable, &format!("{a} / {b}"), "0.0f");
         }
-        Select => return L::select(a, b, c),
         _ => return L::call(operator, a, b),
     };
     format!("{a} {symbol} {b}")
@@ -86,12 +96,17 @@ fn literal(kind: Type, bits: u32) -> String {
     let text = match kind {
         Type::Float => {
             assert!(f32::from_bits(bits).is_finite(), "WGSL cannot write an infinite constant");
-            format!("{:?}f", f32::from_bits(bits))
+            float_literal(f32::from_bits(bits))
         }
         Type::Int => bits.cast_signed().to_string(),
         Type::Bool => (bits != 0).to_string(),
     };
     if text.starts_with('-') { format!("({text})") } else { text }
+}
+
+fn float_literal(value: f32) -> String {
+    // The shortest digits of the greatest float are above it, and Tint refuses them as out of range.
+    if value.abs() == f32::MAX { format!("{:?}f", f64::from(value)) } else { format!("{value:?}f") }
 }
 
 /// The position of a value in its array. `item` is the element's place in the launch.

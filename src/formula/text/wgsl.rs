@@ -2,19 +2,47 @@
 
 use super::{Language, index, name, names, skipped_stores, statements, stores};
 use crate::device::GpuFeatures;
-use crate::formula::graph::{Operator, Type};
-use crate::formula::program::{Program, Rows, Slot, Write};
+use crate::formula::gpu::{Access, Binding, Layout};
+use crate::formula::graph::{Id, Operator, Type};
+use crate::formula::program::{Program, Rows, Write};
 use crate::formula::recorder::Function;
 
-struct Wgsl;
+/// The fields that follow a formula's uniforms, if its layout has packs or pages.
+pub(in crate::formula) struct LayoutParams {
+    /// The elements in all bands.
+    pub(in crate::formula) total_count: usize,
+    pub(in crate::formula) page_start: usize,
+    pub(in crate::formula) page_len: usize,
+    pub(in crate::formula) is_fetching: bool,
+}
 
-impl Language for Wgsl {
+impl LayoutParams {
+    const FIELDS: [&str; 4] = ["total_count", "page_start", "page_len", "is_fetching"];
+
+    pub(in crate::formula) fn words(&self) -> [u32; 4] {
+        [self.total_count as u32, self.page_start as u32, self.page_len as u32, self.is_fetching.into()]
+    }
+}
+
+/// A module's functions load nothing, and so use the default.
+#[derive(Default)]
+struct Wgsl<'a> {
+    layout: Option<&'a Layout>,
+    paged_loads: Vec<Id>,
+}
+
+impl Language for Wgsl<'_> {
     fn declare(kind: Type, name: &str, value: &str) -> String {
         format!("let {name}: {} = {value};", type_name(kind))
     }
 
     fn select(condition: &str, yes: &str, no: &str) -> String {
         format!("select({no}, {yes}, {condition})")
+    }
+
+    /// FXC fuses two choices into a swap, and then fails if it has folded a negation into that.
+    fn negated_choice(value: &str, _: &str) -> String {
+        format!("bitcast<f32>(bitcast<u32>({value}) ^ 0x80000000u)")
     }
 
     fn call(operator: Operator, a: &str, b: &str) -> String {
@@ -32,8 +60,17 @@ impl Language for Wgsl {
         }
     }
 
-    fn load(slot: &Slot, index: &str) -> String {
-        format!("{}[{index}]", slot.name)
+    fn load(&self, program: &Program, id: Id, slot: usize, index: &str) -> String {
+        let binding = self.layout.and_then(|layout| layout.binding_of(slot)).expect("a loaded slot is bound");
+        let (buffer, index) = (buffer_name(program, binding), index_in(program, binding, slot, index));
+        let kind = type_name(program.slot(slot).kind);
+        match self.paged_loads.iter().position(|&load| load == id) {
+            Some(place) => {
+                format!("bitcast<{kind}>(fetch_from_{buffer}({index}, {place} * params.count + item, live))")
+            }
+            None if binding.is_pack() => format!("bitcast<{kind}>({buffer}[{index}])"),
+            None => format!("{buffer}[{index}]"),
+        }
     }
 }
 
@@ -47,13 +84,11 @@ fn type_name(kind: Type) -> &'static str {
 
 /// `Params` and the generated functions.
 pub(in crate::formula) fn header(program: &Program, functions: &[Function]) -> String {
-    let field = |(name, kind): &(String, Type)| format!("    {name}: {},\n", type_name(*kind));
-    let fields: String = program.interface.uniforms.iter().map(field).collect();
-    let mut text = format!("struct Params {{\n{fields}}}\nvar<immediate> params: Params;\n");
+    let mut text = params_struct(program, &[]);
     for Function { name, arguments, results } in functions {
         let arguments: Vec<_> =
             arguments.iter().map(|(name, len)| format!("{name}: array<f32, {len}>")).collect();
-        let body = statements::<Wgsl>(program, &program.graph.needed_for(results.iter().copied()));
+        let body = statements(&Wgsl::default(), program, &program.graph.needed_for(results.iter().copied()));
         let (arguments, len, results) = (arguments.join(", "), results.len(), names(program, results));
         text += &format!(
             "fn {name}({arguments}) -> array<f32, {len}> {{\n{body}    return array<f32, {len}>({results});\n}}\n"
@@ -62,32 +97,27 @@ pub(in crate::formula) fn header(program: &Program, functions: &[Function]) -> S
     text
 }
 
-/// The kernel of a formula, with a binding for each slot that has a bit in `present`. With
-/// `exact`, its sums are the same in any order.
-pub(in crate::formula) fn kernel(
-    program: &Program,
-    present: u64,
-    exact: bool,
-    features: GpuFeatures,
-) -> String {
+fn params_struct(program: &Program, more_integers: &[&str]) -> String {
+    let uniforms = program.interface.uniforms.iter().map(|(name, kind)| (name.as_str(), *kind));
+    let fields = uniforms.chain(more_integers.iter().map(|&name| (name, Type::Int)));
+    let fields: String = fields.map(|(name, kind)| format!("    {name}: {},\n", type_name(kind))).collect();
+    format!("struct Params {{\n{fields}}}\nvar<immediate> params: Params;\n")
+}
+
+/// The kernel of a formula, with its arrays bound as `layout` says.
+pub(in crate::formula) fn kernel(program: &Program, layout: &Layout, features: GpuFeatures) -> String {
     let Program { interface, entry, .. } = program;
-    let mut text = header(program, &[]);
-    let slots = interface.reads.iter().chain(&interface.writes).enumerate();
-    for (binding, slot) in slots.filter(|(binding, _)| present >> binding & 1 == 1) {
-        let (name, plain) = (&slot.name, type_name(slot.kind));
-        let (access, cell) = match (binding < interface.reads.len(), slot.rows) {
-            (true, _) => ("read", plain),
-            (false, Rows::PerElement) => ("read_write", plain),
-            (false, Rows::Indexed { .. }) if exact => {
-                text += &include_str!("../../../shaders/exact_sums.wgsl").replace("TARGET", name);
-                ("read_write", "atomic<u32>")
-            }
-            (false, Rows::Indexed { .. }) => {
-                text += &adder(name, features);
-                ("read_write", if features.float_atomics { "atomic<f32>" } else { "atomic<u32>" })
-            }
-        };
-        text += &format!("@group(0) @binding({binding}) var<storage, {access}> {name}: array<{cell}>;\n");
+    let mut text = params_struct(program, if layout.is_plain() { &[] } else { &LayoutParams::FIELDS });
+    for binding in &layout.bindings {
+        text += &declare_binding(program, layout, binding, features);
+    }
+    if layout.fetches() {
+        let number = interface.reads.len() + interface.writes.len();
+        text += &format!("@group(0) @binding({number}) var<storage, read_write> fetched: array<u32>;\n");
+    }
+    if program.accumulates() {
+        text += include_str!("../../../shaders/vote.wgsl");
+        text += include_str!("../../../shaders/formula/accumulate.wgsl");
     }
 
     let guard =
@@ -96,11 +126,9 @@ pub(in crate::formula) fn kernel(
     let skip: String = stored.map(|write| skipped_stores(program, &interface.writes[write.slot])).collect();
     // Threads that sum with their neighbours must all reach the barriers.
     let idle = if program.accumulates() { "!any_in_group(lane, live)" } else { "!live" };
-    if program.accumulates() {
-        text += include_str!("../../../shaders/accumulate.wgsl");
-    }
-    let body = statements::<Wgsl>(program, &program.schedule());
-    let writes: String = program.writes.iter().map(|write| self::write(program, write)).collect();
+    let starts: String = layout.bindings.iter().map(|binding| starts_in_pack(program, binding)).collect();
+    let body = body(program, layout);
+    let writes: String = program.writes.iter().map(|write| self::write(program, layout, write)).collect();
     text + &format!(
         "@compute @workgroup_size(GROUP_SIZE)
 fn {entry}(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {{
@@ -110,44 +138,111 @@ fn {entry}(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_in
     let live = in_range && {guard};
     if in_range && !live {{ {skip} }}
     if {idle} {{ return; }}
-{body}{writes}}}\n"
+{starts}{body}{writes}}}\n"
     )
 }
 
-fn write(program: &Program, write: &Write) -> String {
-    let slot = &program.interface.writes[write.slot];
-    let Some(row) = write.row else {
-        return format!(
-            "    if live {{ {} }}\n",
-            stores(program, slot, write.values.iter().map(|&id| name(program, id)))
-        );
+/// The arithmetic. A launch that only fetches stops after the last load from a page.
+fn body(program: &Program, layout: &Layout) -> String {
+    let language = Wgsl { layout: Some(layout), paged_loads: layout.paged_loads(program) };
+    let fetching = program.graph.needed_for(language.paged_loads.iter().copied());
+    let mut rest = program.schedule();
+    rest.retain(|id| fetching.binary_search(id).is_err());
+    let stop = if layout.fetches() { "    if params.is_fetching != 0 { return; }\n" } else { "" };
+    statements(&language, program, &fetching) + stop + &statements(&language, program, &rest)
+}
+
+fn buffer_name<'a>(program: &'a Program, binding: &Binding) -> &'a str {
+    match binding.access {
+        _ if !binding.is_pack() => &program.slot(binding.slots[0]).name,
+        Access::Read => "packed_inputs",
+        Access::Store | Access::Add => "packed_sums",
+    }
+}
+
+/// The variable of a binding, and the functions that reach it. A pointer to storage cannot be an
+/// argument, so each binding gets its own copy of those.
+fn declare_binding(program: &Program, layout: &Layout, binding: &Binding, features: GpuFeatures) -> String {
+    let own_type = type_name(program.slot(binding.slots[0]).kind);
+    let (cell, functions): (_, &[&str]) = match binding.access {
+        Access::Read if binding.is_paged => ("u32", &[include_str!("../../../shaders/formula/fetch.wgsl")]),
+        Access::Read if binding.is_pack() => ("u32", &[]),
+        Access::Read | Access::Store => (own_type, &[]),
+        Access::Add if layout.is_exact => {
+            ("atomic<u32>", &[include_str!("../../../shaders/formula/add_exactly.wgsl")])
+        }
+        Access::Add if features.float_atomics => {
+            ("atomic<f32>", &[include_str!("../../../shaders/formula/add_floats.wgsl")])
+        }
+        Access::Add => ("atomic<u32>", &[include_str!("../../../shaders/formula/add_by_swapping.wgsl")]),
     };
+    let (number, name) = (binding.slots[0], buffer_name(program, binding));
+    let mode = if binding.access == Access::Read { "read" } else { "read_write" };
+    let variable = format!("@group(0) @binding({number}) var<storage, {mode}> {name}: array<{cell}>;\n");
+    variable + &functions.concat().replace("ARRAY", name)
+}
+
+/// Declares where each member of a pack starts. Their lengths follow from the uniforms.
+fn starts_in_pack(program: &Program, binding: &Binding) -> String {
+    let mut text = String::new();
+    if !binding.is_pack() {
+        return text;
+    }
+    let mut start = "0".to_owned();
+    for slot in binding.slots.iter().map(|&slot| program.slot(slot)) {
+        text += &format!("    let start_of_{}: i32 = {start};\n", slot.name);
+        let rows = match slot.rows {
+            Rows::PerElement => "params.total_count".to_owned(),
+            Rows::Indexed { last_row } => format!("(params.{} + 1)", program.interface.uniforms[last_row].0),
+        };
+        start = format!("start_of_{} + {rows} * {}", slot.name, slot.width);
+    }
+    text
+}
+
+/// Turns an index into a slot's array into one into its binding.
+fn index_in(program: &Program, binding: &Binding, slot: usize, index: &str) -> String {
+    let slot = program.slot(slot);
+    match slot.rows {
+        _ if !binding.is_pack() => index.to_owned(),
+        Rows::PerElement => format!("start_of_{} + params.first * {} + {index}", slot.name, slot.width),
+        Rows::Indexed { .. } => format!("start_of_{} + {index}", slot.name),
+    }
+}
+
+fn write(program: &Program, layout: &Layout, write: &Write) -> String {
+    let number = program.interface.reads.len() + write.slot;
+    let slot = program.slot(number);
+    let Some(row) = write.row else {
+        let values = write.values.iter().map(|&id| name(program, id));
+        return format!("    if live {{ {} }}\n", stores(program, slot, values));
+    };
+    let binding = layout.binding_of(number).expect("a written slot is bound");
     let mut text = String::new();
     for (chunk, values) in write.values.chunks(4).enumerate() {
         let (key, vector) = (name(program, row), names(program, values) + &", 0.0f".repeat(4 - values.len()));
         text +=
             &format!("    {{\n        let sum = sum_run(lane, select(-1, {key}, live), vec4({vector}));\n");
         for part in 0..values.len() {
-            let index = index(program, slot, write.row, chunk * 4 + part);
-            text += &format!("        add_to_{}({index}, sum[{part}]);\n", slot.name);
+            let index =
+                index_in(program, binding, number, &index(program, slot, write.row, chunk * 4 + part));
+            text +=
+                &format!("        {}\n", addition(program, layout, binding, &index, &format!("sum[{part}]")));
         }
         text += "    }\n";
     }
     text
 }
 
-/// A pointer to storage cannot be an argument, so each array gets a function of its own.
-fn adder(name: &str, features: GpuFeatures) -> String {
-    let add = match features.float_atomics {
-        true => format!("atomicAdd(&{name}[index], value);"),
-        false => format!(
-            "var seen = atomicLoad(&{name}[index]);
-    loop {{
-        let swap = atomicCompareExchangeWeak(&{name}[index], seen, bitcast<u32>(bitcast<f32>(seen) + value));
-        if swap.exchanged {{ break; }}
-        seen = swap.old_value;
-    }}"
-        ),
-    };
-    format!("fn add_to_{name}(index: i32, value: f32) {{\n    if value == 0.0 {{ return; }}\n    {add}\n}}\n")
+/// The kernel runs once for each page of sums, and each term must be added in just one of those runs.
+fn addition(program: &Program, layout: &Layout, binding: &Binding, index: &str, value: &str) -> String {
+    let buffer = buffer_name(program, binding);
+    if binding.is_paged {
+        let in_page = format!("{index} - params.page_start");
+        format!("if u32({in_page}) < u32(params.page_len) {{ add_to_{buffer}({in_page}, {value}); }}")
+    } else if layout.pages(Access::Add) > 1 {
+        format!("if params.page_start == 0 {{ add_to_{buffer}({index}, {value}); }}")
+    } else {
+        format!("add_to_{buffer}({index}, {value});")
+    }
 }

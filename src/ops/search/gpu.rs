@@ -2,13 +2,15 @@
 //!
 //! Items are merge-sorted into Z-order by comparing their floats directly (Connor and Kumar, 2010), so
 //! there is no grid for a tight cluster or a far outlier to defeat. Runs of eight are the leaves of a
-//! complete binary tree, which one thread per query walks without a stack. Nothing is read back.
+//! complete binary tree, which one thread per query walks without a stack.
+
+use std::ops::Range;
 
 use super::{Search, Shapes, triangle};
 use crate::Result;
 use crate::array::{Array, Mirrored};
 use crate::device::{Arg, Buffer, Gpu};
-use crate::formula::{Entry, Float, Int, Params, kernel_module};
+use crate::formula::{Entry, Float, Int, Params, kernel, kernel_module};
 use crate::math::Vector3;
 
 const LEAF: usize = 8;
@@ -17,15 +19,17 @@ const LEVELS_PER_LAUNCH: usize = 3;
 const ITEM_WORDS: usize = 4;
 const NODE_WORDS: usize = 8;
 const GROUP: usize = 64;
-/// Bounds on the scratch memory and on the arithmetic of one launch.
-const MAX_LIST_WORDS: usize = 16 << 20;
-const MAX_BRUTE_TERMS: usize = 1 << 31;
+/// Bounds the scratch memory of one launch.
+const MAX_SCRATCH_WORDS: usize = 16 << 20;
+/// A launch takes few enough queries for each to have this many operations, which ends most walks.
+const USUAL_WALK_OPERATIONS: usize = 1 << 17;
 
 kernel_module! {
     static SPATIAL = ("spatial", |f| {
         let building = ["elements", "dims", "has_faces", "run", "height"];
-        let searching = ["k", "target_elements", "query_faces", "target_faces", "manhattan", "is_ball", "groups_per_element"];
-        for name in building.into_iter().chain(searching) {
+        let searching = ["k", "target_elements", "query_faces", "target_faces", "first_corner", "manhattan", "is_ball"];
+        let splitting = ["groups_per_element", "first_row", "rows", "first_step", "steps"];
+        for name in building.into_iter().chain(searching).chain(splitting) {
             f.uniform::<Int>(name);
         }
         f.uniform::<Float>("ball");
@@ -37,21 +41,11 @@ kernel_module! {
     });
 }
 
-macro_rules! entry {
-    ($name:literal, $($file:literal),+) => {
-        Entry {
-            name: $name,
-            group_size: GROUP,
-            wgsl: |_| vec![$(include_str!(concat!("../../../shaders/spatial/", $file, ".wgsl"))),+],
-        }
-    };
-}
-
-const SORT_LEAVES: Entry = entry!("sort_leaves", "tree", "../merge", "build");
-const MERGE_RUNS: Entry = entry!("merge_runs", "tree", "../merge", "build");
-const FIT_BOXES: Entry = entry!("fit_boxes", "tree", "../merge", "build");
-const WALK_TREE: Entry = entry!("walk_tree", "tree", "best", "walk");
-const COMPARE_ALL: Entry = entry!("compare_all", "tree", "best", "brute");
+kernel!(static SORT_LEAVES = SPATIAL, "sort_leaves", GROUP, ["spatial/tree", "spatial/points", "merge", "spatial/build"]);
+kernel!(static MERGE_RUNS = SPATIAL, "merge_runs", GROUP, ["spatial/tree", "spatial/points", "merge", "spatial/build"]);
+kernel!(static FIT_BOXES = SPATIAL, "fit_boxes", GROUP, ["spatial/tree", "spatial/points", "merge", "spatial/build"]);
+kernel!(static WALK_TREE = SPATIAL, "walk_tree", GROUP, ["spatial/tree", "spatial/best", "spatial/walk"]);
+kernel!(static COMPARE_ALL = SPATIAL, "compare_all", GROUP, ["spatial/tree", "spatial/best", "spatial/brute"]);
 
 /// The trees of one batch.
 pub(in crate::ops) struct Trees {
@@ -59,17 +53,23 @@ pub(in crate::ops) struct Trees {
     pub(in crate::ops) elements: Array,
     pub(in crate::ops) items: Buffer,
     pub(in crate::ops) nodes: Buffer,
+    /// For faces, the vertices and then the corners, which so take one binding.
+    mesh: Option<Buffer>,
 }
 
-/// The table of [`Trees::elements`], and the number of nodes.
-fn element_table(shapes: &Shapes) -> Result<(Array, usize)> {
+fn leaves_for(items: usize) -> usize {
+    items.div_ceil(LEAF).next_power_of_two()
+}
+
+/// The rows of [`Trees::elements`], and the number of nodes.
+fn element_rows(shapes: &Shapes) -> (Vec<[u32; 4]>, usize) {
     let (mut rows, mut nodes) = (Vec::new(), 0);
     for range in shapes.layout.ranges() {
-        let leaves = range.len().div_ceil(LEAF).next_power_of_two();
+        let leaves = leaves_for(range.len());
         rows.push([range.start, range.len(), nodes, leaves].map(|value| value as u32));
         nodes += 2 * leaves;
     }
-    Ok((Mirrored::rows(rows).on(shapes.device())?, nodes))
+    (rows, nodes)
 }
 
 /// The vertices and the corners. For points, the second is never read.
@@ -80,8 +80,9 @@ fn geometry(shapes: &Shapes) -> [Arg<'_>; 2] {
 
 impl Trees {
     pub(super) fn build(gpu: &dyn Gpu, shapes: &Shapes) -> Result<Self> {
-        let (device, layout, (elements, node_count)) =
-            (shapes.device(), &shapes.layout, element_table(shapes)?);
+        let (device, layout) = (shapes.device(), &shapes.layout);
+        let (elements, node_count) = element_rows(shapes);
+        let elements = Mirrored::rows(elements).on(device)?;
         let (mut items, mut spare) = (
             Buffer::new(device, ITEM_WORDS * layout.total())?,
             Buffer::new(device, ITEM_WORDS * layout.total())?,
@@ -92,25 +93,27 @@ impl Trees {
             .int("elements", layout.len())
             .int("dims", shapes.dims())
             .int("has_faces", shapes.corners.is_some().into());
-        let launch = |entry, threads, source: &Buffer, target: &Buffer, params: &Params| {
+        let launch = |entry: &Entry, threads, source: &Buffer, target: &Buffer, params: &Params| {
             let args = [
                 &geometry(shapes)[..],
                 &[Arg::read(elements.buffer()), Arg::read(source), Arg::write(target)],
             ]
             .concat();
-            SPATIAL.launch(gpu, entry, if layout.total() == 0 { 0 } else { threads }, &args, params)
+            entry.launch(gpu, if layout.total() == 0 { 0 } else { threads }, &args, params)
         };
 
-        launch(SORT_LEAVES, node_count / 2, &spare, &items, &params)?;
-        let levels = layout.max_len().div_ceil(LEAF).next_power_of_two().ilog2() as usize;
+        launch(&SORT_LEAVES, node_count / 2, &spare, &items, &params)?;
+        let levels = leaves_for(layout.max_len()).ilog2() as usize;
         for level in 0..levels {
-            launch(MERGE_RUNS, node_count / 2, &items, &spare, &params.clone().int("run", LEAF << level))?;
+            launch(&MERGE_RUNS, node_count / 2, &items, &spare, &params.clone().int("run", LEAF << level))?;
             std::mem::swap(&mut items, &mut spare);
         }
         for height in (0..levels + LEVELS_PER_LAUNCH).step_by(LEVELS_PER_LAUNCH) {
-            launch(FIT_BOXES, node_count, &items, &nodes, &params.clone().int("height", height))?;
+            launch(&FIT_BOXES, node_count, &items, &nodes, &params.clone().int("height", height))?;
         }
-        Ok(Self { elements, items, nodes })
+        let join = |corners: &Array| Buffer::joined(device, &[shapes.coordinates.buffer(), corners.buffer()]);
+        let mesh = shapes.corners.as_ref().map(join).transpose()?;
+        Ok(Self { elements, items, nodes, mesh })
     }
 
     pub(in crate::ops) fn node_count(&self) -> usize {
@@ -126,7 +129,6 @@ pub(super) fn search(
     distances: &Buffer,
 ) -> Result<()> {
     let Search { queries, targets, k, rule } = search;
-    let groups_per_element = queries.layout.max_len().div_ceil(GROUP);
     let params = SPATIAL
         .params()
         .int("elements", queries.layout.len())
@@ -137,30 +139,115 @@ pub(super) fn search(
         .int("target_faces", targets.corners.is_some().into())
         .int("manhattan", rule.manhattan.into())
         .int("is_ball", rule.ball.is_some().into())
-        .int("groups_per_element", groups_per_element)
         .float("ball", rule.ball.unwrap_or(0.0))
         .float("min_triangle_area", rule.min_triangle_area);
 
-    let tables;
-    let (entry, threads, most, inputs) = if uses_trees {
+    // Queries run in Z-order, so any of them may write to any band. Those of other bands stop at once.
+    for rows in gpu.features().bands(queries.layout.total(), k, 0) {
+        let band = Band {
+            gpu,
+            search,
+            results: [indices, distances].map(|results| Arg::write(results).rows(&rows, k)),
+            params: params.clone().int("first_row", rows.start).int("rows", rows.len()),
+        };
+        if uses_trees { band.walk_trees()? } else { band.compare_all()? }
+    }
+    Ok(())
+}
+
+/// The search for as many queries as one binding has room for the results of.
+///
+/// A thread may be stopped after some steps, so that no launch is long. The next launch takes up its best
+/// keys from the results.
+struct Band<'a> {
+    gpu: &'a dyn Gpu,
+    search: Search<'a>,
+    results: [Arg<'a>; 2],
+    params: Params,
+}
+
+impl Band<'_> {
+    /// A step is a descent to a leaf, and the scan of that leaf.
+    fn walk_trees(&self) -> Result<()> {
+        let Search { queries, targets, k, .. } = self.search;
         let (ours, theirs) = (queries.gpu_trees(), targets.gpu_trees());
-        let trees =
-            [ours.elements.buffer(), theirs.elements.buffer(), &ours.items, &theirs.items, &theirs.nodes]
-                .map(Arg::read);
-        let faces = geometry(if queries.corners.is_some() { queries } else { targets });
-        (WALK_TREE, queries.layout.total(), usize::MAX, [&trees[..], &faces].concat())
-    } else {
-        tables = [element_table(queries)?.0, element_table(targets)?.0];
-        let inputs = [&tables[0], &tables[1], &queries.coordinates, &targets.coordinates]
-            .map(|array| Arg::read(array.buffer()));
-        let most = MAX_BRUTE_TERMS / (targets.layout.max_len() * targets.dims());
-        // Fewer threads than this would leave most of a GPU idle.
-        (COMPARE_ALL, queries.layout.len() * groups_per_element * GROUP, most.max(1 << 16), inputs.to_vec())
-    };
-    let step = threads.min(most).min(MAX_LIST_WORDS / (2 * k)).max(1).next_multiple_of(GROUP);
-    let lists = Buffer::new(queries.device(), if k == 1 { 2 } else { 2 * k * step })?;
-    let args = [&[Arg::write(&lists), Arg::write(indices), Arg::write(distances)], &inputs[..]].concat();
-    (0..threads).step_by(step).try_for_each(|first| {
-        SPATIAL.launch(gpu, entry, step.min(threads - first), &args, &params.clone().int("first", first))
-    })
+        let elements = Buffer::joined(queries.device(), &[ours.elements.buffer(), theirs.elements.buffer()])?;
+        let faces = [queries, targets].into_iter().find(|shapes| shapes.corners.is_some());
+        // WGSL needs something at each binding, read or not.
+        let mesh = ours.mesh.as_ref().or(theirs.mesh.as_ref()).unwrap_or(&elements);
+        let params =
+            self.params.clone().int("first_corner", faces.map_or(0, |faces| faces.coordinates.len()));
+        let step_operations = 150 + LEAF * if faces.is_some() { 200 } else { 10 + 2 * k };
+
+        let (scratch, launches) = self.plan(queries.layout.total(), USUAL_WALK_OPERATIONS)?;
+        let args = self.args(&scratch, [&elements, &ours.items, &theirs.items, &theirs.nodes, mesh]);
+        for threads in launches {
+            let steps = (self.gpu.features().operations_per_thread(threads.len()) / step_operations).max(1);
+            let params = params.clone().int("first", threads.start).int("steps", steps);
+            // Usually no walk can have so many steps, and nothing is read back.
+            for first_step in (0..leaves_for(targets.layout.max_len())).step_by(steps) {
+                if first_step > 0 && !self.some_walk_was_stopped(&scratch, first_step)? {
+                    break;
+                }
+                WALK_TREE.launch(
+                    self.gpu,
+                    threads.len(),
+                    &args,
+                    &params.clone().int("first_step", first_step),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A walk that is stopped writes its next step into the first word. If that word only holds the same
+    /// number by chance, one more launch finds nothing to do.
+    fn some_walk_was_stopped(&self, scratch: &Buffer, next_step: usize) -> Result<bool> {
+        Ok(scratch.read_first(self.gpu)? == [next_step as u32])
+    }
+
+    /// A step is the comparison with one target.
+    fn compare_all(&self) -> Result<()> {
+        let Search { queries, targets, .. } = self.search;
+        let elements = [element_rows(queries).0, element_rows(targets).0].concat();
+        let elements = Buffer::from_host(queries.device(), elements.as_flattened())?;
+        let groups_per_element = queries.layout.max_len().div_ceil(GROUP);
+        let params = self.params.clone().int("groups_per_element", groups_per_element);
+        let step_operations = 4 + 3 * targets.dims();
+
+        // A launch has time for at least 64 targets, as taking up the best keys has a cost.
+        let threads = queries.layout.len() * groups_per_element * GROUP;
+        let (scratch, launches) = self.plan(threads, 64 * step_operations)?;
+        let args =
+            self.args(&scratch, [&elements, queries.coordinates.buffer(), targets.coordinates.buffer()]);
+        for threads in launches {
+            let steps = (self.gpu.features().operations_per_thread(threads.len()) / step_operations).max(1);
+            let params = params.clone().int("first", threads.start).int("steps", steps);
+            for first_step in (0..targets.layout.max_len()).step_by(steps) {
+                COMPARE_ALL.launch(
+                    self.gpu,
+                    threads.len(),
+                    &args,
+                    &params.clone().int("first_step", first_step),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The scratch array of `shaders/spatial/best.wgsl`, and the threads of each launch, which leave
+    /// every thread time for `operations`.
+    fn plan(&self, threads: usize, operations: usize) -> Result<(Buffer, Vec<Range<usize>>)> {
+        let list_len = if self.search.k == 1 { 0 } else { self.search.k };
+        let words_per_thread = 2 * (1 + list_len);
+        let mut features = self.gpu.features();
+        features.max_window = features.max_window.min(MAX_SCRATCH_WORDS) - 2;
+        let launches: Vec<_> = features.bands(threads, words_per_thread, operations).collect();
+        let scratch = Buffer::new(self.search.queries.device(), 2 + launches[0].len() * words_per_thread)?;
+        Ok((scratch, launches))
+    }
+
+    fn args<'b, const N: usize>(&'b self, scratch: &'b Buffer, inputs: [&'b Buffer; N]) -> Vec<Arg<'b>> {
+        [&[Arg::write(scratch)][..], &self.results, &inputs.map(Arg::read)].concat()
+    }
 }

@@ -8,11 +8,11 @@ pub(super) mod cpu;
 pub(super) mod gpu;
 pub(super) mod triangle;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use crate::Result;
 use crate::array::{Array, DType, checked_len};
-use crate::device::{Backend, Buffer, Device};
+use crate::device::{Buffer, Device};
 use crate::structures::Ragged;
 
 /// A batch of points or of faces, all finite.
@@ -127,12 +127,13 @@ impl Search<'_> {
     /// Boxes prune little in many dimensions, and few pairs are compared sooner than sorted.
     fn uses_trees(self) -> bool {
         let Self { queries, targets, .. } = self;
-        let device = queries.device();
-        let is_real_gpu = device.backend() != Backend::Cpu && !device.info().is_software;
+        // Tests set this, so that their small clouds reach the trees on a GPU too.
+        static PREFERS_TREES: LazyLock<bool> = LazyLock::new(|| std::env::var_os("FERRO3D_TREES").is_some());
+        let favors_pairs = queries.device().gpu().is_some() && !*PREFERS_TREES;
         let pairs = queries.layout.total() as u64 * targets.layout.max_len() as u64;
         // Each GPU thread walks all targets, so many of those are slow however few the queries.
         let is_small = targets.layout.max_len() <= 64
-            || (is_real_gpu && pairs <= 1 << 26 && targets.layout.max_len() <= 8192);
+            || (favors_pairs && pairs <= 1 << 26 && targets.layout.max_len() <= 8192);
         queries.corners.is_some() || targets.corners.is_some() || (queries.dims() <= 3 && !is_small)
     }
 }

@@ -8,8 +8,7 @@ use super::{OuterProducts, Product};
 use crate::Result;
 use crate::array::{Array, DType, Data, checked_len};
 use crate::device::{Arg, Buffer, Gpu};
-use crate::formula::{Entry, Int, Params, kernel_module};
-use crate::sparse::bands::{bands, rows_of};
+use crate::formula::{Int, Params, kernel, kernel_module};
 
 /// The threads of a workgroup, and the rows that it looks at together.
 const GROUP: usize = 128;
@@ -27,23 +26,8 @@ kernel_module! {
     });
 }
 
-macro_rules! entry {
-    ($name:literal) => {
-        Entry {
-            name: $name,
-            group_size: GROUP,
-            wgsl: |_| {
-                vec![
-                    include_str!("../../../shaders/sparse/tiles.wgsl"),
-                    include_str!(concat!("../../../shaders/sparse/", $name, ".wgsl")),
-                ]
-            },
-        }
-    };
-}
-
-const CONVOLVE: Entry = entry!("convolve");
-const OUTER_PRODUCTS: Entry = entry!("outer_products");
+kernel!(static CONVOLVE = CONVOLUTION, "convolve", GROUP, ["sparse/tiles", "sparse/convolve"]);
+kernel!(static OUTER_PRODUCTS = CONVOLUTION, "outer_products", GROUP, ["sparse/tiles", "sparse/outer_products"]);
 
 fn sized([volume, channels, outputs]: [usize; 3]) -> Params {
     CONVOLUTION.params().int("volume", volume).int("channels", channels).int("outputs", outputs)
@@ -56,16 +40,16 @@ pub(super) fn multiply(gpu: &dyn Gpu, product: Product<'_>, results: &Buffer) ->
         .int("is_mirrored", table.is_mirrored.into())
         .int("is_transposed", is_transposed.into())
         .int("has_bias", bias.is_some().into());
-    bands(gpu, rows, volume.max(outputs), weights.len()).try_for_each(|band| {
+    gpu.features().bands(rows, volume.max(outputs), weights.len()).try_for_each(|band| {
         let args = [
-            rows_of(Arg::read(table.sources.buffer()), &band, volume),
+            Arg::read(table.sources.buffer()).rows(&band, volume),
             Arg::read(features.buffer()),
             Arg::read(weights.buffer()),
-            rows_of(Arg::write(results), &band, outputs),
+            Arg::write(results).rows(&band, outputs),
             Arg::read(bias.unwrap_or(weights).buffer()),
         ];
         let groups = band.len().div_ceil(GROUP) * outputs.div_ceil(TILE_WIDTH);
-        CONVOLUTION.launch(gpu, CONVOLVE, groups * GROUP, &args, &params.clone().int("rows", band.len()))
+        CONVOLVE.launch(gpu, groups * GROUP, &args, &params.clone().int("rows", band.len()))
     })
 }
 
@@ -74,8 +58,10 @@ pub(super) fn partial_outer_products(gpu: &dyn Gpu, products: OuterProducts<'_>)
     let (OuterProducts { sources, features, grad }, [volume, channels, outputs]) =
         (products, products.shape());
     let groups_per_slab = volume * channels.div_ceil(TILE_HEIGHT) * outputs.div_ceil(TILE_WIDTH);
-    let partials =
-        bands(gpu, sources.shape()[0], volume.max(outputs), volume * channels * outputs).map(|band| {
+    let partials = gpu
+        .features()
+        .bands(sources.shape()[0], volume.max(outputs), volume * channels * outputs)
+        .map(|band| {
             let rows_per_slab = band
                 .len()
                 .div_ceil(WANTED_GROUPS.div_ceil(groups_per_slab))
@@ -84,13 +70,13 @@ pub(super) fn partial_outer_products(gpu: &dyn Gpu, products: OuterProducts<'_>)
             let shape = [band.len().div_ceil(rows_per_slab), volume, channels, outputs];
             let partials = Buffer::new(grad.device(), checked_len(&shape, grad.device())?)?;
             let args = [
-                rows_of(Arg::read(sources.buffer()), &band, volume),
+                Arg::read(sources.buffer()).rows(&band, volume),
                 Arg::read(features.buffer()),
-                rows_of(Arg::read(grad.buffer()), &band, outputs),
+                Arg::read(grad.buffer()).rows(&band, outputs),
                 Arg::write(&partials),
             ];
             let params = sized(products.shape()).int("rows", band.len()).int("rows_per_slab", rows_per_slab);
-            CONVOLUTION.launch(gpu, OUTER_PRODUCTS, shape[0] * groups_per_slab * GROUP, &args, &params)?;
+            OUTER_PRODUCTS.launch(gpu, shape[0] * groups_per_slab * GROUP, &args, &params)?;
             Ok(Array::new(partials, &shape, DType::F32))
         });
     Array::concat(&Vec::from_iter(&partials.collect::<Result<Vec<_>>>()?), 0)

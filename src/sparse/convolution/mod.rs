@@ -5,8 +5,10 @@ mod gpu;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use super::link::{Link, Table};
-use super::{Kernel, SparseTensor, lists};
+use super::{Kernel, SparseTensor, channels, lists};
 use crate::Result;
 use crate::array::{Array, DType, Data, Mirrored, Op, checked_len, gather_rows};
 use crate::device::Buffer;
@@ -99,12 +101,26 @@ impl Product<'_> {
             let zeros = Array::zeros(&shape, device)?;
             return self.bias.map_or(Ok(zeros.clone()), |bias| zeros.add(bias));
         }
+        if let Some(runs) = channels::split_of(self.features) {
+            let first = self.of_channels(&runs[0])?;
+            let unbiased = Self { bias: None, ..self };
+            return runs[1..].iter().try_fold(first, |sum, run| sum.add(&unbiased.of_channels(run)?));
+        }
         let mut results = Buffer::new(device, len)?;
         match device.gpu() {
             Some(gpu) => gpu::multiply(gpu, self, &results)?,
             None => cpu::multiply(pulp::Arch::new(), self, bytemuck::cast_slice_mut(results.host_mut())),
         }
         Ok(Array::new(results, &shape, DType::F32))
+    }
+
+    /// The product of only some channels of the features.
+    fn of_channels(self, run: &Range<usize>) -> Result<Array> {
+        let last_axis = self.weights.shape().len() - 1;
+        let channel_axis = if self.is_transposed { last_axis } else { last_axis - 1 };
+        let features = &channels::part(self.features, 1, run)?;
+        let weights = &channels::part(self.weights, channel_axis, run)?;
+        Product { features, weights, ..self }.run()
     }
 }
 
@@ -115,6 +131,14 @@ impl OuterProducts<'_> {
     }
 
     fn run(self) -> Result<Array> {
+        if let Some(runs) = channels::split_of(self.features) {
+            let matrices = |run: &_| {
+                let features = &channels::part(self.features, 1, run)?;
+                let products = OuterProducts { features, ..self };
+                Ok(products.run()?.view(&products.shape()))
+            };
+            return channels::joined(&runs, 1, matrices);
+        }
         let partials = match self.grad.device().gpu() {
             _ if self.features.is_empty() || self.grad.is_empty() => {
                 return Array::zeros(&self.shape(), self.grad.device());

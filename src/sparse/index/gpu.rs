@@ -5,8 +5,7 @@ use super::Groups;
 use crate::Result;
 use crate::array::{Array, DType, last_of, running_totals};
 use crate::device::{Arg, Buffer, Gpu};
-use crate::formula::{Entry, Int, kernel_module};
-use crate::sparse::bands::{bands, rows_of};
+use crate::formula::{Entry, Int, kernel, kernel_module};
 
 /// The items that one thread sorts or merges.
 const LEAF: usize = 8;
@@ -19,36 +18,26 @@ kernel_module! {
     });
 }
 
-macro_rules! entry {
-    ($name:literal, $($file:literal),+) => {
-        Entry {
-            name: $name,
-            group_size: 128,
-            wgsl: |_| vec![$(include_str!(concat!("../../../shaders/sparse/", $file, ".wgsl"))),+],
-        }
-    };
-}
-
-const SORT_FEW: Entry = entry!("sort_few", "../merge", "sort");
-const MERGE_ORDERS: Entry = entry!("merge_orders", "../merge", "sort");
-const MARK_HEADS: Entry = entry!("mark_heads", "../merge", "sort");
-const COLLECT_GROUPS: Entry = entry!("collect_groups", "groups");
-const FIND_ROWS: Entry = entry!("find_rows", "find");
+kernel!(static SORT_FEW = INDEX, "sort_few", 128, ["merge", "sparse/sort"]);
+kernel!(static MERGE_ORDERS = INDEX, "merge_orders", 128, ["merge", "sparse/sort"]);
+kernel!(static MARK_HEADS = INDEX, "mark_heads", 128, ["merge", "sparse/sort"]);
+kernel!(static COLLECT_GROUPS = INDEX, "collect_groups", 128, ["sparse/groups"]);
+kernel!(static FIND_ROWS = INDEX, "find_rows", 128, ["sparse/find"]);
 
 pub(super) fn group(gpu: &dyn Gpu, rows: &Array) -> Result<Groups> {
     let (device, len, width) = (rows.device(), rows.shape()[0], rows.shape()[1]);
     let params = INDEX.params().int("len", len).int("width", width);
-    let step = |entry, threads, order: &Buffer, target: &Buffer, run| {
+    let step = |entry: &Entry, threads, order: &Buffer, target: &Buffer, run| {
         let args = [Arg::read(rows.buffer()), Arg::read(order), Arg::write(target)];
-        INDEX.launch(gpu, entry, threads, &args, &params.clone().int("run", run))
+        entry.launch(gpu, threads, &args, &params.clone().int("run", run))
     };
     let (mut order, mut spare) = (Buffer::new(device, len)?, Buffer::new(device, len)?);
-    step(SORT_FEW, len.div_ceil(LEAF), &spare, &order, 0)?;
+    step(&SORT_FEW, len.div_ceil(LEAF), &spare, &order, 0)?;
     for run in (0..).map(|level| LEAF << level).take_while(|&run| run < len) {
-        step(MERGE_ORDERS, len.div_ceil(LEAF), &order, &spare, run)?;
+        step(&MERGE_ORDERS, len.div_ceil(LEAF), &order, &spare, run)?;
         std::mem::swap(&mut order, &mut spare);
     }
-    step(MARK_HEADS, len, &order, &spare, 0)?;
+    step(&MARK_HEADS, len, &order, &spare, 0)?;
     let heads_so_far = running_totals(gpu, &Array::new(spare, &[len], DType::I32))?;
 
     let count = last_of(&heads_so_far)?;
@@ -56,7 +45,7 @@ pub(super) fn group(gpu: &dyn Gpu, rows: &Array) -> Result<Groups> {
     let (distinct, inverse, spans) = (distinct?, inverse?, spans?);
     let reads = [rows.buffer(), &order, heads_so_far.buffer()].map(Arg::read);
     let args = [reads, [&distinct, &inverse, &spans].map(Arg::write)].concat();
-    INDEX.launch(gpu, COLLECT_GROUPS, len, &args, &params)?;
+    COLLECT_GROUPS.launch(gpu, len, &args, &params)?;
     Ok(Groups {
         rows: Array::new(distinct, &[count, width], DType::I32),
         inverse: Array::new(inverse, &[len], DType::I32),
@@ -78,13 +67,13 @@ pub(super) fn find(
     let params = INDEX.params().int("len", len).int("width", width).int("volume", volume);
     // WGSL has no empty bindings, and with a length of 0 the rows are never read.
     let sorted = if len == 0 { &offsets } else { sorted };
-    bands(gpu, queries.shape()[0], volume.max(width), 64 * volume).try_for_each(|band| {
+    gpu.features().bands(queries.shape()[0], volume.max(width), 64 * volume).try_for_each(|band| {
         let args = [
             Arg::read(sorted.buffer()),
-            rows_of(Arg::read(queries.buffer()), &band, width),
+            Arg::read(queries.buffer()).rows(&band, width),
             Arg::read(offsets.buffer()),
-            rows_of(Arg::write(table), &band, volume),
+            Arg::write(table).rows(&band, volume),
         ];
-        INDEX.launch(gpu, FIND_ROWS, band.len() * volume, &args, &params)
+        FIND_ROWS.launch(gpu, band.len() * volume, &args, &params)
     })
 }

@@ -4,8 +4,7 @@ use super::{Job, Lists};
 use crate::Result;
 use crate::array::{Array, DType, Data, checked_len};
 use crate::device::{Arg, Buffer, Gpu};
-use crate::formula::{Entry, Int, kernel_module};
-use crate::sparse::bands::{bands, rows_of};
+use crate::formula::{Int, kernel, kernel_module};
 
 const ROWS_PER_PARTIAL: usize = 256;
 
@@ -17,12 +16,8 @@ kernel_module! {
     });
 }
 
-const REDUCE: Entry = Entry {
-    name: "reduce_lists",
-    group_size: 128,
-    wgsl: |_| vec![include_str!("../../../shaders/sparse/lists.wgsl")],
-};
-const SUM_PRODUCTS: Entry = Entry { name: "sum_list_products", ..REDUCE };
+kernel!(static REDUCE = LISTS, "reduce_lists", 128, ["sparse/lists"]);
+kernel!(static SUM_PRODUCTS = LISTS, "sum_list_products", 128, ["sparse/lists"]);
 
 pub(super) fn reduce(
     gpu: &dyn Gpu,
@@ -46,8 +41,8 @@ pub(super) fn reduce(
         .int("channels", channels)
         .int("volume", volume)
         .int("finds_max", matches!(job, Job::FindMax).into());
-    bands(gpu, lists.len(), channels.max(volume), 16 * channels * volume).try_for_each(|band| {
-        let in_band = |array| rows_of(Arg::read(Array::buffer(array)), &band, volume);
+    gpu.features().bands(lists.len(), channels.max(volume), 16 * channels * volume).try_for_each(|band| {
+        let in_band = |array| Arg::read(Array::buffer(array)).rows(&band, volume);
         let (sources, spans) = match lists {
             Lists::Table(table) => (Some(in_band(table)), None),
             Lists::Spans { spans, order } => {
@@ -63,10 +58,10 @@ pub(super) fn reduce(
             Arg::read(values.buffer()),
             sources,
             weights.clone(),
-            rows_of(Arg::write(results), &band, channels),
+            Arg::write(results).rows(&band, channels),
             spans,
         ];
-        LISTS.launch(gpu, REDUCE, band.len() * channels, &args, &params)
+        REDUCE.launch(gpu, band.len() * channels, &args, &params)
     })
 }
 
@@ -79,16 +74,16 @@ pub(super) fn partial_weight_gradients(
 ) -> Result<Array> {
     let ([rows, volume], channels) = ([0, 1].map(|axis| sources.shape()[axis]), values.shape()[1]);
     let params = LISTS.params().int("channels", channels).int("volume", volume);
-    let partials = bands(gpu, rows, channels.max(volume), 16 * channels * volume).map(|band| {
+    let partials = gpu.features().bands(rows, channels.max(volume), 16 * channels * volume).map(|band| {
         let shape = [band.len().div_ceil(ROWS_PER_PARTIAL), volume, channels];
         let partials = Buffer::new(values.device(), checked_len(&shape, values.device())?)?;
         let args = [
             Arg::read(values.buffer()),
-            rows_of(Arg::read(sources.buffer()), &band, volume),
-            rows_of(Arg::read(grad.buffer()), &band, channels),
+            Arg::read(sources.buffer()).rows(&band, volume),
+            Arg::read(grad.buffer()).rows(&band, channels),
             Arg::write(&partials),
         ];
-        LISTS.launch(gpu, SUM_PRODUCTS, partials.words(), &args, &params.clone().int("rows", band.len()))?;
+        SUM_PRODUCTS.launch(gpu, partials.words(), &args, &params.clone().int("rows", band.len()))?;
         Ok(Array::new(partials, &shape, DType::F32))
     });
     Array::concat(&Vec::from_iter(&partials.collect::<Result<Vec<_>>>()?), 0)

@@ -5,6 +5,7 @@
 mod cpu;
 mod gpu;
 
+use super::channels;
 use super::link::{Link, Table};
 use crate::Result;
 use crate::array::{Array, DType, Data, Op, checked_len};
@@ -83,6 +84,13 @@ impl Lists {
         if values.is_empty() || len == 0 {
             return Ok(Array::new(Buffer::zeroed(device, len)?, &shape, dtype));
         }
+        if let Some(runs) = channels::split_of(values) {
+            return channels::joined(&runs, 1, |run| {
+                let values = &channels::part(values, 1, run)?;
+                let Job::Weigh { weights, is_mirrored } = job else { return self.reduce(values, job) };
+                self.reduce(values, Job::Weigh { weights: &channels::part(weights, 1, run)?, is_mirrored })
+            });
+        }
         let mut results = Buffer::new(device, len)?;
         match device.gpu() {
             Some(gpu) => gpu::reduce(gpu, self, values, job, &results)?,
@@ -105,6 +113,11 @@ pub(super) fn weighted_sums(table: Table, values: &Array, weights: &Array) -> Re
 
 /// `[K, C]`: the gradient of those weights, if not mirrored, from that of the sums.
 pub(super) fn weight_gradients(sources: &Array, values: &Array, grad: &Array) -> Result<Array> {
+    if let Some(runs) = channels::split_of(values) {
+        return channels::joined(&runs, 1, |run| {
+            weight_gradients(sources, &channels::part(values, 1, run)?, &channels::part(grad, 1, run)?)
+        });
+    }
     match values.device().gpu() {
         _ if values.is_empty() || grad.is_empty() => {
             Array::zeros(&[sources.shape()[1], grad.shape()[1]], grad.device())

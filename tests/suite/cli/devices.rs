@@ -3,14 +3,12 @@
 use ferro3d::Backend;
 use serde_json::Value;
 
-use super::ferro3d;
-use crate::{Outcome, support};
+use super::{assert_one_line_error, ferro3d, json_of};
+use crate::{Outcome, harness, support};
 
-#[test]
 #[cfg(feature = "cuda")]
+#[apply(host_test!)]
 fn a_missing_or_old_cuda_driver_is_explained() -> Outcome {
-    use super::assert_one_line_error;
-
     let folder = tempfile::tempdir()?;
     let attempt = |variable: &str, value: &str| {
         ferro3d()
@@ -19,8 +17,8 @@ fn a_missing_or_old_cuda_driver_is_explained() -> Outcome {
             .env(variable, value)
             .output()
     };
-    match support::device(Backend::Cuda) {
-        Some(device) if device.info().is_software => {
+    match support::open(Backend::Cuda) {
+        Ok(device) if device.info().is_software => {
             for (variable, value, message) in [
                 ("LD_LIBRARY_PATH", "", "no NVIDIA driver was found"),
                 ("STANDIN_DRIVER_VERSION", "10020", "supports CUDA 10.2, which is too old"),
@@ -37,11 +35,8 @@ fn a_missing_or_old_cuda_driver_is_explained() -> Outcome {
     Ok(())
 }
 
-#[test]
-#[cfg(unix)]
+#[apply(host_test!)]
 fn doctor_reports_devices_and_toolchains() -> Outcome {
-    use std::os::unix::fs::PermissionsExt;
-
     let folder = tempfile::tempdir()?;
     for (name, text) in [
         ("bin/nvcc", "#!/bin/sh\necho 'Cuda compilation tools, release 99.1, V99.1.2'\n"),
@@ -49,13 +44,14 @@ fn doctor_reports_devices_and_toolchains() -> Outcome {
             "include/torch/headeronly/version.h",
             "#define TORCH_VERSION_MAJOR 2\n#define TORCH_VERSION_MINOR 13\n",
         ),
-        (&format!("lib/libtorch_cuda{}", std::env::consts::DLL_SUFFIX), ""),
+        (&format!("lib/{}torch_cuda{}", std::env::consts::DLL_PREFIX, std::env::consts::DLL_SUFFIX), ""),
         ("build-version", "2.13.0+cu990\n"),
     ] {
         let path = folder.path().join(name);
         std::fs::create_dir_all(path.parent().ok_or("no parent")?)?;
         std::fs::write(&path, text)?;
-        std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755))?;
+        #[cfg(unix)]
+        std::fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
     }
     let output = ferro3d()
         .args(["doctor", "--json"])
@@ -68,30 +64,31 @@ fn doctor_reports_devices_and_toolchains() -> Outcome {
 
     for backend in support::BACKENDS {
         let mut rows = list("devices").filter(|row| row["backend"] == backend.to_string());
-        match support::device(backend) {
-            Some(device) => assert!(
+        match support::open(backend) {
+            Ok(device) => assert!(
                 rows.any(|row| row["device"] == device.to_string() && row["self_test"] == "passed"),
                 "{report}"
             ),
-            None => assert!(
+            Err(_) => assert!(
                 rows.any(|row| row["self_test"] == "not run" && row["problem"].is_string()),
                 "{report}"
             ),
         }
     }
-    assert!(list("nvcc").any(|nvcc| nvcc["version"] == "99.1"), "{report}");
+    // The imitation of nvcc is a shell script.
+    assert!(cfg!(windows) || list("nvcc").any(|nvcc| nvcc["version"] == "99.1"), "{report}");
     let libtorch = &report["libtorch"][0];
     assert_eq!([&libtorch["version"], &libtorch["build"], &libtorch["tch"]], ["2.13", "CUDA 99.0", "0.26"]);
     let warns = list("findings")
         .any(|finding| finding["matters"] == true && finding["text"].to_string().contains("needs CUDA 99.0"));
-    assert_eq!(warns, support::device(Backend::Cuda).is_some(), "{report}");
+    assert_eq!(warns, support::open(Backend::Cuda).is_ok(), "{report}");
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn bench_times_every_job_on_each_device() -> Outcome {
     let devices = Vec::from_iter(
-        support::BACKENDS.into_iter().filter_map(support::device).map(|device| device.to_string()),
+        support::BACKENDS.into_iter().flat_map(support::open).map(|device| device.to_string()),
     );
     let bench = || {
         let mut command = ferro3d();
@@ -114,5 +111,34 @@ fn bench_times_every_job_on_each_device() -> Outcome {
             );
         }
     }
+    Ok(())
+}
+
+/// The device that `auto` takes, with these variables set.
+fn chosen_by_auto(variables: &[(&str, &str)]) -> Outcome<String> {
+    let arguments = ["bench", "--shrink", "10000", "--json", "--device", "auto"];
+    let report = json_of(ferro3d().args(arguments).envs(variables.iter().copied()).output()?)?;
+    Ok(report["devices"][0]["device"].as_str().ok_or("no device")?.to_owned())
+}
+
+#[cfg(all(feature = "wgpu", feature = "cuda"))]
+#[apply(host_test!)]
+fn auto_prefers_hardware_and_passes_over_an_adapter_below_our_limits() -> Outcome {
+    let Ok(shim) = std::env::var("FERRO3D_VULKAN_SHIM") else {
+        return harness::skip("vulkan-shim", "scripts/env.sh builds it");
+    };
+    if !harness::device_or_skip(Backend::Cuda)?.info().is_software {
+        return harness::skip("stand-in", "auto always takes a real CUDA GPU");
+    }
+    let discrete = [("VK_DRIVER_FILES", &*shim), ("VULKAN_DEVICE_TYPE", "2")];
+    let with = |variable, value| [&discrete[..], &[(variable, value)]].concat();
+    assert_eq!(chosen_by_auto(&discrete[..1])?, "cpu");
+    assert_eq!(chosen_by_auto(&with("VULKAN_STORAGE_BUFFERS", "8"))?, "wgpu:0");
+    assert_eq!(chosen_by_auto(&with("STANDIN_MULTIPROCESSORS", "132"))?, "cuda:0");
+
+    let too_small = with("VULKAN_STORAGE_BUFFERS", "7");
+    assert_eq!(chosen_by_auto(&too_small)?, "cpu");
+    let refusal = ferro3d().args(["bench", "--device", "wgpu"]).envs(too_small).output()?;
+    assert_one_line_error(&refusal, "max_storage_buffers_per_shader_stage is 7, and 8 is needed");
     Ok(())
 }

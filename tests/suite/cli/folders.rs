@@ -1,37 +1,49 @@
 //! `ferro3d render` on a folder.
 
+use ferro3d::Device;
 use ferro3d::glam::{DMat3, DVec3};
 use serde_json::{Value, from_value};
 
 use super::{assert_one_line_error, assert_succeeds, read_npy, run_in, write_model};
 use crate::Outcome;
 
-on_every_device! {
-    fn depths_and_cameras_lead_back_to_the_model(device) {
-        let folder = tempfile::tempdir()?;
-        std::fs::create_dir(folder.path().join("in"))?;
-        write_model(&folder.path().join("in/model.obj"), 3.0, 7.0)?;
-        assert_succeeds(run_in(folder.path(), &format!("render in -o out --views 5 --size 48x32 --up z --device {device}"))?);
-        let out = folder.path().join("out/model.obj");
-        let manifest: Value = serde_json::from_slice(&std::fs::read(out.join("cameras.json"))?)?;
-        assert_eq!(manifest["views"].as_array().map(Vec::len), Some(5));
-        for view in manifest["views"].as_array().into_iter().flatten() {
-            let file = |kind: &str| out.join(view[kind].as_str().unwrap_or_default());
-            let inverse = |name: &str| from_value(view[name].clone()).map(|rows| DMat3::from_cols_array_2d(&rows).transpose().inverse());
-            let (depths, mask) = (read_npy(&file("depth"), &[32, 48])?, image::open(file("mask"))?.into_luma8());
-            assert_eq!(image::image_dimensions(file("color"))?, (48, 32));
-            assert!(depths.iter().filter(|&&depth| depth > 0.0).count() > 30);
-            for ((column, row, covered), depth) in mask.enumerate_pixels().zip(depths) {
-                assert_eq!(covered[0], if depth > 0.0 { 255 } else { 0 });
-                let seen = inverse("camera_matrix")? * DVec3::new(column.into(), row.into(), 1.0) * f64::from(depth);
-                let point = (inverse("rotation")? * (seen - DVec3::from_array(from_value(view["tvec"].clone())?)) - 7.0) / 3.0;
-                assert!(depth == 0.0 || point.min_element().min(1.0 - point.dot([0.5, 1.0, 1.0].into())).abs() < 1e-3, "{point}");
-            }
+#[apply(device_test!)]
+fn depths_and_cameras_lead_back_to_the_model(device: &Device) -> Outcome {
+    let folder = tempfile::tempdir()?;
+    std::fs::create_dir(folder.path().join("in"))?;
+    write_model(&folder.path().join("in/model.obj"), 3.0, 7.0)?;
+    assert_succeeds(run_in(
+        folder.path(),
+        &format!("render in -o out --views 5 --size 48x32 --up z --device {device}"),
+    )?);
+    let out = folder.path().join("out/model.obj");
+    let manifest: Value = serde_json::from_slice(&std::fs::read(out.join("cameras.json"))?)?;
+    assert_eq!(manifest["views"].as_array().map(Vec::len), Some(5));
+    for view in manifest["views"].as_array().into_iter().flatten() {
+        let file = |kind: &str| out.join(view[kind].as_str().unwrap_or_default());
+        let inverse = |name: &str| {
+            from_value(view[name].clone()).map(|rows| DMat3::from_cols_array_2d(&rows).transpose().inverse())
+        };
+        let (depths, mask) = (read_npy(&file("depth"), &[32, 48])?, image::open(file("mask"))?.into_luma8());
+        assert_eq!(image::image_dimensions(file("color"))?, (48, 32));
+        assert!(depths.iter().filter(|&&depth| depth > 0.0).count() > 30);
+        for ((column, row, covered), depth) in mask.enumerate_pixels().zip(depths) {
+            assert_eq!(covered[0], if depth > 0.0 { 255 } else { 0 });
+            let seen =
+                inverse("camera_matrix")? * DVec3::new(column.into(), row.into(), 1.0) * f64::from(depth);
+            let point =
+                (inverse("rotation")? * (seen - DVec3::from_array(from_value(view["tvec"].clone())?)) - 7.0)
+                    / 3.0;
+            assert!(
+                depth == 0.0 || point.min_element().min(1.0 - point.dot([0.5, 1.0, 1.0].into())).abs() < 1e-3,
+                "{point}"
+            );
         }
     }
+    Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn a_bad_file_stops_nothing_and_a_rerun_does_only_what_is_left() -> Outcome {
     let folder = tempfile::tempdir()?;
     let path = |name: &str| folder.path().join(name);
@@ -69,7 +81,7 @@ fn a_bad_file_stops_nothing_and_a_rerun_does_only_what_is_left() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn a_rerun_notices_side_files_that_change_or_appear() -> Outcome {
     let folder = tempfile::tempdir()?;
     let path = |name: &str| folder.path().join("in").join(name);
@@ -95,9 +107,9 @@ fn a_rerun_notices_side_files_that_change_or_appear() -> Outcome {
     renders_once()
 }
 
-#[test]
+#[apply(host_test!)]
 fn ranks_share_a_folder_and_one_bad_file_stops_none_of_them() -> Outcome {
-    let Some(mut mpirun) = crate::distributed::mpirun() else { return Ok(()) };
+    let mut mpirun = crate::distributed::mpirun()?;
     let folder = tempfile::tempdir()?;
     std::fs::create_dir(folder.path().join("in"))?;
     std::fs::write(folder.path().join("in/a.ply"), "ply\n")?;
@@ -119,7 +131,7 @@ fn ranks_share_a_folder_and_one_bad_file_stops_none_of_them() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn a_launcher_that_mpi_cannot_join_is_an_error_unless_the_folder_is_not_split() -> Outcome {
     let folder = tempfile::tempdir()?;
     write_model(&folder.path().join("model.obj"), 1.0, 0.0)?;
@@ -133,7 +145,7 @@ fn a_launcher_that_mpi_cannot_join_is_an_error_unless_the_folder_is_not_split() 
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn a_killed_run_resumes_to_the_files_of_a_whole_one() -> Outcome {
     let folder = tempfile::tempdir()?;
     let path = |name: &str| folder.path().join(name);

@@ -4,6 +4,7 @@ mod compare;
 mod devices;
 mod folders;
 mod models;
+mod paths;
 mod render;
 
 use std::path::Path;

@@ -8,7 +8,7 @@ use super::{assert_one_line_error, assert_succeeds, ferro3d, json_of, run_in, wr
 use crate::Outcome;
 use crate::formats::{Content, expected};
 
-#[test]
+#[apply(host_test!)]
 fn every_command_has_help_with_examples() -> Outcome {
     for command in ["info", "convert", "sample", "compare", "render", "view", "doctor"] {
         let help = String::from_utf8(assert_succeeds(ferro3d().args([command, "--help"]).output()?).stdout)?;
@@ -17,10 +17,10 @@ fn every_command_has_help_with_examples() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn info_describes_every_file_or_says_why_not() -> Outcome {
     for (path, want) in expected::distinct_entries()? {
-        println!("{}", path.display());
+        crate::harness::at_case(path.display());
         let output = ferro3d().arg("info").arg(&path).arg("--json").output()?;
         if let Some(cause) = want["error"].as_str() {
             assert_one_line_error(&output, "");
@@ -36,7 +36,7 @@ fn info_describes_every_file_or_says_why_not() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn convert_keeps_what_it_can_and_names_the_rest() -> Outcome {
     let folder = tempfile::tempdir()?;
     let run = |line: &str| run_in(folder.path(), line);
@@ -61,30 +61,47 @@ fn convert_keeps_what_it_can_and_names_the_rest() -> Outcome {
     Ok(())
 }
 
-on_every_device! {
-    fn sample_is_seeded_on_the_surface_and_can_be_even(device) {
-        let folder = tempfile::tempdir()?;
-        write_model(&folder.path().join("model.obj"), 1.0, 0.0)?;
-        let sample = |input: &str, output: &str, flags: &str| {
-            assert_succeeds(run_in(folder.path(), &format!("sample {input} -o {output} --device {device} {flags}"))?);
-            Content::of(&io::load(folder.path().join(output), &Device::cpu())?)
-        };
-        let (random, even) = (sample("model.obj", "a.ply", "-n 200")?, sample("model.obj", "b.npy", "-n 200 --farthest")?);
-        assert!(random == sample("model.obj", "c.xyz", "-n 200")? && random != sample("model.obj", "c.xyz", "-n 200 --seed 1")?);
-        let least_gap = |content: &Content| {
-            let points = Vec::from_iter(content.verts.iter().copied().map(Vec3::from));
-            assert_eq!((points.len(), content.normals.len()), (200, 200));
-            assert!(points.iter().all(|point| point.min_element().min(1.0 - point.dot([0.5, 1.0, 1.0].into())).abs() < 1e-5));
-            (0..200).flat_map(|a| (0..a).map(move |b| (a, b))).map(|(a, b)| points[a].distance(points[b])).fold(9.0, f32::min)
-        };
-        assert!(least_gap(&even) > 3.0 * least_gap(&random));
-        assert!(sample("a.ply", "d.ply", "-n 50")?.verts.iter().all(|point| random.verts.contains(point)));
-        assert_one_line_error(&run_in(folder.path(), "sample a.ply -n 201 -o e.ply --device cpu")?, "has 200 points");
-        assert_one_line_error(&run_in(folder.path(), "sample model.obj -n 0 -o e.ply")?, "from 1 to");
-    }
+#[apply(device_test!)]
+fn sample_is_seeded_on_the_surface_and_can_be_even(device: &Device) -> Outcome {
+    let folder = tempfile::tempdir()?;
+    write_model(&folder.path().join("model.obj"), 1.0, 0.0)?;
+    let sample = |input: &str, output: &str, flags: &str| {
+        assert_succeeds(run_in(
+            folder.path(),
+            &format!("sample {input} -o {output} --device {device} {flags}"),
+        )?);
+        Content::of(&io::load(folder.path().join(output), &Device::cpu())?)
+    };
+    let (random, even) =
+        (sample("model.obj", "a.ply", "-n 200")?, sample("model.obj", "b.npy", "-n 200 --farthest")?);
+    assert!(
+        random == sample("model.obj", "c.xyz", "-n 200")?
+            && random != sample("model.obj", "c.xyz", "-n 200 --seed 1")?
+    );
+    let least_gap = |content: &Content| {
+        let points = Vec::from_iter(content.verts.iter().copied().map(Vec3::from));
+        assert_eq!((points.len(), content.normals.len()), (200, 200));
+        assert!(
+            points
+                .iter()
+                .all(|point| point.min_element().min(1.0 - point.dot([0.5, 1.0, 1.0].into())).abs() < 1e-5)
+        );
+        (0..200)
+            .flat_map(|a| (0..a).map(move |b| (a, b)))
+            .map(|(a, b)| points[a].distance(points[b]))
+            .fold(9.0, f32::min)
+    };
+    assert!(least_gap(&even) > 3.0 * least_gap(&random));
+    assert!(sample("a.ply", "d.ply", "-n 50")?.verts.iter().all(|point| random.verts.contains(point)));
+    assert_one_line_error(
+        &run_in(folder.path(), "sample a.ply -n 201 -o e.ply --device cpu")?,
+        "has 200 points",
+    );
+    assert_one_line_error(&run_in(folder.path(), "sample model.obj -n 0 -o e.ply")?, "from 1 to");
+    Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn view_writes_one_page_on_which_names_stay_text() -> Outcome {
     let folder = tempfile::tempdir()?;
     let name = if cfg!(windows) { "a&b.obj" } else { "<!--<script><b>&%{x}\"$.obj" };
@@ -131,8 +148,8 @@ fn view_writes_one_page_on_which_names_stay_text() -> Outcome {
 }
 
 /// A limit on the size of files fails a write part of the way, as a full disk does.
-#[test]
 #[cfg(unix)]
+#[apply(host_test!)]
 fn a_write_that_fails_midway_keeps_the_old_file() -> Outcome {
     for (command, name) in [
         ("convert assets/knot.obj", "a.obj"),

@@ -33,42 +33,48 @@ fn mean_difference(a: &RgbaImage, b: &RgbaImage) -> f64 {
     a.iter().zip(b.iter()).map(|(a, b)| f64::from(a.abs_diff(*b))).sum::<f64>() / a.len() as f64
 }
 
-on_every_device! {
-    fn every_shader_draws_its_own_picture_over_one_alpha(device) {
-        let mut pictures: Vec<RgbaImage> = Vec::new();
-        for shader in ["phong", "gouraud", "flat", "unlit", "silhouette", "depth", "normals"] {
-            let (model, flags) = (Path::new("assets/knot.obj"), format!("--size 96x64 --elev -10 --shader {shader}"));
-            let picture = render(model, device, &flags)?;
-            assert_eq!(picture.dimensions(), (96, 64));
-            assert!(mean_difference(&picture, &render(model, &Device::cpu(), &flags)?) < 0.1, "{shader}");
-            for earlier in &pictures {
-                assert!(*earlier != picture && earlier.pixels().zip(picture.pixels()).all(|(a, b)| a[3] == b[3]), "{shader}");
-            }
-            pictures.push(picture);
+#[apply(device_test!)]
+fn every_shader_draws_its_own_picture_over_one_alpha(device: &Device) -> Outcome {
+    let mut pictures: Vec<RgbaImage> = Vec::new();
+    for shader in ["phong", "gouraud", "flat", "unlit", "silhouette", "depth", "normals"] {
+        let (model, flags) =
+            (Path::new("assets/knot.obj"), format!("--size 96x64 --elev -10 --shader {shader}"));
+        let picture = render(model, device, &flags)?;
+        assert_eq!(picture.dimensions(), (96, 64));
+        assert!(mean_difference(&picture, &render(model, &Device::cpu(), &flags)?) < 0.1, "{shader}");
+        for earlier in &pictures {
+            assert!(
+                *earlier != picture && earlier.pixels().zip(picture.pixels()).all(|(a, b)| a[3] == b[3]),
+                "{shader}"
+            );
         }
+        pictures.push(picture);
     }
-
-    fn a_file_without_faces_is_drawn_as_points(device) {
-        let folder = tempfile::tempdir()?;
-        let (model, depths) = (folder.path().join("cloud.obj"), folder.path().join("depths.npy"));
-        let point = |at: usize| format!("v {} {} 5 0 {} 1\n", at % 60, at / 60, usize::from(at % 60 < 30));
-        std::fs::write(&model, (0..3600).map(point).collect::<String>())?;
-        for shader in ["phong", "unlit"] {
-            let picture = render(&model, device, &format!("--size 64 --elev 0 --azim 0 --shader {shader}"))?;
-            assert!((8..56).all(|at| picture[(at, at)][3] == 255) && picture[(0, 0)][3] == 0);
-            let [left, right] = [16, 48].map(|column| picture[(column, 32)]);
-            assert!(left[0] == 0 && left[1] > 200 && right[1] == 0 && right[2] > 200, "{left:?} {right:?}");
-        }
-        render_to(&depths, &model, device, "--size 64 --elev 0 --azim 0 --dist 60 --radius 0.3")?;
-        let values = read_npy(&depths, &[64, 64])?;
-        assert!(values.iter().all(|&depth| depth == 0.0 || (depth - 60.0).abs() < 1e-3));
-        // Each disc has a radius of 0.3 * 32 / tan(30°) / 60 pixels.
-        let area = values.iter().filter(|&&depth| depth > 0.0).count() as f32;
-        assert!((0.8..1.2).contains(&(area / (3600.0 * std::f32::consts::PI * 0.2771f32.powi(2)))), "{area}");
-    }
+    Ok(())
 }
 
-#[test]
+#[apply(device_test!)]
+fn a_file_without_faces_is_drawn_as_points(device: &Device) -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let (model, depths) = (folder.path().join("cloud.obj"), folder.path().join("depths.npy"));
+    let point = |at: usize| format!("v {} {} 5 0 {} 1\n", at % 60, at / 60, usize::from(at % 60 < 30));
+    std::fs::write(&model, (0..3600).map(point).collect::<String>())?;
+    for shader in ["phong", "unlit"] {
+        let picture = render(&model, device, &format!("--size 64 --elev 0 --azim 0 --shader {shader}"))?;
+        assert!((8..56).all(|at| picture[(at, at)][3] == 255) && picture[(0, 0)][3] == 0);
+        let [left, right] = [16, 48].map(|column| picture[(column, 32)]);
+        assert!(left[0] == 0 && left[1] > 200 && right[1] == 0 && right[2] > 200, "{left:?} {right:?}");
+    }
+    render_to(&depths, &model, device, "--size 64 --elev 0 --azim 0 --dist 60 --radius 0.3")?;
+    let values = read_npy(&depths, &[64, 64])?;
+    assert!(values.iter().all(|&depth| depth == 0.0 || (depth - 60.0).abs() < 1e-3));
+    // Each disc has a radius of 0.3 * 32 / tan(30°) / 60 pixels.
+    let area = values.iter().filter(|&&depth| depth > 0.0).count() as f32;
+    assert!((0.8..1.2).contains(&(area / (3600.0 * std::f32::consts::PI * 0.2771f32.powi(2)))), "{area}");
+    Ok(())
+}
+
+#[apply(host_test!)]
 fn edges_are_smooth_over_any_background() -> Outcome {
     let draw = |flags: &str| {
         render(Path::new("assets/pawn.obj"), &Device::cpu(), &format!("--size 64 --shader unlit {flags}"))
@@ -95,7 +101,7 @@ fn edges_are_smooth_over_any_background() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn a_turntable_is_a_gif_numbered_frames_or_depths() -> Outcome {
     use image::AnimationDecoder;
     let (folder, cpu) = (tempfile::tempdir()?, &Device::cpu());
@@ -122,7 +128,7 @@ fn a_turntable_is_a_gif_numbered_frames_or_depths() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn any_model_is_framed_and_lit() -> Outcome {
     let folder = tempfile::tempdir()?;
     let picture = |scale, offset, flags: &str| {
@@ -151,7 +157,7 @@ fn any_model_is_framed_and_lit() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn bad_input_gives_one_line_and_no_file() -> Outcome {
     let folder = tempfile::tempdir()?;
     let (picture, nan) = (folder.path().join("out.png"), folder.path().join("nan.obj"));
@@ -181,7 +187,7 @@ fn bad_input_gives_one_line_and_no_file() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn every_model_that_loads_renders() -> Outcome {
     for (path, _) in expected::distinct_entries()?.filter(|(_, expected)| expected["error"].is_null()) {
         let picture = render(&path, &Device::cpu(), "--size 96")?;

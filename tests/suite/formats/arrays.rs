@@ -6,21 +6,25 @@ use super::{Content, read};
 use crate::Outcome;
 use crate::checks::*;
 
-on_every_device! {
-    fn images_round_trip_and_a_failed_save_loses_nothing(device) {
-        let folder = tempfile::tempdir()?;
-        let (path, image) = (folder.path().join("image.PNG"), random(&mut seeded(2), &[5, 7, 3], 0.0, 1.0, device)?);
-        io::save_image(&path, &image)?;
-        assert_fails(io::save_image(&path, &Array::from_slice(&[0.0, f32::NAN], &[2, 1, 1], device)?), "row 1, column 0 is NaN");
-        assert_fails(io::save_image(&path, &Array::zeros(&[2, 4, 4, 3], device)?), "expected shape");
-        assert_fails(io::save_image(folder.path().join("image.jpg"), &image), "must end in .png");
-        assert_fails(io::save_image(folder.path().join("absent/image.png"), &image), "image.png");
-        assert_close(&io::load_image(&path, device)?, &image.to_vec()?, 0.5 / 255.0);
-        assert_eq!(folder.path().read_dir()?.count(), 1);
-    }
+#[apply(device_test!)]
+fn images_round_trip_and_a_failed_save_loses_nothing(device: &Device) -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let (path, image) =
+        (folder.path().join("image.PNG"), random(&mut seeded(2), &[5, 7, 3], 0.0, 1.0, device)?);
+    io::save_image(&path, &image)?;
+    assert_fails(
+        io::save_image(&path, &Array::from_slice(&[0.0, f32::NAN], &[2, 1, 1], device)?),
+        "row 1, column 0 is NaN",
+    );
+    assert_fails(io::save_image(&path, &Array::zeros(&[2, 4, 4, 3], device)?), "expected shape");
+    assert_fails(io::save_image(folder.path().join("image.jpg"), &image), "must end in .png");
+    assert_fails(io::save_image(folder.path().join("absent/image.png"), &image), "image.png");
+    assert_close(&io::load_image(&path, device)?, &image.to_vec()?, 0.5 / 255.0);
+    assert_eq!(folder.path().read_dir()?.count(), 1);
+    Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn a_gif_whose_frames_fail_leaves_the_old_file() -> Outcome {
     let folder = tempfile::tempdir()?;
     let (path, frame) = (folder.path().join("old.gif"), |width| Array::zeros(&[2, width, 3], &Device::cpu()));
@@ -44,7 +48,7 @@ fn npy(descr: &str, order: &str, shape: &str, data: impl IntoIterator<Item = u8>
     b"\x93NUMPY\x01\x00\x76\x00".iter().copied().chain(header.bytes()).chain(data).collect()
 }
 
-#[test]
+#[apply(host_test!)]
 fn npy_files_of_any_type_and_order_are_arrays_and_clouds() -> Outcome {
     let (folder, cpu) = (tempfile::tempdir()?, &Device::cpu());
     let path = folder.path().join("array.npy");

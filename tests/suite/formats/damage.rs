@@ -11,7 +11,7 @@ const FORMATS: [Format; 8] =
     [Format::Obj, Format::Ply, Format::Off, Format::Stl, Format::Gltf, Format::Glb, Format::Xyz, Format::Npy];
 const XYZ: &str = "property float x\nproperty float y\nproperty float z\n";
 
-#[test]
+#[apply(host_test!)]
 fn randomly_damaged_files_never_panic() -> Outcome {
     let rng = &mut seeded(1);
     for name in ["colors_rgba.obj", "two_materials/model.obj"] {
@@ -35,7 +35,7 @@ fn randomly_damaged_files_never_panic() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn a_file_that_states_its_length_is_refused_wherever_it_is_cut() -> Outcome {
     let model = fixture("colors_0_1.obj")?;
     for format in [Format::Ply, Format::Stl, Format::Gltf, Format::Glb, Format::Npy] {
@@ -48,8 +48,8 @@ fn a_file_that_states_its_length_is_refused_wherever_it_is_cut() -> Outcome {
     Ok(())
 }
 
-#[test]
-fn errors_name_the_place_and_the_cause() {
+#[apply(host_test!)]
+fn errors_name_the_place_and_the_cause() -> Outcome {
     let ply = |header: &str, rows: &str| format!("ply\nformat ascii 1.0\n{header}end_header\n{rows}");
     let vertex = format!("element vertex 1\n{XYZ}");
     let face = format!("{vertex}element face 1\nproperty list uchar int vertex_indices\n");
@@ -82,9 +82,10 @@ fn errors_name_the_place_and_the_cause() {
     }
     assert_fails(io::load_mesh("tests/suite/files/vertices_only.obj", &Device::cpu()), "it is a point cloud");
     assert_fails(io::load("tests/suite/files", &Device::cpu()), "tests/suite/files");
+    Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn data_past_the_stated_count_is_a_warning() -> Outcome {
     let ply = format!("ply\nformat ascii 1.0\nelement vertex 1\n{XYZ}end_header\n0 0 0\n1 1 1\n");
     for text in [&ply[..], "OFF\n1 0 0\n0 0 0\n1 1 1\n"] {
@@ -94,7 +95,7 @@ fn data_past_the_stated_count_is_a_warning() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn limits_refuse_in_every_format_and_can_be_raised() -> Outcome {
     let (model, limits, cpu) = (fixture("two_materials/model.obj")?, ReadOptions::default, &Device::cpu());
     for format in FORMATS {
@@ -114,8 +115,8 @@ fn limits_refuse_in_every_format_and_can_be_raised() -> Outcome {
     Ok(())
 }
 
-#[test]
 #[cfg(unix)]
+#[apply(host_test!)]
 fn side_files_must_be_regular_files() -> Outcome {
     let folder = tempfile::tempdir()?;
     assert!(std::process::Command::new("mkfifo").arg(folder.path().join("pipe")).status()?.success());

@@ -79,6 +79,7 @@ fn check(path: &Path, expected: &Value) -> Outcome {
     let mut files =
         model.texture_files.iter().map(|file| file.strip_prefix(folder)).collect::<Result<Vec<_>, _>>()?;
     files.sort();
+    let files = Vec::from_iter(files.iter().map(|file| file.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")));
     let summary = json!({
         "kind": if content.faces.is_empty() { "points" } else { "mesh" },
         "triangles": content.faces.len(),
@@ -112,10 +113,10 @@ fn check(path: &Path, expected: &Value) -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn files_load_or_say_why_not() -> Outcome {
     for (path, expected) in entries()? {
-        println!("{}", path.display());
+        crate::harness::at_case(path.display());
         check(&path, &expected)?;
     }
     Ok(())

@@ -40,7 +40,7 @@ fn changed(change: impl FnOnce(&mut Value)) -> ferro3d::Result<Model> {
     read(document.to_string())
 }
 
-#[test]
+#[apply(host_test!)]
 fn nodes_place_a_mesh_as_often_as_they_name_it() -> Outcome {
     let half = std::f32::consts::FRAC_1_SQRT_2;
     let model = changed(|root| {
@@ -64,7 +64,7 @@ fn nodes_place_a_mesh_as_often_as_they_name_it() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn strips_fans_points_and_sparse_accessors_are_read() -> Outcome {
     let with_mode = |mode: u32| {
         changed(|root| {
@@ -85,7 +85,7 @@ fn strips_fans_points_and_sparse_accessors_are_read() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn side_files_are_local_and_a_missing_texture_is_a_warning() -> Outcome {
     let (folder, mut root) = (tempfile::tempdir()?, document());
     std::fs::write(folder.path().join("my data.bin"), buffer())?;
@@ -120,8 +120,8 @@ fn side_files_are_local_and_a_missing_texture_is_a_warning() -> Outcome {
     Ok(())
 }
 
-#[test]
-fn bad_documents_are_refused() {
+#[apply(host_test!)]
+fn bad_documents_are_refused() -> Outcome {
     let cases = [
         ("/accessors/0/count", json!(2), "mesh 0: index 2 is out of range"),
         ("/accessors/0/count", json!(4_000_000_000u64), "4000000000 rows do not fit"),
@@ -139,9 +139,10 @@ fn bad_documents_are_refused() {
         changed(|root| root["extensionsRequired"] = json!(["EXT_meshopt_compression"])),
         "EXT_meshopt_compression",
     );
+    Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn deep_and_much_repeated_nodes_meet_their_limits() -> Outcome {
     let nested = |depth: usize, copies: usize, options: ReadOptions| {
         let (mut root, groups) =

@@ -32,7 +32,7 @@ fn mesh(rng: &mut Rng, device: &Device) -> Result<Meshes> {
 }
 
 fn through(model: &Model, extension: &str, encoding: Encoding) -> Outcome<(Model, Vec<String>)> {
-    println!("{extension}, {encoding:?}");
+    crate::harness::at_case(format_args!("{extension}, {encoding:?}"));
     let folder = tempfile::tempdir()?;
     let path = folder.path().join(format!("model.{extension}"));
     let lost = io::save_with(&path, model, &WriteOptions::default().with_encoding(encoding))?;
@@ -41,29 +41,38 @@ fn through(model: &Model, extension: &str, encoding: Encoding) -> Outcome<(Model
     Ok((back, lost))
 }
 
-on_every_device! {
-    fn meshes_keep_their_vertices_faces_and_colours(device) {
-        let rng = &mut seeded(1);
-        for round in 0..ROUNDS {
-            let mut mesh = mesh(rng, device)?;
-            if round % 2 == 0 {
-                mesh = mesh.with_textures(TexturesVertex::new(&random(rng, mesh.verts_packed().shape(), 0.0, 1.0, device)?)?)?;
-            }
-            let model = Model::new(Geometry::Mesh(mesh));
-            let want = Content::of(&model)?;
-            for extension in ["obj", "PLY", "off", "gltf", "Glb"] {
-                let (back, lost) = through(&model, extension, ENCODINGS[round % 3])?;
-                let got = Content::of(&back)?;
-                assert_eq!((&got.verts, &got.faces, lost), (&want.verts, &want.faces, vec![]));
-                assert_near(&got.colors, &want.colors, BYTE);
-            }
-            let (back, lost) = through(&model, "stl", ENCODINGS[round % 3])?;
-            assert_eq!((Content::of(&back)?.triangles(), lost.is_empty()), (want.triangles(), want.colors.is_empty()));
+#[apply(device_test!)]
+fn meshes_keep_their_vertices_faces_and_colours(device: &Device) -> Outcome {
+    let rng = &mut seeded(1);
+    for round in 0..ROUNDS {
+        let mut mesh = mesh(rng, device)?;
+        if round % 2 == 0 {
+            mesh = mesh.with_textures(TexturesVertex::new(&random(
+                rng,
+                mesh.verts_packed().shape(),
+                0.0,
+                1.0,
+                device,
+            )?)?)?;
         }
+        let model = Model::new(Geometry::Mesh(mesh));
+        let want = Content::of(&model)?;
+        for extension in ["obj", "PLY", "off", "gltf", "Glb"] {
+            let (back, lost) = through(&model, extension, ENCODINGS[round % 3])?;
+            let got = Content::of(&back)?;
+            assert_eq!((&got.verts, &got.faces, lost), (&want.verts, &want.faces, vec![]));
+            assert_near(&got.colors, &want.colors, BYTE);
+        }
+        let (back, lost) = through(&model, "stl", ENCODINGS[round % 3])?;
+        assert_eq!(
+            (Content::of(&back)?.triangles(), lost.is_empty()),
+            (want.triangles(), want.colors.is_empty())
+        );
     }
+    Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn clouds_keep_their_points_colours_and_normals() -> Outcome {
     let (rng, cpu) = (&mut seeded(2), &Device::cpu());
     for round in 0..ROUNDS {
@@ -107,7 +116,7 @@ fn painted_faces(mesh: &Meshes) -> Outcome<Vec<[Vec<f32>; 3]>> {
     Ok(all)
 }
 
-#[test]
+#[apply(host_test!)]
 fn several_materials_keep_their_own_images_and_colours() -> Outcome {
     let (rng, cpu) = (&mut seeded(3), &Device::cpu());
     for round in 0..ROUNDS {
@@ -143,7 +152,7 @@ fn several_materials_keep_their_own_images_and_colours() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn ply_keeps_every_other_property() -> Outcome {
     let rng = &mut seeded(4);
     for encoding in ENCODINGS {

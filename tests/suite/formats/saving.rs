@@ -7,7 +7,7 @@ use super::{Content, fixture, mesh_of, read, written};
 use crate::Outcome;
 use crate::checks::*;
 
-#[test]
+#[apply(host_test!)]
 fn a_failed_save_leaves_the_old_files_and_no_others() -> Outcome {
     let (folder, cpu) = (tempfile::tempdir()?, &Device::cpu());
     let path = |name: &str| folder.path().join(name);
@@ -35,7 +35,7 @@ fn a_failed_save_leaves_the_old_files_and_no_others() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn saving_says_what_the_format_cannot_hold() -> Outcome {
     let folder = tempfile::tempdir()?;
     let lost = |model: &str, name: &str| {
@@ -54,7 +54,7 @@ fn saving_says_what_the_format_cannot_hold() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn names_cannot_break_a_file() -> Outcome {
     let (folder, mut model) = (tempfile::tempdir()?, fixture("two_materials/model.obj")?);
     let line_break = if cfg!(windows) { "" } else { "\nv 9 9 9\n" };
@@ -75,7 +75,7 @@ fn names_cannot_break_a_file() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn one_mesh_of_a_batch_is_saved_with_only_its_own_maps() -> Outcome {
     let (first, second) = (fixture("two_materials/model.obj")?, fixture("texture_backslash/model.obj")?);
     let batch = join_meshes_as_batch(&[mesh_of(&first)?.clone(), mesh_of(&second)?.clone()])?;

@@ -58,7 +58,7 @@ fn spellings(text: &str, format: Format) -> Vec<(&'static str, Vec<u8>)> {
     texts.into_iter().map(|(name, text)| (name, text.into())).chain([latin1]).chain(encodings(text)).collect()
 }
 
-#[test]
+#[apply(host_test!)]
 fn text_formats_take_every_spelling_by_name_and_by_content() -> Outcome {
     let model = fixture("colors_0_255.obj")?;
     for format in TEXTS.into_iter().chain([Format::Gltf]) {
@@ -70,7 +70,7 @@ fn text_formats_take_every_spelling_by_name_and_by_content() -> Outcome {
             spellings(&clean, format)
         };
         for (name, bytes) in variants {
-            println!("{format:?}, {name}");
+            crate::harness::at_case(format_args!("{format:?}, {name}"));
             for model in [read_as(&bytes, format)?, read(&bytes)?] {
                 assert_eq!((Content::of(&model)?, model.warnings), (want.clone(), vec![]));
             }
@@ -79,7 +79,7 @@ fn text_formats_take_every_spelling_by_name_and_by_content() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn decimal_commas_are_refused_in_every_format() -> Outcome {
     for format in TEXTS {
         let clean = String::from_utf8(written(&fixture("vertex_order.obj")?, format, Encoding::Ascii)?)?;
@@ -89,7 +89,7 @@ fn decimal_commas_are_refused_in_every_format() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn content_counts_where_the_extension_is_absent_or_wrong() -> Outcome {
     let (folder, model) = (tempfile::tempdir()?, fixture("vertex_order.obj")?);
     for format in [Format::Ply, Format::Stl, Format::Glb, Format::Npy] {
@@ -108,7 +108,7 @@ fn content_counts_where_the_extension_is_absent_or_wrong() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn tables_of_points_come_from_scanners_and_spreadsheets() -> Outcome {
     let (verts, colors) = ([[1.5, 2.0, -3.0], [4.0, 5.0, 6.0]], [[1.0, 0.0, 0.2], [0.0, 1.0, 0.4]]);
     for text in [
@@ -128,7 +128,7 @@ fn tables_of_points_come_from_scanners_and_spreadsheets() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn concave_polygons_keep_their_area_in_every_format() -> Outcome {
     // A dart, whose fan from the first corner would cover its notch.
     let corners = "0 0 0\n2 1 0\n4 0 0\n2 4 0\n";
@@ -143,7 +143,7 @@ fn concave_polygons_keep_their_area_in_every_format() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn a_large_obj_is_the_same_in_pieces_as_in_one_go() -> Outcome {
     let mesh: Meshes = torus(0.3, 1.0, 150, 200, &Device::cpu())?;
     let plain = String::from_utf8(written(&mesh, Format::Obj, Encoding::Ascii)?)?;

@@ -118,100 +118,133 @@ impl Case {
     }
 }
 
-on_every_device! {
-    fn convolutions_match_a_loop(device) {
-        for case in cases(5, device)? {
-            case.check_convolution(3)?;
-        }
+#[apply(device_test!)]
+fn convolutions_match_a_loop(device: &Device) -> Outcome {
+    for case in cases(5, device)? {
+        case.check_convolution(3)?;
     }
-
-    /// Each size passes an edge of a tile, a panel, a block or a slab.
-    fn wide_and_long_convolutions_match_a_loop(device) {
-        let rng = &mut seeded(62);
-        for (count, channels, outputs) in [(200, 70, 35), (600, 8, 17), (9000, 1, 2)] {
-            let cells = random_cells(rng, count, 1, count as i32 / 5);
-            let input = random_tensor(rng, &cells, channels, 1, device)?;
-            let targets = voxels_of(&input)?.into_keys().collect();
-            Case { kernel: Kernel::cube(3), input, offsets: vec![vec![-1], vec![0], vec![1]], targets }.check_convolution(outputs)?;
-        }
-    }
-
-    fn channelwise_convolutions_match_a_loop_and_differences(device) {
-        for case in cases(3, device)? {
-            let Case { kernel, input, .. } = &case;
-            let weights = random(&mut seeded(63), &[case.offsets.len(), 3], -1.0, 1.0, device)?;
-            let (rows, bias) = (weights.to_rows::<f32, 3>()?, Array::full(&[1, 3], 0.5, device)?);
-            let want = case.expected(|found| (0..3).map(|at| 0.5 + found.iter().map(|(k, row)| row[at] * rows[*k][at]).sum::<f32>()).collect())?;
-            let convolve = |x: &Array, weights: &Array| input.with_features(x)?.convolve_channelwise(kernel, weights, Some(&bias));
-            assert_voxels(&convolve(input.features(), &weights)?, &want);
-            check_gradient(input.features(), 0.1, |x| Ok(convolve(x, &weights)?.features().clone()))?;
-            check_gradient(&weights, 0.1, |weights| Ok(convolve(input.features(), weights)?.features().clone()))?;
-        }
-    }
-
-    fn pooling_and_unpooling_match_a_loop_and_differences(device) {
-        for case in cases(2, device)? {
-            for pooling in POOLINGS {
-                let pool = |x: &Array| case.input.with_features(x)?.pool(&case.kernel, pooling);
-                let want = case.expected(|found| pooled(found.iter().map(|found| found.1), 2, pooling))?;
-                assert_voxels(&pool(case.input.features())?, &want);
-                check_gradient(case.input.features(), 1e-3, |x| Ok(pool(x)?.features().clone()))?;
-            }
-        }
-    }
-
-    fn many_dimensions_and_far_coordinates_find_their_neighbours(device) {
-        let (rng, far) = (&mut seeded(64), (1 << 30) - 1);
-        for dims in [3, 4, 9] {
-            let mut cells = random_cells(rng, 150, dims, 1);
-            cells.iter_mut().for_each(|cell| cell[3..].fill(if rng.bool() { far } else { -far - 1 }));
-            let input = random_tensor(rng, &cells, 1, 1, device)?;
-            let offsets = Vec::from_iter([-1, 1].map(|step| (0..dims).map(|axis| if axis < 2 { step } else { 0 }).collect::<Cell>()));
-            let case = Case { kernel: Kernel::custom(&offsets), targets: voxels_of(&input)?.into_keys().collect(), input, offsets };
-            assert_voxels(&case.input.pool(&case.kernel, Pooling::Sum)?, &case.expected(|found| pooled(found.iter().map(|found| found.1), 1, Pooling::Sum))?);
-        }
-    }
-
-    fn tensors_made_apart_have_one_row_order_after_a_stride(device) {
-        let rng = &mut seeded(65);
-        let mut cells = random_cells(rng, 300, 3, 6);
-        let mut strided = || -> Result<SparseTensor> {
-            rng.shuffle(&mut cells);
-            let x = SparseTensor::new(&upload(&cells, device)?, &Array::full(&[300, 1], 1.0, device)?)?;
-            x.convolve(&Kernel::cube(2).with_stride(2), &Array::full(&[8, 1, 1], 1.0, device)?, None)
-        };
-        let (first, second) = (strided()?, strided()?);
-        let rows = first.coordinates().rows().to_rows::<i32, 4>()?;
-        assert!(rows.is_sorted_by(|a, b| a < b) && rows == second.coordinates().rows().to_rows::<i32, 4>()?);
-        assert_eq!(first.sub(&second)?.features().abs()?.sum()?.item()?, 0.0);
-    }
-
-    fn no_voxels_give_no_rows_and_zero_gradients(device) {
-        let features = Array::zeros(&[0, 2], device)?.tracked();
-        let x = SparseTensor::new(&Array::from_rows::<i32, 4>(&[], device)?, &features)?;
-        let [weights, channelwise, bias] = [&[8, 2, 2][..], &[8, 2], &[2]].map(|shape| Array::full(shape, 1.0, device));
-        let (weights, channelwise, bias) = (weights?.tracked(), channelwise?.tracked(), bias?.tracked());
-        let down = Kernel::cube(2).with_stride(2);
-        let mut y = x.convolve(&down, &weights, Some(&bias))?.convolve(&down.clone().generative(), &weights, None)?;
-        for pooling in POOLINGS {
-            y = y.pool(&down, pooling)?.unpool(&down, pooling)?.convolve_channelwise(&Kernel::cube(2), &channelwise, None)?;
-            assert_eq!(y.global_pool(pooling)?.features().shape(), [0, 2]);
-        }
-        let y = y.instance_norm(1e-5)?.union(&x)?.prune(&Array::zeros(&[0], device)?)?;
-        assert!(y.coordinates().is_empty() && y.features().shape() == [0, 2]);
-        let gradients = y.features().sum()?.backward()?;
-        for variable in [&features, &weights, &channelwise, &bias] {
-            assert_eq!(gradients.of(variable)?.to_vec::<f32>()?, vec![0.0; variable.len()]);
-        }
-
-        let target = Voxelization::from_coordinates(&Array::from_rows(&[[0, 1, 2, 3]], device)?, 1)?;
-        let onto = Kernel::cube(2).onto(target.coordinates());
-        assert_close(x.convolve(&onto, &weights, Some(&bias))?.features(), &[1.0, 1.0], 0.0);
-        assert_close(x.pool(&onto, Pooling::Max)?.features(), &[0.0, 0.0], 0.0);
-    }
+    Ok(())
 }
 
-#[test]
+/// Each size passes an edge of a tile, a panel, a block or a slab.
+#[apply(device_test!)]
+fn wide_and_long_convolutions_match_a_loop(device: &Device) -> Outcome {
+    let rng = &mut seeded(62);
+    for (count, channels, outputs) in [(200, 70, 35), (600, 8, 17), (9000, 1, 2)] {
+        let cells = random_cells(rng, count, 1, count as i32 / 5);
+        let input = random_tensor(rng, &cells, channels, 1, device)?;
+        let targets = voxels_of(&input)?.into_keys().collect();
+        Case { kernel: Kernel::cube(3), input, offsets: vec![vec![-1], vec![0], vec![1]], targets }
+            .check_convolution(outputs)?;
+    }
+    Ok(())
+}
+
+#[apply(device_test!)]
+fn channelwise_convolutions_match_a_loop_and_differences(device: &Device) -> Outcome {
+    for case in cases(3, device)? {
+        let Case { kernel, input, .. } = &case;
+        let weights = random(&mut seeded(63), &[case.offsets.len(), 3], -1.0, 1.0, device)?;
+        let (rows, bias) = (weights.to_rows::<f32, 3>()?, Array::full(&[1, 3], 0.5, device)?);
+        let want = case.expected(|found| {
+            (0..3).map(|at| 0.5 + found.iter().map(|(k, row)| row[at] * rows[*k][at]).sum::<f32>()).collect()
+        })?;
+        let convolve = |x: &Array, weights: &Array| {
+            input.with_features(x)?.convolve_channelwise(kernel, weights, Some(&bias))
+        };
+        assert_voxels(&convolve(input.features(), &weights)?, &want);
+        check_gradient(input.features(), 0.1, |x| Ok(convolve(x, &weights)?.features().clone()))?;
+        check_gradient(&weights, 0.1, |weights| Ok(convolve(input.features(), weights)?.features().clone()))?;
+    }
+    Ok(())
+}
+
+#[apply(device_test!)]
+fn pooling_and_unpooling_match_a_loop_and_differences(device: &Device) -> Outcome {
+    for case in cases(2, device)? {
+        for pooling in POOLINGS {
+            let pool = |x: &Array| case.input.with_features(x)?.pool(&case.kernel, pooling);
+            let want = case.expected(|found| pooled(found.iter().map(|found| found.1), 2, pooling))?;
+            assert_voxels(&pool(case.input.features())?, &want);
+            check_gradient(case.input.features(), 1e-3, |x| Ok(pool(x)?.features().clone()))?;
+        }
+    }
+    Ok(())
+}
+
+#[apply(device_test!)]
+fn many_dimensions_and_far_coordinates_find_their_neighbours(device: &Device) -> Outcome {
+    let (rng, far) = (&mut seeded(64), (1 << 30) - 1);
+    for dims in [3, 4, 9] {
+        let mut cells = random_cells(rng, 150, dims, 1);
+        cells.iter_mut().for_each(|cell| cell[3..].fill(if rng.bool() { far } else { -far - 1 }));
+        let input = random_tensor(rng, &cells, 1, 1, device)?;
+        let offsets = Vec::from_iter(
+            [-1, 1].map(|step| (0..dims).map(|axis| if axis < 2 { step } else { 0 }).collect::<Cell>()),
+        );
+        let case = Case {
+            kernel: Kernel::custom(&offsets),
+            targets: voxels_of(&input)?.into_keys().collect(),
+            input,
+            offsets,
+        };
+        assert_voxels(
+            &case.input.pool(&case.kernel, Pooling::Sum)?,
+            &case.expected(|found| pooled(found.iter().map(|found| found.1), 1, Pooling::Sum))?,
+        );
+    }
+    Ok(())
+}
+
+#[apply(device_test!)]
+fn tensors_made_apart_have_one_row_order_after_a_stride(device: &Device) -> Outcome {
+    let rng = &mut seeded(65);
+    let mut cells = random_cells(rng, 300, 3, 6);
+    let mut strided = || -> Result<SparseTensor> {
+        rng.shuffle(&mut cells);
+        let x = SparseTensor::new(&upload(&cells, device)?, &Array::full(&[300, 1], 1.0, device)?)?;
+        x.convolve(&Kernel::cube(2).with_stride(2), &Array::full(&[8, 1, 1], 1.0, device)?, None)
+    };
+    let (first, second) = (strided()?, strided()?);
+    let rows = first.coordinates().rows().to_rows::<i32, 4>()?;
+    assert!(rows.is_sorted_by(|a, b| a < b) && rows == second.coordinates().rows().to_rows::<i32, 4>()?);
+    assert_eq!(first.sub(&second)?.features().abs()?.sum()?.item()?, 0.0);
+    Ok(())
+}
+
+#[apply(device_test!)]
+fn no_voxels_give_no_rows_and_zero_gradients(device: &Device) -> Outcome {
+    let features = Array::zeros(&[0, 2], device)?.tracked();
+    let x = SparseTensor::new(&Array::from_rows::<i32, 4>(&[], device)?, &features)?;
+    let [weights, channelwise, bias] =
+        [&[8, 2, 2][..], &[8, 2], &[2]].map(|shape| Array::full(shape, 1.0, device));
+    let (weights, channelwise, bias) = (weights?.tracked(), channelwise?.tracked(), bias?.tracked());
+    let down = Kernel::cube(2).with_stride(2);
+    let mut y =
+        x.convolve(&down, &weights, Some(&bias))?.convolve(&down.clone().generative(), &weights, None)?;
+    for pooling in POOLINGS {
+        y = y.pool(&down, pooling)?.unpool(&down, pooling)?.convolve_channelwise(
+            &Kernel::cube(2),
+            &channelwise,
+            None,
+        )?;
+        assert_eq!(y.global_pool(pooling)?.features().shape(), [0, 2]);
+    }
+    let y = y.instance_norm(1e-5)?.union(&x)?.prune(&Array::zeros(&[0], device)?)?;
+    assert!(y.coordinates().is_empty() && y.features().shape() == [0, 2]);
+    let gradients = y.features().sum()?.backward()?;
+    for variable in [&features, &weights, &channelwise, &bias] {
+        assert_eq!(gradients.of(variable)?.to_vec::<f32>()?, vec![0.0; variable.len()]);
+    }
+
+    let target = Voxelization::from_coordinates(&Array::from_rows(&[[0, 1, 2, 3]], device)?, 1)?;
+    let onto = Kernel::cube(2).onto(target.coordinates());
+    assert_close(x.convolve(&onto, &weights, Some(&bias))?.features(), &[1.0, 1.0], 0.0);
+    assert_close(x.pool(&onto, Pooling::Max)?.features(), &[0.0, 0.0], 0.0);
+    Ok(())
+}
+
+#[apply(host_test!)]
 fn the_cpu_gives_the_same_bits_at_any_thread_count() -> Outcome {
     let (rng, device) = (&mut seeded(66), &Device::cpu());
     let cells = random_cells(rng, 9000, 2, 40);
@@ -227,9 +260,8 @@ fn the_cpu_gives_the_same_bits_at_any_thread_count() -> Outcome {
 }
 
 /// The table is 136 MB, which is over the smallest limit that wgpu puts on a binding.
-#[test]
-fn a_kernel_map_may_be_larger_than_one_binding() -> Outcome {
-    let Some(device) = &crate::support::device(ferro3d::Backend::Wgpu) else { return Ok(()) };
+#[apply(wgpu_test!)]
+fn a_kernel_map_may_be_larger_than_one_binding(device: &Device) -> Outcome {
     let (rng, kernel) = (&mut seeded(67), &Kernel::cube(401));
     let x =
         random_tensor(rng, &Vec::from_iter((0..85_000).map(|at| vec![0, 150 * at])), 1, 1, &Device::cpu())?;

@@ -64,7 +64,7 @@ impl Grid {
     }
 }
 
-#[test]
+#[apply(host_test!)]
 fn convolution_layers_match_dense_ones() -> Outcome {
     on_each_place(|store, grid| {
         let biased = ConvolutionConfig::new(Kernel::cube(3)).with_bias(true);
@@ -83,7 +83,7 @@ fn convolution_layers_match_dense_ones() -> Outcome {
     })
 }
 
-#[test]
+#[apply(host_test!)]
 fn unpooling_interpolation_and_broadcast_match_dense_ops() -> Outcome {
     on_each_place(|store, grid| {
         let (Grid { dense, mask, sparse }, down) = (&grid, Kernel::cube(2).with_stride(2));
@@ -111,7 +111,7 @@ fn unpooling_interpolation_and_broadcast_match_dense_ops() -> Outcome {
     })
 }
 
-#[test]
+#[apply(host_test!)]
 fn norms_and_pointwise_layers_match_torch() -> Outcome {
     on_each_place(|store, grid| {
         let (rows, none) = (grid.rows(&grid.dense), None::<&Tensor>);
@@ -183,7 +183,7 @@ fn norms_and_pointwise_layers_match_torch() -> Outcome {
     })
 }
 
-#[test]
+#[apply(host_test!)]
 fn a_checkpoint_of_minkowskiengine_loads_and_gives_its_results() -> Outcome {
     let (recorded, mut store) =
         (HashMap::<_, _>::from_iter(Tensor::read_safetensors(CHECKPOINT)?), VarStore::new(tch::Device::Cpu));
@@ -213,7 +213,7 @@ fn a_checkpoint_of_minkowskiengine_loads_and_gives_its_results() -> Outcome {
     Ok(())
 }
 
-#[test]
+#[apply(host_test!)]
 fn a_unet_learns_in_each_precision_and_survives_no_voxels() -> Outcome {
     on_each_place(|store, grid| {
         let (x, labels) = (grid.sparse.map(|x| Ok(x.detach()))?, grid.sparse.features().argmax(1, false));
@@ -248,7 +248,7 @@ fn a_unet_learns_in_each_precision_and_survives_no_voxels() -> Outcome {
     })
 }
 
-#[test]
+#[apply(host_test!)]
 fn the_loss_scale_backs_off_from_an_overflow_and_grows_again() -> Outcome {
     let store = VarStore::new(tch::Device::Cpu);
     let (weight, mut optimizer) = (store.root().ones("weight", &[]), Sgd::default().build(&store, 0.25)?);

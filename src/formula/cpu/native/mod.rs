@@ -24,11 +24,13 @@ pub(super) struct Native {
 
 impl Native {
     /// Each step comes with whether its result is read afterwards. `uniforms` are the same in all lanes.
-    /// It is `None` without AVX2, and where the system forbids new code.
+    /// It is `None` without AVX2, where the system forbids new code, and if `FERRO3D_INTERPRET` is set.
     pub(super) fn compile(steps: &[(Step, bool)], uniforms: &Range<usize>) -> Option<Self> {
         let registers =
             1 + steps.iter().flat_map(|(step, _)| step.operands.into_iter().chain([step.target])).max()?;
-        is_x86_feature_detected!("avx2").then_some(())?;
+        if !is_x86_feature_detected!("avx2") || std::env::var_os("FERRO3D_INTERPRET").is_some() {
+            return None;
+        }
         let mut cache = Cache { out: Assembler::default(), lines: [None; CPU_REGISTERS], uniforms };
         (0..steps.len()).for_each(|at| cache.emit(&steps[at..]));
         let bytes = cache.out.finish();

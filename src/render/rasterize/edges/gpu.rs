@@ -1,10 +1,10 @@
 //! The search for edges on wgpu and CUDA, with a thread for each pair of pixels.
 
 use super::{MAX_STEPS, exit};
-use crate::device::{Arg, Buffer, Gpu};
-use crate::formula::{Entry, Int, kernel_module};
+use crate::device::{Arg, Buffer, Gpu, WINDOW_ALIGNMENT};
+use crate::formula::{Int, kernel, kernel_module};
 use crate::render::rasterize::face::{FACE_LEN, Face};
-use crate::render::rasterize::gpu::{Part, declare_faces, declare_window, shader};
+use crate::render::rasterize::gpu::{declare_faces, declare_window, for_each_part};
 use crate::render::rasterize::{Scene, Shape};
 use crate::{Array, Result};
 
@@ -21,12 +21,30 @@ kernel_module! {
     });
 }
 
-const FIND_EDGES: Entry =
-    Entry { name: "find_edges", group_size: 64, wgsl: |_| vec![shader!("faces"), shader!("edges")] };
+kernel!(static FIND_EDGES = EDGES, "find_edges", 64, ["rasterize/faces", "rasterize/edges"]);
+
+/// About how many operations a pixel takes if both its neighbours show other faces.
+const PIXEL_OPERATIONS: usize = 1024;
 
 pub(super) fn search(gpu: &dyn Gpu, scene: Scene<'_>, tables: [&Array; 3], edges: &Buffer) -> Result<()> {
-    let (whole, [shown, depths, neighbors]) =
-        (Part::whole(gpu, scene), tables.map(|array| Arg::read(array.buffer())));
-    let params = whole.params(&EDGES).int("max_steps", MAX_STEPS);
-    whole.launch(&EDGES, FIND_EDGES, edges.words(), &[shown, depths, neighbors, Arg::write(edges)], &params)
+    let [shown, depths, neighbors] = tables.map(|array| Arg::read(array.buffer()));
+    for_each_part(gpu, scene, |part| {
+        let pixels = part.pixels();
+        let start = pixels.start - pixels.start % WINDOW_ALIGNMENT;
+        // The window's last row looks at the row below it.
+        let seen = start..tables[0].len().min(pixels.end + scene.settings.width);
+        if !part.fits(2 * seen.len()) || !part.has_time_for(pixels.len() * PIXEL_OPERATIONS) {
+            return Ok(false);
+        }
+        let args = [
+            shown.clone().window(seen.clone()),
+            depths.clone().window(seen),
+            neighbors.clone(),
+            Arg::write(edges).rows(&(start..pixels.end), 2),
+        ];
+        let params =
+            part.params(&FIND_EDGES).int("max_steps", MAX_STEPS).int("first_word", pixels.start - start);
+        part.launch(&FIND_EDGES, 2 * pixels.len(), &args, &params)?;
+        Ok(true)
+    })
 }

@@ -3,8 +3,7 @@
 use std::array;
 
 use super::TILE;
-use crate::device::GpuFeatures;
-use crate::formula::{Entry, Float, Int, Module, Recorder, kernel_module};
+use crate::formula::{Entry, Float, Int, Recorder, kernel, kernel_module};
 use crate::math::{Real, Vector3};
 use crate::render::rasterize::ball::{Disc, SPHERE_LEN, Sphere};
 use crate::render::rasterize::face::{FACE_LEN, Face};
@@ -13,9 +12,10 @@ use crate::render::rasterize::{Shape, Shapes};
 
 /// Declares what [`Part::params`](super::Part::params) supplies.
 pub(in crate::render::rasterize) fn declare_window(f: &mut Recorder) -> Rules<Float> {
-    let window = ["first_image", "first_row", "rows", "first_item", "items", "first_word"];
-    let scene = ["width", "layers", "elements", "shapes_per_view", "vertex_stride", "row_len"];
-    for name in window.into_iter().chain(scene).chain(["phase"]) {
+    let window =
+        ["first_image", "first_row", "rows", "first_item", "items", "first_word", "skipped_vertices"];
+    let scene = ["width", "layers", "elements", "shapes_per_view", "vertex_stride"];
+    for name in window.into_iter().chain(scene).chain(["phase", "share", "shares"]) {
         f.uniform::<Int>(name);
     }
     Rules::read(f)
@@ -59,6 +59,7 @@ kernel_module! {
 kernel_module! {
     static POINTS = ("rasterize_points", |f| {
         let (rules, is_round) = (declare_window(f), f.flag("is_round"));
+        f.uniform::<Int>("row_len");
         f.function("shape_bounds", [("shape", SPHERE_LEN)], |[ball]| -> [Float; 4] {
             let (round, flat) = (bounds::<Sphere<Float>>(&ball, &rules), bounds::<Disc<Float>>(&ball, &rules));
             array::from_fn(|at| is_round.select(round[at], flat[at]))
@@ -71,66 +72,57 @@ kernel_module! {
     });
 }
 
-/// The text of a file in `shaders/rasterize/`.
-macro_rules! shader {
-    ($name:literal) => {
-        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/rasterize/", $name, ".wgsl"))
-    };
-}
-pub(in crate::render::rasterize) use shader;
-
 /// The two kernels that visit every cell in the bounds of every shape.
 pub(super) struct Walk {
-    pub(super) small: Entry,
-    pub(super) queued: Entry,
+    pub(super) small: &'static Entry,
+    pub(super) queued: &'static Entry,
+    /// The side of a cell, in pixels.
+    pub(super) cell: usize,
+    /// About how many operations a visit takes.
+    pub(super) visit_operations: usize,
 }
 
 pub(super) struct Kernels {
-    pub(super) module: &'static Module,
     pub(super) depth: Walk,
+    pub(super) resolve_depth: &'static Entry,
     pub(super) bin: Walk,
-    pub(super) tiles: Entry,
+    pub(super) reserve_lists: &'static Entry,
+    pub(super) draw_tiles: &'static Entry,
 }
 
-pub(super) const RESOLVE_DEPTH: Entry =
-    Entry { name: "resolve_depth", group_size: 256, wgsl: |_| vec![shader!("resolve")] };
-pub(super) const RESERVE_LISTS: Entry =
-    Entry { name: "reserve_lists", group_size: 256, wgsl: |_| vec![shader!("reserve")] };
-
+/// The kernels of a module, whose shapes are loaded by the file `$shapes`.
 macro_rules! kernels {
     ($module:ident, $shapes:literal) => {{
-        fn depth(features: GpuFeatures) -> Vec<&'static str> {
-            let keys = if features.wide_atomics { shader!("keys_wide") } else { shader!("keys_narrow") };
-            vec![shader!($shapes), shader!("items"), shader!("walk"), shader!("depth"), keys]
+        kernel!(
+            static DEPTH_SMALL = $module, "depth_small", 64, [$shapes, "rasterize/items", "rasterize/walk", "rasterize/depth"],
+            if wide_atomics { "rasterize/keys_wide" } else { "rasterize/keys_narrow" }
+        );
+        kernel!(
+            static DEPTH_QUEUED = $module, "depth_queued", 64, [$shapes, "rasterize/items", "rasterize/walk", "rasterize/depth"],
+            if wide_atomics { "rasterize/keys_wide" } else { "rasterize/keys_narrow" }
+        );
+        kernel!(static RESOLVE = $module, "resolve_depth", 256, ["rasterize/resolve"]);
+        kernel!(static BIN_SMALL = $module, "bin_small", 64, [$shapes, "rasterize/items", "rasterize/walk", "rasterize/bin"]);
+        kernel!(static BIN_QUEUED = $module, "bin_queued", 64, [$shapes, "rasterize/items", "rasterize/walk", "rasterize/bin"]);
+        kernel!(static RESERVE = $module, "reserve_lists", 256, ["rasterize/reserve"]);
+        kernel!(
+            static DRAW = $module, "draw_tiles", TILE * TILE, [$shapes, "rasterize/items", "rasterize/tile", "rasterize/layers"]
+        );
+        Kernels {
+            depth: Walk { small: &DEPTH_SMALL, queued: &DEPTH_QUEUED, cell: 1, visit_operations: 64 },
+            resolve_depth: &RESOLVE,
+            bin: Walk { small: &BIN_SMALL, queued: &BIN_QUEUED, cell: TILE, visit_operations: 16 },
+            reserve_lists: &RESERVE,
+            draw_tiles: &DRAW,
         }
-        fn bin(_: GpuFeatures) -> Vec<&'static str> {
-            vec![shader!($shapes), shader!("items"), shader!("walk"), shader!("bin")]
-        }
-        static KERNELS: Kernels = Kernels {
-            module: &$module,
-            depth: Walk {
-                small: Entry { name: "depth_small", group_size: 64, wgsl: depth },
-                queued: Entry { name: "depth_queued", group_size: 64, wgsl: depth },
-            },
-            bin: Walk {
-                small: Entry { name: "bin_small", group_size: 64, wgsl: bin },
-                queued: Entry { name: "bin_queued", group_size: 64, wgsl: bin },
-            },
-            tiles: Entry {
-                name: "draw_tiles",
-                group_size: TILE * TILE,
-                wgsl: |_| vec![shader!($shapes), shader!("items"), shader!("tile"), shader!("layers")],
-            },
-        };
-        &KERNELS
     }};
 }
 
 impl Kernels {
-    pub(super) fn of(shapes: Shapes<'_>) -> &'static Self {
+    pub(super) fn of(shapes: Shapes<'_>) -> Self {
         match shapes {
-            Shapes::Faces(_) => kernels!(FACES, "faces"),
-            Shapes::Discs(_) | Shapes::Spheres(_) => kernels!(POINTS, "points"),
+            Shapes::Faces(_) => kernels!(FACES, "rasterize/faces"),
+            Shapes::Discs(_) | Shapes::Spheres(_) => kernels!(POINTS, "rasterize/points"),
         }
     }
 }

@@ -1,25 +1,28 @@
 //! The search on wgpu and CUDA.
 //!
-//! With one layer and no blur, shapes are drawn straight into a depth buffer with atomics, and nothing
-//! is read back. Otherwise shapes are counted per tile, the one total is read back, the tiles' lists
-//! are filled, and a workgroup sorts each tile's shapes into its pixels' layers. No list has a capacity.
+//! With one layer and no blur, shapes are drawn straight into a depth buffer with atomics. Otherwise
+//! shapes are counted per tile, the total is read back, the tiles' lists are filled, and a workgroup
+//! sorts each tile's shapes into its pixels' layers. No list has a capacity.
+//!
+//! Work that might outlast a watchdog is dealt out in *shares*, with a launch for each.
 
 mod kernels;
+mod walk;
 mod window;
 
-pub(super) use kernels::{declare_faces, declare_window, shader};
+pub(super) use kernels::{declare_faces, declare_window};
 pub(super) use window::{Part, for_each_part};
 
 use super::Scene;
 use crate::Result;
 use crate::device::{Arg, Buffer, Gpu};
-use kernels::{Kernels, RESERVE_LISTS, RESOLVE_DEPTH, Walk};
+use kernels::Kernels;
+use walk::Queue;
 
 /// The side of a tile, in pixels.
 pub(super) const TILE: usize = 16;
-/// The workgroups that share a large shape, and the most such teams that are launched.
-const SLICES: usize = 64;
-const MAX_TEAMS: usize = 32;
+/// About how many operations it takes to find a shape's depth at a pixel, with blur and the near clip.
+pub(super) const DEPTH_OPERATIONS: usize = 200;
 
 pub(super) fn search(gpu: &dyn Gpu, scene: Scene<'_>, nearest: &Buffer) -> Result<()> {
     let is_sharp = scene.settings.layers == 1 && scene.settings.blur_radius == 0.0;
@@ -32,79 +35,82 @@ pub(super) fn search(gpu: &dyn Gpu, scene: Scene<'_>, nearest: &Buffer) -> Resul
 /// The items that touch each tile.
 pub(super) struct TileLists {
     /// For each tile, its number of items and their end in `entries`.
-    pub(super) lists: Buffer,
-    pub(super) entries: Buffer,
+    lists: Buffer,
+    entries: Buffer,
+    /// The number of items in the fullest tile.
+    pub(super) longest: usize,
+}
+
+impl TileLists {
+    /// The arguments of the `tile` file.
+    pub(super) fn args(&self) -> [Arg<'_>; 2] {
+        [Arg::read(&self.lists), Arg::read(&self.entries)]
+    }
+
+    /// The pairs of an item and a pixel of one of its tiles.
+    pub(super) fn visits(&self) -> usize {
+        self.entries.words() * TILE * TILE
+    }
+
+    /// Into how many shares each list must be cut, if a pixel spends `operations` on each item.
+    pub(super) fn shares(&self, gpu: &dyn Gpu, operations: usize) -> usize {
+        let shares = gpu.features().launches_for(self.visits() * operations, self.longest * operations);
+        shares.min(self.longest.max(1))
+    }
 }
 
 /// Each method gives false or `None` if the window needs more than its room.
 impl Part<'_> {
     fn draw_depths(&self, nearest: Arg<'_>) -> Result<bool> {
-        let (kernels, pixels) = (Kernels::of(self.scene.shapes), self.words().len());
-        if !self.fits((2 * pixels).max(self.items().len())) {
+        let Kernels { depth, resolve_depth, .. } = Kernels::of(self.scene.shapes);
+        let pixels = self.words().len();
+        if !self.fits(2 * pixels) {
             return Ok(false);
         }
-        let (keys, queue) = (Buffer::zeroed(&self.scene.views.device, 2 * pixels)?, self.queue()?);
-        // Without 64-bit atomics, one phase finds each pixel's depth and the next finds its shape.
-        for phase in 0..if self.gpu.features().wide_atomics { 1 } else { 2 } {
-            self.walk(&kernels.depth, phase, &queue, &[Arg::write(&keys)])?;
+        let keys = Buffer::zeroed(&self.scene.views.device, 2 * pixels)?;
+        let queue = Queue::first_walk(self, &depth, &[Arg::write(&keys)])?;
+        // Without 64-bit atomics, the first walk finds each pixel's depth and the second finds its shape.
+        if !self.gpu.features().wide_atomics {
+            queue.second_walk(&[Arg::write(&keys)])?;
         }
-        let params = self.params(kernels.module);
-        kernels.module.launch(self.gpu, RESOLVE_DEPTH, pixels, &[Arg::read(&keys), nearest], &params)?;
+        resolve_depth.launch(self.gpu, pixels, &[Arg::read(&keys), nearest], &self.params(resolve_depth))?;
         Ok(true)
     }
 
     fn draw_layers(&self, nearest: Arg<'_>) -> Result<bool> {
-        let (Kernels { module, tiles, .. }, threads) =
-            (Kernels::of(self.scene.shapes), self.tiles() * TILE * TILE);
-        let key_words = 2 * threads * self.scene.settings.layers;
-        let Some(TileLists { lists, entries }) = self.bin(key_words)? else { return Ok(false) };
+        let (draw_tiles, layers) = (Kernels::of(self.scene.shapes).draw_tiles, self.scene.settings.layers);
+        let threads = self.tiles() * TILE * TILE;
+        // Each pixel has a key for each layer, and one more that holds their number between shares.
+        let key_words = 2 * threads * (layers + 1);
+        let Some(tiles) = self.bin(key_words)? else { return Ok(false) };
         let keys = Buffer::new(&self.scene.views.device, key_words)?;
-        let args = [Arg::read(&lists), Arg::read(&entries), Arg::write(&keys), nearest];
-        self.launch(module, *tiles, threads, &args, &self.params(module))?;
+        let args = [&tiles.args()[..], &[Arg::write(&keys), nearest]].concat();
+        // At worst, a shape moves every key of a pixel.
+        let shares = tiles.shares(self.gpu, DEPTH_OPERATIONS + 8 * layers.min(tiles.longest));
+        self.launch_in_shares(draw_tiles, threads, &args, &self.params(draw_tiles), shares)?;
         Ok(true)
     }
 
     /// Sorts the items into tiles, if there is also room for `words` in one binding.
     pub(super) fn bin(&self, words: usize) -> Result<Option<TileLists>> {
-        let (device, Kernels { module, bin, .. }) =
-            (&self.scene.views.device, Kernels::of(self.scene.shapes));
-        if !self.fits(words.max(self.items().len())) {
+        if !self.fits(words) {
             return Ok(None);
         }
-        let (lists, totals, queue) =
-            (Buffer::zeroed(device, 2 * self.tiles())?, Buffer::zeroed(device, 2)?, self.queue()?);
+        let Kernels { bin, reserve_lists, .. } = Kernels::of(self.scene.shapes);
+        let device = &self.scene.views.device;
+        let lists = Buffer::zeroed(device, 2 * self.tiles())?;
+        let totals = Buffer::zeroed(device, 2)?;
         let counters = [Arg::write(&lists), Arg::write(&totals)];
-        self.walk(bin, 0, &queue, &counters)?;
-        module.launch(self.gpu, RESERVE_LISTS, self.tiles(), &counters, &self.params(module))?;
-        let mut counted = [0; 2];
-        totals.read_into(&mut counted)?;
-        let [entries, overflowed] = counted.map(|word| word as usize);
-        if overflowed != 0 || entries > i32::MAX as usize || !self.fits(entries) {
+        let queue = Queue::first_walk(self, &bin, &counters)?;
+        reserve_lists.launch(self.gpu, self.tiles(), &counters, &self.params(reserve_lists))?;
+
+        // A total that overflowed sets every bit of the longest.
+        let [total, longest] = totals.read_first(self.gpu)?.map(|word| word as usize);
+        if total.max(longest) > i32::MAX as usize || !self.fits(total) {
             return Ok(None);
         }
-        let entries = Buffer::new(device, entries)?;
-        self.walk(bin, 1, &queue, &[Arg::write(&lists), Arg::write(&entries)])?;
-        Ok(Some(TileLists { lists, entries }))
-    }
-
-    fn walk(&self, walk: &Walk, phase: usize, queue: &Buffer, targets: &[Arg<'_>]) -> Result<()> {
-        let (module, items) = (Kernels::of(self.scene.shapes).module, self.items().len());
-        let (args, params) =
-            ([&[Arg::write(queue)], targets].concat(), self.params(module).int("phase", phase));
-        self.launch(module, walk.small, items, &args, &params)?;
-        self.launch(
-            module,
-            walk.queued,
-            items.min(MAX_TEAMS) * SLICES * walk.queued.group_size,
-            &args,
-            &params,
-        )
-    }
-
-    /// Room for two counts and every item. Only the counts need to start as zero.
-    fn queue(&self) -> Result<Buffer> {
-        let queue = Buffer::new(&self.scene.views.device, 2 + self.items().len())?;
-        self.gpu.clear(queue.memory(), 2)?;
-        Ok(queue)
+        let entries = Buffer::new(device, total)?;
+        queue.second_walk(&[Arg::write(&lists), Arg::write(&entries)])?;
+        Ok(Some(TileLists { lists, entries, longest }))
     }
 }

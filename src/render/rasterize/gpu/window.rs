@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use super::TILE;
 use crate::device::{Arg, Gpu, WINDOW_ALIGNMENT};
-use crate::formula::{Entry, Module, Params};
+use crate::formula::{Entry, Params};
 use crate::render::rasterize::rules::Rules;
 use crate::render::rasterize::{Scene, Shapes};
 use crate::{Error, Result};
 
-/// A bound on the scratch memory and the running time of one launch.
+/// A bound on the scratch memory of one launch.
 const MAX_SCRATCH_WORDS: usize = 64 << 20;
+/// About how many operations one thread spends on an item that it sets up and walks by itself.
+const ITEM_OPERATIONS: usize = 1024;
 
 /// Whole images, or some rows of one.
 #[derive(Clone)]
@@ -42,7 +44,8 @@ pub(in crate::render::rasterize) struct Part<'a> {
     pub(super) gpu: &'a dyn Gpu,
     pub(super) scene: Scene<'a>,
     window: Window,
-    room: usize,
+    /// A window that cannot be halved is tried at any size, and the device says if it is too large.
+    can_be_halved: bool,
 }
 
 /// Calls `run` for windows that cover the images. It gives false for one that is too large, which is
@@ -50,15 +53,14 @@ pub(in crate::render::rasterize) struct Part<'a> {
 pub(in crate::render::rasterize) fn for_each_part(
     gpu: &dyn Gpu,
     scene: Scene<'_>,
-    run: impl Fn(&Part<'_>) -> Result<bool>,
+    mut run: impl FnMut(&Part<'_>) -> Result<bool>,
 ) -> Result<()> {
     let views = scene.views;
-    let room = MAX_SCRATCH_WORDS.min(gpu.features().max_window - WINDOW_ALIGNMENT);
     let mut pending = Vec::from_iter((views.images > 0).then(|| Window::whole(scene)));
     while let Some(window) = pending.pop() {
         let halves = window.halves();
-        // A window that cannot be halved is tried at any size, and the device says if it is too large.
-        if !run(&Part { gpu, scene, window, room: if halves.is_some() { room } else { usize::MAX } })? {
+        let part = Part { gpu, scene, window, can_be_halved: halves.is_some() };
+        if part.has_too_many_images() || !run(&part)? {
             let too_many = || Error::out_of_memory(&views.device, "one row of tiles holds too many shapes");
             pending.extend(halves.ok_or_else(too_many)?);
         }
@@ -66,20 +68,41 @@ pub(in crate::render::rasterize) fn for_each_part(
     Ok(())
 }
 
-impl<'a> Part<'a> {
-    /// All the images, of which there is at least one, at any size.
-    pub(in crate::render::rasterize) fn whole(gpu: &'a dyn Gpu, scene: Scene<'a>) -> Self {
-        Self { gpu, scene, window: Window::whole(scene), room: usize::MAX }
+impl Part<'_> {
+    /// Fewer rows would have the same vertices and items, so only a window of several images is halved for those.
+    fn has_too_many_images(&self) -> bool {
+        let vertex_words = self.vertex_rows().len() * self.scene.verts.shape()[1];
+        let items = self.items().len();
+        let is_small = self.fits(vertex_words.max(items + 2)) && self.has_time_for(items * ITEM_OPERATIONS);
+        self.window.images.len() > 1 && !is_small
+    }
+
+    /// The rows of the vertices that these images show, from a multiple of the alignment on.
+    fn vertex_rows(&self) -> Range<usize> {
+        let rows = self.scene.views.vertex_rows_of(&self.window.images);
+        rows.start - rows.start % WINDOW_ALIGNMENT..rows.end
     }
 
     pub(in crate::render::rasterize) fn fits(&self, words: usize) -> bool {
-        words <= self.room
+        !self.can_be_halved
+            || words <= MAX_SCRATCH_WORDS.min(self.gpu.features().max_window - WINDOW_ALIGNMENT)
+    }
+
+    pub(in crate::render::rasterize) fn has_time_for(&self, operations: usize) -> bool {
+        !self.can_be_halved || operations <= self.gpu.features().max_operations
+    }
+
+    pub(in crate::render::rasterize) fn images(&self) -> usize {
+        self.window.images.len()
     }
 
     pub(in crate::render::rasterize) fn tiles(&self) -> usize {
-        self.window.images.len()
-            * self.window.rows.len().div_ceil(TILE)
-            * self.scene.settings.width.div_ceil(TILE)
+        self.window.images.len() * self.cells_per_image(TILE)
+    }
+
+    /// The squares of this side that cover the window's part of one image.
+    pub(super) fn cells_per_image(&self, side: usize) -> usize {
+        self.window.rows.len().div_ceil(side) * self.scene.settings.width.div_ceil(side)
     }
 
     /// An item is one shape in one image. They are numbered image by image.
@@ -91,19 +114,23 @@ impl<'a> Part<'a> {
         }
     }
 
+    /// The window's place among the pixels of all images.
+    pub(in crate::render::rasterize) fn pixels(&self) -> Range<usize> {
+        let (settings, Window { images, rows }) = (self.scene.settings, &self.window);
+        let start = (images.start * settings.height + rows.start) * settings.width;
+        start..start + images.len() * rows.len() * settings.width
+    }
+
     /// The window's place in an array of one word per layer.
     pub(in crate::render::rasterize) fn words(&self) -> Range<usize> {
-        let (settings, Window { images, rows }) = (self.scene.settings, &self.window);
-        let row_len = settings.width * settings.layers;
-        let start = (images.start * settings.height + rows.start) * row_len;
-        start..start + images.len() * rows.len() * row_len
+        let (pixels, layers) = (self.pixels(), self.scene.settings.layers);
+        pixels.start * layers..pixels.end * layers
     }
 
     /// Launches a kernel whose first three arguments are those of the `items` file.
     pub(in crate::render::rasterize) fn launch(
         &self,
-        module: &Module,
-        entry: Entry,
+        entry: &Entry,
         threads: usize,
         args: &[Arg<'_>],
         params: &Params,
@@ -114,26 +141,48 @@ impl<'a> Part<'a> {
             _ => None,
         };
         let starts = self.scene.layout().starts().on(&views.device)?;
-        let source = [Some(verts), corners.as_ref(), Some(&starts)];
-        let source = source.map(|array| array.map_or(Arg::ABSENT, |array| Arg::read(array.buffer())));
-        module.launch(self.gpu, entry, threads, &[&source[..], args].concat(), params)
+        let source = [
+            Arg::read(verts.buffer()).rows(&self.vertex_rows(), verts.shape()[1]),
+            corners.as_ref().map_or(Arg::ABSENT, |corners| Arg::read(corners.buffer())),
+            Arg::read(starts.buffer()),
+        ];
+        entry.launch(self.gpu, threads, &[&source[..], args].concat(), params)
     }
 
-    pub(in crate::render::rasterize) fn params(&self, module: &'static Module) -> Params {
+    /// As [`Self::launch`], once for each share of the work.
+    pub(in crate::render::rasterize) fn launch_in_shares(
+        &self,
+        entry: &Entry,
+        threads: usize,
+        args: &[Arg<'_>],
+        params: &Params,
+        shares: usize,
+    ) -> Result<()> {
+        (0..shares).try_for_each(|share| {
+            self.launch(entry, threads, args, &params.clone().int("share", share).int("shares", shares))
+        })
+    }
+
+    pub(in crate::render::rasterize) fn params(&self, entry: &Entry) -> Params {
         let Scene { verts, shapes, views, settings } = self.scene;
-        let params = Rules::bind(module.params(), settings)
+        let params = Rules::bind(entry.params(), settings)
             .int("first_image", self.window.images.start)
             .int("first_row", self.window.rows.start)
             .int("rows", self.window.rows.len())
             .int("first_item", self.items().start)
             .int("items", self.items().len())
             .int("first_word", self.words().start % WINDOW_ALIGNMENT)
+            .int("skipped_vertices", self.vertex_rows().start)
             .int("width", settings.width)
             .int("layers", settings.layers)
             .int("elements", self.scene.layout().len())
             .int("shapes_per_view", if views.is_shared() { self.scene.layout().total() } else { 0 })
-            .int("vertex_stride", views.vertex_stride())
-            .int("row_len", verts.shape()[1]);
-        if matches!(shapes, Shapes::Spheres(_)) { params.flag("is_round", true) } else { params }
+            .int("vertex_stride", views.vertex_stride());
+        match shapes {
+            Shapes::Faces(_) => params,
+            _ => {
+                params.int("row_len", verts.shape()[1]).flag("is_round", matches!(shapes, Shapes::Spheres(_)))
+            }
+        }
     }
 }

@@ -83,6 +83,8 @@ struct Pixels {
     /// where all of them do.
     last_depths: Array,
     last_faces: Array,
+    /// On a GPU, a bound on the pairs of a face and a pixel that it may touch.
+    visits: usize,
 }
 
 impl Pixels {
@@ -90,8 +92,9 @@ impl Pixels {
         let (device, shape) = (&scene.views.device, &scene.settings.shape(scene.views.images)[..3]);
         let buffer = || Buffer::new(device, checked_len(shape, device)?);
         let mut buffers = [buffer()?, buffer()?, buffer()?];
+        let mut visits = 0;
         match device.gpu() {
-            Some(gpu) => gpu::forward(gpu, scene, softness, &buffers)?,
+            Some(gpu) => visits = gpu::forward(gpu, scene, softness, &buffers)?,
             None => cpu::forward(scene, topology, softness, buffers.each_mut().map(Buffer::host_mut)),
         }
         let [clear, last_depths, last_faces] = buffers;
@@ -99,6 +102,7 @@ impl Pixels {
             clear: Array::new(clear, shape, DType::F32),
             last_depths: Array::new(last_depths, shape, DType::F32),
             last_faces: Array::new(last_faces, shape, DType::I32),
+            visits,
         })
     }
 }

@@ -3,18 +3,6 @@
 
 var<workgroup> run_rows: array<i32, GROUP_SIZE>;
 var<workgroup> run_values: array<vec4<f32>, GROUP_SIZE>;
-var<workgroup> group_is_live: u32;
-
-fn any_in_group(lane: u32, live: bool) -> bool {
-    if lane == 0u {
-        group_is_live = 0u;
-    }
-    workgroupBarrier();
-    if live {
-        group_is_live = 1u;
-    }
-    return workgroupUniformLoad(&group_is_live) != 0u;
-}
 
 // The first of each run of threads with one `row` gets the run's sum. The others, and those with a
 // negative row, get zero.

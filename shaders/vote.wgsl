@@ -1,0 +1,15 @@
+// Lets a workgroup decide together, so that all its threads reach the same barriers.
+
+var<workgroup> has_votes: atomic<u32>;
+
+// Whether `holds` is true in any thread. Every thread must call it, and only once.
+fn any_in_group(lane: u32, holds: bool) -> bool {
+    if lane == 0u {
+        atomicStore(&has_votes, 0u);
+    }
+    workgroupBarrier();
+    if holds {
+        atomicOr(&has_votes, 1u);
+    }
+    return workgroupUniformLoad(&has_votes) != 0u;
+}
