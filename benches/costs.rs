@@ -8,14 +8,16 @@ use std::time::Instant;
 use ferro3d::*;
 
 const ROUNDS: usize = 9;
-const JOBS: &str =
-    "chamfer | silhouette MODEL | sparse VOXELS | deterministic DEVICE | write FACES FILE | load FILE";
+const JOBS: &str = "chamfer | blob | matmul | lists | silhouette MODEL | sparse VOXELS | deterministic DEVICE | write FACES FILE | load FILE";
 
 fn main() -> std::result::Result<(), Box<dyn Error>> {
     // Cargo adds `--bench`.
     let args = Vec::from_iter(std::env::args().skip(1).filter(|arg| !arg.starts_with("--")));
     match Vec::from_iter(args.iter().map(String::as_str))[..] {
         ["chamfer"] => chamfer()?,
+        ["blob"] => blob()?,
+        ["matmul"] => matmul()?,
+        ["lists"] => lists()?,
         ["silhouette", model] => silhouette(model)?,
         ["sparse", voxels] => sparse_convolution(voxels.parse()?)?,
         ["deterministic", device] => return Ok(deterministic(&device.parse()?)?),
@@ -38,6 +40,52 @@ fn chamfer() -> Result<()> {
         Ok::<_, ferro3d::Error>(sample_points_from_meshes(&mesh, 1_000_000, rng)?.points_packed().tracked())
     };
     chamfer_distance(&points()?, &points()?)?.backward().map(drop)
+}
+
+/// Chamfer of 100k points, from a shape's own surface and then from a blob a thousandth its size inside it.
+fn blob() -> Result<()> {
+    let (cpu, rng) = (&Device::cpu(), &mut Rng::new(0));
+    let blob = rng.normal::<Array>(&[100_000, 3], cpu)?.affine(1e-3, 0.0)?;
+    let shapes = [
+        ("sphere", ico_sphere(6, cpu)?),
+        ("torus", torus(0.3, 0.9, 100, 300, cpu)?),
+        ("knot", io::load_mesh("assets/knot.obj", cpu)?),
+    ];
+    for (name, shape) in shapes {
+        let mut sample = || sample_points_from_meshes(&shape, 100_000, rng);
+        let (surface, target) = (sample()?, sample()?);
+        for (start, points) in [("surface", surface.points_packed()), ("blob", &blob)] {
+            print!("{name}, from the {start}: ");
+            print_median(|| chamfer_distance(&points.tracked(), &target)?.backward())?;
+        }
+    }
+    Ok(())
+}
+
+/// 4,000 by 256 times 256 by 256, forward and backward, and the same by libtorch if it is there.
+fn matmul() -> Result<()> {
+    let (cpu, rng) = (&Device::cpu(), &mut Rng::new(0));
+    let (left, right) =
+        (rng.normal::<Array>(&[4000, 256], cpu)?.tracked(), rng.normal::<Array>(&[256, 256], cpu)?.tracked());
+    print_median(|| left.matmul(&right)?.sum()?.backward())?;
+    #[cfg(feature = "torch")]
+    {
+        let variable = |array| tch::Tensor::from_array(array).map(|tensor| tensor.set_requires_grad(true));
+        let (left, right) = (variable(&left)?, variable(&right)?);
+        print!("libtorch: ");
+        print_median(|| Data::sum(&Data::matmul(&left, &right)?).map(|loss| loss.backward()))?;
+    }
+    Ok(())
+}
+
+/// The backward pass through the lists of vertices of 1,000 meshes, and of 10,000.
+fn lists() -> Result<()> {
+    for count in [1000, 10_000] {
+        let meshes = ico_sphere(1, &Device::cpu())?.extend(count)?;
+        let meshes = meshes.with_verts(&meshes.verts_packed().tracked())?;
+        print_median(|| Array::concat(&Vec::from_iter(&meshes.verts_list()?), 0)?.sum()?.backward())?;
+    }
+    Ok(())
 }
 
 /// Over all faces at 1024 by 1024, forward and backward.

@@ -18,11 +18,26 @@ struct Floats {
 
 DEVICE unsigned thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
-// How terms are added, from the top bits of a kernel's flags. shaders/formula/add_exactly.wgsl has the method.
-enum Summing { FLOATS, FIND_SCALE, INTEGERS };
+// How terms are added, from the top bits of a kernel's flags. add_in_tiers.wgsl and add_exactly.wgsl, in
+// shaders/formula, have the methods.
+enum Summing { FLOATS, TIERS, FIND_SCALE, INTEGERS };
 
-// Not inlined, which would double the size of every backward kernel for the sake of a rare mode.
-static __device__ __noinline__ void add_exactly(unsigned* sum, float value, int summing) {
+constexpr unsigned ONE_IN_64 = 1u << 26;
+
+// A number that looks random, and is this thread's own.
+DEVICE unsigned draw_lot() {
+    const unsigned mixed = (thread_index() + 1) * 0x9e3779b9u;
+    return (mixed ^ mixed >> 15) * 0x85ebca6bu;
+}
+
+// The additions that few threads make. Inlining them would double the size of every backward kernel.
+static __device__ __noinline__ void add_rarely(float* tiers, float value, int summing) {
+    if (summing == TIERS) {
+        atomicAdd(&tiers[1], atomicExch(&tiers[0], 0.0f) + value);
+        if (draw_lot() < ONE_IN_64 / 1024) atomicAdd(&tiers[2], atomicExch(&tiers[1], 0.0f));
+        return;
+    }
+    unsigned* sum = reinterpret_cast<unsigned*>(tiers);
     const unsigned bits = __float_as_uint(value), biased = bits >> 23 & 255, exponent = max(biased, 1u);
     if (summing == FIND_SCALE) {
         atomicMax(&sum[0], exponent);
@@ -57,11 +72,25 @@ DEVICE void accumulate(float* target, int row, Floats<N> values, int flags) {
     }
     if (!starts_run || row < 0) return;
     const int summing = flags >> 29;
+    const bool is_rare = summing == TIERS ? draw_lot() < ONE_IN_64 : summing != FLOATS;
+    const size_t words = summing == FLOATS ? 1 : 3;
 #pragma unroll
     for (int column = 0; column < N; column++) {
-        const int index = row * N + column;
+        float* sum = target + words * (row * N + column);
         if (values[column] == 0.0f) continue;
-        if (summing == FLOATS) atomicAdd(&target[index], values[column]);
-        else add_exactly(reinterpret_cast<unsigned*>(target) + size_t(3) * index, values[column], summing);
+        if (is_rare) add_rarely(sum, values[column], summing);
+        else atomicAdd(sum, values[column]);
     }
 }
+
+// A sum that takes back what rounding lost (Kahan, 1965), so that its error does not grow with its length.
+struct CompensatedSum {
+    float total = 0.0f, excess = 0.0f;
+
+    __device__ void add(float value) {
+        if (value == 0.0f) return;
+        const float term = value - excess, next = total + term;
+        excess = fabsf(next) < 3e38f ? (next - total) - term : 0.0f;
+        total = next;
+    }
+};

@@ -5,10 +5,12 @@ KERNEL(64) run_rows(const float* __restrict__ values, const float* __restrict__ 
                     const Params params) {
     if (thread_index() >= unsigned(params.count)) return;
     const int start = thread_index() * params.width;
-    float total = params.multiplies;
+    float product = 1.0f;
+    CompensatedSum sum;
     for (int at = start; at < start + params.width; at++) {
-        results[at] = total;
-        total = params.multiplies ? total * values[at] : total + values[at];
+        results[at] = params.multiplies ? product : sum.total;
+        product *= values[at];
+        sum.add(values[at]);
     }
     if (!params.is_backward) return;
     float later = 0.0f;

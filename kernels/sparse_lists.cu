@@ -12,8 +12,9 @@ KERNEL(128) reduce_lists(const float* __restrict__ values, const int* __restrict
     const int channel = thread % params.channels, first = thread / params.channels * params.volume;
     const int start = params.has_spans ? spans[first] : first;
     const int end = params.has_spans ? spans[first + 1] : first + params.volume;
-    float total = 0.0f;
-    int winner = -1;
+    CompensatedSum sum;
+    float least = 0.0f, greatest = 0.0f;
+    int terms = 0, winner = -1;
     for (int place = start; place < end; place++) {
         const int row = params.has_sources ? sources[place] : place;
         if (row < 0) continue;
@@ -21,14 +22,21 @@ KERNEL(128) reduce_lists(const float* __restrict__ values, const int* __restrict
         if (params.has_weights) {
             value *= factors[(params.is_mirrored ? end - 1 - place : place - start) * params.channels + channel];
         }
-        if (!params.finds_max) {
-            total += value;
-        } else if (winner < 0 || value > total || value != value) {
-            total = value;
+        sum.add(value);
+        if (terms == 0 || value < least) least = value;
+        if (terms == 0 || value > greatest || value != value) {
+            greatest = value;
             winner = row;
         }
+        terms++;
     }
-    results[thread] = params.finds_max ? unsigned(winner) : __float_as_uint(total);
+    float result = sum.total;
+    if (params.finds_mean && terms > 0) {
+        // Rounding must not take a mean outside its terms, as it would a point outside its voxel.
+        result /= float(terms);
+        result = result < least ? least : result > greatest ? greatest : result;
+    }
+    results[thread] = params.finds_max ? unsigned(winner) : __float_as_uint(result);
 }
 
 // One thread per run of rows, column of the table and channel. `factors` has a row for each row of the table.

@@ -26,6 +26,11 @@ seeds() {
     done
 }
 
+long_sums() (
+    source scripts/env.sh
+    FERRO3D_LONG=1 cargo test --features torch,mpi --test suite -- --test-threads 1 long_sums::
+)
+
 # A dependent crate builds and runs with an nvcc on PATH that cudarc has never heard of.
 unknown_nvcc() {
     mkdir -p "$work/bin" "$work/user/src"
@@ -229,7 +234,7 @@ bundle() {
 }
 
 checks=("$@")
-((${#checks[@]})) || checks=(features bare seeds unknown_nvcc other_cudarc offline tch_versions examples trimesh fuzz stress full_disk users package platforms shaders swiftshader windows arm workflow bundle)
+((${#checks[@]})) || checks=(features bare seeds long_sums unknown_nvcc other_cudarc offline tch_versions examples trimesh fuzz stress full_disk users package platforms shaders swiftshader windows arm workflow bundle)
 for check in "${checks[@]}"; do
     echo "== $check"
     "$check"

@@ -4,3 +4,25 @@
 fn group_index(group: vec3<u32>) -> u32 {
     return group.y * GROUPS_PER_ROW + group.x;
 }
+
+// These look at the bits, as WGSL compilers may assume that every float is finite.
+fn is_nan(value: f32) -> bool {
+    return (bitcast<u32>(value) & 0x7fffffffu) > 0x7f800000u;
+}
+
+fn is_zero(value: f32) -> bool {
+    return (bitcast<u32>(value) << 1u) == 0u;
+}
+
+fn is_finite(value: f32) -> bool {
+    return (bitcast<u32>(value) & 0x7fffffffu) < 0x7f800000u;
+}
+
+// As on the other back ends, a NaN in `a` stays, where `min` and `max` may drop it.
+fn min_or_nan(a: f32, b: f32) -> f32 {
+    return select(min(a, b), a, is_nan(a));
+}
+
+fn max_or_nan(a: f32, b: f32) -> f32 {
+    return select(max(a, b), a, is_nan(a));
+}

@@ -12,10 +12,12 @@ fn run_rows(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_i
     }
     let start = i32(row) * params.width;
     let multiplies = params.multiplies != 0;
-    var total = f32(params.multiplies);
+    var product = 1.0;
+    var sum = CompensatedSum();
     for (var at = start; at < start + params.width; at++) {
-        results[at] = total;
-        total = select(total + values[at], total * values[at], multiplies);
+        results[at] = select(sum.total, product, multiplies);
+        product *= values[at];
+        sum = add_compensated(sum, values[at]);
     }
     if params.is_backward == 0 {
         return;

@@ -18,7 +18,7 @@ use plotly::{Configuration, Mesh3D, Plot, Scatter3D, Trace};
 
 use crate::array::{Array, Data, Mirrored};
 use crate::error::ensure;
-use crate::ops::sample_textures;
+use crate::ops::face_colors;
 use crate::{Cameras, Device, Meshes, Pointclouds, Result, SubdivideMeshes, Textures};
 
 /// Plotly has no textures, so a textured mesh is subdivided up to this many faces, each of one colour.
@@ -194,13 +194,13 @@ fn surface(mut mesh: Meshes, name: String, color: &'static str) -> Result<Box<dy
     let has_detail = match mesh.textures() {
         Some(Textures::Uv(textures)) => textures.texels().shape()[0] > textures.maps.shape()[0],
         Some(Textures::Atlas(textures)) => textures.resolution() > 1,
+        Some(Textures::Mixed(_)) => true,
         _ => false,
     };
     while has_detail && (1..=TEXTURED_FACES / 4).contains(&mesh.topology().faces.total()) {
         mesh = SubdivideMeshes::new(&mesh)?.apply(&mesh)?;
     }
-    let ([x, y, z], count) =
-        (columns(&mesh.verts_packed().to_rows::<f32, 3>()?), mesh.topology().faces.total());
+    let [x, y, z] = columns(&mesh.verts_packed().to_rows::<f32, 3>()?);
     let [i, j, k] = columns(mesh.topology().corners())
         .map(|corners| Some(corners.into_iter().map(|corner| corner as usize).collect()));
     let trace = Mesh3D::new(x, y, z, i, j, k)
@@ -210,13 +210,7 @@ fn surface(mut mesh: Meshes, name: String, color: &'static str) -> Result<Box<dy
     Ok(match mesh.textures().filter(|textures| textures.channels() == 3) {
         None => trace.color(color),
         Some(Textures::Vertex(textures)) => trace.vertex_color(css(textures.verts_features_packed())?),
-        Some(_) => {
-            let (faces, centers) = (
-                Mirrored::indices(0..count).on(mesh.device())?,
-                Array::full(&[count, 3], 1.0 / 3.0, mesh.device())?,
-            );
-            trace.face_color(css(&sample_textures(&mesh, &faces, &centers, None)?)?)
-        }
+        Some(_) => trace.face_color(css(&face_colors(&mesh)?)?),
     })
 }
 

@@ -116,7 +116,8 @@ fn contenders(args: &Args) -> Outcome<Vec<Contender>> {
 
 fn all_devices(args: &Args) -> Vec<Device> {
     let is_chosen = |backend: &Backend| args.backend.as_ref().is_none_or(|name| *name == backend.to_string());
-    let opened = [Backend::Cuda, Backend::Wgpu, Backend::Cpu].into_iter().filter(is_chosen).flat_map(Device::all);
+    let opened =
+        [Backend::Cuda, Backend::Wgpu, Backend::Cpu].into_iter().filter(is_chosen).flat_map(Device::all);
     let usable = opened.filter_map(|opened| {
         match opened {
             Ok(device) if args.trial || !device.info().is_software => return Some(device),

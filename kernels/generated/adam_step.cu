@@ -16,10 +16,10 @@ KERNEL(256) adam_step(
     const float* __restrict__ value,
     const float* __restrict__ grad,
     const float* __restrict__ mean,
-    const float* __restrict__ square,
+    const float* __restrict__ root,
     float* __restrict__ new_value,
     float* __restrict__ new_mean,
-    float* __restrict__ new_square,
+    float* __restrict__ new_root,
     const Params params) {
     const bool in_range = thread_index() < unsigned(params.count);
     const int item = in_range ? thread_index() : 0;
@@ -28,7 +28,7 @@ KERNEL(256) adam_step(
     const float v0 = value ? value[item] : 0;
     const float v1 = grad ? grad[item] : 0;
     const float v2 = mean ? mean[item] : 0;
-    const float v3 = square ? square[item] : 0;
+    const float v3 = root ? root[item] : 0;
     const float v4 = params.mean_rate;
     const float v5 = params.square_rate;
     const float v6 = params.step_size;
@@ -37,17 +37,25 @@ KERNEL(256) adam_step(
     const float v9 = v1 - v2;
     const float v10 = v9 * v4;
     const float v11 = v2 + v10;
-    const float v12 = v1 * v1;
-    const float v13 = v12 - v3;
-    const float v14 = v13 * v5;
-    const float v15 = v3 + v14;
-    const float v16 = v15 * v7;
-    const float v17 = sqrtf(v16);
-    const float v18 = v17 + v8;
-    const float v19 = fabsf(v18) > 1e-32f ? v11 / v18 : 0.0f;
-    const float v20 = v6 * v19;
-    const float v21 = v0 - v20;
-    if (live && new_value) { new_value[item] = v21; }
+    const float v12 = fabsf(v1);
+    const float v13 = v3 < v12 ? v12 : v3;
+    const float v14 = fabsf(v13) <= 1e-32f ? 0.0f : v3 / v13;
+    const float v15 = fabsf(v13) <= 1e-32f ? 0.0f : v1 / v13;
+    const float v16 = v14 * v14;
+    const float v17 = v15 * v15;
+    const float v18 = v17 - v16;
+    const float v19 = v18 * v5;
+    const float v20 = v16 + v19;
+    const float v21 = sqrtf(v20);
+    const float v22 = v21 * v13;
+    const float v23 = v22 * v7;
+    const float v24 = v23 + v8;
+    const float v25 = fabsf(v24) <= 1e-32f ? 0.0f : v11 / v24;
+    const float v26 = v6 * v25;
+    const float v27 = v0 - v26;
+    const bool v28 = v11 == v11;
+    const float v29 = v28 ? v27 : v11;
+    if (live && new_value) { new_value[item] = v29; }
     if (live && new_mean) { new_mean[item] = v11; }
-    if (live && new_square) { new_square[item] = v15; }
+    if (live && new_root) { new_root[item] = v22; }
 }

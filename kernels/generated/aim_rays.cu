@@ -38,7 +38,7 @@ KERNEL(256) aim_rays(
     const float v20 = fabsf(v16);
     const float v21 = v19 < v20 ? v20 : v19;
     const float v22 = v21;
-    const float v24 = fabsf(v22) > 1e-32f ? 1.0f / v22 : 0.0f;
+    const float v24 = fabsf(v22) <= 1e-32f ? 0.0f : 1.0f / v22;
     const float v25 = v14 * v24;
     const float v26 = v15 * v24;
     const float v27 = v16 * v24;
@@ -48,7 +48,7 @@ KERNEL(256) aim_rays(
     const float v31 = v27 * v27;
     const float v32 = v30 + v31;
     const float v33 = sqrtf(v32);
-    const float v34 = fabsf(v33) > 1e-32f ? 1.0f / v33 : 0.0f;
+    const float v34 = fabsf(v33) <= 1e-32f ? 0.0f : 1.0f / v33;
     const float v35 = v25 * v34;
     const float v36 = v26 * v34;
     const float v37 = v27 * v34;
@@ -85,7 +85,7 @@ KERNEL(256) aim_rays_backward(
     const float v20 = fabsf(v16);
     const float v21 = v19 < v20 ? v20 : v19;
     const float v22 = v21;
-    const float v24 = fabsf(v22) > 1e-32f ? 1.0f / v22 : 0.0f;
+    const float v24 = fabsf(v22) <= 1e-32f ? 0.0f : 1.0f / v22;
     const float v25 = v14 * v24;
     const float v26 = v15 * v24;
     const float v27 = v16 * v24;
@@ -95,7 +95,7 @@ KERNEL(256) aim_rays_backward(
     const float v31 = v27 * v27;
     const float v32 = v30 + v31;
     const float v33 = sqrtf(v32);
-    const float v34 = fabsf(v33) > 1e-32f ? 1.0f / v33 : 0.0f;
+    const float v34 = fabsf(v33) <= 1e-32f ? 0.0f : 1.0f / v33;
     const float v42 = grad_origins ? grad_origins[item * 3 + 0] : 0;
     const float v43 = grad_origins ? grad_origins[item * 3 + 1] : 0;
     const float v44 = grad_origins ? grad_origins[item * 3 + 2] : 0;
@@ -117,11 +117,11 @@ KERNEL(256) aim_rays_backward(
     const float v60 = v53 * v34;
     const float v61 = v53 * v25;
     const float v62 = v59 + v61;
-    const float v63 = fabsf(v33) > 1e-32f ? v62 / v33 : 0.0f;
+    const float v63 = fabsf(v33) <= 1e-32f ? 0.0f : v62 / v33;
     const float v64 = v63 * v34;
     const float v65 = -v64;
     const float v67 = v65 * 0.5f;
-    const float v68 = fabsf(v33) > 1e-32f ? v67 / v33 : 0.0f;
+    const float v68 = fabsf(v33) <= 1e-32f ? 0.0f : v67 / v33;
     const float v69 = v68 * v27;
     const float v70 = v55 + v69;
     const float v71 = v70 + v69;

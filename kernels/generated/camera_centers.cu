@@ -85,7 +85,7 @@ KERNEL(256) camera_centers(
     const float v66 = v64 + v65;
     const float v67 = v5 * v26;
     const float v68 = v66 + v67;
-    const float v69 = fabsf(v68) > 1e-32f ? 1.0f / v68 : 0.0f;
+    const float v69 = fabsf(v68) <= 1e-32f ? 0.0f : 1.0f / v68;
     const float v70 = v52 * v69;
     const float v71 = v57 * v69;
     const float v72 = v62 * v69;
@@ -170,7 +170,7 @@ KERNEL(64) camera_centers_backward(
     const float v66 = v64 + v65;
     const float v67 = v5 * v26;
     const float v68 = v66 + v67;
-    const float v69 = fabsf(v68) > 1e-32f ? 1.0f / v68 : 0.0f;
+    const float v69 = fabsf(v68) <= 1e-32f ? 0.0f : 1.0f / v68;
     const float v73 = grad_centers ? grad_centers[item * 3 + 0] : 0;
     const float v74 = grad_centers ? grad_centers[item * 3 + 1] : 0;
     const float v75 = grad_centers ? grad_centers[item * 3 + 2] : 0;
@@ -182,7 +182,7 @@ KERNEL(64) camera_centers_backward(
     const float v81 = v73 * v69;
     const float v82 = v73 * v52;
     const float v83 = v80 + v82;
-    const float v84 = fabsf(v68) > 1e-32f ? v83 / v68 : 0.0f;
+    const float v84 = fabsf(v68) <= 1e-32f ? 0.0f : v83 / v68;
     const float v85 = v84 * v69;
     const float v86 = -v85;
     const float v87 = v86 * v26;

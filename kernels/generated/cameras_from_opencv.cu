@@ -21,6 +21,7 @@ KERNEL(256) cameras_from_opencv(
     float* __restrict__ new_translation,
     float* __restrict__ focal_length,
     float* __restrict__ principal_point,
+    float* __restrict__ skew,
     const Params params) {
     const bool in_range = thread_index() < unsigned(params.count);
     const int item = in_range ? thread_index() : 0;
@@ -53,6 +54,7 @@ KERNEL(256) cameras_from_opencv(
     const int v25 = params.last_of_camera_matrix;
     const int v26 = min(unsigned(v0), unsigned(v25));
     const float v27 = camera_matrix ? camera_matrix[v26 * 9 + 0] : 0;
+    const float v28 = camera_matrix ? camera_matrix[v26 * 9 + 1] : 0;
     const float v29 = camera_matrix ? camera_matrix[v26 * 9 + 2] : 0;
     const float v31 = camera_matrix ? camera_matrix[v26 * 9 + 4] : 0;
     const float v32 = camera_matrix ? camera_matrix[v26 * 9 + 5] : 0;
@@ -74,10 +76,12 @@ KERNEL(256) cameras_from_opencv(
     const float v52 = -v15;
     const float v53 = v27 / v24;
     const float v54 = v31 / v24;
+    const float v55 = v28 / v24;
     if (live && new_rotation) { new_rotation[item * 9 + 0] = v45; new_rotation[item * 9 + 1] = v46; new_rotation[item * 9 + 2] = v9; new_rotation[item * 9 + 3] = v47; new_rotation[item * 9 + 4] = v48; new_rotation[item * 9 + 5] = v10; new_rotation[item * 9 + 6] = v49; new_rotation[item * 9 + 7] = v50; new_rotation[item * 9 + 8] = v11; }
     if (live && new_translation) { new_translation[item * 3 + 0] = v51; new_translation[item * 3 + 1] = v52; new_translation[item * 3 + 2] = v16; }
     if (live && focal_length) { focal_length[item * 2 + 0] = v53; focal_length[item * 2 + 1] = v54; }
     if (live && principal_point) { principal_point[item * 2 + 0] = v43; principal_point[item * 2 + 1] = v44; }
+    if (live && skew) { skew[item] = v55; }
 }
 
 KERNEL(64) cameras_from_opencv_backward(
@@ -89,6 +93,7 @@ KERNEL(64) cameras_from_opencv_backward(
     const float* __restrict__ grad_new_translation,
     const float* __restrict__ grad_focal_length,
     const float* __restrict__ grad_principal_point,
+    const float* __restrict__ grad_skew,
     float* __restrict__ grad_rotation,
     float* __restrict__ grad_translation,
     float* __restrict__ grad_image_sizes,
@@ -113,6 +118,7 @@ KERNEL(64) cameras_from_opencv_backward(
     const int v25 = params.last_of_camera_matrix;
     const int v26 = min(unsigned(v0), unsigned(v25));
     const float v27 = camera_matrix ? camera_matrix[v26 * 9 + 0] : 0;
+    const float v28 = camera_matrix ? camera_matrix[v26 * 9 + 1] : 0;
     const float v29 = camera_matrix ? camera_matrix[v26 * 9 + 2] : 0;
     const float v31 = camera_matrix ? camera_matrix[v26 * 9 + 4] : 0;
     const float v32 = camera_matrix ? camera_matrix[v26 * 9 + 5] : 0;
@@ -124,58 +130,64 @@ KERNEL(64) cameras_from_opencv_backward(
     const float v42 = 1.0f / v24;
     const float v53 = v27 / v24;
     const float v54 = v31 / v24;
-    const float v56 = grad_new_rotation ? grad_new_rotation[item * 9 + 0] : 0;
-    const float v57 = grad_new_rotation ? grad_new_rotation[item * 9 + 1] : 0;
-    const float v58 = grad_new_rotation ? grad_new_rotation[item * 9 + 2] : 0;
-    const float v59 = grad_new_rotation ? grad_new_rotation[item * 9 + 3] : 0;
-    const float v60 = grad_new_rotation ? grad_new_rotation[item * 9 + 4] : 0;
-    const float v61 = grad_new_rotation ? grad_new_rotation[item * 9 + 5] : 0;
-    const float v62 = grad_new_rotation ? grad_new_rotation[item * 9 + 6] : 0;
-    const float v63 = grad_new_rotation ? grad_new_rotation[item * 9 + 7] : 0;
-    const float v64 = grad_new_rotation ? grad_new_rotation[item * 9 + 8] : 0;
-    const float v65 = grad_new_translation ? grad_new_translation[item * 3 + 0] : 0;
-    const float v66 = grad_new_translation ? grad_new_translation[item * 3 + 1] : 0;
-    const float v67 = grad_new_translation ? grad_new_translation[item * 3 + 2] : 0;
-    const float v68 = grad_focal_length ? grad_focal_length[item * 2 + 0] : 0;
-    const float v69 = grad_focal_length ? grad_focal_length[item * 2 + 1] : 0;
-    const float v70 = grad_principal_point ? grad_principal_point[item * 2 + 0] : 0;
-    const float v71 = grad_principal_point ? grad_principal_point[item * 2 + 1] : 0;
-    const float v72 = v69 / v24;
-    const float v73 = v72 * v54;
-    const float v74 = -v73;
-    const float v75 = v68 / v24;
-    const float v76 = v75 * v53;
-    const float v77 = -v76;
-    const float v78 = v74 + v77;
-    const float v79 = -v66;
-    const float v80 = -v65;
-    const float v81 = -v63;
-    const float v82 = -v62;
-    const float v83 = -v60;
-    const float v84 = -v59;
-    const float v85 = -v57;
-    const float v86 = -v56;
-    const float v87 = v71 * v42;
-    const float v88 = v71 * v40;
-    const float v89 = v70 * v42;
-    const float v90 = v70 * v39;
-    const float v91 = v88 + v90;
-    const float v92 = v91 / v24;
-    const float v93 = v92 * v42;
-    const float v94 = -v93;
-    const float v95 = v78 + v94;
-    const float v96 = -v87;
-    const float v97 = -v89;
-    const bool v99 = v23 < v22;
-    const float v100 = v99 ? v95 : 0.0f;
-    const bool v101 = !v99;
-    const float v102 = v101 ? v95 : 0.0f;
-    const float v103 = v87 + v100;
-    const float v104 = v89 + v102;
-    const float v105 = v103 * 0.5f;
-    const float v107 = v104 * 0.5f;
-    if (grad_rotation) accumulate(grad_rotation, live ? v2 : -1, Floats<9>{{v86, v84, v82, v85, v83, v81, v58, v61, v64}}, params.flags);
-    if (grad_translation) accumulate(grad_translation, live ? v13 : -1, Floats<3>{{v80, v79, v67}}, params.flags);
-    if (grad_image_sizes) accumulate(grad_image_sizes, live ? v18 : -1, Floats<2>{{v107, v105}}, params.flags);
-    if (grad_camera_matrix) accumulate(grad_camera_matrix, live ? v26 : -1, Floats<9>{{v75, 0.0f, v97, 0.0f, v72, v96, 0.0f, 0.0f, 0.0f}}, params.flags);
+    const float v55 = v28 / v24;
+    const float v57 = grad_new_rotation ? grad_new_rotation[item * 9 + 0] : 0;
+    const float v58 = grad_new_rotation ? grad_new_rotation[item * 9 + 1] : 0;
+    const float v59 = grad_new_rotation ? grad_new_rotation[item * 9 + 2] : 0;
+    const float v60 = grad_new_rotation ? grad_new_rotation[item * 9 + 3] : 0;
+    const float v61 = grad_new_rotation ? grad_new_rotation[item * 9 + 4] : 0;
+    const float v62 = grad_new_rotation ? grad_new_rotation[item * 9 + 5] : 0;
+    const float v63 = grad_new_rotation ? grad_new_rotation[item * 9 + 6] : 0;
+    const float v64 = grad_new_rotation ? grad_new_rotation[item * 9 + 7] : 0;
+    const float v65 = grad_new_rotation ? grad_new_rotation[item * 9 + 8] : 0;
+    const float v66 = grad_new_translation ? grad_new_translation[item * 3 + 0] : 0;
+    const float v67 = grad_new_translation ? grad_new_translation[item * 3 + 1] : 0;
+    const float v68 = grad_new_translation ? grad_new_translation[item * 3 + 2] : 0;
+    const float v69 = grad_focal_length ? grad_focal_length[item * 2 + 0] : 0;
+    const float v70 = grad_focal_length ? grad_focal_length[item * 2 + 1] : 0;
+    const float v71 = grad_principal_point ? grad_principal_point[item * 2 + 0] : 0;
+    const float v72 = grad_principal_point ? grad_principal_point[item * 2 + 1] : 0;
+    const float v73 = grad_skew ? grad_skew[item] : 0;
+    const float v74 = v73 / v24;
+    const float v75 = v74 * v55;
+    const float v76 = -v75;
+    const float v77 = v70 / v24;
+    const float v78 = v77 * v54;
+    const float v79 = -v78;
+    const float v80 = v76 + v79;
+    const float v81 = v69 / v24;
+    const float v82 = v81 * v53;
+    const float v83 = -v82;
+    const float v84 = v80 + v83;
+    const float v85 = -v67;
+    const float v86 = -v66;
+    const float v87 = -v64;
+    const float v88 = -v63;
+    const float v89 = -v61;
+    const float v90 = -v60;
+    const float v91 = -v58;
+    const float v92 = -v57;
+    const float v93 = v72 * v42;
+    const float v94 = v72 * v40;
+    const float v95 = v71 * v42;
+    const float v96 = v71 * v39;
+    const float v97 = v94 + v96;
+    const float v98 = v97 / v24;
+    const float v99 = v98 * v42;
+    const float v100 = -v99;
+    const float v101 = v84 + v100;
+    const float v102 = -v93;
+    const float v103 = -v95;
+    const bool v105 = v23 < v22;
+    const float v106 = v105 ? v101 : 0.0f;
+    const bool v107 = !v105;
+    const float v108 = v107 ? v101 : 0.0f;
+    const float v109 = v93 + v106;
+    const float v110 = v95 + v108;
+    const float v111 = v109 * 0.5f;
+    const float v113 = v110 * 0.5f;
+    if (grad_rotation) accumulate(grad_rotation, live ? v2 : -1, Floats<9>{{v92, v90, v88, v91, v89, v87, v59, v62, v65}}, params.flags);
+    if (grad_translation) accumulate(grad_translation, live ? v13 : -1, Floats<3>{{v86, v85, v68}}, params.flags);
+    if (grad_image_sizes) accumulate(grad_image_sizes, live ? v18 : -1, Floats<2>{{v113, v111}}, params.flags);
+    if (grad_camera_matrix) accumulate(grad_camera_matrix, live ? v26 : -1, Floats<9>{{v81, v74, v103, 0.0f, v77, v102, 0.0f, 0.0f, 0.0f}}, params.flags);
 }

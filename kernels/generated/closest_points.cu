@@ -76,7 +76,7 @@ KERNEL(256) closest_points(
     const float v48 = fabsf(v36);
     const float v49 = v47 < v48 ? v48 : v47;
     const float v50 = v44 < v49 ? v49 : v44;
-    const float v51 = fabsf(v50) > 1e-32f ? 1.0f / v50 : 0.0f;
+    const float v51 = fabsf(v50) <= 1e-32f ? 0.0f : 1.0f / v50;
     const float v52 = v51;
     const float v53 = v31 * v52;
     const float v54 = v32 * v52;
@@ -97,7 +97,7 @@ KERNEL(256) closest_points(
     const float v69 = v67 + v68;
     const float v70 = v55 * v55;
     const float v71 = v69 + v70;
-    const float v72 = fabsf(v71) > 1e-32f ? v66 / v71 : 0.0f;
+    const float v72 = fabsf(v71) <= 1e-32f ? 0.0f : v66 / v71;
     const float v73 = v72 < 0.0f ? 0.0f : v72;
     const float v74 = 1.0f < v73 ? 1.0f : v73;
     const float v75 = v59 * v56;
@@ -110,7 +110,7 @@ KERNEL(256) closest_points(
     const float v82 = v80 + v81;
     const float v83 = v58 * v58;
     const float v84 = v82 + v83;
-    const float v85 = fabsf(v84) > 1e-32f ? v79 / v84 : 0.0f;
+    const float v85 = fabsf(v84) <= 1e-32f ? 0.0f : v79 / v84;
     const float v86 = v85 < 0.0f ? 0.0f : v85;
     const float v87 = 1.0f < v86 ? 1.0f : v86;
     const float v88 = v59 - v53;
@@ -129,7 +129,7 @@ KERNEL(256) closest_points(
     const float v101 = v99 + v100;
     const float v102 = v93 * v93;
     const float v103 = v101 + v102;
-    const float v104 = fabsf(v103) > 1e-32f ? v98 / v103 : 0.0f;
+    const float v104 = fabsf(v103) <= 1e-32f ? 0.0f : v98 / v103;
     const float v105 = v104 < 0.0f ? 0.0f : v104;
     const float v106 = 1.0f < v105 ? 1.0f : v105;
     const float v107 = v74;
@@ -215,7 +215,7 @@ KERNEL(256) closest_points(
     const float v188 = v186 + v187;
     const float v189 = v185 * v167;
     const float v190 = v188 + v189;
-    const float v191 = fabsf(v172) > 1e-32f ? v190 / v172 : 0.0f;
+    const float v191 = fabsf(v172) <= 1e-32f ? 0.0f : v190 / v172;
     const float v192 = v54 * v61;
     const float v193 = v55 * v60;
     const float v194 = v192 - v193;
@@ -230,7 +230,7 @@ KERNEL(256) closest_points(
     const float v203 = v201 + v202;
     const float v204 = v200 * v167;
     const float v205 = v203 + v204;
-    const float v206 = fabsf(v172) > 1e-32f ? v205 / v172 : 0.0f;
+    const float v206 = fabsf(v172) <= 1e-32f ? 0.0f : v205 / v172;
     const bool v207 = 0.0f <= v191;
     const bool v208 = 0.0f <= v206;
     const bool v209 = v207 & v208;
@@ -354,7 +354,7 @@ KERNEL(64) closest_points_backward(
     const float v48 = fabsf(v36);
     const float v49 = v47 < v48 ? v48 : v47;
     const float v50 = v44 < v49 ? v49 : v44;
-    const float v51 = fabsf(v50) > 1e-32f ? 1.0f / v50 : 0.0f;
+    const float v51 = fabsf(v50) <= 1e-32f ? 0.0f : 1.0f / v50;
     const float v52 = v51;
     const float v53 = v31 * v52;
     const float v54 = v32 * v52;
@@ -375,7 +375,7 @@ KERNEL(64) closest_points_backward(
     const float v69 = v67 + v68;
     const float v70 = v55 * v55;
     const float v71 = v69 + v70;
-    const float v72 = fabsf(v71) > 1e-32f ? v66 / v71 : 0.0f;
+    const float v72 = fabsf(v71) <= 1e-32f ? 0.0f : v66 / v71;
     const float v73 = v72 < 0.0f ? 0.0f : v72;
     const float v74 = 1.0f < v73 ? 1.0f : v73;
     const float v75 = v59 * v56;
@@ -388,7 +388,7 @@ KERNEL(64) closest_points_backward(
     const float v82 = v80 + v81;
     const float v83 = v58 * v58;
     const float v84 = v82 + v83;
-    const float v85 = fabsf(v84) > 1e-32f ? v79 / v84 : 0.0f;
+    const float v85 = fabsf(v84) <= 1e-32f ? 0.0f : v79 / v84;
     const float v86 = v85 < 0.0f ? 0.0f : v85;
     const float v87 = 1.0f < v86 ? 1.0f : v86;
     const float v88 = v59 - v53;
@@ -407,7 +407,7 @@ KERNEL(64) closest_points_backward(
     const float v101 = v99 + v100;
     const float v102 = v93 * v93;
     const float v103 = v101 + v102;
-    const float v104 = fabsf(v103) > 1e-32f ? v98 / v103 : 0.0f;
+    const float v104 = fabsf(v103) <= 1e-32f ? 0.0f : v98 / v103;
     const float v105 = v104 < 0.0f ? 0.0f : v104;
     const float v106 = 1.0f < v105 ? 1.0f : v105;
     const float v107 = v74;
@@ -493,7 +493,7 @@ KERNEL(64) closest_points_backward(
     const float v188 = v186 + v187;
     const float v189 = v185 * v167;
     const float v190 = v188 + v189;
-    const float v191 = fabsf(v172) > 1e-32f ? v190 / v172 : 0.0f;
+    const float v191 = fabsf(v172) <= 1e-32f ? 0.0f : v190 / v172;
     const float v192 = v54 * v61;
     const float v193 = v55 * v60;
     const float v194 = v192 - v193;
@@ -508,7 +508,7 @@ KERNEL(64) closest_points_backward(
     const float v203 = v201 + v202;
     const float v204 = v200 * v167;
     const float v205 = v203 + v204;
-    const float v206 = fabsf(v172) > 1e-32f ? v205 / v172 : 0.0f;
+    const float v206 = fabsf(v172) <= 1e-32f ? 0.0f : v205 / v172;
     const bool v207 = 0.0f <= v191;
     const bool v208 = 0.0f <= v206;
     const bool v209 = v207 & v208;
@@ -606,7 +606,7 @@ KERNEL(64) closest_points_backward(
     const float v325 = v311 * v218;
     const float v328 = v215 ? v299 : 0.0f;
     const float v331 = v215 ? v301 : 0.0f;
-    const float v334 = fabsf(v172) > 1e-32f ? v328 / v172 : 0.0f;
+    const float v334 = fabsf(v172) <= 1e-32f ? 0.0f : v328 / v172;
     const float v335 = v334 * v206;
     const float v336 = -v335;
     const float v337 = v334 * v167;
@@ -636,7 +636,7 @@ KERNEL(64) closest_points_backward(
     const float v361 = v341 * v54;
     const float v362 = v344 + v360;
     const float v363 = v350 + v361;
-    const float v364 = fabsf(v172) > 1e-32f ? v331 / v172 : 0.0f;
+    const float v364 = fabsf(v172) <= 1e-32f ? 0.0f : v331 / v172;
     const float v365 = v364 * v191;
     const float v366 = -v365;
     const float v367 = v336 + v366;
@@ -789,7 +789,7 @@ KERNEL(64) closest_points_backward(
     const bool v541 = v104 < 0.0f;
     const bool v543 = !v541;
     const float v544 = v543 ? v539 : 0.0f;
-    const float v546 = fabsf(v103) > 1e-32f ? v544 / v103 : 0.0f;
+    const float v546 = fabsf(v103) <= 1e-32f ? 0.0f : v544 / v103;
     const float v547 = v546 * v104;
     const float v548 = -v547;
     const float v549 = v548 * v93;
@@ -831,7 +831,7 @@ KERNEL(64) closest_points_backward(
     const bool v587 = v85 < 0.0f;
     const bool v589 = !v587;
     const float v590 = v589 ? v585 : 0.0f;
-    const float v592 = fabsf(v84) > 1e-32f ? v590 / v84 : 0.0f;
+    const float v592 = fabsf(v84) <= 1e-32f ? 0.0f : v590 / v84;
     const float v593 = v592 * v85;
     const float v594 = -v593;
     const float v595 = v594 * v58;
@@ -861,7 +861,7 @@ KERNEL(64) closest_points_backward(
     const bool v621 = v72 < 0.0f;
     const bool v623 = !v621;
     const float v624 = v623 ? v619 : 0.0f;
-    const float v626 = fabsf(v71) > 1e-32f ? v624 / v71 : 0.0f;
+    const float v626 = fabsf(v71) <= 1e-32f ? 0.0f : v624 / v71;
     const float v627 = v626 * v72;
     const float v628 = -v627;
     const float v629 = v628 * v55;

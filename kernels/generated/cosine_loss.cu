@@ -25,7 +25,7 @@ KERNEL(256) cosine_loss(
     const float v4 = sqrtf(v2);
     const float v5 = sqrtf(v3);
     const float v6 = v4 * v5;
-    const float v7 = fabsf(v6) > 1e-32f ? v1 / v6 : 0.0f;
+    const float v7 = fabsf(v6) <= 1e-32f ? 0.0f : v1 / v6;
     const bool v8 = (params.flags & 1) != 0;
     const float v9 = fabsf(v7);
     const float v10 = v8 ? v9 : v7;
@@ -58,7 +58,7 @@ KERNEL(256) cosine_loss_backward(
     const float v4 = sqrtf(v2);
     const float v5 = sqrtf(v3);
     const float v6 = v4 * v5;
-    const float v7 = fabsf(v6) > 1e-32f ? v1 / v6 : 0.0f;
+    const float v7 = fabsf(v6) <= 1e-32f ? 0.0f : v1 / v6;
     const bool v8 = (params.flags & 1) != 0;
     const float v15 = grad_losses ? grad_losses[item] : 0;
     const float v16 = -v15;
@@ -72,15 +72,15 @@ KERNEL(256) cosine_loss_backward(
     const float v24 = v23 ? v21 : 0.0f;
     const float v25 = v20 ? v17 : v24;
     const float v26 = v19 + v25;
-    const float v27 = fabsf(v6) > 1e-32f ? v26 / v6 : 0.0f;
+    const float v27 = fabsf(v6) <= 1e-32f ? 0.0f : v26 / v6;
     const float v28 = v27 * v7;
     const float v29 = -v28;
     const float v30 = v29 * v5;
     const float v31 = v29 * v4;
     const float v33 = v31 * 0.5f;
-    const float v34 = fabsf(v5) > 1e-32f ? v33 / v5 : 0.0f;
+    const float v34 = fabsf(v5) <= 1e-32f ? 0.0f : v33 / v5;
     const float v35 = v30 * 0.5f;
-    const float v36 = fabsf(v4) > 1e-32f ? v35 / v4 : 0.0f;
+    const float v36 = fabsf(v4) <= 1e-32f ? 0.0f : v35 / v4;
     if (live && grad_products) { grad_products[item] = v27; }
     if (live && grad_ours) { grad_ours[item] = v36; }
     if (live && grad_theirs) { grad_theirs[item] = v34; }

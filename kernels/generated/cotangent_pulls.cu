@@ -58,7 +58,7 @@ KERNEL(64) cotangent_pulls(
     const float v37 = fabsf(v33);
     const float v38 = v36 < v37 ? v37 : v36;
     const float v39 = v38;
-    const float v41 = fabsf(v39) > 1e-32f ? 1.0f / v39 : 0.0f;
+    const float v41 = fabsf(v39) <= 1e-32f ? 0.0f : 1.0f / v39;
     const float v42 = v27 * v41;
     const float v43 = v30 * v41;
     const float v44 = v33 * v41;
@@ -104,11 +104,11 @@ KERNEL(64) cotangent_pulls(
     const float v85 = v21 * v24;
     const float v86 = v84 + v85;
     const float v87 = -v76;
-    const float v88 = fabsf(v71) > 1e-32f ? v87 / v71 : 0.0f;
+    const float v88 = fabsf(v71) <= 1e-32f ? 0.0f : v87 / v71;
     const float v89 = -v81;
-    const float v90 = fabsf(v71) > 1e-32f ? v89 / v71 : 0.0f;
+    const float v90 = fabsf(v71) <= 1e-32f ? 0.0f : v89 / v71;
     const float v91 = -v86;
-    const float v92 = fabsf(v71) > 1e-32f ? v91 / v71 : 0.0f;
+    const float v92 = fabsf(v71) <= 1e-32f ? 0.0f : v91 / v71;
     const float v94 = v51 * 0.5f;
     const float v95 = v92;
     const float v96 = v90;
@@ -213,7 +213,7 @@ KERNEL(64) cotangent_pulls_backward(
     const float v37 = fabsf(v33);
     const float v38 = v36 < v37 ? v37 : v36;
     const float v39 = v38;
-    const float v41 = fabsf(v39) > 1e-32f ? 1.0f / v39 : 0.0f;
+    const float v41 = fabsf(v39) <= 1e-32f ? 0.0f : 1.0f / v39;
     const float v42 = v27 * v41;
     const float v43 = v30 * v41;
     const float v44 = v33 * v41;
@@ -259,11 +259,11 @@ KERNEL(64) cotangent_pulls_backward(
     const float v85 = v21 * v24;
     const float v86 = v84 + v85;
     const float v87 = -v76;
-    const float v88 = fabsf(v71) > 1e-32f ? v87 / v71 : 0.0f;
+    const float v88 = fabsf(v71) <= 1e-32f ? 0.0f : v87 / v71;
     const float v89 = -v81;
-    const float v90 = fabsf(v71) > 1e-32f ? v89 / v71 : 0.0f;
+    const float v90 = fabsf(v71) <= 1e-32f ? 0.0f : v89 / v71;
     const float v91 = -v86;
-    const float v92 = fabsf(v71) > 1e-32f ? v91 / v71 : 0.0f;
+    const float v92 = fabsf(v71) <= 1e-32f ? 0.0f : v91 / v71;
     const float v95 = v92;
     const float v96 = v90;
     const float v111 = v88;

@@ -25,30 +25,6 @@ KERNEL(256) divide_rows(
     const int v4 = params.last_of_counts;
     const int v5 = min(unsigned(v3), unsigned(v4));
     const float v6 = counts ? counts[v5] : 0;
-    const float v7 = v6;
-    const float v8 = fabsf(v7) > 1e-32f ? v0 / v7 : 0.0f;
-    if (live && means) { means[item] = v8; }
-}
-
-KERNEL(64) divide_rows_backward(
-    const float* __restrict__ sums,
-    const float* __restrict__ counts,
-    const float* __restrict__ grad_means,
-    float* __restrict__ grad_sums,
-    float* __restrict__ grad_counts,
-    const Params params) {
-    const bool in_range = thread_index() < unsigned(params.count);
-    const int item = in_range ? thread_index() : 0;
-    const bool live = in_range && true;
-    if (!live) return;
-    const int v1 = params.first + item;
-    const int v2 = params.channels;
-    const int v3 = unsigned(v1) / unsigned(v2);
-    const int v4 = params.last_of_counts;
-    const int v5 = min(unsigned(v3), unsigned(v4));
-    const float v6 = counts ? counts[v5] : 0;
-    const float v7 = v6;
-    const float v10 = grad_means ? grad_means[item] : 0;
-    const float v11 = fabsf(v7) > 1e-32f ? v10 / v7 : 0.0f;
-    if (live && grad_sums) { grad_sums[item] = v11; }
+    const float v7 = fabsf(v6) <= 1e-32f ? 0.0f : v0 / v6;
+    if (live && means) { means[item] = v7; }
 }

@@ -37,7 +37,7 @@ KERNEL(256) edge_lengths(
     const float v17 = fabsf(v13);
     const float v18 = v16 < v17 ? v17 : v16;
     const float v19 = v18;
-    const float v21 = fabsf(v19) > 1e-32f ? 1.0f / v19 : 0.0f;
+    const float v21 = fabsf(v19) <= 1e-32f ? 0.0f : 1.0f / v19;
     const float v22 = v11 * v21;
     const float v23 = v12 * v21;
     const float v24 = v13 * v21;
@@ -82,7 +82,7 @@ KERNEL(64) edge_lengths_backward(
     const float v17 = fabsf(v13);
     const float v18 = v16 < v17 ? v17 : v16;
     const float v19 = v18;
-    const float v21 = fabsf(v19) > 1e-32f ? 1.0f / v19 : 0.0f;
+    const float v21 = fabsf(v19) <= 1e-32f ? 0.0f : 1.0f / v19;
     const float v22 = v11 * v21;
     const float v23 = v12 * v21;
     const float v24 = v13 * v21;
@@ -95,7 +95,7 @@ KERNEL(64) edge_lengths_backward(
     const float v33 = grad_lengths ? grad_lengths[item] : 0;
     const float v34 = v33 * v19;
     const float v37 = v34 * 0.5f;
-    const float v38 = fabsf(v30) > 1e-32f ? v37 / v30 : 0.0f;
+    const float v38 = fabsf(v30) <= 1e-32f ? 0.0f : v37 / v30;
     const float v39 = v38 * v24;
     const float v40 = v39 + v39;
     const float v41 = v38 * v23;

@@ -54,7 +54,7 @@ KERNEL(256) face_areas(
     const float v34 = fabsf(v30);
     const float v35 = v33 < v34 ? v34 : v33;
     const float v36 = v35;
-    const float v38 = fabsf(v36) > 1e-32f ? 1.0f / v36 : 0.0f;
+    const float v38 = fabsf(v36) <= 1e-32f ? 0.0f : 1.0f / v36;
     const float v39 = v24 * v38;
     const float v40 = v27 * v38;
     const float v41 = v30 * v38;
@@ -117,7 +117,7 @@ KERNEL(64) face_areas_backward(
     const float v34 = fabsf(v30);
     const float v35 = v33 < v34 ? v34 : v33;
     const float v36 = v35;
-    const float v38 = fabsf(v36) > 1e-32f ? 1.0f / v36 : 0.0f;
+    const float v38 = fabsf(v36) <= 1e-32f ? 0.0f : 1.0f / v36;
     const float v39 = v24 * v38;
     const float v40 = v27 * v38;
     const float v41 = v30 * v38;
@@ -131,7 +131,7 @@ KERNEL(64) face_areas_backward(
     const float v53 = v52 * 0.5f;
     const float v55 = v53 * v36;
     const float v57 = v55 * 0.5f;
-    const float v58 = fabsf(v47) > 1e-32f ? v57 / v47 : 0.0f;
+    const float v58 = fabsf(v47) <= 1e-32f ? 0.0f : v57 / v47;
     const float v59 = v58 * v41;
     const float v60 = v59 + v59;
     const float v61 = v58 * v40;

@@ -54,7 +54,7 @@ KERNEL(256) face_normals(
     const float v34 = fabsf(v30);
     const float v35 = v33 < v34 ? v34 : v33;
     const float v36 = v35;
-    const float v38 = fabsf(v36) > 1e-32f ? 1.0f / v36 : 0.0f;
+    const float v38 = fabsf(v36) <= 1e-32f ? 0.0f : 1.0f / v36;
     const float v39 = v24 * v38;
     const float v40 = v27 * v38;
     const float v41 = v30 * v38;
@@ -64,7 +64,7 @@ KERNEL(256) face_normals(
     const float v45 = v41 * v41;
     const float v46 = v44 + v45;
     const float v47 = sqrtf(v46);
-    const float v48 = fabsf(v47) > 1e-32f ? 1.0f / v47 : 0.0f;
+    const float v48 = fabsf(v47) <= 1e-32f ? 0.0f : 1.0f / v47;
     const float v49 = v39 * v48;
     const float v50 = v40 * v48;
     const float v51 = v41 * v48;
@@ -119,7 +119,7 @@ KERNEL(64) face_normals_backward(
     const float v34 = fabsf(v30);
     const float v35 = v33 < v34 ? v34 : v33;
     const float v36 = v35;
-    const float v38 = fabsf(v36) > 1e-32f ? 1.0f / v36 : 0.0f;
+    const float v38 = fabsf(v36) <= 1e-32f ? 0.0f : 1.0f / v36;
     const float v39 = v24 * v38;
     const float v40 = v27 * v38;
     const float v41 = v30 * v38;
@@ -129,7 +129,7 @@ KERNEL(64) face_normals_backward(
     const float v45 = v41 * v41;
     const float v46 = v44 + v45;
     const float v47 = sqrtf(v46);
-    const float v48 = fabsf(v47) > 1e-32f ? 1.0f / v47 : 0.0f;
+    const float v48 = fabsf(v47) <= 1e-32f ? 0.0f : 1.0f / v47;
     const float v53 = grad_normals ? grad_normals[item * 3 + 0] : 0;
     const float v54 = grad_normals ? grad_normals[item * 3 + 1] : 0;
     const float v55 = grad_normals ? grad_normals[item * 3 + 2] : 0;
@@ -141,11 +141,11 @@ KERNEL(64) face_normals_backward(
     const float v61 = v53 * v48;
     const float v62 = v53 * v39;
     const float v63 = v60 + v62;
-    const float v64 = fabsf(v47) > 1e-32f ? v63 / v47 : 0.0f;
+    const float v64 = fabsf(v47) <= 1e-32f ? 0.0f : v63 / v47;
     const float v65 = v64 * v48;
     const float v66 = -v65;
     const float v68 = v66 * 0.5f;
-    const float v69 = fabsf(v47) > 1e-32f ? v68 / v47 : 0.0f;
+    const float v69 = fabsf(v47) <= 1e-32f ? 0.0f : v68 / v47;
     const float v70 = v69 * v41;
     const float v71 = v56 + v70;
     const float v72 = v71 + v70;

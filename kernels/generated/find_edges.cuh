@@ -443,7 +443,7 @@ DEVICE Floats<1> face_exit(const Floats<28>& shape, const Floats<2>& start, cons
     const bool v443 = v440 | v442;
     const float v444 = v438 - v439;
     const float v445 = v394 - v430;
-    const float v446 = fabsf(v445) > 1e-32f ? v394 / v445 : 0.0f;
+    const float v446 = fabsf(v445) <= 1e-32f ? 0.0f : v394 / v445;
     const bool v447 = !v429;
     const bool v448 = v446 < 3.4028234663852886e38f;
     const bool v449 = v447 & v448;
@@ -451,7 +451,7 @@ DEVICE Floats<1> face_exit(const Floats<28>& shape, const Floats<2>& start, cons
     const float v451 = v450 ? 3.0f : 0.0f;
     const float v452 = v449 ? v446 : 3.4028234663852886e38f;
     const float v453 = v402 - v437;
-    const float v454 = fabsf(v453) > 1e-32f ? v402 / v453 : 0.0f;
+    const float v454 = fabsf(v453) <= 1e-32f ? 0.0f : v402 / v453;
     const bool v455 = !v436;
     const bool v456 = v454 < v452;
     const bool v457 = v455 & v456;
@@ -459,7 +459,7 @@ DEVICE Floats<1> face_exit(const Floats<28>& shape, const Floats<2>& start, cons
     const float v459 = v458 ? v451 : 1.0f;
     const float v460 = v457 ? v454 : v452;
     const float v461 = v410 - v444;
-    const float v462 = fabsf(v461) > 1e-32f ? v410 / v461 : 0.0f;
+    const float v462 = fabsf(v461) <= 1e-32f ? 0.0f : v410 / v461;
     const bool v463 = !v443;
     const bool v464 = v462 < v460;
     const bool v465 = v463 & v464;

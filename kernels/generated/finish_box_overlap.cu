@@ -25,7 +25,7 @@ KERNEL(256) finish_box_overlap(
     const float v6 = v5 * v1;
     const float v7 = v1 + v2;
     const float v8 = v7 - v6;
-    const float v9 = fabsf(v8) > 1e-32f ? v6 / v8 : 0.0f;
+    const float v9 = fabsf(v8) <= 1e-32f ? 0.0f : v6 / v8;
     if (live && vol) { vol[item] = v6; }
     if (live && iou) { iou[item] = v9; }
 }

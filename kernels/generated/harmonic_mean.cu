@@ -21,6 +21,6 @@ KERNEL(256) harmonic_mean(
     const float v2 = v0 * v1;
     const float v4 = v2 * 2.0f;
     const float v5 = v0 + v1;
-    const float v6 = fabsf(v5) > 1e-32f ? v4 / v5 : 0.0f;
+    const float v6 = fabsf(v5) <= 1e-32f ? 0.0f : v4 / v5;
     if (live && mean) { mean[item] = v6; }
 }

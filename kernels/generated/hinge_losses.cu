@@ -59,7 +59,7 @@ KERNEL(256) hinge_losses(
     const float v39 = fabsf(v35);
     const float v40 = v38 < v39 ? v39 : v38;
     const float v41 = v40;
-    const float v43 = fabsf(v41) > 1e-32f ? 1.0f / v41 : 0.0f;
+    const float v43 = fabsf(v41) <= 1e-32f ? 0.0f : 1.0f / v41;
     const float v44 = v29 * v43;
     const float v45 = v32 * v43;
     const float v46 = v35 * v43;
@@ -69,7 +69,7 @@ KERNEL(256) hinge_losses(
     const float v50 = v46 * v46;
     const float v51 = v49 + v50;
     const float v52 = sqrtf(v51);
-    const float v53 = fabsf(v52) > 1e-32f ? 1.0f / v52 : 0.0f;
+    const float v53 = fabsf(v52) <= 1e-32f ? 0.0f : 1.0f / v52;
     const float v54 = v44 * v53;
     const float v55 = v45 * v53;
     const float v56 = v46 * v53;
@@ -91,7 +91,7 @@ KERNEL(256) hinge_losses(
     const float v72 = fabsf(v68);
     const float v73 = v71 < v72 ? v72 : v71;
     const float v74 = v73;
-    const float v75 = fabsf(v74) > 1e-32f ? 1.0f / v74 : 0.0f;
+    const float v75 = fabsf(v74) <= 1e-32f ? 0.0f : 1.0f / v74;
     const float v76 = v62 * v75;
     const float v77 = v65 * v75;
     const float v78 = v68 * v75;
@@ -101,7 +101,7 @@ KERNEL(256) hinge_losses(
     const float v82 = v78 * v78;
     const float v83 = v81 + v82;
     const float v84 = sqrtf(v83);
-    const float v85 = fabsf(v84) > 1e-32f ? 1.0f / v84 : 0.0f;
+    const float v85 = fabsf(v84) <= 1e-32f ? 0.0f : 1.0f / v84;
     const float v86 = v76 * v85;
     const float v87 = v77 * v85;
     const float v88 = v78 * v85;
@@ -167,7 +167,7 @@ KERNEL(64) hinge_losses_backward(
     const float v39 = fabsf(v35);
     const float v40 = v38 < v39 ? v39 : v38;
     const float v41 = v40;
-    const float v43 = fabsf(v41) > 1e-32f ? 1.0f / v41 : 0.0f;
+    const float v43 = fabsf(v41) <= 1e-32f ? 0.0f : 1.0f / v41;
     const float v44 = v29 * v43;
     const float v45 = v32 * v43;
     const float v46 = v35 * v43;
@@ -177,7 +177,7 @@ KERNEL(64) hinge_losses_backward(
     const float v50 = v46 * v46;
     const float v51 = v49 + v50;
     const float v52 = sqrtf(v51);
-    const float v53 = fabsf(v52) > 1e-32f ? 1.0f / v52 : 0.0f;
+    const float v53 = fabsf(v52) <= 1e-32f ? 0.0f : 1.0f / v52;
     const float v54 = v44 * v53;
     const float v55 = v45 * v53;
     const float v56 = v46 * v53;
@@ -199,7 +199,7 @@ KERNEL(64) hinge_losses_backward(
     const float v72 = fabsf(v68);
     const float v73 = v71 < v72 ? v72 : v71;
     const float v74 = v73;
-    const float v75 = fabsf(v74) > 1e-32f ? 1.0f / v74 : 0.0f;
+    const float v75 = fabsf(v74) <= 1e-32f ? 0.0f : 1.0f / v74;
     const float v76 = v62 * v75;
     const float v77 = v65 * v75;
     const float v78 = v68 * v75;
@@ -209,7 +209,7 @@ KERNEL(64) hinge_losses_backward(
     const float v82 = v78 * v78;
     const float v83 = v81 + v82;
     const float v84 = sqrtf(v83);
-    const float v85 = fabsf(v84) > 1e-32f ? 1.0f / v84 : 0.0f;
+    const float v85 = fabsf(v84) <= 1e-32f ? 0.0f : 1.0f / v84;
     const float v86 = v76 * v85;
     const float v87 = v77 * v85;
     const float v88 = v78 * v85;
@@ -228,11 +228,11 @@ KERNEL(64) hinge_losses_backward(
     const float v108 = v102 * v85;
     const float v109 = v102 * v76;
     const float v110 = v107 + v109;
-    const float v111 = fabsf(v84) > 1e-32f ? v110 / v84 : 0.0f;
+    const float v111 = fabsf(v84) <= 1e-32f ? 0.0f : v110 / v84;
     const float v112 = v111 * v85;
     const float v113 = -v112;
     const float v116 = v113 * 0.5f;
-    const float v117 = fabsf(v84) > 1e-32f ? v116 / v84 : 0.0f;
+    const float v117 = fabsf(v84) <= 1e-32f ? 0.0f : v116 / v84;
     const float v118 = v117 * v78;
     const float v119 = v103 + v118;
     const float v120 = v119 + v118;
@@ -277,11 +277,11 @@ KERNEL(64) hinge_losses_backward(
     const float v168 = v101 * v53;
     const float v169 = v101 * v44;
     const float v170 = v167 + v169;
-    const float v171 = fabsf(v52) > 1e-32f ? v170 / v52 : 0.0f;
+    const float v171 = fabsf(v52) <= 1e-32f ? 0.0f : v170 / v52;
     const float v172 = v171 * v53;
     const float v173 = -v172;
     const float v175 = v173 * 0.5f;
-    const float v176 = fabsf(v52) > 1e-32f ? v175 / v52 : 0.0f;
+    const float v176 = fabsf(v52) <= 1e-32f ? 0.0f : v175 / v52;
     const float v177 = v176 * v46;
     const float v178 = v163 + v177;
     const float v179 = v178 + v177;

@@ -55,7 +55,7 @@ KERNEL(256) invert_cdf(
     const float v35 = float(v5);
     const float v36 = float(v0);
     const float v38 = v36 - 1.0f;
-    const float v39 = fabsf(v38) > 1e-32f ? v35 / v38 : 0.0f;
+    const float v39 = fabsf(v38) <= 1e-32f ? 0.0f : v35 / v38;
     const int v41 = v1 + 1;
     const int v42 = v3 * v41;
     const bool v43 = (params.flags & 1) != 0;
@@ -376,7 +376,7 @@ KERNEL(256) invert_cdf(
     const float v387 = totals ? totals[v386] : 0;
     const float v388 = v51 - v384;
     const float v389 = v387 - v384;
-    const float v390 = fabsf(v389) > 1e-32f ? v388 / v389 : 0.0f;
+    const float v390 = fabsf(v389) <= 1e-32f ? 0.0f : v388 / v389;
     const float v392 = v390 < 0.0f ? 0.0f : v390;
     const float v393 = 1.0f < v392 ? 1.0f : v392;
     const int v394 = params.last_of_edges;

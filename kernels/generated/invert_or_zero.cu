@@ -16,7 +16,7 @@ KERNEL(256) invert_or_zero(
     const bool live = in_range && true;
     if (!live) return;
     const float v0 = values ? values[item] : 0;
-    const float v2 = fabsf(v0) > 1e-32f ? 1.0f / v0 : 0.0f;
+    const float v2 = fabsf(v0) <= 1e-32f ? 0.0f : 1.0f / v0;
     if (live && inverses) { inverses[item] = v2; }
 }
 
@@ -30,9 +30,9 @@ KERNEL(256) invert_or_zero_backward(
     const bool live = in_range && true;
     if (!live) return;
     const float v0 = values ? values[item] : 0;
-    const float v2 = fabsf(v0) > 1e-32f ? 1.0f / v0 : 0.0f;
+    const float v2 = fabsf(v0) <= 1e-32f ? 0.0f : 1.0f / v0;
     const float v4 = grad_inverses ? grad_inverses[item] : 0;
-    const float v5 = fabsf(v0) > 1e-32f ? v4 / v0 : 0.0f;
+    const float v5 = fabsf(v0) <= 1e-32f ? 0.0f : v4 / v0;
     const float v6 = v5 * v2;
     const float v7 = -v6;
     if (live && grad_values) { grad_values[item] = v7; }

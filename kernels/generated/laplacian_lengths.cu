@@ -28,7 +28,7 @@ KERNEL(256) laplacian_lengths(
     const float v11 = v4 * 4.0f;
     const float v12 = v8 ? v11 : v3;
     const float v13 = v12;
-    const float v14 = fabsf(v13) > 1e-32f ? 1.0f / v13 : 0.0f;
+    const float v14 = fabsf(v13) <= 1e-32f ? 0.0f : 1.0f / v13;
     const float v15 = v0 * v14;
     const float v16 = v1 * v14;
     const float v17 = v2 * v14;
@@ -43,7 +43,7 @@ KERNEL(256) laplacian_lengths(
     const float v27 = fabsf(v23);
     const float v28 = v26 < v27 ? v27 : v26;
     const float v29 = v28;
-    const float v30 = fabsf(v29) > 1e-32f ? 1.0f / v29 : 0.0f;
+    const float v30 = fabsf(v29) <= 1e-32f ? 0.0f : 1.0f / v29;
     const float v31 = v21 * v30;
     const float v32 = v22 * v30;
     const float v33 = v23 * v30;
@@ -80,7 +80,7 @@ KERNEL(256) laplacian_lengths_backward(
     const float v11 = v4 * 4.0f;
     const float v12 = v8 ? v11 : v3;
     const float v13 = v12;
-    const float v14 = fabsf(v13) > 1e-32f ? 1.0f / v13 : 0.0f;
+    const float v14 = fabsf(v13) <= 1e-32f ? 0.0f : 1.0f / v13;
     const float v15 = v0 * v14;
     const float v16 = v1 * v14;
     const float v17 = v2 * v14;
@@ -95,7 +95,7 @@ KERNEL(256) laplacian_lengths_backward(
     const float v27 = fabsf(v23);
     const float v28 = v26 < v27 ? v27 : v26;
     const float v29 = v28;
-    const float v30 = fabsf(v29) > 1e-32f ? 1.0f / v29 : 0.0f;
+    const float v30 = fabsf(v29) <= 1e-32f ? 0.0f : 1.0f / v29;
     const float v31 = v21 * v30;
     const float v32 = v22 * v30;
     const float v33 = v23 * v30;
@@ -108,7 +108,7 @@ KERNEL(256) laplacian_lengths_backward(
     const float v41 = grad_lengths ? grad_lengths[item] : 0;
     const float v42 = v41 * v29;
     const float v45 = v42 * 0.5f;
-    const float v46 = fabsf(v39) > 1e-32f ? v45 / v39 : 0.0f;
+    const float v46 = fabsf(v39) <= 1e-32f ? 0.0f : v45 / v39;
     const float v47 = v46 * v33;
     const float v48 = v47 + v47;
     const float v49 = v46 * v32;

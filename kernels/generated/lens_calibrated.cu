@@ -8,12 +8,14 @@ struct Params {
     int last_of_focal_length;
     int last_of_principal_point;
     int last_of_image_sizes;
+    int last_of_skew;
 };
 
 KERNEL(256) lens_calibrated(
     const float* __restrict__ focal_length,
     const float* __restrict__ principal_point,
     const float* __restrict__ image_sizes,
+    const float* __restrict__ skew,
     float* __restrict__ result,
     const Params params) {
     const bool in_range = thread_index() < unsigned(params.count);
@@ -48,20 +50,26 @@ KERNEL(256) lens_calibrated(
     const float v27 = v10 ? v25 : v8;
     const float v28 = v26 * v21;
     const float v29 = v27 * v21;
-    const bool v30 = !v9;
-    const float v32 = v30 ? 1.0f : 0.0f;
-    const float v33 = v9 ? 1.0f : 0.0f;
-    if (live && result) { result[item * 6 + 0] = v22; result[item * 6 + 1] = v23; result[item * 6 + 2] = v28; result[item * 6 + 3] = v29; result[item * 6 + 4] = v32; result[item * 6 + 5] = v33; }
+    const int v30 = params.last_of_skew;
+    const int v31 = min(unsigned(v0), unsigned(v30));
+    const float v32 = skew ? skew[v31] : 0;
+    const float v33 = v32 * v21;
+    const bool v34 = !v9;
+    const float v36 = v34 ? 1.0f : 0.0f;
+    const float v37 = v9 ? 1.0f : 0.0f;
+    if (live && result) { result[item * 7 + 0] = v22; result[item * 7 + 1] = v23; result[item * 7 + 2] = v28; result[item * 7 + 3] = v29; result[item * 7 + 4] = v33; result[item * 7 + 5] = v36; result[item * 7 + 6] = v37; }
 }
 
 KERNEL(64) lens_calibrated_backward(
     const float* __restrict__ focal_length,
     const float* __restrict__ principal_point,
     const float* __restrict__ image_sizes,
+    const float* __restrict__ skew,
     const float* __restrict__ grad_result,
     float* __restrict__ grad_focal_length,
     float* __restrict__ grad_principal_point,
     float* __restrict__ grad_image_sizes,
+    float* __restrict__ grad_skew,
     const Params params) {
     const bool in_range = thread_index() < unsigned(params.count);
     const int item = in_range ? thread_index() : 0;
@@ -90,43 +98,51 @@ KERNEL(64) lens_calibrated_backward(
     const float v25 = v17 - v8;
     const float v26 = v10 ? v24 : v7;
     const float v27 = v10 ? v25 : v8;
-    const float v34 = grad_result ? grad_result[item * 6 + 0] : 0;
-    const float v35 = grad_result ? grad_result[item * 6 + 1] : 0;
-    const float v36 = grad_result ? grad_result[item * 6 + 2] : 0;
-    const float v37 = grad_result ? grad_result[item * 6 + 3] : 0;
-    const float v47 = v37 * v21;
-    const float v48 = v37 * v27;
-    const float v49 = v36 * v21;
-    const float v50 = v36 * v26;
-    const float v51 = v48 + v50;
-    const float v52 = v10 ? v47 : 0.0f;
-    const bool v53 = !v10;
-    const float v54 = v53 ? v47 : 0.0f;
-    const float v55 = v10 ? v49 : 0.0f;
-    const float v56 = v53 ? v49 : 0.0f;
-    const float v57 = -v52;
-    const float v58 = v54 + v57;
-    const float v59 = -v55;
-    const float v60 = v56 + v59;
-    const float v61 = v35 * v21;
-    const float v62 = v35 * v4;
-    const float v63 = v51 + v62;
-    const float v64 = v34 * v21;
-    const float v65 = v34 * v3;
-    const float v66 = v63 + v65;
-    const float v67 = v66 / v20;
-    const float v68 = v67 * v21;
-    const float v69 = -v68;
-    const float v71 = v10 ? v69 : 0.0f;
-    const bool v74 = v17 < v16;
-    const float v75 = v74 ? v71 : 0.0f;
-    const bool v76 = !v74;
-    const float v77 = v76 ? v71 : 0.0f;
-    const float v78 = v52 + v75;
-    const float v79 = v55 + v77;
-    const float v80 = v78 * 0.5f;
-    const float v82 = v79 * 0.5f;
-    if (grad_focal_length) accumulate(grad_focal_length, live ? v2 : -1, Floats<2>{{v64, v61}}, params.flags);
-    if (grad_principal_point) accumulate(grad_principal_point, live ? v6 : -1, Floats<2>{{v60, v58}}, params.flags);
-    if (grad_image_sizes) accumulate(grad_image_sizes, live ? v12 : -1, Floats<2>{{v82, v80}}, params.flags);
+    const int v30 = params.last_of_skew;
+    const int v31 = min(unsigned(v0), unsigned(v30));
+    const float v32 = skew ? skew[v31] : 0;
+    const float v38 = grad_result ? grad_result[item * 7 + 0] : 0;
+    const float v39 = grad_result ? grad_result[item * 7 + 1] : 0;
+    const float v40 = grad_result ? grad_result[item * 7 + 2] : 0;
+    const float v41 = grad_result ? grad_result[item * 7 + 3] : 0;
+    const float v42 = grad_result ? grad_result[item * 7 + 4] : 0;
+    const float v52 = v42 * v21;
+    const float v53 = v42 * v32;
+    const float v54 = v41 * v21;
+    const float v55 = v41 * v27;
+    const float v56 = v53 + v55;
+    const float v57 = v40 * v21;
+    const float v58 = v40 * v26;
+    const float v59 = v56 + v58;
+    const float v60 = v10 ? v54 : 0.0f;
+    const bool v61 = !v10;
+    const float v62 = v61 ? v54 : 0.0f;
+    const float v63 = v10 ? v57 : 0.0f;
+    const float v64 = v61 ? v57 : 0.0f;
+    const float v65 = -v60;
+    const float v66 = v62 + v65;
+    const float v67 = -v63;
+    const float v68 = v64 + v67;
+    const float v69 = v39 * v21;
+    const float v70 = v39 * v4;
+    const float v71 = v59 + v70;
+    const float v72 = v38 * v21;
+    const float v73 = v38 * v3;
+    const float v74 = v71 + v73;
+    const float v75 = v74 / v20;
+    const float v76 = v75 * v21;
+    const float v77 = -v76;
+    const float v79 = v10 ? v77 : 0.0f;
+    const bool v82 = v17 < v16;
+    const float v83 = v82 ? v79 : 0.0f;
+    const bool v84 = !v82;
+    const float v85 = v84 ? v79 : 0.0f;
+    const float v86 = v60 + v83;
+    const float v87 = v63 + v85;
+    const float v88 = v86 * 0.5f;
+    const float v90 = v87 * 0.5f;
+    if (grad_focal_length) accumulate(grad_focal_length, live ? v2 : -1, Floats<2>{{v72, v69}}, params.flags);
+    if (grad_principal_point) accumulate(grad_principal_point, live ? v6 : -1, Floats<2>{{v68, v66}}, params.flags);
+    if (grad_image_sizes) accumulate(grad_image_sizes, live ? v12 : -1, Floats<2>{{v90, v88}}, params.flags);
+    if (grad_skew) accumulate(grad_skew, live ? v31 : -1, Floats<1>{{v52}}, params.flags);
 }

@@ -167,7 +167,7 @@ KERNEL(256) light_fragments(
     const float v132 = fabsf(v128);
     const float v133 = v131 < v132 ? v132 : v131;
     const float v134 = v133;
-    const float v136 = fabsf(v134) > 1e-32f ? 1.0f / v134 : 0.0f;
+    const float v136 = fabsf(v134) <= 1e-32f ? 0.0f : 1.0f / v134;
     const float v137 = v126 * v136;
     const float v138 = v127 * v136;
     const float v139 = v128 * v136;
@@ -177,7 +177,7 @@ KERNEL(256) light_fragments(
     const float v143 = v139 * v139;
     const float v144 = v142 + v143;
     const float v145 = sqrtf(v144);
-    const float v146 = fabsf(v145) > 1e-32f ? 1.0f / v145 : 0.0f;
+    const float v146 = fabsf(v145) <= 1e-32f ? 0.0f : 1.0f / v145;
     const float v147 = v137 * v146;
     const float v148 = v138 * v146;
     const float v149 = v139 * v146;
@@ -190,7 +190,7 @@ KERNEL(256) light_fragments(
     const float v156 = fabsf(v152);
     const float v157 = v155 < v156 ? v156 : v155;
     const float v158 = v157;
-    const float v159 = fabsf(v158) > 1e-32f ? 1.0f / v158 : 0.0f;
+    const float v159 = fabsf(v158) <= 1e-32f ? 0.0f : 1.0f / v158;
     const float v160 = v150 * v159;
     const float v161 = v151 * v159;
     const float v162 = v152 * v159;
@@ -200,7 +200,7 @@ KERNEL(256) light_fragments(
     const float v166 = v162 * v162;
     const float v167 = v165 + v166;
     const float v168 = sqrtf(v167);
-    const float v169 = fabsf(v168) > 1e-32f ? 1.0f / v168 : 0.0f;
+    const float v169 = fabsf(v168) <= 1e-32f ? 0.0f : 1.0f / v168;
     const float v170 = v160 * v169;
     const float v171 = v161 * v169;
     const float v172 = v162 * v169;
@@ -210,7 +210,7 @@ KERNEL(256) light_fragments(
     const float v176 = fabsf(v92);
     const float v177 = v175 < v176 ? v176 : v175;
     const float v178 = v177;
-    const float v179 = fabsf(v178) > 1e-32f ? 1.0f / v178 : 0.0f;
+    const float v179 = fabsf(v178) <= 1e-32f ? 0.0f : 1.0f / v178;
     const float v180 = v90 * v179;
     const float v181 = v91 * v179;
     const float v182 = v92 * v179;
@@ -220,7 +220,7 @@ KERNEL(256) light_fragments(
     const float v186 = v182 * v182;
     const float v187 = v185 + v186;
     const float v188 = sqrtf(v187);
-    const float v189 = fabsf(v188) > 1e-32f ? 1.0f / v188 : 0.0f;
+    const float v189 = fabsf(v188) <= 1e-32f ? 0.0f : 1.0f / v188;
     const float v190 = v180 * v189;
     const float v191 = v181 * v189;
     const float v192 = v182 * v189;
@@ -449,7 +449,7 @@ KERNEL(64) light_fragments_backward(
     const float v132 = fabsf(v128);
     const float v133 = v131 < v132 ? v132 : v131;
     const float v134 = v133;
-    const float v136 = fabsf(v134) > 1e-32f ? 1.0f / v134 : 0.0f;
+    const float v136 = fabsf(v134) <= 1e-32f ? 0.0f : 1.0f / v134;
     const float v137 = v126 * v136;
     const float v138 = v127 * v136;
     const float v139 = v128 * v136;
@@ -459,7 +459,7 @@ KERNEL(64) light_fragments_backward(
     const float v143 = v139 * v139;
     const float v144 = v142 + v143;
     const float v145 = sqrtf(v144);
-    const float v146 = fabsf(v145) > 1e-32f ? 1.0f / v145 : 0.0f;
+    const float v146 = fabsf(v145) <= 1e-32f ? 0.0f : 1.0f / v145;
     const float v147 = v137 * v146;
     const float v148 = v138 * v146;
     const float v149 = v139 * v146;
@@ -472,7 +472,7 @@ KERNEL(64) light_fragments_backward(
     const float v156 = fabsf(v152);
     const float v157 = v155 < v156 ? v156 : v155;
     const float v158 = v157;
-    const float v159 = fabsf(v158) > 1e-32f ? 1.0f / v158 : 0.0f;
+    const float v159 = fabsf(v158) <= 1e-32f ? 0.0f : 1.0f / v158;
     const float v160 = v150 * v159;
     const float v161 = v151 * v159;
     const float v162 = v152 * v159;
@@ -482,7 +482,7 @@ KERNEL(64) light_fragments_backward(
     const float v166 = v162 * v162;
     const float v167 = v165 + v166;
     const float v168 = sqrtf(v167);
-    const float v169 = fabsf(v168) > 1e-32f ? 1.0f / v168 : 0.0f;
+    const float v169 = fabsf(v168) <= 1e-32f ? 0.0f : 1.0f / v168;
     const float v170 = v160 * v169;
     const float v171 = v161 * v169;
     const float v172 = v162 * v169;
@@ -492,7 +492,7 @@ KERNEL(64) light_fragments_backward(
     const float v176 = fabsf(v92);
     const float v177 = v175 < v176 ? v176 : v175;
     const float v178 = v177;
-    const float v179 = fabsf(v178) > 1e-32f ? 1.0f / v178 : 0.0f;
+    const float v179 = fabsf(v178) <= 1e-32f ? 0.0f : 1.0f / v178;
     const float v180 = v90 * v179;
     const float v181 = v91 * v179;
     const float v182 = v92 * v179;
@@ -502,7 +502,7 @@ KERNEL(64) light_fragments_backward(
     const float v186 = v182 * v182;
     const float v187 = v185 + v186;
     const float v188 = sqrtf(v187);
-    const float v189 = fabsf(v188) > 1e-32f ? 1.0f / v188 : 0.0f;
+    const float v189 = fabsf(v188) <= 1e-32f ? 0.0f : 1.0f / v188;
     const float v190 = v180 * v189;
     const float v191 = v181 * v189;
     const float v192 = v182 * v189;
@@ -643,11 +643,11 @@ KERNEL(64) light_fragments_backward(
     const float v352 = v346 * v189;
     const float v353 = v346 * v180;
     const float v354 = v351 + v353;
-    const float v355 = fabsf(v188) > 1e-32f ? v354 / v188 : 0.0f;
+    const float v355 = fabsf(v188) <= 1e-32f ? 0.0f : v354 / v188;
     const float v356 = v355 * v189;
     const float v357 = -v356;
     const float v360 = v357 * 0.5f;
-    const float v361 = fabsf(v188) > 1e-32f ? v360 / v188 : 0.0f;
+    const float v361 = fabsf(v188) <= 1e-32f ? 0.0f : v360 / v188;
     const float v362 = v361 * v182;
     const float v363 = v347 + v362;
     const float v364 = v363 + v362;
@@ -668,11 +668,11 @@ KERNEL(64) light_fragments_backward(
     const float v388 = v306 * v169;
     const float v389 = v306 * v160;
     const float v390 = v387 + v389;
-    const float v391 = fabsf(v168) > 1e-32f ? v390 / v168 : 0.0f;
+    const float v391 = fabsf(v168) <= 1e-32f ? 0.0f : v390 / v168;
     const float v392 = v391 * v169;
     const float v393 = -v392;
     const float v395 = v393 * 0.5f;
-    const float v396 = fabsf(v168) > 1e-32f ? v395 / v168 : 0.0f;
+    const float v396 = fabsf(v168) <= 1e-32f ? 0.0f : v395 / v168;
     const float v397 = v396 * v162;
     const float v398 = v383 + v397;
     const float v399 = v398 + v397;
@@ -696,11 +696,11 @@ KERNEL(64) light_fragments_backward(
     const float v426 = v333 * v146;
     const float v427 = v333 * v137;
     const float v428 = v425 + v427;
-    const float v429 = fabsf(v145) > 1e-32f ? v428 / v145 : 0.0f;
+    const float v429 = fabsf(v145) <= 1e-32f ? 0.0f : v428 / v145;
     const float v430 = v429 * v146;
     const float v431 = -v430;
     const float v433 = v431 * 0.5f;
-    const float v434 = fabsf(v145) > 1e-32f ? v433 / v145 : 0.0f;
+    const float v434 = fabsf(v145) <= 1e-32f ? 0.0f : v433 / v145;
     const float v435 = v434 * v139;
     const float v436 = v421 + v435;
     const float v437 = v436 + v435;

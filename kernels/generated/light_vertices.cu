@@ -96,7 +96,7 @@ KERNEL(256) light_vertices(
     const float v63 = fabsf(v59);
     const float v64 = v62 < v63 ? v63 : v62;
     const float v65 = v64;
-    const float v67 = fabsf(v65) > 1e-32f ? 1.0f / v65 : 0.0f;
+    const float v67 = fabsf(v65) <= 1e-32f ? 0.0f : 1.0f / v65;
     const float v68 = v57 * v67;
     const float v69 = v58 * v67;
     const float v70 = v59 * v67;
@@ -106,7 +106,7 @@ KERNEL(256) light_vertices(
     const float v74 = v70 * v70;
     const float v75 = v73 + v74;
     const float v76 = sqrtf(v75);
-    const float v77 = fabsf(v76) > 1e-32f ? 1.0f / v76 : 0.0f;
+    const float v77 = fabsf(v76) <= 1e-32f ? 0.0f : 1.0f / v76;
     const float v78 = v68 * v77;
     const float v79 = v69 * v77;
     const float v80 = v70 * v77;
@@ -119,7 +119,7 @@ KERNEL(256) light_vertices(
     const float v87 = fabsf(v83);
     const float v88 = v86 < v87 ? v87 : v86;
     const float v89 = v88;
-    const float v90 = fabsf(v89) > 1e-32f ? 1.0f / v89 : 0.0f;
+    const float v90 = fabsf(v89) <= 1e-32f ? 0.0f : 1.0f / v89;
     const float v91 = v81 * v90;
     const float v92 = v82 * v90;
     const float v93 = v83 * v90;
@@ -129,7 +129,7 @@ KERNEL(256) light_vertices(
     const float v97 = v93 * v93;
     const float v98 = v96 + v97;
     const float v99 = sqrtf(v98);
-    const float v100 = fabsf(v99) > 1e-32f ? 1.0f / v99 : 0.0f;
+    const float v100 = fabsf(v99) <= 1e-32f ? 0.0f : 1.0f / v99;
     const float v101 = v91 * v100;
     const float v102 = v92 * v100;
     const float v103 = v93 * v100;
@@ -139,7 +139,7 @@ KERNEL(256) light_vertices(
     const float v107 = fabsf(v20);
     const float v108 = v106 < v107 ? v107 : v106;
     const float v109 = v108;
-    const float v110 = fabsf(v109) > 1e-32f ? 1.0f / v109 : 0.0f;
+    const float v110 = fabsf(v109) <= 1e-32f ? 0.0f : 1.0f / v109;
     const float v111 = v18 * v110;
     const float v112 = v19 * v110;
     const float v113 = v20 * v110;
@@ -149,7 +149,7 @@ KERNEL(256) light_vertices(
     const float v117 = v113 * v113;
     const float v118 = v116 + v117;
     const float v119 = sqrtf(v118);
-    const float v120 = fabsf(v119) > 1e-32f ? 1.0f / v119 : 0.0f;
+    const float v120 = fabsf(v119) <= 1e-32f ? 0.0f : 1.0f / v119;
     const float v121 = v111 * v120;
     const float v122 = v112 * v120;
     const float v123 = v113 * v120;
@@ -305,7 +305,7 @@ KERNEL(64) light_vertices_backward(
     const float v63 = fabsf(v59);
     const float v64 = v62 < v63 ? v63 : v62;
     const float v65 = v64;
-    const float v67 = fabsf(v65) > 1e-32f ? 1.0f / v65 : 0.0f;
+    const float v67 = fabsf(v65) <= 1e-32f ? 0.0f : 1.0f / v65;
     const float v68 = v57 * v67;
     const float v69 = v58 * v67;
     const float v70 = v59 * v67;
@@ -315,7 +315,7 @@ KERNEL(64) light_vertices_backward(
     const float v74 = v70 * v70;
     const float v75 = v73 + v74;
     const float v76 = sqrtf(v75);
-    const float v77 = fabsf(v76) > 1e-32f ? 1.0f / v76 : 0.0f;
+    const float v77 = fabsf(v76) <= 1e-32f ? 0.0f : 1.0f / v76;
     const float v78 = v68 * v77;
     const float v79 = v69 * v77;
     const float v80 = v70 * v77;
@@ -328,7 +328,7 @@ KERNEL(64) light_vertices_backward(
     const float v87 = fabsf(v83);
     const float v88 = v86 < v87 ? v87 : v86;
     const float v89 = v88;
-    const float v90 = fabsf(v89) > 1e-32f ? 1.0f / v89 : 0.0f;
+    const float v90 = fabsf(v89) <= 1e-32f ? 0.0f : 1.0f / v89;
     const float v91 = v81 * v90;
     const float v92 = v82 * v90;
     const float v93 = v83 * v90;
@@ -338,7 +338,7 @@ KERNEL(64) light_vertices_backward(
     const float v97 = v93 * v93;
     const float v98 = v96 + v97;
     const float v99 = sqrtf(v98);
-    const float v100 = fabsf(v99) > 1e-32f ? 1.0f / v99 : 0.0f;
+    const float v100 = fabsf(v99) <= 1e-32f ? 0.0f : 1.0f / v99;
     const float v101 = v91 * v100;
     const float v102 = v92 * v100;
     const float v103 = v93 * v100;
@@ -348,7 +348,7 @@ KERNEL(64) light_vertices_backward(
     const float v107 = fabsf(v20);
     const float v108 = v106 < v107 ? v107 : v106;
     const float v109 = v108;
-    const float v110 = fabsf(v109) > 1e-32f ? 1.0f / v109 : 0.0f;
+    const float v110 = fabsf(v109) <= 1e-32f ? 0.0f : 1.0f / v109;
     const float v111 = v18 * v110;
     const float v112 = v19 * v110;
     const float v113 = v20 * v110;
@@ -358,7 +358,7 @@ KERNEL(64) light_vertices_backward(
     const float v117 = v113 * v113;
     const float v118 = v116 + v117;
     const float v119 = sqrtf(v118);
-    const float v120 = fabsf(v119) > 1e-32f ? 1.0f / v119 : 0.0f;
+    const float v120 = fabsf(v119) <= 1e-32f ? 0.0f : 1.0f / v119;
     const float v121 = v111 * v120;
     const float v122 = v112 * v120;
     const float v123 = v113 * v120;
@@ -505,11 +505,11 @@ KERNEL(64) light_vertices_backward(
     const float v289 = v283 * v120;
     const float v290 = v283 * v111;
     const float v291 = v288 + v290;
-    const float v292 = fabsf(v119) > 1e-32f ? v291 / v119 : 0.0f;
+    const float v292 = fabsf(v119) <= 1e-32f ? 0.0f : v291 / v119;
     const float v293 = v292 * v120;
     const float v294 = -v293;
     const float v297 = v294 * 0.5f;
-    const float v298 = fabsf(v119) > 1e-32f ? v297 / v119 : 0.0f;
+    const float v298 = fabsf(v119) <= 1e-32f ? 0.0f : v297 / v119;
     const float v299 = v298 * v113;
     const float v300 = v284 + v299;
     const float v301 = v300 + v299;
@@ -530,11 +530,11 @@ KERNEL(64) light_vertices_backward(
     const float v325 = v243 * v100;
     const float v326 = v243 * v91;
     const float v327 = v324 + v326;
-    const float v328 = fabsf(v99) > 1e-32f ? v327 / v99 : 0.0f;
+    const float v328 = fabsf(v99) <= 1e-32f ? 0.0f : v327 / v99;
     const float v329 = v328 * v100;
     const float v330 = -v329;
     const float v332 = v330 * 0.5f;
-    const float v333 = fabsf(v99) > 1e-32f ? v332 / v99 : 0.0f;
+    const float v333 = fabsf(v99) <= 1e-32f ? 0.0f : v332 / v99;
     const float v334 = v333 * v93;
     const float v335 = v320 + v334;
     const float v336 = v335 + v334;
@@ -558,11 +558,11 @@ KERNEL(64) light_vertices_backward(
     const float v363 = v270 * v77;
     const float v364 = v270 * v68;
     const float v365 = v362 + v364;
-    const float v366 = fabsf(v76) > 1e-32f ? v365 / v76 : 0.0f;
+    const float v366 = fabsf(v76) <= 1e-32f ? 0.0f : v365 / v76;
     const float v367 = v366 * v77;
     const float v368 = -v367;
     const float v370 = v368 * 0.5f;
-    const float v371 = fabsf(v76) > 1e-32f ? v370 / v76 : 0.0f;
+    const float v371 = fabsf(v76) <= 1e-32f ? 0.0f : v370 / v76;
     const float v372 = v371 * v70;
     const float v373 = v358 + v372;
     const float v374 = v373 + v372;

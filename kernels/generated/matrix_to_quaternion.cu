@@ -180,7 +180,7 @@ KERNEL(64) matrix_to_quaternion_backward(
     const float v99 = v98 * v51;
     const float v100 = -v99;
     const float v101 = v100 * 0.5f;
-    const float v102 = fabsf(v50) > 1e-32f ? v101 / v50 : 0.0f;
+    const float v102 = fabsf(v50) <= 1e-32f ? 0.0f : v101 / v50;
     const float v103 = v43 ? v87 : 0.0f;
     const bool v104 = !v43;
     const float v105 = v104 ? v87 : 0.0f;

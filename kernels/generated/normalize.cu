@@ -24,7 +24,7 @@ KERNEL(256) normalize(
     const float v6 = fabsf(v2);
     const float v7 = v5 < v6 ? v6 : v5;
     const float v8 = v7;
-    const float v10 = fabsf(v8) > 1e-32f ? 1.0f / v8 : 0.0f;
+    const float v10 = fabsf(v8) <= 1e-32f ? 0.0f : 1.0f / v8;
     const float v11 = v0 * v10;
     const float v12 = v1 * v10;
     const float v13 = v2 * v10;
@@ -34,7 +34,7 @@ KERNEL(256) normalize(
     const float v17 = v13 * v13;
     const float v18 = v16 + v17;
     const float v19 = sqrtf(v18);
-    const float v20 = fabsf(v19) > 1e-32f ? 1.0f / v19 : 0.0f;
+    const float v20 = fabsf(v19) <= 1e-32f ? 0.0f : 1.0f / v19;
     const float v21 = v11 * v20;
     const float v22 = v12 * v20;
     const float v23 = v13 * v20;
@@ -59,7 +59,7 @@ KERNEL(256) normalize_backward(
     const float v6 = fabsf(v2);
     const float v7 = v5 < v6 ? v6 : v5;
     const float v8 = v7;
-    const float v10 = fabsf(v8) > 1e-32f ? 1.0f / v8 : 0.0f;
+    const float v10 = fabsf(v8) <= 1e-32f ? 0.0f : 1.0f / v8;
     const float v11 = v0 * v10;
     const float v12 = v1 * v10;
     const float v13 = v2 * v10;
@@ -69,7 +69,7 @@ KERNEL(256) normalize_backward(
     const float v17 = v13 * v13;
     const float v18 = v16 + v17;
     const float v19 = sqrtf(v18);
-    const float v20 = fabsf(v19) > 1e-32f ? 1.0f / v19 : 0.0f;
+    const float v20 = fabsf(v19) <= 1e-32f ? 0.0f : 1.0f / v19;
     const float v25 = grad_unit_vectors ? grad_unit_vectors[item * 3 + 0] : 0;
     const float v26 = grad_unit_vectors ? grad_unit_vectors[item * 3 + 1] : 0;
     const float v27 = grad_unit_vectors ? grad_unit_vectors[item * 3 + 2] : 0;
@@ -81,11 +81,11 @@ KERNEL(256) normalize_backward(
     const float v33 = v25 * v20;
     const float v34 = v25 * v11;
     const float v35 = v32 + v34;
-    const float v36 = fabsf(v19) > 1e-32f ? v35 / v19 : 0.0f;
+    const float v36 = fabsf(v19) <= 1e-32f ? 0.0f : v35 / v19;
     const float v37 = v36 * v20;
     const float v38 = -v37;
     const float v40 = v38 * 0.5f;
-    const float v41 = fabsf(v19) > 1e-32f ? v40 / v19 : 0.0f;
+    const float v41 = fabsf(v19) <= 1e-32f ? 0.0f : v40 / v19;
     const float v42 = v41 * v13;
     const float v43 = v28 + v42;
     const float v44 = v43 + v42;

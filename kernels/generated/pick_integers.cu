@@ -32,5 +32,7 @@ KERNEL(256) pick_integers(
     const int v10 = v9 + v4;
     const int v11 = min(unsigned(v10), unsigned(v8));
     const int v12 = rows ? rows[v11] : 0;
-    if (live && picked) { picked[item] = v12; }
+    const bool v14 = v7 < 0;
+    const int v15 = v14 ? 0 : v12;
+    if (live && picked) { picked[item] = v15; }
 }

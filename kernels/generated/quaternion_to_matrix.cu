@@ -30,7 +30,7 @@ KERNEL(256) quaternion_to_matrix(
     const float v12 = v6 * v6;
     const float v13 = v11 + v12;
     const float v14 = v8 + v13;
-    const float v15 = fabsf(v14) > 1e-32f ? 2.0f / v14 : 0.0f;
+    const float v15 = fabsf(v14) <= 1e-32f ? 0.0f : 2.0f / v14;
     const float v16 = v10 + v12;
     const float v17 = -v16;
     const float v18 = v4 * v5;
@@ -86,7 +86,7 @@ KERNEL(64) quaternion_to_matrix_backward(
     const float v12 = v6 * v6;
     const float v13 = v11 + v12;
     const float v14 = v8 + v13;
-    const float v15 = fabsf(v14) > 1e-32f ? 2.0f / v14 : 0.0f;
+    const float v15 = fabsf(v14) <= 1e-32f ? 0.0f : 2.0f / v14;
     const float v16 = v10 + v12;
     const float v17 = -v16;
     const float v18 = v4 * v5;
@@ -172,7 +172,7 @@ KERNEL(64) quaternion_to_matrix_backward(
     const float v114 = v98 + v112;
     const float v115 = -v81;
     const float v116 = v93 + v115;
-    const float v117 = fabsf(v14) > 1e-32f ? v83 / v14 : 0.0f;
+    const float v117 = fabsf(v14) <= 1e-32f ? 0.0f : v83 / v14;
     const float v118 = v117 * v15;
     const float v119 = -v118;
     const float v120 = v84 + v119;

@@ -21,7 +21,7 @@ KERNEL(256) ratio_or(
     const float v1 = below ? below[item] : 0;
     const float v2 = params.otherwise;
     const bool v4 = 0.0f < v1;
-    const float v5 = fabsf(v1) > 1e-32f ? v0 / v1 : 0.0f;
+    const float v5 = fabsf(v1) <= 1e-32f ? 0.0f : v0 / v1;
     const float v6 = v4 ? v5 : v2;
     if (live && ratios) { ratios[item] = v6; }
 }
@@ -40,10 +40,10 @@ KERNEL(256) ratio_or_backward(
     const float v0 = above ? above[item] : 0;
     const float v1 = below ? below[item] : 0;
     const bool v4 = 0.0f < v1;
-    const float v5 = fabsf(v1) > 1e-32f ? v0 / v1 : 0.0f;
+    const float v5 = fabsf(v1) <= 1e-32f ? 0.0f : v0 / v1;
     const float v7 = grad_ratios ? grad_ratios[item] : 0;
     const float v8 = v4 ? v7 : 0.0f;
-    const float v11 = fabsf(v1) > 1e-32f ? v8 / v1 : 0.0f;
+    const float v11 = fabsf(v1) <= 1e-32f ? 0.0f : v8 / v1;
     const float v12 = v11 * v5;
     const float v13 = -v12;
     if (live && grad_above) { grad_above[item] = v11; }

@@ -31,7 +31,7 @@ KERNEL(256) rotation_6d_to_matrix(
     const float v12 = fabsf(v5);
     const float v13 = v11 < v12 ? v12 : v11;
     const float v14 = v13;
-    const float v16 = fabsf(v14) > 1e-32f ? 1.0f / v14 : 0.0f;
+    const float v16 = fabsf(v14) <= 1e-32f ? 0.0f : 1.0f / v14;
     const float v17 = v3 * v16;
     const float v18 = v4 * v16;
     const float v19 = v5 * v16;
@@ -41,7 +41,7 @@ KERNEL(256) rotation_6d_to_matrix(
     const float v23 = v19 * v19;
     const float v24 = v22 + v23;
     const float v25 = sqrtf(v24);
-    const float v26 = fabsf(v25) > 1e-32f ? 1.0f / v25 : 0.0f;
+    const float v26 = fabsf(v25) <= 1e-32f ? 0.0f : 1.0f / v25;
     const float v27 = v17 * v26;
     const float v28 = v18 * v26;
     const float v29 = v19 * v26;
@@ -62,7 +62,7 @@ KERNEL(256) rotation_6d_to_matrix(
     const float v44 = fabsf(v40);
     const float v45 = v43 < v44 ? v44 : v43;
     const float v46 = v45;
-    const float v47 = fabsf(v46) > 1e-32f ? 1.0f / v46 : 0.0f;
+    const float v47 = fabsf(v46) <= 1e-32f ? 0.0f : 1.0f / v46;
     const float v48 = v38 * v47;
     const float v49 = v39 * v47;
     const float v50 = v40 * v47;
@@ -72,7 +72,7 @@ KERNEL(256) rotation_6d_to_matrix(
     const float v54 = v50 * v50;
     const float v55 = v53 + v54;
     const float v56 = sqrtf(v55);
-    const float v57 = fabsf(v56) > 1e-32f ? 1.0f / v56 : 0.0f;
+    const float v57 = fabsf(v56) <= 1e-32f ? 0.0f : 1.0f / v56;
     const float v58 = v48 * v57;
     const float v59 = v49 * v57;
     const float v60 = v50 * v57;
@@ -112,7 +112,7 @@ KERNEL(64) rotation_6d_to_matrix_backward(
     const float v12 = fabsf(v5);
     const float v13 = v11 < v12 ? v12 : v11;
     const float v14 = v13;
-    const float v16 = fabsf(v14) > 1e-32f ? 1.0f / v14 : 0.0f;
+    const float v16 = fabsf(v14) <= 1e-32f ? 0.0f : 1.0f / v14;
     const float v17 = v3 * v16;
     const float v18 = v4 * v16;
     const float v19 = v5 * v16;
@@ -122,7 +122,7 @@ KERNEL(64) rotation_6d_to_matrix_backward(
     const float v23 = v19 * v19;
     const float v24 = v22 + v23;
     const float v25 = sqrtf(v24);
-    const float v26 = fabsf(v25) > 1e-32f ? 1.0f / v25 : 0.0f;
+    const float v26 = fabsf(v25) <= 1e-32f ? 0.0f : 1.0f / v25;
     const float v27 = v17 * v26;
     const float v28 = v18 * v26;
     const float v29 = v19 * v26;
@@ -143,7 +143,7 @@ KERNEL(64) rotation_6d_to_matrix_backward(
     const float v44 = fabsf(v40);
     const float v45 = v43 < v44 ? v44 : v43;
     const float v46 = v45;
-    const float v47 = fabsf(v46) > 1e-32f ? 1.0f / v46 : 0.0f;
+    const float v47 = fabsf(v46) <= 1e-32f ? 0.0f : 1.0f / v46;
     const float v48 = v38 * v47;
     const float v49 = v39 * v47;
     const float v50 = v40 * v47;
@@ -153,7 +153,7 @@ KERNEL(64) rotation_6d_to_matrix_backward(
     const float v54 = v50 * v50;
     const float v55 = v53 + v54;
     const float v56 = sqrtf(v55);
-    const float v57 = fabsf(v56) > 1e-32f ? 1.0f / v56 : 0.0f;
+    const float v57 = fabsf(v56) <= 1e-32f ? 0.0f : 1.0f / v56;
     const float v58 = v48 * v57;
     const float v59 = v49 * v57;
     const float v60 = v50 * v57;
@@ -201,11 +201,11 @@ KERNEL(64) rotation_6d_to_matrix_backward(
     const float v112 = v97 * v57;
     const float v113 = v97 * v48;
     const float v114 = v111 + v113;
-    const float v115 = fabsf(v56) > 1e-32f ? v114 / v56 : 0.0f;
+    const float v115 = fabsf(v56) <= 1e-32f ? 0.0f : v114 / v56;
     const float v116 = v115 * v57;
     const float v117 = -v116;
     const float v119 = v117 * 0.5f;
-    const float v120 = fabsf(v56) > 1e-32f ? v119 / v56 : 0.0f;
+    const float v120 = fabsf(v56) <= 1e-32f ? 0.0f : v119 / v56;
     const float v121 = v120 * v50;
     const float v122 = v107 + v121;
     const float v123 = v122 + v121;
@@ -252,11 +252,11 @@ KERNEL(64) rotation_6d_to_matrix_backward(
     const float v173 = v166 * v26;
     const float v174 = v166 * v17;
     const float v175 = v172 + v174;
-    const float v176 = fabsf(v25) > 1e-32f ? v175 / v25 : 0.0f;
+    const float v176 = fabsf(v25) <= 1e-32f ? 0.0f : v175 / v25;
     const float v177 = v176 * v26;
     const float v178 = -v177;
     const float v180 = v178 * 0.5f;
-    const float v181 = fabsf(v25) > 1e-32f ? v180 / v25 : 0.0f;
+    const float v181 = fabsf(v25) <= 1e-32f ? 0.0f : v180 / v25;
     const float v182 = v181 * v19;
     const float v183 = v168 + v182;
     const float v184 = v183 + v182;

@@ -8,4 +8,5 @@ struct Params {
     int width;
     int multiplies;
     int is_backward;
+    int zero;
 };

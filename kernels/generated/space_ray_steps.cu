@@ -59,7 +59,7 @@ KERNEL(256) space_ray_steps(
     const float v46 = v45 * v30;
     const float v47 = v41 + v46;
     const float v48 = v44 ? v47 : v34;
-    const float v49 = fabsf(v37) > 1e-32f ? v48 / v37 : 0.0f;
+    const float v49 = fabsf(v37) <= 1e-32f ? 0.0f : v48 / v37;
     const float v50 = params.near;
     const float v51 = params.span;
     const float v52 = v51 * v49;

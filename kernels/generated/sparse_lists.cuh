@@ -13,4 +13,6 @@ struct Params {
     int has_weights;
     int is_mirrored;
     int finds_max;
+    int finds_mean;
+    int zero;
 };

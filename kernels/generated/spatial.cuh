@@ -60,7 +60,7 @@ DEVICE Floats<1> face_distance(const Floats<12>& xyz, const Params& params) {
     const float v50 = fabsf(v38);
     const float v51 = v49 < v50 ? v50 : v49;
     const float v52 = v46 < v51 ? v51 : v46;
-    const float v53 = fabsf(v52) > 1e-32f ? 1.0f / v52 : 0.0f;
+    const float v53 = fabsf(v52) <= 1e-32f ? 0.0f : 1.0f / v52;
     const float v54 = v53;
     const float v55 = v33 * v54;
     const float v56 = v34 * v54;
@@ -81,7 +81,7 @@ DEVICE Floats<1> face_distance(const Floats<12>& xyz, const Params& params) {
     const float v71 = v69 + v70;
     const float v72 = v57 * v57;
     const float v73 = v71 + v72;
-    const float v74 = fabsf(v73) > 1e-32f ? v68 / v73 : 0.0f;
+    const float v74 = fabsf(v73) <= 1e-32f ? 0.0f : v68 / v73;
     const float v75 = v74 < 0.0f ? 0.0f : v74;
     const float v76 = 1.0f < v75 ? 1.0f : v75;
     const float v77 = v61 * v58;
@@ -94,7 +94,7 @@ DEVICE Floats<1> face_distance(const Floats<12>& xyz, const Params& params) {
     const float v84 = v82 + v83;
     const float v85 = v60 * v60;
     const float v86 = v84 + v85;
-    const float v87 = fabsf(v86) > 1e-32f ? v81 / v86 : 0.0f;
+    const float v87 = fabsf(v86) <= 1e-32f ? 0.0f : v81 / v86;
     const float v88 = v87 < 0.0f ? 0.0f : v87;
     const float v89 = 1.0f < v88 ? 1.0f : v88;
     const float v90 = v61 - v55;
@@ -113,7 +113,7 @@ DEVICE Floats<1> face_distance(const Floats<12>& xyz, const Params& params) {
     const float v103 = v101 + v102;
     const float v104 = v95 * v95;
     const float v105 = v103 + v104;
-    const float v106 = fabsf(v105) > 1e-32f ? v100 / v105 : 0.0f;
+    const float v106 = fabsf(v105) <= 1e-32f ? 0.0f : v100 / v105;
     const float v107 = v106 < 0.0f ? 0.0f : v106;
     const float v108 = 1.0f < v107 ? 1.0f : v107;
     const float v109 = v76;
@@ -195,7 +195,7 @@ DEVICE Floats<1> face_distance(const Floats<12>& xyz, const Params& params) {
     const float v190 = v188 + v189;
     const float v191 = v187 * v169;
     const float v192 = v190 + v191;
-    const float v193 = fabsf(v174) > 1e-32f ? v192 / v174 : 0.0f;
+    const float v193 = fabsf(v174) <= 1e-32f ? 0.0f : v192 / v174;
     const float v194 = v56 * v63;
     const float v195 = v57 * v62;
     const float v196 = v194 - v195;
@@ -210,7 +210,7 @@ DEVICE Floats<1> face_distance(const Floats<12>& xyz, const Params& params) {
     const float v205 = v203 + v204;
     const float v206 = v202 * v169;
     const float v207 = v205 + v206;
-    const float v208 = fabsf(v174) > 1e-32f ? v207 / v174 : 0.0f;
+    const float v208 = fabsf(v174) <= 1e-32f ? 0.0f : v207 / v174;
     const bool v209 = 0.0f <= v193;
     const bool v210 = 0.0f <= v208;
     const bool v211 = v209 & v210;

@@ -38,7 +38,7 @@ KERNEL(64) taubin_pulls(
     const float v18 = fabsf(v13);
     const float v19 = v17 < v18 ? v18 : v17;
     const float v20 = v19;
-    const float v21 = fabsf(v20) > 1e-32f ? 1.0f / v20 : 0.0f;
+    const float v21 = fabsf(v20) <= 1e-32f ? 0.0f : 1.0f / v20;
     const float v22 = v11 * v21;
     const float v23 = v12 * v21;
     const float v24 = v13 * v21;
@@ -49,7 +49,7 @@ KERNEL(64) taubin_pulls(
     const float v29 = v27 + v28;
     const float v30 = sqrtf(v29);
     const float v31 = v30 * v20;
-    const float v32 = fabsf(v31) > 1e-32f ? 1.0f / v31 : 0.0f;
+    const float v32 = fabsf(v31) <= 1e-32f ? 0.0f : 1.0f / v31;
     const float v33 = v11 * v32;
     const float v34 = v12 * v32;
     const float v35 = v13 * v32;
@@ -94,7 +94,7 @@ KERNEL(64) taubin_pulls_backward(
     const float v18 = fabsf(v13);
     const float v19 = v17 < v18 ? v18 : v17;
     const float v20 = v19;
-    const float v21 = fabsf(v20) > 1e-32f ? 1.0f / v20 : 0.0f;
+    const float v21 = fabsf(v20) <= 1e-32f ? 0.0f : 1.0f / v20;
     const float v22 = v11 * v21;
     const float v23 = v12 * v21;
     const float v24 = v13 * v21;
@@ -105,7 +105,7 @@ KERNEL(64) taubin_pulls_backward(
     const float v29 = v27 + v28;
     const float v30 = sqrtf(v29);
     const float v31 = v30 * v20;
-    const float v32 = fabsf(v31) > 1e-32f ? 1.0f / v31 : 0.0f;
+    const float v32 = fabsf(v31) <= 1e-32f ? 0.0f : 1.0f / v31;
     const int v39 = params.last_of_pulls;
     const int v40 = min(unsigned(v0), unsigned(v39));
     const int v41 = min(unsigned(v1), unsigned(v39));
@@ -133,12 +133,12 @@ KERNEL(64) taubin_pulls_backward(
     const float v64 = v57 * v32;
     const float v65 = v57 * v11;
     const float v66 = v63 + v65;
-    const float v67 = fabsf(v31) > 1e-32f ? v66 / v31 : 0.0f;
+    const float v67 = fabsf(v31) <= 1e-32f ? 0.0f : v66 / v31;
     const float v68 = v67 * v32;
     const float v69 = -v68;
     const float v70 = v69 * v20;
     const float v73 = v70 * 0.5f;
-    const float v74 = fabsf(v30) > 1e-32f ? v73 / v30 : 0.0f;
+    const float v74 = fabsf(v30) <= 1e-32f ? 0.0f : v73 / v30;
     const float v75 = v74 * v24;
     const float v76 = v75 + v75;
     const float v77 = v74 * v23;

@@ -75,7 +75,7 @@ KERNEL(256) transform_points(
     const float v53 = v50 + v27;
     const float v54 = v51 + v28;
     const float v55 = v52 + v29;
-    const float v56 = fabsf(v37) > 1e-32f ? 1.0f / v37 : 0.0f;
+    const float v56 = fabsf(v37) <= 1e-32f ? 0.0f : 1.0f / v37;
     const float v57 = v53 * v56;
     const float v58 = v54 * v56;
     const float v59 = v55 * v56;
@@ -126,7 +126,7 @@ KERNEL(256) transform_points(
     const float v104 = v102 + v103;
     const float v105 = v17 * v68;
     const float v106 = v104 + v105;
-    const float v107 = fabsf(v106) > 1e-32f ? 1.0f / v106 : 0.0f;
+    const float v107 = fabsf(v106) <= 1e-32f ? 0.0f : 1.0f / v106;
     const float v108 = v99 * v107;
     const float v109 = v100 * v107;
     const float v110 = v101 * v107;
@@ -203,7 +203,7 @@ KERNEL(64) transform_points_backward(
     const float v53 = v50 + v27;
     const float v54 = v51 + v28;
     const float v55 = v52 + v29;
-    const float v56 = fabsf(v37) > 1e-32f ? 1.0f / v37 : 0.0f;
+    const float v56 = fabsf(v37) <= 1e-32f ? 0.0f : 1.0f / v37;
     const float v60 = v20 * v25;
     const float v61 = v21 * v24;
     const float v62 = v60 - v61;
@@ -251,7 +251,7 @@ KERNEL(64) transform_points_backward(
     const float v104 = v102 + v103;
     const float v105 = v17 * v68;
     const float v106 = v104 + v105;
-    const float v107 = fabsf(v106) > 1e-32f ? 1.0f / v106 : 0.0f;
+    const float v107 = fabsf(v106) <= 1e-32f ? 0.0f : 1.0f / v106;
     const bool v111 = (params.flags & 1) != 0;
     const float v116 = grad_result ? grad_result[item * 3 + 0] : 0;
     const float v117 = grad_result ? grad_result[item * 3 + 1] : 0;
@@ -271,7 +271,7 @@ KERNEL(64) transform_points_backward(
     const float v131 = v124 * v107;
     const float v132 = v124 * v99;
     const float v133 = v130 + v132;
-    const float v134 = fabsf(v106) > 1e-32f ? v133 / v106 : 0.0f;
+    const float v134 = fabsf(v106) <= 1e-32f ? 0.0f : v133 / v106;
     const float v135 = v134 * v107;
     const float v136 = -v135;
     const float v137 = v136 * v68;
@@ -390,7 +390,7 @@ KERNEL(64) transform_points_backward(
     const float v250 = v125 * v56;
     const float v251 = v125 * v53;
     const float v252 = v249 + v251;
-    const float v253 = fabsf(v37) > 1e-32f ? v252 / v37 : 0.0f;
+    const float v253 = fabsf(v37) <= 1e-32f ? 0.0f : v252 / v37;
     const float v254 = v253 * v56;
     const float v255 = -v254;
     const float v257 = v245 * v12;

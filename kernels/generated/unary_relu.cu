@@ -19,7 +19,9 @@ KERNEL(256) unary_relu(
     const bool v2 = v0 <= 0.0f;
     const bool v3 = !v2;
     const float v4 = v3 ? v0 : 0.0f;
-    if (live && result) { result[item] = v4; }
+    const bool v5 = v0 == v0;
+    const float v6 = v5 ? v4 : v0;
+    if (live && result) { result[item] = v6; }
 }
 
 KERNEL(256) unary_relu_backward(
@@ -34,7 +36,12 @@ KERNEL(256) unary_relu_backward(
     const float v0 = x ? x[item] : 0;
     const bool v2 = v0 <= 0.0f;
     const bool v3 = !v2;
-    const float v5 = grad_result ? grad_result[item] : 0;
-    const float v6 = v3 ? v5 : 0.0f;
-    if (live && grad_x) { grad_x[item] = v6; }
+    const bool v5 = v0 == v0;
+    const float v7 = grad_result ? grad_result[item] : 0;
+    const float v8 = v5 ? v7 : 0.0f;
+    const bool v9 = !v5;
+    const float v10 = v9 ? v7 : 0.0f;
+    const float v11 = v3 ? v8 : 0.0f;
+    const float v14 = v10 + v11;
+    if (live && grad_x) { grad_x[item] = v14; }
 }

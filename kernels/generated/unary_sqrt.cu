@@ -33,6 +33,6 @@ KERNEL(256) unary_sqrt_backward(
     const float v1 = sqrtf(v0);
     const float v3 = grad_result ? grad_result[item] : 0;
     const float v5 = v3 * 0.5f;
-    const float v6 = fabsf(v1) > 1e-32f ? v5 / v1 : 0.0f;
+    const float v6 = fabsf(v1) <= 1e-32f ? 0.0f : v5 / v1;
     if (live && grad_x) { grad_x[item] = v6; }
 }

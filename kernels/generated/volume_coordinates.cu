@@ -65,7 +65,7 @@ KERNEL(256) volume_coordinates(
     const float v36 = v35 * v24;
     const float v38 = v36 * 0.5f;
     const float v39 = v14 + v29;
-    const float v40 = fabsf(v38) > 1e-32f ? v39 / v38 : 0.0f;
+    const float v40 = fabsf(v38) <= 1e-32f ? 0.0f : v39 / v38;
     const float v41 = v14 * v38;
     const float v42 = v41 - v29;
     const float v43 = v33 ? v40 : v42;
@@ -74,7 +74,7 @@ KERNEL(256) volume_coordinates(
     const float v46 = v45 * v25;
     const float v47 = v46 * 0.5f;
     const float v48 = v15 + v30;
-    const float v49 = fabsf(v47) > 1e-32f ? v48 / v47 : 0.0f;
+    const float v49 = fabsf(v47) <= 1e-32f ? 0.0f : v48 / v47;
     const float v50 = v15 * v47;
     const float v51 = v50 - v30;
     const float v52 = v33 ? v49 : v51;
@@ -83,7 +83,7 @@ KERNEL(256) volume_coordinates(
     const float v55 = v54 * v26;
     const float v56 = v55 * 0.5f;
     const float v57 = v16 + v31;
-    const float v58 = fabsf(v56) > 1e-32f ? v57 / v56 : 0.0f;
+    const float v58 = fabsf(v56) <= 1e-32f ? 0.0f : v57 / v56;
     const float v59 = v16 * v56;
     const float v60 = v59 - v31;
     const float v61 = v33 ? v58 : v60;
@@ -146,19 +146,19 @@ KERNEL(64) volume_coordinates_backward(
     const float v36 = v35 * v24;
     const float v38 = v36 * 0.5f;
     const float v39 = v14 + v29;
-    const float v40 = fabsf(v38) > 1e-32f ? v39 / v38 : 0.0f;
+    const float v40 = fabsf(v38) <= 1e-32f ? 0.0f : v39 / v38;
     const float v44 = float(v20);
     const float v45 = v44 - v32;
     const float v46 = v45 * v25;
     const float v47 = v46 * 0.5f;
     const float v48 = v15 + v30;
-    const float v49 = fabsf(v47) > 1e-32f ? v48 / v47 : 0.0f;
+    const float v49 = fabsf(v47) <= 1e-32f ? 0.0f : v48 / v47;
     const float v53 = float(v19);
     const float v54 = v53 - v32;
     const float v55 = v54 * v26;
     const float v56 = v55 * 0.5f;
     const float v57 = v16 + v31;
-    const float v58 = fabsf(v56) > 1e-32f ? v57 / v56 : 0.0f;
+    const float v58 = fabsf(v56) <= 1e-32f ? 0.0f : v57 / v56;
     const float v63 = grad_converted ? grad_converted[item * 3 + 0] : 0;
     const float v64 = grad_converted ? grad_converted[item * 3 + 1] : 0;
     const float v65 = grad_converted ? grad_converted[item * 3 + 2] : 0;
@@ -168,7 +168,7 @@ KERNEL(64) volume_coordinates_backward(
     const float v69 = -v68;
     const float v70 = v68 * v56;
     const float v71 = v68 * v16;
-    const float v72 = fabsf(v56) > 1e-32f ? v66 / v56 : 0.0f;
+    const float v72 = fabsf(v56) <= 1e-32f ? 0.0f : v66 / v56;
     const float v73 = v72 * v58;
     const float v74 = -v73;
     const float v75 = v71 + v74;
@@ -181,7 +181,7 @@ KERNEL(64) volume_coordinates_backward(
     const float v85 = -v84;
     const float v86 = v84 * v47;
     const float v87 = v84 * v15;
-    const float v88 = fabsf(v47) > 1e-32f ? v83 / v47 : 0.0f;
+    const float v88 = fabsf(v47) <= 1e-32f ? 0.0f : v83 / v47;
     const float v89 = v88 * v49;
     const float v90 = -v89;
     const float v91 = v87 + v90;
@@ -194,7 +194,7 @@ KERNEL(64) volume_coordinates_backward(
     const float v103 = -v102;
     const float v104 = v102 * v38;
     const float v105 = v102 * v14;
-    const float v106 = fabsf(v38) > 1e-32f ? v101 / v38 : 0.0f;
+    const float v106 = fabsf(v38) <= 1e-32f ? 0.0f : v101 / v38;
     const float v107 = v106 * v40;
     const float v108 = -v107;
     const float v109 = v105 + v108;

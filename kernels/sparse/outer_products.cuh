@@ -29,11 +29,15 @@ KERNEL(GROUP) outer_products(const int* __restrict__ sources, const float* __res
     float sums[4][4] = {};
     for (int first_row = slab_start; first_row < min(slab_start + params.rows_per_slab, params.rows); first_row += GROUP) {
         const int pairs = list_pairs(tiles, sources, first_row, matrix % params.volume, params);
+        // These rows are summed from zero, which keeps each chain of additions short.
+        float part[4][4] = {};
         for (int first_pair = 0; first_pair < pairs; first_pair += TILE_DEPTH) {
             load_pairs(tiles, features, grad + first_row * params.outputs, first_pair, pairs, first_channel,
                        first_output, params);
-            multiply_tiles(tiles, params.channels - first_channel, sums);
+            multiply_tiles(tiles, params.channels - first_channel, part);
         }
+#pragma unroll
+        for (int at = 0; at < 16; at++) sums[at / 4][at % 4] += part[at / 4][at % 4];
     }
 #pragma unroll
     for (int at = 0; at < 16; at++) {

@@ -120,6 +120,7 @@ arm() (
     export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=$emulator FERRO3D_BINARY=$work/ferro3d-arm
     printf '#!/bin/sh\nexec %s "%s" "$@"\n' "$emulator" "$target/$triple/debug/ferro3d" >"$FERRO3D_BINARY"
     chmod +x "$FERRO3D_BINARY"
-    cross $triple test --no-fail-fast --lib --test suite --test reference -- --skip every_shader
+    # The emulator neither starts Arm programs from within one, nor passes on a cap on memory.
+    cross $triple test --no-fail-fast --lib --test suite --test reference -- --skip every_shader --skip processes::
     draw_models arm cpu "$FERRO3D_BINARY"
 )

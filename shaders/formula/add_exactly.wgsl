@@ -4,13 +4,13 @@
 // each term to a step of 2^-29 of that power of two, and adds the steps as a 64-bit integer.
 
 fn add_to_ARRAY(index: i32, value: f32) {
-    if value == 0.0 {
+    if is_zero(value) {
         return;
     }
     let bits = bitcast<u32>(value);
     let biased = (bits >> 23u) & 255u;
     let exponent = max(biased, 1u);
-    if params.flags >> 29u == 1 {
+    if params.flags >> 29u == 2 {
         atomicMax(&ARRAY[3 * index], exponent);
         return;
     }

@@ -1,15 +1,24 @@
 // Discs or spheres as the shapes to draw, with the values of src/render/rasterize/ball.rs.
 
 struct Shape {
-    values: array<f32, 8>,
+    values: array<f32, 12>,
 }
 
 @group(0) @binding(0) var<storage, read> verts: array<f32>;
 
+fn four_from(at: i32) -> vec4<f32> {
+    return vec4(verts[at], verts[at + 1], verts[at + 2], verts[at + 3]);
+}
+
+// It has no loop, as FXC cannot store to a local array at an index that it does not know.
 fn load_shape(id: i32, first_vertex: i32) -> Shape {
-    var shape = Shape();
-    for (var at = 0; at < params.row_len; at++) {
-        shape.values[at] = verts[(id + first_vertex) * params.row_len + at];
+    let start = (id + first_vertex) * params.row_len;
+    let ball = four_from(start);
+    var lens = vec4(0.0);
+    var skew = 0.0;
+    if params.row_len > 4 {
+        lens = four_from(start + 4);
+        skew = verts[start + 8];
     }
-    return shape;
+    return Shape(array(ball.x, ball.y, ball.z, ball.w, lens.x, lens.y, lens.z, lens.w, skew, 0.0, 0.0, 0.0));
 }

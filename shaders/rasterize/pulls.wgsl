@@ -26,7 +26,7 @@ fn sum_pulls(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_
         let pixel = item.first + vec2(at % size.x, at / size.x);
         let place = params.first_word + place_of(item.image, pixel);
         let weight = weights[place];
-        if weight == 0.0 {
+        if is_zero(weight) {
             continue;
         }
         var terms = face_pulls(item.shape.values, pixel_in_image(pixel));

@@ -22,7 +22,10 @@ fn reduce_lists(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocati
         end = spans[start + 1];
         start = spans[start];
     }
-    var total = 0.0;
+    var sum = CompensatedSum();
+    var terms = 0;
+    var least = 0.0;
+    var greatest = 0.0;
     var winner = -1;
     for (var place = start; place < end; place++) {
         var row = place;
@@ -36,16 +39,20 @@ fn reduce_lists(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocati
         if params.has_weights != 0 {
             value *= factors[select(place - start, end - 1 - place, params.is_mirrored != 0) * params.channels + channel];
         }
-        // NaN is told by its bits, as WGSL compilers may assume there is none.
-        let is_nan = (bitcast<u32>(value) & 0x7fffffffu) > 0x7f800000u;
-        if params.finds_max == 0 {
-            total += value;
-        } else if winner < 0 || value > total || is_nan {
-            total = value;
+        sum = add_compensated(sum, value);
+        least = select(min(least, value), value, terms == 0);
+        if terms == 0 || value > greatest || is_nan(value) {
+            greatest = value;
             winner = row;
         }
+        terms++;
     }
-    results[thread] = select(bitcast<i32>(total), winner, params.finds_max != 0);
+    var result = sum.total;
+    if params.finds_mean != 0 && terms > 0 && is_finite(result) {
+        // Rounding must not take a mean outside its terms, as it would a point outside its voxel.
+        result = clamp(result / f32(terms), least, greatest);
+    }
+    results[thread] = select(bitcast<i32>(result), winner, params.finds_max != 0);
 }
 
 // One thread per run of rows, column of the table and channel. `factors` has a row for each row of the table.

@@ -39,10 +39,13 @@ fn outer_products(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invoca
     var sums = array<vec4<f32>, 4>();
     for (var first_row = slab_start; first_row < min(slab_start + params.rows_per_slab, params.rows); first_row += GROUP) {
         let pairs = list_pairs(first_row, matrix % params.volume, lane);
+        // These rows are summed from zero, which keeps each chain of additions short.
+        var part = array(vec4(0.0), vec4(0.0), vec4(0.0), vec4(0.0));
         for (var first_pair = 0; first_pair < pairs; first_pair += TILE_DEPTH) {
             load_pairs(first_row, first_pair, pairs, first_channel, first_output, lane);
-            multiply_tiles(lane, params.channels - first_channel, &sums);
+            multiply_tiles(lane, params.channels - first_channel, &part);
         }
+        sums = array(sums[0] + part[0], sums[1] + part[1], sums[2] + part[2], sums[3] + part[3]);
     }
     let corner = vec2(first_channel, first_output) + corner_of(lane);
     for (var down = 0; down < min(4, params.channels - corner.x); down++) {

@@ -8,13 +8,17 @@ use crate::math::Real;
 
 formula! {
     static STEP = forward_only("adam_step", |f| {
-        let [[value], [grad], [mean], [square]] = ["value", "grad", "mean", "square"].map(|name| f.input::<Float, 1>(name));
+        let [[value], [grad], [mean], [root]] = ["value", "grad", "mean", "root"].map(|name| f.input::<Float, 1>(name));
         let [mean_rate, square_rate, step_size, correction, epsilon] =
             ["mean_rate", "square_rate", "step_size", "correction", "epsilon"].map(|name| f.uniform::<Float>(name));
-        let (mean, square) = (mean + (grad - mean) * mean_rate, square + (grad * grad - square) * square_rate);
-        f.output("new_value", [value - step_size * mean.div_or_zero((square * correction).sqrt() + epsilon)]);
+        let mean = mean + (grad - mean) * mean_rate;
+        // Squares are taken in units of the larger term, as one that overflowed would freeze the value for good.
+        let unit = root.max(grad.abs());
+        let [old, new] = [root, grad].map(|term| term.div_or_zero(unit)).map(|term| term * term);
+        let root = (old + (new - old) * square_rate).sqrt() * unit;
+        f.output("new_value", [(value - step_size * mean.div_or_zero(root * correction + epsilon)).or_nan_of(mean)]);
         f.output("new_mean", [mean]);
-        f.output("new_square", [square]);
+        f.output("new_root", [root]);
     });
 }
 
@@ -44,7 +48,8 @@ pub struct Adam {
 #[derive(Clone, Debug)]
 struct Moments {
     mean: Array,
-    square: Array,
+    /// The root of the mean of the squares.
+    root: Array,
     steps: i32,
 }
 
@@ -70,7 +75,8 @@ impl Adam {
     }
 
     /// Replaces each [`tracked`](Array::tracked) variable with its next value, which is tracked too.
-    /// Pass the same variables in the same order each time. One with no gradient stays as it is.
+    /// Pass the same variables in the same order each time. One with no gradient stays as it is. A variable may be
+    /// edited between steps, as by [`clamp`](crate::Data::clamp), if it keeps its shape.
     pub fn step(&mut self, variables: &mut [&mut Array], gradients: &Gradients) -> Result<()> {
         ensure!(
             self.betas.iter().all(|beta| (0.0..1.0).contains(beta)),
@@ -82,15 +88,13 @@ impl Adam {
             "learning_rate",
             "must be finite and at least 0"
         );
-        ensure!(
-            variables.iter().any(|variable| gradients.get(variable).is_some()),
-            "variables",
-            "none has a gradient"
-        );
+        let grads = variables.iter().enumerate().map(|(index, variable)| gradients.to_train(index, variable));
+        let grads = grads.collect::<Result<Vec<_>>>()?;
+        ensure!(grads.iter().any(Option::is_some), "variables", "none has a gradient");
         self.moments.resize(self.moments.len().max(variables.len()), None);
         let next = variables.iter().enumerate().map(|(index, variable)| {
             ensure!(variable.is_tracked(), "variables", "variable {index} is not tracked");
-            gradients.get(variable).map(|grad| self.advance(index, variable, grad)).transpose()
+            grads[index].map(|grad| self.advance(index, variable, grad)).transpose()
         });
         // Nothing changes unless every variable can.
         for (index, next) in next.collect::<Result<Vec<_>>>()?.into_iter().enumerate() {
@@ -113,18 +117,16 @@ impl Adam {
                 "variable {index} has shape {shape:?}, and had {:?}",
                 old.mean.shape()
             );
-            (call, steps) = (
-                call.constant("mean", &old.mean).constant("square", &old.square),
-                old.steps.saturating_add(1),
-            );
+            (call, steps) =
+                (call.constant("mean", &old.mean).constant("root", &old.root), old.steps.saturating_add(1));
         }
-        let [value, mean, square] = call
+        let [value, mean, root] = call
             .float("mean_rate", (1.0 - beta1) as f32)
             .float("square_rate", (1.0 - beta2) as f32)
             .float("step_size", self.learning_rate / (1.0 - beta1.powi(steps)) as f32)
-            .float("correction", (1.0 - beta2.powi(steps)).recip() as f32)
+            .float("correction", (1.0 - beta2.powi(steps)).sqrt().recip() as f32)
             .float("epsilon", self.epsilon)
             .run_all([shape; 3])?;
-        Ok((value, Moments { mean, square, steps }))
+        Ok((value, Moments { mean, root, steps }))
     }
 }

@@ -103,7 +103,7 @@ impl<'a, A: Data> Call<'a, A> {
         self.op.shapes = shapes.map(<[usize]>::to_vec).to_vec();
         let outputs = match &self.data[..] {
             [] => self.op.forward(&[])?.iter().map(A::from_array).collect::<Result<_>>()?,
-            data => A::apply(Box::new(self.op), data)?,
+            data => A::apply(Box::new(self.op.with_kept_constants()?), data)?,
         };
         Ok(outputs.try_into().expect("a shape is given for each output"))
     }
@@ -124,6 +124,16 @@ impl Call<'_, Array> {
 }
 
 impl FormulaOp {
+    /// The backward pass reads the constants again, by when the caller may have edited a tensor of indices.
+    fn with_kept_constants(mut self) -> Result<Self> {
+        for source in &mut self.sources {
+            if let Source::Constant(array) = source {
+                *array = array.kept()?;
+            }
+        }
+        Ok(self)
+    }
+
     /// The array for each input slot, and the parameters with every table's size filled in.
     fn resolve(&self, inputs: &[Array]) -> Result<(Vec<Option<Array>>, Params)> {
         let interface = self.formula.interface();
@@ -144,7 +154,7 @@ impl FormulaOp {
                     array.dtype
                 );
                 array.ensure_on(name, device)?;
-                self.assert_fits(slot, array.len());
+                self.ensure_fits(slot, array.len())?;
                 params.bound(slot, array.len());
             }
             arrays.push(array.filter(|array| !array.is_empty()).cloned());
@@ -157,14 +167,16 @@ impl FormulaOp {
 
     /// A buffer for `len` results, or `None` if there is nothing to write.
     fn writable(&self, slot: &Slot, len: usize) -> Result<Option<Buffer>> {
-        self.assert_fits(slot, len);
+        self.ensure_fits(slot, len)?;
         (len > 0).then(|| Buffer::new(&self.device, len)).transpose()
     }
 
-    /// Kernels rely on this to stay inside their arrays.
-    fn assert_fits(&self, slot: &Slot, len: usize) {
+    /// Kernels rely on this to stay inside their arrays. It fails if a tensor was resized under its container.
+    fn ensure_fits(&self, slot: &Slot, len: usize) -> Result<()> {
         let rows = if slot.rows == Rows::PerElement { self.count } else { len / slot.width };
-        assert_eq!(len, rows * slot.width, "{} has the wrong number of values", slot.name);
+        let expected = rows * slot.width;
+        ensure!(len == expected, &slot.name, "has {len} values, and not {expected}; was a tensor resized?");
+        Ok(())
     }
 
     fn launch(

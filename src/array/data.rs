@@ -45,7 +45,8 @@ macro_rules! unary {
 #[doc(hidden)]
 pub trait Engine: Sized {
     fn location(&self) -> Result<Device>;
-    /// The values without history, sharing memory where the type and layout allow.
+    /// The values without history, sharing memory where the type and layout allow. Take [`Array::kept`] of one
+    /// that is stored.
     fn as_array(&self) -> Result<Array>;
     /// As [`Self::as_array`], and booleans become integers.
     fn as_mask(&self) -> Result<Array> {
@@ -60,8 +61,13 @@ pub trait Engine: Sized {
     fn combined(&self, arithmetic: Arithmetic, other: &Self) -> Result<Self>;
     fn mapped(&self, function: Unary) -> Result<Self>;
     fn multiplied(&self, other: &Self) -> Result<Self>;
+    /// The rows of integers at `indices`, in one line, with zeros for -1.
+    fn picked(&self, indices: &Array) -> Result<Self>;
     fn reshaped(&self, shape: &[usize]) -> Result<Self>;
     fn narrowed(&self, axis: usize, start: usize, len: usize) -> Result<Self>;
+    /// Consecutive runs of rows of these `lens`, which add up to all. Their gradients are joined in one step,
+    /// where slices would each make one as large as the whole.
+    fn parted(&self, lens: &[usize]) -> Result<Vec<Self>>;
     fn joined(parts: &[&Self], axis: usize) -> Result<Self>;
     /// The sums along `axis`, times `scale`.
     fn summed(&self, axis: usize, scale: f32) -> Result<Self>;
@@ -168,7 +174,7 @@ pub trait Data: Engine + Debug + Send + 'static {
     }
 
     /// The matrix product of `[..., M, K]` and either `[K, N]` or `[..., K, N]` with the same leading
-    /// axes. For arrays it is plain: large products belong to tch.
+    /// axes.
     fn matmul(&self, other: &Self) -> Result<Self> {
         let (left, right) = (self.shape(), other.shape());
         let fits = match (&left[..], &right[..]) {
@@ -222,9 +228,11 @@ pub trait Data: Engine + Debug + Send + 'static {
     ///
     /// Checking the indices makes the host wait for the device.
     fn gather(&self, indices: &Self) -> Result<Self> {
-        let indices = indices.as_array()?;
-        indices.ensure_indices("indices", axis_len(&self.shape(), 0)?)?;
-        ops::gather_rows(self, &indices)
+        let rows = axis_len(&self.shape(), 0)?;
+        indices.ensure_on("indices", &self.location()?)?;
+        let checked = indices.as_array()?;
+        checked.ensure_indices("indices", rows)?;
+        ops::gather_rows(self, &checked)
     }
 
     /// Sums over `axis`, and removes it.
@@ -282,12 +290,20 @@ impl Engine for Array {
         ops::matmul(self, other)
     }
 
+    fn picked(&self, indices: &Array) -> Result<Self> {
+        ops::pick_rows(self, indices)
+    }
+
     fn reshaped(&self, shape: &[usize]) -> Result<Self> {
         ops::reshape(self, shape)
     }
 
     fn narrowed(&self, axis: usize, start: usize, len: usize) -> Result<Self> {
         ops::narrow(self, axis, start, len)
+    }
+
+    fn parted(&self, lens: &[usize]) -> Result<Vec<Self>> {
+        ops::part(self, lens)
     }
 
     fn joined(parts: &[&Self], axis: usize) -> Result<Self> {
@@ -377,4 +393,18 @@ pub(crate) fn ensure_shape<const R: usize>(
     <[usize; R]>::try_from(&shape[..]).ok().filter(fits).ok_or_else(|| {
         Error::invalid(argument, format_args!("expected shape [{}], got {shape:?}", pattern.join(", ")))
     })
+}
+
+/// Checks that data which a container holds still has these axes, and is on its device. A tensor can be
+/// resized or replaced through any other handle to it, and kernels trust their container's layout.
+pub(crate) fn ensure_unresized(
+    argument: &str,
+    data: &impl Data,
+    axes: &[usize],
+    device: &Device,
+) -> Result<()> {
+    let shape = data.shape();
+    let advice = "a tensor must keep its shape while a container holds it";
+    ensure!(shape == axes, argument, "had shape {axes:?}, and now has {shape:?}; {advice}");
+    data.ensure_on(argument, device)
 }

@@ -18,18 +18,18 @@ use std::sync::Arc;
 pub use adam::Adam;
 pub(crate) use call::Call;
 pub use data::Data;
-pub(crate) use data::{Arithmetic, Engine, Unary, ensure_shape};
+pub(crate) use data::{Arithmetic, Engine, Unary, ensure_shape, ensure_unresized};
 pub use host_op::{HostOp, apply_host_op};
 pub(crate) use mirrored::Mirrored;
 pub(crate) use op::Op;
 pub(crate) use ops::{
-    Running, broadcast_shape, first_at_least, gather_rows, greatest, last_of, pick_rows, positive_places,
-    running, running_totals, transposed,
+    OuterProducts, Product, Running, Table, broadcast_shape, channels, first_at_least, gather_rows, greatest,
+    last_of, pick_rows, positive_places, running, running_totals, transposed,
 };
 pub use param::Param;
 pub use tape::Gradients;
 
-use crate::device::{Buffer, Device};
+use crate::device::{Buffer, Device, host};
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -111,7 +111,12 @@ impl Array {
 
     /// An array of shape `[P, 3]` from vectors, such as glam's.
     pub fn from_points(points: impl IntoIterator<Item: Into<[f32; 3]>>, device: &Device) -> Result<Self> {
-        Self::from_rows(&points.into_iter().map(Into::into).collect::<Vec<_>>(), device)
+        let mut rows = Vec::new();
+        for point in points {
+            host::reserve(&mut rows, 1)?;
+            rows.push(point.into());
+        }
+        Self::from_rows::<f32, 3>(&rows, device)
     }
 
     /// Floats that are all zero.
@@ -164,7 +169,10 @@ impl Array {
 
     /// A copy of the values in row-major order.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
-        self.values().map(Cow::into_owned)
+        match self.values()? {
+            Cow::Borrowed(values) => host::copied(values),
+            Cow::Owned(values) => Ok(values),
+        }
     }
 
     /// A copy of the rows along the last axis, whose length must be `W`.
@@ -175,7 +183,7 @@ impl Array {
             "expected shape [..., {W}], got {:?}",
             self.shape
         );
-        Ok(self.values()?.as_chunks().0.to_vec())
+        host::copied(self.values()?.as_chunks().0)
     }
 
     /// The value of an array of one float, such as a loss.
@@ -216,6 +224,14 @@ impl Array {
     /// The same memory under another shape, without history.
     pub(crate) fn view(&self, shape: &[usize]) -> Self {
         Self { buffer: Arc::clone(&self.buffer), shape: shape.to_vec(), dtype: self.dtype, origin: None }
+    }
+
+    /// These values in memory that nobody else can change. Whatever outlasts a call holds only such arrays.
+    pub(crate) fn kept(&self) -> Result<Self> {
+        if !self.buffer.is_borrowed() {
+            return Ok(self.clone());
+        }
+        Ok(Self::new(Buffer::joined(self.device(), &[&self.buffer])?, &self.shape, self.dtype))
     }
 
     /// A copy in fresh memory of `device`, without history.

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::{Array, DType, Data, Op};
 use crate::error::ensure;
@@ -73,13 +73,25 @@ impl Array {
         let mut pending = Pending::default();
         pending.add(root, Array::from_slice(&[1.0], &self.shape, self.device())?)?;
 
-        let mut leaves = HashMap::new();
-        for node in consumers_first(&root.node) {
+        let history = consumers_first(&root.node);
+        let (held, variable_shapes) = (held_elsewhere(&history), variable_shapes(&history));
+        let mut found = Gradients { of_variables: HashMap::new(), of_results: HashMap::new() };
+        for node in history {
             let Some(mut grads) = pending.0.remove(&key(&node)) else { continue };
             let Some(op) = &node.op else {
-                leaves.extend(grads.remove(0).map(|grad| (key(&node), (node, grad))));
+                found.of_variables.extend(grads.remove(0).map(|grad| (key(&node), (node, grad))));
                 continue;
             };
+            if held.contains(&key(&node)) {
+                let outcomes = grads.iter().map(|grad| match grad {
+                    None => ResultGradient::Unused,
+                    Some(grad) if variable_shapes.contains(grad.shape()) => {
+                        ResultGradient::Kept(grad.clone())
+                    }
+                    Some(_) => ResultGradient::Dropped,
+                });
+                found.of_results.insert(key(&node), (Arc::downgrade(&node), outcomes.collect()));
+            }
             let wanted: Vec<bool> = node.inputs.iter().map(Array::is_tracked).collect();
             let inputs = node.inputs.iter().map(Array::widened).collect::<Result<Vec<_>>>()?;
             for (input, grad) in node.inputs.iter().zip(op.backward(&inputs, &grads, &wanted)?) {
@@ -88,7 +100,7 @@ impl Array {
                 }
             }
         }
-        Ok(Gradients(leaves))
+        Ok(found)
     }
 }
 
@@ -108,7 +120,7 @@ impl Pending {
 }
 
 /// The history of `root`, with each node before those that made its inputs.
-fn consumers_first(root: &Arc<Node>) -> impl Iterator<Item = Arc<Node>> {
+fn consumers_first(root: &Arc<Node>) -> Vec<Arc<Node>> {
     let (mut order, mut seen) = (Vec::new(), HashSet::new());
     let mut stack = vec![(root, false)];
     while let Some((node, expanded)) = stack.pop() {
@@ -119,16 +131,50 @@ fn consumers_first(root: &Arc<Node>) -> impl Iterator<Item = Arc<Node>> {
             stack.extend(node.inputs.iter().filter_map(|input| Some((&input.origin.as_ref()?.node, false))));
         }
     }
-    order.into_iter().rev()
+    order.reverse();
+    order
+}
+
+/// The nodes of a history that something outside it still refers to, such as an array of the caller's.
+fn held_elsewhere(history: &[Arc<Node>]) -> HashSet<usize> {
+    let mut uses = HashMap::<usize, usize>::new();
+    for origin in history.iter().flat_map(|node| &node.inputs).filter_map(|input| input.origin.as_ref()) {
+        *uses.entry(key(&origin.node)).or_default() += 1;
+    }
+    // The list itself is one more holder.
+    let is_held = |node: &&Arc<Node>| Arc::strong_count(node) > 1 + uses.get(&key(node)).unwrap_or(&0);
+    history.iter().filter(is_held).map(key).collect()
+}
+
+fn variable_shapes(history: &[Arc<Node>]) -> HashSet<Vec<usize>> {
+    let is_variable = |input: &&Array| input.origin.as_ref().is_some_and(|origin| origin.node.op.is_none());
+    history
+        .iter()
+        .flat_map(|node| &node.inputs)
+        .filter(is_variable)
+        .map(|input| input.shape.clone())
+        .collect()
 }
 
 /// The result of [`Array::backward`].
-pub struct Gradients(HashMap<usize, (Arc<Node>, Array)>);
+pub struct Gradients {
+    of_variables: HashMap<usize, (Arc<Node>, Array)>,
+    /// For each output of the ops that the caller holds. The weak reference keeps a node's key its own.
+    of_results: HashMap<usize, (Weak<Node>, Vec<ResultGradient>)>,
+}
+
+enum ResultGradient {
+    /// The loss does not depend on this result.
+    Unused,
+    /// The result has the shape of a variable, and so may be that variable after an edit.
+    Kept(Array),
+    Dropped,
+}
 
 impl Gradients {
     /// The gradient of an array made by [`Array::tracked`], unless the loss does not depend on it.
     pub fn get(&self, variable: &Array) -> Option<&Array> {
-        self.0.get(&key(&variable.origin.as_ref()?.node)).map(|(_, grad)| grad)
+        self.of_variables.get(&key(&variable.origin.as_ref()?.node)).map(|(_, grad)| grad)
     }
 
     /// As [`get`](Self::get), with an error in place of `None`.
@@ -136,10 +182,26 @@ impl Gradients {
         let problem = "has no gradient: it was not made by `tracked`, or the loss does not depend on it";
         self.get(variable).ok_or_else(|| Error::invalid("variable", problem))
     }
+
+    /// As [`get`](Self::get), for an optimizer's variable at `index`, which may have been edited since it was made.
+    pub(super) fn to_train(&self, index: usize, variable: &Array) -> Result<Option<&Array>> {
+        let of_result = |origin: &Origin| Some(&self.of_results.get(&key(&origin.node))?.1[origin.output]);
+        match variable.origin.as_ref().and_then(of_result) {
+            None => Ok(self.get(variable)),
+            Some(ResultGradient::Unused) => Ok(None),
+            Some(ResultGradient::Kept(grad)) => Ok(Some(grad)),
+            Some(ResultGradient::Dropped) => Err(Error::invalid(
+                "variables",
+                format_args!(
+                    "variable {index} was computed from others; call `tracked` on it before the loss is made"
+                ),
+            )),
+        }
+    }
 }
 
 impl fmt::Debug for Gradients {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.0.values().map(|(_, grad)| grad)).finish()
+        f.debug_list().entries(self.of_variables.values().map(|(_, grad)| grad)).finish()
     }
 }

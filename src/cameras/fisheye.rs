@@ -2,11 +2,15 @@
 //! extended by Project Aria's Fisheye624).
 
 use crate::array::{Array, Data, Param};
-use crate::formula::{Float, Int, Recorder};
+use crate::formula::{Bool, Float, Int, Recorder};
 use crate::math::{Real, Vector2, Vector3};
 
-/// Newton's method has converged by then, for any lens that maps each ray to a point of its own.
+/// The steps of Newton's method that undo the tangential and thin-prism distortions.
 const NEWTON_STEPS: usize = 8;
+/// The angle of a ray is first looked for in this many even steps up to 180 degrees.
+const ANGLE_STRIDES: usize = 24;
+/// The stride that holds it is then halved this often.
+const ANGLE_HALVINGS: i32 = 14;
 
 /// The lens of PyTorch3D's `FishEyeCameras`, in NDC.
 ///
@@ -82,8 +86,9 @@ impl Distortion {
         self.shifted(ray.xy() * (ratio(angle, sine, 1.0 / 6.0) * self.stretch(angle).0))
     }
 
-    /// The x and y, at depth 1, of the ray that lands at `point`.
-    pub(super) fn unproject(self, point: Vector2<Float>) -> Vector2<Float> {
+    /// The x and y, at depth 1, of the line through the ray that lands at `point`, and whether that ray
+    /// points behind the camera.
+    pub(super) fn unproject(self, point: Vector2<Float>) -> (Vector2<Float>, Bool) {
         // Only the last step of each search has a gradient, which is that of the exact solution.
         let mut radial = point;
         for _ in 0..NEWTON_STEPS {
@@ -95,13 +100,29 @@ impl Distortion {
                     * Float::from(1.0).div_or_zero(a * d - b * c);
         }
         let radius = radial.dot(radial).sqrt();
-        let mut angle = radius;
-        for _ in 0..NEWTON_STEPS {
-            let (guess, (stretch, slope)) = (angle.detach(), self.stretch(angle.detach()));
-            angle = guess - (guess * stretch - radius).div_or_zero(slope.detach());
-        }
+        let guess = self.angle_below(radius.detach());
+        let (stretch, slope) = self.stretch(guess);
+        // Beyond the lens's reach there is no solution to step to, and the ray stays at its rim.
+        let step = (radius - guess * stretch).div_or_zero(slope.detach());
+        let angle = guess + step.keep_if(!Float::from(1e-3).less(step.abs()), 0.0);
         let (sine, cosine) = angle.sin_cos();
-        radial * ratio(sine, angle, -1.0 / 6.0).div_or_zero(cosine * self.stretch(angle).0)
+        let scale = ratio(sine, angle, -1.0 / 6.0).div_or_zero(cosine * self.stretch(angle).0);
+        (radial * scale, (-cosine).is_positive())
+    }
+
+    /// An angle just below the first that lands at `radius`. It has no gradient.
+    ///
+    /// Newton's method alone would leap between the branches of the polynomial, which a calibration leaves free
+    /// beyond the lens's field. This walks out from the axis, and stops where the radius is passed or turns back.
+    fn angle_below(self, radius: Float) -> Float {
+        let stride = std::f32::consts::PI / ANGLE_STRIDES as f32;
+        let halves = (1..=ANGLE_HALVINGS).map(|halving| stride * 0.5f32.powi(halving));
+        let steps = std::iter::repeat_n(stride, ANGLE_STRIDES - 1).chain(halves);
+        let angle = steps.fold(Float::from(0.0), |angle, step| {
+            let (further, (stretch, slope)) = (angle + step, self.stretch(angle + step));
+            ((further * stretch).at_most(radius) & slope.is_positive()).select(further, angle)
+        });
+        angle.detach()
     }
 
     /// The radius over the angle, and the radius's slope in the angle.

@@ -28,7 +28,7 @@ impl<A: Data> Lens<A> {
         matches!(self, Self::FovPerspective(_) | Self::Calibrated(Calibrated { perspective: true, .. }))
     }
 
-    /// The near plane, if the lens has one.
+    /// The near plane, if the lens has planes.
     pub(crate) fn znear(&self) -> Option<&Param<A>> {
         self.planes().map(|(znear, _)| znear)
     }
@@ -83,6 +83,9 @@ impl<A: Data> Lens<A> {
                 ("principal_point", principal_point, &[2]),
             ],
         };
+        if let Self::Calibrated(lens) = self {
+            fields.push(("skew", &lens.skew, &[]));
+        }
         fields.extend(
             self.planes()
                 .into_iter()
@@ -174,7 +177,7 @@ impl<A: Data> Lens<A> {
         batch_size(sizes)
     }
 
-    /// `[count, 6]`, for `Intrinsics::read`. It is not cached, since an optimizer may edit a tensor in place.
+    /// `[count, 7]`, for `Intrinsics::read`. It is not cached, since an optimizer may edit a tensor in place.
     pub(super) fn intrinsics(&self, count: usize, units: Units, device: &Device) -> Result<A> {
         let paired = self.with_focal_pairs(device)?;
         let mut call = match self {
@@ -194,7 +197,7 @@ impl<A: Data> Lens<A> {
         for (name, field, _) in paired.fields() {
             call = call.param(name, field)?;
         }
-        call.run(&[count, 6])
+        call.run(&[count, 7])
     }
 }
 
@@ -254,6 +257,6 @@ macro_rules! lenses {
 lenses!(
     FovPerspective { fov, aspect_ratio, znear, zfar; },
     FovOrthographic { min_xy, max_xy, scale_xyz, znear, zfar; },
-    Calibrated { focal_length, principal_point; perspective, image_sizes },
+    Calibrated { focal_length, principal_point, skew; perspective, image_sizes },
     Fisheye { focal_length, principal_point, radial_params, tangential_params, thin_prism_params; }
 );

@@ -67,7 +67,7 @@ impl<A: Data> FovOrthographic<A> {
         Self { scale_xyz: scale_xyz.into(), ..self }
     }
 
-    /// Sets the depths that project to 0 and 1.
+    /// Sets the depths that project to 0 and 1. With a `znear` of 0 or less, what lies from there on is drawn.
     pub fn with_planes(self, znear: impl Into<Param<A>>, zfar: impl Into<Param<A>>) -> Self {
         Self { znear: znear.into(), zfar: zfar.into(), ..self }
     }
@@ -93,6 +93,7 @@ impl<A: Data> Default for FovOrthographic<A> {
 pub struct Calibrated<A: Data = Array> {
     pub(super) focal_length: Param<A>,
     pub(super) principal_point: Param<A>,
+    pub(super) skew: Param<A>,
     pub(super) perspective: bool,
     pub(super) image_sizes: Option<Vec<ImageSize>>,
 }
@@ -103,6 +104,7 @@ impl<A: Data> Calibrated<A> {
         Self {
             focal_length: focal_length.into(),
             principal_point: principal_point.into(),
+            skew: 0.0.into(),
             perspective: true,
             image_sizes: None,
         }
@@ -111,6 +113,11 @@ impl<A: Data> Calibrated<A> {
     /// Projects to `(fx X + px, fy Y + py, Z)`.
     pub fn orthographic(focal_length: impl Into<Param<A>>, principal_point: impl Into<Param<A>>) -> Self {
         Self { perspective: false, ..Self::perspective(focal_length, principal_point) }
+    }
+
+    /// Adds `skew * Y` to `fx X`, for a sensor whose axes are not square. It is in the units of the focal length.
+    pub fn with_skew(self, skew: impl Into<Param<A>>) -> Self {
+        Self { skew: skew.into(), ..self }
     }
 
     /// Takes the values as pixels of images of these sizes, one for each camera or one for all.
@@ -126,5 +133,10 @@ impl<A: Data> Calibrated<A> {
     /// The principal point, as it was given, for use on `device`.
     pub fn principal_point(&self, device: &Device) -> Result<A> {
         self.principal_point.on(device)
+    }
+
+    /// The skew, as it was given, for use on `device`.
+    pub fn skew(&self, device: &Device) -> Result<A> {
+        self.skew.on(device)
     }
 }

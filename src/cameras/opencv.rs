@@ -48,12 +48,13 @@ formula! {
     static FROM_OPENCV = differentiable("cameras_from_opencv", |f| {
         let camera = f.element();
         let (pose, screen) = (Pose::read(f, camera), Screen::read(f, camera));
-        let [fx, _, cx, _, fy, cy, ..] = f.table::<Float, 9>("camera_matrix").row(camera);
+        let [fx, skew, cx, _, fy, cy, ..] = f.table::<Float, 9>("camera_matrix").row(camera);
         let shift = f.uniform::<Float>("shift");
         let center = (screen.center - Vector2::new(cx + shift, cy + shift)) * screen.scale.recip();
         Pose { rows: pose.transposed_rows().map(half_turn), translation: half_turn(pose.translation) }.output(f);
         f.output("focal_length", [fx / screen.scale, fy / screen.scale]);
         f.output("principal_point", [center.x, center.y]);
+        f.output("skew", [skew / screen.scale]);
     });
 }
 
@@ -66,7 +67,7 @@ formula! {
         Pose { rows: turned.transposed_rows(), ..turned }.output(f);
         let (zero, one) = (Float::from(0.0), Float::from(1.0));
         let (focal, center) = (-lens.focal, lens.center - Vector2::new(shift, shift));
-        f.output("camera_matrix", [focal.x, zero, center.x, zero, focal.y, center.y, zero, zero, one]);
+        f.output("camera_matrix", [focal.x, -lens.skew, center.x, zero, focal.y, center.y, zero, zero, one]);
     });
 }
 
@@ -74,7 +75,7 @@ impl<A: Data> Cameras<A> {
     /// Perspective cameras from OpenCV's `rotation [N, 3, 3]`, `tvec [N, 3]` and `camera_matrix
     /// [N, 3, 3]`, for images of these sizes. Any of them may have a batch size of 1 instead.
     ///
-    /// The camera matrix is read back, to check that it has no skew.
+    /// The camera matrix is read back, to check that it is `[[fx, skew, cx], [0, fy, cy], [0, 0, 1]]`.
     ///
     /// ```
     /// use ferro3d::{Array, Cameras, Device, ImageSize, PixelCenter};
@@ -104,26 +105,31 @@ impl<A: Data> Cameras<A> {
         for (index, matrix) in
             camera_matrix.as_array()?.values::<f32>()?.as_chunks::<9>().0.iter().enumerate()
         {
-            let strays =
-                [matrix[1] / matrix[0], matrix[3] / matrix[4], matrix[6], matrix[7], matrix[8] - 1.0];
-            let form = "[[fx, 0, cx], [0, fy, cy], [0, 0, 1]]";
+            let strays = [matrix[3] / matrix[4], matrix[6], matrix[7], matrix[8] - 1.0];
+            let form = "[[fx, skew, cx], [0, fy, cy], [0, 0, 1]]";
             ensure!(
-                strays.iter().all(|stray| stray.abs() < 1e-4),
+                strays.iter().all(|stray| stray.abs() < 1e-4)
+                    && matrix[0].is_normal()
+                    && matrix[1].is_finite(),
                 "camera_matrix",
                 "matrix {index} is {matrix:?}, not {form}"
             );
         }
 
         let device = rotation.location()?;
-        let [rotation, translation, focal_length, principal_point] = FROM_OPENCV
+        let [rotation, translation, focal_length, principal_point, skew] = FROM_OPENCV
             .call(&device, count)
             .data("rotation", rotation)
             .data("translation", tvec)
             .data("camera_matrix", camera_matrix)
             .constant("image_sizes", &size_table(image_sizes)?.on(&device)?)
             .float("shift", pixel_center.shift())
-            .run_all([&[count, 3, 3], &[count, 3], &[count, 2], &[count, 2]])?;
-        Self::new(&rotation, &translation, Calibrated::perspective(&focal_length, &principal_point))
+            .run_all([&[count, 3, 3], &[count, 3], &[count, 2], &[count, 2], &[count]])?;
+        Self::new(
+            &rotation,
+            &translation,
+            Calibrated::perspective(&focal_length, &principal_point).with_skew(&skew),
+        )
     }
 
     /// These perspective cameras in OpenCV's terms, for images of these sizes.

@@ -5,7 +5,7 @@ use super::fisheye::Distortion;
 use super::image_size::{ImageSize, Screen, size_table};
 use super::intrinsics::{Intrinsics, Units};
 use crate::Result;
-use crate::array::{Call, Data};
+use crate::array::{Call, Data, Param};
 use crate::error::ensure;
 use crate::formula::{Bool, Float, Formula, Int, Recorder, formula};
 use crate::math::{Real, Vector2, Vector3};
@@ -74,8 +74,8 @@ impl Camera {
         }
     }
 
-    pub(crate) fn focal_and_center(self) -> (Vector2<Float>, Vector2<Float>) {
-        (self.lens.focal, self.lens.center)
+    pub(crate) fn focal_center_and_skew(self) -> (Vector2<Float>, Vector2<Float>, Float) {
+        (self.lens.focal, self.lens.center, self.lens.skew)
     }
 
     pub(crate) fn to_view(self, world: Vector3<Float>) -> Vector3<Float> {
@@ -84,9 +84,9 @@ impl Camera {
 
     /// The projected x and y before the division by `w`, and `w`.
     pub(crate) fn homogeneous(self, view: Vector3<Float>) -> (Vector2<Float>, Float) {
-        let (Intrinsics { focal, center, .. }, w) = (self.lens, view.z.keep_if(self.perspective, 1.0));
+        let w = view.z.keep_if(self.perspective, 1.0);
         let xy = self.distortion.map_or(view.xy(), |distortion| distortion.project(view));
-        (Vector2::new(focal.x * xy.x, focal.y * xy.y) + center * w, w)
+        (self.lens.scaled(xy) + self.lens.center * w, w)
     }
 }
 
@@ -106,6 +106,7 @@ fn projection(f: &mut Recorder, read_camera: fn(&mut Recorder, Int) -> Camera) {
     let (to_screen, on_screen) = (f.flag("to_screen"), camera.lens.on(&screen));
     camera.lens.focal = Vector2::select(to_screen, on_screen.focal, camera.lens.focal);
     camera.lens.center = Vector2::select(to_screen, on_screen.center, camera.lens.center);
+    camera.lens.skew = to_screen.select(on_screen.skew, camera.lens.skew);
     let view = camera.to_view(world);
     let (xy, w) = camera.homogeneous(view);
     let depth = camera.distortion.map_or(camera.lens.depth_scale * view.z + camera.lens.depth_offset, |_| w);
@@ -117,11 +118,17 @@ fn projection(f: &mut Recorder, read_camera: fn(&mut Recorder, Int) -> Camera) {
 fn unprojection(f: &mut Recorder, read_camera: fn(&mut Recorder, Int) -> Camera) {
     let (index, point) = batch_point(f);
     let Camera { pose, lens, perspective, distortion } = read_camera(f, index);
-    let offset = point.xy() - lens.center;
-    let ray = Vector2::new(offset.x.div_or_zero(lens.focal.x), offset.y.div_or_zero(lens.focal.y));
-    let xy = distortion
-        .map_or(ray * point.z.keep_if(perspective, 1.0), |distortion| distortion.unproject(ray) * point.z);
-    let view = Vector3::new(xy.x, xy.y, point.z);
+    let (ray, follows_rays) = (lens.unscaled(point.xy() - lens.center), f.flag("follows_rays"));
+    let view = match distortion.map(|distortion| distortion.unproject(ray)) {
+        Some((slope, points_back)) => {
+            Vector3::new(slope.x, slope.y, 1.0.into())
+                * (follows_rays & points_back).select(-point.z, point.z)
+        }
+        None => {
+            let xy = ray * point.z.keep_if(perspective, 1.0);
+            Vector3::new(xy.x, xy.y, point.z)
+        }
+    };
     let result = Vector3::select(f.flag("view_only"), view, pose.to_world(view));
     f.output("result", result.to_array());
 }
@@ -142,7 +149,7 @@ formula! {
             let posed = pose.rows.get(row).copied().unwrap_or(pose.translation);
             let (view, one) = (Vector3::select(with_pose, posed, [0, 1, 2].map(unit).into()), unit(3));
             let w = perspective.select(view.z, one);
-            let xy = Vector2::new(lens.focal.x * view.x, lens.focal.y * view.y) + lens.center * w;
+            let xy = lens.scaled(view.xy()) + lens.center * w;
             let projected = [xy.x, xy.y, lens.depth_scale * view.z + lens.depth_offset * one, w];
             let plain = [view.x, view.y, view.z, one];
             [0, 1, 2, 3].map(|column| with_lens.select(projected[column], plain[column]))
@@ -212,6 +219,20 @@ impl<A: Data> Cameras<A> {
     /// `[N, 4, 4]` for row vectors, from world space through the lens.
     pub fn full_projection_matrix(&self) -> Result<A> {
         self.matrices(true, true)
+    }
+
+    /// As [`Self::unproject_points_ndc`] for depths above 0, which are negated where a fisheye's ray points backward.
+    pub(crate) fn points_on_rays(&self, xy_depth: &A) -> Result<A> {
+        self.map_points(UNPROJECTIONS, xy_depth, Units::Ndc, 1, |call| call.flag("follows_rays", true))
+    }
+
+    /// The same cameras, each moved back along its axis, so that every depth grows by `distance`.
+    pub(crate) fn moved_back(&self, distance: f32) -> Result<Self> {
+        if distance == 0.0 {
+            return Ok(self.clone());
+        }
+        let shift = Param::from([0.0, 0.0, distance]).on(&self.device)?;
+        self.with_pose(&self.rotation, &self.translation.add(&shift)?)
     }
 
     /// The lens in NDC, for [`bind`](Self::bind).

@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-
+use crate::device::parallel;
 use crate::error::ensure;
 use crate::io::{self, Geometry, Model};
 use crate::{Device, Error, Meshes, Result, join_meshes_as_batch};
@@ -78,7 +77,7 @@ impl Catalog {
             let Geometry::Mesh(mesh) = &model.geometry else { return Err(Error::file(path, "has no faces")) };
             Ok((mesh.without_textures(), model))
         };
-        let loaded: Vec<_> = indices.par_iter().map(load).collect();
+        let loaded = parallel::map(indices, load);
         let (meshes, models): (Vec<_>, _) = loaded.into_iter().collect::<Result<_>>()?;
         let labels = indices.iter().map(|&index| self.entries[index].label).collect();
         Ok(MeshBatch {

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-
 use super::catalog::{read_json, read_text};
 use super::shapenet::{Taxonomy, mesh_file};
 use super::{Catalog, Dataset, MeshBatch};
+use crate::device::parallel;
 use crate::{Array, Cameras, Data, Device, Error, FovPerspective, LookAt, Result, Rng, Volumes, io};
 
 /// The metadata gives distances as shares of this.
@@ -139,10 +138,12 @@ impl Dataset for R2n2 {
     fn load(&self, indices: &[usize], device: &Device) -> Result<R2n2Batch> {
         let shapes = self.catalog.load(indices, device)?;
         let extras = Vec::from_iter(indices.iter().map(|&index| &self.extras[index]));
-        let views = extras.par_iter().map(|extras| extras.load_views()).collect::<Result<Vec<_>>>()?.concat();
-        let voxels = extras
-            .par_iter()
-            .map(|extras| extras.voxels.as_ref().map(|path| io::load_binvox(path, device)).transpose());
+        let views = parallel::map(&extras, |extras| extras.load_views());
+        let views = views.into_iter().collect::<Result<Vec<_>>>()?.concat();
+        let voxels = parallel::map(&extras, |extras| {
+            extras.voxels.as_ref().map(|path| io::load_binvox(path, device)).transpose()
+        });
+        let voxels = voxels.into_iter();
 
         let [distances, elevations, azimuths] =
             [0, 1, 2].map(|column| Vec::from_iter(views.iter().map(|view| view.1[column])));

@@ -49,6 +49,9 @@ enum Origin {
     Lender {
         stream: usize,
     },
+    /// A caller's tensor, which the caller may edit, resize or free once the op has returned.
+    #[cfg_attr(not(feature = "torch"), allow(dead_code))]
+    Borrowed,
     Elsewhere,
 }
 
@@ -110,10 +113,16 @@ impl Buffer {
     ///
     /// # Safety
     ///
-    /// `memory` points to `words` aligned words on `device`, which nothing writes while they are read.
+    /// `memory` points to `words` aligned words on `device`, which nothing writes or moves while they are read.
+    /// If others can reach it too, `is_shared` is true, and the buffer is not read after the op that wrapped it.
     #[cfg(feature = "torch")]
-    pub(crate) unsafe fn borrowed(device: Device, memory: Memory, words: usize) -> Self {
-        Self { device, memory, words, origin: Origin::Elsewhere }
+    pub(crate) unsafe fn borrowed(device: Device, memory: Memory, words: usize, is_shared: bool) -> Self {
+        Self { device, memory, words, origin: if is_shared { Origin::Borrowed } else { Origin::Elsewhere } }
+    }
+
+    /// Whether the memory is a caller's, and so is good only until the op returns.
+    pub(crate) fn is_borrowed(&self) -> bool {
+        matches!(self.origin, Origin::Borrowed)
     }
 
     pub(crate) fn device(&self) -> &Device {
@@ -135,7 +144,8 @@ impl Buffer {
             Memory::Host(block) => &block[..self.words],
             Memory::Pointer { address, .. } if self.words > 0 => {
                 // SAFETY: `Lender::allocate` and `Buffer::borrowed` promise this many aligned words,
-                // which are host memory because the device is the CPU. `self` keeps the owner alive.
+                // which are host memory because the device is the CPU. `self` keeps the owner alive. Only a
+                // tensor that the caller shares can be resized, and `Array::kept` copies those that outlast an op.
                 unsafe { std::slice::from_raw_parts(*address as *const u32, self.words) }
             }
             _ => &[],

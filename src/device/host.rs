@@ -1,10 +1,63 @@
-//! Large blocks of host memory.
+//! Large blocks of host memory, which may be refused.
 
 use std::mem::MaybeUninit;
 
 use bytemuck::Pod;
 
 use super::parallel;
+use crate::{Error, Result};
+
+/// Makes room for `more` values. A vector whose length a caller or a file chooses grows only through this, as
+/// the standard library would abort.
+pub(crate) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
+    values
+        .try_reserve(more)
+        .map_err(|_| refused(values.len().saturating_add(more).saturating_mul(size_of::<T>())))
+}
+
+/// The first `len` of `values`, in a vector that is allocated once.
+pub(crate) fn collected<T>(len: usize, values: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
+    let mut all = Vec::new();
+    reserve(&mut all, len)?;
+    // Unlike `extend`, this runs nested iterators as nested loops.
+    values.into_iter().take(len).for_each(|value| all.push(value));
+    Ok(all)
+}
+
+pub(crate) fn copied<T: Copy>(values: &[T]) -> Result<Vec<T>> {
+    let mut copy = Vec::new();
+    reserve(&mut copy, values.len())?;
+    copy.extend_from_slice(values);
+    Ok(copy)
+}
+
+/// Checks that there is room for what another crate is about to allocate without asking.
+pub(crate) fn ensure_room(bytes: usize) -> Result<()> {
+    let mut trial = Vec::<u8>::new();
+    reserve(&mut trial, bytes)?;
+    // Otherwise the compiler would drop the allocation.
+    std::hint::black_box(&trial);
+    Ok(())
+}
+
+/// The value of `make` at each index below `len`, made on every core.
+pub(crate) fn generated<T: Pod + Send>(len: usize, make: impl Fn(usize) -> T + Sync) -> Result<Vec<T>> {
+    const PIECE: usize = 1 << 14;
+    let fill = |piece: usize, values: &mut [T]| {
+        values.iter_mut().zip(piece * PIECE..).for_each(|(value, index)| *value = make(index));
+    };
+    let made = filled(&even_pieces(len, PIECE), fill);
+    made.map(|(values, _)| values).ok_or_else(|| refused(len.saturating_mul(size_of::<T>())))
+}
+
+/// `len` zeros.
+pub(crate) fn zeros<T: Pod>(len: usize) -> Result<Vec<T>> {
+    zeroed(len).ok_or_else(|| refused(len.saturating_mul(size_of::<T>())))
+}
+
+pub(crate) fn refused(bytes: usize) -> Error {
+    Error::out_of_memory("cpu", format_args!("cannot allocate {} MiB", bytes.div_ceil(1 << 20)))
+}
 
 /// Zeros, or `None` if there is no room for them.
 pub(super) fn zeroed<T: Pod>(len: usize) -> Option<Vec<T>> {

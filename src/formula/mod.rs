@@ -171,8 +171,7 @@ impl Formula {
             Some(gpu) => gpu::run(gpu, self.name, variant, program, launch),
             None => {
                 launch.clear_sums(program, |_| true)?;
-                cpu::run(compiled.cpu.get_or_init(|| cpu::Code::lower(program)), program, launch);
-                Ok(())
+                cpu::run(compiled.cpu.get_or_init(|| cpu::Code::lower(program)), program, launch)
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Trigonometry as series, because WGSL allows its own functions an error of 5e-4.
 
-use std::f32::consts::{FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, PI, SQRT_2};
+use std::f32::consts::{FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, PI, SQRT_2, TAU};
 
 use super::Float;
 use crate::math::Real;
@@ -14,8 +14,9 @@ impl Float {
     pub(crate) fn sin_cos(self) -> (Self, Self) {
         // Pi / 2 in three parts, the first two short enough for their products to be exact.
         const QUARTER_TURN: [f32; 3] = [201.0 / 128.0, 2029.0 / 4_194_304.0, 7.549_79e-8];
-        let turns = (self * FRAC_2_PI).round();
-        let rest = QUARTER_TURN.into_iter().fold(self, |rest, part| rest - turns * part);
+        let angle = self.abs().less(1024.0.into()).select(self, self.unwound());
+        let turns = (angle * FRAC_2_PI).round();
+        let rest = QUARTER_TURN.into_iter().fold(angle, |rest, part| rest - turns * part);
         let square = rest * rest;
         let sin = rest * square.polynomial(&[1.0, -1.0 / 6.0, 1.0 / 120.0, -1.0 / 5040.0, 1.0 / 362_880.0]);
         let cos =
@@ -25,6 +26,23 @@ impl Float {
         let (quarter, half) = (is_odd(turns), is_odd((turns * 0.5).floor()));
         let (sin, cos) = (quarter.select(cos, sin), quarter.select(-sin, cos));
         (half.select(-sin, sin), half.select(-cos, cos))
+    }
+
+    /// The same direction within a few turns of zero, to about 1e-6 for any angle below 1e18.
+    ///
+    /// The angle is split exactly into a fraction and two whole numbers. Each of those is turned into 2³²ths of
+    /// a turn by a product of integers, whose overflow drops the whole turns.
+    fn unwound(self) -> Self {
+        const HIGH_UNIT: f32 = (1 << 30) as f32;
+        const RADIANS_PER_STEP: f32 = TAU / (1u64 << 32) as f32;
+        // The steps in 1 and in 2³⁰ radians, less whole turns, each as a whole number and a fraction.
+        const STEPS: [(u32, f32); 2] = [(683_565_276, -0.423_568_4), (3_840_164_179, -0.375_939_0)];
+        let high = (self * HIGH_UNIT.recip()).round();
+        let below = self - high * HIGH_UNIT;
+        let wholes = [below.round(), high.clamp(-HIGH_UNIT, HIGH_UNIT).detach()];
+        wholes.into_iter().zip(STEPS).fold(below - wholes[0], |angle, (count, (whole, fraction))| {
+            angle + (count.to_int().wrapping_mul(whole).to_float() + count * fraction) * RADIANS_PER_STEP
+        })
     }
 
     /// The angle of the point `(x, self)`, from -pi to pi. At the origin it is 0.
@@ -40,6 +58,6 @@ impl Float {
         let angle = small * (small * small).polynomial(&series) + Self::from(FRAC_PI_4).keep_if(is_wide, 0.0);
         let angle = is_steep.select(-angle + FRAC_PI_2, angle);
         let angle = is_left.select(-angle + PI, angle);
-        is_below.select(-angle, angle)
+        is_below.select(-angle, angle).or_nan_of(y)
     }
 }

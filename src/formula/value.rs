@@ -157,6 +157,11 @@ impl Float {
         apply(Operator::Ln, &[self.0])
     }
 
+    /// This value, unless `source` is NaN. A choice or a comparison would otherwise hide that.
+    pub(crate) fn or_nan_of(self, source: Self) -> Self {
+        source.equals(source).select(self, source)
+    }
+
     /// The nearest whole number, with ties to even.
     pub(crate) fn round(self) -> Self {
         apply(Operator::Round, &[self.0])

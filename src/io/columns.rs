@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use glam::DVec3;
+
 use super::{Parsed, text};
 use crate::device::host;
 
@@ -116,8 +118,11 @@ impl<'a> Column<'a> {
         }
     }
 
-    pub(super) fn push(&mut self, value: f64) {
-        self.kind.encode(value, false, self.bytes.to_mut());
+    pub(super) fn push(&mut self, value: f64) -> Parsed<()> {
+        let bytes = self.bytes.to_mut();
+        bytes.try_reserve(size_of::<f64>()).map_err(|_| text::no_memory())?;
+        self.kind.encode(value, false, bytes);
+        Ok(())
     }
 
     /// Ends a row of the `count` values that were pushed since the last.
@@ -181,11 +186,11 @@ pub(super) fn collect<T: bytemuck::Pod + Send, R: Send>(
     host::filled(&host::even_pieces(len, ROWS_PER_TASK), fill).ok_or_else(text::no_memory)
 }
 
-/// The first values of three columns of one length, side by side and divided by `scale`.
-pub(super) fn triples([x, y, z]: [&Column<'_>; 3], scale: f64) -> Parsed<Vec<[f32; 3]>> {
+/// The first values of three columns of one length, side by side, less `origin` and divided by `scale`.
+pub(super) fn triples([x, y, z]: [&Column<'_>; 3], origin: DVec3, scale: f64) -> Parsed<Vec<[f32; 3]>> {
     if let (Some(a), Some(b), Some(c)) = (x.words::<1>(), y.words::<1>(), z.words::<1>())
         && [x, y, z].iter().all(|column| column.kind == Scalar::F32)
-        && scale == 1.0
+        && (origin, scale) == (DVec3::ZERO, 1.0)
     {
         return collect(
             x.len(),
@@ -194,9 +199,7 @@ pub(super) fn triples([x, y, z]: [&Column<'_>; 3], scale: f64) -> Parsed<Vec<[f3
         )
         .map(|made| made.0);
     }
-    Ok(x.values()
-        .zip(y.values())
-        .zip(z.values())
-        .map(|((a, b), c)| [a, b, c].map(|value| (value / scale) as f32))
-        .collect())
+    let rows = x.values().zip(y.values()).zip(z.values());
+    let rows = rows.map(|((a, b), c)| ((DVec3::new(a, b, c) - origin) / scale).as_vec3().to_array());
+    host::collected(x.len(), rows).map_err(|_| text::no_memory())
 }

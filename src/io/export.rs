@@ -5,7 +5,8 @@ use super::parts::{NO_UV, Parts};
 use super::{Geometry, Model, Property};
 use crate::array::{Array, Data};
 use crate::error::ensure;
-use crate::{Error, Meshes, Pointclouds, Result, Textures, TexturesUv};
+use crate::ops::face_colors;
+use crate::{Error, Meshes, Pointclouds, Result, Textures};
 
 /// What can be saved: [`Meshes`] or [`Pointclouds`] with a batch size of 1, or a [`Model`].
 pub trait Savable: Export {}
@@ -38,7 +39,7 @@ impl<A: Data> Export for Meshes<A> {
     fn gather(&self) -> Result<Parts> {
         ensure_single(self.len())?;
         let mut parts = Parts {
-            verts: self.verts_packed().as_array()?.to_rows()?,
+            verts: self.checked_verts()?.as_array()?.to_rows()?,
             faces: self.topology().corners().to_vec(),
             ..Parts::default()
         };
@@ -50,7 +51,16 @@ impl<A: Data> Export for Meshes<A> {
             Some(textures) if textures.channels() != 3 => {
                 parts.lost.push(format!("textures of {} channels", textures.channels()))
             }
-            Some(Textures::Uv(textures)) => add_maps(&mut parts, textures)?,
+            Some(textures @ Textures::Uv(_)) => {
+                add_maps(&mut parts, std::slice::from_ref(textures), |_| 0, &[])?
+            }
+            Some(Textures::Mixed(mixed)) => {
+                let colors = face_colors(self)?.as_array()?.to_rows()?;
+                add_maps(&mut parts, mixed.layers(), |face| mixed.owners()[face] as usize, &colors)?;
+                if !mixed.layers().iter().all(|layer| matches!(layer, Textures::Uv(_))) {
+                    parts.lost.push("the detail within each face that has no texture image".to_owned());
+                }
+            }
             Some(Textures::Atlas(textures)) => {
                 let texels = textures.resolution().pow(2);
                 let sums = textures.atlas_packed().as_array()?.sum_axis(1)?.sum_axis(1)?;
@@ -65,7 +75,7 @@ impl<A: Data> Export for Meshes<A> {
 impl<A: Data> Export for Pointclouds<A> {
     fn gather(&self) -> Result<Parts> {
         ensure_single(self.len())?;
-        let mut parts = Parts { verts: self.points_packed().as_array()?.to_rows()?, ..Parts::default() };
+        let mut parts = Parts { verts: self.checked_points()?.as_array()?.to_rows()?, ..Parts::default() };
         if let Some(normals) = self.normals_packed() {
             parts.add_normals(&normals.as_array()?.to_rows()?);
         }
@@ -82,6 +92,8 @@ impl Export for Model {
             Geometry::Mesh(mesh) => mesh.gather()?,
             Geometry::Cloud(cloud) => cloud.gather()?,
         };
+        parts.origin = self.origin.into();
+        ensure!(parts.origin.is_finite(), "origin", "must be finite");
         if let Some(uvs) = self.uvs.as_ref().filter(|_| !parts.maps.has_images() && !parts.faces.is_empty()) {
             (parts.uvs, parts.face_uvs) =
                 (uvs.verts_uvs.to_rows()?, bytemuck::cast_vec(uvs.faces_uvs.to_rows::<i32, 3>()?));
@@ -130,21 +142,39 @@ fn add_features(parts: &mut Parts, features: &Array) -> Result<()> {
     Ok(())
 }
 
-fn add_maps<A: Data>(parts: &mut Parts, textures: &TexturesUv<A>) -> Result<()> {
-    let (array, faces) = (textures.texels().as_array()?, textures.faces.host::<[u32; 4]>());
-    let (texels, mut maps) = (array.values::<f32>()?, Maps::default());
-    // A selection from a batch still has the maps of the whole.
-    let mut kept = vec![None; textures.maps.shape()[0]];
-    for &[.., map] in faces {
-        let new = *kept[map as usize].get_or_insert_with(|| {
-            let (rows, size, padding) = textures.map(map as usize);
-            maps.add(size, texels.as_chunks().0[rows].iter().copied(), padding)
-        });
-        maps.of_faces.push(new);
+/// Gives each face the map that it has in its layer or, in a layer without maps, its own of `colors`.
+fn add_maps<A: Data>(
+    parts: &mut Parts,
+    layers: &[Textures<A>],
+    layer_of: impl Fn(usize) -> usize,
+    colors: &[[f32; 3]],
+) -> Result<()> {
+    let (mut maps, mut face_uvs) = (Maps::default(), vec![[NO_UV; 3]; parts.faces.len()]);
+    maps.of_faces = vec![0; parts.faces.len()];
+    for (index, layer) in layers.iter().enumerate() {
+        let faces = (0..parts.faces.len()).filter(|&face| layer_of(face) == index);
+        let Textures::Uv(textures) = layer else {
+            faces.for_each(|face| maps.of_faces[face] = maps.plain(colors[face]));
+            continue;
+        };
+        let (array, first_uv) = (textures.texels().as_array()?, parts.uvs.len() as u32);
+        let texels = array.values::<f32>()?;
+        // A selection from a batch still has the maps of the whole.
+        let mut kept = vec![None; textures.maps.shape()[0]];
+        for face in faces {
+            let [a, b, c, map] = textures.faces.host::<[u32; 4]>()[face];
+            maps.of_faces[face] = *kept[map as usize].get_or_insert_with(|| {
+                let (rows, size, padding) = textures.map(map as usize);
+                maps.add(size, texels.as_chunks().0[rows].iter().copied(), padding)
+            });
+            face_uvs[face] = [a, b, c].map(|corner| first_uv + corner);
+        }
+        parts.uvs.extend(textures.verts_uvs().as_array()?.to_rows::<f32, 2>()?);
     }
     if maps.has_images() {
-        parts.uvs = textures.verts_uvs().as_array()?.to_rows()?;
-        parts.face_uvs = faces.iter().map(|&[a, b, c, _]| [a, b, c]).collect();
+        parts.face_uvs = face_uvs;
+    } else {
+        parts.uvs.clear();
     }
     parts.maps = maps;
     Ok(())

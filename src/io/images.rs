@@ -5,10 +5,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use image::codecs::gif::{GifEncoder, Repeat};
-use image::{Delay, DynamicImage, Frame, ImageBuffer, ImageFormat, ImageReader};
+use image::{Delay, DynamicImage, Frame, ImageBuffer, ImageDecoder, ImageFormat, ImageReader};
 
 use super::{extension, save_bytes};
-use crate::array::{Array, Data};
+use crate::array::{Array, Data, checked_len};
+use crate::device::host;
 use crate::error::ensure;
 use crate::{Device, Error, Result};
 
@@ -17,13 +18,23 @@ const GIF_SPEED: i32 = 10;
 
 /// Reads a PNG, JPEG, BMP, GIF or TGA file as `[H, W, 3]` RGB.
 pub fn load_image(path: impl AsRef<Path>, device: &Device) -> Result<Array> {
-    let image = decode(path.as_ref())?.into_rgb32f();
-    Array::from_slice(image.as_raw(), &[image.height() as usize, image.width() as usize, 3], device)
+    let path = path.as_ref();
+    let reader = ImageReader::open(path).and_then(ImageReader::with_guessed_format);
+    let decoder = reader.map_err(|cause| Error::io(path, cause))?.into_decoder();
+    let decoder = decoder.map_err(|error| Error::file(path, error))?;
+    let shape = [decoder.dimensions().1 as usize, decoder.dimensions().0 as usize, 3];
+    checked_len(&shape, device)?;
+    ensure_room_to_decode(&decoder, size_of::<[f32; 3]>())?;
+    let image = DynamicImage::from_decoder(decoder).map_err(|error| Error::file(path, error))?.into_rgb32f();
+    Array::from_vec(image.into_raw(), &shape).to_device(device)
 }
 
-fn decode(path: &Path) -> Result<DynamicImage> {
-    let reader = ImageReader::open(path).and_then(ImageReader::with_guessed_format);
-    reader.map_err(|cause| Error::io(path, cause))?.decode().map_err(|error| Error::file(path, error))
+/// The `image` crate aborts if it cannot allocate its pixels, or their copy of `bytes_per_pixel`.
+pub(super) fn ensure_room_to_decode(decoder: &impl ImageDecoder, bytes_per_pixel: usize) -> Result<()> {
+    let (width, height) = decoder.dimensions();
+    let converted = (width as usize * height as usize).saturating_mul(bytes_per_pixel);
+    // Some decoders fill a buffer of their own first.
+    host::ensure_room((decoder.total_bytes() as usize).saturating_mul(2).saturating_add(converted))
 }
 
 /// Writes `[H, W, C]` or `[1, H, W, C]` as an 8-bit PNG: grey, grey with alpha, RGB or RGBA for 1 to
@@ -96,7 +107,7 @@ fn to_bytes(image: &impl Data) -> Result<DynamicImage> {
             format_args!("row {}, column {} is NaN", pixel / width, pixel % width),
         ));
     }
-    let bytes: Vec<u8> = values.iter().map(|value| (value * 255.0 + 0.5) as u8).collect();
+    let bytes = host::collected(values.len(), values.iter().map(|value| (value * 255.0 + 0.5) as u8))?;
     let (width, height) = (width as u32, height as u32);
     let image = match channels {
         1 => ImageBuffer::from_raw(width, height, bytes).map(DynamicImage::ImageLuma8),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use image::RgbImage;
 
+use super::{Parsed, text};
 use crate::PaddingMode;
 
 #[derive(Debug, Default)]
@@ -36,13 +37,19 @@ impl Maps {
         self.list.len() as u32 - 1
     }
 
-    pub(super) fn add_image(&mut self, image: &RgbImage, tint: [f32; 3], padding: PaddingMode) -> u32 {
+    pub(super) fn add_image(
+        &mut self,
+        image: &RgbImage,
+        tint: [f32; 3],
+        padding: PaddingMode,
+    ) -> Parsed<u32> {
+        self.texels.try_reserve(image.len() / 3).map_err(|_| text::no_memory())?;
         let texels = image
             .as_chunks::<3>()
             .0
             .iter()
             .map(|texel| [0, 1, 2].map(|at| f32::from(texel[at]) / 255.0 * tint[at]));
-        self.add([image.width() as usize, image.height() as usize], texels, padding)
+        Ok(self.add([image.width() as usize, image.height() as usize], texels, padding))
     }
 
     /// The map of one texel that has this colour.

@@ -26,6 +26,7 @@ mod npy;
 mod obj;
 mod off;
 mod options;
+mod origin;
 mod parts;
 mod ply;
 mod polygons;
@@ -39,6 +40,8 @@ mod xyz;
 use std::io::{BufWriter, Read, Write};
 use std::path::Path;
 
+use glam::DVec3;
+
 pub use atomic::save_bytes;
 pub use binvox::load_binvox;
 pub use export::Savable;
@@ -48,7 +51,9 @@ pub use model::{Geometry, Model, Property, Uvs};
 pub use npy::{load_npy, save_npy};
 pub use options::{Encoding, ReadOptions, WriteOptions};
 
+use crate::error::ensure;
 use crate::{Device, Error, Meshes, Pointclouds, Result};
+use parts::Parts;
 use sink::Sink;
 use source::Source;
 
@@ -83,7 +88,7 @@ pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<Model> {
 pub fn load_with(path: impl AsRef<Path>, options: &ReadOptions, device: &Device) -> Result<Model> {
     let path = path.as_ref();
     let bytes = whole_file::read(path).map_err(|cause| Error::io(path, cause))?;
-    parse(bytes, path, Source::new(options, Some(atomic::folder_of(path))), device)
+    parse(bytes, path, options, Some(atomic::folder_of(path)), device)
 }
 
 /// As [`load`], from a stream, which is read to its end. It has no side files unless
@@ -96,24 +101,60 @@ pub fn read(reader: impl Read, device: &Device) -> Result<Model> {
 pub fn read_with(mut reader: impl Read, options: &ReadOptions, device: &Device) -> Result<Model> {
     let (path, mut bytes) = (Path::new(STREAM), Vec::new());
     reader.read_to_end(&mut bytes).map_err(|cause| Error::io(path, cause))?;
-    parse(bytes, path, Source::new(options, None), device)
+    parse(bytes, path, options, None, device)
 }
 
-fn parse(bytes: Vec<u8>, path: &Path, mut source: Source<'_>, device: &Device) -> Result<Model> {
-    let parts = Format::of_file(&bytes, path, source.options.format).and_then(|format| {
-        let parts = match format {
-            Format::Obj => obj::parse(&text::to_bytes(&bytes), &mut source),
-            Format::Ply => ply::parse(&text::to_bytes(&bytes), &mut source),
-            Format::Off => off::parse(&text::to_bytes(&bytes), &mut source),
-            Format::Stl => stl::parse(&bytes, &mut source),
-            Format::Gltf | Format::Glb => gltf::parse(&bytes, &mut source),
-            Format::Xyz => xyz::parse(&text::to_bytes(&bytes), &mut source),
-            Format::Npy => npy::parse(&bytes, &mut source),
-        }?;
-        parts.check(&mut source).map(|()| parts)
-    });
+fn parse(
+    bytes: Vec<u8>,
+    path: &Path,
+    options: &ReadOptions,
+    folder: Option<&Path>,
+    device: &Device,
+) -> Result<Model> {
+    ensure!(options.origin.iter().all(|value| value.is_finite()), "origin", "must be finite");
+    let read_from = |origin: DVec3| {
+        let mut source = Source::new(options, folder, origin);
+        let parts = parts_of(&bytes, path, &mut source).map_err(|problem| file_error(path, problem))?;
+        Ok::<_, Error>((parts, source))
+    };
+    let (mut parts, mut source) = read_from(options.origin.into())?;
+    // Only the file itself can tell whether rounding has lost anything, so such a model is read twice.
+    if let Some((better, better_source)) = parts.better_origin().map(read_from).transpose()? {
+        match (parts.loss_against(&better), parts.visible_rounding()) {
+            (Some(_), _) if options.finds_origin => (parts, source) = (better, better_source),
+            (Some(loss), _) => source.warn(format!(
+                "the model is so far from the origin that 32-bit floats round it by up to {loss:.2e}; read it with an origin of its own"
+            )),
+            (None, Some((size, step))) => source.warn(format!(
+                "the model is {size} across and so far from the origin that 32-bit floats round it by up to {step}"
+            )),
+            (None, None) => {}
+        }
+    }
     drop(bytes);
-    parts.map_err(|problem| Error::file(path, problem))?.upload(source, device)
+    parts.upload(source, device)
+}
+
+fn parts_of(bytes: &[u8], path: &Path, source: &mut Source<'_>) -> Parsed<Parts> {
+    let mut parts = match Format::of_file(bytes, path, source.options.format)? {
+        Format::Obj => obj::parse(&text::to_bytes(bytes), source),
+        Format::Ply => ply::parse(&text::to_bytes(bytes), source),
+        Format::Off => off::parse(&text::to_bytes(bytes), source),
+        Format::Stl => stl::parse(bytes, source),
+        Format::Gltf | Format::Glb => gltf::parse(bytes, source),
+        Format::Xyz => xyz::parse(&text::to_bytes(bytes), source),
+        Format::Npy => npy::parse(bytes, source),
+    }?;
+    parts.origin = source.origin;
+    parts.check(source).map(|()| parts)
+}
+
+/// A file is not at fault if memory ran out while it was parsed.
+fn file_error(path: &Path, problem: String) -> Error {
+    if problem.ends_with(&text::no_memory()) {
+        return Error::out_of_memory("cpu", format_args!("{}: {problem}", path.display()));
+    }
+    Error::file(path, problem)
 }
 
 /// Writes one mesh, one cloud or a [`Model`], in the [`Format`] of the path's extension.

@@ -45,6 +45,9 @@ pub struct Model {
     /// The mesh or the cloud. A mesh has the file's images as its textures, or else its vertex colours, or
     /// else the plain colours of its faces as maps of one texel.
     pub geometry: Geometry,
+    /// The point of the file from which the geometry's positions are measured. Saving adds it back. It is zero
+    /// unless [`ReadOptions`](super::ReadOptions::with_origin) asked for another.
+    pub origin: [f64; 3],
     /// The texture coordinates, which a file may have without any image.
     pub uvs: Option<Uvs>,
     /// Other values of each vertex or point, such as labels, intensities or a mesh's stored normals.
@@ -68,6 +71,7 @@ impl Model {
     pub fn new(geometry: Geometry) -> Self {
         Self {
             geometry,
+            origin: [0.0; 3],
             uvs: None,
             vertex_properties: Vec::new(),
             face_properties: Vec::new(),

@@ -6,6 +6,7 @@ use std::path::Path;
 use npyz::{AutoSerialize, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 
 use super::columns::{Column, Scalar};
+use super::origin::Coordinate;
 use super::parts::Parts;
 use super::source::Source;
 use super::{Parsed, atomic, text, xyz};
@@ -151,16 +152,19 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
     xyz::from_unnamed((0..width).map(column).collect::<Option<_>>().ok_or_else(text::truncated)?, source)
 }
 
-/// The position, then the colour from 0 to 1, then the normal.
+/// The position, then the colour from 0 to 1, then the normal. They are doubles if the model has an origin.
 pub(super) fn write(parts: &Parts, out: &mut dyn Write) -> io::Result<()> {
     let width = 3 + 3 * usize::from(!parts.colors.is_empty()) + 3 * usize::from(parts.normals().is_some());
     let mut normals = parts.normals().into_iter().flatten();
-    let row = |(point, &position): (usize, &[f32; 3])| {
-        [
-            Some(position),
-            parts.colors.get(point).map(|color| color.map(|value| value.clamp(0.0, 1.0))),
-            normals.next(),
-        ]
+    let row = |point: usize| {
+        let color = parts.colors.get(point).map(|color| color.map(|value| value.clamp(0.0, 1.0)));
+        let others = [color, normals.next()].into_iter().flatten().flatten().map(f64::from);
+        parts.position(point).map(Coordinate::to_f64).into_iter().chain(others)
     };
-    encode(out, &[parts.verts.len(), width], parts.verts.iter().enumerate().flat_map(row).flatten().flatten())
+    let (shape, values) = ([parts.verts.len(), width], (0..parts.verts.len()).flat_map(row));
+    if parts.has_origin() {
+        encode(out, &shape, values)
+    } else {
+        encode(out, &shape, values.map(|value| value as f32))
+    }
 }

@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use glam::DVec3;
+
 use super::maps::{self, to_bytes};
 use super::parts::Parts;
 use super::polygons::Fans;
@@ -45,6 +47,7 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
     source.allow(verts, faces)?;
 
     let mut reader = Reader {
+        origin: source.origin,
         has_normals: prefix.contains(&b'N'),
         has_uvs: prefix.starts_with(b"ST"),
         ..Reader::default()
@@ -61,6 +64,7 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
 
 #[derive(Default)]
 struct Reader {
+    origin: DVec3,
     has_normals: bool,
     has_uvs: bool,
     parts: Parts,
@@ -84,7 +88,8 @@ impl Reader {
         }
         let mut take =
             |is_there: bool| Some(*values.split_off(..3 * usize::from(is_there))?.first_chunk::<3>()?);
-        parts.verts.extend(take(true));
+        let rounded = take(true).unwrap_or_default();
+        parts.verts.push(text::position(rounded, text::words(line), self.origin)?);
         self.normals.extend(take(self.has_normals));
         if let Some((rest, uv)) = values.split_last_chunk().filter(|_| self.has_uvs) {
             parts.uvs.push(*uv);
@@ -146,8 +151,8 @@ pub(super) fn write(parts: &Parts, out: &mut dyn Write) -> io::Result<()> {
         parts.verts.len(),
         parts.faces.len()
     )?;
-    for (vertex, position) in parts.verts.iter().enumerate() {
-        spaced(out, position, "")?;
+    for vertex in 0..parts.verts.len() {
+        spaced(out, parts.position(vertex), "")?;
         spaced(out, with_alpha(parts.colors.get(vertex).copied()), " ")?;
         writeln!(out)?;
     }

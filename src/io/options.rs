@@ -10,6 +10,8 @@ use super::Format;
 pub struct ReadOptions {
     pub(super) format: Option<Format>,
     pub(super) folder: Option<PathBuf>,
+    pub(super) origin: [f64; 3],
+    pub(super) finds_origin: bool,
     pub(super) max_vertices: usize,
     pub(super) max_faces: usize,
     pub(super) max_texture_pixels: usize,
@@ -22,6 +24,8 @@ impl Default for ReadOptions {
         Self {
             format: None,
             folder: None,
+            origin: [0.0; 3],
+            finds_origin: false,
             max_vertices: 200_000_000,
             max_faces: 200_000_000,
             max_texture_pixels: 1 << 28,
@@ -40,6 +44,17 @@ impl ReadOptions {
     /// Looks for side files in this folder, and not in the model's own.
     pub fn with_folder(self, folder: impl Into<PathBuf>) -> Self {
         Self { folder: Some(folder.into()), ..self }
+    }
+
+    /// Subtracts this point from every position before it is rounded to `f32`. Give the tiles of a survey one
+    /// origin, and they keep both their precision and their places. It becomes [`Model::origin`](super::Model::origin).
+    pub fn with_origin(self, origin: impl Into<[f64; 3]>) -> Self {
+        Self { origin: origin.into(), ..self }
+    }
+
+    /// Picks an origin near a model that would otherwise lose precision, in place of a warning.
+    pub fn with_auto_origin(self, finds_origin: bool) -> Self {
+        Self { finds_origin, ..self }
     }
 
     /// Sets the most vertices or points. The default is 200 million.

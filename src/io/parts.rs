@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use glam::Vec3A;
+use glam::DVec3;
 
 use super::columns::{Column, Scalar, triples};
 use super::maps::{self, Maps};
 use super::source::Source;
-use super::{Geometry, Model, Parsed, Property, Uvs};
+use super::{Geometry, Model, Parsed, Property, Uvs, text};
 use crate::array::{Array, Element, checked_len};
+use crate::device::host;
 use crate::math::first_non_finite;
 use crate::structures::{Ragged, Topology};
 use crate::{Device, Meshes, Pointclouds, Result, TexturesUv, TexturesVertex};
@@ -22,6 +23,8 @@ const COLOR_NAMES: [[&str; 3]; 3] =
 /// Indices are in range. Each list is empty, or has an entry for every vertex or for every face.
 #[derive(Debug, Default)]
 pub struct Parts {
+    /// The point of the file from which `verts` are measured.
+    pub(super) origin: DVec3,
     pub(super) verts: Vec<[f32; 3]>,
     pub(super) faces: Vec<[u32; 3]>,
     /// From 0 to 1.
@@ -57,28 +60,32 @@ impl<'a> Table<'a> {
             Scalar::U16 if columns.iter().flat_map(Column::values).any(|value| value > 255.0) => 65_535.0,
             _ => 255.0,
         };
-        let mut colors = triples(columns.each_ref(), scale)?;
+        let mut colors = triples(columns.each_ref(), DVec3::ZERO, scale)?;
         maps::normalize(&mut colors);
         Ok(colors)
     }
 
-    pub(super) fn into_properties(self) -> Vec<Property> {
-        self.0
-            .into_iter()
-            .map(|(name, column)| Property { name, values: column.values().collect(), kind: column.kind })
-            .collect()
+    pub(super) fn into_properties(self) -> Parsed<Vec<Property>> {
+        let property = |(name, column): (String, Column<'_>)| {
+            let values = host::collected(column.len(), column.values()).map_err(|_| text::no_memory())?;
+            Ok(Property { name, values, kind: column.kind })
+        };
+        self.0.into_iter().map(property).collect()
     }
 }
 
 impl Parts {
     /// Vertices with their colours, and every other column as a property.
-    pub(super) fn from_vertices(mut table: Table<'_>) -> Parsed<Self> {
-        let verts =
-            triples(table.take(["x", "y", "z"]).ok_or("the vertices have no x, y and z")?.each_ref(), 1.0)?;
+    pub(super) fn from_vertices(mut table: Table<'_>, origin: DVec3) -> Parsed<Self> {
+        let verts = triples(
+            table.take(["x", "y", "z"]).ok_or("the vertices have no x, y and z")?.each_ref(),
+            origin,
+            1.0,
+        )?;
         Ok(Self {
             verts,
             colors: table.take_colors()?,
-            vertex_properties: table.into_properties(),
+            vertex_properties: table.into_properties()?,
             ..Self::default()
         })
     }
@@ -103,22 +110,12 @@ impl Parts {
     }
 
     /// What is checked alike for every format.
-    pub(super) fn check(&self, source: &mut Source<'_>) -> Parsed<()> {
+    pub(super) fn check(&self, source: &Source<'_>) -> Parsed<()> {
         source.allow(self.verts.len(), self.faces.len())?;
         if self.verts.is_empty() {
             return Err("the file has no vertices".to_owned());
         }
-        self.ensure_finite()?;
-        // Some thousands of vertices tell the size well enough.
-        let sample =
-            || self.verts.iter().step_by(self.verts.len().div_ceil(4096)).map(|&vertex| Vec3A::from(vertex));
-        let (low, high) = (sample().fold(Vec3A::MAX, Vec3A::min), sample().fold(Vec3A::MIN, Vec3A::max));
-        let (size, step) =
-            ((high - low).max_element(), low.abs().max(high.abs()).max_element() * f32::EPSILON);
-        if size > 0.0 && step > 1e-3 * size {
-            source.warn(format!("the model is {size} across and so far from the origin that 32-bit floats round it by up to {step}"));
-        }
-        Ok(())
+        self.ensure_finite()
     }
 
     pub(super) fn ensure_finite(&self) -> Parsed<()> {
@@ -137,8 +134,9 @@ impl Parts {
     }
 
     pub(super) fn upload(mut self, source: Source<'_>, device: &Device) -> Result<Model> {
-        let (has_colors, normals) =
-            (!self.colors.is_empty(), self.normals().filter(|_| self.faces.is_empty()).map(Vec::from_iter));
+        let normals = self.normals().filter(|_| self.faces.is_empty());
+        let normals = normals.map(|normals| host::collected(self.verts.len(), normals)).transpose()?;
+        let has_colors = !self.colors.is_empty();
         let (layout, verts) = (Ragged::new("verts", [self.verts.len()])?, rows(self.verts, device)?);
         let colors = has_colors.then(|| rows(self.colors, device)).transpose()?;
         let has_uvs = self.face_uvs.iter().any(|face| face[0] != NO_UV);
@@ -170,6 +168,7 @@ impl Parts {
         let Source { images, texture_files, side_files, warnings, .. } = source;
         Ok(Model {
             geometry,
+            origin: self.origin.to_array(),
             uvs,
             vertex_properties,
             face_properties,

@@ -24,6 +24,9 @@ impl<'a> Sink<'a> {
 
     pub(super) fn write(&mut self, parts: &Parts, format: Format) -> io::Result<()> {
         let lost = losses(parts, format, self.has_side_files()).chain(parts.lost.iter().cloned());
+        let rounds = parts.has_origin() && format == Format::Stl && self.encoding != Encoding::Ascii;
+        let lost =
+            lost.chain(rounds.then(|| "the precision of positions, as binary STL has no doubles".to_owned()));
         self.lost = lost.map(|what| format!("not saved: {what}")).collect();
         match format {
             Format::Obj => obj::write(parts, self),

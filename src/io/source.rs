@@ -5,9 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::io::{BufRead, BufReader, Seek};
 use std::path::{Path, PathBuf};
 
+use glam::DVec3;
 use image::{ImageDecoder, ImageReader, RgbImage};
 
-use super::{Parsed, ReadOptions};
+use super::images::ensure_room_to_decode;
+use super::{Parsed, ReadOptions, text};
 
 /// A damaged file can have something wrong in each of a million places.
 const MAX_WARNINGS: usize = 100;
@@ -15,6 +17,8 @@ const MAX_WARNINGS: usize = 100;
 pub(super) struct Source<'a> {
     pub(super) options: &'a ReadOptions,
     folder: Option<&'a Path>,
+    /// What parsers subtract from each position.
+    pub(super) origin: DVec3,
     pub(super) warnings: Vec<String>,
     /// The texture images that were read, by their file or by their place in the model.
     pub(super) images: HashSet<String>,
@@ -25,11 +29,12 @@ pub(super) struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    pub(super) fn new(options: &'a ReadOptions, folder: Option<&'a Path>) -> Self {
+    pub(super) fn new(options: &'a ReadOptions, folder: Option<&'a Path>, origin: DVec3) -> Self {
         let (warnings, images, texture_files, side_files) = Default::default();
         Self {
             options,
             folder: options.folder.as_deref().or(folder),
+            origin,
             warnings,
             images,
             texture_files,
@@ -85,9 +90,12 @@ impl<'a> Source<'a> {
                 reader.no_limits();
                 reader.into_decoder()
             });
-        if let Ok((width, height)) = decoder.as_ref().map(ImageDecoder::dimensions) {
+        if let Ok(decoder) = &decoder {
+            let (width, height) = decoder.dimensions();
             self.spend_texture_pixels(width as usize * height as usize)
                 .map_err(|problem| format!("{name} is {width}x{height}: {problem}"))?;
+            ensure_room_to_decode(decoder, 3)
+                .map_err(|_| format!("{name} is {width}x{height}: {}", text::no_memory()))?;
         }
         match decoder.and_then(image::DynamicImage::from_decoder).map(image::DynamicImage::into_rgb8) {
             Ok(image) if !image.is_empty() => {

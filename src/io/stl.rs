@@ -4,11 +4,13 @@ use std::io;
 
 use glam::DVec3;
 
+use super::origin::from_file;
 use super::parts::Parts;
 use super::polygons::Fans;
 use super::sink::{Sink, spaced};
 use super::source::Source;
 use super::{Encoding, Parsed, text};
+use crate::device::host;
 
 /// 80 bytes of free text, and the number of facets.
 const HEADER: usize = 84;
@@ -29,7 +31,7 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
     if is_binary_of_exact_size(file) || head.contains(&0) {
         parse_binary(file, source)
     } else {
-        parse_ascii(&text::to_bytes(file))
+        parse_ascii(&text::to_bytes(file), source.origin)
     }
 }
 
@@ -49,19 +51,22 @@ fn parse_binary(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
             facets.len() - count
         ));
     }
+    let origin = source.origin;
     let corners = |facet: &[u8; FACET]| -> [[f32; 3]; 3] {
         let words = facet[12..].as_chunks().0;
-        [0, 3, 6].map(|first| [0, 1, 2].map(|axis| f32::from_le_bytes(words[first + axis])))
+        let corner = |first: usize| [0, 1, 2].map(|axis| f64::from(f32::from_le_bytes(words[first + axis])));
+        [0, 3, 6].map(|first| from_file(corner(first), origin))
     };
-    let verts = Vec::from_iter(facets[..count].iter().map(corners)).into_flattened();
+    let verts = host::generated(count, |facet| corners(&facets[facet])).map_err(|_| text::no_memory())?;
+    let faces = host::generated(count, |face| [0, 1, 2].map(|corner| 3 * face as u32 + corner));
     Ok(Parts {
-        verts,
-        faces: (0..count as u32).map(|face| [0, 1, 2].map(|corner| 3 * face + corner)).collect(),
+        verts: verts.into_flattened(),
+        faces: faces.map_err(|_| text::no_memory())?,
         ..Parts::default()
     })
 }
 
-fn parse_ascii(file: &[u8]) -> Parsed<Parts> {
+fn parse_ascii(file: &[u8], origin: DVec3) -> Parsed<Parts> {
     let (mut parts, mut fans, mut corners, mut is_open) =
         (Parts::default(), Fans::default(), Vec::new(), false);
     for (number, line) in text::data_lines(file) {
@@ -69,6 +74,7 @@ fn parse_ascii(file: &[u8]) -> Parsed<Parts> {
         while let Some(word) = words.next() {
             let is = |keyword: &str| word.eq_ignore_ascii_case(keyword.as_bytes());
             if is("vertex") {
+                let coordinates = words.clone();
                 let mut next = || {
                     words.next().map_or_else(
                         || Err("a vertex needs 3 numbers, so the file may be truncated".to_owned()),
@@ -77,7 +83,7 @@ fn parse_ascii(file: &[u8]) -> Parsed<Parts> {
                 };
                 let vertex = next().and_then(|x| Ok([x, next()?, next()?])).map_err(text::at_line(number))?;
                 corners.push(parts.verts.len() as u32);
-                parts.verts.push(vertex);
+                parts.verts.push(text::position(vertex, coordinates, origin)?);
             } else if is("endloop") {
                 fans.push(&corners, &mut parts.faces).map_err(text::at_line(number))?;
                 corners.clear();
@@ -108,26 +114,25 @@ pub(super) fn write(parts: &Parts, Sink { out, encoding, .. }: &mut Sink<'_>) ->
         ));
     }
     let facets = parts.faces.iter().map(|face| {
-        let [a, b, c] = face.map(|corner| parts.verts[corner as usize]);
-        let [to_b, to_c] =
-            [b, c].map(|corner| DVec3::from(corner.map(f64::from)) - DVec3::from(a.map(f64::from)));
-        [to_b.cross(to_c).normalize_or_zero().as_vec3().to_array(), a, b, c]
+        let [a, b, c] = face.map(|corner| DVec3::from(parts.verts[corner as usize].map(f64::from)));
+        let normal = (b - a).cross(c - a).normalize_or_zero().as_vec3().to_array();
+        (normal, face.map(|corner| parts.position(corner as usize)))
     });
     if *encoding != Encoding::Ascii {
         write!(out, "{:80}", "binary STL")?;
         out.write_all(&(parts.faces.len() as u32).to_le_bytes())?;
-        return facets.into_iter().try_for_each(|facet| {
-            out.write_all(facet.map(|vector| vector.map(f32::to_le_bytes)).as_flattened().as_flattened())?;
+        return facets.into_iter().try_for_each(|(normal, corners)| {
+            let [a, b, c] = corners.map(|corner| corner.map(|coordinate| coordinate.to_f64() as f32));
+            let vectors = [normal, a, b, c].map(|vector| vector.map(f32::to_le_bytes));
+            out.write_all(vectors.as_flattened().as_flattened())?;
             out.write_all(&[0; 2])
         });
     }
     writeln!(out, "solid model")?;
-    for facet in facets {
-        for (vector, before) in
-            facet.iter().zip(["facet normal ", "\nouter loop\nvertex ", "\nvertex ", "\nvertex "])
-        {
-            spaced(*out, vector, before)?;
-        }
+    for (normal, corners) in facets {
+        spaced(*out, normal, "facet normal ")?;
+        write!(out, "\nouter loop")?;
+        corners.into_iter().try_for_each(|corner| spaced(*out, corner, "\nvertex "))?;
         writeln!(out, "\nendloop\nendfacet")?;
     }
     writeln!(out, "endsolid model")

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
+use glam::DVec3;
+
 use super::Parsed;
+use super::origin::from_file;
 
 /// Drops a byte-order mark and turns UTF-16 into UTF-8. Other encodings agree with ASCII, and stay.
 pub(super) fn to_bytes(file: &[u8]) -> Cow<'_, [u8]> {
@@ -69,7 +72,7 @@ pub(super) fn keyword(line: &[u8]) -> (&[u8], &[u8]) {
 }
 
 /// The words before any comment.
-pub(super) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(super) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     without_comment(line).split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
 }
 
@@ -79,6 +82,22 @@ pub(super) fn finite_number(word: &[u8]) -> Parsed<f32> {
         Ok(_) => Err(format!("{} is NaN or infinite", quote(word))),
         Err(_) => Err(not_a_number(word)),
     }
+}
+
+/// The position that `words` start with, measured from `origin`. It was read as floats already, and is `rounded`.
+pub(super) fn position<'a>(
+    rounded: [f32; 3],
+    words: impl Iterator<Item = &'a [u8]>,
+    origin: DVec3,
+) -> Parsed<[f32; 3]> {
+    if origin == DVec3::ZERO {
+        return Ok(rounded);
+    }
+    let mut exact = [0.0; 3];
+    for (value, word) in exact.iter_mut().zip(words) {
+        *value = number(word)?;
+    }
+    Ok(from_file(exact, origin))
 }
 
 /// Any number, NaN and the infinities included.

@@ -27,7 +27,7 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
         let mut count = 0;
         for field in fields(line, separator) {
             if let Some(column) = columns.get_mut(count) {
-                column.push(text::number(field).map_err(text::at_line(number))?);
+                column.push(text::number(field).map_err(text::at_line(number))?)?;
                 column.end_row(1);
             }
             count += 1;
@@ -44,7 +44,7 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
             Err(format!("the file is truncated: it holds {} of {expected} points", columns[0].len()))
         }
         None if names.len() == columns.len() => {
-            Parts::from_vertices(Table(names.into_iter().zip(columns).collect()))
+            Parts::from_vertices(Table(names.into_iter().zip(columns).collect()), source.origin)
         }
         None if names.is_empty() => from_unnamed(columns, source),
         None => {
@@ -133,14 +133,14 @@ pub(super) fn from_unnamed(columns: Vec<Column<'_>>, source: &mut Source<'_>) ->
         }
     }
     names.extend((names.len()..columns.len()).map(|place| format!("column_{}", place + 1)));
-    Parts::from_vertices(Table(names.into_iter().zip(columns).collect()))
+    Parts::from_vertices(Table(names.into_iter().zip(columns).collect()), source.origin)
 }
 
 /// The position, then the colour as bytes, then the normal.
 pub(super) fn write(parts: &Parts, out: &mut dyn Write) -> io::Result<()> {
     let mut normals = parts.normals().into_iter().flatten();
-    for (point, position) in parts.verts.iter().enumerate() {
-        spaced(out, position, "")?;
+    for point in 0..parts.verts.len() {
+        spaced(out, parts.position(point), "")?;
         spaced(out, parts.colors.get(point).into_iter().flat_map(|&color| to_bytes(color)), " ")?;
         spaced(out, normals.next().into_iter().flatten(), " ")?;
         writeln!(out)?;

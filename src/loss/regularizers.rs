@@ -107,7 +107,7 @@ pub fn mesh_laplacian_smoothing<A: Data>(meshes: &Meshes<A>, method: LaplacianMe
         .call(meshes.device(), layout.total())
         .flag("by_area", method == LaplacianMethod::CotCurv);
     layout.mean_of_means(
-        &call.data("pulls", &pulls).data("verts", meshes.verts_packed()).run(&[layout.total()])?,
+        &call.data("pulls", &pulls).data("verts", meshes.checked_verts()?).run(&[layout.total()])?,
     )
 }
 
@@ -125,5 +125,5 @@ formula! {
 pub fn mesh_normal_consistency<A: Data>(meshes: &Meshes<A>) -> Result<A> {
     let (hinges, device) = (meshes.topology().hinges()?, meshes.device());
     let call = HINGE_LOSSES.call(device, hinges.layout.total()).constant("hinges", &hinges.verts.on(device)?);
-    hinges.layout.mean_of_means(&call.data("verts", meshes.verts_packed()).run(&[hinges.layout.total()])?)
+    hinges.layout.mean_of_means(&call.data("verts", meshes.checked_verts()?).run(&[hinges.layout.total()])?)
 }

@@ -74,10 +74,11 @@ pub(crate) trait Real:
         self.constant(1.0) / self
     }
 
-    /// Unlike a division followed by a `select`, this has a finite gradient at a divisor of zero.
+    /// Unlike a division followed by a `select`, this has a finite gradient at a divisor of zero. A divisor of
+    /// NaN gives NaN.
     #[inline(always)]
     fn div_or_zero(self, divisor: Self) -> Self {
-        (self / divisor).keep_if(self.constant(TINY).less(divisor.abs()), 0.0)
+        (self / divisor).keep_if(!divisor.abs().at_most(self.constant(TINY)), 0.0)
     }
 }
 

@@ -5,11 +5,12 @@
 //! surface is clipped, so faces that share a plane, or nearly do, are no special case.
 
 use std::array;
+use std::ops::Range;
 
 use crate::Result;
-use crate::array::{Array, Data, checked_len, ensure_shape};
+use crate::array::{Array, Data, checked_len, ensure_shape, positive_places};
 use crate::error::ensure;
-use crate::formula::{Bool, Float, formula};
+use crate::formula::{Bool, Float, Int, formula};
 use crate::math::{Real, Vector3};
 
 type Triangle = [Vector3<Float>; 3];
@@ -29,6 +30,8 @@ const QUADS: [[usize; 4]; 6] =
     [[0, 3, 2, 1], [4, 5, 6, 7], [0, 1, 5, 4], [1, 2, 6, 5], [2, 3, 7, 6], [3, 0, 4, 7]];
 /// Each of four clips leaves at most two triangles of one.
 const PIECES: usize = 16;
+/// This many pairs are worked on at once, which bounds the memory beside the results.
+const PAIRS_PER_BAND: usize = 1 << 20;
 /// How far a corner may be from its place, as a share of the box's size.
 const TOLERANCE: f32 = 1e-3;
 
@@ -53,17 +56,23 @@ formula! {
 }
 
 formula! {
-    /// The larger box of each pair in the coordinates of the smaller, and their volumes.
+    /// The larger box of each pair in the coordinates of the smaller, their volumes, and whether they may meet.
     static PLACE_PAIRS = forward_only("place_box_pairs", |f| {
-        let (first, second) = f.element().div_rem(f.uniform("columns"));
+        let (first, second) = (f.element() + f.uniform::<Int>("first_pair")).div_rem(f.uniform("columns"));
         let (first, second) = (f.table::<Float, 24>("boxes1").row(first), f.table::<Float, 24>("boxes2").row(second));
         let swaps = frame(second).2.abs().less(frame(first).2.abs());
         let (origin, [x, y, z], volume) = frame(array::from_fn(|at| swaps.select(second[at], first[at])));
         let (other_origin, edges, other_volume) = frame(array::from_fn(|at| swaps.select(first[at], second[at])));
         let inverse = [y.cross(z), z.cross(x), x.cross(y)].map(|row| row * Float::from(1.0).div_or_zero(volume));
         let vectors = [other_origin - origin, edges[0], edges[1], edges[2]];
-        f.output::<_, 12>("placed", array::from_fn(|at| inverse[at % 3].dot(vectors[at / 3])));
+        let placed: [Float; 12] = array::from_fn(|at| inverse[at % 3].dot(vectors[at / 3]));
+        f.output("placed", placed);
         f.output("volumes", [volume.abs(), other_volume.abs()]);
+        let [x, y, z] = [0, 1, 2].map(|axis| {
+            let reach = |pick: fn(Float, Float) -> Float| (1..4).fold(placed[axis], |end, edge| end + pick(placed[3 * edge + axis], 0.0.into()));
+            reach(Real::min).less(1.0.into()) & reach(Real::max).is_positive()
+        });
+        f.output("may_meet", [Float::from(1.0).keep_if(x & y & z, 0.0)]);
     });
 }
 
@@ -102,7 +111,8 @@ fn mean_above([low, middle, high]: [Float; 3]) -> Float {
 formula! {
     static INTEGRATE = forward_only("integrate_box_pieces", |f| {
         let (face, piece) = f.element().div_rem((PIECES as i32).into());
-        let (pair, face) = face.div_rem(12.into());
+        let (listed, face) = face.div_rem(12.into());
+        let pair = f.table::<Int, 1>("pairs").at(listed);
         let (placed, places) = (f.table::<Float, 12>("placed").row(pair), f.table::<Float, 9>("triangles").row(face));
         let vector = |at: usize| Vector3::new(placed[3 * at], placed[3 * at + 1], placed[3 * at + 2]);
         let triangle = [0, 3, 6].map(|at| vector(0) + Vector3::blend([1, 2, 3].map(vector), [places[at], places[at + 1], places[at + 2]]));
@@ -140,27 +150,39 @@ pub struct BoxOverlap<A: Data = Array> {
 /// affine map. Other corners are an error. A flat box overlaps nothing.
 pub fn box3d_overlap<A: Data>(boxes1: &A, boxes2: &A) -> Result<BoxOverlap<A>> {
     let (first, second) = (checked("boxes1", boxes1)?, checked("boxes2", boxes2)?);
-    let (device, shape) = (first.device(), [first.shape()[0], second.shape()[0]]);
-    let (pairs, pieces) =
-        (checked_len(&shape, device)?, checked_len(&[shape[0], shape[1], 12 * PIECES], device)?);
-    let call = PLACE_PAIRS
-        .call(device, pairs)
-        .int("columns", shape[1])
-        .constant("boxes1", &first)
-        .constant("boxes2", &second);
-    let [placed, volumes]: [Array; 2] = call.run_all([&[pairs, 12], &[pairs, 2]])?;
+    let shape = [first.shape()[0], second.shape()[0]];
+    let pairs = checked_len(&shape, first.device())?;
+    let bands =
+        (0..pairs.max(1)).step_by(PAIRS_PER_BAND).map(|start| start..pairs.min(start + PAIRS_PER_BAND));
+    let bands = bands.map(|band| overlaps(&first, &second, band)).collect::<Result<Vec<_>>>()?;
+    let joined = |result: usize| {
+        A::from_array(
+            &Array::concat(&Vec::from_iter(bands.iter().map(|band| &band[result])), 0)?.view(&shape),
+        )
+    };
+    Ok(BoxOverlap { vol: joined(0)?, iou: joined(1)? })
+}
+
+/// The volume and the IoU of some pairs, which are counted row by row.
+fn overlaps(first: &Array, second: &Array, band: Range<usize>) -> Result<[Array; 2]> {
+    let (device, pairs) = (first.device(), band.len());
+    let call =
+        PLACE_PAIRS.call(device, pairs).int("first_pair", band.start).int("columns", second.shape()[0]);
+    let call = call.constant("boxes1", first).constant("boxes2", second);
+    let [placed, volumes, may_meet]: [Array; 3] = call.run_all([&[pairs, 12], &[pairs, 2], &[pairs]])?;
+
+    // Most pairs of a scene are far apart, and only the others are clipped.
+    let near_pairs = positive_places(&may_meet)?;
     let triangles = QUADS.iter().flat_map(|&[a, b, c, d]| [a, b, c, a, c, d]).map(|corner| CORNERS[corner]);
-    let call = INTEGRATE
-        .call(device, pieces)
-        .constant("placed", &placed)
-        .constant("triangles", &Array::from_points(triangles, device)?);
+    let call = INTEGRATE.call(device, near_pairs.len() * 12 * PIECES).constant("pairs", &near_pairs);
+    let call =
+        call.constant("placed", &placed).constant("triangles", &Array::from_points(triangles, device)?);
     let shares: Array = call.run(&[pairs])?;
-    let [vol, iou] = FINISH
+    FINISH
         .call(device, pairs)
         .constant("shares", &shares)
         .constant("volumes", &volumes)
-        .run_all([&shape; 2])?;
-    Ok(BoxOverlap { vol, iou })
+        .run_all([&[pairs]; 2])
 }
 
 fn checked(argument: &str, boxes: &impl Data) -> Result<Array> {

@@ -88,7 +88,7 @@ impl<'a, A: Data> Surface<'a, A> {
         layout: &Ragged,
         min_triangle_area: f32,
     ) -> Result<Self> {
-        clouds.points_packed().ensure_on("clouds", meshes.device())?;
+        clouds.checked_points()?.ensure_on("clouds", meshes.device())?;
         ensure!(
             clouds.len() == meshes.len(),
             "clouds",
@@ -96,7 +96,7 @@ impl<'a, A: Data> Surface<'a, A> {
             clouds.len(),
             meshes.len()
         );
-        let (verts, coordinates) = (meshes.verts_packed(), meshes.verts_packed().as_array()?);
+        let (verts, coordinates) = (meshes.checked_verts()?, meshes.checked_verts()?.as_array()?);
         meshes.topology().verts.ensure_finite("meshes", &coordinates)?;
         let shapes = Shapes::new(coordinates, Some(corners.clone()), layout.clone());
         Ok(Self { verts, corners, shapes, points: Points::new("clouds", clouds.into())?, min_triangle_area })

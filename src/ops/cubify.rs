@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::array::{Array, Data, Mirrored, ensure_shape, gather_rows};
+use crate::array::{Array, Data, Mirrored, checked_len, ensure_shape, gather_rows};
+use crate::device::host;
 use crate::error::ensure;
 use crate::structures::{Ragged, Topology};
 use crate::{Meshes, Result, TexturesAtlas};
@@ -66,6 +67,12 @@ pub fn cubify<'a, A: Data>(voxels: &A, options: impl Into<CubifyOptions<'a, A>>)
     for element in 0..batch {
         let (mut known, first_face) = (HashMap::new(), faces.len());
         for (voxel, corners) in exposed_quads(size, |at| values[element * len + at] >= threshold) {
+            host::reserve(&mut verts, 4)?;
+            host::reserve(&mut faces, 2)?;
+            host::reserve(&mut owners, 2)?;
+            known
+                .try_reserve(4)
+                .map_err(|_| host::refused(2 * known.len() * size_of::<([usize; 3], u32)>()))?;
             let [a, b, c, d] = corners.map(|corner| {
                 *known.entry(corner).or_insert_with(|| {
                     verts.push([0, 1, 2].map(|axis| {
@@ -90,7 +97,9 @@ pub fn cubify<'a, A: Data>(voxels: &A, options: impl Into<CubifyOptions<'a, A>>)
     let places = owners.iter().flat_map(|&(element, voxel)| {
         (0..channels).map(move |channel| (element * channels + channel) * len + voxel)
     });
-    let places = Mirrored::indices(places).on(device)?.view(&[owners.len(), 1, 1, channels]);
+    let shape = [owners.len(), 1, 1, channels];
+    let places = host::collected(checked_len(&shape, device)?, places.map(|place| place as i32))?;
+    let places = Mirrored::new(places, &shape).on(device)?;
     meshes.with_textures(TexturesAtlas::new(&gather_rows(
         &features.reshape(&[batch * channels * len])?,
         &places,

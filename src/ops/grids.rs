@@ -147,7 +147,7 @@ pub fn vert_align<A: Data>(feats: &[&A], meshes: &Meshes<A>) -> Result<A> {
 /// As [`vert_align`], with options.
 pub fn vert_align_with<A: Data>(feats: &[&A], meshes: &Meshes<A>, sampling: &GridSampling) -> Result<A> {
     let (points, owners) =
-        (meshes.verts_packed().narrow(1, 0, 2)?, meshes.topology().verts.owners().on(meshes.device())?);
+        (meshes.checked_verts()?.narrow(1, 0, 2)?, meshes.topology().verts.owners().on(meshes.device())?);
     let samples =
         feats.iter().map(|maps| sample_images(*maps, &points, Some(owners.clone()), meshes.len(), *sampling));
     A::concat(&Vec::from_iter(&samples.collect::<Result<Vec<_>>>()?), 1)
@@ -235,7 +235,7 @@ pub fn add_pointclouds_to_volumes_with<A: Data>(
     ensure!(clouds.len() == volumes.len(), "clouds", "are {} for {} volumes", clouds.len(), volumes.len());
     let mut shape = ensure_shape("densities", volumes.densities(), ["N", "1", "D", "H", "W"])?;
     let owners = clouds.layout().owners_on(device)?;
-    let points = &volumes.convert_points(clouds.points_packed(), Some(&owners), true)?;
+    let points = &volumes.convert_points(clouds.checked_points()?, Some(&owners), true)?;
     let ones = Array::full(&[owners.len()], 1.0, device)?;
     let sampling = GridSampling::default().with_mode(mode).with_align_corners(volumes.aligns_corners());
     let lookup = Lookup { points, owners: Some(owners), sizes: volumes.size_table()?, sampling };

@@ -51,6 +51,6 @@ pub use padding::{packed_to_padded, padded_to_packed};
 pub(crate) use points::Points;
 pub use points::{PointIndex, PointSets};
 pub use sample_points::{SampleOptions, sample_points_from_meshes};
-pub(crate) use sample_textures::sample_textures;
+pub(crate) use sample_textures::{face_colors, sample_textures};
 pub use smoothing::{TaubinOptions, taubin_smoothing, taubin_smoothing_with};
 pub use subdivide::SubdivideMeshes;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::search::Shapes;
-use crate::array::{Array, Data, checked_len, ensure_shape, gather_rows};
+use crate::array::{Array, Data, checked_len, ensure_shape, ensure_unresized, gather_rows};
 use crate::error::ensure;
 use crate::formula::{Int, formula};
 use crate::structures::Ragged;
@@ -63,7 +63,7 @@ impl<'a, A: Data> From<&'a PointIndex<A>> for PointSets<'a, A> {
 }
 
 /// Points that are checked and sorted into a tree once, for many searches. Pass it wherever
-/// [`PointSets`] go. If it holds a tensor, do not edit that in place afterward.
+/// [`PointSets`] go. It searches the points as they were when it was made, even if their tensor is edited later.
 ///
 /// ```
 /// use ferro3d::{Array, Device, PointIndex, Rng, knn_points};
@@ -81,7 +81,8 @@ pub struct PointIndex<A: Data = Array>(Points<A>);
 impl<A: Data> PointIndex<A> {
     /// Builds the index. Beyond three dimensions there is no tree, and only the check is saved.
     pub fn new<'a>(points: impl Into<PointSets<'a, A>>) -> Result<Self> {
-        let points = Points::new("points", points.into())?;
+        let mut points = Points::new("points", points.into())?;
+        points.shapes.coordinates = points.shapes.coordinates.kept()?;
         if points.shapes.dims() <= 3 {
             Shapes::index(&[&points.shapes])?;
         }
@@ -107,7 +108,7 @@ pub(crate) struct Points<A> {
     pub(crate) packed: A,
     pub(crate) normals: Option<A>,
     /// The number of rows of each element in padded results.
-    width: usize,
+    pub(super) width: usize,
     pub(super) shapes: Shapes,
 }
 
@@ -127,12 +128,22 @@ formula! {
 impl<A: Data> Points<A> {
     pub(crate) fn new(argument: &str, PointSets { source, normals }: PointSets<'_, A>) -> Result<Self> {
         let mut points = match source {
-            Source::Index(index) => index.0.share(),
+            Source::Index(PointIndex(points)) => {
+                for data in [&points.packed].into_iter().chain(&points.normals) {
+                    ensure_unresized(
+                        argument,
+                        data,
+                        points.shapes.coordinates.shape(),
+                        points.shapes.device(),
+                    )?;
+                }
+                points.share()
+            }
             Source::Clouds(clouds) => Self {
                 normals: clouds.normals_packed().map(A::share),
                 ..Self::checked(
                     argument,
-                    clouds.points_packed().share(),
+                    clouds.checked_points()?.share(),
                     clouds.layout().clone(),
                     clouds.layout().max_len(),
                 )?

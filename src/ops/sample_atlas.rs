@@ -56,7 +56,7 @@ pub(super) fn split_atlas<A: Data>(textures: &TexturesAtlas<A>, layout: &Ragged)
     };
     let (mut parents, mut points) = (Vec::new(), Vec::new());
     for faces in layout.ranges() {
-        for corners in split_in_four(&[([0, 1, 2], [3, 4, 5])]) {
+        for corners in split_in_four(&[([0, 1, 2], [3, 4, 5])])? {
             parents.extend(faces.clone().flat_map(|face| std::iter::repeat_n(face, side * side)));
             points.extend(faces.clone().flat_map(|_| (0..side * side).map(|texel| center(texel, corners))));
         }

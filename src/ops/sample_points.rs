@@ -108,7 +108,7 @@ pub fn sample_points_from_meshes<A: Data>(
         .bind(PLACE_POINTS.call(device, layout.total()))
         .constant("picked", &picked)
         .constant("faces", &topology.corners.on(device)?)
-        .data("verts", meshes.verts_packed())
+        .data("verts", meshes.checked_verts()?)
         .run_all([&shape, &shape])?;
 
     let mut clouds = Pointclouds::assemble(points, layout)?;
@@ -125,7 +125,7 @@ pub fn sample_points_from_meshes<A: Data>(
 /// The packed face of each sample.
 fn pick_faces<A: Data>(meshes: &Meshes<A>, samples: &Ragged, rng: &mut Rng) -> Result<Array> {
     let (device, levels) = (meshes.device(), meshes.topology().faces.levels());
-    let untracked = Meshes::assemble(meshes.verts_packed().as_array()?, meshes.topology().clone(), None)?;
+    let untracked = Meshes::assemble(meshes.checked_verts()?.as_array()?, meshes.topology().clone(), None)?;
     let mut areas = vec![untracked.faces_areas_packed()?];
     for level in &levels[..levels.len() - 1] {
         let call = SUM_AREAS.call(device, level.shape()[0]).constant("nodes", &level.on(device)?);

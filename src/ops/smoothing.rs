@@ -65,7 +65,7 @@ pub fn taubin_smoothing_with<A: Data>(meshes: &Meshes<A>, options: &TaubinOption
     let len = meshes.topology().verts.total();
     (0..options.iterations).flat_map(|_| options.rates).try_fold(meshes.clone(), |meshes, rate| {
         let pulls = meshes.over_edges(&SUM_PULLS)?.run(&[len, 4])?;
-        let call = MOVE.call(meshes.device(), len).float("rate", rate).data("verts", meshes.verts_packed());
+        let call = MOVE.call(meshes.device(), len).float("rate", rate).data("verts", meshes.checked_verts()?);
         meshes.with_verts(&call.data("pulls", &pulls).run(&[len, 3])?)
     })
 }

@@ -62,15 +62,25 @@ impl SubdivideMeshes {
             "meshes",
             "do not have the faces that this was made for"
         );
-        let textures = match meshes.textures() {
-            None => None,
-            Some(Textures::Uv(textures)) => Some(textures.split_faces(&ours.faces)?.into()),
-            Some(Textures::Atlas(textures)) => Some(split_atlas(textures, &ours.faces)?.into()),
-            Some(Textures::Vertex(textures)) => {
-                Some(TexturesVertex::new(&self.apply_to_features(textures.verts_features_packed())?)?.into())
+        let verts = self.apply_to_features(meshes.checked_verts()?)?;
+        let textures = meshes.textures().map(|textures| self.apply_to_textures(textures)).transpose()?;
+        Meshes::assemble(verts, Arc::clone(&self.fine), textures)
+    }
+
+    fn apply_to_textures<A: Data>(&self, textures: &Textures<A>) -> Result<Textures<A>> {
+        let faces = &self.coarse.faces;
+        Ok(match textures {
+            Textures::Uv(textures) => textures.split_faces(faces)?.into(),
+            Textures::Atlas(textures) => split_atlas(textures, faces)?.into(),
+            Textures::Vertex(textures) => {
+                TexturesVertex::new(&self.apply_to_features(textures.verts_features_packed())?)?.into()
             }
-        };
-        Meshes::assemble(self.apply_to_features(meshes.verts_packed())?, Arc::clone(&self.fine), textures)
+            Textures::Mixed(mixed) => {
+                // A mesh's new faces are four runs, each in the order of its old ones.
+                let owners = Vec::from_iter(faces.ranges().flat_map(|faces| mixed.owners()[faces].repeat(4)));
+                mixed.rebuilt(owners.into_iter(), |layer| self.apply_to_textures(layer))?
+            }
+        })
     }
 
     /// Values `[ΣV, C]` at the packed vertices, interpolated to those of the finer meshes.

@@ -3,10 +3,10 @@
 use super::blend::ensure_batch;
 use super::rasterize::{ProjectedMeshes, antialias};
 use super::views::Views;
-use crate::array::{Array, Data, Engine, ensure_shape};
+use crate::array::{Array, Data, Engine, ensure_shape, ensure_unresized};
 use crate::error::ensure;
 use crate::ops::{Corners, interpolate, sample_textures};
-use crate::{ImageSize, Meshes, Result, SamplingMode, Textures};
+use crate::{ImageSize, Meshes, Result, SamplingMode, TexturesUv};
 
 /// The K nearest faces at each pixel of N images, nearest first. Every value is -1 in layers that
 /// no face fills.
@@ -74,16 +74,14 @@ impl<A: Data> Fragments<A> {
         self.interpolate_vertices(meshes, attributes, 0)
     }
 
-    /// `[N, H, W, K, C]` from the textures of `meshes`, with 0 in empty layers.
+    /// `[N, H, W, K, C]` from the textures of `meshes`, with 0 in empty layers. Without textures, it is white RGB.
     pub fn sample_textures(&self, meshes: &Meshes<A>) -> Result<A> {
         self.ensure_of(meshes)?;
-        let mip_levels = match meshes.textures() {
-            Some(Textures::Uv(textures)) if textures.sampling == SamplingMode::Trilinear => {
-                Some(self.projected.mip_levels(&self.pix_to_face, textures)?)
-            }
-            _ => None,
+        let mip_levels = |faces: &Array, textures: &TexturesUv<A>| {
+            let is_trilinear = textures.sampling == SamplingMode::Trilinear;
+            is_trilinear.then(|| self.projected.mip_levels(faces, textures)).transpose()
         };
-        sample_textures(meshes, &self.pix_to_face, &self.bary_coords, mip_levels.as_ref())
+        sample_textures(meshes, &self.pix_to_face, &self.bary_coords, Some(&mip_levels))
     }
 
     /// Smooths the edges of `images [N, H, W, C]` that a hard shader made from these fragments, which must
@@ -95,12 +93,9 @@ impl<A: Data> Fragments<A> {
         let [n, h, w] = [0, 1, 2].map(|axis| self.shape()[axis].to_string());
         ensure_shape("images", images, [&n, &h, &w, "C"])?;
         images.ensure_on("images", self.pix_to_face.device())?;
-        antialias(
-            images,
-            &self.projected,
-            &self.pix_to_face.narrow(3, 0, 1)?,
-            &self.zbuf.as_array()?.narrow(3, 0, 1)?,
-        )
+        ensure_unresized("zbuf", &self.zbuf, self.shape(), self.pix_to_face.device())?;
+        let (shown, depths) = (self.pix_to_face.narrow(3, 0, 1)?, self.zbuf.as_array()?.narrow(3, 0, 1)?);
+        antialias(images, &self.projected, &shown, &self.projected.searched_depths(depths, &shown)?)
     }
 
     /// Interpolates values of vertices, which lie `stride` rows further on for each image.

@@ -4,7 +4,7 @@ use std::array;
 
 use super::Fragments;
 use super::views::view_and_vertex;
-use crate::array::{Call, Data};
+use crate::array::{Array, Call, Data, Param};
 use crate::error::ensure;
 use crate::formula::{Float, Int, Recorder, formula};
 use crate::math::{Real, Vector3};
@@ -102,67 +102,141 @@ pub(super) enum Shading {
     Flat,
 }
 
-/// Everything about a batch of images that lighting depends on, but for the meshes.
-pub(super) struct Lighting<'a, A: Data> {
+/// `[N, H, W, K, C]`: the lit colour of each fragment. Meshes without textures are white.
+///
+/// The formulas light three channels, so more are taken three at a time.
+pub(super) fn shade<A: Data>(
+    fragments: &Fragments<A>,
+    meshes: &Meshes<A>,
+    cameras: &Cameras<A>,
+    (lights, materials): (&Lights<A>, &Materials<A>),
+    shading: Shading,
+) -> Result<A> {
+    fragments.ensure_of(meshes)?;
+    fragments.ensure_batch("cameras", cameras.len())?;
+    fragments.ensure_batch("shininess", materials.shininess.batch_size("shininess", &[])?)?;
+    let colors = lights.sources.iter().flat_map(|light| colors_of(light, materials));
+    let of_colors = colors.filter(|color| !is_grey(color)).find_map(|color| color.shape().last().copied());
+    let channels = meshes.textures().map(Textures::channels).or(of_colors).unwrap_or(3);
+    ensure!(channels > 0, "lights", "expected colours of at least one channel");
+
+    let has_direction = lights.sources.iter().any(|light| light.kind != LightKind::Ambient);
+    let normals =
+        (has_direction && shading != Shading::Flat).then(|| meshes.verts_normals_packed()).transpose()?;
+    let surface = match meshes.textures() {
+        Some(Textures::Vertex(textures)) if shading == Shading::Gouraud => {
+            Some(textures.verts_features_packed().share())
+        }
+        textures => textures.map(|_| fragments.sample_textures(meshes)).transpose()?,
+    };
+    let eyes = &cameras.centers()?;
+    let shade_from = |first: usize| {
+        let lighting = Lighting::new(fragments, eyes, lights, materials, Triple { first, channels })?;
+        let surface = surface.as_ref().map(|surface| Triple { first, channels }.of(surface)).transpose()?;
+        let lit = match shading {
+            Shading::Gouraud => lighting.shade_vertices(meshes, surface.as_ref(), normals.as_ref()),
+            _ => {
+                lighting.shade_fragments(meshes, surface.as_ref(), normals.as_ref(), shading == Shading::Flat)
+            }
+        };
+        lit?.narrow(4, 0, (channels - first).min(3))
+    };
+    let triples = (0..channels).step_by(3).map(shade_from).collect::<Result<Vec<_>>>()?;
+    A::concat(&Vec::from_iter(&triples), 4)
+}
+
+/// In the order of [`COLORS`].
+fn colors_of<'a, A: Data>(light: &'a Light<A>, materials: &'a Materials<A>) -> [&'a Param<A>; 6] {
+    [
+        &light.ambient,
+        &materials.ambient,
+        &light.diffuse,
+        &materials.diffuse,
+        &light.specular,
+        &materials.specular,
+    ]
+}
+
+/// Whether a colour is plain RGB numbers with no hue, as the defaults are. Such a one serves any channels.
+fn is_grey<A: Data>(color: &Param<A>) -> bool {
+    let has_no_hue = |numbers: &[f32]| numbers.as_chunks().0.iter().all(|[r, g, b]| r == g && g == b);
+    color.shape().last() == Some(&3) && color.numbers().is_some_and(has_no_hue)
+}
+
+/// Three of some number of channels.
+#[derive(Clone, Copy)]
+struct Triple {
+    first: usize,
+    channels: usize,
+}
+
+impl Triple {
+    /// `[..., 3]` from `[..., C]`, with zeros beyond the last channel.
+    fn of<A: Data>(self, values: &A) -> Result<A> {
+        let (mut shape, len) = (values.shape(), (self.channels - self.first).min(3));
+        let axis = shape.len() - 1;
+        let own = values.narrow(axis, self.first, len)?;
+        if len == 3 {
+            return Ok(own);
+        }
+        shape[axis] = 3 - len;
+        let zeros = A::from_array(&Array::zeros(&shape, &values.location()?)?)?;
+        A::concat(&[&own, &zeros.cast(own.element_type())?], axis)
+    }
+
+    fn of_color<A: Data>(self, name: &str, color: &Param<A>, fragments: &Fragments<A>) -> Result<Param<A>> {
+        let channels = if is_grey(color) { 3 } else { self.channels };
+        fragments.ensure_batch(name, color.batch_size(name, &[channels])?)?;
+        if channels == 3 {
+            return Ok(color.clone());
+        }
+        self.of(&color.on(fragments.pix_to_face.device())?).map(Param::data)
+    }
+}
+
+/// Everything about three channels of a batch of images that lighting depends on, but for the meshes.
+struct Lighting<'a, A: Data> {
     fragments: &'a Fragments<A>,
     /// Each light, with its colours times the material's.
     lights: Vec<(&'a Light<A>, A)>,
     materials: &'a Materials<A>,
-    eyes: A,
+    eyes: &'a A,
 }
 
 impl<'a, A: Data> Lighting<'a, A> {
-    pub(super) fn new(
+    fn new(
         fragments: &'a Fragments<A>,
-        cameras: &Cameras<A>,
+        eyes: &'a A,
         lights: &'a Lights<A>,
         materials: &'a Materials<A>,
+        triple: Triple,
     ) -> Result<Self> {
         let (device, images) = (fragments.pix_to_face.device(), fragments.batch_size());
-        fragments.ensure_batch("cameras", cameras.len())?;
-        fragments.ensure_batch("shininess", materials.shininess.batch_size("shininess", &[])?)?;
         let with_colors = |light: &'a Light<A>| {
             fragments.ensure_batch("light_position", light.position.batch_size("light_position", &[3])?)?;
-            let colors = [
-                &light.ambient,
-                &materials.ambient,
-                &light.diffuse,
-                &materials.diffuse,
-                &light.specular,
-                &materials.specular,
-            ];
+            let names = COLORS.as_flattened();
+            let colors = names.iter().zip(colors_of(light, materials));
+            let colors = colors
+                .map(|(name, color)| triple.of_color(name, color, fragments))
+                .collect::<Result<Vec<_>>>()?;
             let mut call = LIGHT_COLORS.call(device, images);
-            for (name, color) in COLORS.as_flattened().iter().zip(colors) {
-                fragments.ensure_batch(name, color.batch_size(name, &[3])?)?;
+            for (name, color) in names.iter().zip(&colors) {
                 call = call.param(name, color)?;
             }
             Ok((light, call.run(&[images, 9])?))
         };
         let lights = lights.sources.iter().map(with_colors).collect::<Result<_>>()?;
-        Ok(Self { fragments, lights, materials, eyes: cameras.centers()? })
+        Ok(Self { fragments, lights, materials, eyes })
     }
 
-    /// `[N, H, W, K, 3]`: the lit colour of each fragment. Meshes without textures are white.
-    pub(super) fn shade(&self, meshes: &Meshes<A>, shading: Shading) -> Result<A> {
-        self.fragments.ensure_of(meshes)?;
-        let channels = meshes.textures().map_or(3, Textures::channels);
-        ensure!(
-            channels == 3,
-            "meshes",
-            "have textures of {channels} channels, and lighting needs 3; an unlit shader takes any number"
-        );
-        let has_direction = self.lights.iter().any(|(light, _)| light.kind != LightKind::Ambient);
-        let normals =
-            (has_direction && shading != Shading::Flat).then(|| meshes.verts_normals_packed()).transpose()?;
-        match shading {
-            Shading::Gouraud => self.shade_vertices(meshes, normals.as_ref()),
-            _ => self.shade_fragments(meshes, normals.as_ref(), shading == Shading::Flat),
-        }
-    }
-
-    fn shade_fragments(&self, meshes: &Meshes<A>, normals: Option<&A>, flat: bool) -> Result<A> {
+    fn shade_fragments(
+        &self,
+        meshes: &Meshes<A>,
+        texels: Option<&A>,
+        normals: Option<&A>,
+        flat: bool,
+    ) -> Result<A> {
         let (fragments, ids) = (self.fragments, &self.fragments.pix_to_face);
-        let texels = meshes.textures().map(|_| fragments.sample_textures(meshes)).transpose()?;
         let start = || {
             Ok(LIGHT_FRAGMENTS
                 .call(ids.device(), ids.len())
@@ -170,19 +244,17 @@ impl<'a, A: Data> Lighting<'a, A> {
                 .int("fragments_per_image", ids.shape()[1..].iter().product())
                 .constant("faces", &meshes.topology().corners.on(ids.device())?)
                 .data("bary_coords", &fragments.bary_coords)
-                .optional("texels", texels.as_ref())
+                .optional("texels", texels)
                 .flag("textured", texels.is_some())
                 .flag("flat", flat))
         };
         self.sum_over_lights(start, meshes, normals, &[ids.shape(), &[3]].concat()).map(|[lit]| lit)
     }
 
-    fn shade_vertices(&self, meshes: &Meshes<A>, normals: Option<&A>) -> Result<A> {
+    /// `surface` has the colours of the vertices or, for other textures, those of the fragments.
+    fn shade_vertices(&self, meshes: &Meshes<A>, surface: Option<&A>, normals: Option<&A>) -> Result<A> {
         let (fragments, views) = (self.fragments, &self.fragments.views_of(meshes));
-        let colors = match meshes.textures() {
-            Some(Textures::Vertex(textures)) => Some(textures.verts_features_packed()),
-            _ => None,
-        };
+        let colors = surface.filter(|_| matches!(meshes.textures(), Some(Textures::Vertex(_))));
         let start = || {
             let call = views.over_vertices(&LIGHT_VERTICES)?;
             Ok(call.optional("vertex_colors", colors).flag("colored", meshes.textures().is_some()))
@@ -190,10 +262,8 @@ impl<'a, A: Data> Lighting<'a, A> {
         let [lit, scale] = self.sum_over_lights(start, meshes, normals, &[views.vertex_rows()?, 3])?;
         let interpolate = |values| fragments.interpolate_vertices(meshes, values, views.vertex_stride());
         // Other textures have no colour at the vertices, so those were lit as black, and it is added here.
-        match meshes.textures().filter(|_| colors.is_none()) {
-            Some(_) => {
-                fragments.sample_textures(meshes)?.mul(&interpolate(&scale)?)?.add(&interpolate(&lit)?)
-            }
+        match surface.filter(|_| colors.is_none()) {
+            Some(texels) => texels.mul(&interpolate(&scale)?)?.add(&interpolate(&lit)?),
             None => interpolate(&lit),
         }
     }
@@ -208,10 +278,10 @@ impl<'a, A: Data> Lighting<'a, A> {
     ) -> Result<[A; N]> {
         let run = |(light, colors): &'c (&Light<A>, A)| {
             start()?
-                .data("verts", meshes.verts_packed())
+                .data("verts", meshes.checked_verts()?)
                 .optional("normals", normals)
                 .data("colors", colors)
-                .data("eye", &self.eyes)
+                .data("eye", self.eyes)
                 .flag("has_direction", light.kind != LightKind::Ambient)
                 .flag("is_distant", light.kind == LightKind::Directional)
                 .flag("two_sided", self.materials.two_sided)

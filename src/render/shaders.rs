@@ -1,7 +1,7 @@
 //! The built-in shaders. Hard ones show the nearest face at each pixel, and soft ones blend every layer.
 
 use super::blend::{hard_depth, soft_alpha, soft_depth};
-use super::lighting::{Lighting, Shading};
+use super::lighting::{Shading, shade};
 use super::{BlendParams, Fragments, Shader, hard_rgb_blend, softmax_rgb_blend};
 use crate::array::{Array, Data};
 use crate::{Cameras, Lights, Materials, Meshes, Result};
@@ -42,7 +42,7 @@ macro_rules! lit_shaders {
         shader! {
             $(#[$doc])+
             ///
-            /// It gives `[N, H, W, 4]` RGBA. Meshes without textures are white.
+            /// It gives `[N, H, W, C + 1]` with alpha last, which for colours is RGBA. Meshes without textures are white.
             $name {
                 lights: Lights, with_lights;
                 materials: Materials, with_materials;
@@ -53,14 +53,14 @@ macro_rules! lit_shaders {
         impl<A: Data> Shader<A> for $name<A> {
             fn shade(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
                 $blend(fragments, cameras, &self.blend_params, |fragments| {
-                    Lighting::new(fragments, cameras, &self.lights, &self.materials)?.shade(meshes, Shading::$shading)
+                    shade(fragments, meshes, cameras, (&self.lights, &self.materials), Shading::$shading)
                 })
             }
         }
     )+};
 }
 
-/// `[N, H, W, K, 3]`: each fragment, lit as by [`HardPhongShader`], for a shader with a blend of its own.
+/// `[N, H, W, K, C]`: each fragment, lit as by [`HardPhongShader`], for a shader with a blend of its own.
 pub fn phong_shading<A: Data>(
     fragments: &Fragments<A>,
     meshes: &Meshes<A>,
@@ -68,7 +68,7 @@ pub fn phong_shading<A: Data>(
     lights: &Lights<A>,
     materials: &Materials<A>,
 ) -> Result<A> {
-    Lighting::new(fragments, cameras, lights, materials)?.shade(meshes, Shading::Phong)
+    shade(fragments, meshes, cameras, (lights, materials), Shading::Phong)
 }
 
 /// As [`phong_shading`], lit as by [`HardGouraudShader`].
@@ -79,7 +79,7 @@ pub fn gouraud_shading<A: Data>(
     lights: &Lights<A>,
     materials: &Materials<A>,
 ) -> Result<A> {
-    Lighting::new(fragments, cameras, lights, materials)?.shade(meshes, Shading::Gouraud)
+    shade(fragments, meshes, cameras, (lights, materials), Shading::Gouraud)
 }
 
 /// Colours only the nearest layer.

@@ -12,7 +12,7 @@ impl<A: Data> SparseTensor<A> {
         let own = self.coordinates();
         own.ensure_grid("coordinates", coordinates, own.tensor_stride())?;
         let link = own.link_to(coordinates, vec![0; 1 + own.dims()]);
-        self.like(coordinates.clone(), &Route::Link(link).pool(self.features(), Pooling::Sum)?)
+        self.like(coordinates.clone(), &Route::Link(link).pool(self.checked_features()?, Pooling::Sum)?)
     }
 
     /// The voxels at which `keep [M]` is true or above 0.
@@ -50,7 +50,7 @@ impl<A: Data> SparseTensor<A> {
     fn combine(&self, other: &Self, arithmetic: fn(&A, &A) -> Result<A>) -> Result<Self> {
         self.coordinates().ensure_same("other", other.coordinates())?;
         self.ensure_channels("other", other)?;
-        self.map(|features| arithmetic(features, other.features()))
+        self.map(|features| arithmetic(features, other.checked_features()?))
     }
 
     /// The channels of several tensors on the same voxels, side by side.

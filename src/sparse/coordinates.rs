@@ -13,12 +13,30 @@ use crate::structures::Ragged;
 use crate::{Device, Error, Result};
 
 const MAX_DIMS: usize = 15;
+/// A level keeps this many kernel maps, and as many derived sets. A network uses a handful, but a loop that
+/// makes a new kernel each step would never stop adding more.
+const MOST_CACHED: usize = 16;
+
+/// The entry of a cache that `matches`, which becomes its most recent one.
+fn recall<T>(cache: &mut [T], matches: impl Fn(&T) -> bool) -> Option<&T> {
+    let place = cache.iter().position(matches)?;
+    cache[place..].rotate_left(1);
+    cache.last()
+}
+
+/// Adds an entry to a cache, in place of the one that was used longest ago if it is full.
+fn remember<T>(cache: &mut Vec<T>, entry: T) {
+    if cache.len() == MOST_CACHED {
+        cache.remove(0);
+    }
+    cache.push(entry);
+}
 
 /// The occupied voxels of a batch. Make them with a [`Voxelization`](super::Voxelization).
 ///
 /// Rows are distinct and **sorted by batch index, then by the first axis, then the second and so
-/// on**, on every device. Clones share the rows, and the coarser sets and kernel maps that ops have
-/// built from them. All of those are freed with the last clone.
+/// on**, on every device. Clones share the rows, and the latest coarser sets and kernel maps that ops
+/// have built from them. All of those are freed with the last clone.
 #[derive(Clone)]
 pub struct Coordinates {
     level: Arc<Level>,
@@ -157,13 +175,14 @@ impl Coordinates {
     pub(super) fn link_to(&self, centers: &Self, offsets: Vec<i32>) -> Link {
         let (mut maps, key) = (lock(&self.level.maps), Arc::downgrade(&centers.level));
         maps.retain(|(level, _)| level.strong_count() > 0);
-        let known = maps.iter().position(|(level, map)| level.ptr_eq(&key) && map.offsets == offsets);
-        let place = known.unwrap_or_else(|| {
-            let others = (!Arc::ptr_eq(&self.level, &centers.level)).then(|| centers.rows());
-            maps.push((key, Arc::new(KernelMap::new(others, self.rows(), offsets))));
-            maps.len() - 1
-        });
-        Link::new(Arc::clone(&maps[place].1))
+        if let Some((_, map)) = recall(&mut maps, |(level, map)| level.ptr_eq(&key) && map.offsets == offsets)
+        {
+            return Link::new(Arc::clone(map));
+        }
+        let others = (!Arc::ptr_eq(&self.level, &centers.level)).then(|| centers.rows());
+        let map = Arc::new(KernelMap::new(others, self.rows(), offsets));
+        remember(&mut maps, (key, Arc::clone(&map)));
+        Link::new(map)
     }
 
     /// Checks that `other` is on this device, and has this stride.
@@ -214,7 +233,7 @@ impl Coordinates {
     }
 
     fn derive(&self, derivation: Derivation) -> Result<Arc<Level>> {
-        if let Some((_, level)) = lock(&self.level.derived).iter().find(|known| known.0 == derivation) {
+        if let Some((_, level)) = recall(&mut lock(&self.level.derived), |known| known.0 == derivation) {
             return Ok(Arc::clone(level));
         }
         let cells = match &derivation.offsets {
@@ -226,7 +245,7 @@ impl Coordinates {
             rows::ensure_valid("generated coordinates", &distinct, &derivation.stride)?;
         }
         let level = Self::assemble(distinct, derivation.stride.clone(), self.batch_size()).level;
-        lock(&self.level.derived).push((derivation, Arc::clone(&level)));
+        remember(&mut lock(&self.level.derived), (derivation, Arc::clone(&level)));
         Ok(level)
     }
 

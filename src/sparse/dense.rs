@@ -93,7 +93,7 @@ impl<A: Data> SparseTensor<A> {
             .constant("cells", &cells)
             .int("channels", channels);
         call.int("size", size.iter().product())
-            .data("features", self.features())
+            .data("features", self.checked_features()?)
             .run(&shape)?
             .cast(self.dtype())
     }

@@ -81,7 +81,7 @@ impl<A: Data> SparseTensor<A> {
             let call = call.int("volume", volume).int("start", start).constant("inverse", &groups.inverse);
             call.constant("sources", &sources)
                 .optional("weights", weights.as_ref())
-                .data("features", self.features())
+                .data("features", self.checked_features()?)
                 .run(&shape)
         };
         let sum = (CORNERS..volume)

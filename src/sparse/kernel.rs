@@ -142,6 +142,24 @@ impl Kernel {
         Ok(self.unit_offsets(dims)?.len())
     }
 
+    /// The kernel as a pooling window. A box as large as its stride covers exactly the voxel of its result, so
+    /// that each input counts once. Centred, an odd one would miss those whose neighbour in the result is empty.
+    pub(super) fn as_window(&self, dims: usize) -> Result<Self> {
+        let Region::Cube(size) = &self.region else { return Ok(self.clone()) };
+        let size = size.steps("kernel size", dims)?;
+        if size != self.stride.steps("stride", dims)?
+            || self.dilation.steps("dilation", dims)? != vec![1; dims]
+        {
+            return Ok(self.clone());
+        }
+        let mut offsets = self.unit_offsets(dims)?;
+        let least = offsets[0].clone();
+        for offset in &mut offsets {
+            offset.iter_mut().zip(&least).for_each(|(step, least)| *step -= least);
+        }
+        Ok(Self { region: Region::Custom(offsets), ..self.clone() })
+    }
+
     /// Rows of a batch offset of 0 and an offset for each axis, on a grid of this stride.
     pub(super) fn offsets(&self, tensor_stride: &[usize]) -> Result<Vec<i32>> {
         let (dims, mut rows) = (tensor_stride.len(), Vec::new());

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::index;
 use crate::Result;
-use crate::array::Array;
+use crate::array::{Array, Table};
 
 /// The pairs `(c, c + offset)`, with `c` among the centres. Each direction's table is made at first use.
 #[derive(Debug)]
@@ -23,14 +23,6 @@ pub(super) struct KernelMap {
 pub(super) struct Link {
     map: Arc<KernelMap>,
     is_transposed: bool,
-}
-
-/// For each result, the row of the source that each offset brings, or -1.
-pub(super) struct Table {
-    /// `[results, K]`.
-    pub(super) sources: Array,
-    /// Whether column `k` belongs to offset `K - 1 - k`.
-    pub(super) is_mirrored: bool,
 }
 
 impl KernelMap {
@@ -69,7 +61,7 @@ impl Link {
     }
 }
 
-/// No lock is held while the value is made, as rayon may run another job on this thread meanwhile.
+/// No lock is held while the value is made, so that an error leaves the cell empty.
 pub(super) fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
     match cell.get() {
         Some(value) => Ok(value),

@@ -23,7 +23,6 @@
 //!
 //! `docs/sparse.md` has the conventions and the limits.
 
-mod channels;
 mod combine;
 mod convolution;
 mod coordinates;

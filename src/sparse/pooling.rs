@@ -7,10 +7,11 @@ use crate::array::{Array, Data};
 use crate::error::ensure;
 
 impl<A: Data> SparseTensor<A> {
-    /// Pools the occupied voxels in the kernel's window.
+    /// Pools the occupied voxels in the kernel's window. If that is a box whose size equals its stride, each voxel
+    /// counts once, in the coarser voxel that holds it.
     pub fn pool(&self, kernel: &Kernel, pooling: Pooling) -> Result<Self> {
-        let (target, link) = self.coordinates().apply(kernel)?;
-        self.like(target, &Route::Link(link).pool(self.features(), pooling)?)
+        let (target, link) = self.coordinates().apply(&kernel.as_window(self.coordinates().dims())?)?;
+        self.like(target, &Route::Link(link).pool(self.checked_features()?, pooling)?)
     }
 
     /// Pools with the [`transposed`](Kernel::transposed) kernel: each finer voxel gets those whose window covers it.
@@ -25,7 +26,7 @@ impl<A: Data> SparseTensor<A> {
         let origins: Vec<i32> =
             (0..batch * width).map(|at| if at % width == 0 { (at / width) as i32 } else { 0 }).collect();
         let origins = own.with_rows(Array::from_slice(&origins, &[batch, width], own.device())?);
-        self.like(origins, &own.route_to_elements()?.pool(self.features(), pooling)?)
+        self.like(origins, &own.route_to_elements()?.pool(self.checked_features()?, pooling)?)
     }
 
     /// Gives each voxel the row of its batch element in `features [N, C]`, such as those of
@@ -42,7 +43,9 @@ impl<A: Data> SparseTensor<A> {
         ensure!(epsilon > 0.0 && epsilon.is_finite(), "epsilon", "must be finite and above 0, got {epsilon}");
         let route = self.coordinates().route_to_elements()?;
         let spread = |rows: &A| route.reversed().pool(rows, Pooling::Sum);
-        let centered = self.features().sub(&spread(&route.pool(self.features(), Pooling::Average)?)?)?;
+        let centered = self
+            .checked_features()?
+            .sub(&spread(&route.pool(self.checked_features()?, Pooling::Average)?)?)?;
         let deviations = route.pool(&centered.square()?, Pooling::Average)?.affine(1.0, epsilon)?.sqrt()?;
         self.like(self.coordinates().clone(), &centered.div(&spread(&deviations)?)?)
     }

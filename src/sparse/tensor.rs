@@ -41,7 +41,7 @@ impl<A: Data> SparseTensor<A> {
 
     /// The number of features of a voxel.
     pub fn channels(&self) -> usize {
-        self.features.shape()[1]
+        self.features.shape().last().copied().unwrap_or(0)
     }
 
     /// The type of the features.
@@ -74,8 +74,15 @@ impl<A: Data> SparseTensor<A> {
     pub fn split(&self) -> Result<Vec<(A, A)>> {
         let (layout, dims) = (self.coordinates.layout()?, self.coordinates.dims());
         let cells = layout.split(&A::from_array(&self.coordinates.rows().narrow(1, 1, dims)?)?)?;
-        let features = layout.split(&self.features)?.into_iter().map(|features| features.cast(self.dtype()));
+        let features =
+            layout.split(self.checked_features()?)?.into_iter().map(|features| features.cast(self.dtype()));
         cells.into_iter().zip(features).map(|(cells, features)| Ok((cells, features?))).collect()
+    }
+
+    /// The features, once it is known that they still have a row for each voxel.
+    pub(super) fn checked_features(&self) -> Result<&A> {
+        self.coordinates.ensure_features(&self.features, self.coordinates.len(), "voxels")?;
+        Ok(&self.features)
     }
 
     /// A result, in the type of this tensor.

@@ -118,7 +118,7 @@ impl Voxelization {
     /// `[P, C]`: the features of each point's voxel, in a tensor on these coordinates.
     pub fn slice<A: Data>(&self, tensor: &SparseTensor<A>) -> Result<A> {
         self.coordinates.ensure_same("tensor", tensor.coordinates())?;
-        self.route().reversed().pool(tensor.features(), Pooling::Sum)?.cast(tensor.dtype())
+        self.route().reversed().pool(tensor.checked_features()?, Pooling::Sum)?.cast(tensor.dtype())
     }
 
     fn route(&self) -> Route {

@@ -16,7 +16,7 @@ fn merge<const W: usize>(
     let table = f.table::<Float, W>(input);
     let merged = (1..FAN_IN as i32).fold(table.row(start), |merged, step| {
         let next = table.row((start + step).less(end).select(start + step, start));
-        std::array::from_fn(|column| pick(merged[column], next[column]))
+        std::array::from_fn(|column| pick(merged[column], next[column]).or_nan_of(next[column]))
     });
     f.output(output, merged.map(|value| value.keep_if(start.less(end), 0.0)));
 }

@@ -2,8 +2,8 @@
 
 use crate::array::{Array, Data, Param};
 
-/// The lights of each image of a batch. Colours are RGB, and every field is a [`Param`], so it has one
-/// value for all images or one for each.
+/// The lights of each image of a batch. Every field is a [`Param`], so it has one value for all images or
+/// one for each. Colours have as many channels as the textures, but a grey given as three numbers serves any.
 ///
 /// The default is a point light at (0, 1, 0). [`and`](Self::and) adds more:
 ///

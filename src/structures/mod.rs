@@ -2,6 +2,7 @@
 
 mod batch_points;
 mod bounds;
+mod element_sums;
 mod lights;
 mod meshes;
 mod pointclouds;
@@ -20,6 +21,8 @@ pub use pointclouds::{Pointclouds, join_pointclouds_as_batch, join_pointclouds_a
 pub use primitives::{checkerboard, ico_sphere, torus};
 pub(crate) use ragged::{FAN_IN, Ragged, batch_size};
 pub(crate) use textures::Pyramid;
-pub use textures::{PaddingMode, SamplingMode, Textures, TexturesAtlas, TexturesUv, TexturesVertex};
+pub use textures::{
+    PaddingMode, SamplingMode, Textures, TexturesAtlas, TexturesMixed, TexturesUv, TexturesVertex,
+};
 pub(crate) use topology::{Topology, split_in_four};
 pub use volumes::Volumes;

@@ -2,7 +2,7 @@
 
 use super::Ragged;
 use super::bounds::bounding_boxes;
-use crate::array::{Array, Data, Mirrored, Param, ensure_shape, gather_rows};
+use crate::array::{Array, Data, Mirrored, Param, ensure_shape, ensure_unresized, gather_rows};
 use crate::error::ensure;
 use crate::{Device, Error, Result};
 
@@ -90,12 +90,12 @@ impl<A: Data> Pointclouds<A> {
 
     /// Moves the points by `[ΣP, 3]` offsets, or all by one.
     pub fn offset(&self, offsets: impl Into<Param<A>>) -> Result<Self> {
-        self.with_points(&self.layout.offset(&self.points, &offsets.into(), &self.device)?)
+        self.with_points(&self.layout.offset(self.checked_points()?, &offsets.into(), &self.device)?)
     }
 
     /// Scales the points about the origin by `[N]` factors, or all by one.
     pub fn scale(&self, scale: impl Into<Param<A>>) -> Result<Self> {
-        self.with_points(&self.layout.scale(&self.points, &scale.into(), &self.device)?)
+        self.with_points(&self.layout.scale(self.checked_points()?, &scale.into(), &self.device)?)
     }
 
     /// These clouds over the other kind of [`Data`], without history.
@@ -140,32 +140,36 @@ impl<A: Data> Pointclouds<A> {
 
     /// `[N, max P, 3]`, padded with 0.
     pub fn points_padded(&self) -> Result<A> {
-        self.layout.pad(&self.points, &self.device)
+        self.layout.pad(self.checked_points()?, &self.device)
     }
 
     /// `[N, max P, 3]`, padded with 0, if there are normals.
     pub fn normals_padded(&self) -> Result<Option<A>> {
-        self.normals.as_ref().map(|normals| self.layout.pad(normals, &self.device)).transpose()
+        self.unresized()?.normals.as_ref().map(|normals| self.layout.pad(normals, &self.device)).transpose()
     }
 
     /// `[N, max P, C]`, padded with 0, if there are features.
     pub fn features_padded(&self) -> Result<Option<A>> {
-        self.features.as_ref().map(|features| self.layout.pad(features, &self.device)).transpose()
+        self.unresized()?
+            .features
+            .as_ref()
+            .map(|features| self.layout.pad(features, &self.device))
+            .transpose()
     }
 
     /// One `[P, 3]` array per cloud.
     pub fn points_list(&self) -> Result<Vec<A>> {
-        self.layout.split(&self.points)
+        self.layout.split(self.checked_points()?)
     }
 
     /// One `[P, 3]` array per cloud, if there are normals.
     pub fn normals_list(&self) -> Result<Option<Vec<A>>> {
-        self.normals.as_ref().map(|normals| self.layout.split(normals)).transpose()
+        self.unresized()?.normals.as_ref().map(|normals| self.layout.split(normals)).transpose()
     }
 
     /// One `[P, C]` array per cloud, if there are features.
     pub fn features_list(&self) -> Result<Option<Vec<A>>> {
-        self.features.as_ref().map(|features| self.layout.split(features)).transpose()
+        self.unresized()?.features.as_ref().map(|features| self.layout.split(features)).transpose()
     }
 
     /// `[ΣP]`: the cloud of each packed point.
@@ -185,7 +189,7 @@ impl<A: Data> Pointclouds<A> {
 
     /// `[N, 3, 2]`: each cloud's least and greatest coordinate along each axis, or zeros if it is empty.
     pub fn bounding_boxes(&self) -> Result<A> {
-        bounding_boxes(&self.points, &self.layout, &self.device)
+        bounding_boxes(self.checked_points()?, &self.layout, &self.device)
     }
 
     /// One cloud of the batch, as a batch of one.
@@ -206,7 +210,36 @@ impl<A: Data> Pointclouds<A> {
 
     /// Cuts the batch into consecutive batches of these sizes.
     pub fn split(&self, sizes: &[usize]) -> Result<Vec<Self>> {
-        self.layout.groups(sizes)?.iter().map(|indices| self.select(indices)).collect()
+        let layouts = self.unresized()?.layout.groups(sizes)?;
+        let counts = Vec::from_iter(layouts.iter().map(Ragged::total));
+        let parted = |data: &Option<A>| -> Result<_> {
+            Ok(data.as_ref().map(|data| data.parted(&counts)).transpose()?.unwrap_or_default().into_iter())
+        };
+        let (mut normals, mut features) = (parted(&self.normals)?, parted(&self.features)?);
+        let batch = |(points, layout)| {
+            Ok(Self { normals: normals.next(), features: features.next(), ..Self::assemble(points, layout)? })
+        };
+        self.points.parted(&counts)?.into_iter().zip(layouts).map(batch).collect()
+    }
+
+    /// The packed points, once it is known that they, the normals and the features still fit the layout.
+    pub(crate) fn checked_points(&self) -> Result<&A> {
+        Ok(&self.unresized()?.points)
+    }
+
+    fn unresized(&self) -> Result<&Self> {
+        let channels = self.features.as_ref().and_then(|features| features.shape().last().copied());
+        let parts = [
+            ("points", Some(&self.points), 3),
+            ("normals", self.normals.as_ref(), 3),
+            ("features", self.features.as_ref(), channels.unwrap_or(0)),
+        ];
+        for (name, data, width) in parts {
+            if let Some(data) = data {
+                ensure_unresized(name, data, &[self.layout.total(), width], &self.device)?;
+            }
+        }
+        Ok(self)
     }
 
     pub(crate) fn layout(&self) -> &Ragged {
@@ -232,10 +265,11 @@ impl<A: Data> Pointclouds<A> {
     }
 
     fn map_data<B: Data>(&self, layout: Ragged, map: impl Fn(&A) -> Result<B>) -> Result<Pointclouds<B>> {
+        let points = map(self.checked_points()?)?;
         Ok(Pointclouds {
             normals: self.normals.as_ref().map(&map).transpose()?,
             features: self.features.as_ref().map(&map).transpose()?,
-            ..Pointclouds::assemble(map(&self.points)?, layout)?
+            ..Pointclouds::assemble(points, layout)?
         })
     }
 }
@@ -266,7 +300,7 @@ pub fn join_pointclouds_as_batch<A: Data>(batches: &[Pointclouds<A>]) -> Result<
         }
     };
     let layout = Ragged::new("batches", batches.iter().flat_map(|clouds| clouds.layout.lens()))?;
-    let points = A::concat(&batches.iter().map(Pointclouds::points_packed).collect::<Vec<_>>(), 0)?;
+    let points = A::concat(&batches.iter().map(Pointclouds::checked_points).collect::<Result<Vec<_>>>()?, 0)?;
     Ok(Pointclouds {
         normals: join("normals", Pointclouds::normals_packed)?,
         features: join("features", Pointclouds::features_packed)?,

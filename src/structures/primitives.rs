@@ -6,6 +6,7 @@ use glam::Vec3;
 
 use super::{Meshes, Ragged, TexturesUv, Topology};
 use crate::array::Array;
+use crate::device::host;
 use crate::error::ensure;
 use crate::{Device, Result};
 
@@ -26,10 +27,12 @@ pub fn ico_sphere(level: usize, device: &Device) -> Result<Meshes> {
         let topology =
             Topology::new(Ragged::new("level", [verts.len()])?, Ragged::new("level", [faces.len()])?, faces);
         let ends: &[[u32; 2]] = topology.edges()?.ends.host();
-        let midpoints: Vec<Vec3> =
-            ends.iter().map(|&[a, b]| verts[a as usize].midpoint(verts[b as usize])).collect();
+        let midpoints = ends.iter().map(|&[a, b]| verts[a as usize].midpoint(verts[b as usize]));
         faces = topology.split_faces(0)?;
-        verts = verts.into_iter().chain(midpoints).map(Vec3::normalize).collect();
+        verts = host::collected(
+            verts.len() + ends.len(),
+            verts.iter().copied().chain(midpoints).map(Vec3::normalize),
+        )?;
     }
     Meshes::single(&Array::from_points(verts, device)?, faces)
 }
@@ -85,7 +88,7 @@ pub fn torus(
         };
         [[corner(0, 0), corner(1, 0), corner(1, 1)], [corner(1, 1), corner(0, 1), corner(0, 0)]]
     });
-    Meshes::single(&Array::from_points(verts, device)?, faces.collect())
+    Meshes::single(&Array::from_points(verts, device)?, host::collected(2 * sides * rings, faces)?)
 }
 
 /// Unit squares in the xy plane, from `-radius` to `radius`, in two RGB colours. The square at
@@ -105,13 +108,13 @@ pub fn checkerboard(
         let (below, above) = (y * (side + 1) + x, (y + 1) * (side + 1) + x);
         [[below, below + 1, above + 1], [below, above + 1, above]]
     });
-    let mesh = Meshes::single(&Array::from_points(verts, device)?, faces.collect())?;
+    let count = 2 * (side * side) as usize;
+    let mesh = Meshes::single(&Array::from_points(verts, device)?, host::collected(count, faces)?)?;
 
     // Each colour is a map of one texel.
-    let face_maps: Vec<u32> = grid(side).flat_map(|(x, y)| [(x + y) % 2; 2]).collect();
+    let face_maps = host::collected(count, grid(side).flat_map(|(x, y)| [(x + y) % 2; 2]))?;
     let (colors, uvs) =
         (Array::from_rows(&[color1.into(), color2.into()], device)?, Array::zeros(&[1, 2], device)?);
-    let textures =
-        TexturesUv::assemble(colors, &[[1, 1]; 2], uvs, &vec![[0; 3]; face_maps.len()], &face_maps)?;
+    let textures = TexturesUv::assemble(colors, &[[1, 1]; 2], uvs, &host::zeros(count)?, &face_maps)?;
     mesh.with_textures(textures)
 }

@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use super::element_sums::ElementSums;
 use crate::array::{Array, DType, Data, Mirrored, Param, checked_len, ensure_shape, gather_rows};
+use crate::device::host;
 use crate::error::ensure;
 use crate::formula::{Int, formula};
 use crate::{Device, Error, Result};
@@ -42,6 +44,7 @@ impl Ragged {
         for len in lens {
             (total, max_len) = (total.saturating_add(len), max_len.max(len));
             ensure!(total <= i32::MAX as usize / 3, argument, "the batch has too many rows to index");
+            host::reserve(&mut offsets, 1)?;
             offsets.push(total);
         }
         let (starts, owners, padded_places, padded_sources, shares, levels) = Default::default();
@@ -141,7 +144,10 @@ impl Ragged {
     pub(crate) fn owners_on(&self, device: &Device) -> Result<Array> {
         match self.is_uniform() {
             true => EVEN_OWNERS.call(device, self.total()).int("len", self.max_len()).run(&[self.total()]),
-            false => self.owners().on(device),
+            false => {
+                host::ensure_room(size_of::<i32>() * 2 * self.total())?;
+                self.owners().on(device)
+            }
         }
     }
 
@@ -166,9 +172,17 @@ impl Ragged {
         })
     }
 
-    /// `[N]`: the sum of each element's `values [total]`.
+    /// `[N, ...]`: the sum of each element's rows of `values [total, ...]`.
     pub(crate) fn sums<A: Data>(&self, values: &A) -> Result<A> {
-        self.pad(values, &values.location()?)?.sum_axis(1)
+        if self.is_uniform() {
+            return self.pad(values, &values.location()?)?.sum_axis(1);
+        }
+        Ok(A::apply(Box::new(ElementSums(self.clone())), &[values])?.remove(0))
+    }
+
+    /// `[total, ...]`: each element's row of `values [N, ...]`, for each of its packed rows.
+    pub(crate) fn spread<A: Data>(&self, values: &A) -> Result<A> {
+        gather_rows(values, &self.owners_on(&values.location()?)?)
     }
 
     /// `[N]`: the mean of each element's `values [total]`, or 0 if it has none.
@@ -211,12 +225,16 @@ impl Ragged {
         if self.is_uniform() {
             return packed.reshape(&shape);
         }
-        let sources = self.0.padded_sources.get_or_init(|| {
-            let row = |range: Range<usize>| {
-                range.map(|row| row as i32).chain(std::iter::repeat(-1)).take(self.max_len())
-            };
-            Mirrored::new(self.ranges().flat_map(row).collect(), &shape[..2])
-        });
+        let sources = match self.0.padded_sources.get() {
+            Some(sources) => sources,
+            None => {
+                let row = |range: Range<usize>| {
+                    range.map(|row| row as i32).chain(std::iter::repeat(-1)).take(self.max_len())
+                };
+                let sources = host::collected(shape[0] * shape[1], self.ranges().flat_map(row))?;
+                self.0.padded_sources.get_or_init(|| Mirrored::new(sources, &shape[..2]))
+            }
+        };
         gather_rows(packed, &sources.on(device)?)
     }
 
@@ -232,7 +250,7 @@ impl Ragged {
     }
 
     pub(crate) fn split<A: Data>(&self, packed: &A) -> Result<Vec<A>> {
-        self.ranges().map(|range| packed.narrow(0, range.start, range.len())).collect()
+        packed.parted(&Vec::from_iter(self.lens()))
     }
 
     /// The layout of the chosen elements, and the old packed row of each new one.
@@ -244,18 +262,23 @@ impl Ragged {
             ));
         }
         let layout = Self::new("indices", indices.iter().map(|&index| self.range(index).len()))?;
-        Ok((layout, Mirrored::indices(indices.iter().flat_map(|&index| self.range(index)))))
+        let rows = indices.iter().flat_map(|&index| self.range(index)).map(|row| row as i32);
+        let rows = Mirrored::new(host::collected(layout.total(), rows)?, &[layout.total()]);
+        Ok((layout, rows))
     }
 
     /// The indices that repeat each element `times` times.
     pub(crate) fn repeated(&self, times: usize) -> Result<Vec<usize>> {
         let rows = self.total().max(self.len()).saturating_mul(times);
         ensure!(rows <= i32::MAX as usize / 3, "times", "{times} copies have too many rows to index");
-        Ok((0..self.len()).flat_map(|index| std::iter::repeat_n(index, times)).collect())
+        host::collected(
+            self.len() * times,
+            (0..self.len()).flat_map(|index| std::iter::repeat_n(index, times)),
+        )
     }
 
-    /// The indices of consecutive groups of these sizes, which must cover the batch.
-    pub(crate) fn groups(&self, sizes: &[usize]) -> Result<Vec<Vec<usize>>> {
+    /// The layouts of consecutive groups of elements of these sizes, which must cover the batch.
+    pub(crate) fn groups(&self, sizes: &[usize]) -> Result<Vec<Self>> {
         let groups = Self::new("sizes", sizes.iter().copied())?;
         ensure!(
             groups.total() == self.len(),
@@ -264,7 +287,9 @@ impl Ragged {
             groups.total(),
             self.len()
         );
-        Ok(groups.ranges().map(Vec::from_iter).collect())
+        let layout =
+            |elements: Range<usize>| Self::new("sizes", elements.map(|element| self.range(element).len()));
+        groups.ranges().map(layout).collect()
     }
 
     /// `points`, each times the factor of its element.

@@ -2,10 +2,9 @@
 
 use std::sync::OnceLock;
 
-use rayon::prelude::*;
-
 use super::Ragged;
 use crate::array::{DType, Data, Mirrored, ensure_shape};
+use crate::device::{host, parallel};
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -48,6 +47,38 @@ pub(crate) struct Hinges {
     pub(crate) verts: Mirrored,
 }
 
+/// One side of one face: its two vertices, and the place of the corner opposite it.
+#[derive(Clone, Copy, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+struct Side {
+    low: u32,
+    high: u32,
+    corner: u32,
+}
+
+impl Side {
+    fn has_same_ends(&self, other: &Self) -> bool {
+        (self.low, self.high) == (other.low, other.high)
+    }
+
+    /// One number compares without branches, which sorts far faster than three.
+    fn key(&self) -> u128 {
+        u128::from(self.low) << 64 | u128::from(self.high) << 32 | u128::from(self.corner)
+    }
+}
+
+impl Ord for Side {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        self.key().cmp(&other.key())
+    }
+}
+
+impl PartialOrd for Side {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
 impl Topology {
     /// From faces whose indices are local to their mesh.
     pub(crate) fn from_local(verts: Ragged, faces: Ragged, mut corners: Vec<[u32; 3]>) -> Result<Self> {
@@ -77,7 +108,6 @@ impl Topology {
     }
 
     pub(crate) fn edges(&self) -> Result<&Edges> {
-        // Not `get_or_init`: a thread that waits inside rayon may be handed a job that asks again.
         if let Some(edges) = self.edges.get() {
             return Ok(edges);
         }
@@ -89,18 +119,20 @@ impl Topology {
         if let Some(hinges) = self.hinges.get() {
             return Ok(hinges);
         }
-        let edges = self.edges()?;
-        let mut tips = vec![Vec::new(); edges.layout.total()];
-        for (&edge, &tip) in edges.of_faces.host::<u32>().iter().zip(self.corners().as_flattened()) {
-            tips[edge as usize].push(tip);
-        }
-        let pairs = |tips: &Vec<u32>| tips.len() * (tips.len() - 1) / 2;
-        let layout =
-            Ragged::new("meshes", edges.layout.ranges().map(|range| tips[range].iter().map(pairs).sum()))?;
+        let (edges, sides) = (self.edges()?, self.sorted_sides()?);
+        // There is a run of sides for each edge, in the order of the edges.
+        let runs = || sides.chunk_by(Side::has_same_ends);
+        let mut pair_counts = runs().map(|run| run.len() * (run.len() - 1) / 2);
+        let pairs_per_mesh = edges.layout.lens().map(|len| pair_counts.by_ref().take(len).sum());
+        let layout = Ragged::new("the pairs of faces that share an edge", pairs_per_mesh)?;
+
+        let tip = |side: &Side| self.corners().as_flattened()[side.corner as usize];
         let mut verts = Vec::new();
-        for (tips, &[start, end]) in tips.iter().zip(edges.ends.host::<[u32; 2]>()) {
-            for (index, &first) in tips.iter().enumerate() {
-                verts.extend(tips[index + 1..].iter().map(|&second| [start, end, first, second]));
+        host::reserve(&mut verts, layout.total())?;
+        for run in runs() {
+            for (index, first) in run.iter().enumerate() {
+                let hinge = |second| [first.low, first.high, tip(first), tip(second)];
+                verts.extend(run[index + 1..].iter().map(hinge));
             }
         }
         Ok(self.hinges.get_or_init(|| Hinges { layout, verts: Mirrored::rows(verts) }))
@@ -108,20 +140,20 @@ impl Topology {
 
     /// `[ΣF, 3]`: twice the face across the edge opposite each corner, plus 1 if the two are wound
     /// against each other. It is -1 unless exactly two faces share the edge.
-    pub(crate) fn neighbors(&self) -> &Mirrored {
+    pub(crate) fn neighbors(&self) -> Result<&Mirrored> {
         if let Some(neighbors) = self.neighbors.get() {
-            return neighbors;
+            return Ok(neighbors);
         }
-        let start = |side: u32| self.corners()[side as usize / 3][(side as usize + 1) % 3];
-        let mut links = vec![[u32::MAX; 3]; self.faces.total()];
-        for run in self.sorted_sides().chunk_by(|a, b| a.0 == b.0) {
-            if let [(_, a), (_, b)] = *run {
+        let start = |corner: u32| self.corners()[corner as usize / 3][(corner as usize + 1) % 3];
+        let mut links = host::generated(self.faces.total(), |_| [u32::MAX; 3])?;
+        for run in self.sorted_sides()?.chunk_by(Side::has_same_ends) {
+            if let [Side { corner: a, .. }, Side { corner: b, .. }] = *run {
                 for (own, other) in [(a, b), (b, a)] {
                     links.as_flattened_mut()[own as usize] = other / 3 * 2 + u32::from(start(a) == start(b));
                 }
             }
         }
-        self.neighbors.get_or_init(|| Mirrored::rows(links))
+        Ok(self.neighbors.get_or_init(|| Mirrored::rows(links)))
     }
 
     /// The faces of one mesh, each split in four at the midpoints of its edges. The midpoints follow
@@ -132,28 +164,28 @@ impl Topology {
             (self.verts.range(mesh).len() as u32, edges.layout.range(mesh).start as u32);
         let opposite = &edges.of_faces.host::<[u32; 3]>()[self.faces.range(mesh)];
         let midpoints = || opposite.iter().map(|edges| edges.map(|edge| edge - first_edge + verts));
-        Ok(split_in_four(&Vec::from_iter(self.local_faces(mesh).zip(midpoints()))))
+        split_in_four(&host::collected(opposite.len(), self.local_faces(mesh).zip(midpoints()))?)
     }
 
-    /// The side opposite each corner, as its two vertices and that corner's place, with equal ones together.
-    fn sorted_sides(&self) -> Vec<(u64, u32)> {
-        let side = |index: usize| {
-            let face = self.corners()[index / 3];
-            let (a, b) = (face[(index + 1) % 3], face[(index + 2) % 3]);
-            (u64::from(a.min(b)) << 32 | u64::from(a.max(b)), index as u32)
-        };
-        let mut sides: Vec<(u64, u32)> = (0..3 * self.faces.total()).into_par_iter().map(side).collect();
-        sides.par_sort_unstable_by_key(|side| side.0);
-        sides
+    /// The side opposite each corner, with those of one edge together.
+    fn sorted_sides(&self) -> Result<Vec<Side>> {
+        let mut sides = host::generated(3 * self.faces.total(), |corner| {
+            let face = self.corners()[corner / 3];
+            let (a, b) = (face[(corner + 1) % 3], face[(corner + 2) % 3]);
+            Side { low: a.min(b), high: a.max(b), corner: corner as u32 }
+        })?;
+        parallel::sort(&mut sides);
+        Ok(sides)
     }
 
     fn find_edges(&self) -> Result<Edges> {
-        let (mut ends, mut of_faces) = (Vec::new(), vec![[0; 3]; self.faces.total()]);
-        for run in self.sorted_sides().chunk_by(|a, b| a.0 == b.0) {
-            for &(_, index) in run {
-                of_faces.as_flattened_mut()[index as usize] = ends.len() as u32;
+        let (mut ends, mut of_faces) = (Vec::new(), host::zeros::<[u32; 3]>(self.faces.total())?);
+        for run in self.sorted_sides()?.chunk_by(Side::has_same_ends) {
+            for side in run {
+                of_faces.as_flattened_mut()[side.corner as usize] = ends.len() as u32;
             }
-            ends.push([(run[0].0 >> 32) as u32, run[0].0 as u32]);
+            host::reserve(&mut ends, 1)?;
+            ends.push([run[0].low, run[0].high]);
         }
         let below = |vertex: usize| ends.partition_point(|edge| (edge[0] as usize) < vertex);
         let layout =
@@ -169,11 +201,11 @@ impl Topology {
 
 /// From each face and the midpoints opposite its corners: all first tips, then the second and the
 /// third, and then all middles.
-pub(crate) fn split_in_four(faces: &[([u32; 3], [u32; 3])]) -> Vec<[u32; 3]> {
+pub(crate) fn split_in_four(faces: &[([u32; 3], [u32; 3])]) -> Result<Vec<[u32; 3]>> {
     let tips = |corner: usize| {
         faces.iter().map(move |(face, mid)| [face[corner], mid[(corner + 2) % 3], mid[(corner + 1) % 3]])
     };
-    (0..3).flat_map(tips).chain(faces.iter().map(|(_, mid)| *mid)).collect()
+    host::collected(4 * faces.len(), (0..3).flat_map(tips).chain(faces.iter().map(|(_, mid)| *mid)))
 }
 
 /// Checks indices that are local to each batch element, and makes them indices into packed `targets`.

@@ -2,6 +2,7 @@
 
 use super::batch_size;
 use crate::array::{Array, DType, Data, Mirrored, Param, checked_len, ensure_shape, gather_rows};
+use crate::device::host;
 use crate::error::ensure;
 use crate::formula::{Float, Int, formula};
 use crate::math::Real;
@@ -183,9 +184,10 @@ impl<A: Data> Volumes<A> {
 
     /// `[N, D, H, W, 3]`: the centre of each voxel in world space.
     pub fn coord_grid(&self) -> Result<A> {
-        let (shape, margin) = (self.densities.shape(), f32::from(self.align_corners));
+        let (shape, margin) = (ensure_grids("densities", &self.densities)?, f32::from(self.align_corners));
         let shape = [shape[0], shape[2], shape[3], shape[4], 3];
-        let mut centers = Vec::with_capacity(checked_len(&shape, &self.device)?);
+        let mut centers = Vec::new();
+        host::reserve(&mut centers, checked_len(&shape, &self.device)?)?;
         for size in self.grid_sizes() {
             for at in 0..shape[1] * shape[2] * shape[3] {
                 let cell = [at % shape[3], at / shape[3] % shape[2], at / shape[3] / shape[2]];
@@ -202,7 +204,14 @@ impl<A: Data> Volumes<A> {
         self.align_corners
     }
 
+    /// Every lookup starts here, so this also checks that no tensor of grids was resized.
     pub(crate) fn size_table(&self) -> Result<Array> {
+        for grids in [&self.densities].into_iter().chain(&self.features) {
+            let [batch, _, padded @ ..] = ensure_grids("volumes", grids)?;
+            let fits = |size: &[usize; 3]| size.iter().zip(padded).all(|(&own, padded)| own <= padded);
+            let is_unchanged = batch == self.len() && self.grid_sizes().iter().all(fits);
+            ensure!(is_unchanged, "volumes", "a tensor must keep its shape while a container holds it");
+        }
         self.grid_sizes.on(&self.device)
     }
 

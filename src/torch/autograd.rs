@@ -10,8 +10,35 @@ use torch_sys::C_tensor;
 
 use super::memory::{adopt, kernel_ready};
 use super::shim;
-use crate::Result;
-use crate::array::{Array, Engine, Op};
+use crate::array::{Array, DType, Engine, Op};
+use crate::error::ensure;
+use crate::{Device, Result};
+
+/// An op, with what its inputs were like. libtorch sees edits in place, but not `set_data`.
+struct Recorded {
+    op: Box<dyn Op>,
+    inputs: Vec<Outline>,
+}
+
+type Outline = (Vec<usize>, DType, Device);
+
+fn outline(array: &Array) -> Outline {
+    (array.shape().to_vec(), array.dtype(), array.device().clone())
+}
+
+impl Recorded {
+    fn backward(
+        &self,
+        inputs: &[Array],
+        grads: &[Option<Array>],
+        wanted: &[bool],
+    ) -> Result<Vec<Option<Array>>> {
+        for (now, then) in inputs.iter().map(outline).zip(&self.inputs) {
+            ensure!(now == *then, "input", "was {then:?} in the forward pass, and is now {now:?}");
+        }
+        self.op.backward(inputs, grads, wanted)
+    }
+}
 
 pub(super) fn apply(op: Box<dyn Op>, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
     // Conversions are libtorch's own ops, so gradients return in each input's type and layout.
@@ -26,6 +53,7 @@ pub(super) fn apply(op: Box<dyn Op>, inputs: &[&Tensor]) -> Result<Vec<Tensor>> 
         return Ok(outputs);
     }
 
+    let recorded = Recorded { op, inputs: arrays.iter().map(outline).collect() };
     let [input_pointers, output_pointers] =
         [&inputs, &outputs].map(|list| Vec::from_iter(list.iter().map(Tensor::as_ptr)));
     let mut attached = vec![ptr::null_mut(); outputs.len()];
@@ -38,7 +66,7 @@ pub(super) fn apply(op: Box<dyn Op>, inputs: &[&Tensor]) -> Result<Vec<Tensor>> 
             output_pointers.as_ptr(),
             attached.as_mut_ptr(),
             outputs.len(),
-            Box::into_raw(Box::new(op)).cast(),
+            Box::into_raw(Box::new(recorded)).cast(),
             backward,
             release,
         ))?;
@@ -60,7 +88,7 @@ unsafe extern "C" fn backward(
     // at least one input and one output, so none of them is null.
     let (op, inputs, wanted, results, grads) = unsafe {
         (
-            &**op.cast::<Box<dyn Op>>(),
+            &*op.cast::<Recorded>(),
             slice::from_raw_parts(inputs, input_count),
             slice::from_raw_parts(wanted, input_count),
             slice::from_raw_parts_mut(results, input_count),
@@ -94,5 +122,5 @@ unsafe extern "C" fn backward(
 
 unsafe extern "C" fn release(op: *mut c_void) {
     // SAFETY: the shim calls this once, with the box that `apply` gave it.
-    drop(unsafe { Box::from_raw(op.cast::<Box<dyn Op>>()) });
+    drop(unsafe { Box::from_raw(op.cast::<Recorded>()) });
 }

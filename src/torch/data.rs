@@ -75,12 +75,33 @@ impl Engine for Tensor {
         self.f_matmul(other).map_err(failure)
     }
 
+    /// By libtorch, as our kernels would clamp integers of 64 bits.
+    fn picked(&self, indices: &Array) -> Result<Self> {
+        let indices = Self::from_array(&indices.view(&[indices.len()]))?;
+        let pick = || {
+            // A row of zeros comes first, for -1.
+            let blank = Self::f_zeros([&[1], &self.size()[1..]].concat(), (self.f_kind()?, self.device()))?;
+            Self::f_cat(&[&blank, self], 0)?.f_index_select(0, &indices.f_add_scalar(1)?)
+        };
+        pick().map_err(failure)
+    }
+
     fn reshaped(&self, shape: &[usize]) -> Result<Self> {
         self.f_reshape(shape.iter().map(|&len| len as i64).collect::<Vec<_>>()).map_err(failure)
     }
 
     fn narrowed(&self, axis: usize, start: usize, len: usize) -> Result<Self> {
         self.f_narrow(axis as i64, start as i64, len as i64).map_err(failure)
+    }
+
+    fn parted(&self, lens: &[usize]) -> Result<Vec<Self>> {
+        match lens {
+            [] => Ok(Vec::new()),
+            [_] => Ok(vec![self.shallow_clone()]),
+            _ => self
+                .f_split_with_sizes(Vec::from_iter(lens.iter().map(|&len| len as i64)), 0)
+                .map_err(failure),
+        }
     }
 
     fn joined(parts: &[&Self], axis: usize) -> Result<Self> {
@@ -108,7 +129,7 @@ impl Data for Tensor {
     }
 
     fn to_array(&self) -> Result<Array> {
-        memory::view(&self.f_detach().and_then(|tensor| tensor.f_detach_copy()).map_err(failure)?)
+        memory::view(self)?.kept()
     }
 
     fn from_array(array: &Array) -> Result<Self> {

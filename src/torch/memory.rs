@@ -98,13 +98,20 @@ fn materialized(tensor: &Tensor) -> Result<Tensor, tch::TchError> {
 
 /// An array over the tensor's own memory, or over a converted copy.
 pub(super) fn view(tensor: &Tensor) -> Result<Array> {
-    let tensor = kernel_ready(&materialized(tensor).map_err(failure)?)?;
+    let ready = kernel_ready(&materialized(tensor).map_err(failure)?)?;
+    let is_shared = ready.data_ptr() == tensor.data_ptr();
+    wrap(ready, is_shared)
+}
+
+/// `tensor` is [`kernel_ready`].
+fn wrap(tensor: Tensor, is_shared: bool) -> Result<Array> {
     let (device, shape) = (Device::from_tch(tensor.device())?, crate::Data::shape(&tensor));
     let (len, dtype) =
         (checked_len(&shape, &device)?, if tensor.kind() == Kind::Int { DType::I32 } else { DType::F32 });
-    // SAFETY: the tensor is contiguous, with `len` 32-bit values on that device. Such an array is
-    // only read while an op runs, and the op's caller holds the tensor by shared reference.
-    let buffer = unsafe { Buffer::borrowed(device, memory_of(tensor), len) };
+    // SAFETY: the tensor is contiguous, with `len` 32-bit values on that device, and the buffer keeps its storage
+    // alive. A converted copy is reachable by nobody else. Shared storage moves only if the caller resizes a tensor
+    // over it, which it cannot while the op runs, and whatever outlasts the op is copied by `Array::kept`.
+    let buffer = unsafe { Buffer::borrowed(device, memory_of(tensor), len, is_shared) };
     Ok(Array::new(buffer, &shape, dtype))
 }
 

@@ -66,7 +66,7 @@ fn coloured_sphere(device: &Device, loss: impl Fn(&Meshes) -> Result<Array> + 's
 fn deforming_a_mesh(gpu: &Device) -> Outcome {
     assert_within(
         gpu,
-        Budget { launches: 92, copies: [4, 4], uploads: 2, uploaded_bytes: 20, read_backs: 1 },
+        Budget { launches: 93, copies: [4, 4], uploads: 2, uploaded_bytes: 20, read_backs: 1 },
         |device| {
             let (sphere, mut rng) = (ico_sphere(4, device)?, Rng::new(0));
             let target = PointIndex::new(&sample_points_from_meshes(&sphere, 10_000, &mut rng)?)?;
@@ -130,7 +130,7 @@ fn fitting_silhouettes(gpu: &Device) -> Outcome {
 fn training_sparse_convolutions(gpu: &Device) -> Outcome {
     assert_within(
         gpu,
-        Budget { launches: 65, copies: [3, 3], uploads: 7, uploaded_bytes: 1188, read_backs: 4 },
+        Budget { launches: 66, copies: [3, 3], uploads: 7, uploaded_bytes: 1188, read_backs: 4 },
         |device| {
             let cells = Vec::from_iter((0..300).map(|at| [at % 2, at % 7, at % 11, at % 13]));
             let (cells, mut rng) = (Array::from_rows(&cells, device)?, Rng::new(0));

@@ -134,3 +134,20 @@ fn poses_are_found_from_few_or_flat_points_and_follow_them(device: &Device) -> O
     );
     Ok(())
 }
+
+#[apply(device_test!)]
+fn a_cloud_that_icp_has_shrunk_to_a_speck_is_no_fit(device: &Device) -> Outcome {
+    let cloud = random(&mut seeded(90), &[300, 3], -1.0, 1.0, device)?;
+    let options = IcpOptions::default().with_alignment(AlignmentOptions::default().with_estimate_scale(true));
+    for distance in [0.02, 3.0, 10.0, 1000.0] {
+        let solution = iterative_closest_point_with(&cloud.affine(1.0, distance)?, &cloud, &options)?;
+        let scale = solution.transform.scale.item()?;
+        assert_eq!(
+            solution.converged,
+            (scale - 1.0).abs() < 1e-3,
+            "from {distance} away, the scale is {scale}"
+        );
+        assert_eq!(solution.converged, distance < 1.0);
+    }
+    Ok(())
+}

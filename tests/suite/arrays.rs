@@ -95,6 +95,26 @@ fn matmul_matches_broadcast_products(device: &Device) -> Outcome {
 }
 
 #[apply(device_test!)]
+fn a_large_matmul_and_its_gradients_match_broadcast_products(device: &Device) -> Outcome {
+    let rng = &mut seeded(7);
+    for (matrices, rows, inner, columns) in [(1, 131, 67, 45), (1, 9, 700, 17), (2, 70, 33, 40)] {
+        let a = random(rng, &[matrices, rows, inner], -1.0, 1.0, device)?.tracked();
+        let b = random(rng, &[matrices, inner, columns], -1.0, 1.0, device)?.tracked();
+        let weights = random(rng, &[matrices, rows, columns], -1.0, 1.0, device)?;
+        let with_gradients = |product: Array| {
+            let gradients = product.mul(&weights)?.sum()?.backward()?;
+            Outcome::Ok([product, gradients.of(&a)?.clone(), gradients.of(&b)?.clone()])
+        };
+        let terms =
+            a.reshape(&[matrices, rows, inner, 1])?.mul(&b.reshape(&[matrices, 1, inner, columns])?)?;
+        for (got, want) in with_gradients(a.matmul(&b)?)?.iter().zip(with_gradients(terms.sum_axis(2)?)?) {
+            assert_close(got, &want.to_vec()?, 1e-5);
+        }
+    }
+    Ok(())
+}
+
+#[apply(device_test!)]
 fn sums_match_loops(device: &Device) -> Outcome {
     let rng = &mut seeded(2);
     for (shape, axis) in [([3, 700, 5], 1), ([17, 4, 1], 0), ([40, 2, 16], 2), ([2, 0, 3], 1)] {

@@ -46,32 +46,36 @@ pub fn assert_fails<T: Debug>(result: Result<T>, expected: &str) {
 
 /// Compares the gradient of `function` at `input`, under random weights, with central differences.
 ///
-/// An output that jumps or bends within `step`, as a pixel does when an edge crosses it, has no
-/// derivative there and gets no weight. Most must be smooth.
+/// An output that jumps or kinks within `step`, as a pixel does when an edge crosses it, has no derivative
+/// there and gets no weight. At most one in ten of those that move may do so.
+#[track_caller]
 pub fn check_gradient(input: &Array, step: f32, function: impl Fn(&Array) -> Result<Array>) -> Outcome {
+    const DIRECTIONS: usize = 3;
     let (rng, device) = (&mut seeded(7), input.device());
     let variable = input.tracked();
     let output = function(&variable)?;
-    let center = output.to_vec::<f32>()?;
-    for _ in 0..3 {
+    let (mut moving, mut rough) = (0, 0);
+    for _ in 0..DIRECTIONS {
         let direction = random(rng, input.shape(), -step, step, device)?;
-        let (ahead, behind) = (
-            function(&input.add(&direction)?)?.to_vec::<f32>()?,
-            function(&input.sub(&direction)?)?.to_vec::<f32>()?,
-        );
-        let is_smooth = |at: usize| {
-            (ahead[at] + behind[at] - 2.0 * center[at]).abs()
-                <= 0.03 * (ahead[at] - behind[at]).abs() + 1e-6 * center[at].abs()
-        };
-        let moved = || (0..center.len()).filter(|&at| ahead[at] != behind[at]);
-        assert!(
-            2 * moved().filter(|&at| is_smooth(at)).count() > moved().count(),
-            "too few outputs change smoothly"
-        );
+        let mut samples = vec![[0.0; 5]; output.len()];
+        for (place, share) in [-1.0, -0.5, 0.0, 0.5, 1.0].into_iter().enumerate() {
+            let values = function(&input.add_scaled(&direction, share)?)?.to_vec::<f32>()?;
+            samples.iter_mut().zip(values).for_each(|(samples, value)| samples[place] = value.into());
+        }
+        let changes =
+            Vec::from_iter(samples.iter().map(|&[first, .., last]: &[f64; 5]| (last - first) / 2.0));
+        let typical_change = median_of_nonzero(&changes);
 
-        let weights: Vec<f32> =
-            (0..center.len()).map(|at| if is_smooth(at) { between(rng, -1.0, 1.0) } else { 0.0 }).collect();
-        let terms = || (0..center.len()).map(|at| f64::from(weights[at] * (ahead[at] - behind[at])) / 2.0);
+        let mut weights = vec![0.0; output.len()];
+        for ((weight, samples), change) in weights.iter_mut().zip(samples).zip(&changes) {
+            let is_smooth =
+                roughness(samples) <= 0.04 * (change.abs() + typical_change) + 1e-6 * samples[2].abs();
+            *weight = if is_smooth { between(rng, -1.0, 1.0) } else { 0.0 };
+            moving += usize::from(*change != 0.0);
+            rough += usize::from(!is_smooth);
+        }
+
+        let terms = || weights.iter().zip(&changes).map(|(&weight, change)| f64::from(weight) * change);
         let (want, size) = (terms().sum::<f64>(), terms().map(|term| term * term).sum::<f64>().sqrt());
         let loss = output.mul(&Array::from_slice(&weights, output.shape(), device)?)?.sum()?;
         let got = f64::from(loss.backward()?.of(&variable)?.mul(&direction)?.sum()?.item()?);
@@ -80,5 +84,19 @@ pub fn check_gradient(input: &Array, step: f32, function: impl Fn(&Array) -> Res
             "the slope is {got}, and differences give {want} (of size {size})"
         );
     }
+    assert!(moving > 0 && 10 * rough <= moving, "{rough} of {moving} outputs do not change smoothly");
     Ok(())
+}
+
+/// How far five evenly spaced values are from a parabola: the larger of their third and fourth differences.
+fn roughness([a, b, c, d, e]: [f64; 5]) -> f64 {
+    let third = e - a - 2.0 * (d - b);
+    let fourth = a + e - 4.0 * (b + d) + 6.0 * c;
+    third.abs().max(fourth.abs())
+}
+
+fn median_of_nonzero(values: &[f64]) -> f64 {
+    let mut sizes = Vec::from_iter(values.iter().map(|value| value.abs()).filter(|&size| size > 0.0));
+    sizes.sort_by(f64::total_cmp);
+    sizes.get(sizes.len() / 2).copied().unwrap_or(0.0)
 }

@@ -11,6 +11,7 @@ mod harness;
 mod activity;
 mod alignment;
 mod antialiasing;
+mod appearance;
 mod arrays;
 mod blending;
 mod cameras;
@@ -18,13 +19,19 @@ mod checks;
 #[cfg(feature = "cli")]
 mod cli;
 mod datasets;
+mod depths;
 mod determinism;
 mod distributed;
+mod extremes;
 mod formats;
 mod host_ops;
+mod inverses;
+mod long_sums;
 mod losses;
 mod neighbors;
 mod points;
+#[cfg(target_os = "linux")]
+mod processes;
 mod rasterizer;
 mod scenes;
 mod shading;
@@ -41,6 +48,7 @@ mod tensor_parity;
 mod textures;
 #[cfg(feature = "torch")]
 mod torch;
+mod training;
 mod transforms;
 mod volumes;
 

@@ -256,3 +256,67 @@ fn bad_points_name_the_argument_and_the_element(device: &Device) -> Outcome {
     }
     Ok(())
 }
+
+#[apply(device_test!)]
+fn a_blob_inside_a_shell_finds_its_nearest_points(device: &Device) -> Outcome {
+    let rng = &mut seeded(9);
+    // Whole numbers, whose distances are exact and often tie.
+    let mut on_shell = || {
+        let direction = ferro3d::glam::Vec3::from([(); 3].map(|()| between(rng, -1.0, 1.0)));
+        (direction.normalize() * 1500.0).round().to_array()
+    };
+    let shell = Vec::from_iter((0..12_000).flat_map(|_| on_shell()));
+    for reach in [0, 2, 30] {
+        let blob = Vec::from_iter((0..3 * 700).map(|_| f32::from(rng.i16(-reach..=reach))));
+        let [queries, targets] =
+            [&blob, &shell].map(|points| Array::from_slice(points, &[points.len() / 3, 3], device));
+        let nearest = |query| {
+            let distances = shell.chunks(3).map(|point| distance(query, point, Norm::L2) as u32);
+            distances.zip(0..).min().map_or(-1, |(_, index)| index)
+        };
+        let want = Vec::from_iter(blob.chunks(3).map(nearest));
+        assert_eq!(knn_points(&queries?, &targets?, 1)?.idx.to_vec::<i32>()?, want);
+    }
+    Ok(())
+}
+
+#[apply(device_test!)]
+fn the_nearest_of_collapsed_or_thin_faces_is_found(device: &Device) -> Outcome {
+    use ferro3d::{Pointclouds, point_face_distance};
+    let points = random(&mut seeded(10), &[200, 3], -1.0, 1.0, device)?;
+    let cloud = Pointclouds::new(&points)?;
+    let collapsed = ferro3d::ico_sphere(3, device)?.scale_verts(0.0)?;
+    assert_close(
+        &point_face_distance(&collapsed, &cloud)?.dists,
+        &points.square()?.sum_axis(1)?.to_vec()?,
+        1e-6,
+    );
+
+    // A tilted cylinder of radius 0.5, which is longer than the points reach.
+    let axis = ferro3d::glam::Vec3::ONE.normalize();
+    let (across, along) = (axis.any_orthonormal_pair(), axis * 3.0);
+    let rim = |at: u32| {
+        let (sin, cos) = (std::f32::consts::TAU * at as f32 / 2000.0).sin_cos();
+        (across.0 * sin + across.1 * cos) * 0.5
+    };
+    let strip = |at: u32| {
+        [
+            rim(at) - along,
+            rim(at + 1) - along,
+            rim(at) + along,
+            rim(at + 1) + along,
+            rim(at) + along,
+            rim(at + 1) - along,
+        ]
+    };
+    let corners = Vec::from_iter((0..2000).flat_map(strip).map(Into::into));
+    let to_wall =
+        |point: [f32; 3]| (ferro3d::glam::Vec3::from(point).reject_from(axis).length() - 0.5).powi(2);
+    let want = Vec::from_iter(points.to_rows()?.into_iter().map(to_wall));
+    assert_close(
+        &point_face_distance(&crate::scenes::triangles(&corners, device)?, &cloud)?.dists,
+        &want,
+        1e-5,
+    );
+    Ok(())
+}

@@ -248,11 +248,10 @@ fn mismatches_are_named(device: &Device) -> Outcome {
     assert_fails(
         shade(
             &mesh.with_textures(TexturesVertex::new(&Array::zeros(&[12, 2], device)?)?)?,
-            Lights::default(),
+            Lights::default().with_diffuse_color([0.1, 0.2, 0.3]),
         ),
-        "2 channels",
+        "light_diffuse: expected shape [2]",
     );
-    assert_fails(fragments.sample_textures(&mesh), "have no textures");
     let too_few = Array::zeros(&[1, 3, 2], device)?;
     assert_fails(
         interpolate_face_attributes(&fragments.pix_to_face()?, fragments.bary_coords(), &too_few),

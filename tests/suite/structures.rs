@@ -175,10 +175,8 @@ fn bad_batches_name_the_element(device: &Device) -> Outcome {
     assert_fails(meshes.get(3), "3 is outside a batch of 3");
     assert_fails(meshes.extend(usize::MAX), "too many rows");
     assert_fails(meshes.with_textures(TexturesVertex::new(&verts)?), "are for 6 vertices");
-    assert_fails(
-        join_meshes_as_batch(&[meshes.clone(), meshes.without_textures()]),
-        "batch 1 has no textures",
-    );
+    let grey = meshes.with_textures(TexturesVertex::new(&Array::zeros(&[432, 1], device)?)?)?;
+    assert_fails(join_meshes_as_batch(&[meshes.clone(), grey]), "batch 1 has textures of 1 channels");
     assert_fails(ico_sphere(99, device), "level");
     Ok(())
 }

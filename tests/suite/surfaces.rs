@@ -1,6 +1,6 @@
 //! Marching cubes, cubify, smoothing, normals and the overlap of boxes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ferro3d::glam::{Quat, Vec3, vec3};
 use ferro3d::*;
@@ -44,14 +44,26 @@ fn corners(place: impl Fn(Vec3) -> Vec3, device: &Device) -> Result<Array> {
 fn marching_cubes_closes_noise_and_keeps_a_batch_apart(device: &Device) -> Outcome {
     let rng = &mut seeded(100);
     let is_border = |point: Vec3| point.min_element() == 0.0 || point.cmpeq(vec3(21.0, 20.0, 19.0)).any();
-    let noise =
-        grid([20, 21, 22], device, |point| if is_border(point) { 2.0 } else { f32::from(rng.i8(-2..2)) })?;
+    let value = |point| if is_border(point) { 2.0 } else { [-2.0, -1.0, 0.5, 1.0][rng.usize(0..4)] };
+    let noise = grid([20, 21, 22], device, value)?;
     let batch = Array::concat(&[&noise, &noise.affine(0.0, 3.0)?, &noise.affine(2.0, 10.0)?], 0)?;
     let (meshes, alone) =
         (marching_cubes(&batch, MarchingCubesOptions::default())?, marching_cubes(&noise, 0.0)?);
     assert_closed(&meshes)?;
     assert_eq!(meshes.num_faces_per_mesh(), [1, 0, 1].map(|count| count * alone.num_faces_per_mesh()[0]));
     assert_close(meshes.get(2)?.verts_packed(), &alone.verts_packed().to_vec()?, 1e-6);
+
+    // Where values are on the level, sheets touch. They share those vertices, and so an edge may have four faces.
+    let touching = marching_cubes(&noise, 0.5)?;
+    let faces = touching.faces_packed()?.to_rows::<i32, 3>()?;
+    let mut forward = Vec::from_iter(faces.iter().flat_map(|&[a, b, c]| [(a, b), (b, c), (c, a)]));
+    let mut backward = Vec::from_iter(forward.iter().map(|&(a, b)| (b, a)));
+    forward.sort_unstable();
+    backward.sort_unstable();
+    assert!(
+        forward == backward && touching.faces_areas_packed()?.to_vec::<f32>()?.iter().all(|&area| area > 0.0)
+    );
+
     assert_eq!(marching_cubes(&noise, 9.0)?.num_verts_per_mesh(), [0]);
     assert_fails(marching_cubes(&noise.sqrt()?, 0.0), "element 0 is not finite");
     assert_fails(marching_cubes(&noise.narrow(1, 0, 1)?, 0.0), "at least 2 points");
@@ -173,5 +185,32 @@ fn marching_cubes_finds_a_small_sphere_past_the_first_16_million_points(device: 
         9.0,
     )?;
     assert_eq!((assert_closed(&mesh)?, mesh.verts_packed().len() > 300), (2, true));
+    Ok(())
+}
+
+#[apply(device_test!)]
+fn marching_cubes_welds_vertices_that_lie_on_grid_points(device: &Device) -> Outcome {
+    let squared_radius =
+        |at: i32| [at % 9, at / 9 % 9, at / 81].map(|place| (place - 4).pow(2)).iter().sum::<i32>() as f32;
+    let grid = Array::from_slice(&Vec::from_iter((0..729).map(squared_radius)), &[1, 9, 9, 9], device)?;
+    for (grid, level) in [(grid.clone(), 9.0), (grid.clone(), 5.0), (grid.affine(-1.0, 0.0)?, -9.0)] {
+        let mesh = marching_cubes(&grid, level)?;
+        let verts = mesh.verts_packed().to_rows::<f32, 3>()?;
+        let places =
+            BTreeSet::from_iter(verts.iter().map(|vertex| vertex.map(|value| (value * 1e4).round() as i32)));
+        assert_eq!((places.len(), assert_closed(&mesh)?), (verts.len(), 2));
+        assert!(mesh.faces_areas_packed()?.to_vec::<f32>()?.iter().all(|&area| area > 1e-4));
+    }
+    Ok(())
+}
+
+#[apply(device_test!)]
+fn twelve_million_pairs_of_boxes_overlap(device: &Device) -> Outcome {
+    const COUNT: usize = 3500;
+    let shifts = Vec::from_iter((0..COUNT).map(|at| [0.5 * at as f32, 0.0, 0.0]));
+    let row =
+        corners(|point| point, device)?.add(&Array::from_rows(&shifts, device)?.reshape(&[COUNT, 1, 3])?)?;
+    let want = |pair: usize| [1.0, 0.5, 0.0][(pair / COUNT).abs_diff(pair % COUNT).min(2)];
+    assert_close(&box3d_overlap(&row, &row)?.vol, &Vec::from_iter((0..COUNT * COUNT).map(want)), 1e-5);
     Ok(())
 }

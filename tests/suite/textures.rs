@@ -156,9 +156,7 @@ fn an_atlas_is_lit_and_sampled_and_its_mistakes_are_named(device: &Device) -> Ou
         "atlas: expected shape [F, S, S, C]",
     );
     assert_fails(mesh.with_textures(atlas(19, 2)?), "are for 19 faces, but the meshes have 20");
-    assert_fails(
-        join_meshes_as_batch(&[tiled, mesh.with_textures(atlas(20, 3)?)?]),
-        "batch 1 has an atlas of side 3",
-    );
+    let joined = join_meshes_as_batch(&[tiled, mesh.with_textures(atlas(20, 3)?)?])?;
+    assert!(matches!(joined.textures(), Some(Textures::Mixed(mixed)) if mixed.layers().len() == 2));
     Ok(())
 }

@@ -213,7 +213,7 @@ fn silhouettes_antialiasing_mipmaps_and_spheres_agree_with_arrays() -> Outcome {
         let got = unrecorded_images(&sphere.with_verts(&verts)?)?;
         got.square().sum(Kind::Float).backward();
         assert_close(&got.to_array()?, &want.to_vec()?, 1e-4);
-        assert_close(&verts.grad().to_array()?, &gradient, 1e-2);
+        assert_close(&verts.grad().to_array()?, &gradient, 1e-4);
         Ok(())
     })
 }
@@ -226,6 +226,76 @@ fn a_graph_convolution_trains_variables_with_pytorch3ds_names() -> Outcome {
         layer.forward(sphere.verts_packed(), &sphere.edges_packed()?)?.sum(Kind::Float).f_backward()?;
         let bias_slope = |name: &str| store.variables()[name].grad().double_value(&[0]);
         assert_eq!((store.len(), bias_slope("w0.bias"), bias_slope("w1.bias")), (4, 162.0, 960.0));
+        Ok(())
+    })
+}
+
+#[apply(host_test!)]
+fn an_index_outlives_the_memory_of_its_tensor() -> Outcome {
+    on_each_place(|_, sphere| {
+        let (points, queries) = (sphere.verts_packed().copy(), sphere.verts_packed() * 1.1);
+        let index = ferro3d::PointIndex::new(&points)?;
+        let want = ferro3d::knn_points(&queries, &index, 2)?;
+        // The storage moves, and the old one is freed.
+        let _ = points.shallow_clone().f_resize_([1 << 22, 3])?;
+        let got = ferro3d::knn_points(&queries, &index, 2)?;
+        assert!(got.idx.equal(&want.idx) && got.dists.equal(&want.dists));
+        Ok(())
+    })
+}
+
+#[apply(host_test!)]
+fn a_tensor_that_is_replaced_under_its_container_is_an_error() -> Outcome {
+    use ferro3d::*;
+    on_each_place(|_, sphere| {
+        let cameras = Cameras::<Tensor>::orbit(3.0, 0.0, 0.0, sphere.device())?;
+        for (shrinks_verts, rows) in [(true, 2), (true, 0), (false, 2)] {
+            let (mut verts, mut colors) = (sphere.verts_packed().copy(), sphere.verts_packed().copy());
+            let mesh = sphere.with_verts(&verts)?.with_textures(TexturesVertex::new(&colors)?)?;
+            let cloud = Pointclouds::new(&verts)?.with_features(&colors)?;
+            let replaced = if shrinks_verts { &mut verts } else { &mut colors };
+            replaced.f_set_data(&sphere.verts_packed().narrow(0, 0, rows).copy())?;
+            let outcomes = [
+                MeshRenderer::new(8, HardPhongShader::default()).render(&mesh, &cameras).map(drop),
+                PointsRenderer::new(8, Compositor::Alpha).render(&cloud, &cameras).map(drop),
+                sample_points_from_meshes(&mesh, 5, &mut Rng::new(0)).map(drop),
+                point_face_distance(&mesh, &cloud).map(drop),
+                chamfer_distance(&cloud, &cloud).map(drop),
+                mesh_normal_consistency(&mesh).map(drop),
+                mesh.verts_list().map(drop),
+                mesh.extend(2).map(drop),
+                io::write(Vec::new(), &mesh, io::Format::Ply).map(drop),
+            ];
+            assert!(
+                outcomes.iter().all(|outcome| matches!(outcome, Err(Error::InvalidArgument { .. }))),
+                "{outcomes:?}"
+            );
+        }
+        Ok(())
+    })
+}
+
+#[apply(host_test!)]
+fn edits_between_the_two_passes_are_ignored_or_refused() -> Outcome {
+    on_each_place(|_, sphere| {
+        let mut verts = variable(&sphere);
+        // Kernels read 32-bit indices where they lie.
+        let mut indices = sphere.faces_packed()?.narrow(0, 0, 1).to_kind(Kind::Int);
+        let (first, loss) = (indices.int64_value(&[0, 0]), Data::gather(&verts, &indices)?.sum(Kind::Float));
+        let _ = indices.f_resize_([1 << 20, 3])?.f_fill_(1 << 30)?;
+        loss.f_backward()?;
+        assert_eq!(
+            [verts.grad().sum(Kind::Float).double_value(&[]), verts.grad().double_value(&[first, 0])],
+            [9.0, 1.0]
+        );
+
+        let loss = sphere.with_verts(&verts)?.faces_areas_packed()?.sum(Kind::Float);
+        verts.f_set_data(&sphere.verts_packed().narrow(0, 0, 2).copy())?;
+        assert!(loss.f_backward().is_err_and(|error| error.to_string().contains("in the forward pass")));
+
+        let labels = sphere.faces_packed()? + (1i64 << 40);
+        let rows = Tensor::from_slice(&[7i64, 0]).to_device(labels.device());
+        assert!(Data::gather(&labels, &rows)?.equal(&labels.index_select(0, &rows)));
         Ok(())
     })
 }

@@ -1,7 +1,7 @@
 //! Picking rows by index.
 
 use crate::Result;
-use crate::array::{Array, Data, Mirrored, checked_len};
+use crate::array::{Array, DType, Data, Mirrored, checked_len};
 use crate::formula::{Float, Int, formula};
 use crate::math::Real;
 
@@ -27,6 +27,9 @@ formula! {
 pub(crate) fn gather_rows<A: Data>(data: &A, indices: &Array) -> Result<A> {
     let (device, row) = (data.location()?, &data.shape()[1..]);
     let shape = [indices.shape(), row].concat();
+    if data.element_type() == DType::I32 {
+        return data.picked(indices)?.reshape(&shape);
+    }
     let call = match row.iter().product() {
         3 => GATHER_VECTORS.call(&device, indices.len()),
         width => GATHER.call(&device, checked_len(&shape, &device)?).int("width", width),

@@ -1,13 +1,13 @@
 //! Ops that only move values: reshaping, slicing, joining and changing device.
 
-use rayon::prelude::*;
-
 use super::{apply, around};
 use crate::Result;
 use crate::array::{Array, Engine, Op, checked_len};
-use crate::device::{Arg, Buffer, Device, Gpu, WINDOW_ALIGNMENT};
+use crate::device::{Arg, Buffer, Device, Gpu, WINDOW_ALIGNMENT, parallel};
 use crate::error::ensure;
 use crate::formula::{Int, kernel, kernel_module};
+
+const VALUES_PER_TASK: usize = 1 << 15;
 
 pub(in crate::array) fn reshape(array: &Array, shape: &[usize]) -> Result<Array> {
     checked_len(shape, array.device())?;
@@ -20,6 +20,13 @@ pub(in crate::array) fn transfer(array: &Array, device: &Device) -> Result<Array
 
 pub(in crate::array) fn narrow(array: &Array, axis: usize, start: usize, len: usize) -> Result<Array> {
     apply(Narrow { axis, start, len }, &[array])
+}
+
+pub(in crate::array) fn part(array: &Array, lens: &[usize]) -> Result<Vec<Array>> {
+    match lens {
+        [_] => Ok(vec![array.clone()]),
+        _ => Array::apply(Box::new(Part(lens.to_vec())), &[array]),
+    }
 }
 
 pub(in crate::array) fn concat(parts: &[&Array], axis: usize) -> Result<Array> {
@@ -101,6 +108,34 @@ impl Op for Narrow {
     }
 }
 
+/// The slices of these `lens` that follow one another along `axis`.
+fn consecutive(axis: usize, lens: impl Iterator<Item = usize>) -> impl Iterator<Item = Narrow> {
+    lens.scan(0, move |end, len| {
+        *end += len;
+        Some(Narrow { axis, start: *end - len, len })
+    })
+}
+
+/// The number of rows of each part.
+struct Part(Vec<usize>);
+
+impl Op for Part {
+    fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
+        consecutive(0, self.0.iter().copied()).map(|slice| slice.slice(&inputs[0])).collect()
+    }
+
+    fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
+        let input = &inputs[0];
+        let mut whole = Buffer::zeroed(input.device(), input.len())?;
+        for (slice, grad) in consecutive(0, self.0.iter().copied()).zip(grads) {
+            if let Some(grad) = grad {
+                slice.paste(grad, &mut whole, input.shape())?;
+            }
+        }
+        Ok(vec![Some(Array::new(whole, input.shape(), input.dtype))])
+    }
+}
+
 struct Concat {
     axis: usize,
 }
@@ -109,11 +144,7 @@ impl Concat {
     /// Where each part lies in the result.
     fn slices<'a>(&self, parts: &'a [Array]) -> impl Iterator<Item = Narrow> + 'a {
         let axis = self.axis;
-        parts.iter().scan(0, move |end, part| {
-            let len = part.shape()[axis];
-            *end += len;
-            Some(Narrow { axis, start: *end - len, len })
-        })
+        consecutive(axis, parts.iter().map(move |part| part.shape()[axis]))
     }
 }
 
@@ -165,11 +196,14 @@ fn copy_block(
     if let Some(gpu) = source.device().gpu() {
         return copy_block_on_gpu(gpu, source, from, target, to, rows, width);
     }
-    let targets = target.host_mut()[to.start..].par_chunks_mut(to.pitch);
-    let pairs = targets.zip(source.host()[from.start..].par_chunks(from.pitch));
-    pairs
-        .with_min_len((1 << 14) / width + 1)
-        .for_each(|(target, source)| target[..width].copy_from_slice(&source[..width]));
+    let rows_per_task = VALUES_PER_TASK.div_ceil(width);
+    let targets = target.host_mut()[to.start..].chunks_mut(rows_per_task * to.pitch);
+    let sources = source.host()[from.start..].chunks(rows_per_task * from.pitch);
+    parallel::map(targets.zip(sources), |(targets, sources)| {
+        for (target, source) in targets.chunks_mut(to.pitch).zip(sources.chunks(from.pitch)) {
+            target[..width].copy_from_slice(&source[..width]);
+        }
+    });
     Ok(())
 }
 

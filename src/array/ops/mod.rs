@@ -1,10 +1,12 @@
 //! The kernels behind [`Data`](super::Data) for [`Array`].
 
 mod arithmetic;
+pub(crate) mod channels;
 mod checks;
 mod gather;
 mod layout;
 mod matmul;
+mod product;
 mod running;
 mod select;
 mod sum;
@@ -14,8 +16,9 @@ pub(crate) use arithmetic::broadcast_shape;
 pub(super) use arithmetic::{add_scaled, affine, combine};
 pub(super) use checks::{any_non_finite, any_outside};
 pub(crate) use gather::{gather_rows, transposed};
-pub(super) use layout::{concat, narrow, reshape, transfer};
+pub(super) use layout::{concat, narrow, part, reshape, transfer};
 pub(super) use matmul::matmul;
+pub(crate) use product::{OuterProducts, Product, Table};
 pub(crate) use running::{Running, running};
 pub(crate) use select::{first_at_least, last_of, pick_rows, positive_places, running_totals};
 pub(crate) use sum::greatest;

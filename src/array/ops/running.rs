@@ -1,4 +1,4 @@
-//! Running sums and products along a short last axis, such as the layers of a pixel.
+//! Running sums and products along the last axis, such as the layers of a pixel.
 
 use crate::Result;
 use crate::array::{Array, DType, Data, Op};
@@ -30,13 +30,13 @@ impl Op for Running {
 
 kernel_module! {
     static RUNNING = ("running", |f| {
-        for name in ["width", "multiplies", "is_backward"] {
+        for name in ["width", "multiplies", "is_backward", "zero"] {
             f.uniform::<Int>(name);
         }
     });
 }
 
-kernel!(static RUN_ROWS = RUNNING, "run_rows", 64, ["running"]);
+kernel!(static RUN_ROWS = RUNNING, "run_rows", 64, ["compensated", "running"]);
 
 impl Running {
     /// The running values or, given their gradient, that of `values`.
@@ -59,16 +59,16 @@ impl Running {
 
     fn run_row(self, values: &[f32], grad: Option<&[f32]>, results: &mut [f32]) {
         let multiplies = self == Self::Product;
-        let mut total = f32::from(multiplies);
-        for (result, value) in results.iter_mut().zip(values) {
-            *result = total;
-            total = if multiplies { total * value } else { total + value };
+        let mut total = f64::from(multiplies);
+        for (result, &value) in results.iter_mut().zip(values) {
+            *result = total as f32;
+            total = if multiplies { total * f64::from(value) } else { total + f64::from(value) };
         }
         // From the back, with no division, so a factor of zero has its true gradient.
         let mut later = 0.0;
-        for ((result, value), grad) in results.iter_mut().zip(values).zip(grad.unwrap_or_default()).rev() {
-            *result = if multiplies { *result * later } else { later };
-            later = grad + if multiplies { value * later } else { later };
+        for ((result, &value), &grad) in results.iter_mut().zip(values).zip(grad.unwrap_or_default()).rev() {
+            *result = if multiplies { *result * later as f32 } else { later as f32 };
+            later = f64::from(grad) + if multiplies { f64::from(value) * later } else { later };
         }
     }
 

@@ -24,7 +24,7 @@ formula! {
         let (row, column) = f.element().div_rem(width);
         let picked = f.table::<Int, 1>("indices").at(row);
         let value: Int = f.table("rows").at(picked * width + column);
-        f.output("picked", [value]);
+        f.output("picked", [picked.less(0).select(0.into(), value)]);
     });
 }
 
@@ -78,7 +78,7 @@ fn flagged_places(gpu: &dyn Gpu, flags: &Array) -> Result<Array> {
     Array::concat(&Vec::from_iter(&places), 0)
 }
 
-/// The rows of an array of integers at `indices`.
+/// The rows of an array of integers at `indices`. Negative ones give zeros.
 pub(crate) fn pick_rows(rows: &Array, indices: &Array) -> Result<Array> {
     let (shape, width) =
         ([&[indices.len()], &rows.shape()[1..]].concat(), rows.shape()[1..].iter().product());

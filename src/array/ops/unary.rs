@@ -39,7 +39,7 @@ formula! { static SIN = differentiable("unary_sin", |f| each(f, |x| x.sin_cos().
 formula! { static COS = differentiable("unary_cos", |f| each(f, |x| x.sin_cos().1)); }
 formula! { static SIGMOID = differentiable("unary_sigmoid", |f| each(f, sigmoid)); }
 formula! { static TANH = differentiable("unary_tanh", |f| each(f, tanh)); }
-formula! { static RELU = differentiable("unary_relu", |f| each(f, |x| x.keep_if(!x.at_most(0.0.into()), 0.0))); }
+formula! { static RELU = differentiable("unary_relu", |f| each(f, |x| x.keep_if(!x.at_most(0.0.into()), 0.0).or_nan_of(x))); }
 
 formula! {
     static CLAMP = differentiable("unary_clamp", |f| {

@@ -7,7 +7,7 @@ use ferro3d::sparse::{Kernel, Pooling, Voxelization};
 use ferro3d::*;
 use serde_json::json;
 
-use crate::shared::{count, print, progress_bar};
+use crate::shared::{count, print, progress_bar, report};
 
 const MOST_RUNS: usize = 15;
 const TIME_PER_JOB: Duration = Duration::from_millis(500);
@@ -31,7 +31,7 @@ pub(crate) struct Args {
 
 type Job = (String, Box<dyn Fn() -> Result<()>>);
 
-pub(crate) fn run(args: &Args) -> ExitCode {
+pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let hardware = [Backend::Cpu, Backend::Wgpu, Backend::Cuda].into_iter().flat_map(Device::all).flatten();
     let devices = match &args.device[..] {
         [] => hardware.filter(|device| !device.info().is_software).collect(),
@@ -48,18 +48,13 @@ pub(crate) fn run(args: &Args) -> ExitCode {
         {
             Ok(times) => columns.push((device, times)),
             Err(error) => {
-                bar.suspend(|| eprintln!("error: {device}: {error}"));
+                bar.suspend(|| report(format_args!("error: {device}: {error}")));
                 status = ExitCode::FAILURE;
             }
         }
     }
     drop(bar);
-    if args.json {
-        print_json(&columns)
-    } else {
-        print_table(&columns)
-    }
-    status
+    if args.json { print_json(&columns) } else { print_table(&columns) }.map(|()| status)
 }
 
 fn jobs(device: &Device, shrink: usize) -> Result<Vec<Job>> {
@@ -121,18 +116,18 @@ fn milliseconds(job: impl Fn() -> Result<()>, device: &Device) -> Result<f64> {
 
 type Column<'a> = (&'a Device, Vec<(String, f64)>);
 
-fn print_table(columns: &[Column<'_>]) {
-    let Some((_, jobs)) = columns.first() else { return };
+fn print_table(columns: &[Column<'_>]) -> Result<()> {
+    let Some((_, jobs)) = columns.first() else { return Ok(()) };
     let width = jobs.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
     let line = |name: &str, cell: &dyn Fn(&Column<'_>) -> String| {
         print(format_args!(
             "{name:width$}{}",
             String::from_iter(columns.iter().map(|column| format!("{:>10}", cell(column))))
-        ));
+        ))
     };
-    line("Milliseconds", &|(device, _)| device.to_string());
+    line("Milliseconds", &|(device, _)| device.to_string())?;
     for (row, (name, _)) in jobs.iter().enumerate() {
-        line(name, &|(_, times)| format!("{:.2}", times[row].1));
+        line(name, &|(_, times)| format!("{:.2}", times[row].1))?;
     }
     for (device, _) in columns {
         let detail = match device.backend() {
@@ -140,15 +135,16 @@ fn print_table(columns: &[Column<'_>]) {
             _ if device.info().is_software => ", which is software".to_owned(),
             _ => String::new(),
         };
-        print(format_args!("{device} is {}{detail}", device.info().adapter));
+        print(format_args!("{device} is {}{detail}", device.info().adapter))?;
     }
+    Ok(())
 }
 
-fn print_json(columns: &[Column<'_>]) {
+fn print_json(columns: &[Column<'_>]) -> Result<()> {
     let devices = columns.iter().map(|(device, times)| {
         let jobs = Vec::from_iter(times.iter().map(|(job, time)| json!({ "job": job, "milliseconds": time })));
         let info = device.info();
         json!({ "device": device.to_string(), "adapter": info.adapter, "software": info.is_software, "jobs": jobs })
     });
-    print(format_args!("{:#}", json!({ "devices": Vec::from_iter(devices) })));
+    print(format_args!("{:#}", json!({ "devices": Vec::from_iter(devices) })))
 }

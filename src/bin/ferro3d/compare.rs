@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use ferro3d::glam::{DMat3, DMat4, DVec3, Mat3, Vec3};
-use ferro3d::io::{self, Geometry};
+use ferro3d::io::{self, Geometry, Model};
 use ferro3d::{
     Array, Data, Device, Error, IcpOptions, Meshes, Pointclouds, Result, Rng, SimilarityTransform,
     SubdivideMeshes, TexturesVertex, iterative_closest_point_with, knn_points, point_face_distance,
@@ -86,18 +86,22 @@ struct Nearest {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let (a, b) =
-        busy("reading", || Ok::<_, Error>((args.limits.load(&args.a)?, args.limits.load(&args.b)?)))?;
+    let (a, b) = busy("reading", || {
+        Ok::<_, Error>((args.limits.load_precisely(&args.a)?, args.limits.load_precisely(&args.b)?))
+    })?;
     let (device, [low, high]) = (args.device.parse()?, bounds(&b.geometry.points_packed().to_rows()?));
     let unit = Some(low.distance(high)).filter(|&diagonal| diagonal > 0.0).unwrap_or(1.0);
     let threshold = args.threshold.unwrap_or(THRESHOLD * unit);
     let (figures, alignment) = busy("comparing", || {
         let mut rng = Rng::new(args.seed);
-        let mut side = |path, geometry| {
-            Side::new(path, geometry, (low.midpoint(high), unit), args.samples, &mut rng, &device)
+        // The centre is in B's terms, and each file may have an origin of its own.
+        let mut side = |path, model: &Model| {
+            let center = low.midpoint(high) + (DVec3::from(b.origin) - DVec3::from(model.origin));
+            Side::new(path, &model.geometry, (center, unit), args.samples, &mut rng, &device)
         };
-        let (mut ours, theirs) = (side(&args.a, &a.geometry)?, side(&args.b, &b.geometry)?);
-        let to_files = DMat4::from_translation(low.midpoint(high)) * DMat4::from_scale(DVec3::splat(unit));
+        let (mut ours, theirs) = (side(&args.a, &a)?, side(&args.b, &b)?);
+        let center_in_files = low.midpoint(high) + DVec3::from(b.origin);
+        let to_files = DMat4::from_translation(center_in_files) * DMat4::from_scale(DVec3::splat(unit));
         let alignment = args.align.then(|| ours.align_to(&theirs)).transpose()?;
         let alignment =
             alignment.map(|moved| (to_files * moved * to_files.inverse()).transpose().to_cols_array_2d());
@@ -116,15 +120,19 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     if args.json {
         let mut object = Value::from_iter(figures);
         alignment.into_iter().for_each(|rows| object["alignment"] = serde_json::json!(rows));
-        print(format_args!("{object:#}"));
+        print(format_args!("{object:#}"))?;
     } else {
-        figures
-            .iter()
-            .filter_map(|(name, value)| Some((name, (*value)?)))
-            .for_each(|(name, value)| print(format_args!("{name:20}{}", value as f32)));
-        alignment.into_iter().for_each(|rows| {
-            print(format_args!("{:20}{:?}", "alignment", rows.map(|row| row.map(|value| value as f32))))
-        });
+        for (name, value) in figures.iter().filter_map(|(name, value)| Some((name, (*value)?))) {
+            print(format_args!("{name:20}{}", value as f32))?;
+        }
+        match alignment {
+            // Far from zero, the digits of a float would turn the shape metres away.
+            Some(rows) if b.origin != [0.0; 3] => print(format_args!("{:20}{rows:?}", "alignment"))?,
+            Some(rows) => {
+                print(format_args!("{:20}{:?}", "alignment", rows.map(|row| row.map(|value| value as f32))))?
+            }
+            None => {}
+        }
     }
     warn(&args.a, &a.warnings);
     warn(&args.b, &b.warnings);

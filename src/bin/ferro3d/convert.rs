@@ -51,7 +51,7 @@ impl Writing {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let model = busy("reading", || args.limits.load(&args.input))?;
+    let model = busy("reading", || args.limits.load_precisely(&args.input))?;
     args.writing.save(&args.output, &model)?;
     warn(&args.input, &model.warnings);
     Ok(())

@@ -29,11 +29,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let facts = facts(&model, args.file.parent().unwrap_or(Path::new("")))?;
     if args.json {
         let facts = facts.into_iter().chain([("warnings", json!(model.warnings))]);
-        print(format_args!("{:#}", Value::from_iter(facts)));
-        return Ok(());
+        return print(format_args!("{:#}", Value::from_iter(facts)));
     }
     for (name, value) in facts.into_iter().filter(|(_, value)| !value.is_null() && *value != json!([])) {
-        print(format_args!("{name:18}{}", value.as_str().map_or_else(|| value.to_string(), str::to_owned)));
+        print(format_args!("{name:18}{}", value.as_str().map_or_else(|| value.to_string(), str::to_owned)))?;
     }
     warn(&args.file, &model.warnings);
     Ok(())

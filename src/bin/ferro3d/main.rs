@@ -1,5 +1,8 @@
 //! The `ferro3d` command.
 
+// These macros panic on a closed or full stream.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod bench;
 mod compare;
 mod convert;
@@ -18,6 +21,8 @@ use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
+
+use shared::report;
 
 /// Inspects, converts, compares and renders meshes and point clouds, on the CPU, wgpu or CUDA.
 #[derive(Parser)]
@@ -43,7 +48,7 @@ fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) if error.kind() == ErrorKind::ValueValidation => {
-            eprintln!("{}", error.to_string().lines().next().unwrap_or_default());
+            report(error.to_string().lines().next().unwrap_or_default());
             return ExitCode::from(2);
         }
         Err(error) => error.exit(),
@@ -56,11 +61,11 @@ fn main() -> ExitCode {
         Command::Compare(args) => done(compare::run(&args)),
         Command::Render(args) => render::run(&args),
         Command::View(args) => done(view::run(&args)),
-        Command::Bench(args) => Ok(bench::run(&args)),
-        Command::Doctor(args) => Ok(doctor::run(&args)),
+        Command::Bench(args) => bench::run(&args),
+        Command::Doctor(args) => doctor::run(&args),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error}");
+        report(format_args!("error: {error}"));
         ExitCode::FAILURE
     })
 }

@@ -46,9 +46,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let model = busy("reading", || args.limits.load(&args.mesh))?;
+    let model = busy("reading", || args.limits.load_precisely(&args.mesh))?;
     let (device, rng): (Device, _) = (args.device.parse()?, &mut Rng::new(args.seed));
-    let samples = busy("sampling", || match &model.geometry {
+    let mut samples = busy("sampling", || match &model.geometry {
         Geometry::Mesh(mesh) if args.farthest => {
             let candidates = sample_surface(
                 &args.mesh,
@@ -66,6 +66,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         )?))),
         _ => subset(&model, args, rng, &device),
     })?;
+    samples.origin = model.origin;
     args.writing.save(&args.output, &samples)?;
     warn(&args.mesh, &model.warnings);
     Ok(())

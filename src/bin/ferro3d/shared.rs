@@ -1,12 +1,12 @@
 //! What the commands share: reading models within limits, checking numbers, and printing.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::time::Duration;
 
 use ferro3d::io::{self, Model, ReadOptions};
-use ferro3d::{Device, Result};
+use ferro3d::{Device, Error, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 #[derive(clap::Args)]
@@ -32,23 +32,40 @@ pub(crate) struct Limits {
 impl Limits {
     /// On the CPU, so that a bad file is reported before any GPU is started.
     pub(crate) fn load(&self, path: &Path) -> Result<Model> {
+        io::load_with(path, &self.options(), &Device::cpu())
+    }
+
+    /// As [`Self::load`], with an origin of its own for a model that is too far from zero for floats.
+    pub(crate) fn load_precisely(&self, path: &Path) -> Result<Model> {
+        io::load_with(path, &self.options().with_auto_origin(true), &Device::cpu())
+    }
+
+    fn options(&self) -> ReadOptions {
         let options =
             self.max_vertices.into_iter().fold(ReadOptions::default(), ReadOptions::with_max_vertices);
         let options = self.max_faces.into_iter().fold(options, ReadOptions::with_max_faces);
         let options = self.max_texture_pixels.into_iter().fold(options, ReadOptions::with_max_texture_pixels);
         let options = self.max_node_depth.into_iter().fold(options, ReadOptions::with_max_node_depth);
-        let options = self.max_instances.into_iter().fold(options, ReadOptions::with_max_instances);
-        io::load_with(path, &options, &Device::cpu())
+        self.max_instances.into_iter().fold(options, ReadOptions::with_max_instances)
     }
 }
 
 pub(crate) fn warn(path: &Path, warnings: &[String]) {
-    warnings.iter().for_each(|warning| eprintln!("warning: {}: {warning}", path.display()));
+    warnings.iter().for_each(|warning| report(format_args!("warning: {}: {warning}", path.display())));
 }
 
-pub(crate) fn print(text: impl Display) {
-    // A reader that stops early, such as `head`, is no failure.
-    let _ = writeln!(std::io::stdout(), "{text}");
+/// Writes a line of a command's result.
+pub(crate) fn print(text: impl Display) -> Result<()> {
+    match writeln!(std::io::stdout(), "{text}") {
+        // A reader that stops early, such as `head`, is no failure.
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Error::invalid("standard output", cause)),
+        _ => Ok(()),
+    }
+}
+
+/// Writes a line to standard error. If that fails there is nowhere to say so, and the work itself still stands.
+pub(crate) fn report(text: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{text}");
 }
 
 /// Like a spinner, it shows only on a terminal, and is wiped when it is dropped.

@@ -12,14 +12,17 @@ mod moves;
 #[cfg_attr(not(target_arch = "x86_64"), path = "no_native.rs")]
 mod native;
 mod step;
+mod summed;
 mod sums;
 
 pub(super) use code::Code;
 
 use super::Launch;
 use super::program::{Program, Rows};
+use crate::Result;
 use crate::device::parallel;
 use machine::{Machine, Task};
+use summed::Summed;
 use sums::Totals;
 
 /// The elements that one instruction covers: enough to hide the cost of decoding it, and few enough
@@ -48,7 +51,7 @@ impl Register {
     }
 }
 
-pub(super) fn run(code: &Code, program: &Program, launch: Launch<'_>) {
+pub(super) fn run(code: &Code, program: &Program, launch: Launch<'_>) -> Result<()> {
     let reads: Vec<&[u32]> =
         launch.reads.iter().map(|buffer| buffer.map_or(&[][..], |buffer| buffer.host())).collect();
     let mut tasks: Vec<Task<'_>> = (0..launch.count)
@@ -62,15 +65,14 @@ pub(super) fn run(code: &Code, program: &Program, launch: Launch<'_>) {
             if slot.rows == Rows::PerElement { (words, &mut [][..]) } else { (&mut [][..], words) };
         let mut pieces = stored.chunks_mut(TASK * slot.width);
         tasks.iter_mut().for_each(|task| task.stores.push(pieces.next().unwrap_or_default()));
-        summed_arrays.push(bytemuck::cast_slice_mut(summed));
+        summed_arrays.push(Summed::new(bytemuck::cast_slice_mut(summed), slot.width)?);
     }
 
     let (totals, accumulates) = (Totals::new(summed_arrays), program.accumulates());
     let machine = || Machine::new(code, program, &reads, &launch.params.words);
     // Memory streams faster through long batches. Sums are best added while they are still in cache.
     let is_shared = launch.count / BLOCK * code.cycles_per_block >= LEAST_SHARED_CYCLES;
-    let batch_len =
-        (tasks.len() / (8 * rayon::current_num_threads())).clamp(1, if accumulates { 4 } else { 32 });
+    let batch_len = (tasks.len() / (8 * parallel::threads())).clamp(1, if accumulates { 4 } else { 32 });
     let run = |machine: &mut _, (index, batch): (usize, &mut [Task<'_>])| {
         let sums = batch.iter_mut().flat_map(|task| Machine::run(machine, task)).collect();
         if accumulates {
@@ -85,4 +87,5 @@ pub(super) fn run(code: &Code, program: &Program, launch: Launch<'_>) {
         batches.for_each(|batch| run(&mut machine, batch));
     }
     totals.finish();
+    Ok(())
 }

@@ -43,7 +43,7 @@ impl Step {
             Operator::Sub => each!(f32, |a, b| a - b),
             Operator::Mul => each!(f32, |a, b| a * b),
             Operator::Div => each!(f32, |a, b| a / b),
-            Operator::DivOrZero => each!(f32, |a, b| if b.abs() > TINY { a / b } else { 0.0 }),
+            Operator::DivOrZero => each!(f32, |a, b| if b.abs() <= TINY { 0.0 } else { a / b }),
             Operator::Neg => each!(f32, |a| -a),
             Operator::Abs => each!(f32, |a| a.abs()),
             Operator::Min => each!(f32, |a, b| if b < a { b } else { a }),

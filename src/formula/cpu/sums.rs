@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use glam::Vec4;
 
 use super::moves::{Columns, rows_of_group, with_registers};
+use super::summed::Summed;
 use super::{BLOCK, Register};
 use crate::device::lock;
 
@@ -52,14 +53,9 @@ impl<'a> Sums<'a> {
         self.values.extend_from_slice(&values[..len]);
     }
 
-    fn add_to<const N: usize>(&self, _: [usize; N], array: &mut [f32]) {
-        let Columns { width, first, .. } = *self.columns;
+    fn add_to<const N: usize>(&self, _: [usize; N], array: &mut Summed<'_>) {
         for (&row, values) in self.rows.iter().zip(&self.values) {
-            let start = row as usize * width + first;
-            array[start..start + N]
-                .iter_mut()
-                .zip(values.to_array())
-                .for_each(|(total, value)| *total += value);
+            array.add::<N>(row as usize, self.columns.first, *values);
         }
     }
 }
@@ -89,12 +85,12 @@ fn sum(terms: &Register) -> f32 {
 /// The arrays that tasks add to. Whichever thread finds them free makes the additions that are due.
 pub(super) struct Totals<'a> {
     /// By slot, with the batch of tasks whose turn it is.
-    arrays: Mutex<(Vec<&'a mut [f32]>, usize)>,
+    arrays: Mutex<(Vec<Summed<'a>>, usize)>,
     waiting: Mutex<HashMap<usize, Vec<Sums<'a>>>>,
 }
 
 impl<'a> Totals<'a> {
-    pub(super) fn new(arrays: Vec<&'a mut [f32]>) -> Self {
+    pub(super) fn new(arrays: Vec<Summed<'a>>) -> Self {
         Self { arrays: Mutex::new((arrays, 0)), waiting: Mutex::default() }
     }
 
@@ -113,14 +109,16 @@ impl<'a> Totals<'a> {
 
     /// Call it once every batch has handed in its sums.
     pub(super) fn finish(self) {
-        self.add_due(&mut lock(&self.arrays));
+        let mut arrays = lock(&self.arrays);
+        self.add_due(&mut arrays);
+        arrays.0.iter_mut().for_each(Summed::finish);
     }
 
-    fn add_due(&self, (arrays, turn): &mut (Vec<&'a mut [f32]>, usize)) {
+    fn add_due(&self, (arrays, turn): &mut (Vec<Summed<'a>>, usize)) {
         let take = |batch: usize| lock(&self.waiting).remove(&batch);
         while let Some(lists) = take(*turn) {
             for sums in &lists {
-                with_registers!(sums.columns, sums.add_to(arrays[sums.columns.slot]));
+                with_registers!(sums.columns, sums.add_to(&mut arrays[sums.columns.slot]));
             }
             *turn += 1;
         }

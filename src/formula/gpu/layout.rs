@@ -10,8 +10,45 @@ use crate::device::{GpuFeatures, MAX_BINDINGS, WINDOW_ALIGNMENT};
 use crate::formula::graph::{Id, Node};
 use crate::formula::program::{Program, Rows};
 
-/// An exact sum is an exponent and a 64-bit integer.
-pub(super) const EXACT_WORDS: usize = 3;
+/// The words of a sum that is not a plain float.
+pub(super) const WIDE_WORDS: usize = 3;
+
+/// How a launch keeps the sums that its elements add to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::formula) enum Sums {
+    /// A float each, which is accurate only for a few terms.
+    Floats,
+    /// Three floats each, for any number of terms. `shaders/formula/add_in_tiers.wgsl` has the method.
+    Tiered,
+    /// An exponent and a 64-bit integer each, which are the same in any order.
+    Exact,
+}
+
+impl Sums {
+    /// The cheapest kind that is accurate for `count` elements which add to arrays of these `lens`.
+    pub(super) fn choose(
+        program: &Program,
+        lens: &[Option<usize>],
+        count: usize,
+        is_deterministic: bool,
+    ) -> Self {
+        // These bound the terms of the average sum, and of one that all elements add to.
+        const TERMS_PER_FLOAT: usize = 32;
+        const MOST_FOR_FLOATS: usize = 1 << 16;
+        let summed = (0..lens.len()).filter(|&slot| access(program, slot) == Access::Add);
+        let rows = summed.filter_map(|slot| Some(lens[slot]? / program.slot(slot).width));
+        match rows.min().filter(|_| program.accumulates()) {
+            None => Self::Floats,
+            Some(_) if is_deterministic => Self::Exact,
+            Some(rows) if count <= MOST_FOR_FLOATS.min(TERMS_PER_FLOAT * rows) => Self::Floats,
+            Some(_) => Self::Tiered,
+        }
+    }
+
+    pub(super) fn words(self) -> usize {
+        if self == Self::Floats { 1 } else { WIDE_WORDS }
+    }
+}
 
 /// What a kernel does with a binding.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,8 +79,7 @@ impl Binding {
 /// The bindings of one launch.
 pub(in crate::formula) struct Layout {
     pub(in crate::formula) bindings: Vec<Binding>,
-    /// Whether sums are kept as integers, to be the same in any order.
-    pub(in crate::formula) is_exact: bool,
+    pub(in crate::formula) sums: Sums,
     /// The values in one page.
     pub(super) page_len: usize,
 }
@@ -53,14 +89,14 @@ impl Layout {
     pub(in crate::formula) fn new(
         program: &Program,
         lens: &[Option<usize>],
-        is_exact: bool,
+        sums: Sums,
         features: GpuFeatures,
     ) -> Self {
         let len = |slot: usize| lens[slot].unwrap_or(0);
         // One CUDA kernel serves all flags, so it may touch any array. WGSL has only what these flags need.
         let is_bound = |&slot: &usize| lens[slot].is_some() && (!features.runs_wgsl || program.touches(slot));
         let slots: Vec<usize> = (0..lens.len()).filter(is_bound).collect();
-        let arrange = |packed: &[usize]| Self::arrange(program, &slots, packed, len, is_exact, features);
+        let arrange = |packed: &[usize]| Self::arrange(program, &slots, packed, len, sums, features);
 
         let mut layout = arrange(&[]);
         if !features.runs_wgsl {
@@ -85,7 +121,7 @@ impl Layout {
         slots: &[usize],
         packed: &[usize],
         len: impl Fn(usize) -> usize,
-        is_exact: bool,
+        sums: Sums,
         features: GpuFeatures,
     ) -> Self {
         let mut bindings: Vec<Binding> = Vec::new();
@@ -110,13 +146,13 @@ impl Layout {
             }
         }
 
-        let words_per_sum = if is_exact { EXACT_WORDS } else { 1 };
+        let words_per_sum = sums.words();
         for binding in &mut bindings {
             let words = if binding.access == Access::Add { binding.len * words_per_sum } else { binding.len };
             binding.is_paged = features.runs_wgsl && !binding.is_banded && words > features.max_window;
         }
         let page_len = features.max_window / words_per_sum / WINDOW_ALIGNMENT * WINDOW_ALIGNMENT;
-        Self { bindings, is_exact, page_len }
+        Self { bindings, sums, page_len }
     }
 
     pub(in crate::formula) fn binding_of(&self, slot: usize) -> Option<&Binding> {

@@ -4,19 +4,20 @@ mod layout;
 
 use std::ops::Range;
 
-pub(super) use layout::{Access, Binding, Layout};
+pub(super) use layout::{Access, Binding, Layout, Sums};
 
 use super::program::{COUNT, FIRST, FLAGS, Program};
-use super::{Launch, Variant, kernel, kernel_module, text};
+use super::{Int, Launch, Variant, kernel, kernel_module, text};
 use crate::Result;
 use crate::device::{Arg, Buffer, Gpu, Kernel};
-use layout::EXACT_WORDS;
+use layout::WIDE_WORDS;
 
 /// How terms are added to shared rows. Kernels find it in the top bits of their flags, and
 /// `shaders/formula/add_exactly.wgsl` explains the two phases that make a sum the same in any order.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Summing {
     Floats,
+    Tiers,
     FindScale,
     Integers,
 }
@@ -24,10 +25,12 @@ enum Summing {
 const SUMMING_SHIFT: u32 = 29;
 
 kernel_module! {
-    static EXACT_SUMS = ("finish_exact_sums", |_| {});
+    static WIDE_SUMS = ("finish_sums", |f| {
+        f.uniform::<Int>("is_exact");
+    });
 }
 
-kernel!(static FINISH = EXACT_SUMS, "finish_exact_sums", 256, ["finish_exact_sums"]);
+kernel!(static FINISH = WIDE_SUMS, "finish_sums", 256, ["finish_sums"]);
 
 /// One launch over a band of elements.
 #[derive(Clone, Copy)]
@@ -44,7 +47,7 @@ struct Run<'a> {
     program: &'a Program,
     layout: &'a Layout,
     launch: &'a Launch<'a>,
-    /// For each binding, the buffer that stands in for its slots' own: a pack, or exact sums.
+    /// For each binding, the buffer that stands in for its slots' own: a pack, or wide sums.
     stand_ins: Vec<Option<Buffer>>,
 }
 
@@ -57,8 +60,8 @@ pub(super) fn run(
 ) -> Result<()> {
     let slots = launch.reads.len() + launch.writes.len();
     let lens: Vec<_> = (0..slots).map(|slot| launch.buffer(slot).map(Buffer::words)).collect();
-    let is_exact = program.accumulates() && launch.device.is_deterministic();
-    let layout = Layout::new(program, &lens, is_exact, gpu.features());
+    let sums = Sums::choose(program, &lens, launch.count, launch.device.is_deterministic());
+    let layout = Layout::new(program, &lens, sums, gpu.features());
 
     // Sums that are made in a stand-in are copied over their own buffers, which so need no clearing.
     launch.clear_sums(program, |slot| {
@@ -71,23 +74,23 @@ pub(super) fn run(
     let kernel = Kernel {
         module,
         entry: &program.entry,
-        variant: [u64::from(is_exact) << 32 | u64::from(variant.flags), variant.present, packed, paged],
+        variant: [(sums as u64) << 32 | u64::from(variant.flags), variant.present, packed, paged],
         group_size: program.group_size(),
         wgsl: &|features| text::wgsl::kernel(program, &layout, features),
     };
     let run = Run { gpu, kernel: &kernel, program, layout: &layout, launch: &launch, stand_ins };
     run.all_bands()?;
 
-    for (binding, sums) in layout.bindings.iter().zip(run.stand_ins) {
-        if let (Access::Add, Some(sums)) = (binding.access, sums) {
-            deliver_sums(gpu, binding, sums, is_exact, &mut launch)?;
+    for (binding, stand_in) in layout.bindings.iter().zip(run.stand_ins) {
+        if let (Access::Add, Some(stand_in)) = (binding.access, stand_in) {
+            deliver_sums(gpu, binding, stand_in, sums, &mut launch)?;
         }
     }
     Ok(())
 }
 
 fn has_stand_in(binding: &Binding, layout: &Layout) -> bool {
-    binding.is_pack() || (binding.access == Access::Add && layout.is_exact)
+    binding.is_pack() || (binding.access == Access::Add && layout.sums != Sums::Floats)
 }
 
 fn stand_in(binding: &Binding, layout: &Layout, launch: &Launch<'_>) -> Result<Option<Buffer>> {
@@ -95,8 +98,7 @@ fn stand_in(binding: &Binding, layout: &Layout, launch: &Launch<'_>) -> Result<O
         return Ok(None);
     }
     if binding.access == Access::Add {
-        let words_per_sum = if layout.is_exact { EXACT_WORDS } else { 1 };
-        return Buffer::zeroed(launch.device, words_per_sum * binding.len).map(Some);
+        return Buffer::zeroed(launch.device, layout.sums.words() * binding.len).map(Some);
     }
     let members: Vec<&Buffer> = binding.slots.iter().filter_map(|&slot| launch.buffer(slot)).collect();
     Buffer::joined(launch.device, &members).map(Some)
@@ -107,16 +109,16 @@ fn deliver_sums(
     gpu: &dyn Gpu,
     binding: &Binding,
     mut sums: Buffer,
-    is_exact: bool,
+    kind: Sums,
     launch: &mut Launch<'_>,
 ) -> Result<()> {
     if !binding.is_pack() {
         let target = launch.buffer(binding.slots[0]).expect("a bound slot has a buffer");
-        return finish_exact_sums(gpu, &sums, target);
+        return finish_sums(gpu, &sums, kind, target);
     }
-    if is_exact {
+    if kind != Sums::Floats {
         let floats = Buffer::new(launch.device, binding.len)?;
-        finish_exact_sums(gpu, &sums, &floats)?;
+        finish_sums(gpu, &sums, kind, &floats)?;
         sums = floats;
     }
     let mut start = 0;
@@ -129,10 +131,12 @@ fn deliver_sums(
     Ok(())
 }
 
-fn finish_exact_sums(gpu: &dyn Gpu, sums: &Buffer, floats: &Buffer) -> Result<()> {
-    for band in gpu.features().bands(floats.words(), EXACT_WORDS, 1) {
-        let args = [Arg::read(sums).rows(&band, EXACT_WORDS), Arg::write(floats).rows(&band, 1)];
-        FINISH.launch(gpu, band.len(), &args, &EXACT_SUMS.params())?;
+/// Turns wide sums into floats.
+fn finish_sums(gpu: &dyn Gpu, sums: &Buffer, kind: Sums, floats: &Buffer) -> Result<()> {
+    let params = WIDE_SUMS.params().int("is_exact", (kind == Sums::Exact).into());
+    for band in gpu.features().bands(floats.words(), WIDE_WORDS, 1) {
+        let args = [Arg::read(sums).rows(&band, WIDE_WORDS), Arg::write(floats).rows(&band, 1)];
+        FINISH.launch(gpu, band.len(), &args, &params)?;
     }
     Ok(())
 }
@@ -149,8 +153,11 @@ impl Run<'_> {
         let longest = bands().next().map_or(0, |band| band.len());
         let fetched =
             layout.fetches().then(|| Buffer::new(launch.device, paged_loads * longest)).transpose()?;
-        let phases: &[Summing] =
-            if layout.is_exact { &[Summing::FindScale, Summing::Integers] } else { &[Summing::Floats] };
+        let phases: &[Summing] = match layout.sums {
+            Sums::Floats => &[Summing::Floats],
+            Sums::Tiered => &[Summing::Tiers],
+            Sums::Exact => &[Summing::FindScale, Summing::Integers],
+        };
         let sweeps = |summing| {
             let pages = move |access, is_fetching| {
                 (0..layout.pages(access)).map(move |page| Sweep { summing, page, is_fetching })

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::gpu::Layout;
+use super::gpu::{Layout, Sums};
 use super::program::{Program, Rows};
 use super::{Enlisted, Formula, Generated, Pass, Variant, text};
 use crate::device::{GpuFeatures, Kernel, LOOP_PROBE};
@@ -60,15 +60,17 @@ fn for_each_kernel_of(formula: &Formula, action: impl Fn(&Kernel<'_>)) {
     }
 }
 
-/// With small tables and with tables beyond one binding, and with sums of floats and exact ones.
+/// With small tables and with tables beyond one binding, and with each kind of sums.
 fn layouts_of(program: &Program) -> Vec<Layout> {
     let slots = program.interface.reads.len() + program.interface.writes.len();
     let mut layouts = Vec::new();
     for table_len in [1, 2 * FEATURES.max_window] {
         let len = |slot| Some(if program.slot(slot).rows == Rows::PerElement { 1 } else { table_len });
         let lens: Vec<_> = (0..slots).map(len).collect();
-        for is_exact in [false, program.accumulates()] {
-            layouts.push(Layout::new(program, &lens, is_exact, FEATURES));
+        let kinds: &[Sums] =
+            if program.accumulates() { &[Sums::Floats, Sums::Tiered, Sums::Exact] } else { &[Sums::Floats] };
+        for &sums in kinds {
+            layouts.push(Layout::new(program, &lens, sums, FEATURES));
         }
     }
     layouts

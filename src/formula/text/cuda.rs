@@ -20,6 +20,10 @@ impl Language for Cuda {
         negative.to_owned()
     }
 
+    fn is_number(value: &str) -> String {
+        format!("{value} == {value}")
+    }
+
     fn call(operator: Operator, a: &str, b: &str) -> String {
         match operator {
             Operator::Min => format!("{b} < {a} ? {b} : {a}"),

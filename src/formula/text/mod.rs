@@ -14,6 +14,8 @@ trait Language {
     fn select(condition: &str, yes: &str, no: &str) -> String;
     /// `negative`, which is minus `value`, as an operand of [`Self::select`].
     fn negated_choice(value: &str, negative: &str) -> String;
+    /// Whether a float equals itself, which NaN does not.
+    fn is_number(value: &str) -> String;
     /// An operator that is not written as the same symbol in both.
     fn call(operator: Operator, a: &str, b: &str) -> String;
     /// The value of the node `id`, which is at `index` of a slot.
@@ -65,6 +67,7 @@ fn operation<L: Language>(operator: Operator, a: &str, b: &str) -> String {
         Div => "/",
         Less | IntLess => "<",
         AtMost => "<=",
+        Equal if a == b => return L::is_number(a),
         Equal | IntEqual => "==",
         Xor => "^",
         And => "&",
@@ -73,8 +76,8 @@ fn operation<L: Language>(operator: Operator, a: &str, b: &str) -> String {
         Not => return format!("!{a}"),
         Detach => return a.to_owned(),
         DivOrZero => {
-            let usable = format!("{} > {}", L::call(Abs, b, ""), literal(Type::Float, TINY.to_bits()));
-            return L::select(&usable, &format!("{a} / {b}"), "0.0f");
+            let is_zero = format!("{} <= {}", L::call(Abs, b, ""), literal(Type::Float, TINY.to_bits()));
+            return L::select(&is_zero, "0.0f", &format!("{a} / {b}"));
         }
         _ => return L::call(operator, a, b),
     };

@@ -2,7 +2,7 @@
 
 use super::{Language, index, name, names, skipped_stores, statements, stores};
 use crate::device::GpuFeatures;
-use crate::formula::gpu::{Access, Binding, Layout};
+use crate::formula::gpu::{Access, Binding, Layout, Sums};
 use crate::formula::graph::{Id, Operator, Type};
 use crate::formula::program::{Program, Rows, Write};
 use crate::formula::recorder::Function;
@@ -45,10 +45,14 @@ impl Language for Wgsl<'_> {
         format!("bitcast<f32>(bitcast<u32>({value}) ^ 0x80000000u)")
     }
 
+    fn is_number(value: &str) -> String {
+        format!("!is_nan({value})")
+    }
+
     fn call(operator: Operator, a: &str, b: &str) -> String {
         match operator {
-            Operator::Min => format!("min({a}, {b})"),
-            Operator::Max => format!("max({a}, {b})"),
+            Operator::Min => format!("min_or_nan({a}, {b})"),
+            Operator::Max => format!("max_or_nan({a}, {b})"),
             Operator::Ln => format!("log({a})"),
             Operator::IntDiv => format!("i32(u32({a}) / u32({b}))"),
             Operator::UnsignedMin => format!("i32(min(u32({a}), u32({b})))"),
@@ -127,6 +131,7 @@ pub(in crate::formula) fn kernel(program: &Program, layout: &Layout, features: G
     // Threads that sum with their neighbours must all reach the barriers.
     let idle = if program.accumulates() { "!any_in_group(lane, live)" } else { "!live" };
     let starts: String = layout.bindings.iter().map(|binding| starts_in_pack(program, binding)).collect();
+    let lot = if layout.sums == Sums::Tiered { "    draw_lot(u32(params.first) + thread);\n" } else { "" };
     let body = body(program, layout);
     let writes: String = program.writes.iter().map(|write| self::write(program, layout, write)).collect();
     text + &format!(
@@ -138,7 +143,7 @@ fn {entry}(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_in
     let live = in_range && {guard};
     if in_range && !live {{ {skip} }}
     if {idle} {{ return; }}
-{starts}{body}{writes}}}\n"
+{starts}{lot}{body}{writes}}}\n"
     )
 }
 
@@ -164,22 +169,37 @@ fn buffer_name<'a>(program: &'a Program, binding: &Binding) -> &'a str {
 /// argument, so each binding gets its own copy of those.
 fn declare_binding(program: &Program, layout: &Layout, binding: &Binding, features: GpuFeatures) -> String {
     let own_type = type_name(program.slot(binding.slots[0]).kind);
-    let (cell, functions): (_, &[&str]) = match binding.access {
-        Access::Read if binding.is_paged => ("u32", &[include_str!("../../../shaders/formula/fetch.wgsl")]),
-        Access::Read if binding.is_pack() => ("u32", &[]),
-        Access::Read | Access::Store => (own_type, &[]),
-        Access::Add if layout.is_exact => {
-            ("atomic<u32>", &[include_str!("../../../shaders/formula/add_exactly.wgsl")])
+    let (cell, functions) = match binding.access {
+        Access::Read if binding.is_paged => {
+            ("u32".to_owned(), include_str!("../../../shaders/formula/fetch.wgsl").to_owned())
         }
-        Access::Add if features.float_atomics => {
-            ("atomic<f32>", &[include_str!("../../../shaders/formula/add_floats.wgsl")])
+        Access::Read if binding.is_pack() => ("u32".to_owned(), String::new()),
+        Access::Read | Access::Store => (own_type.to_owned(), String::new()),
+        Access::Add => {
+            let (cell, functions) = adding(layout.sums, features);
+            (format!("atomic<{cell}>"), functions.replace("CELL", cell))
         }
-        Access::Add => ("atomic<u32>", &[include_str!("../../../shaders/formula/add_by_swapping.wgsl")]),
     };
     let (number, name) = (binding.slots[0], buffer_name(program, binding));
     let mode = if binding.access == Access::Read { "read" } else { "read_write" };
     let variable = format!("@group(0) @binding({number}) var<storage, {mode}> {name}: array<{cell}>;\n");
-    variable + &functions.concat().replace("ARRAY", name)
+    variable + &functions.replace("ARRAY", name)
+}
+
+/// The type of the words of sums, and the text of `add_to_ARRAY`.
+fn adding(sums: Sums, features: GpuFeatures) -> (&'static str, String) {
+    let (cell, add_float) = match features.float_atomics {
+        true => ("f32", include_str!("../../../shaders/formula/add_floats.wgsl")),
+        false => ("u32", include_str!("../../../shaders/formula/add_by_swapping.wgsl")),
+    };
+    match sums {
+        Sums::Floats => (cell, add_float.to_owned()),
+        Sums::Tiered => {
+            let add_float = add_float.replace("add_to_", "add_float_to_");
+            (cell, add_float + include_str!("../../../shaders/formula/add_in_tiers.wgsl"))
+        }
+        Sums::Exact => ("u32", include_str!("../../../shaders/formula/add_exactly.wgsl").to_owned()),
+    }
 }
 
 /// Declares where each member of a pack starts. Their lengths follow from the uniforms.

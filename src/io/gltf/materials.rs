@@ -84,7 +84,8 @@ impl Images {
             return Ok(map);
         }
         let map = decode(document, texture.source, source)?
-            .map(|image| maps.add_image(&image, material.color, padding));
+            .map(|image| maps.add_image(&image, material.color, padding))
+            .transpose()?;
         Ok(*self.0.entry(key).or_insert(map))
     }
 }

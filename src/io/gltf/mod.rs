@@ -12,6 +12,7 @@ use gltf::json::{self, Index};
 
 pub(super) use write::write;
 
+use super::origin::from_file;
 use super::parts::{NO_UV, Parts};
 use super::polygons::{fan, strip};
 use super::source::{Source, within};
@@ -149,7 +150,10 @@ impl Scene<'_> {
         let Some(positions) = instance.attribute(Semantic::Positions) else { return Ok(()) };
         let (first_vertex, first_face) = (self.parts.verts.len(), self.parts.faces.len());
         let to_world = |point: [f32; 3]| {
-            instance.to_world.transform_point3(point.map(f64::from).into()).as_vec3().to_array()
+            from_file(
+                instance.to_world.transform_point3(point.map(f64::from).into()).to_array(),
+                source.origin,
+            )
         };
         self.parts
             .verts

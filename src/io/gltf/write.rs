@@ -57,6 +57,14 @@ pub(in crate::io) fn write(parts: &Parts, is_binary: bool, out: &mut dyn Write) 
         "meshes": [{ "primitives": primitives }],
         "buffers": [{ "byteLength": buffer.len() }],
     });
+    if parts.has_origin() {
+        // Readers take a translation as floats, so a second node has what those leave of it.
+        let coarse = parts.origin.as_vec3().as_dvec3();
+        root["nodes"] = json!([
+            { "translation": coarse.to_array(), "children": [1] },
+            { "translation": (parts.origin - coarse).to_array(), "mesh": 0 },
+        ]);
+    }
     lists.into_iter().for_each(|(name, list)| root[name] = list.into());
     if !is_binary {
         root["buffers"][0]["uri"] = format!(

@@ -91,7 +91,8 @@ impl Painter<'_, '_> {
         let map = self
             .source
             .image_file(name, path.as_deref())?
-            .map(|image| self.parts.maps.add_image(&image, [1.0; 3], *padding));
+            .map(|image| self.parts.maps.add_image(&image, [1.0; 3], *padding))
+            .transpose()?;
         Ok(*self.images.entry((path.clone(), *padding)).or_insert(map))
     }
 

@@ -9,6 +9,8 @@ mod write;
 
 pub(super) use write::write;
 
+use glam::DVec3;
+
 use super::parts::{NO_UV, Parts};
 use super::source::Source;
 use super::{Parsed, maps, text};
@@ -20,7 +22,8 @@ const BYTES_PER_TASK: usize = 1 << 20;
 pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
     // Pieces know neither their line numbers nor the vertices before them, so a file with a mistake or
     // with relative indices is read again in one go.
-    let mut obj = in_pieces(file).map_or_else(|| Obj::parse(file, true).and_then(Obj::checked), Ok)?;
+    let mut obj = in_pieces(file, source.origin)
+        .map_or_else(|| Obj::parse(file, true, source.origin).and_then(Obj::checked), Ok)?;
     source.allow(obj.parts.verts.len(), obj.parts.faces.len())?;
     let Parts { verts, faces, colors, face_uvs, .. } = &mut obj.parts;
     if !face_uvs.is_empty() {
@@ -31,14 +34,14 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
     materials::apply(obj, source)
 }
 
-fn in_pieces(mut file: &[u8]) -> Option<Obj> {
+fn in_pieces(mut file: &[u8], origin: DVec3) -> Option<Obj> {
     let pieces = std::iter::from_fn(|| {
         let is_whole = |&end: &usize| !file[..end].trim_ascii_end().ends_with(b"\\");
         let ends = memchr::memchr2_iter(b'\n', b'\r', file.get(BYTES_PER_TASK..).unwrap_or_default());
         let len = ends.map(|end| BYTES_PER_TASK + end + 1).take(100).find(is_whole).unwrap_or(file.len());
         file.split_off(..len).filter(|piece| !piece.is_empty())
     });
-    let pieces = parallel::map(pieces, |piece| Obj::parse(piece, false).ok());
+    let pieces = parallel::map(pieces, |piece| Obj::parse(piece, false, origin).ok());
     Obj::join(pieces.into_iter().collect::<Option<_>>()?)?.checked().ok()
 }
 

@@ -1,5 +1,7 @@
 //! The statements of an OBJ file, or of a piece of one.
 
+use glam::DVec3;
+
 use super::{Numbers, mtl, numbers, plain};
 use crate::device::host;
 use crate::io::parts::{NO_UV, Parts};
@@ -19,11 +21,12 @@ pub(super) struct Obj {
     /// The vertex and UV indices of the face being read.
     corners: [Vec<u32>; 2],
     starts_file: bool,
+    origin: DVec3,
 }
 
 impl Obj {
-    pub(super) fn parse(mut text: &[u8], starts_file: bool) -> Parsed<Self> {
-        let (mut obj, mut lines_read) = (Self { starts_file, ..Self::default() }, 0);
+    pub(super) fn parse(mut text: &[u8], starts_file: bool, origin: DVec3) -> Parsed<Self> {
+        let (mut obj, mut lines_read) = (Self { starts_file, origin, ..Self::default() }, 0);
         while !text.is_empty() {
             let number = lines_read + 1;
             if let Some(rest) = obj.plain_statement(text, number) {
@@ -40,7 +43,7 @@ impl Obj {
     #[inline(always)]
     fn plain_statement<'a>(&mut self, text: &'a [u8], line: usize) -> Option<&'a [u8]> {
         match text {
-            [b'v', b' ', rest @ ..] => {
+            [b'v', b' ', rest @ ..] if self.origin == DVec3::ZERO => {
                 let (numbers, rest) = plain::numbers(rest.strip_prefix(b" ").unwrap_or(rest))?;
                 self.vertex(numbers).ok().map(|()| rest)
             }
@@ -111,7 +114,10 @@ impl Obj {
     fn statement(&mut self, line: &[u8], number: usize) -> Parsed<()> {
         match text::keyword(line) {
             (b"v" | b"V", rest) => {
-                self.vertex(numbers(rest).map_err(|problem| format!("in a vertex, {problem}"))?)?
+                let ([x, y, z, red, green, blue], count) =
+                    numbers(rest).map_err(|problem| format!("in a vertex, {problem}"))?;
+                let [x, y, z] = text::position([x, y, z], text::words(rest), self.origin)?;
+                self.vertex(([x, y, z, red, green, blue], count))?
             }
             (b"f" | b"F", rest) => self.face(rest, number)?,
             (keyword, rest) if keyword.eq_ignore_ascii_case(b"vt") => match numbers(rest)? {

@@ -14,9 +14,10 @@ pub(in crate::io) fn write(parts: &Parts, sink: &mut Sink<'_>) -> io::Result<()>
         writeln!(sink.out, "mtllib {name}")?;
     }
     let out = &mut *sink.out;
-    for (vertex, position) in parts.verts.iter().enumerate() {
+    for vertex in 0..parts.verts.len() {
         let color = parts.colors.get(vertex).into_iter().flatten().map(|value| value.clamp(0.0, 1.0));
-        spaced(out, position.iter().copied().chain(color), "v ")?;
+        spaced(out, parts.position(vertex), "v ")?;
+        spaced(out, color, " ")?;
         writeln!(out)?;
     }
     parts.uvs.iter().try_for_each(|[u, v]| writeln!(out, "vt {u} {v}"))?;

@@ -73,7 +73,7 @@ impl<'a> Body<'a> {
         for (field, column) in fields.iter().zip(columns) {
             let len = field.length.map_or(Ok(1), |length| self.value(length).and_then(as_count))?;
             for _ in 0..len {
-                column.push(self.value(field.kind)?);
+                column.push(self.value(field.kind)?)?;
             }
             column.end_row(len);
         }

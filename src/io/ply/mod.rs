@@ -69,7 +69,7 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
     let mut verts = verts.ok_or("the file has no vertices")?.scalars;
     let has_faces = faces.is_some() || strips.is_some();
     let vertex_uvs = UV_NAMES.into_iter().filter(|_| has_faces).find_map(|names| verts.take(names));
-    let mut parts = Parts::from_vertices(verts)?;
+    let mut parts = Parts::from_vertices(verts, source.origin)?;
     let mut others = faces.map(|faces| read_faces(faces, &mut parts)).transpose()?.unwrap_or_default();
     if let Some(strips) = strips {
         read_strips(strips, &mut parts, &mut others)?;
@@ -116,7 +116,7 @@ fn read_faces(mut rows: Rows<'_>, parts: &mut Parts) -> Parsed<Others> {
         rows.scalars.take(["texnumber"]).map_or_else(Vec::new, |[numbers]| numbers.values().collect());
     // Where vertices have colours, those of faces stay among the properties.
     let colors = if parts.colors.is_empty() { rows.scalars.take_colors()? } else { Vec::new() };
-    parts.face_properties = rows.scalars.into_properties();
+    parts.face_properties = rows.scalars.into_properties()?;
     for property in &mut parts.face_properties {
         property.values = repeated(std::mem::take(&mut property.values), &indices);
     }
@@ -186,8 +186,9 @@ fn paint(parts: &mut Parts, others: Others, texture_files: &[String], source: &m
         if let Some(number) = number.filter(|&number| images[number].is_none()) {
             let image = source
                 .image_file(&texture_files[number], source.find(&texture_files[number], None).as_deref())?;
-            images[number] =
-                Some(image.map(|image| parts.maps.add_image(&image, [1.0; 3], PaddingMode::Repeat)));
+            images[number] = Some(
+                image.map(|image| parts.maps.add_image(&image, [1.0; 3], PaddingMode::Repeat)).transpose()?,
+            );
         }
         let image = number.and_then(|number| images[number].flatten());
         let map =

@@ -62,10 +62,10 @@ pub(in crate::io) fn write(parts: &Parts, sink: &mut Sink<'_>) -> io::Result<()>
         }
     }
 
-    let mut verts =
-        Vec::from([0, 1, 2].map(|axis| {
-            scalar(["x", "y", "z"][axis], Scalar::F32, move |row| parts.verts[row][axis].into())
-        }));
+    let kind = if parts.has_origin() { Scalar::F64 } else { Scalar::F32 };
+    let coordinate =
+        |axis: usize| scalar(["x", "y", "z"][axis], kind, move |row| parts.position(row)[axis].to_f64());
+    let mut verts = Vec::from([0, 1, 2].map(coordinate));
     verts.extend((!parts.colors.is_empty()).then(|| colors(|row| parts.colors[row])).into_iter().flatten());
     add_properties(&mut verts, &parts.vertex_properties);
 

@@ -1,4 +1,6 @@
-//! One camera's pose from its points: EPnP (Lepetit, Moreno-Noguer and Fua, 2009), then Gauss-Newton.
+//! One camera's pose from its points: EPnP (Lepetit, Moreno-Noguer and Fua, 2009), then Levenberg-Marquardt.
+//!
+//! Few or flat points leave several poses that fit nearly alike, so more starts than EPnP's are refined.
 
 use nalgebra::{DMatrix, DVector, Matrix3, Matrix6, Rotation3, Vector2, Vector3, Vector6};
 
@@ -7,7 +9,11 @@ use super::procrustes::Procrustes;
 /// An axis along which points spread by less than this share of the widest is not there.
 const LEAST_SPREAD: f64 = 1e-4;
 const REFINEMENTS: usize = 20;
+const MOST_STEPS: usize = 200;
+/// The other starts are tried on at most this many of the points.
+const TRIAL_POINTS: usize = 16;
 
+#[derive(Clone, Copy)]
 pub(super) struct Match {
     pub(super) world: Vector3<f64>,
     pub(super) image: Vector2<f64>,
@@ -31,9 +37,9 @@ impl Pose {
         }
     }
 
-    /// The weighted squared error, and half its gradient and its Gauss-Newton Hessian with respect to a step.
-    fn linearize(self, matches: &[Match]) -> (f64, Vector6<f64>, Matrix6<f64>) {
-        let (mut error, mut gradient, mut hessian) = (0.0, Vector6::zeros(), Matrix6::zeros());
+    /// Half the gradient and half the Gauss-Newton Hessian of the error, with respect to a step.
+    fn linearize(self, matches: &[Match]) -> (Vector6<f64>, Matrix6<f64>) {
+        let (mut gradient, mut hessian) = (Vector6::zeros(), Matrix6::zeros());
         for Match { world, image, weight } in matches {
             let view = self.rotation * world + self.translation;
             for axis in 0..2 {
@@ -43,23 +49,52 @@ impl Pose {
                     Vector6::from_iterator(view.cross(&slope).iter().chain(&slope).copied()),
                     seen - image[axis],
                 );
-                error += weight * gap * gap;
                 gradient += row * (weight * gap);
                 hessian += row * row.transpose() * *weight;
             }
         }
-        (error, gradient, hessian)
+        (gradient, hessian)
     }
 
-    fn refined(mut self, matches: &[Match]) -> (f64, Self) {
-        for _ in 0..REFINEMENTS {
-            let (error, gradient, hessian) = self.linearize(matches);
-            let Some(step) = hessian.lu().solve(&-gradient) else { break };
-            let mut tries = [1.0, 0.3, 0.1].into_iter().map(|share| self.stepped(step * share));
-            let Some(better) = tries.find(|pose| pose.linearize(matches).0 < error) else { break };
-            self = better;
+    /// The weighted squared error. It is infinite if a point is behind the camera, where it projects as its mirror image.
+    fn error(self, matches: &[Match]) -> f64 {
+        let error = |Match { world, image, weight }: &Match| {
+            let view = self.rotation * world + self.translation;
+            if view.z > 0.0 { weight * (view.xy() / view.z - image).norm_squared() } else { f64::INFINITY }
+        };
+        matches.iter().map(error).sum()
+    }
+
+    /// The nearest best pose, and its error. Steps turn about `center`, in world space, which keeps turning and
+    /// moving apart however far off the points are.
+    fn refined(mut self, matches: &[Match], center: Vector3<f64>) -> (f64, Self) {
+        let (mut error, mut damping) = (self.error(matches), 1e-6);
+        for _ in 0..if error.is_finite() { MOST_STEPS } else { 0 } {
+            let pivot = self.rotation * center + self.translation;
+            let mut about_pivot = Matrix6::identity();
+            about_pivot.fixed_view_mut::<3, 3>(3, 0).copy_from(&pivot.cross_matrix());
+            let (gradient, hessian) = self.linearize(matches);
+            let (gradient, hessian) =
+                (about_pivot.tr_mul(&gradient), about_pivot.tr_mul(&hessian) * about_pivot);
+
+            let attempt = |damping: f64| {
+                let step = (hessian + Matrix6::from_diagonal(&hessian.diagonal()) * damping)
+                    .lu()
+                    .solve(&-gradient)?;
+                let rotation = Rotation3::new(step.xyz()) * self.rotation;
+                let pose =
+                    Self { rotation, translation: pivot + step.fixed_rows::<3>(3) - rotation * center };
+                Some((pose.error(matches), pose, damping)).filter(|(new_error, ..)| *new_error < error)
+            };
+            let dampings = std::iter::successors(Some(damping), |damping| Some(damping * 10.0));
+            let Some(better) = dampings.take_while(|&damping| damping < 1e4).find_map(attempt) else { break };
+            let has_settled = better.0 > error * (1.0 - 1e-12);
+            (error, self, damping) = (better.0, better.1, (better.2 / 10.0).max(1e-12));
+            if has_settled {
+                break;
+            }
         }
-        (self.linearize(matches).0, self)
+        (error, self)
     }
 
     /// How the best pose steps when the gradient changes: minus the inverse of the true Hessian.
@@ -68,7 +103,7 @@ impl Pose {
         let column = |axis: usize| {
             let size = 1e-6 * if axis < 3 { 1.0 } else { depth };
             let [ahead, behind] =
-                [size, -size].map(|size| self.stepped(Vector6::ith(axis, size)).linearize(matches).1);
+                [size, -size].map(|size| self.stepped(Vector6::ith(axis, size)).linearize(matches).0);
             (behind - ahead) / (2.0 * size)
         };
         Matrix6::from_columns(&[0, 1, 2, 3, 4, 5].map(column)).try_inverse().unwrap_or_default()
@@ -116,9 +151,30 @@ pub(super) fn solve(matches: &[Match]) -> Result<Pose, &'static str> {
         let vectors = basis.columns(last + 1 - count, count).into_owned();
         (0..count).map(|first| pose_of(&rigid_sum(&vectors, &axes, first), center, &axes)).collect::<Vec<_>>()
     });
-    let refined =
-        candidates.flatten().map(|pose| pose.refined(matches)).filter(|(error, _)| error.is_finite());
-    refined.min_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1).ok_or("has no pose that fits")
+    let trial = Vec::from_iter(matches.iter().step_by(matches.len().div_ceil(TRIAL_POINTS)).copied());
+    let turned = best_of(turned_starts(matches, center), &trial, center);
+    best_of(candidates.flatten().chain(turned), matches, center).ok_or("has no pose that fits")
+}
+
+fn best_of(starts: impl Iterator<Item = Pose>, matches: &[Match], center: Vector3<f64>) -> Option<Pose> {
+    let refined = starts.map(|pose| pose.refined(matches, center)).filter(|(error, _)| error.is_finite());
+    refined.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, pose)| pose)
+}
+
+/// The 24 turns of a cube, each with the points in front of the camera, about where and as large as they are seen.
+fn turned_starts(matches: &[Match], center: Vector3<f64>) -> impl Iterator<Item = Pose> {
+    let seen_center = matches.iter().map(|pair| pair.image).sum::<Vector2<f64>>() / matches.len() as f64;
+    let radius = matches.iter().map(|pair| (pair.world - center).norm()).fold(0.0, f64::max);
+    let seen_radius = matches.iter().map(|pair| (pair.image - seen_center).norm()).fold(1e-9, f64::max);
+    let place = seen_center.push(1.0) * (radius / seen_radius).max(1.5 * radius);
+
+    let directions = || (0..6).map(|side| Vector3::ith(side / 2, if side % 2 == 0 { 1.0 } else { -1.0 }));
+    let pairs =
+        directions().flat_map(move |x| directions().filter(move |y| x.dot(y) == 0.0).map(move |y| (x, y)));
+    pairs.map(move |(x, y)| {
+        let rotation = Matrix3::from_columns(&[x, y, x.cross(&y)]);
+        Pose { rotation, translation: place - rotation * center }
+    })
 }
 
 /// The sum of the columns of `vectors` in which the axes keep their lengths and angles, searched from one column.

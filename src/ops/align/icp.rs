@@ -11,6 +11,11 @@ use crate::ops::Points;
 use crate::ops::search::{Rule, Search, Shapes};
 use crate::{PointSets, Result};
 
+/// A cloud has collapsed if it has shrunk below the first share of its starting size, and meets less than the
+/// second share of the points that it could. Two random samples of one surface meet about 0.6 of them.
+const MUCH_SMALLER: f64 = 0.8;
+const FEW_PARTNERS: f64 = 0.4;
+
 /// The options of [`iterative_closest_point_with`].
 #[derive(Clone, Debug)]
 pub struct IcpOptions<'a, A: Data = Array> {
@@ -57,7 +62,8 @@ impl<'a, A: Data> IcpOptions<'a, A> {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct IcpSolution<A: Data = Array> {
-    /// Whether it ended before the most steps.
+    /// Whether it came to rest before the most steps, at a fit. With scaling, a start that is far off can shrink
+    /// `x` onto a few points of `y`, where the error is tiny. That is no fit.
     pub converged: bool,
     /// `[N]`: the root of the mean squared distance between the pairs.
     pub rmse: A,
@@ -156,6 +162,7 @@ pub fn iterative_closest_point_with<'a, A: Data>(
     let (device, layout, dims, batch) = (x.shapes.device(), x.layout(), x.shapes.dims(), x.layout().len());
     let (sources, targets) = (doubles(&x.packed)?, doubles(&y.packed)?);
     let (mut fits, mut history) = (first_fits(options.start, batch, dims)?, Vec::new());
+    let first_scales = Vec::from_iter(fits.iter().map(|fit| fit.scale));
 
     let (converged, pairs) = loop {
         let moved = fits
@@ -184,19 +191,33 @@ pub fn iterative_closest_point_with<'a, A: Data>(
             scale: gathered(|fit| std::slice::from_ref(&fit.scale), &[batch])?,
         });
         if converged || history.len() == options.max_iterations {
-            break (converged, pairs);
+            let has_collapsed = |element: usize| {
+                let partners = &nearest[layout.range(element)];
+                let targets = y.layout().range(element.min(y.layout().len() - 1)).len();
+                fits[element].scale < MUCH_SMALLER * first_scales[element]
+                    && has_few_partners(partners, targets)
+            };
+            break (converged && !(0..batch).any(has_collapsed), pairs);
         }
     };
 
     // The last step again, on the device, for its gradients.
     let partners = gather_rows(&y.packed, &pairs.view(&[layout.total()]))?;
     let transform = align(&x, &partners, None, options.alignment)?;
-    let moved = layout.unpad(&transform.transform_points(&layout.pad(&x.packed, device)?)?, device)?;
+    let moved = transform.transform_packed(&x.packed, layout)?;
     let rmse = layout
         .means(&moved.sub(&partners)?.square()?.sum_axis(1)?)?
         .clamp(f32::MIN_POSITIVE, f32::MAX)?
         .sqrt()?;
     Ok(IcpSolution { converged, rmse, points: x.pad(&moved)?, transform, history })
+}
+
+/// Whether the points of a cloud are paired with far fewer distinct `targets` than they could be.
+fn has_few_partners(partners: &[i32], targets: usize) -> bool {
+    let mut distinct = partners.to_vec();
+    distinct.sort_unstable();
+    distinct.dedup();
+    (distinct.len() as f64) < FEW_PARTNERS * partners.len().min(targets) as f64
 }
 
 fn first_fits<A: Data>(

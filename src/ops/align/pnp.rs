@@ -59,7 +59,8 @@ pub struct PnpSolution<A: Data = Array> {
 /// The poses from which points `x [N, P, 3]` are seen at `y [N, P, 2]`, where an image is `(X / Z, Y / Z)`.
 ///
 /// EPnP gives a start, from which the squared errors in the image, times `weights [N, P]`, are minimised
-/// on the host. Points may lie in a plane. Fewer than four with a weight, or all on a line, are an error.
+/// on the host, over the poses that have every point in front. Points may lie in a plane.
+/// Fewer than four with a weight, or all on a line, are an error.
 pub fn efficient_pnp<A: Data>(x: &A, y: &A, weights: Option<&A>) -> Result<PnpSolution<A>> {
     let ([batch, len, _], device) = (ensure_shape("x", x, ["N", "P", "3"])?, &x.location()?);
     let ([n, p], ones) =

@@ -1,11 +1,12 @@
 //! The similarity between points that correspond (Umeyama, 1991).
 
 use super::procrustes::nearest_rotations;
-use crate::array::{Array, Data, ensure_shape};
+use crate::array::{Array, DType, Data, ensure_shape};
 use crate::error::ensure;
 use crate::formula::{Float, formula};
 use crate::math::Real;
 use crate::ops::Points;
+use crate::structures::Ragged;
 use crate::{PointSets, Result};
 
 formula! {
@@ -49,6 +50,13 @@ impl<A: Data> SimilarityTransform<A> {
         points
             .matmul(&self.rotation.mul(&self.scale.reshape(&[batch, 1, 1])?)?)?
             .add(&self.translation.reshape(&[batch, 1, dims])?)
+    }
+
+    /// Moves the packed `points [total, D]` of a batch, which are never padded.
+    pub(super) fn transform_packed(&self, points: &A, layout: &Ragged) -> Result<A> {
+        let matrices = layout.spread(&self.rotation.mul(&self.scale.reshape(&[layout.len(), 1, 1])?)?)?;
+        let columns = points.reshape(&[layout.total(), points.shape()[1], 1])?;
+        columns.mul(&matrices)?.sum_axis(1)?.add(&layout.spread(&self.translation)?)
     }
 }
 
@@ -104,31 +112,30 @@ pub(super) fn align<A: Data>(
     weights: Option<&A>,
     options: AlignmentOptions,
 ) -> Result<SimilarityTransform<A>> {
-    let mask = x.pad(&A::from_array(&Array::full(&[x.layout().total(), 1], 1.0, x.shapes.device())?)?)?;
-    let (y, x) = (x.pad(y)?, x.pad(&x.packed)?);
-    let [batch, len, dims] = ensure_shape("x", &x, ["N", "P", "D"])?;
+    let (layout, dims, device) = (x.layout(), x.shapes.dims(), x.shapes.device());
+    let (batch, rows) = (layout.len(), layout.total());
     let weights = match weights {
-        None => mask,
+        None => A::from_array(&Array::full(&[rows, 1], 1.0, device)?)?,
         Some(weights) => {
-            ensure_shape("weights", weights, [&batch.to_string(), &len.to_string()])?;
+            ensure_shape("weights", weights, [&batch.to_string(), &x.width.to_string()])?;
             ensure_weights(weights)?;
-            weights.reshape(&[batch, len, 1])?.mul(&mask)?
+            layout.unpad(weights, device)?.reshape(&[rows, 1])?.cast(DType::F32)?
         }
     };
-    let total = weights.sum_axis(1)?;
-    let shares = weights.mul(&ratio_or(&total.affine(0.0, 1.0)?, &total, 0.0)?.reshape(&[batch, 1, 1])?)?;
+    let total = layout.sums(&weights)?;
+    let shares = weights.mul(&layout.spread(&ratio_or(&total.affine(0.0, 1.0)?, &total, 0.0)?)?)?;
     let centered = |points: &A| -> Result<_> {
-        let mean = points.mul(&shares)?.sum_axis(1)?.reshape(&[batch, 1, dims])?;
-        Ok((points.sub(&mean)?.mul(&shares)?, mean))
+        let points = points.cast(DType::F32)?;
+        let mean = layout.sums(&points.mul(&shares)?)?;
+        Ok((points.sub(&layout.spread(&mean)?)?.mul(&shares)?, mean.reshape(&[batch, 1, dims])?))
     };
-    let ((x, x_mean), (y, y_mean)) = (centered(&x)?, centered(&y)?);
-    let covariance =
-        x.reshape(&[batch, len, dims, 1])?.mul(&y.reshape(&[batch, len, 1, dims])?)?.sum_axis(1)?;
+    let ((x, x_mean), (y, y_mean)) = (centered(&x.packed)?, centered(y)?);
+    let covariance = layout.sums(&x.reshape(&[rows, dims, 1])?.mul(&y.reshape(&[rows, 1, dims])?)?)?;
     let rotation = nearest_rotations("points", &covariance, options.allow_reflection)?;
     let scale = match options.estimate_scale {
         true => ratio_or(
             &rotation.mul(&covariance)?.sum_axis(2)?.sum_axis(1)?,
-            &x.square()?.sum_axis(1)?.sum_axis(1)?,
+            &layout.sums(&x.square()?)?.sum_axis(1)?,
             1.0,
         )?,
         false => total.affine(0.0, 1.0)?.reshape(&[batch])?,

@@ -99,10 +99,8 @@ impl Sample<'_> {
         let (affects_left, affects_right) =
             (self.affects(&left_nodes[0], left_keys[0]), self.affects(&right_nodes[0], right_keys[0]));
         if is_large && affects_left && affects_right && reaches_across(&nodes[0], *key) {
-            rayon::join(
-                || self.update(left_nodes, left_keys, left),
-                || self.update(right_nodes, right_keys, right),
-            );
+            let halves = [(left_nodes, &mut *left_keys, left), (right_nodes, &mut *right_keys, right)];
+            parallel::map(halves, |(nodes, keys, leaves)| self.update(nodes, keys, leaves));
         } else {
             if affects_left {
                 self.update(left_nodes, left_keys, left);

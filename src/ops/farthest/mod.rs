@@ -5,7 +5,7 @@ mod gpu;
 
 use super::{PointSets, Points};
 use crate::array::{Array, DType, Data, checked_len, gather_rows};
-use crate::device::Buffer;
+use crate::device::{Buffer, host};
 use crate::error::ensure;
 use crate::{Result, Rng};
 
@@ -88,7 +88,9 @@ pub fn sample_farthest_points<'a, A: Data>(
     let plans: Vec<Plan> = layout.lens().zip(counts.iter().cycle()).map(plan).collect();
 
     let samples = match device.gpu() {
-        _ if len == 0 || layout.total() == 0 => Buffer::from_host(device, &vec![u32::MAX; len])?,
+        _ if len == 0 || layout.total() == 0 => {
+            Buffer::from_host(device, &host::generated(len, |_| u32::MAX)?)?
+        }
         Some(gpu) => gpu::sample(gpu, &points.shapes, &plans, shape[1])?,
         None => cpu::sample(&points.shapes, &plans, shape[1])?,
     };

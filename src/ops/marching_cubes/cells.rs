@@ -4,7 +4,7 @@
 
 use crate::Result;
 use crate::array::{Array, pick_rows, positive_places};
-use crate::device::parallel;
+use crate::device::{host, parallel};
 use crate::formula::{Float, Int, formula};
 use crate::math::Real;
 
@@ -35,10 +35,11 @@ pub(super) fn crossed(values: &Array, levels: &Array) -> Result<Vec<Cell>> {
     let [batch, depth, height, width] = [0, 1, 2, 3].map(|axis| values.shape()[axis]);
     if values.device().gpu().is_none() {
         let level = |slice: usize| levels.host()[(slice / depth).min(levels.len() - 1)];
-        return Ok(parallel::map(0..batch * depth, |slice| {
+        let slices = parallel::map(0..batch * depth, |slice| {
             in_slice(values.host(), slice, [depth, height, width], level(slice))
-        })
-        .concat());
+        });
+        let slices = slices.into_iter().collect::<Result<Vec<_>>>()?;
+        return host::collected(slices.iter().map(Vec::len).sum(), slices.into_iter().flatten());
     }
     let call = CLASSIFY
         .call(values.device(), values.len())
@@ -48,10 +49,16 @@ pub(super) fn crossed(values: &Array, levels: &Array) -> Result<Vec<Cell>> {
     let cases: Array = call.constant("values", values).constant("levels", levels).run(&[values.len()])?;
     let places = positive_places(&cases)?;
     let cases = pick_rows(&cases, &places)?.to_vec::<i32>()?;
-    Ok(places.values::<i32>()?.iter().zip(cases).map(|(&place, case)| (place as u32, case as u8)).collect())
+    let places = places.values::<i32>()?;
+    host::collected(places.len(), places.iter().zip(cases).map(|(&place, case)| (place as u32, case as u8)))
 }
 
-fn in_slice(values: &[f32], slice: usize, [depth, height, width]: [usize; 3], level: f32) -> Vec<Cell> {
+fn in_slice(
+    values: &[f32],
+    slice: usize,
+    [depth, height, width]: [usize; 3],
+    level: f32,
+) -> Result<Vec<Cell>> {
     let (mut cells, mut sides) = (Vec::new(), vec![0u8; width + 1]);
     let next_slice = slice + usize::from(slice % depth + 1 < depth);
     for y in 0..height {
@@ -70,7 +77,8 @@ fn in_slice(values: &[f32], slice: usize, [depth, height, width]: [usize; 3], le
         sides[width] = sides[width - 1];
         let cases =
             sides.windows(2).map(|pair| pair[0] | pair[1] << 1).zip(((slice * height + y) * width) as u32..);
+        host::reserve(&mut cells, width)?;
         cells.extend(cases.filter(|(case, _)| *case != 0 && *case != 255).map(|(case, at)| (at, case)));
     }
-    cells
+    Ok(cells)
 }

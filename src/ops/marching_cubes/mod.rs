@@ -2,20 +2,35 @@
 
 mod cells;
 mod table;
+mod weld;
 
 use std::sync::Arc;
 
 use cells::Cell;
 
-use crate::array::{Array, Data, ensure_shape, greatest};
+use crate::array::{Array, Call, Data, ensure_shape, greatest};
+use crate::device::host;
 use crate::error::ensure;
-use crate::formula::{Float, Int, formula};
+use crate::formula::{Bool, Float, Formula, Int, Recorder, formula};
 use crate::math::Real;
 use crate::structures::{Ragged, Topology};
 use crate::{Meshes, Result};
 
-formula! {
-    static PLACE_VERTICES = differentiable("place_crossings", |f| {
+/// A grid point in the whole batch, and the axis along which an edge leaves it.
+type GridEdge = [i32; 2];
+
+/// Where the surface crosses an edge of the grid, inside a formula.
+struct Crossing {
+    /// The grid points at the edge's ends, in the whole batch.
+    ends: [Int; 2],
+    /// From 0 at the first to 1 at the second.
+    share: Float,
+    /// For x, y and z: the first end's place, whether the edge runs along that axis, and the grid's size.
+    axes: Vec<(Float, Bool, Float)>,
+}
+
+impl Crossing {
+    fn read(f: &mut Recorder) -> Self {
         let [at, axis] = f.input::<Int, 2>("edges");
         let (mut rest, mut pitch, mut step, mut axes) = (at, Int::from(1), Int::from(0), Vec::new());
         for (index, name) in (0..).zip(["width", "height", "depth"]) {
@@ -24,13 +39,30 @@ formula! {
             axes.push((place.to_float(), axis.equals(index), len.to_float()));
             (rest, step, pitch) = (outer, axis.equals(index).select(pitch, step), pitch * len);
         }
-        let (level, values, is_local) = (f.table::<Float, 1>("levels").at(rest).detach(), f.table::<Float, 1>("values"), f.flag("is_local"));
+        let (level, values) =
+            (f.table::<Float, 1>("levels").at(rest).detach(), f.table::<Float, 1>("values"));
         let share = (level - values.at(at)).div_or_zero(values.at(at + step) - values.at(at));
+        Self { ends: [at, at + step], share, axes }
+    }
+}
+
+formula! {
+    static PLACE_VERTICES = differentiable("place_crossings", |f| {
+        let (Crossing { share, axes, .. }, is_local) = (Crossing::read(f), f.flag("is_local"));
         f.output("verts", [0, 1, 2].map(|index| {
             let (place, is_along, len) = axes[index];
             let position = place + share.keep_if(is_along, 0.0);
             is_local.select(position * 2.0 / (len - 1.0) - 1.0, position)
         }));
+    });
+}
+
+formula! {
+    /// The grid point that each vertex lies on, as nearly as floats can tell, or -1.
+    static FIND_GRID_POINTS = forward_only("crossings_at_points", |f| {
+        let (Crossing { ends, share, .. }, margin) = (Crossing::read(f), f.uniform::<Float>("margin"));
+        let at_second = (-share + 1.0).at_most(margin).select(ends[1], (-1).into());
+        f.output("points", [share.at_most(margin).select(ends[0], at_second)]);
     });
 }
 
@@ -64,7 +96,7 @@ impl MarchingCubesOptions {
 /// The surface in each grid of `[N, D, H, W]`, whose axes are z, y and x. Normals point to the greater values,
 /// which is outward for a signed distance. Negate densities first.
 ///
-/// Vertices are shared, and the mesh is watertight except where it leaves the grid. They have gradients to
+/// Vertices are shared, no face is without area, and the mesh is watertight except where it leaves the grid. They have gradients to
 /// the values. A grid that never crosses the level gives an empty mesh. The device finds the cells and
 /// places the vertices, and the host joins them, as it holds the faces of all [`Meshes`].
 ///
@@ -94,7 +126,12 @@ pub fn marching_cubes<A: Data>(vol_batch: &A, options: impl Into<MarchingCubesOp
         |level| Array::from_slice(&[level], &[1], device),
     )?;
 
-    let (edges, faces) = join(&cells::crossed(&values, &levels)?, size);
+    let (mut edges, mut faces) = join(&cells::crossed(&values, &levels)?, size)?;
+    let margin = f32::EPSILON * size.into_iter().max().unwrap_or(0) as f32;
+    let call = over_edges::<Array>(&FIND_GRID_POINTS, &edges, &levels, size)?.constant("values", &values);
+    let grid_points = call.float("margin", margin).run(&[edges.len()])?;
+    weld::at_grid_points(&grid_points.values()?, &mut edges, &mut faces)?;
+
     let starts = Vec::from_iter(
         (0..=batch).map(|element| edges.partition_point(|edge| (edge[0] as usize) < element * len)),
     );
@@ -103,15 +140,24 @@ pub fn marching_cubes<A: Data>(vol_batch: &A, options: impl Into<MarchingCubesOp
     let [num_verts, num_faces] = [starts, face_starts]
         .map(|starts| Ragged::new("vol_batch", starts.windows(2).map(|pair| pair[1] - pair[0])));
 
-    let call = PLACE_VERTICES
-        .call(device, edges.len())
-        .int("depth", size[0])
-        .int("height", size[1])
-        .int("width", size[2]);
-    let call =
-        call.flag("is_local", options.local_coords).constant("edges", &Array::from_rows(&edges, device)?);
-    let verts = call.constant("levels", &levels).data("values", vol_batch).run(&[edges.len(), 3])?;
+    let call = over_edges(&PLACE_VERTICES, &edges, &levels, size)?.flag("is_local", options.local_coords);
+    let verts = call.data("values", vol_batch).run(&[edges.len(), 3])?;
     Meshes::assemble(verts, Arc::new(Topology::new(num_verts?, num_faces?, faces)), None)
+}
+
+/// Starts a formula that calls [`Crossing::read`], and still needs the values.
+fn over_edges<'a, A: Data>(
+    formula: &'static Formula,
+    edges: &[GridEdge],
+    levels: &Array,
+    [depth, height, width]: [usize; 3],
+) -> Result<Call<'a, A>> {
+    let call = formula
+        .call(levels.device(), edges.len())
+        .int("depth", depth)
+        .int("height", height)
+        .int("width", width);
+    Ok(call.constant("edges", &Array::from_rows(edges, levels.device())?).constant("levels", levels))
 }
 
 fn midranges(rows: &Array) -> Result<Array> {
@@ -127,10 +173,13 @@ fn crossed_axes(case: u8) -> u8 {
     (0..3).map(|axis| ((case ^ case >> (1 << axis)) & 1) << axis).sum()
 }
 
-/// Each vertex's grid point and axis, and the faces.
-fn join(cells: &[Cell], [depth, height, width]: [usize; 3]) -> (Vec<[i32; 2]>, Vec<[u32; 3]>) {
-    let (mut edges, mut first_vertices, mut faces) =
-        (Vec::new(), Vec::with_capacity(cells.len()), Vec::new());
+/// Each vertex's edge, and the faces.
+fn join(cells: &[Cell], [depth, height, width]: [usize; 3]) -> Result<(Vec<GridEdge>, Vec<[u32; 3]>)> {
+    let (mut edges, mut first_vertices, mut faces) = (Vec::new(), Vec::new(), Vec::new());
+    let total = |count: fn(u8) -> usize| cells.iter().map(|&(_, case)| count(case)).sum();
+    host::reserve(&mut edges, total(|case| crossed_axes(case).count_ones() as usize))?;
+    host::reserve(&mut first_vertices, cells.len())?;
+    host::reserve(&mut faces, total(|case| table::TRIANGLES[usize::from(case)].len()))?;
     for &(at, case) in cells {
         first_vertices.push(edges.len() as u32);
         edges.extend((0..3).filter(|axis| crossed_axes(case) >> axis & 1 == 1).map(|axis| [at as i32, axis]));
@@ -157,5 +206,5 @@ fn join(cells: &[Cell], [depth, height, width]: [usize; 3]) -> (Vec<[i32; 2]>, V
         };
         faces.extend(table::TRIANGLES[usize::from(case)].iter().map(|triangle| triangle.map(&mut vertex)));
     }
-    (edges, faces)
+    Ok((edges, faces))
 }

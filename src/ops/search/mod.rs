@@ -12,7 +12,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use crate::Result;
 use crate::array::{Array, DType, checked_len};
-use crate::device::{Buffer, Device};
+use crate::device::{Buffer, Device, host};
 use crate::structures::Ragged;
 
 /// A batch of points or of faces, all finite.
@@ -103,7 +103,7 @@ impl Search<'_> {
         let len = checked_len(&shape, device)?;
         if len == 0 || self.targets.layout.total() == 0 {
             return Ok(Found {
-                indices: Array::from_slice(&vec![-1; len], &shape, device)?,
+                indices: Array::from_slice(&host::generated(len, |_| -1)?, &shape, device)?,
                 distances: Array::zeros(&shape, device)?,
             });
         }

@@ -45,7 +45,7 @@ impl<A: Data> BlendParams<A> {
     }
 
     /// Sets the planes of soft blending, where the background lies at the far one. By default they are
-    /// the camera's, or 1 and 100 if its lens has none.
+    /// the camera's, or 1 and 100 if its lens has none. That 100 grows by powers of ten in an image that reaches beyond it.
     pub fn with_planes(self, znear: impl Into<Param<A>>, zfar: impl Into<Param<A>>) -> Self {
         Self { planes: Some([znear.into(), zfar.into()]), ..self }
     }

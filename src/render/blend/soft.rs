@@ -1,10 +1,12 @@
 //! Blending every layer by how likely its face is to cover the pixel (Liu et al., 2019).
 
+use std::f32::consts::{LN_10, LOG10_E};
+
 use super::{
     Background, BlendParams, LayerValues, channels_of, ensure_batch, ensure_positive, nearest_colors,
     pixel_of_fragment, sum_layers,
 };
-use crate::array::{Call, Data, Param, Running, running};
+use crate::array::{Call, Data, Param, Running, greatest, running};
 use crate::error::ensure;
 use crate::formula::{Float, Formula, Int, Recorder, formula};
 use crate::math::Real;
@@ -70,12 +72,36 @@ pub(in crate::render) struct Planes<A> {
     gamma: f32,
 }
 
+formula! {
+    /// The default far plane if all depths are before it, and otherwise the first tenfold of it beyond twice theirs.
+    static FAR_PLANES = forward_only("far_planes", |f| {
+        let ([farthest], default) = (f.input::<Float, 1>("farthest"), f.table::<Float, 1>("defaults").at(0.into()));
+        let tenfolds = ((farthest.min(1e36.into()) * 2.0 / default).max(1.0.into()).ln() * LOG10_E).floor() + 1.0;
+        f.output("zfar", [default * (tenfolds * LN_10).exp().keep_if(default.less(farthest), 1.0)]);
+    });
+}
+
 impl<A: Data> Planes<A> {
-    pub(in crate::render) fn new(
+    /// The planes for blending fragments at `depths [N, H, W, K]`. Where nobody has chosen any, the far one moves
+    /// out behind an image that reaches beyond it, so that the background does not hide a scene in millimetres.
+    /// It moves in steps, and so has no gradient.
+    pub(in crate::render) fn around(
+        depths: &A,
         params: &BlendParams<A>,
         cameras: &Cameras<A>,
-        images: usize,
     ) -> Result<Self> {
+        let shape = depths.shape();
+        let mut own = Self::new(params, cameras, shape[0])?;
+        if params.planes.is_none() && cameras.lens().znear().is_none() {
+            let depths = depths.as_array()?.view(&[shape[0], shape[1..].iter().product()]);
+            let call =
+                FAR_PLANES.call(depths.device(), shape[0]).constant("farthest", &greatest(&depths, 1)?);
+            own.planes[1] = Param::data(call.param("defaults", &own.planes[1])?.run(&shape[..1])?);
+        }
+        Ok(own)
+    }
+
+    fn new(params: &BlendParams<A>, cameras: &Cameras<A>, images: usize) -> Result<Self> {
         ensure_positive("gamma", params.gamma)?;
         ensure_batch("cameras", cameras.len(), images)?;
         let [znear, zfar] = params.planes.clone().unwrap_or_else(|| cameras.lens().planes_or_default());
@@ -134,9 +160,9 @@ pub fn softmax_rgb_blend<A: Data>(
     params: &BlendParams<A>,
 ) -> Result<A> {
     let (images, ids, shape) = (fragments.batch_size(), &fragments.pix_to_face, fragments.shape_with(1));
-    let (background, planes) =
-        (params.background(images, channels_of(colors, fragments)?)?, Planes::new(params, cameras, images)?);
+    let background = params.background(images, channels_of(colors, fragments)?)?;
     let (nearest, first_ids) = (fragments.zbuf().narrow(3, 0, 1)?, ids.narrow(3, 0, 1)?);
+    let planes = Planes::around(&nearest, params, cameras)?;
     let [weights, totals] = planes
         .bind(over_fragments(&SOFTMAX_WEIGHTS, fragments, params)?, shape[1] * shape[2])?
         .data("zbuf", fragments.zbuf())

@@ -17,7 +17,7 @@ formula! {
     });
 }
 
-/// Sums along rays. A density is the share of light that a step stops, from 0 to 1.
+/// Sums along rays. A density is the share of light that a step stops, and is held from 0 to 1.
 #[derive(Clone, Copy, Debug)]
 pub struct Raymarcher {
     /// `None` if nothing is emitted.
@@ -50,6 +50,7 @@ impl Raymarcher {
             ));
         };
         let (axis, steps) = (rays.len(), *steps);
+        let densities = &densities.clamp(0.0, 1.0)?;
         let passes = densities.reshape(&shape[..=axis])?.affine(-1.0, 1.0)?;
         let clearness = running(Running::Product, &passes)?;
         let opacities = clearness

@@ -58,7 +58,8 @@ formula! {
 pub struct RayBundle<A: Data = Array> {
     /// `[..., 3]`.
     pub origins: A,
-    /// `[..., 3]`. Unless they are unit vectors, a length along one is a depth in view space.
+    /// `[..., 3]`. Unless they are unit vectors, a length along one is a depth in view space, or its
+    /// negative for the rays of a fisheye that point backward.
     pub directions: A,
     /// `[..., S]`.
     pub lengths: A,
@@ -242,7 +243,7 @@ impl Raysampler {
             .into_iter()
             .fold(call, |call, pixels| call.flag("is_given", true).constant("pixels", pixels));
         let [xys, planes] = call.run_all([&shaped(2), &[cameras.len(), 2 * per_image, 3]])?;
-        let planes = cameras.unproject_points_ndc(&planes)?;
+        let planes = cameras.points_on_rays(&planes)?;
         let [origins, directions] = AIM_RAYS
             .call(device, count)
             .flag("is_unit", self.unit_directions)

@@ -62,6 +62,7 @@ impl<A: Data> Clone for PointsRenderer<A> {
 }
 
 fn features_of<A: Data>(clouds: &Pointclouds<A>) -> Result<&A> {
+    clouds.checked_points()?;
     clouds.features_packed().ok_or_else(|| {
         Error::invalid("clouds", "have no features to draw; give them colours by `with_features`")
     })

@@ -11,12 +11,20 @@ pub struct PointsRasterizationSettings<A: Data = Array> {
     image_size: ImageSize,
     radius: Param<A>,
     points_per_pixel: usize,
+    depth_range: (f32, f32),
 }
+
+pub(super) const ALL_DEPTHS: (f32, f32) = (f32::NEG_INFINITY, f32::INFINITY);
 
 impl<A: Data> PointsRasterizationSettings<A> {
     /// The defaults, for a square image of this side or an [`ImageSize`].
     pub fn new(image_size: impl Into<ImageSize>) -> Self {
-        Self { image_size: image_size.into(), radius: 0.01.into(), points_per_pixel: 8 }
+        Self {
+            image_size: image_size.into(),
+            radius: 0.01.into(),
+            points_per_pixel: 8,
+            depth_range: ALL_DEPTHS,
+        }
     }
 
     /// Sets the radius of the discs in NDC: one for all, or `[ΣP]` with one for each packed point. The
@@ -30,19 +38,30 @@ impl<A: Data> PointsRasterizationSettings<A> {
         Self { points_per_pixel, ..self }
     }
 
+    /// Keeps only points whose depth is from `near` to `far`. By default, a camera's planes drop nothing.
+    pub fn with_depth_range(self, near: f32, far: f32) -> Self {
+        Self { depth_range: (near, far), ..self }
+    }
+
     fn project(&self, clouds: &Pointclouds<A>, cameras: Option<&Cameras<A>>) -> Result<ProjectedPoints<A>> {
         ProjectedPoints::discs(
             clouds,
             cameras,
             &self.radius,
-            &layered(self.image_size, self.points_per_pixel)?,
+            &layered(self.image_size, self.points_per_pixel, self.depth_range)?,
         )
     }
 }
 
-pub(super) fn layered(image_size: ImageSize, points_per_pixel: usize) -> Result<RasterizationSettings> {
+pub(super) fn layered(
+    image_size: ImageSize,
+    points_per_pixel: usize,
+    (near, far): (f32, f32),
+) -> Result<RasterizationSettings> {
     ensure!(points_per_pixel > 0, "points_per_pixel", "expected at least 1");
-    Ok(RasterizationSettings::new(image_size).with_faces_per_pixel(points_per_pixel))
+    Ok(RasterizationSettings::new(image_size)
+        .with_faces_per_pixel(points_per_pixel)
+        .with_depth_range(near, far))
 }
 
 /// A 256 by 256 image.

@@ -1,7 +1,7 @@
 //! Spheres that are blended by depth, after Pulsar (Lassner and Zollhöfer, 2021).
 
 use super::features_of;
-use super::rasterizer::layered;
+use super::rasterizer::{ALL_DEPTHS, layered};
 use crate::array::{Array, Call, Data, Param, greatest};
 use crate::formula::{Float, Formula, Int, Recorder, formula};
 use crate::math::Real;
@@ -30,6 +30,7 @@ use crate::{BlendParams, Cameras, ImageSize, Pointclouds, Result};
 pub struct SphereRenderer<A: Data = Array> {
     image_size: ImageSize,
     points_per_pixel: usize,
+    depth_range: (f32, f32),
     radius: Param<A>,
     opacity: Param<A>,
     blend_params: BlendParams<A>,
@@ -67,6 +68,7 @@ impl<A: Data> SphereRenderer<A> {
         Self {
             image_size: image_size.into(),
             points_per_pixel: 16,
+            depth_range: ALL_DEPTHS,
             radius,
             opacity,
             blend_params: BlendParams::default(),
@@ -89,6 +91,11 @@ impl<A: Data> SphereRenderer<A> {
         Self { points_per_pixel, ..self }
     }
 
+    /// Draws a sphere only where the depth of its front is from `near` to `far`.
+    pub fn with_depth_range(self, near: f32, far: f32) -> Self {
+        Self { depth_range: (near, far), ..self }
+    }
+
     /// Sets gamma, the planes and the background. Sigma has no effect.
     pub fn with_blend_params(self, blend_params: BlendParams<A>) -> Self {
         Self { blend_params, ..self }
@@ -97,12 +104,13 @@ impl<A: Data> SphereRenderer<A> {
     /// `[N, H, W, C]` images of the clouds' features, with clouds and cameras paired as by
     /// [`PointsRasterizer::rasterize`](crate::PointsRasterizer::rasterize).
     pub fn render(&self, clouds: &Pointclouds<A>, cameras: &Cameras<A>) -> Result<A> {
-        let (features, settings) = (features_of(clouds)?, layered(self.image_size, self.points_per_pixel)?);
+        let (features, settings) =
+            (features_of(clouds)?, layered(self.image_size, self.points_per_pixel, self.depth_range)?);
         self.opacity.ensure_one_or_each("opacity", features.shape()[0], "points")?;
         let spheres = ProjectedPoints::spheres(clouds, cameras, &self.radius, &settings)?;
         let (idx, [zbuf, closeness]) = (&spheres.idx, spheres.sphere_fragments()?);
         let &[images, height, width, layers] = idx.shape() else { unreachable!("fragments have four axes") };
-        let planes = Planes::new(&self.blend_params, cameras, images)?;
+        let planes = Planes::around(&zbuf, &self.blend_params, cameras)?;
         let background = self.blend_params.background(images, features.shape()[1])?;
 
         let call = |formula: &'static Formula| -> Result<Call<'_, A>> {

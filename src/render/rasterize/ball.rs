@@ -5,7 +5,8 @@ use super::rules::{Bounds, Rules};
 use crate::math::{Real, Vector2, Vector3};
 
 pub(super) const DISC_LEN: usize = 4;
-pub(super) const SPHERE_LEN: usize = 8;
+/// Nine values, padded to the fours that are loaded at once.
+pub(super) const SPHERE_LEN: usize = 12;
 
 /// A point at one pixel.
 pub(super) struct Sample<S: Real> {
@@ -70,6 +71,7 @@ pub(super) struct Sphere<S> {
     pub(super) radius: S,
     focal: Vector2<S>,
     principal: Vector2<S>,
+    skew: S,
 }
 
 impl<S: Real> Sphere<S> {
@@ -78,7 +80,8 @@ impl<S: Real> Sphere<S> {
     pub(super) fn sample(&self, pixel: Vector2<S>, rules: &Rules<S>) -> Sample<S> {
         let (zero, one) = (self.radius.constant(0.0), self.radius.constant(1.0));
         let offset = pixel - self.principal;
-        let (x, y) = (offset.x * self.focal.x.recip(), offset.y * self.focal.y.recip());
+        let y = offset.y * self.focal.y.recip();
+        let x = (offset.x - self.skew * y) * self.focal.x.recip();
         // The ray advances by 1 in depth along `direction`.
         let direction =
             Vector3::select(rules.perspective, Vector3::new(x, y, one), Vector3::new(zero, zero, one));
@@ -90,24 +93,37 @@ impl<S: Real> Sphere<S> {
         Sample::new(nearest - (inside * scale).sqrt(), gap.dot(gap), self.radius, rules)
     }
 
-    /// The least and greatest NDC along one axis, from the two planes that touch the sphere.
+    /// The middle and half the width of what it covers along one axis at depth 1, from the two planes that touch it.
     #[inline(always)]
-    fn extent(&self, center: S, focal: S, principal: S, rules: &Rules<S>) -> (S, S) {
+    fn extent(&self, center: S, rules: &Rules<S>) -> (S, S) {
         let (slope, size) = (center / self.center.z, self.radius / self.center.z);
         let room = -(size * size) + 1.0;
-        let middle = S::select(rules.perspective, slope / room, center) * focal + principal;
+        let middle = S::select(rules.perspective, slope / room, center);
         let half = S::select(rules.perspective, size * (slope * slope + room).sqrt() / room, self.radius);
         // The extra covers rounding, which grows as the sphere nears the camera's plane.
-        let half = half * focal.abs() * 1.001;
-        (middle - half, middle + half)
+        (middle, half * 1.001)
     }
 }
 
 impl<S: Real> Shape<S> for Sphere<S> {
     #[inline(always)]
     fn values(self) -> impl IntoIterator<Item = S> {
-        let Self { center, radius, focal, principal } = self;
-        [center.x, center.y, center.z, radius, focal.x, focal.y, principal.x, principal.y]
+        let Self { center, radius, focal, principal, skew } = self;
+        let unused = skew.constant(0.0);
+        [
+            center.x,
+            center.y,
+            center.z,
+            radius,
+            focal.x,
+            focal.y,
+            principal.x,
+            principal.y,
+            skew,
+            unused,
+            unused,
+            unused,
+        ]
     }
 
     #[inline(always)]
@@ -117,15 +133,19 @@ impl<S: Real> Shape<S> for Sphere<S> {
             radius: value(3),
             focal: Vector2::new(value(4), value(5)),
             principal: Vector2::new(value(6), value(7)),
+            skew: value(8),
         }
     }
 
     #[inline(always)]
     fn bounds(&self, rules: &Rules<S>) -> Bounds<S> {
-        let (left, right) = self.extent(self.center.x, self.focal.x, self.principal.x, rules);
-        let (bottom, top) = self.extent(self.center.y, self.focal.y, self.principal.y, rules);
+        let Self { focal, principal, skew, .. } = *self;
+        let ((x, half_x), (y, half_y)) =
+            (self.extent(self.center.x, rules), self.extent(self.center.y, rules));
+        let middle = Vector2::new(x * focal.x + y * skew, y * focal.y) + principal;
+        let half = Vector2::new(half_x * focal.x.abs() + half_y * skew.abs(), half_y * focal.y.abs());
         let is_drawn = is_solid(self.center, self.radius) & self.radius.less(self.center.z);
-        rules.bounds(Vector2::new(left, bottom), Vector2::new(right, top), is_drawn)
+        rules.bounds(middle - half, middle + half, is_drawn)
     }
 
     #[inline(always)]

@@ -15,6 +15,9 @@ use crate::math::{Real, Vector2, Vector3};
 /// Barycentrics are held below the inverse of this, where perspective would make them infinite.
 const LEAST_TOTAL: f32 = 1e-6;
 
+/// In NDC.
+const FAR_OUTSIDE: f32 = 16.0;
+
 /// What is the same for all pixels of a face.
 #[derive(Clone, Copy)]
 pub(super) struct Face<S> {
@@ -120,9 +123,9 @@ impl<S: Real> Face<S> {
             + (barycentrics[0] * a.depth + barycentrics[1] * b.depth + barycentrics[2] * c.depth);
 
         let [p, q, r, s] = self.outline;
-        let distance = pixel.distance_squared_to_segment(p, q).min(pixel.distance_squared_to_segment(q, r));
-        let distance = distance.min(pixel.distance_squared_to_segment(r, s));
-        let distance = S::select(rules.cuts, distance.min(pixel.distance_squared_to_segment(s, p)), distance);
+        let distance = squared_distance(pixel, p, q, rules).min(squared_distance(pixel, q, r, rules));
+        let distance = distance.min(squared_distance(pixel, r, s, rules));
+        let distance = S::select(rules.cuts, distance.min(squared_distance(pixel, s, p, rules)), distance);
         let is_inside =
             to_a.is_within & to_b.is_within & to_c.is_within & (!rules.cuts | rules.z_clip.at_most(depth));
         let is_near = is_inside | (rules.blurs & distance.less(rules.blur_radius));
@@ -290,6 +293,28 @@ fn outline<S: Real>([a, b, c]: [Vertex<S>; 3], rules: &Rules<S>) -> [Vector2<S>;
         Vector2::select(last.behind, back, last.xy),
         Vector2::select(alone.behind, back, alone.xy),
     ]
+}
+
+#[inline(always)]
+fn squared_distance<S: Real>(pixel: Vector2<S>, start: Vector2<S>, end: Vector2<S>, rules: &Rules<S>) -> S {
+    let (_, gap) = nearest_on_side(pixel, start, end, rules);
+    gap.dot(gap)
+}
+
+/// The weights of a side's ends in its point that is nearest to a pixel, and the way from there to the pixel.
+#[inline(always)]
+pub(super) fn nearest_on_side<S: Real>(
+    pixel: Vector2<S>,
+    start: Vector2<S>,
+    end: Vector2<S>,
+    rules: &Rules<S>,
+) -> ([S; 2], Vector2<S>) {
+    // A cut can put an end far outside the image. Measuring from there would lose the pixel in rounding.
+    let is_reversed = rules.cuts & (end.dot(end) + FAR_OUTSIDE * FAR_OUTSIDE).less(start.dot(start));
+    let (from, to) = (Vector2::select(is_reversed, end, start), Vector2::select(is_reversed, start, end));
+    let (along, gap) = pixel.offset_from_segment(from, to);
+    let rest = -along + 1.0;
+    ([S::select(is_reversed, along, rest), S::select(is_reversed, rest, along)], gap)
 }
 
 #[inline(always)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::face::Face;
 use super::rules::Rules;
 use super::settings::Resolved;
-use super::{RasterizationSettings, Scene, Shapes, cpu, explain_size};
+use super::{RasterizationSettings, Scene, Shapes, cpu, explain_size, shifted};
 use crate::array::{Array, Call, Data, checked_len};
 use crate::cameras::Camera;
 use crate::formula::{Float, Formula, Int, Recorder, Table, formula};
@@ -101,7 +101,7 @@ impl<A: Data> ProjectedMeshes<A> {
     /// From meshes that are in NDC already.
     pub(in crate::render) fn in_ndc(meshes: &Meshes<A>, settings: &RasterizationSettings) -> Result<Self> {
         let views = Views::new(&meshes.topology().verts, meshes.device());
-        Self::assemble(meshes.verts_packed().share(), false, meshes, views, settings.resolve()?)
+        Self::assemble(meshes.checked_verts()?.share(), false, meshes, views, settings.resolve()?)
     }
 
     pub(in crate::render) fn new(
@@ -111,11 +111,12 @@ impl<A: Data> ProjectedMeshes<A> {
     ) -> Result<Self> {
         let views = Views::new(&meshes.topology().verts, meshes.device()).through("meshes", cameras)?;
         let (settings, intrinsics) = (settings.resolve_for(cameras)?, cameras.ndc_intrinsics()?);
+        let cameras = &cameras.moved_back(settings.depth_shift)?;
         let plane = settings.perspective_plane().filter(|_| cameras.is_perspective());
         let formula = if cameras.is_fisheye() { &PROJECT_VERTS_FISHEYE } else { &PROJECT_VERTS };
         let verts = cameras
             .bind(views.over_vertices(formula)?, &intrinsics)?
-            .data("verts", meshes.verts_packed())
+            .data("verts", meshes.checked_verts()?)
             .flag("held_at_plane", plane.is_some())
             .float("z_clip", plane.unwrap_or(0.0))
             .run(&[views.vertex_rows()?, 3])?;
@@ -149,8 +150,14 @@ impl<A: Data> ProjectedMeshes<A> {
             let pix_to_face = self.scene(&self.verts.as_array()?).search()?;
             let [zbuf, bary_coords, dists] =
                 self.over_fragments(&FRAGMENTS, &pix_to_face)?.run_all([&shape, &bary_shape, &shape])?;
+            let zbuf = shifted(zbuf, &pix_to_face, -self.settings.depth_shift)?;
             Ok(Fragments { pix_to_face, zbuf, bary_coords, dists, projected: self })
         })
+    }
+
+    /// The depths of some fragments as the search saw them.
+    pub(in crate::render) fn searched_depths(&self, zbuf: Array, pix_to_face: &Array) -> Result<Array> {
+        shifted(zbuf, pix_to_face, self.settings.depth_shift)
     }
 
     /// The mipmap level of each fragment.

@@ -3,7 +3,7 @@
 use super::ball::{DISC_LEN, Disc, SPHERE_LEN, Sphere};
 use super::rules::Rules;
 use super::settings::Resolved;
-use super::{RasterizationSettings, Scene, Shape, Shapes, explain_size};
+use super::{RasterizationSettings, Scene, Shape, Shapes, explain_size, shifted};
 use crate::array::{Array, Call, Data, Param};
 use crate::cameras::Camera;
 use crate::error::ensure;
@@ -43,8 +43,9 @@ formula! {
     static PLACE_SPHERES = differentiable("place_spheres", |f| {
         let (view, point, radius) = point(f);
         let camera = Camera::read(f, view);
-        let (Vector3 { x, y, z }, (focal, principal)) = (camera.to_view(point), camera.focal_and_center());
-        f.output("balls", [x, y, z, radius, focal.x, focal.y, principal.x, principal.y]);
+        let (Vector3 { x, y, z }, (focal, principal, skew)) = (camera.to_view(point), camera.focal_center_and_skew());
+        let unused = Float::from(0.0);
+        f.output("balls", [x, y, z, radius, focal.x, focal.y, principal.x, principal.y, skew, unused, unused, unused]);
     });
 }
 
@@ -107,7 +108,14 @@ impl<A: Data> ProjectedPoints<A> {
             Some(cameras) if cameras.is_fisheye() => &PROJECT_DISCS_FISHEYE,
             Some(_) => &PROJECT_DISCS,
         };
-        Self::search(formula, Shapes::Discs(clouds.layout()), clouds, cameras, radius, settings.resolve()?)
+        Self::search(
+            formula,
+            Shapes::Discs(clouds.layout()),
+            clouds,
+            cameras,
+            radius,
+            settings.resolve_for_points(cameras)?,
+        )
     }
 
     /// Spheres of a radius in world space.
@@ -118,7 +126,10 @@ impl<A: Data> ProjectedPoints<A> {
         settings: &RasterizationSettings,
     ) -> Result<Self> {
         ensure!(!cameras.is_fisheye(), "cameras", "have a fisheye lens, which cannot draw spheres");
-        let settings = settings.clone().with_perspective_correct(cameras.is_perspective()).resolve()?;
+        let settings = settings
+            .clone()
+            .with_perspective_correct(cameras.is_perspective())
+            .resolve_for_points(Some(cameras))?;
         Self::search(
             &PLACE_SPHERES,
             Shapes::Spheres(clouds.layout()),
@@ -140,9 +151,11 @@ impl<A: Data> ProjectedPoints<A> {
         ensure_radii(radius, clouds.layout())?;
         let views = Views::new(clouds.layout(), clouds.device());
         let views = cameras.into_iter().try_fold(views, |views, cameras| views.through("clouds", cameras))?;
+        let cameras = cameras.map(|cameras| cameras.moved_back(settings.depth_shift)).transpose()?;
+        let cameras = cameras.as_ref();
         let intrinsics = cameras.map(Cameras::ndc_intrinsics).transpose()?;
         let mut call =
-            views.over_vertices(formula)?.data("points", clouds.points_packed()).param("radius", radius)?;
+            views.over_vertices(formula)?.data("points", clouds.checked_points()?).param("radius", radius)?;
         if let Some((cameras, intrinsics)) = cameras.zip(intrinsics.as_ref()) {
             call = cameras.bind(call, intrinsics)?;
         }
@@ -155,7 +168,7 @@ impl<A: Data> ProjectedPoints<A> {
 
     /// Each fragment's depth and squared distance from its disc's centre, or -1.
     pub(in crate::render) fn disc_fragments(&self) -> Result<[A; 2]> {
-        self.call(&DISC_FRAGMENTS).run_all([self.idx.shape(); 2])
+        self.depths_and_more(&DISC_FRAGMENTS)
     }
 
     /// From 1 at the centre of each fragment's disc to 0 at its rim.
@@ -165,7 +178,12 @@ impl<A: Data> ProjectedPoints<A> {
 
     /// Each fragment's depth, and how near its ray passes to its sphere's centre: from 1 there to 0 at the rim.
     pub(in crate::render) fn sphere_fragments(&self) -> Result<[A; 2]> {
-        self.call(&SPHERE_FRAGMENTS).run_all([self.idx.shape(); 2])
+        self.depths_and_more(&SPHERE_FRAGMENTS)
+    }
+
+    fn depths_and_more(&self, formula: &'static Formula) -> Result<[A; 2]> {
+        let [depths, more] = self.call(formula).run_all([self.idx.shape(); 2])?;
+        Ok([shifted(depths, &self.idx, -self.settings.depth_shift)?, more])
     }
 
     fn call(&self, formula: &'static Formula) -> Call<'_, A> {

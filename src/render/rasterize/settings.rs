@@ -1,8 +1,12 @@
 //! The rasterizer's options.
 
-use crate::array::Data;
+use crate::array::{Data, Param};
 use crate::error::ensure;
 use crate::{Cameras, ImageSize, Result};
+
+/// Where a lens has no near plane, faces are cut at this depth. It is nearer than anything in a scene of any
+/// usual scale, and far enough from zero for the corners behind it to stay in range.
+const NEAREST_DEPTH: f32 = 1e-6;
 
 /// How meshes are rasterized. The defaults are PyTorch3D's.
 ///
@@ -33,7 +37,7 @@ impl RasterizationSettings {
             clip_barycentric_coords: None,
             cull_backfaces: false,
             z_clip_value: None,
-            depth_range: (0.0, f32::INFINITY),
+            depth_range: (f32::NEG_INFINITY, f32::INFINITY),
         }
     }
 
@@ -65,8 +69,9 @@ impl RasterizationSettings {
     }
 
     /// Cuts away the parts of faces that are nearer than this depth. For a
-    /// [`FovPerspective`](crate::FovPerspective) lens the default is half its least `znear`. With no
-    /// cut, a face is dropped if any of its vertices is at or behind the camera.
+    /// [`FovPerspective`](crate::FovPerspective) lens the default is half its least `znear`, and for
+    /// other lenses it is just in front of the camera. [`rasterize_meshes`](crate::rasterize_meshes) has no default,
+    /// and then drops a face if any of its vertices is at or behind the camera.
     pub fn with_z_clip_value(self, z_clip_value: f32) -> Self {
         Self { z_clip_value: Some(z_clip_value), ..self }
     }
@@ -82,17 +87,26 @@ impl RasterizationSettings {
         let mut settings = self.clone();
         settings.perspective_correct.get_or_insert(cameras.is_perspective());
         settings.clip_barycentric_coords.get_or_insert(self.blur_radius.is_some_and(|blur| blur > 0.0));
-        if let (None, Some(true), Some(znear)) =
-            (self.z_clip_value, settings.perspective_correct, cameras.lens().znear())
-        {
-            settings.z_clip_value =
-                znear.to_vec()?.into_iter().reduce(f32::min).map(|znear| znear / 2.0).filter(|z| *z > 0.0);
+        // Without the correction, a perspective face has no meaning across the camera's plane.
+        if self.z_clip_value.is_none() && settings.perspective_correct == Some(cameras.is_perspective()) {
+            let znear = least_znear(cameras)?.filter(|&znear| cameras.is_perspective() && znear > 0.0);
+            settings.z_clip_value = Some(znear.map_or(NEAREST_DEPTH, |znear| znear / 2.0));
         }
-        settings.resolve()
+        let shift = if self.z_clip_value.is_none() { depth_shift(cameras)? } else { 0.0 };
+        settings.resolve_shifted(shift)
+    }
+
+    /// As [`Self::resolve`], for points, which are not cut.
+    pub(super) fn resolve_for_points<A: Data>(&self, cameras: Option<&Cameras<A>>) -> Result<Resolved> {
+        self.resolve_shifted(cameras.map_or(Ok(0.0), depth_shift)?)
     }
 
     /// Checks the values. What is unset is off.
     pub(super) fn resolve(&self) -> Result<Resolved> {
+        self.resolve_shifted(0.0)
+    }
+
+    fn resolve_shifted(&self, depth_shift: f32) -> Result<Resolved> {
         let Self { image_size: ImageSize { width, height }, depth_range: (near, far), .. } = *self;
         let (faces_per_pixel, blur_radius) =
             (self.faces_per_pixel.unwrap_or(1), self.blur_radius.unwrap_or(0.0));
@@ -118,10 +132,26 @@ impl RasterizationSettings {
             clip_barycentrics: self.clip_barycentric_coords.unwrap_or(false),
             cull_backfaces: self.cull_backfaces,
             z_clip: self.z_clip_value,
-            near: near.clamp(0.0, f32::MAX),
-            far: far.clamp(f32::MIN, f32::MAX),
+            near: (near + depth_shift).clamp(0.0, f32::MAX),
+            far: (far + depth_shift).clamp(f32::MIN, f32::MAX),
+            depth_shift,
         })
     }
+}
+
+fn least_znear<A: Data>(cameras: &Cameras<A>) -> Result<Option<f32>> {
+    let planes = cameras.lens().znear().map(Param::to_vec).transpose()?;
+    Ok(planes.into_iter().flatten().reduce(f32::min))
+}
+
+/// See [`Resolved::depth_shift`].
+fn depth_shift<A: Data>(cameras: &Cameras<A>) -> Result<f32> {
+    if cameras.is_perspective() {
+        return Ok(0.0);
+    }
+    // The margin keeps what lies exactly on the plane in front of the cut, however the sum is rounded.
+    let beyond = |znear: f32| -znear * (1.0 + 4.0 * f32::EPSILON) + 2.0 * NEAREST_DEPTH;
+    Ok(least_znear(cameras)?.filter(|&znear| znear <= 0.0).map_or(0.0, beyond))
 }
 
 /// A 256 by 256 image.
@@ -156,6 +186,9 @@ pub(super) struct Resolved {
     pub(super) z_clip: Option<f32>,
     pub(super) near: f32,
     pub(super) far: f32,
+    /// Searches order depths by their bits, which works only above zero. So an orthographic lens that sees
+    /// behind its camera is moved back by this much, and the fragments' depths are then moved forward again.
+    pub(super) depth_shift: f32,
 }
 
 impl Resolved {

@@ -1,11 +1,9 @@
 //! On the CPU, four columns make one 128-bit number, and a search is a merge of two sorted lists.
 
-use rayon::prelude::*;
-
 use super::Groups;
 use crate::Result;
 use crate::array::Array;
-use crate::device::parallel;
+use crate::device::{host, parallel};
 
 const QUERIES_PER_TASK: usize = 1024;
 const COLUMNS_PER_PART: usize = 4;
@@ -34,29 +32,27 @@ fn key<const N: usize>(row: &[i32]) -> Key<N> {
     key
 }
 
-fn keys<const N: usize>(rows: &[i32], width: usize) -> impl IndexedParallelIterator<Item = Key<N>> {
-    rows.par_chunks(width).with_min_len(8 * QUERIES_PER_TASK).map(key)
-}
-
 pub(super) fn group(rows: &Array) -> Result<Groups> {
     with_key_size!(rows.shape()[1], group_by_keys(rows))
 }
 
 fn group_by_keys<const N: usize>(rows: &Array) -> Result<Groups> {
     let (values, width, device) = (rows.host::<i32>(), rows.shape()[1], rows.device());
-    let mut sorted: Vec<(Key<N>, i32)> =
-        keys(values, width).enumerate().map(|(at, key)| (key, at as i32)).collect();
-    sorted.par_sort_unstable();
+    let keyed = values.chunks(width).map(key::<N>).zip(0..);
+    let mut sorted: Vec<(Key<N>, i32)> = host::collected(rows.shape()[0], keyed)?;
+    parallel::sort(&mut sorted);
 
     let (mut distinct, mut spans, mut inverse, mut start) =
-        (Vec::new(), Vec::new(), vec![0; sorted.len()], 0);
+        (Vec::new(), Vec::new(), host::zeros(sorted.len())?, 0);
     for equal in sorted.chunk_by(|a, b| a.0 == b.0) {
+        host::reserve(&mut distinct, width)?;
+        host::reserve(&mut spans, 1)?;
         distinct.extend_from_slice(&values[equal[0].1 as usize * width..][..width]);
         equal.iter().for_each(|&(_, row)| inverse[row as usize] = spans.len() as i32);
         spans.push([start, start + equal.len() as i32]);
         start += equal.len() as i32;
     }
-    let order: Vec<i32> = sorted.iter().map(|&(_, row)| row).collect();
+    let order = host::collected(sorted.len(), sorted.iter().map(|&(_, row)| row))?;
     Ok(Groups {
         rows: Array::from_slice(&distinct, &[spans.len(), width], device)?,
         inverse: Array::from_slice(&inverse, &[inverse.len()], device)?,
@@ -65,9 +61,9 @@ fn group_by_keys<const N: usize>(rows: &Array) -> Result<Groups> {
     })
 }
 
-pub(super) fn find(sorted: &Array, queries: &Array, offsets: &[i32], table: &mut [i32]) {
+pub(super) fn find(sorted: &Array, queries: &Array, offsets: &[i32], table: &mut [i32]) -> Result<()> {
     let width = sorted.shape()[1];
-    with_key_size!(width, find_by_keys(sorted.host(), queries.host(), offsets, width, table));
+    with_key_size!(width, find_by_keys(sorted.host(), queries.host(), offsets, width, table))
 }
 
 fn find_by_keys<const N: usize>(
@@ -76,9 +72,10 @@ fn find_by_keys<const N: usize>(
     offsets: &[i32],
     width: usize,
     table: &mut [i32],
-) {
+) -> Result<()> {
     // The last key is above every query, which spares the cursors a check.
-    let sorted: Vec<Key<N>> = keys(sorted, width).chain([[i128::MAX; N]]).collect();
+    let key_at = |row: usize| sorted.get(row * width..(row + 1) * width).map_or([i128::MAX; N], key);
+    let sorted: Vec<Key<N>> = host::generated(sorted.len() / width + 1, key_at)?;
     let mut offsets: Vec<(Key<N>, usize)> = offsets.chunks(width).map(key).zip(0..).collect();
     offsets.sort_unstable();
     let tasks =
@@ -97,6 +94,7 @@ fn find_by_keys<const N: usize>(
             floor = 0;
         }
     });
+    Ok(())
 }
 
 /// The first place from `start` on whose key is not below `wanted`.

@@ -36,7 +36,7 @@ pub(super) fn find(sorted: &Array, queries: &Array, offsets: &[i32]) -> Result<A
     let mut table = Buffer::new(device, checked_len(&shape, device)?)?;
     match device.gpu() {
         Some(gpu) => gpu::find(gpu, sorted, queries, offsets, &table)?,
-        None => cpu::find(sorted, queries, offsets, bytemuck::cast_slice_mut(table.host_mut())),
+        None => cpu::find(sorted, queries, offsets, bytemuck::cast_slice_mut(table.host_mut()))?,
     }
     Ok(Array::new(table, &shape, DType::I32))
 }

@@ -6,9 +6,22 @@ use crate::array::{Array, DType, checked_len};
 use crate::device::{Buffer, parallel};
 
 const VALUES_PER_TASK: usize = 1 << 14;
-const ROWS_PER_PARTIAL: usize = 1024;
+const ROWS_PER_PARTIAL: usize = 256;
+/// A list of more rows than this is summed in doubles.
+const MOST_IN_FLOATS: usize = 32;
 
 impl Lists {
+    fn is_long(&self, result: usize) -> bool {
+        let most_rows = match self {
+            Self::Table(table) => table.shape().get(1).copied().unwrap_or(1),
+            Self::Spans { spans, .. } => {
+                let [start, end] = spans.host::<[u32; 2]>()[result];
+                (end - start) as usize
+            }
+        };
+        most_rows > MOST_IN_FLOATS
+    }
+
     /// Calls `visit` with each row of a result's list, and its place in the list.
     #[inline(always)]
     fn walk(&self, result: usize, mut visit: impl FnMut(usize, usize)) {
@@ -36,14 +49,28 @@ pub(super) fn reduce(lists: &Lists, values: &Array, job: Job<'_>, results: &mut 
         (VALUES_PER_TASK.div_ceil(channels), |row: usize| &values[row * channels..][..channels]);
     let tasks = results.chunks_mut(rows_per_task * channels).zip((0..).step_by(rows_per_task));
     parallel::map(tasks, |(results, first)| {
-        let mut best = vec![0.0; channels];
+        let (mut best, mut doubles) = (vec![0.0; channels], vec![0.0; channels]);
         results.fill(if matches!(job, Job::FindMax) { u32::MAX } else { 0 });
         for (words, result) in results.chunks_mut(channels).zip(first..) {
             match job {
-                Job::Sum => lists.walk(result, |row, _| {
+                Job::Sum if !lists.is_long(result) => lists.walk(result, |row, _| {
                     let sums: &mut [f32] = bytemuck::cast_slice_mut(words);
                     sums.iter_mut().zip(row_of(row)).for_each(|(sum, value)| *sum += value);
                 }),
+                Job::Sum | Job::Mean => {
+                    let mut terms = 0.0;
+                    lists.walk(result, |row, _| {
+                        doubles
+                            .iter_mut()
+                            .zip(row_of(row))
+                            .for_each(|(sum, &value)| *sum += f64::from(value));
+                        terms += 1.0;
+                    });
+                    let scale = if matches!(job, Job::Mean) && terms > 0.0 { 1.0 / terms } else { 1.0 };
+                    for (word, sum) in words.iter_mut().zip(&mut doubles) {
+                        *word = ((std::mem::take(sum) * scale) as f32).to_bits();
+                    }
+                }
                 Job::Weigh { weights, is_mirrored } => lists.walk(result, |row, place| {
                     let offset = if is_mirrored { weights.shape()[0] - 1 - place } else { place };
                     add_products(

@@ -10,14 +10,14 @@ const ROWS_PER_PARTIAL: usize = 256;
 
 kernel_module! {
     static LISTS = ("sparse_lists", |f| {
-        for name in ["rows", "channels", "volume", "has_spans", "has_sources", "has_weights", "is_mirrored", "finds_max"] {
+        for name in ["rows", "channels", "volume", "has_spans", "has_sources", "has_weights", "is_mirrored", "finds_max", "finds_mean", "zero"] {
             f.uniform::<Int>(name);
         }
     });
 }
 
-kernel!(static REDUCE = LISTS, "reduce_lists", 128, ["sparse/lists"]);
-kernel!(static SUM_PRODUCTS = LISTS, "sum_list_products", 128, ["sparse/lists"]);
+kernel!(static REDUCE = LISTS, "reduce_lists", 128, ["compensated", "sparse/lists"]);
+kernel!(static SUM_PRODUCTS = LISTS, "sum_list_products", 128, ["compensated", "sparse/lists"]);
 
 pub(super) fn reduce(
     gpu: &dyn Gpu,
@@ -40,6 +40,7 @@ pub(super) fn reduce(
     params = params
         .int("channels", channels)
         .int("volume", volume)
+        .int("finds_mean", matches!(job, Job::Mean).into())
         .int("finds_max", matches!(job, Job::FindMax).into());
     gpu.features().bands(lists.len(), channels.max(volume), 16 * channels * volume).try_for_each(|band| {
         let in_band = |array| Arg::read(Array::buffer(array)).rows(&band, volume);

@@ -5,10 +5,9 @@
 mod cpu;
 mod gpu;
 
-use super::channels;
-use super::link::{Link, Table};
+use super::link::Link;
 use crate::Result;
-use crate::array::{Array, DType, Data, Op, checked_len};
+use crate::array::{Array, DType, Data, Op, Table, channels, checked_len};
 use crate::device::Buffer;
 use crate::formula::{Float, Int, formula};
 use crate::math::Real;
@@ -46,6 +45,7 @@ pub(super) enum Route {
 #[derive(Clone, Copy)]
 enum Job<'a> {
     Sum,
+    Mean,
     /// Column `k` of a table is multiplied by row `k` of the weights, or by row `K - 1 - k` if mirrored.
     Weigh {
         weights: &'a Array,
@@ -64,10 +64,10 @@ formula! {
 }
 
 formula! {
-    static DIVIDE_ROWS = differentiable("divide_rows", |f| {
+    static DIVIDE_ROWS = forward_only("divide_rows", |f| {
         let ([sum], row) = (f.input::<Float, 1>("sums"), f.element() / f.uniform::<Int>("channels"));
         let count: Float = f.table("counts").at(row);
-        f.output("means", [sum.div_or_zero(count.detach())]);
+        f.output("means", [sum.div_or_zero(count)]);
     });
 }
 
@@ -141,14 +141,18 @@ impl Route {
         if pooling == Pooling::Max && rows * channels > 0 {
             return self.stages()?.iter().try_fold(values.share(), |values, lists| lists.max(&values));
         }
-        let sums = A::apply(Box::new(self.clone()), &[values])?.remove(0);
-        if pooling != Pooling::Average {
-            return Ok(sums);
-        }
-        let (device, shape) = (values.location()?, sums.shape());
-        let counts = self.sum(&Array::full(&[rows, 1], 1.0, &device)?)?;
-        let call = DIVIDE_ROWS.call(&device, shape[0] * channels).int("channels", channels);
-        call.data("sums", &sums).constant("counts", &counts).run(&shape)
+        let op: Box<dyn Op> = match pooling {
+            Pooling::Average => Box::new(Means(self.clone())),
+            _ => Box::new(self.clone()),
+        };
+        Ok(A::apply(op, &[values])?.remove(0))
+    }
+
+    /// Each of the results' `rows`, over the number of the `sources` that go into it.
+    fn divide_by_counts(&self, rows: &Array, sources: usize) -> Result<Array> {
+        let counts = self.sum(&Array::full(&[sources, 1], 1.0, rows.device())?)?;
+        let call = DIVIDE_ROWS.call(rows.device(), rows.len()).int("channels", rows.shape()[1]);
+        call.constant("sums", rows).constant("counts", &counts).run(rows.shape())
     }
 
     fn stages(&self) -> Result<Vec<Lists>> {
@@ -170,5 +174,25 @@ impl Op for Route {
 
     fn backward(&self, _: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
         Ok(vec![grads[0].as_ref().map(|grad| self.reversed().sum(grad)).transpose()?])
+    }
+}
+
+/// The mean of what a route brings to each result.
+struct Means(Route);
+
+impl Op for Means {
+    fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
+        let (Self(route), values) = (self, &inputs[0]);
+        let means = match &route.stages()?[..] {
+            [lists] => lists.reduce(values, Job::Mean)?,
+            _ => route.divide_by_counts(&route.sum(values)?, values.shape()[0])?,
+        };
+        Ok(vec![means])
+    }
+
+    fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
+        let Self(route) = self;
+        let share_out = |grad| route.reversed().sum(&route.divide_by_counts(grad, inputs[0].shape()[0])?);
+        Ok(vec![grads[0].as_ref().map(share_out).transpose()?])
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Meshes;
 use crate::array::{Data, Mirrored, gather_rows};
+use crate::device::host;
 use crate::error::ensure;
 use crate::structures::{Ragged, Textures, Topology};
 use crate::{Error, Result};
@@ -18,7 +19,8 @@ impl<A: Data> Meshes<A> {
     pub fn select(&self, indices: &[usize]) -> Result<Self> {
         let (verts, vert_rows) = self.topology.verts.select(indices)?;
         let (faces, face_rows) = self.topology.faces.select(indices)?;
-        let corners = indices.iter().flat_map(|&mesh| self.topology.local_faces(mesh)).collect();
+        let corners = indices.iter().flat_map(|&mesh| self.topology.local_faces(mesh));
+        let corners = host::collected(faces.total(), corners)?;
         self.subset(Topology::from_local(verts, faces, corners)?, &vert_rows, &face_rows)
     }
 
@@ -33,7 +35,24 @@ impl<A: Data> Meshes<A> {
 
     /// Cuts the batch into consecutive batches of these sizes.
     pub fn split(&self, sizes: &[usize]) -> Result<Vec<Self>> {
-        self.topology.verts.groups(sizes)?.iter().map(|indices| self.select(indices)).collect()
+        let (vert_layouts, face_layouts) =
+            (self.topology.verts.groups(sizes)?, self.topology.faces.groups(sizes)?);
+        let [vert_counts, face_counts] =
+            [&vert_layouts, &face_layouts].map(|layouts| Vec::from_iter(layouts.iter().map(Ragged::total)));
+        let verts = self.checked_verts()?.parted(&vert_counts)?;
+        let textures = self.textures.as_ref().map(|textures| textures.parted(&vert_counts, &face_counts));
+        let mut textures = textures.transpose()?.unwrap_or_default().into_iter();
+
+        let mut corners = (0..self.len()).flat_map(|mesh| self.topology.local_faces(mesh));
+        let batch = |(verts, (vert_layout, face_layout)): (A, (Ragged, Ragged))| {
+            let corners = host::collected(face_layout.total(), &mut corners)?;
+            Self::assemble(
+                verts,
+                Arc::new(Topology::from_local(vert_layout, face_layout, corners)?),
+                textures.next(),
+            )
+        };
+        verts.into_iter().zip(vert_layouts.into_iter().zip(face_layouts)).map(batch).collect()
     }
 
     /// A batch of parts of these meshes. `face_indices[m]` lists the parts to cut from mesh `m`, each
@@ -71,13 +90,14 @@ impl<A: Data> Meshes<A> {
 
     /// Meshes whose packed vertices and faces come from these rows of ours.
     fn subset(&self, topology: Topology, vert_rows: &Mirrored, face_rows: &Mirrored) -> Result<Self> {
-        let vert_rows = vert_rows.on(&self.device)?;
+        let (verts, vert_rows) = (self.checked_verts()?, vert_rows.on(&self.device)?);
         let textures = self.textures.as_ref().map(|textures| textures.subset(&vert_rows, face_rows));
-        Self::assemble(gather_rows(&self.verts, &vert_rows)?, Arc::new(topology), textures.transpose()?)
+        Self::assemble(gather_rows(verts, &vert_rows)?, Arc::new(topology), textures.transpose()?)
     }
 }
 
-/// One batch of all the meshes in `batches`. All must have the same kind of texture, or none.
+/// One batch of all the meshes in `batches`. Their textures may be of any kinds, with one number of
+/// channels. Beside textured meshes, bare ones are white.
 pub fn join_meshes_as_batch<A: Data>(batches: &[Meshes<A>]) -> Result<Meshes<A>> {
     ensure!(!batches.is_empty(), "batches", "expected at least one");
     let topologies = || batches.iter().map(|meshes| &*meshes.topology);
@@ -85,9 +105,10 @@ pub fn join_meshes_as_batch<A: Data>(batches: &[Meshes<A>]) -> Result<Meshes<A>>
     let faces = Ragged::new("batches", topologies().flat_map(|topology| topology.faces.lens()))?;
     let corners = topologies()
         .flat_map(|topology| (0..topology.faces.len()).flat_map(|mesh| topology.local_faces(mesh)));
-    let topology = Topology::from_local(verts, faces, corners.collect())?;
-    let textures = Textures::join(&batches.iter().map(Meshes::textures).collect::<Vec<_>>())?;
-    let verts = A::concat(&batches.iter().map(Meshes::verts_packed).collect::<Vec<_>>(), 0)?;
+    let corners = host::collected(faces.total(), corners)?;
+    let topology = Topology::from_local(verts, faces, corners)?;
+    let verts = A::concat(&batches.iter().map(Meshes::checked_verts).collect::<Result<Vec<_>>>()?, 0)?;
+    let textures = Textures::join(&Vec::from_iter(batches.iter().map(Meshes::textures).zip(topologies())))?;
     Meshes::assemble(verts, Arc::new(topology), textures)
 }
 

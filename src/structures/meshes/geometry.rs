@@ -96,19 +96,21 @@ impl<A: Data> Meshes<A> {
 
     /// `[N, 3, 2]`: each mesh's least and greatest coordinate along each axis, or zeros if it is empty.
     pub fn bounding_boxes(&self) -> Result<A> {
-        bounding_boxes(&self.verts, &self.topology.verts, &self.device)
+        bounding_boxes(self.checked_verts()?, &self.topology.verts, &self.device)
     }
 
     /// Starts a formula that has one element per edge, and reads `edges` and `verts`.
     pub(crate) fn over_edges(&self, formula: &'static Formula) -> Result<Call<'_, A>> {
         let edges = self.topology.edges()?;
         let call = formula.call(&self.device, edges.layout.total());
-        Ok(call.constant("edges", &edges.ends.on(&self.device)?).data("verts", &self.verts))
+        Ok(call.constant("edges", &edges.ends.on(&self.device)?).data("verts", self.checked_verts()?))
     }
 
     /// Starts a formula that has one element per face, and reads `faces` and `verts`.
     pub(crate) fn over_faces(&self, formula: &'static Formula) -> Result<Call<'_, A>> {
         let call = formula.call(&self.device, self.topology.faces.total());
-        Ok(call.constant("faces", &self.topology.corners.on(&self.device)?).data("verts", &self.verts))
+        Ok(call
+            .constant("faces", &self.topology.corners.on(&self.device)?)
+            .data("verts", self.checked_verts()?))
     }
 }

@@ -3,6 +3,7 @@
 use super::Meshes;
 use crate::Result;
 use crate::array::{Data, Mirrored, checked_len};
+use crate::device::host;
 
 impl<A: Data> Meshes<A> {
     /// `[ΣV, 3]`.
@@ -12,12 +13,12 @@ impl<A: Data> Meshes<A> {
 
     /// `[N, max V, 3]`, padded with 0.
     pub fn verts_padded(&self) -> Result<A> {
-        self.topology.verts.pad(&self.verts, &self.device)
+        self.topology.verts.pad(self.checked_verts()?, &self.device)
     }
 
     /// One `[V, 3]` array per mesh.
     pub fn verts_list(&self) -> Result<Vec<A>> {
-        self.topology.verts.split(&self.verts)
+        self.topology.verts.split(self.checked_verts()?)
     }
 
     /// `[ΣF, 3]` indices into the packed vertices.
@@ -29,10 +30,11 @@ impl<A: Data> Meshes<A> {
     pub fn faces_padded(&self) -> Result<A> {
         let width = self.topology.faces.max_len();
         let shape = [self.len(), width, 3];
-        checked_len(&shape, &self.device)?;
+        let rows = checked_len(&shape, &self.device)? / 3;
         let padded =
             |mesh| self.topology.local_faces(mesh).chain(std::iter::repeat([u32::MAX; 3])).take(width);
-        self.export(&Mirrored::rows((0..self.len()).flat_map(padded).collect()))?.reshape(&shape)
+        self.export(&Mirrored::rows(host::collected(rows, (0..self.len()).flat_map(padded))?))?
+            .reshape(&shape)
     }
 
     /// One `[F, 3]` array per mesh, of indices into its own vertices.

@@ -10,7 +10,7 @@ pub use batch::{join_meshes_as_batch, join_meshes_as_scene};
 
 use super::topology::{read_corner_list, read_corners};
 use super::{Ragged, Textures, Topology};
-use crate::array::{Array, Data, Param, ensure_shape};
+use crate::array::{Array, Data, Param, ensure_shape, ensure_unresized};
 use crate::error::ensure;
 use crate::{Device, Result};
 
@@ -146,12 +146,12 @@ impl<A: Data> Meshes<A> {
 
     /// Moves the vertices by `[ΣV, 3]` offsets, or all by one.
     pub fn offset_verts(&self, offsets: impl Into<Param<A>>) -> Result<Self> {
-        self.with_verts(&self.topology.verts.offset(&self.verts, &offsets.into(), &self.device)?)
+        self.with_verts(&self.topology.verts.offset(self.checked_verts()?, &offsets.into(), &self.device)?)
     }
 
     /// Scales the vertices about the origin by `[N]` factors, or all by one.
     pub fn scale_verts(&self, scale: impl Into<Param<A>>) -> Result<Self> {
-        self.with_verts(&self.topology.verts.scale(&self.verts, &scale.into(), &self.device)?)
+        self.with_verts(&self.topology.verts.scale(self.checked_verts()?, &scale.into(), &self.device)?)
     }
 
     /// The same meshes with these textures.
@@ -191,13 +191,20 @@ impl<A: Data> Meshes<A> {
         &self.device
     }
 
+    /// The packed vertices, once it is known that they and the textures still fit the faces.
+    pub(crate) fn checked_verts(&self) -> Result<&A> {
+        ensure_unresized("verts", &self.verts, &[self.topology.verts.total(), 3], &self.device)?;
+        self.textures.iter().try_for_each(|textures| textures.ensure_fit(&self.topology, &self.device))?;
+        Ok(&self.verts)
+    }
+
     pub(crate) fn topology(&self) -> &Arc<Topology> {
         &self.topology
     }
 
     fn map_data<B: Data>(&self, map: &dyn Fn(&A) -> Result<B>) -> Result<Meshes<B>> {
         let textures = self.textures.as_ref().map(|textures| textures.map_data(map)).transpose()?;
-        Meshes::assemble(map(&self.verts)?, Arc::clone(&self.topology), textures)
+        Meshes::assemble(map(self.checked_verts()?)?, Arc::clone(&self.topology), textures)
     }
 }
 

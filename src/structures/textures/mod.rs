@@ -1,19 +1,23 @@
 //! What colours the faces of meshes.
 
 mod atlas;
+mod mixed;
 mod pyramid;
 mod uv;
 
 pub use atlas::TexturesAtlas;
+pub use mixed::TexturesMixed;
 pub(crate) use pyramid::Pyramid;
 pub use uv::{PaddingMode, SamplingMode, TexturesUv};
+
+use std::ops::Range;
 
 use super::{Ragged, Topology};
 use crate::array::{Array, Data, Mirrored, ensure_shape, gather_rows};
 use crate::error::ensure;
-use crate::{Device, Error, Result};
+use crate::{Device, Result};
 
-/// The textures of a batch of meshes. Any number of channels can be sampled; lit shaders need three.
+/// The textures of a batch of meshes. They may have any number of channels. Meshes without any are white.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Textures<A: Data = Array> {
@@ -23,6 +27,8 @@ pub enum Textures<A: Data = Array> {
     Uv(TexturesUv<A>),
     /// A grid of texels on each face.
     Atlas(TexturesAtlas<A>),
+    /// Several of the other kinds, from joining meshes that differ.
+    Mixed(TexturesMixed<A>),
 }
 
 /// A colour or other features at each vertex, interpolated across faces.
@@ -56,29 +62,31 @@ impl<A: Data> Textures<A> {
         self.values().shape().last().copied().unwrap_or(0)
     }
 
-    fn values(&self) -> &A {
+    pub(super) fn values(&self) -> &A {
         match self {
             Self::Vertex(textures) => &textures.features,
             Self::Uv(textures) => textures.texels(),
             Self::Atlas(textures) => &textures.atlas,
+            Self::Mixed(textures) => textures.layers[0].values(),
         }
-    }
-
-    /// Textures that are described alike can be joined.
-    fn describe(&self) -> String {
-        let kind = match self {
-            Self::Vertex(_) => "vertex textures".to_owned(),
-            Self::Uv(_) => "UV textures".to_owned(),
-            Self::Atlas(textures) => format!("an atlas of side {} and", textures.resolution()),
-        };
-        format!("{kind} of {} channels", self.channels())
     }
 
     pub(super) fn ensure_fit(&self, topology: &Topology, device: &Device) -> Result<()> {
         let (noun, covered, needed) = match self {
-            Self::Vertex(textures) => ("vertices", textures.features.shape()[0], topology.verts.total()),
-            Self::Uv(textures) => ("faces", textures.num_faces(), topology.faces.total()),
-            Self::Atlas(textures) => ("faces", textures.atlas.shape()[0], topology.faces.total()),
+            Self::Vertex(textures) => (
+                "vertices",
+                ensure_shape("textures", &textures.features, ["V", "C"])?[0],
+                topology.verts.total(),
+            ),
+            Self::Uv(textures) => ("faces", textures.checked_faces()?, topology.faces.total()),
+            Self::Atlas(textures) => (
+                "faces",
+                ensure_shape("textures", &textures.atlas, ["F", "S", "S", "C"])?[0],
+                topology.faces.total(),
+            ),
+            Self::Mixed(textures) => {
+                return textures.layers.iter().try_for_each(|layer| layer.ensure_fit(topology, device));
+            }
         };
         ensure!(covered == needed, "textures", "are for {covered} {noun}, but the meshes have {needed}");
         self.values().ensure_on("textures", device)
@@ -90,34 +98,46 @@ impl<A: Data> Textures<A> {
             Self::Vertex(textures) => {
                 TexturesVertex { features: gather_rows(&textures.features, vert_rows)? }.into()
             }
-            Self::Uv(textures) => textures.subset(face_rows.host()).into(),
+            Self::Uv(textures) => {
+                textures.subset(face_rows.host::<u32>().iter().map(|&face| face as usize))?.into()
+            }
             Self::Atlas(textures) => {
                 TexturesAtlas { atlas: gather_rows(&textures.atlas, &face_rows.on(vert_rows.device())?)? }
                     .into()
             }
+            Self::Mixed(textures) => {
+                let owners = face_rows.host::<u32>().iter().map(|&face| textures.owners()[face as usize]);
+                textures.rebuilt(owners, |layer| layer.subset(vert_rows, face_rows))?
+            }
         })
     }
 
-    /// The textures of several batches, one after another.
-    pub(super) fn join(parts: &[Option<&Self>]) -> Result<Option<Self>> {
-        let describe = |part: &Option<&Self>| part.map_or_else(|| "no textures".to_owned(), Self::describe);
-        if let Some(index) = parts.iter().position(|part| describe(part) != describe(&parts[0])) {
-            let (found, first) = (describe(&parts[index]), describe(&parts[0]));
-            return Err(Error::invalid(
-                "batches",
-                format_args!("batch {index} has {found}, but batch 0 has {first}"),
-            ));
-        }
-        let values = || A::concat(&Vec::from_iter(parts.iter().flatten().map(|part| part.values())), 0);
-        let maps = parts
-            .iter()
-            .flatten()
-            .filter_map(|part| if let Self::Uv(textures) = part { Some(textures) } else { None });
-        Ok(match parts[0] {
-            None => None,
-            Some(Self::Vertex(_)) => Some(TexturesVertex { features: values()? }.into()),
-            Some(Self::Uv(_)) => Some(TexturesUv::join(&Vec::from_iter(maps))?.into()),
-            Some(Self::Atlas(_)) => Some(TexturesAtlas { atlas: values()? }.into()),
+    /// The textures of consecutive batches of so many vertices and faces.
+    pub(super) fn parted(&self, vert_counts: &[usize], face_counts: &[usize]) -> Result<Vec<Self>> {
+        let faces = Ragged::new("sizes", face_counts.iter().copied())?;
+        Ok(match self {
+            Self::Vertex(textures) => {
+                let parts = textures.features.parted(vert_counts)?.into_iter();
+                parts.map(|features| TexturesVertex { features }.into()).collect()
+            }
+            Self::Uv(textures) => {
+                faces.ranges().map(|faces| textures.subset(faces).map(Self::from)).collect::<Result<_>>()?
+            }
+            Self::Atlas(textures) => textures
+                .atlas
+                .parted(face_counts)?
+                .into_iter()
+                .map(|atlas| TexturesAtlas { atlas }.into())
+                .collect(),
+            Self::Mixed(textures) => {
+                let layers = textures.layers.iter().map(|layer| layer.parted(vert_counts, face_counts));
+                let layers = layers.collect::<Result<Vec<_>>>()?;
+                let part = |(part, faces): (usize, Range<usize>)| {
+                    let layers = layers.iter().map(|parts| parts[part].clone()).collect();
+                    TexturesMixed::assemble(layers, textures.owners()[faces].to_vec())
+                };
+                faces.ranges().enumerate().map(part).collect()
+            }
         })
     }
 
@@ -126,6 +146,9 @@ impl<A: Data> Textures<A> {
             Self::Vertex(textures) => TexturesVertex { features: map(&textures.features)? }.into(),
             Self::Uv(textures) => textures.map_data(map)?.into(),
             Self::Atlas(textures) => TexturesAtlas { atlas: map(&textures.atlas)? }.into(),
+            Self::Mixed(textures) => {
+                textures.rebuilt(textures.owners().iter().copied(), |layer| layer.map_data(map))?
+            }
         })
     }
 }
@@ -160,6 +183,7 @@ impl<A: Data> Clone for Textures<A> {
             Self::Vertex(textures) => Self::Vertex(textures.clone()),
             Self::Uv(textures) => Self::Uv(textures.clone()),
             Self::Atlas(textures) => Self::Atlas(textures.clone()),
+            Self::Mixed(textures) => Self::Mixed(textures.clone()),
         }
     }
 }

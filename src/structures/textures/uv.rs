@@ -1,9 +1,11 @@
 //! Image textures, placed by UV coordinates.
 
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use super::Pyramid;
 use crate::array::{Array, Data, Mirrored, ensure_shape, gather_rows};
+use crate::device::host;
 use crate::error::ensure;
 use crate::structures::Ragged;
 use crate::structures::topology::{read_corner_list, read_corners, split_in_four, to_packed_indices};
@@ -56,6 +58,8 @@ pub struct TexturesUv<A: Data = Array> {
     pub(crate) align_corners: bool,
     /// Made from `maps` at first use.
     pyramid: Arc<OnceLock<Pyramid>>,
+    /// Shared by textures that have the same maps and coordinates, so that joining them copies those once.
+    source: Arc<()>,
 }
 
 impl<A: Data> TexturesUv<A> {
@@ -137,13 +141,15 @@ impl<A: Data> TexturesUv<A> {
         Ok(Self {
             texels,
             uvs,
-            faces: Mirrored::rows(
-                corners.iter().zip(face_maps).map(|(&[a, b, c], &map)| [a, b, c, map]).collect(),
-            ),
+            faces: Mirrored::rows(host::generated(corners.len(), |face| {
+                let [a, b, c] = corners[face];
+                [a, b, c, face_maps[face]]
+            })?),
             maps: Mirrored::rows(layout.ranges().zip(sizes).map(map).collect()),
             sampling: SamplingMode::default(),
             align_corners: true,
             pyramid: Arc::default(),
+            source: Arc::default(),
         })
     }
 
@@ -160,7 +166,7 @@ impl<A: Data> TexturesUv<A> {
     pub(crate) fn with_paddings(self, paddings: impl Iterator<Item = PaddingMode>) -> Self {
         let maps = self.map_rows().iter().zip(paddings);
         let maps = maps.map(|(&[start, width, height, _], padding)| [start, width, height, padding as u32]);
-        Self { maps: Mirrored::rows(maps.collect()), pyramid: Arc::default(), ..self }
+        Self { maps: Mirrored::rows(maps.collect()), pyramid: Arc::default(), source: Arc::default(), ..self }
     }
 
     /// Sets whether UV 0 and 1 are the centres of a map's outer texels, or their outer edges.
@@ -172,13 +178,13 @@ impl<A: Data> TexturesUv<A> {
     pub fn with_texels(self, texels: &A) -> Result<Self> {
         let [_, channels] = ensure_shape("texels", texels, [&self.texels.shape()[0].to_string(), "C"])?;
         ensure!(channels > 0, "texels", "expected at least one channel");
-        Ok(Self { texels: texels.share(), ..self })
+        Ok(Self { texels: texels.share(), source: Arc::default(), ..self })
     }
 
     /// The same textures with new coordinates, shaped like [`verts_uvs`](Self::verts_uvs).
     pub fn with_verts_uvs(self, verts_uvs: &A) -> Result<Self> {
         ensure_shape("verts_uvs", verts_uvs, [&self.uvs.shape()[0].to_string(), "2"])?;
-        Ok(Self { uvs: verts_uvs.share(), ..self })
+        Ok(Self { uvs: verts_uvs.share(), source: Arc::default(), ..self })
     }
 
     /// `[Σ(H * W), C]`: every map, row by row from the top.
@@ -229,13 +235,17 @@ impl<A: Data> TexturesUv<A> {
         self.map_rows().iter().any(|map| map[3] == padding as u32)
     }
 
-    pub(super) fn num_faces(&self) -> usize {
-        self.face_rows().len()
+    /// The number of faces, once it is known that the texels still fit the maps.
+    pub(super) fn checked_faces(&self) -> Result<usize> {
+        let texels = self.map_rows().last().map_or(0, |[start, width, height, _]| start + width * height);
+        ensure_shape("texels", &self.texels, [&texels.to_string(), "C"])?;
+        ensure_shape("verts_uvs", &self.uvs, ["U", "2"])?;
+        Ok(self.face_rows().len())
     }
 
-    pub(super) fn subset(&self, face_rows: &[u32]) -> Self {
-        let faces = face_rows.iter().map(|&face| self.face_rows()[face as usize]);
-        Self { faces: Mirrored::rows(faces.collect()), ..self.clone() }
+    pub(super) fn subset(&self, faces: impl ExactSizeIterator<Item = usize>) -> Result<Self> {
+        let faces = host::collected(faces.len(), faces.map(|face| self.face_rows()[face]))?;
+        Ok(Self { faces: Mirrored::rows(faces), ..self.clone() })
     }
 
     /// The textures of faces that [`Topology::split_faces`](crate::structures::Topology::split_faces) has split.
@@ -255,7 +265,7 @@ impl<A: Data> TexturesUv<A> {
                 let [a, b, c, _] = self.face_rows()[face];
                 ([a, b, c], [0, 1, 2].map(|corner| (first_midpoint + 3 * face + corner) as u32))
             };
-            let corners = split_in_four(&Vec::from_iter(range.clone().map(with_midpoints)));
+            let corners = split_in_four(&Vec::from_iter(range.clone().map(with_midpoints)))?;
             faces.extend(
                 corners
                     .into_iter()
@@ -263,44 +273,37 @@ impl<A: Data> TexturesUv<A> {
                     .map(|([a, b, c], old)| [a, b, c, old[3]]),
             );
         }
-        Ok(Self { uvs, faces: Mirrored::rows(faces), ..self.clone() })
+        Ok(Self { uvs, faces: Mirrored::rows(faces), source: Arc::default(), ..self.clone() })
     }
 
+    /// The parts are sampled alike.
     pub(super) fn join(parts: &[&Self]) -> Result<Self> {
-        let settings = |part: &Self| (part.sampling, part.align_corners);
-        let other = parts.iter().position(|part| settings(part) != settings(parts[0]));
-        ensure!(
-            other.is_none(),
-            "batches",
-            "batch {} differs in sampling mode or align_corners",
-            other.unwrap_or(0)
-        );
-        let texels = A::concat(&parts.iter().map(|part| &part.texels).collect::<Vec<_>>(), 0)?;
-        let uvs = A::concat(&parts.iter().map(|part| &part.uvs).collect::<Vec<_>>(), 0)?;
-
         let (mut faces, mut maps, mut first_uv, mut first_texel) = (Vec::new(), Vec::new(), 0, 0);
-        for part in parts {
-            let shifts = [first_uv, first_uv, first_uv, maps.len() as u32];
+        let (mut sources, mut shifts_by_source) = (Vec::new(), HashMap::new());
+        for &part in parts {
+            let shifts = *shifts_by_source.entry(Arc::as_ptr(&part.source)).or_insert_with(|| {
+                let shifts = [first_uv, first_uv, first_uv, maps.len() as u32];
+                let moved =
+                    |&[start, width, height, mode]: &[u32; 4]| [start + first_texel, width, height, mode];
+                maps.extend(part.map_rows().iter().map(moved));
+                first_uv += part.uvs.shape()[0] as u32;
+                first_texel += part.texels.shape()[0] as u32;
+                sources.push(part);
+                shifts
+            });
+            host::reserve(&mut faces, part.face_rows().len())?;
             faces.extend(
                 part.face_rows().iter().map(|face| [0, 1, 2, 3].map(|column| face[column] + shifts[column])),
             );
-            maps.extend(
-                part.map_rows()
-                    .iter()
-                    .map(|&[start, width, height, mode]| [start + first_texel, width, height, mode]),
-            );
-            first_uv += part.uvs.shape()[0] as u32;
-            first_texel += part.texels.shape()[0] as u32;
         }
-        let (sampling, align_corners) = settings(parts[0]);
         Ok(Self {
-            texels,
-            uvs,
+            texels: A::concat(&Vec::from_iter(sources.iter().map(|part| &part.texels)), 0)?,
+            uvs: A::concat(&Vec::from_iter(sources.iter().map(|part| &part.uvs)), 0)?,
             faces: Mirrored::rows(faces),
             maps: Mirrored::rows(maps),
             pyramid: Arc::default(),
-            sampling,
-            align_corners,
+            source: Arc::default(),
+            ..*parts[0]
         })
     }
 
@@ -316,6 +319,7 @@ impl<A: Data> TexturesUv<A> {
             faces: self.faces.clone(),
             maps: self.maps.clone(),
             pyramid: Arc::clone(&self.pyramid),
+            source: Arc::default(),
             sampling,
             align_corners,
         }
@@ -332,6 +336,6 @@ impl<A: Data> TexturesUv<A> {
 
 impl<A: Data> Clone for TexturesUv<A> {
     fn clone(&self) -> Self {
-        self.with_data(self.texels.share(), self.uvs.share())
+        Self { source: Arc::clone(&self.source), ..self.with_data(self.texels.share(), self.uvs.share()) }
     }
 }

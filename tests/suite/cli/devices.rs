@@ -116,7 +116,7 @@ fn bench_times_every_job_on_each_device() -> Outcome {
 
 /// The device that `auto` takes, with these variables set.
 fn chosen_by_auto(variables: &[(&str, &str)]) -> Outcome<String> {
-    let arguments = ["bench", "--shrink", "10000", "--json", "--device", "auto"];
+    let arguments = ["bench", "--shrink", "1000", "--json", "--device", "auto"];
     let report = json_of(ferro3d().args(arguments).envs(variables.iter().copied()).output()?)?;
     Ok(report["devices"][0]["device"].as_str().ok_or("no device")?.to_owned())
 }

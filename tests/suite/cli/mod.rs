@@ -6,6 +6,9 @@ mod folders;
 mod models;
 mod paths;
 mod render;
+#[cfg(target_os = "linux")]
+mod streams;
+mod surveys;
 
 use std::path::Path;
 use std::process::{Command, Output};

@@ -79,7 +79,9 @@ fn check(path: &Path, expected: &Value) -> Outcome {
     let mut files =
         model.texture_files.iter().map(|file| file.strip_prefix(folder)).collect::<Result<Vec<_>, _>>()?;
     files.sort();
-    let files = Vec::from_iter(files.iter().map(|file| file.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")));
+    let files = Vec::from_iter(
+        files.iter().map(|file| file.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")),
+    );
     let summary = json!({
         "kind": if content.faces.is_empty() { "points" } else { "mesh" },
         "triangles": content.faces.len(),

@@ -161,7 +161,16 @@ fn channelwise_convolutions_match_a_loop_and_differences(device: &Device) -> Out
 
 #[apply(device_test!)]
 fn pooling_and_unpooling_match_a_loop_and_differences(device: &Device) -> Outcome {
-    for case in cases(2, device)? {
+    for (index, mut case) in cases(2, device)?.into_iter().enumerate() {
+        // From here on, each kernel is a box as large as its stride, whose window starts at 0.
+        if index >= 4 {
+            let least = case.offsets[0][1];
+            case.offsets.iter_mut().for_each(|offset| offset[1] -= least);
+            // The last one generates the voxels that its window reaches.
+            if index == 6 {
+                case.targets = case.targets.iter().map(|cell| shifted(cell, &[0, least], 1)).collect();
+            }
+        }
         for pooling in POOLINGS {
             let pool = |x: &Array| case.input.with_features(x)?.pool(&case.kernel, pooling);
             let want = case.expected(|found| pooled(found.iter().map(|found| found.1), 2, pooling))?;

@@ -188,3 +188,27 @@ fn dense_grids_hold_each_voxel_in_its_place(device: &Device) -> Outcome {
     );
     Ok(())
 }
+
+#[apply(device_test!)]
+fn a_window_as_large_as_its_stride_counts_each_voxel_once(device: &Device) -> Outcome {
+    let cells = Array::from_rows(&[[0, 0], [0, 1], [0, 2], [0, 8]], device)?;
+    let voxels = SparseTensor::new(&cells, &Array::from_rows(&[[1.0], [10.0], [100.0], [1000.0]], device)?)?;
+    assert_close(
+        voxels.pool(&Kernel::cube(3).with_stride(3), Pooling::Sum)?.features(),
+        &[111.0, 1000.0],
+        0.0,
+    );
+
+    let points = random(&mut seeded(75), &[300, 3], -1.0, 1.0, device)?;
+    let counts = Voxelization::from_points(&points, 0.1)?
+        .merge(&Array::full(&[300, 1], 1.0, device)?, Pooling::Sum)?;
+    for size in [[2, 2, 2], [3, 3, 3], [5, 1, 4]] {
+        let kernel = Kernel::cube(size).with_stride(size);
+        let twice = counts.pool(&kernel, Pooling::Sum)?.pool(&kernel, Pooling::Sum)?;
+        assert_close(&twice.features().sum()?, &[300.0], 0.0);
+        let ones = twice.map(|features| features.affine(0.0, 1.0))?;
+        let back = ones.unpool(&kernel, Pooling::Sum)?;
+        assert_close(back.features(), &vec![1.0; back.coordinates().len()], 0.0);
+    }
+    Ok(())
+}

@@ -33,15 +33,15 @@ struct Report {
     libtorch: Vec<Libtorch>,
 }
 
-pub(crate) fn run(args: &Args) -> ExitCode {
+pub(crate) fn run(args: &Args) -> ferro3d::Result<ExitCode> {
     let devices = devices::check_all();
     let driver_cuda = devices.iter().find_map(|device| device.info.as_ref()?.cuda_version).map(Version::from);
     let report =
         Report { devices, driver_cuda, nvcc: toolchains::find_nvcc(), libtorch: toolchains::find_libtorch() };
-    crate::shared::print(if args.json { format!("{:#}", report.to_json()) } else { report.to_text() });
+    crate::shared::print(if args.json { format!("{:#}", report.to_json()) } else { report.to_text() })?;
     let cpu_works =
         report.devices.iter().any(|device| device.backend == Backend::Cpu && device.problem.is_none());
-    if cpu_works { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    Ok(if cpu_works { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 impl Report {

@@ -10,7 +10,7 @@ use indicatif::ProgressBar;
 use super::manifest::{Manifest, recipe};
 use super::{Args, cameras};
 use crate::picture::Subject;
-use crate::shared::{progress_bar, warn};
+use crate::shared::{progress_bar, report, warn};
 
 const DEFAULT_VIEWS: usize = 24;
 
@@ -57,11 +57,14 @@ fn render_share(args: &Args, world: &World) -> Result<ExitCode> {
     let (rendered, skipped, failed) =
         (world.count(rendered)?, world.count(skipped)?, world.count(failures.len())?);
     if leads {
-        eprintln!("{rendered} rendered, {skipped} already done, {failed} failed");
+        report(format_args!("{rendered} rendered, {skipped} already done, {failed} failed"));
     }
     for (path, error) in &failures {
         let (name, message) = (path.display().to_string(), error.to_string());
-        eprintln!("error: {name}: {}", message.strip_prefix(&format!("{name}: ")).unwrap_or(&message));
+        report(format_args!(
+            "error: {name}: {}",
+            message.strip_prefix(&format!("{name}: ")).unwrap_or(&message)
+        ));
     }
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

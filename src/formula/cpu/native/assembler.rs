@@ -72,7 +72,7 @@ const EQUAL: Opcode = Opcode(0, 1, 0xc2, Some(0x00));
 const LESS: Opcode = Opcode(0, 1, 0xc2, Some(0x11));
 const AT_MOST: Opcode = Opcode(0, 1, 0xc2, Some(0x12));
 const AT_LEAST: Opcode = Opcode(0, 1, 0xc2, Some(0x1d));
-const GREATER: Opcode = Opcode(0, 1, 0xc2, Some(0x1e));
+const GREATER_OR_NAN: Opcode = Opcode(0, 1, 0xc2, Some(0x16));
 const ROUND: Opcode = Opcode(1, 3, 0x08, Some(8));
 const FLOOR: Opcode = Opcode(1, 3, 0x08, Some(9));
 const TO_FLOAT: Opcode = Opcode(0, 1, 0x5b, None);
@@ -112,7 +112,7 @@ impl Assembler {
             Operator::Div => self.binary(DIV, target, a, b),
             Operator::DivOrZero => {
                 self.binary(AND, first, b, Constant::Magnitude);
-                self.binary(GREATER, first, first, Constant::Tiny);
+                self.binary(GREATER_OR_NAN, first, first, Constant::Tiny);
                 self.binary(DIV, second, a, b);
                 self.binary(AND, target, first, second);
             }

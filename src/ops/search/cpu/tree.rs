@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use glam::{BVec4A, Vec3A, Vec4};
 
+use crate::device::parallel;
 use crate::math::Real;
 use crate::ops::search::Shapes;
 
@@ -92,7 +93,8 @@ impl Tree {
 }
 
 impl Item {
-    fn vector(&self) -> Vec3A {
+    #[inline(always)]
+    pub(super) fn vector(&self) -> Vec3A {
         // One load. The index lands in the unused lane, and is masked as it may be a slow subnormal float.
         let whole = Vec4::from_array(bytemuck::cast(*self));
         Vec3A::from_vec4(Vec4::select(BVec4A::new(true, true, true, false), whole, Vec4::ZERO))
@@ -181,14 +183,12 @@ fn split(
         (Node::left_leaves(rooms.items.len().div_ceil(leaf_len)), rooms.items.len() >= LEAST_SHARED);
     let ([left_rooms, right_rooms], (left, right)) =
         (rooms.divide(left_leaves * leaf_len), below.split_at_mut(2 * left_leaves - 1));
+    let halves = [(left_rooms, &mut *left), (right_rooms, &mut *right)];
+    let split_half = |(rooms, nodes)| split(rooms, nodes, leaf_len, fit_leaf);
     if is_large {
-        rayon::join(
-            || split(left_rooms, left, leaf_len, fit_leaf),
-            || split(right_rooms, right, leaf_len, fit_leaf),
-        );
+        parallel::map(halves, split_half);
     } else {
-        split(left_rooms, left, leaf_len, fit_leaf);
-        split(right_rooms, right, leaf_len, fit_leaf);
+        halves.into_iter().for_each(split_half);
     }
     let (left, right) = (left[0], right[0]);
     *node = Node {

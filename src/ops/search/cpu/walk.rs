@@ -5,6 +5,7 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::best::{Best, Key};
+use super::tree::Item;
 use super::{Node, POINTS_PER_LEAF, Tree};
 use crate::math::{Lanes, MAX_LANES, Real, Vector3};
 use crate::ops::search::{Rule, triangle};
@@ -26,6 +27,7 @@ struct Packet<S: Simd> {
     manhattan: bool,
 }
 
+/// Gives the number of leaves that it opened.
 #[inline(always)]
 pub(super) fn walk<S: Simd, const ONE: bool>(
     simd: S,
@@ -34,12 +36,13 @@ pub(super) fn walk<S: Simd, const ONE: bool>(
     targets: &Tree,
     rule: Rule,
     best: &mut Best<'_, S, ONE>,
-) {
+) -> usize {
     let packet = Packet::load(simd, queries, lanes, rule.manhattan);
     let min_area = Lanes::splat(simd, rule.min_triangle_area);
     let mut stack = [Span::default(); u32::BITS as usize];
     stack[0].leaves = targets.nodes.len().div_ceil(2);
     let mut depth = usize::from(!targets.nodes.is_empty());
+    let mut opened = 0;
     while depth > 0 {
         depth -= 1;
         let mut span = stack[depth];
@@ -70,6 +73,7 @@ pub(super) fn walk<S: Simd, const ONE: bool>(
             continue;
         }
 
+        opened += 1;
         let first = span.first_leaf * targets.leaf_len;
         let items = &targets.items[first..targets.items.len().min(first + targets.leaf_len)];
         if !targets.faces.is_empty() {
@@ -85,12 +89,24 @@ pub(super) fn walk<S: Simd, const ONE: bool>(
                 );
             }
         } else {
-            let mut distances = [min_area; POINTS_PER_LEAF];
-            for (distance, item) in distances.iter_mut().zip(items) {
-                *distance = packet.norm(packet.corners[0] - splat(simd, &item.position));
-            }
-            best.offer_all(&distances[..items.len()], items);
+            packet.offer_points(items, best);
         }
+    }
+    opened
+}
+
+/// Compares a packet of queries with a list of points, by the squared L2 distance.
+#[inline(always)]
+pub(super) fn compare_listed<S: Simd, const ONE: bool>(
+    simd: S,
+    queries: &Tree,
+    lanes: Range<usize>,
+    targets: &[Item],
+    best: &mut Best<'_, S, ONE>,
+) {
+    let packet = Packet::load(simd, queries, lanes, false);
+    for items in targets.chunks(POINTS_PER_LEAF) {
+        packet.offer_points(items, best);
     }
 }
 
@@ -113,6 +129,16 @@ impl<S: Simd> Packet<S> {
             Vector3::load(simd, &columns[2]),
         ];
         Self { simd, corners: [a, b, c], low: a.min(b).min(c), high: a.max(b).max(c), manhattan }
+    }
+
+    /// Takes up to a leaf of them.
+    #[inline(always)]
+    fn offer_points<const ONE: bool>(&self, items: &[Item], best: &mut Best<'_, S, ONE>) {
+        let mut distances = [self.low.x; POINTS_PER_LEAF];
+        for (distance, item) in distances.iter_mut().zip(items) {
+            *distance = self.norm(self.corners[0] - splat(self.simd, &item.position));
+        }
+        best.offer_all(&distances[..items.len()], items);
     }
 
     /// A key that no item in the box precedes. Rounding is monotonic, so for points that is exact.

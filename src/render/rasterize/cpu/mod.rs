@@ -80,7 +80,7 @@ fn draw_all<P: Source>(
 
 /// Tall bands repeat fewer shapes; short ones fit the cache and keep every thread busy.
 pub(super) fn band_shift(scene: Scene<'_>, row_len: usize) -> u32 {
-    let rows = scene.settings.height * scene.views.images / (16 * rayon::current_num_threads());
+    let rows = scene.settings.height * scene.views.images / (16 * parallel::threads());
     rows.min((1 << 15) / row_len).clamp(4, 32).ilog2()
 }
 

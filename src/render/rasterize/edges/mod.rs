@@ -109,7 +109,7 @@ pub(in crate::render) fn antialias<A: Data>(
     if pixels == 0 {
         return Ok(images.share());
     }
-    let (positions, neighbors) = (meshes.verts.as_array()?, meshes.topology.neighbors().on(device)?);
+    let (positions, neighbors) = (meshes.verts.as_array()?, meshes.topology.neighbors()?.on(device)?);
     let mut edges = Buffer::new(device, checked_len(&[pixels, 2], device)?)?;
     let (scene, tables) = (meshes.scene(&positions), [shown, depths, &neighbors]);
     match device.gpu() {

@@ -1,12 +1,18 @@
-// Turns the sums of formula/add_exactly.wgsl into floats. One with a term that is not finite becomes NaN.
+// Turns the sums of formula/add_in_tiers.wgsl or formula/add_exactly.wgsl into floats. An exact one with a term
+// that is not finite becomes NaN.
 
 @group(0) @binding(0) var<storage, read> sums: array<i32>;
 @group(0) @binding(1) var<storage, read_write> totals: array<u32>;
 
 @compute @workgroup_size(GROUP_SIZE)
-fn finish_exact_sums(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+fn finish_sums(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let index = group_index(group) * GROUP_SIZE + lane;
     if index >= u32(params.count) {
+        return;
+    }
+    if params.is_exact == 0 {
+        let tiers = bitcast<vec3<f32>>(vec3(sums[3u * index], sums[3u * index + 1u], sums[3u * index + 2u]));
+        totals[index] = bitcast<u32>(tiers.x + tiers.y + tiers.z);
         return;
     }
     let exponent = sums[3u * index];

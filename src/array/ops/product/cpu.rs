@@ -1,4 +1,4 @@
-//! Convolution on the CPU: a GEMM micro-kernel that reads its rows where they lie.
+//! Products on the CPU: a GEMM micro-kernel that reads its rows where they lie.
 //!
 //! A tile of sums stays in twelve registers: six rows by a panel of two registers of columns. Each
 //! sum takes its terms in one order, so results have the same bits at any thread count.
@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use pulp::{Arch, Simd, WithSimd};
 
-use super::{OuterProducts, Product};
+use super::{MAX_SLAB_ROWS, OuterProducts, Product};
 use crate::Result;
 use crate::array::{Array, DType, checked_len};
 use crate::device::{Buffer, parallel};
@@ -19,7 +19,7 @@ const MAX_BLOCK_ROWS: usize = 384;
 /// The pairs whose rows stay in the first-level cache during an outer product.
 const PAIRS_PER_CHUNK: usize = 64;
 const MIN_SLAB_ROWS: usize = 4096;
-const MAX_SLABS: usize = 32;
+const WANTED_SLABS: usize = 32;
 
 /// One row of a panel.
 type Strip<S> = [Lanes<S>; 2];
@@ -80,7 +80,7 @@ pub(super) fn multiply(arch: Arch, product: Product<'_>, results: &mut [f32]) {
     let width = arch.dispatch(PanelWidth);
     let (panels, padded) = (pack_weights(product, width), product.outputs.next_multiple_of(width));
     let rows_per_block =
-        (results.len() / product.outputs / (4 * rayon::current_num_threads())).clamp(48, MAX_BLOCK_ROWS);
+        (results.len() / product.outputs / (4 * parallel::threads())).clamp(48, MAX_BLOCK_ROWS);
     let tasks = results.chunks_mut(rows_per_block * product.outputs).zip((0..).step_by(rows_per_block));
     let scratch = || (lines((rows_per_block + 1) * padded), Vec::new());
     parallel::map_with(tasks, scratch, |(sums, pairs), (results, first)| {
@@ -206,7 +206,10 @@ fn multiply_tile<S: Simd>(
 /// `[slabs, K, channels, outputs]`, to be summed over its first axis.
 pub(super) fn partial_outer_products(arch: Arch, products: OuterProducts<'_>) -> Result<Array> {
     let ([volume, channels, outputs], rows) = (products.shape(), products.sources.shape()[0]);
-    let (rows_per_slab, device) = (rows.div_ceil(MAX_SLABS).max(MIN_SLAB_ROWS), products.grad.device());
+    // A slab's columns are tasks of their own, so with few columns, slabs are smaller.
+    let least_rows = if volume < 8 { MIN_SLAB_ROWS / 8 } else { MIN_SLAB_ROWS };
+    let rows_per_slab = rows.div_ceil(WANTED_SLABS).clamp(least_rows, MAX_SLAB_ROWS);
+    let device = products.grad.device();
     let shape = [rows.div_ceil(rows_per_slab), volume, channels, outputs];
     let mut partials = Buffer::new(device, checked_len(&shape, device)?)?;
     let padded = outputs.next_multiple_of(arch.dispatch(PanelWidth));
@@ -288,17 +291,16 @@ fn outer_tile<S: Simd, const H: usize>(
 ) -> usize {
     let width = 2 * Lanes::<S>::COUNT;
     let (mut tile, sums) = ([[Lanes::splat(simd, 0.0); 2]; H], &mut sums[..H * width]);
-    for at in 0..H {
-        tile[at] = load(simd, &sums[at * width..]);
-    }
     for (row, grad) in rows.iter().zip(panel.chunks_exact(width)) {
         let (values, grad) = (&row[first..first + H], load(simd, grad));
         for at in 0..H {
             add_scaled(simd, &mut tile[at], grad, values[at]);
         }
     }
+    // The chunk was summed from zero, which keeps each chain of additions short.
     for at in 0..H {
-        store(tile[at], &mut sums[at * width..]);
+        let [left, right] = load(simd, &sums[at * width..]);
+        store([left + tile[at][0], right + tile[at][1]], &mut sums[at * width..]);
     }
     H
 }

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::array::{Array, Data};
 
 /// Runs of the channels of `features [rows, C]` that each fit a binding, unless all of them do at once.
-pub(super) fn split_of(features: &Array) -> Option<Vec<Range<usize>>> {
+pub(crate) fn split_of(features: &Array) -> Option<Vec<Range<usize>>> {
     let [rows, channels] = [0, 1].map(|axis| features.shape()[axis]);
     let max_window = features.device().gpu()?.features().max_window;
     let width = (max_window / rows.max(1)).max(1);
@@ -17,12 +17,12 @@ pub(super) fn split_of(features: &Array) -> Option<Vec<Range<usize>>> {
     (channels > width).then(|| runs.collect())
 }
 
-pub(super) fn part(array: &Array, axis: usize, channels: &Range<usize>) -> Result<Array> {
+pub(crate) fn part(array: &Array, axis: usize, channels: &Range<usize>) -> Result<Array> {
     array.narrow(axis, channels.start, channels.len())
 }
 
 /// The results for each run, joined along `axis`.
-pub(super) fn joined(
+pub(crate) fn joined(
     runs: &[Range<usize>],
     axis: usize,
     run: impl Fn(&Range<usize>) -> Result<Array>,

@@ -1,10 +1,10 @@
-//! Convolution on wgpu and CUDA, as a tiled implicit GEMM.
+//! Products on wgpu and CUDA, as a tiled implicit GEMM.
 //!
 //! A workgroup lists the pairs of one offset among its rows, gathers them into shared tiles, and
 //! multiplies those with 4 by 4 sums per thread. So the work follows the pairs, and not the
 //! kernel's volume. No float is added atomically.
 
-use super::{OuterProducts, Product};
+use super::{MAX_SLAB_ROWS, OuterProducts, Product};
 use crate::Result;
 use crate::array::{Array, DType, Data, checked_len};
 use crate::device::{Arg, Buffer, Gpu};
@@ -65,7 +65,7 @@ pub(super) fn partial_outer_products(gpu: &dyn Gpu, products: OuterProducts<'_>)
             let rows_per_slab = band
                 .len()
                 .div_ceil(WANTED_GROUPS.div_ceil(groups_per_slab))
-                .max(MIN_SLAB_ROWS)
+                .clamp(MIN_SLAB_ROWS, MAX_SLAB_ROWS)
                 .next_multiple_of(GROUP);
             let shape = [band.len().div_ceil(rows_per_slab), volume, channels, outputs];
             let partials = Buffer::new(grad.device(), checked_len(&shape, grad.device())?)?;

@@ -1,17 +1,9 @@
 //! Convolution, as a matrix product for each offset over the pairs of rows that it links.
 
-mod cpu;
-mod gpu;
-#[cfg(test)]
-mod tests;
-
-use std::ops::Range;
-
-use super::link::{Link, Table};
-use super::{Kernel, SparseTensor, channels, lists};
+use super::link::Link;
+use super::{Kernel, SparseTensor, lists};
 use crate::Result;
-use crate::array::{Array, DType, Data, Mirrored, Op, checked_len, gather_rows};
-use crate::device::Buffer;
+use crate::array::{Array, Data, Mirrored, Op, OuterProducts, Product, Table, gather_rows};
 use crate::error::ensure;
 
 impl<A: Data> SparseTensor<A> {
@@ -42,7 +34,7 @@ impl<A: Data> SparseTensor<A> {
             "expected shape [{volume}, {channels}, out] for {volume} offsets and {channels} channels, got {shape:?}"
         );
         self.ensure_parameters(weights, bias, outputs)?;
-        let inputs: Vec<&A> = [self.features(), weights].into_iter().chain(bias).collect();
+        let inputs: Vec<&A> = [self.checked_features()?, weights].into_iter().chain(bias).collect();
         self.like(target, &A::apply(Box::new(Convolution(link)), &inputs)?[0])
     }
 
@@ -56,7 +48,7 @@ impl<A: Data> SparseTensor<A> {
             "expected shape [{volume}, {channels}] for {volume} offsets and {channels} channels, got {shape:?}"
         );
         self.ensure_parameters(weights, bias, channels)?;
-        let sums = A::apply(Box::new(Channelwise(link)), &[self.features(), weights])?.remove(0);
+        let sums = A::apply(Box::new(Channelwise(link)), &[self.checked_features()?, weights])?.remove(0);
         self.like(target, &bias.map_or_else(|| Ok(sums.share()), |bias| sums.add(bias))?)
     }
 
@@ -70,83 +62,6 @@ impl<A: Data> SparseTensor<A> {
             "expected shape [{outputs}], got {shape:?}"
         );
         self.coordinates().ensure_floats("bias", bias)
-    }
-}
-
-/// The sum, over each row of a table, of the rows of `features` times the matrices of their columns.
-#[derive(Clone, Copy)]
-struct Product<'a> {
-    table: &'a Table,
-    features: &'a Array,
-    weights: &'a Array,
-    /// Whether each matrix is stored as `[outputs, channels]`.
-    is_transposed: bool,
-    outputs: usize,
-    bias: Option<&'a Array>,
-}
-
-/// For each column of a table, the sum of the outer products of the rows of `features` and of `grad`.
-#[derive(Clone, Copy)]
-struct OuterProducts<'a> {
-    sources: &'a Array,
-    features: &'a Array,
-    grad: &'a Array,
-}
-
-impl Product<'_> {
-    fn run(self) -> Result<Array> {
-        let (device, shape) = (self.features.device(), [self.table.sources.shape()[0], self.outputs]);
-        let len = checked_len(&shape, device)?;
-        if self.features.is_empty() || len == 0 {
-            let zeros = Array::zeros(&shape, device)?;
-            return self.bias.map_or(Ok(zeros.clone()), |bias| zeros.add(bias));
-        }
-        if let Some(runs) = channels::split_of(self.features) {
-            let first = self.of_channels(&runs[0])?;
-            let unbiased = Self { bias: None, ..self };
-            return runs[1..].iter().try_fold(first, |sum, run| sum.add(&unbiased.of_channels(run)?));
-        }
-        let mut results = Buffer::new(device, len)?;
-        match device.gpu() {
-            Some(gpu) => gpu::multiply(gpu, self, &results)?,
-            None => cpu::multiply(pulp::Arch::new(), self, bytemuck::cast_slice_mut(results.host_mut())),
-        }
-        Ok(Array::new(results, &shape, DType::F32))
-    }
-
-    /// The product of only some channels of the features.
-    fn of_channels(self, run: &Range<usize>) -> Result<Array> {
-        let last_axis = self.weights.shape().len() - 1;
-        let channel_axis = if self.is_transposed { last_axis } else { last_axis - 1 };
-        let features = &channels::part(self.features, 1, run)?;
-        let weights = &channels::part(self.weights, channel_axis, run)?;
-        Product { features, weights, ..self }.run()
-    }
-}
-
-impl OuterProducts<'_> {
-    /// `[K, channels, outputs]`.
-    fn shape(self) -> [usize; 3] {
-        [self.sources, self.features, self.grad].map(|array| array.shape()[1])
-    }
-
-    fn run(self) -> Result<Array> {
-        if let Some(runs) = channels::split_of(self.features) {
-            let matrices = |run: &_| {
-                let features = &channels::part(self.features, 1, run)?;
-                let products = OuterProducts { features, ..self };
-                Ok(products.run()?.view(&products.shape()))
-            };
-            return channels::joined(&runs, 1, matrices);
-        }
-        let partials = match self.grad.device().gpu() {
-            _ if self.features.is_empty() || self.grad.is_empty() => {
-                return Array::zeros(&self.shape(), self.grad.device());
-            }
-            Some(gpu) => gpu::partial_outer_products(gpu, self)?,
-            None => cpu::partial_outer_products(pulp::Arch::new(), self)?,
-        };
-        if partials.shape()[0] == 1 { Ok(partials) } else { partials.sum_axis(0) }
     }
 }
 

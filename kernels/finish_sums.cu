@@ -1,9 +1,14 @@
-// Turns the sums of `add_exactly` into floats. One with a term that is not finite becomes NaN.
-#include "generated/finish_exact_sums.cuh"
+// Turns tiered or exact sums into floats. An exact one with a term that is not finite becomes NaN.
+#include "generated/finish_sums.cuh"
 
-KERNEL(256) finish_exact_sums(const int* __restrict__ sums, float* __restrict__ totals, const Params params) {
+KERNEL(256) finish_sums(const int* __restrict__ sums, float* __restrict__ totals, const Params params) {
     const size_t index = thread_index();
     if (index >= unsigned(params.count)) return;
+    if (!params.is_exact) {
+        const float* tiers = reinterpret_cast<const float*>(sums) + 3 * index;
+        totals[index] = tiers[0] + tiers[1] + tiers[2];
+        return;
+    }
     const int exponent = sums[3 * index], low = sums[3 * index + 1];
     // The low word is read as signed, so that a small negative sum is no difference of large ones.
     const int high = sums[3 * index + 2] + (low < 0);

@@ -1,16 +1,19 @@
 //! Spreads tasks over rayon's pool, with the calling thread as one of the workers.
 //!
-//! Rayon's own iterators put an outside caller to sleep and wake it again, which costs as much as a
-//! small kernel. Here the caller starts at once, and helpers join in as they wake.
+//! Rayon's own iterators make an outside caller wait for the pool. That costs as much as a small kernel, and
+//! never ends if the pool is busy feeding that very caller, or was left behind by a fork. Here the caller starts
+//! at once, helpers join in as they wake, and it waits only for those that have joined. So the rest of the
+//! crate uses nothing of rayon but this.
+
+mod helpers;
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
 
 use super::lock;
 
-/// How long the caller polls for its helpers before it sleeps.
-const PATIENCE: Duration = Duration::from_micros(200);
+/// Fewer values than this are sorted by one thread.
+const LEAST_SHARED_SORT: usize = 1 << 14;
 
 /// Lets tasks write to places of their own that are scattered through `words`.
 pub(crate) fn shared(words: &mut [u32]) -> &[AtomicU32] {
@@ -37,8 +40,7 @@ pub(crate) fn map_with<T: Send, S, R: Send>(
     run: impl Fn(&mut S, T) -> R + Sync,
 ) -> Vec<R> {
     let slots: Vec<_> = tasks.into_iter().map(|task| Mutex::new((Some(task), None))).collect();
-    let helpers = slots.len().min(rayon::current_num_threads()).saturating_sub(1);
-    let (next, helping) = (AtomicUsize::new(0), AtomicUsize::new(helpers));
+    let next = AtomicUsize::new(0);
     let work = || {
         let mut state = None;
         while let Some(slot) = slots.get(next.fetch_add(1, Ordering::Relaxed)) {
@@ -46,22 +48,26 @@ pub(crate) fn map_with<T: Send, S, R: Send>(
             *result = task.take().map(|task| run(state.get_or_insert_with(&scratch), task));
         }
     };
-    rayon::in_place_scope(|scope| {
-        for _ in 0..helpers {
-            scope.spawn(|_| {
-                work();
-                helping.fetch_sub(1, Ordering::Relaxed);
-            });
-        }
-        work();
-        // A worker of the pool does better to return to it, where it can run other jobs.
-        let start = Instant::now();
-        while helping.load(Ordering::Relaxed) > 0
-            && rayon::current_thread_index().is_none()
-            && start.elapsed() < PATIENCE
-        {
-            std::thread::yield_now();
-        }
-    });
+    helpers::run_with(slots.len().min(threads()).saturating_sub(1), &work);
     slots.iter().filter_map(|slot| lock(slot).1.take()).collect()
+}
+
+/// The most threads that share one call's tasks.
+pub(crate) fn threads() -> usize {
+    rayon::current_num_threads()
+}
+
+/// Sorts values of which no two are equal, so that the result is the same at any thread count.
+pub(crate) fn sort<T: Ord + Send>(values: &mut [T]) {
+    if !values.is_sorted() {
+        sort_on(values, threads());
+    }
+}
+
+fn sort_on<T: Ord + Send>(values: &mut [T], threads: usize) {
+    if threads < 2 || values.len() < LEAST_SHARED_SORT {
+        return values.sort_unstable();
+    }
+    let (lower, _, upper) = values.select_nth_unstable(values.len() / 2);
+    map([lower, upper], |half| sort_on(half, threads.div_ceil(2)));
 }

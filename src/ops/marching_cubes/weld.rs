@@ -1,0 +1,42 @@
+//! Merges the vertices that meet where a value of the grid is exactly the level.
+
+use std::collections::HashMap;
+
+use super::GridEdge;
+use crate::Result;
+use crate::device::host;
+
+/// `grid_points` has the point that each vertex lies on, or -1. Those on one point become the first of them. Faces
+/// that this collapses are dropped, and so are vertices that are then unused. The order of the rest is kept.
+pub(super) fn at_grid_points(
+    grid_points: &[i32],
+    edges: &mut Vec<GridEdge>,
+    faces: &mut Vec<[u32; 3]>,
+) -> Result<()> {
+    let on_points = grid_points.iter().filter(|&&point| point >= 0).count();
+    if on_points == 0 {
+        return Ok(());
+    }
+    let mut first_on_point = HashMap::new();
+    first_on_point.try_reserve(on_points).map_err(|_| host::refused(on_points * size_of::<(i32, u32)>()))?;
+    let merged = grid_points.iter().zip(0..).map(|(&point, vertex)| match point {
+        ..0 => vertex,
+        _ => *first_on_point.entry(point).or_insert(vertex),
+    });
+    let merged: Vec<u32> = host::collected(grid_points.len(), merged)?;
+    faces.retain_mut(|face| {
+        *face = face.map(|vertex| merged[vertex as usize]);
+        face[0] != face[1] && face[1] != face[2] && face[2] != face[0]
+    });
+
+    let mut is_used = host::zeros::<u8>(edges.len())?;
+    faces.as_flattened().iter().for_each(|&vertex| is_used[vertex as usize] = 1);
+    let (mut new_indices, mut kept) = (merged, 0);
+    for vertex in (0..edges.len()).filter(|&vertex| is_used[vertex] == 1) {
+        (edges[kept], new_indices[vertex]) = (edges[vertex], kept as u32);
+        kept += 1;
+    }
+    edges.truncate(kept);
+    faces.as_flattened_mut().iter_mut().for_each(|vertex| *vertex = new_indices[*vertex as usize]);
+    Ok(())
+}
