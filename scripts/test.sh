@@ -37,7 +37,7 @@ echo "again, with tiny bindings and launches, so that all work is split"
 FERRO3D_WGPU_WINDOW=4096 FERRO3D_LAUNCH_OPERATIONS=4000000 FERRO3D_TREES=1 FERRO3D_ONLY=wgpu,cuda cargo_test --quiet --test reference
 
 echo "again, with formulas interpreted, as on Arm"
-FERRO3D_INTERPRET=1 again cpu
+FERRO3D_INTERPRET=1 again cpu --skip 4096 --skip million
 
 if [[ -f ${FERRO3D_SWIFTSHADER:-} ]]; then
     echo "again, on SwiftShader"

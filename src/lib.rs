@@ -79,6 +79,10 @@ mod manual {
         Readme: "README.md",
         GettingStarted: "docs/getting-started.md",
         Files: "docs/files.md",
+        Rendering: "docs/rendering.md",
+        Geometry: "docs/geometry.md",
+        Volumes: "docs/volumes.md",
+        Sparse: "docs/sparse.md",
         #[cfg(feature = "torch")]
         Tch: "docs/tch.md",
         #[cfg(feature = "torch")]
