@@ -1,4 +1,4 @@
-// Trees of boxes, and the search for the nearest points or faces. src/ops/search/gpu.rs launches it,
+// Trees of boxes, and the search for the nearest points or faces. src/spatial/search/gpu.rs launches it,
 // and each part has a twin of the same name in shaders/spatial/.
 #include "generated/spatial.cuh"
 

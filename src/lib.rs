@@ -41,28 +41,79 @@ mod formula;
 pub mod io;
 mod loss;
 mod math;
-mod ops;
+mod mesh;
+mod points;
 pub mod prelude;
 mod random;
+mod registration;
 mod render;
 pub mod sparse;
+mod spatial;
 mod structures;
+mod texture;
 #[cfg(feature = "torch")]
 pub mod torch;
 pub mod transforms;
 #[cfg(feature = "vis")]
 pub mod vis;
+mod volume;
 
 pub use array::{Adam, Array, DType, Data, Element, Gradients, HostOp, Param, apply_host_op};
-pub use cameras::*;
+pub use cameras::{
+    Calibrated, Cameras, Fisheye, FovOrthographic, FovPerspective, ImageSize, Lens, LookAt, OpenCvCameras,
+    PixelCenter, join_cameras_as_batch, look_at_view_transform,
+};
 pub use device::{Activity, Backend, Device, DeviceInfo};
 pub use error::{Error, Result};
 pub use glam;
-pub use loss::*;
-pub use ops::*;
+pub use loss::{
+    BatchReduction, Chamfer, ChamferOptions, EdgeLossOptions, FScore, LaplacianMethod, PointReduction,
+    chamfer_distance, chamfer_distance_with, f_score, hausdorff_distance, l1_loss, mesh_edge_loss,
+    mesh_edge_loss_with, mesh_laplacian_smoothing, mesh_normal_consistency, mse_loss,
+    point_mesh_edge_distance, point_mesh_face_distance, point_mesh_face_distance_with,
+};
+pub use mesh::{
+    GraphConv, SampleOptions, SparseMatrix, SubdivideMeshes, TaubinOptions, cot_laplacian, laplacian,
+    norm_laplacian, sample_points_from_meshes, taubin_smoothing, taubin_smoothing_with,
+};
+pub use points::{
+    LocalFrames, NormalsOptions, estimate_pointcloud_local_coord_frames, estimate_pointcloud_normals,
+};
 pub use random::Rng;
-pub use render::*;
-pub use structures::*;
+pub use registration::{
+    AlignmentOptions, BoxOverlap, CameraAlignment, CameraAlignmentOptions, IcpOptions, IcpSolution,
+    PnpSolution, SimilarityTransform, box3d_overlap, corresponding_cameras_alignment,
+    corresponding_cameras_alignment_with, corresponding_points_alignment,
+    corresponding_points_alignment_with, efficient_pnp, iterative_closest_point,
+    iterative_closest_point_with,
+};
+pub use render::{
+    BlendParams, Compositor, Fragments, HardDepthShader, HardFlatShader, HardGouraudShader, HardPhongShader,
+    HardUnlitShader, HarmonicEmbedding, ImplicitRenderer, MeshRasterizer, MeshRenderer, PdfOptions,
+    PointFragments, PointsRasterizationSettings, PointsRasterizer, PointsRenderer, RasterizationSettings,
+    RayBundle, Raymarcher, Raysampler, Shader, SilhouetteRenderer, SoftDepthShader, SoftGouraudShader,
+    SoftPhongShader, SoftSilhouetteShader, SoftUnlitShader, SphereRenderer, VolumeRenderer, alpha_composite,
+    gouraud_shading, hard_rgb_blend, norm_weighted_sum, phong_shading, rasterize_meshes, rasterize_points,
+    sample_pdf, sigmoid_alpha_blend, softmax_rgb_blend, weighted_sum,
+};
+pub use spatial::{
+    ClosestPoints, FarthestOptions, FarthestPoints, KnnOptions, Neighbors, Norm, PointIndex,
+    PointMeshOptions, PointSets, ball_query, edge_point_distance, face_point_distance,
+    face_point_distance_with, knn_gather, knn_points, point_edge_distance, point_face_distance,
+    point_face_distance_with, sample_farthest_points,
+};
+pub use structures::{
+    Lights, Materials, Meshes, PaddingMode, Pointclouds, SamplingMode, Textures, TexturesAtlas,
+    TexturesMixed, TexturesUv, TexturesVertex, Volumes, checkerboard, ico_sphere, join_meshes_as_batch,
+    join_meshes_as_scene, join_pointclouds_as_batch, join_pointclouds_as_scene, packed_to_padded,
+    padded_to_packed, torus,
+};
+pub use texture::interpolate_face_attributes;
+pub use volume::{
+    CubifyAlign, CubifyOptions, GridSampling, MarchingCubesOptions, SplatOptions, add_pointclouds_to_volumes,
+    add_pointclouds_to_volumes_with, cubify, marching_cubes, ndc_grid_sample, ndc_grid_sample_with,
+    vert_align, vert_align_with,
+};
 
 /// Compiles the code of the README and the manual.
 #[cfg(doctest)]

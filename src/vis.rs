@@ -18,7 +18,7 @@ use plotly::{Configuration, Mesh3D, Plot, Scatter3D, Trace};
 
 use crate::array::{Array, Data, Mirrored};
 use crate::error::ensure;
-use crate::ops::face_colors;
+use crate::texture::face_colors;
 use crate::{Cameras, Device, Meshes, Pointclouds, Result, SubdivideMeshes, Textures};
 
 /// Plotly has no textures, so a textured mesh is subdivided up to this many faces, each of one colour.
@@ -218,7 +218,7 @@ fn dots(cloud: &Pointclouds, name: String, color: &'static str, max_points: usiz
     let total = cloud.layout().total();
     let shown = total.min(max_points);
     let rows =
-        Mirrored::indices((0..shown).map(|point| (point as u64 * total as u64 / shown as u64) as usize))
+        Mirrored::indices((0..shown).map(|point| (point as u64 * total as u64 / shown as u64) as usize))?
             .on(cloud.device())?;
     let marker = match cloud.features_packed().filter(|features| features.shape()[1] == 3) {
         Some(colors) => Marker::new().color_array(css(&colors.gather(&rows)?)?),

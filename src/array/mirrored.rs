@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::{Array, Element};
 use crate::Result;
-use crate::device::{Device, lock};
+use crate::device::{Device, host, lock};
 
 /// A CPU array, with its copy on the GPU that last asked for it. Clones share both.
 #[derive(Clone)]
@@ -17,10 +17,10 @@ impl Mirrored {
     }
 
     /// Indices or counts, which must fit `i32`, with shape `[len]`.
-    pub(crate) fn indices(values: impl IntoIterator<Item = usize>) -> Self {
-        let values: Vec<i32> = values.into_iter().map(|value| value as i32).collect();
+    pub(crate) fn indices(values: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let values = host::all_of(values.into_iter().map(|value| value as i32))?;
         let shape = [values.len()];
-        Self::new(values, &shape)
+        Ok(Self::new(values, &shape))
     }
 
     /// Rows of indices, with shape `[len, W]`.

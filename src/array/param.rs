@@ -138,7 +138,7 @@ impl<A: Data> Param<A> {
         };
         let rows = parts.iter().map(as_rows).collect::<Result<Vec<_>>>()?;
         let rows =
-            gather_rows(&A::concat(&Vec::from_iter(&rows), 0)?, &Mirrored::indices(picked).on(device)?)?;
+            gather_rows(&A::concat(&Vec::from_iter(&rows), 0)?, &Mirrored::indices(picked)?.on(device)?)?;
         Ok(Self::data(rows.reshape(&shape)?))
     }
 

@@ -9,6 +9,7 @@ use crate::{Error, Result};
 
 /// Makes room for `more` values. A vector whose length a caller or a file chooses grows only through this, as
 /// the standard library would abort.
+#[inline]
 pub(crate) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
     values
         .try_reserve(more)
@@ -21,6 +22,20 @@ pub(crate) fn collected<T>(len: usize, values: impl IntoIterator<Item = T>) -> R
     reserve(&mut all, len)?;
     // Unlike `extend`, this runs nested iterators as nested loops.
     values.into_iter().take(len).for_each(|value| all.push(value));
+    Ok(all)
+}
+
+/// Appends `more`, whose number need not be known.
+pub(crate) fn extend<T>(values: &mut Vec<T>, more: impl IntoIterator<Item = T>) -> Result<()> {
+    let mut more = more.into_iter();
+    reserve(values, more.size_hint().0)?;
+    more.try_for_each(|value| reserve(values, 1).map(|()| values.push(value)))
+}
+
+/// As [`collected`], where the number of values is not known.
+pub(crate) fn all_of<T>(values: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
+    let mut all = Vec::new();
+    extend(&mut all, values)?;
     Ok(all)
 }
 
@@ -108,3 +123,16 @@ fn ask_for_huge_pages<T>(values: &mut [T]) {
 
 #[cfg(not(target_os = "linux"))]
 fn ask_for_huge_pages<T>(_: &mut [T]) {}
+
+/// Asks for a value to be brought into the cache, where the CPU offers that.
+#[inline(always)]
+pub(crate) fn prefetch<T>(values: &[T], index: usize) {
+    let address = values.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has SSE, and a prefetch of any address is only a hint.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

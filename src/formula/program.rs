@@ -97,6 +97,9 @@ pub(super) const COUNT: usize = 1;
 pub(super) const FIRST: usize = 2;
 pub(super) const BUILT_IN: [&str; 3] = ["flags", "count", "first"];
 
+/// The bits of [`FLAGS`] from this one up say how a GPU sums.
+pub(super) const MAX_FLAGS: usize = 29;
+
 /// The values of a kernel's uniforms and flags, set by name. All start as zero.
 #[derive(Clone)]
 pub(crate) struct Params {

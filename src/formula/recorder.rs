@@ -4,7 +4,7 @@ use std::array;
 use std::marker::PhantomData;
 
 use super::graph::{Id, Node, Operator, Type};
-use super::program::{BUILT_IN, Interface, Program, Rows, Slot, Write};
+use super::program::{BUILT_IN, Interface, MAX_FLAGS, Program, Rows, Slot, Write};
 use super::value::{Bool, Float, Int, Value, apply, leaf, with_graph};
 
 /// Push constants hold 128 bytes on every GPU.
@@ -91,6 +91,7 @@ impl Recorder {
     /// A switch for the whole launch. On the CPU and in WGSL, what it turns off is not computed.
     pub(crate) fn flag(&mut self, name: &'static str) -> Bool {
         let bit = self.interface.flags.len();
+        assert!(bit < MAX_FLAGS, "{name} is one flag too many");
         self.interface.flags.push(name);
         self.flags.map_or_else(|| leaf(Node::Flag(bit)), |flags| (flags >> bit & 1 == 1).into())
     }

@@ -5,7 +5,7 @@ use super::parts::{NO_UV, Parts};
 use super::{Geometry, Model, Property};
 use crate::array::{Array, Data};
 use crate::error::ensure;
-use crate::ops::face_colors;
+use crate::texture::face_colors;
 use crate::{Error, Meshes, Pointclouds, Result, Textures};
 
 /// What can be saved: [`Meshes`] or [`Pointclouds`] with a batch size of 1, or a [`Model`].

@@ -35,6 +35,7 @@ mod source;
 mod stl;
 mod text;
 mod whole_file;
+mod writers;
 mod xyz;
 
 use std::io::{BufWriter, Read, Write};
@@ -178,7 +179,7 @@ pub fn save_with(
     let mut side_files = Vec::new();
     files.add(path, |out| {
         let mut sink = Sink::new(out, path.file_name(), options);
-        sink.write(&parts, format)?;
+        writers::write(&mut sink, &parts, format)?;
         (lost, side_files) = (sink.lost, sink.side_files);
         Ok(())
     })?;
@@ -202,7 +203,7 @@ pub fn write_with(
 ) -> Result<Vec<String>> {
     let (parts, mut writer) = (model.export()?, BufWriter::new(writer));
     let mut sink = Sink::new(&mut writer, None, options);
-    let written = sink.write(&parts, format).and_then(|()| sink.out.flush());
+    let written = writers::write(&mut sink, &parts, format).and_then(|()| sink.out.flush());
     written.map(|()| sink.lost).map_err(|cause| Error::io(Path::new(STREAM), cause))
 }
 

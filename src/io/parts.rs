@@ -189,6 +189,8 @@ fn uv_textures(
 ) -> Result<TexturesUv> {
     // A face without coordinates has a map of one texel, for which any will do.
     uvs.resize(uvs.len().max(1), [0.0; 2]);
+    let missing = maps.of_faces.len().saturating_sub(face_uvs.len());
+    host::reserve(&mut face_uvs, missing)?;
     face_uvs.resize(maps.of_faces.len(), [0; 3]);
     face_uvs.iter_mut().filter(|face| face[0] == NO_UV).for_each(|face| *face = [0; 3]);
     let sizes = Vec::from_iter(maps.list.iter().map(|map| map.size));

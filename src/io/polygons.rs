@@ -2,7 +2,7 @@
 
 use glam::DVec3;
 
-use super::Parsed;
+use super::{Parsed, text};
 
 /// Polygons are stored as fans while a file is read, since their vertices may come later in it.
 /// Those that prove concave are then cut again.
@@ -11,12 +11,14 @@ pub(super) struct Fans(Vec<std::ops::Range<usize>>);
 
 impl Fans {
     pub(super) fn push(&mut self, corners: &[u32], faces: &mut Vec<[u32; 3]>) -> Parsed<()> {
+        text::reserve(faces, corners.len().saturating_sub(2))?;
         match *corners {
             [a, b, c] => faces.push([a, b, c]),
             [] | [_] | [_, _] => {
                 return Err(format!("a face needs 3 corners, and this has {}", corners.len()));
             }
             _ => {
+                text::reserve(&mut self.0, 1)?;
                 self.0.push(faces.len()..faces.len() + corners.len() - 2);
                 faces.extend(fan(corners));
             }
@@ -25,8 +27,10 @@ impl Fans {
     }
 
     /// Adds polygons whose faces come after `first` others.
-    pub(super) fn append(&mut self, others: Self, first: usize) {
+    pub(super) fn append(&mut self, others: Self, first: usize) -> Parsed<()> {
+        text::reserve(&mut self.0, others.0.len())?;
         self.0.extend(others.0.into_iter().map(|range| first + range.start..first + range.end));
+        Ok(())
     }
 
     /// Cuts concave polygons properly, into as many triangles as their fans had. `face_uvs` is

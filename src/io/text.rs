@@ -119,6 +119,21 @@ pub(super) fn truncated() -> String {
     "the file is truncated".to_owned()
 }
 
+/// Makes room for `more` values that a file holds.
+#[inline]
+pub(super) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Parsed<()> {
+    values.try_reserve(more).map_err(|_| no_memory())
+}
+
+/// Fills a list that only some rows have a value for up to `len`, and makes room for `more`.
+#[inline]
+pub(super) fn pad<T: Copy>(values: &mut Vec<T>, len: usize, blank: T, more: usize) -> Parsed<()> {
+    reserve(values, len.saturating_sub(values.len()) + more)?;
+    values.resize(len, blank);
+    Ok(())
+}
+
+#[cold]
 pub(super) fn no_memory() -> String {
     "there is not enough memory for its contents".to_owned()
 }

@@ -4,7 +4,7 @@ use crate::array::{Array, Data, Param, gather_rows};
 use crate::error::ensure;
 use crate::formula::{Float, formula};
 use crate::math::Real;
-use crate::ops::Points;
+use crate::spatial::Points;
 use crate::structures::maxima;
 use crate::{Norm, PointSets, Result};
 

@@ -5,7 +5,7 @@ use crate::array::{Array, Data};
 use crate::error::ensure;
 use crate::formula::{Float, formula};
 use crate::math::Real;
-use crate::ops::Points;
+use crate::spatial::Points;
 use crate::{BatchReduction, ChamferOptions, Norm, PointReduction, PointSets, Result, chamfer_distance_with};
 
 /// The result of [`f_score`]: `[N]` shares from 0 to 1, which have no gradient.

@@ -1,6 +1,6 @@
 //! Losses between point clouds and meshes.
 
-use crate::ops::Surface;
+use crate::spatial::Surface;
 use crate::{Data, Meshes, PointMeshOptions, Pointclouds, Result};
 
 /// The mean squared distance from each point to its mesh's closest face, plus the same from each face

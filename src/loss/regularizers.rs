@@ -4,7 +4,7 @@
 use crate::error::ensure;
 use crate::formula::{Float, Int, formula};
 use crate::math::{Real, Vector3};
-use crate::ops::cotangents;
+use crate::mesh::cotangents;
 use crate::{Data, Meshes, Result};
 
 /// The mean squared length of the edges. It has shape `[]`.

@@ -92,19 +92,6 @@ pub(crate) fn first_non_finite(values: &[f32]) -> Option<usize> {
     if all_finite { None } else { values.iter().position(|value| !value.is_finite()) }
 }
 
-/// Asks for a value to be brought into the cache, where the CPU offers that.
-#[inline(always)]
-pub(crate) fn prefetch<T>(values: &[T], index: usize) {
-    let address = values.as_ptr().wrapping_add(index);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 CPU has SSE, and a prefetch of any address is only a hint.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
-}
-
 /// The SIMD instruction sets of this CPU.
 #[cfg(test)]
 pub(crate) fn instruction_sets() -> Vec<pulp::Arch> {

@@ -5,7 +5,7 @@ use super::rasterize::{ProjectedMeshes, antialias};
 use super::views::Views;
 use crate::array::{Array, Data, Engine, ensure_shape, ensure_unresized};
 use crate::error::ensure;
-use crate::ops::{Corners, interpolate, sample_textures};
+use crate::texture::{Corners, interpolate, sample_textures};
 use crate::{ImageSize, Meshes, Result, SamplingMode, TexturesUv};
 
 /// The K nearest faces at each pixel of N images, nearest first. Every value is -1 in layers that

@@ -12,7 +12,10 @@ mod views;
 
 pub use blend::{BlendParams, hard_rgb_blend, sigmoid_alpha_blend, softmax_rgb_blend};
 pub use fragments::Fragments;
-pub use implicit::*;
+pub use implicit::{
+    HarmonicEmbedding, ImplicitRenderer, PdfOptions, RayBundle, Raymarcher, Raysampler, VolumeRenderer,
+    sample_pdf,
+};
 pub use points::{
     Compositor, PointFragments, PointsRasterizationSettings, PointsRasterizer, PointsRenderer,
     SphereRenderer, alpha_composite, norm_weighted_sum, rasterize_points, weighted_sum,

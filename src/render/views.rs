@@ -66,7 +66,7 @@ impl Views {
         Ok(match self.images {
             1 => call,
             _ if self.is_shared() => call.flag("shared", true).int("verts_per_view", self.vertex_stride()),
-            _ => call.constant("vertex_owners", &self.verts.owners().on(&self.device)?),
+            _ => call.constant("vertex_owners", &self.verts.owners()?.on(&self.device)?),
         })
     }
 }

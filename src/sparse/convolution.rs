@@ -125,6 +125,6 @@ fn by_offset(link: &Link, by_column: impl FnOnce(&Array) -> Result<Array>) -> Re
     if !is_mirrored {
         return Ok(values);
     }
-    let columns = Mirrored::indices((0..volume).rev()).on(values.device())?;
+    let columns = Mirrored::indices((0..volume).rev())?.on(values.device())?;
     gather_rows(&values.view(&[volume, values.len() / volume]), &columns)
 }

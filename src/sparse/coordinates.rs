@@ -3,11 +3,10 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use super::kernel::Target;
-use super::link::{KernelMap, Link, cached};
-use super::{Kernel, PerAxis, index, rows};
+use super::link::{KernelMap, Link};
+use super::{PerAxis, index, rows};
 use crate::array::{Array, Data, Engine, first_at_least};
-use crate::device::lock;
+use crate::device::{cached, lock};
 use crate::error::ensure;
 use crate::structures::Ragged;
 use crate::{Device, Error, Result};
@@ -147,28 +146,9 @@ impl Coordinates {
         })
     }
 
-    /// The voxels of a kernel's result, and the link that leads there.
-    pub(super) fn apply(&self, kernel: &Kernel) -> Result<(Self, Link)> {
-        let stride = self.scaled_stride(&kernel.stride, kernel.is_transposed)?;
-        let offsets = kernel.offsets(if kernel.is_transposed { &stride } else { self.tensor_stride() })?;
-        let target = match &kernel.target {
-            Target::Given(target) => {
-                self.ensure_grid("target", target, &stride)?;
-                target.clone()
-            }
-            Target::Generated => Self {
-                level: self.derive(Derivation { stride, offsets: Some(offsets.clone()) })?,
-                finer: None,
-            },
-            Target::Implied if kernel.is_transposed => self.ancestor(&stride)?.clone(),
-            Target::Implied => self.strided(kernel.stride.clone())?,
-        };
-        let link = if kernel.is_transposed {
-            target.link_to(self, offsets).reversed()
-        } else {
-            self.link_to(&target, offsets)
-        };
-        Ok((target, link))
+    /// Every voxel that one of `offsets` reaches from these, on a grid of this stride.
+    pub(super) fn generated(&self, stride: Vec<usize>, offsets: Vec<i32>) -> Result<Self> {
+        Ok(Self { level: self.derive(Derivation { stride, offsets: Some(offsets) })?, finer: None })
     }
 
     /// The link that brings each of `centers` these voxels at `offsets` from it.
@@ -206,7 +186,7 @@ impl Coordinates {
         Ok(())
     }
 
-    fn scaled_stride(&self, factor: &PerAxis, divides: bool) -> Result<Vec<usize>> {
+    pub(super) fn scaled_stride(&self, factor: &PerAxis, divides: bool) -> Result<Vec<usize>> {
         let (own, factor) = (self.tensor_stride(), factor.steps("stride", self.dims())?);
         let pairs = || own.iter().zip(&factor);
         if divides {
@@ -221,7 +201,7 @@ impl Coordinates {
         PerAxis::from(&coarser[..]).steps("tensor stride", self.dims())
     }
 
-    fn ancestor(&self, stride: &[usize]) -> Result<&Self> {
+    pub(super) fn ancestor(&self, stride: &[usize]) -> Result<&Self> {
         let mut sets = std::iter::successors(Some(self), |set| set.finer.as_deref());
         sets.find(|set| set.tensor_stride() == stride).ok_or_else(|| {
             let advice = "name the target with `onto`, or make the kernel `generative`";

@@ -5,7 +5,7 @@ use crate::array::{Data, checked_len};
 use crate::error::ensure;
 use crate::formula::{Float, Int, formula};
 use crate::math::Real;
-use crate::ops::Points;
+use crate::spatial::Points;
 use crate::{PointSets, Result};
 
 /// The corners that one call sums.

@@ -1,58 +1,12 @@
 //! The shape of a convolution or a pooling window, and where its results go.
 
 use super::Coordinates;
+use super::link::Link;
+use super::per_axis::{MAX_STEP, PerAxis};
 use crate::Result;
 use crate::error::ensure;
 
-/// Bounds strides and offsets, so that adding one to a coordinate cannot overflow.
-const MAX_STEP: usize = 1 << 28;
 const MAX_VOLUME: usize = 1 << 16;
-
-/// One value for all axes, or one for each. Pass a number, an array or a slice.
-#[derive(Clone, Debug, PartialEq)]
-pub struct PerAxis<T = usize>(Vec<T>);
-
-macro_rules! per_axis_from {
-    ($($type:ty),+) => {$(
-        impl From<$type> for PerAxis<$type> {
-            fn from(value: $type) -> Self {
-                Self(vec![value])
-            }
-        }
-
-        impl<const D: usize> From<[$type; D]> for PerAxis<$type> {
-            fn from(values: [$type; D]) -> Self {
-                Self(values.to_vec())
-            }
-        }
-
-        impl From<&[$type]> for PerAxis<$type> {
-            fn from(values: &[$type]) -> Self {
-                Self(values.to_vec())
-            }
-        }
-    )+};
-}
-
-per_axis_from!(usize, f32, i32);
-
-impl<T: Copy> PerAxis<T> {
-    pub(super) fn expand(&self, argument: &str, dims: usize) -> Result<Vec<T>> {
-        let len = self.0.len();
-        ensure!(len == 1 || len == dims, argument, "has {len} values, but the coordinates have {dims} axes");
-        Ok(self.0.iter().copied().cycle().take(dims).collect())
-    }
-}
-
-impl PerAxis {
-    /// As [`Self::expand`], for sizes, strides and dilations.
-    pub(super) fn steps(&self, argument: &str, dims: usize) -> Result<Vec<usize>> {
-        let steps = self.expand(argument, dims)?;
-        let is_valid = steps.iter().all(|step| (1..=MAX_STEP).contains(step));
-        ensure!(is_valid, argument, "must be from 1 to {MAX_STEP}, got {steps:?}");
-        Ok(steps)
-    }
-}
 
 /// The offsets that a convolution or a pooling window covers, and the voxels on which its result lies.
 ///
@@ -225,4 +179,27 @@ fn cube_offset(size: &[usize], mut index: usize) -> Vec<i32> {
         place as i32 - if len % 2 == 1 { len as i32 / 2 } else { 0 }
     };
     size.iter().map(along).collect()
+}
+
+impl Coordinates {
+    /// The voxels of a kernel's result, and the link that leads there.
+    pub(super) fn apply(&self, kernel: &Kernel) -> Result<(Self, Link)> {
+        let stride = self.scaled_stride(&kernel.stride, kernel.is_transposed)?;
+        let offsets = kernel.offsets(if kernel.is_transposed { &stride } else { self.tensor_stride() })?;
+        let target = match &kernel.target {
+            Target::Given(target) => {
+                self.ensure_grid("target", target, &stride)?;
+                target.clone()
+            }
+            Target::Generated => self.generated(stride, offsets.clone())?,
+            Target::Implied if kernel.is_transposed => self.ancestor(&stride)?.clone(),
+            Target::Implied => self.strided(kernel.stride.clone())?,
+        };
+        let link = if kernel.is_transposed {
+            target.link_to(self, offsets).reversed()
+        } else {
+            self.link_to(&target, offsets)
+        };
+        Ok((target, link))
+    }
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::index;
 use crate::Result;
 use crate::array::{Array, Table};
+use crate::device::cached;
 
 /// The pairs `(c, c + offset)`, with `c` among the centres. Each direction's table is made at first use.
 #[derive(Debug)]
@@ -58,13 +59,5 @@ impl Link {
             false => index::find(neighbors, centers, offsets),
         })?;
         Ok(Table { sources: sources.clone(), is_mirrored: self.is_transposed && *is_symmetric })
-    }
-}
-
-/// No lock is held while the value is made, so that an error leaves the cell empty.
-pub(super) fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(value) => Ok(value),
-        None => make().map(|value| cell.get_or_init(|| value)),
     }
 }

@@ -34,13 +34,15 @@ mod link;
 mod lists;
 #[cfg(feature = "torch")]
 pub mod nn;
+mod per_axis;
 mod pooling;
 mod rows;
 mod tensor;
 mod voxelization;
 
 pub use coordinates::Coordinates;
-pub use kernel::{Kernel, PerAxis};
+pub use kernel::Kernel;
 pub use lists::Pooling;
+pub use per_axis::PerAxis;
 pub use tensor::SparseTensor;
 pub use voxelization::{Voxelization, batched_coordinates};

@@ -100,7 +100,7 @@ pub(super) fn ensure_valid(argument: &str, rows: &Array, stride: &[usize]) -> Re
 
 /// Each coordinate, rounded down to a multiple of its stride.
 pub(super) fn coarsen(rows: &Array, stride: &[usize]) -> Result<Array> {
-    let steps = Mirrored::indices(with_batch_column(stride)).on(rows.device())?;
+    let steps = Mirrored::indices(with_batch_column(stride))?.on(rows.device())?;
     per_value(&COARSEN, rows, rows.shape())?
         .constant("rows", rows)
         .constant("steps", &steps)

@@ -8,7 +8,7 @@ use crate::array::{Array, DType, Data, Engine, ensure_shape, pick_rows};
 use crate::error::ensure;
 use crate::formula::{Float, Int, formula};
 use crate::math::Real;
-use crate::ops::Points;
+use crate::spatial::Points;
 use crate::structures::Ragged;
 use crate::{PointSets, Result};
 

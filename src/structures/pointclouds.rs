@@ -174,12 +174,12 @@ impl<A: Data> Pointclouds<A> {
 
     /// `[ΣP]`: the cloud of each packed point.
     pub fn packed_to_cloud_idx(&self) -> Result<A> {
-        self.export(self.layout.owners())
+        self.export(self.layout.owners()?)
     }
 
     /// `[N]`: the first packed point of each cloud.
     pub fn cloud_to_packed_first_idx(&self) -> Result<A> {
-        self.export(self.layout.starts())
+        self.export(self.layout.starts()?)
     }
 
     /// `[ΣP]`: the row of each packed point in the padded points, flattened to `[N * max P, 3]`.

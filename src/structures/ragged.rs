@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::element_sums::ElementSums;
 use crate::array::{Array, DType, Data, Mirrored, Param, checked_len, ensure_shape, gather_rows};
-use crate::device::host;
+use crate::device::{cached, host};
 use crate::error::ensure;
 use crate::formula::{Int, formula};
 use crate::{Device, Error, Result};
@@ -130,24 +130,21 @@ impl Ragged {
     }
 
     /// The first packed row of each element.
-    pub(crate) fn starts(&self) -> &Mirrored {
-        self.0.starts.get_or_init(|| Mirrored::indices(self.ranges().map(|range| range.start)))
+    pub(crate) fn starts(&self) -> Result<&Mirrored> {
+        cached(&self.0.starts, || Mirrored::indices(self.ranges().map(|range| range.start)))
     }
 
     /// The element of each packed row.
-    pub(crate) fn owners(&self) -> &Mirrored {
+    pub(crate) fn owners(&self) -> Result<&Mirrored> {
         let owners = self.lens().enumerate().flat_map(|(element, len)| std::iter::repeat_n(element, len));
-        self.0.owners.get_or_init(|| Mirrored::indices(owners))
+        cached(&self.0.owners, || Mirrored::indices(owners))
     }
 
     /// As [`Self::owners`], for a layout that is used once. An even one then uploads nothing.
     pub(crate) fn owners_on(&self, device: &Device) -> Result<Array> {
         match self.is_uniform() {
             true => EVEN_OWNERS.call(device, self.total()).int("len", self.max_len()).run(&[self.total()]),
-            false => {
-                host::ensure_room(size_of::<i32>() * 2 * self.total())?;
-                self.owners().on(device)
-            }
+            false => self.owners()?.on(device),
         }
     }
 
@@ -209,10 +206,10 @@ impl Ragged {
     /// The place of each packed row among the flattened padded rows.
     pub(crate) fn padded_places(&self) -> Result<&Mirrored> {
         checked_len(&[self.len(), self.max_len()], &Device::cpu())?;
-        Ok(self.0.padded_places.get_or_init(|| self.places_at(self.max_len())))
+        cached(&self.0.padded_places, || self.places_at(self.max_len()))
     }
 
-    fn places_at(&self, width: usize) -> Mirrored {
+    fn places_at(&self, width: usize) -> Result<Mirrored> {
         Mirrored::indices(
             self.lens().enumerate().flat_map(|(element, len)| element * width..element * width + len),
         )
@@ -225,16 +222,12 @@ impl Ragged {
         if self.is_uniform() {
             return packed.reshape(&shape);
         }
-        let sources = match self.0.padded_sources.get() {
-            Some(sources) => sources,
-            None => {
-                let row = |range: Range<usize>| {
-                    range.map(|row| row as i32).chain(std::iter::repeat(-1)).take(self.max_len())
-                };
-                let sources = host::collected(shape[0] * shape[1], self.ranges().flat_map(row))?;
-                self.0.padded_sources.get_or_init(|| Mirrored::new(sources, &shape[..2]))
-            }
-        };
+        let sources = cached(&self.0.padded_sources, || {
+            let row = |range: Range<usize>| {
+                range.map(|row| row as i32).chain(std::iter::repeat(-1)).take(self.max_len())
+            };
+            Ok(Mirrored::new(host::collected(shape[0] * shape[1], self.ranges().flat_map(row))?, &shape[..2]))
+        })?;
         gather_rows(packed, &sources.on(device)?)
     }
 
@@ -245,7 +238,7 @@ impl Ragged {
         match shape[1] {
             width if self.len() * width == self.total() => Ok(rows),
             width if width == self.max_len() => gather_rows(&rows, &self.padded_places()?.on(device)?),
-            width => gather_rows(&rows, &self.places_at(width).on(device)?),
+            width => gather_rows(&rows, &self.places_at(width)?.on(device)?),
         }
     }
 
@@ -302,7 +295,7 @@ impl Ragged {
             self.len()
         );
         let factors = factors.on(device)?.reshape(&[count, 1])?;
-        points.mul(&if count == 1 { factors } else { gather_rows(&factors, &self.owners().on(device)?)? })
+        points.mul(&if count == 1 { factors } else { gather_rows(&factors, &self.owners()?.on(device)?)? })
     }
 
     /// `points`, each plus its own offset or the one for all.

@@ -135,7 +135,7 @@ impl<A: Data> Volumes<A> {
             let last = data.shape()[0].saturating_sub(1);
             gather_rows(
                 data,
-                &Mirrored::indices(indices.iter().map(|&index| index.min(last))).on(&self.device)?,
+                &Mirrored::indices(indices.iter().map(|&index| index.min(last)))?.on(&self.device)?,
             )
         };
         let sizes = indices.iter().map(|&index| self.grid_sizes.host()[index]).collect();

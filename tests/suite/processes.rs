@@ -144,7 +144,7 @@ fn new_kernels_on_kept_coordinates_take_flat_memory() -> Outcome {
     })
 }
 
-/// A PLY of 2M points with 62 properties each, and an OBJ with a texture of 16,384².
+/// Files that each take more than a gigabyte once they are read.
 fn write_large_files(folder: &std::path::Path) -> Outcome {
     let others = String::from_iter((3..62).map(|index| format!("property float p{index}\n")));
     let positions = "property float x\nproperty float y\nproperty float z\n";
@@ -154,6 +154,19 @@ fn write_large_files(folder: &std::path::Path) -> Outcome {
     let mut file = std::fs::File::create(folder.join("splats.ply"))?;
     file.write_all(header.as_bytes())?;
     file.set_len(header.len() as u64 + 2_000_000 * 62 * 4)?;
+
+    // Each polygon of 1,000 corners becomes 998 triangles, with their texture coordinates.
+    let polygon = format!("f{}\n", " 1/1".repeat(1000));
+    std::fs::write(folder.join("fans.obj"), "v 0 0 0\nvt 0 0\n".to_owned() + &polygon.repeat(30_000))?;
+    let nodes = Vec::from_iter((0..1000).map(|_| serde_json::json!({"mesh": 0})));
+    let placed = serde_json::json!({
+        "asset": {"version": "2.0"},
+        "accessors": [{"componentType": 5126, "count": 150_000, "type": "VEC3"}],
+        "meshes": [{"primitives": [{"attributes": {"POSITION": 0}}]}],
+        "nodes": nodes,
+        "scenes": [{"nodes": Vec::from_iter(0..1000)}],
+    });
+    std::fs::write(folder.join("placed.gltf"), placed.to_string())?;
 
     image::GrayImage::new(16_384, 16_384).save(folder.join("map.png"))?;
     std::fs::write(folder.join("a.mtl"), "newmtl a\nmap_Kd map.png\n")?;
@@ -172,10 +185,17 @@ fn work_beyond_a_cap_on_memory_is_refused() -> Outcome {
             (rng.uniform::<Array>(&[100_000, 3], cpu)?, rng.uniform::<Array>(&[1, 280, 280, 280], cpu)?);
         let (sphere, voxels) = (ico_sphere(0, cpu)?, line_of_voxels(200_000, cpu)?);
         let wide = Kernel::cube(1001).generative();
-        let jobs: [(&str, &dyn Fn() -> Result<()>); 14] = [
+        let jobs: [(&str, &dyn Fn() -> Result<()>); 17] = [
             ("a texture", &|| io::load(folder.path().join("a.obj"), cpu).map(drop)),
             ("an image", &|| io::load_image(folder.path().join("map.png"), cpu).map(drop)),
             ("properties", &|| io::load(folder.path().join("splats.ply"), cpu).map(drop)),
+            ("polygons", &|| io::load(folder.path().join("fans.obj"), cpu).map(drop)),
+            ("instances", &|| io::load(folder.path().join("placed.gltf"), cpu).map(drop)),
+            ("subdivision", &|| {
+                (0..12)
+                    .try_fold(sphere.clone(), |mesh, _| SubdivideMeshes::new(&mesh)?.apply(&mesh))
+                    .map(drop)
+            }),
             ("hinges", &|| {
                 mesh_normal_consistency(&Meshes::from_triangles([[0.0; 3]], &[[0; 3]; 12_000], cpu)?)
                     .map(drop)

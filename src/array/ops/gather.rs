@@ -44,6 +44,6 @@ pub(crate) fn transposed<A: Data>(matrices: &A) -> Result<A> {
     let (rows, columns) = (shape[last - 1], shape[last]);
     let source = |at: usize| at - at % (rows * columns) + at % rows * columns + at / rows % columns;
     shape.swap(last - 1, last);
-    let sources = Mirrored::indices((0..len).map(source)).on(&matrices.location()?)?;
+    let sources = Mirrored::indices((0..len).map(source))?.on(&matrices.location()?)?;
     gather_rows(&matrices.reshape(&[len])?, &sources.view(&shape))
 }

@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::moves::{Columns, MOST_COLUMNS};
+use super::moves::{Columns, ELEMENT, MOST_COLUMNS};
 use super::native::Native;
 use super::step::Step;
 use crate::formula::graph::{Graph, Id, Node, Type};
 use crate::formula::program::Program;
 
-/// The register that holds each element's index.
-pub(super) const ELEMENT: usize = 0;
 // Rough costs for one block.
 const CYCLES_PER_STEP: usize = 6;
 const CYCLES_PER_COLUMN: usize = 50;

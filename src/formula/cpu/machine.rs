@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use pulp::{Arch, Simd, WithSimd};
 
-use super::code::{Code, ELEMENT, Instruction};
+use super::code::{Code, Instruction};
+use super::moves::ELEMENT;
 use super::sums::Sums;
 use super::{BLOCK, Register, TASK};
 use crate::formula::program::Program;

@@ -3,9 +3,11 @@
 use glam::Vec4;
 use pulp::Simd;
 
-use super::code::ELEMENT;
 use super::{BLOCK, Register};
 use crate::math::quads::transposed;
+
+/// The register that holds each element's index.
+pub(super) const ELEMENT: usize = 0;
 
 pub(super) const MOST_COLUMNS: usize = 4;
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 pub(super) use layout::{Access, Binding, Layout, Sums};
 
-use super::program::{COUNT, FIRST, FLAGS, Program};
+use super::program::{COUNT, FIRST, FLAGS, MAX_FLAGS, Program};
 use super::{Int, Launch, Variant, kernel, kernel_module, text};
 use crate::Result;
 use crate::device::{Arg, Buffer, Gpu, Kernel};
@@ -21,8 +21,6 @@ enum Summing {
     FindScale,
     Integers,
 }
-
-const SUMMING_SHIFT: u32 = 29;
 
 kernel_module! {
     static WIDE_SUMS = ("finish_sums", |f| {
@@ -184,7 +182,7 @@ impl Run<'_> {
         args.extend(fetched.map(Arg::write));
 
         let mut params = launch.params.words.clone();
-        params[FLAGS] |= (sweep.summing as u32) << SUMMING_SHIFT;
+        params[FLAGS] |= (sweep.summing as u32) << MAX_FLAGS;
         params[FIRST] = band.start as u32;
         params[COUNT] = band.len() as u32;
         if !layout.is_plain() {

@@ -70,6 +70,15 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
         has_colors,
         has_materials,
     };
+    // A small file can place its meshes many times, so room for all of them is asked for first.
+    let has_uvs = any(|own| own.attribute(Semantic::TexCoords(0)).is_some());
+    let parts = &mut scene.parts;
+    text::reserve(&mut parts.verts, verts)?;
+    text::reserve(&mut parts.faces, faces)?;
+    text::reserve(&mut parts.colors, if has_colors { verts } else { 0 })?;
+    text::reserve(&mut parts.maps.of_faces, if has_materials { faces } else { 0 })?;
+    text::reserve(&mut parts.uvs, if has_uvs { verts } else { 0 })?;
+    text::reserve(&mut parts.face_uvs, if has_uvs { faces } else { 0 })?;
     for instance in &instances {
         scene.add(instance, source).map_err(instance.in_context())?;
     }

@@ -27,7 +27,7 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
     source.allow(obj.parts.verts.len(), obj.parts.faces.len())?;
     let Parts { verts, faces, colors, face_uvs, .. } = &mut obj.parts;
     if !face_uvs.is_empty() {
-        face_uvs.resize(faces.len(), [NO_UV; 3]);
+        text::pad(face_uvs, faces.len(), [NO_UV; 3], 0)?;
     }
     std::mem::take(&mut obj.fans).mend(verts, faces, face_uvs);
     maps::complete(colors, verts.len());

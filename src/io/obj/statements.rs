@@ -47,20 +47,22 @@ impl Obj {
                 let (numbers, rest) = plain::numbers(rest.strip_prefix(b" ").unwrap_or(rest))?;
                 self.vertex(numbers).ok().map(|()| rest)
             }
-            [b'v', b't', b' ', rest @ ..] => plain::numbers(rest).map(|(([u, v, ..], _), rest)| {
-                self.parts.uvs.push([u, v]);
-                rest
-            }),
-            [b'f', b' ', rest @ ..] => plain::triangle(rest).map(|([verts, uvs], rest)| {
+            [b'v', b't', b' ', rest @ ..] => {
+                let (([u, v, ..], _), rest) = plain::numbers(rest)?;
+                self.uv([u, v]).ok().map(|()| rest)
+            }
+            [b'f', b' ', rest @ ..] => {
+                let ([verts, uvs], rest) = plain::triangle(rest)?;
+                text::reserve(&mut self.parts.faces, 1).ok()?;
                 if uvs[0] > 0 {
                     self.note_index(1, uvs[0].max(uvs[1]).max(uvs[2]), line);
-                    self.parts.face_uvs.resize(self.parts.faces.len(), [NO_UV; 3]);
+                    text::pad(&mut self.parts.face_uvs, self.parts.faces.len(), [NO_UV; 3], 1).ok()?;
                     self.parts.face_uvs.push(uvs.map(|index| index - 1));
                 }
                 self.note_index(0, verts[0].max(verts[1]).max(verts[2]), line);
                 self.parts.faces.push(verts.map(|index| index - 1));
-                rest
-            }),
+                Some(rest)
+            }
             _ => None,
         }
     }
@@ -85,14 +87,14 @@ impl Obj {
         let (mut first_vertex, mut first_face) = (0, 0);
         for Self { parts, fans, libraries, groups, greatest, .. } in pieces {
             if !parts.colors.is_empty() {
-                whole.parts.colors.resize(first_vertex, [f32::NAN; 3]);
+                text::pad(&mut whole.parts.colors, first_vertex, [f32::NAN; 3], parts.colors.len()).ok()?;
                 whole.parts.colors.extend(parts.colors);
             }
             if !parts.face_uvs.is_empty() {
-                whole.parts.face_uvs.resize(first_face, [NO_UV; 3]);
+                text::pad(&mut whole.parts.face_uvs, first_face, [NO_UV; 3], parts.face_uvs.len()).ok()?;
                 whole.parts.face_uvs.extend(parts.face_uvs);
             }
-            whole.fans.append(fans, first_face);
+            whole.fans.append(fans, first_face).ok()?;
             whole.groups.extend(groups.into_iter().map(|(first, name)| (first_face + first, name)));
             whole.libraries.extend(libraries);
             whole.greatest = [0, 1].map(|kind| whole.greatest[kind].max(greatest[kind]));
@@ -122,7 +124,7 @@ impl Obj {
             (b"f" | b"F", rest) => self.face(rest, number)?,
             (keyword, rest) if keyword.eq_ignore_ascii_case(b"vt") => match numbers(rest)? {
                 (_, 0) => return Err("a texture coordinate needs a number".to_owned()),
-                ([u, v, ..], _) => self.parts.uvs.push([u, v]),
+                ([u, v, ..], _) => self.uv([u, v])?,
             },
             (keyword, rest) if keyword.eq_ignore_ascii_case(b"usemtl") => {
                 self.groups.push((self.parts.faces.len(), mtl::material_name(rest)));
@@ -148,10 +150,18 @@ impl Obj {
         }
         // A fourth number alone is a weight for curves, which meshes ignore.
         if count >= 6 {
-            self.parts.colors.resize(self.parts.verts.len(), [f32::NAN; 3]);
+            text::pad(&mut self.parts.colors, self.parts.verts.len(), [f32::NAN; 3], 1)?;
             self.parts.colors.push([red, green, blue]);
         }
+        text::reserve(&mut self.parts.verts, 1)?;
         self.parts.verts.push([x, y, z]);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn uv(&mut self, uv: [f32; 2]) -> Parsed<()> {
+        text::reserve(&mut self.parts.uvs, 1)?;
+        self.parts.uvs.push(uv);
         Ok(())
     }
 
@@ -173,7 +183,7 @@ impl Obj {
         let ([verts, uvs], first) = (&self.corners, self.parts.faces.len());
         self.fans.push(verts, &mut self.parts.faces)?;
         if uvs.len() == verts.len() {
-            self.parts.face_uvs.resize(first, [NO_UV; 3]);
+            text::pad(&mut self.parts.face_uvs, first, [NO_UV; 3], uvs.len())?;
             self.parts.face_uvs.extend(fan(uvs));
         }
         Ok(())

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::array::{Array, Data};
 use crate::formula::{Float, Int, Recorder, formula};
-use crate::ops::by_channels;
+use crate::texture::by_channels;
 
 /// The pixel, in a formula with one element per fragment and a uniform `layers`.
 pub(in crate::render) fn pixel_of_fragment(f: &mut Recorder) -> (Int, Int) {

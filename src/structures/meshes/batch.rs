@@ -85,7 +85,7 @@ impl<A: Data> Meshes<A> {
         let (verts, faces) =
             (Ragged::new("face_indices", num_verts)?, Ragged::new("face_indices", num_faces)?);
         let topology = Topology::from_local(verts, faces, corners)?;
-        self.subset(topology, &Mirrored::indices(vert_rows), &Mirrored::indices(face_rows))
+        self.subset(topology, &Mirrored::indices(vert_rows)?, &Mirrored::indices(face_rows)?)
     }
 
     /// Meshes whose packed vertices and faces come from these rows of ours.

@@ -66,32 +66,32 @@ impl<A: Data> Meshes<A> {
 
     /// `[ΣV]`: the mesh of each packed vertex.
     pub fn verts_packed_to_mesh_idx(&self) -> Result<A> {
-        self.export(self.topology.verts.owners())
+        self.export(self.topology.verts.owners()?)
     }
 
     /// `[ΣF]`: the mesh of each packed face.
     pub fn faces_packed_to_mesh_idx(&self) -> Result<A> {
-        self.export(self.topology.faces.owners())
+        self.export(self.topology.faces.owners()?)
     }
 
     /// `[ΣE]`: the mesh of each packed edge.
     pub fn edges_packed_to_mesh_idx(&self) -> Result<A> {
-        self.export(self.topology.edges()?.layout.owners())
+        self.export(self.topology.edges()?.layout.owners()?)
     }
 
     /// `[N]`: the first packed vertex of each mesh.
     pub fn mesh_to_verts_packed_first_idx(&self) -> Result<A> {
-        self.export(self.topology.verts.starts())
+        self.export(self.topology.verts.starts()?)
     }
 
     /// `[N]`: the first packed face of each mesh.
     pub fn mesh_to_faces_packed_first_idx(&self) -> Result<A> {
-        self.export(self.topology.faces.starts())
+        self.export(self.topology.faces.starts()?)
     }
 
     /// `[N]`: the first packed edge of each mesh.
     pub fn mesh_to_edges_packed_first_idx(&self) -> Result<A> {
-        self.export(self.topology.edges()?.layout.starts())
+        self.export(self.topology.edges()?.layout.starts()?)
     }
 
     /// `[ΣV]`: the row of each packed vertex in the padded vertices, flattened to `[N * max V, 3]`.

@@ -85,7 +85,7 @@ impl<A: Data> TexturesUv<A> {
         let (faces_layout, mut corners) = read_corner_list("faces_uvs", faces_uvs)?;
         to_packed_indices("faces_uvs", "UV coordinates", &mut corners, &faces_layout, &uvs_layout)?;
         let texels = maps.reshape(&[batch * height * width, channels])?;
-        Self::assemble(texels, &vec![[width, height]; batch], uvs, &corners, faces_layout.owners().host())
+        Self::assemble(texels, &vec![[width, height]; batch], uvs, &corners, faces_layout.owners()?.host())
     }
 
     /// Any number of `[H, W, C]` maps, with `verts_uvs [U, 2]`, integer `faces_uvs [F, 3]` that
@@ -256,7 +256,7 @@ impl<A: Data> TexturesUv<A> {
                 .face_rows()
                 .iter()
                 .flat_map(|face| [0, 1, 2].map(|corner| face[(corner + step) % 3] as usize));
-            gather_rows(&self.uvs, &Mirrored::indices(ends).on(&device)?)
+            gather_rows(&self.uvs, &Mirrored::indices(ends)?.on(&device)?)
         };
         let uvs = A::concat(&[&self.uvs, &ends(1)?.add(&ends(2)?)?.affine(0.5, 0.0)?], 0)?;
         let (first_midpoint, mut faces) = (self.uvs.shape()[0], Vec::new());
@@ -265,7 +265,8 @@ impl<A: Data> TexturesUv<A> {
                 let [a, b, c, _] = self.face_rows()[face];
                 ([a, b, c], [0, 1, 2].map(|corner| (first_midpoint + 3 * face + corner) as u32))
             };
-            let corners = split_in_four(&Vec::from_iter(range.clone().map(with_midpoints)))?;
+            let corners = split_in_four(&host::all_of(range.clone().map(with_midpoints))?)?;
+            host::reserve(&mut faces, corners.len())?;
             faces.extend(
                 corners
                     .into_iter()

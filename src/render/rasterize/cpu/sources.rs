@@ -2,8 +2,9 @@
 
 use pulp::Simd;
 
+use crate::device::host::prefetch;
 use crate::math::quads::quad_at;
-use crate::math::{Lanes, MAX_LANES, Vector3, prefetch};
+use crate::math::{Lanes, MAX_LANES, Vector3};
 use crate::render::rasterize::ball::{DISC_LEN, Disc, SPHERE_LEN, Sphere};
 use crate::render::rasterize::face::{FACE_LEN, Face};
 use crate::render::rasterize::rules::Rules;

@@ -17,7 +17,7 @@ use crate::device::Buffer;
 use crate::error::ensure;
 use crate::formula::{Float, Int, Recorder, formula};
 use crate::math::{Real, Vector2};
-use crate::ops::by_channels;
+use crate::texture::by_channels;
 
 /// What the search finds for a pair of pixels, unless it is a silhouette: 3 times a face plus the
 /// corner opposite its edge.

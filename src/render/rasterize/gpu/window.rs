@@ -140,7 +140,7 @@ impl Part<'_> {
             Shapes::Faces(topology) => Some(topology.corners.on(&views.device)?),
             _ => None,
         };
-        let starts = self.scene.layout().starts().on(&views.device)?;
+        let starts = self.scene.layout().starts()?.on(&views.device)?;
         let source = [
             Arg::read(verts.buffer()).rows(&self.vertex_rows(), verts.shape()[1]),
             corners.as_ref().map_or(Arg::ABSENT, |corners| Arg::read(corners.buffer())),

@@ -1,0 +1,135 @@
+//! The Laplacians of meshes, as sparse matrices over the packed vertices.
+
+use crate::array::{Array, Data, Mirrored, checked_len, ensure_shape};
+use crate::device::host;
+use crate::formula::{Float, Int, formula};
+use crate::math::{Real, Vector3};
+use crate::{Meshes, Result};
+
+/// A square matrix, as a list of entries that each have a place of their own.
+#[derive(Clone, Debug)]
+pub struct SparseMatrix<A: Data = Array> {
+    places: Mirrored,
+    values: A,
+    size: usize,
+}
+
+formula! {
+    static MULTIPLY = differentiable("sparse_multiply", |f| {
+        let width = f.uniform("width");
+        let (entry, channel) = f.element().div_rem(width);
+        let [row, column] = f.table::<Int, 2>("places").row(entry);
+        let product = f.table::<Float, 1>("values").at(entry) * f.table::<Float, 1>("dense").at(column * width + channel);
+        f.accumulate("product", &[(row * width + channel, [product])]);
+    });
+}
+
+impl<A: Data> SparseMatrix<A> {
+    /// The number of rows, and of columns.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// `[entries, 2]`: the row and the column of each entry.
+    pub fn indices(&self) -> Result<A> {
+        A::from_array(&self.places.on(&self.values.location()?)?)
+    }
+
+    /// `[entries]`.
+    pub fn values(&self) -> &A {
+        &self.values
+    }
+
+    /// This matrix times `dense [size, C]`.
+    pub fn matmul(&self, dense: &A) -> Result<A> {
+        let ([_, width], device) =
+            (ensure_shape("dense", dense, [&self.size.to_string(), "C"])?, self.values.location()?);
+        MULTIPLY
+            .call(&device, checked_len(&[self.places.shape()[0], width], &device)?)
+            .constant("places", &self.places.on(&device)?)
+            .data("values", &self.values)
+            .data("dense", dense)
+            .int("width", width)
+            .run(&[self.size, width])
+    }
+
+    /// The matrix with each edge's weight on both sides of the diagonal.
+    fn symmetric(meshes: &Meshes<A>, weights: &A) -> Result<Self> {
+        let places = Mirrored::rows(host::all_of(both_ways(meshes)?)?);
+        Ok(Self { places, values: A::concat(&[weights, weights], 0)?, size: meshes.topology().verts.total() })
+    }
+}
+
+fn both_ways<A: Data>(meshes: &Meshes<A>) -> Result<impl Iterator<Item = [u32; 2]>> {
+    let ends = meshes.topology().edges()?.ends.host::<[u32; 2]>().iter().copied();
+    Ok(ends.clone().chain(ends.map(|[a, b]| [b, a])))
+}
+
+/// The uniform Laplacian: -1 on the diagonal, and `1 / degree` for each neighbour in a vertex's row.
+pub fn laplacian<A: Data>(meshes: &Meshes<A>) -> Result<SparseMatrix<A>> {
+    let size = meshes.topology().verts.total();
+    let (mut degrees, mut diagonal) = (host::zeros::<f32>(size)?, host::generated(size, |_| -1.0f32)?);
+    both_ways(meshes)?.for_each(|[row, _]| degrees[row as usize] += 1.0);
+    let (mut places, mut values) = (Vec::new(), Vec::new());
+    let entries = size + 2 * meshes.topology().edges()?.layout.total();
+    host::reserve(&mut places, entries)?;
+    host::reserve(&mut values, entries)?;
+    for [row, column] in both_ways(meshes)? {
+        let share = 1.0 / degrees[row as usize];
+        // A face that repeats a vertex makes it its own neighbour.
+        if row == column {
+            diagonal[row as usize] += share;
+        } else {
+            places.push([row, column]);
+            values.push(share);
+        }
+    }
+    places.extend((0..size as u32).map(|vertex| [vertex; 2]));
+    values.extend(diagonal);
+    let values = A::from_array(&Array::from_slice(&values, &[values.len()], meshes.device())?)?;
+    Ok(SparseMatrix { places: Mirrored::rows(places), values, size })
+}
+
+/// The cotangent of a face's angle at each corner, and its area. Those of a sliver are held finite.
+pub(crate) fn cotangents([a, b, c]: [Vector3<Float>; 3]) -> ([Float; 3], Float) {
+    let (ab, bc, ca) = (b - a, c - b, a - c);
+    let twice_area = ab.cross(bc).length();
+    let divisor = twice_area.max((ab.dot(ab) + bc.dot(bc) + ca.dot(ca)) * 1e-6);
+    ([ca.dot(ab), ab.dot(bc), bc.dot(ca)].map(|dot| (-dot).div_or_zero(divisor)), twice_area * 0.5)
+}
+
+formula! {
+    static COTANGENT_WEIGHTS = differentiable("cotangent_weights", |f| {
+        let (corners, edges, verts) = (f.input::<Int, 3>("faces"), f.input::<Int, 3>("edges"), f.table("verts"));
+        let (cotangents, area) = cotangents(corners.map(|corner| verts.row(corner).into()));
+        f.accumulate("weights", &[0, 1, 2].map(|corner| (edges[corner], [cotangents[corner]])));
+        f.accumulate("areas", &corners.map(|corner| (corner, [area])));
+    });
+}
+
+formula! {
+    static INVERT = differentiable("invert_or_zero", |f| {
+        let [value] = f.input::<Float, 1>("values");
+        f.output("inverses", [Float::from(1.0).div_or_zero(value)]);
+    });
+}
+
+/// The cotangent Laplacian, and `[ΣV, 1]` inverse areas. Each edge's entry is the sum of the cotangents
+/// opposite it, and there is no diagonal. A vertex's area is that of all its faces. Both have gradients.
+pub fn cot_laplacian<A: Data>(meshes: &Meshes<A>) -> Result<(SparseMatrix<A>, A)> {
+    let (edges, verts) = (meshes.topology().edges()?, meshes.topology().verts.total());
+    let call = meshes.over_faces(&COTANGENT_WEIGHTS)?.constant("edges", &edges.of_faces.on(meshes.device())?);
+    let [weights, areas] = call.run_all([&[edges.layout.total()], &[verts, 1]])?;
+    let inverse_areas = INVERT.call(meshes.device(), verts).data("values", &areas).run(&[verts, 1])?;
+    Ok((SparseMatrix::symmetric(meshes, &weights)?, inverse_areas))
+}
+
+/// The matrix whose entry for each edge is one over its length, or 0 if it has none. It has a gradient.
+pub fn norm_laplacian<A: Data>(meshes: &Meshes<A>) -> Result<SparseMatrix<A>> {
+    let lengths = meshes.edges_lengths_packed()?;
+    let shape = lengths.shape();
+    SparseMatrix::symmetric(
+        meshes,
+        &INVERT.call(meshes.device(), shape[0]).data("values", &lengths).run(&shape)?,
+    )
+}

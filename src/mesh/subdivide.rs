@@ -1,0 +1,96 @@
+//! Splitting every face in four.
+
+use std::sync::Arc;
+
+use crate::array::{Data, Mirrored, ensure_shape, gather_rows};
+use crate::device::host;
+use crate::error::ensure;
+use crate::structures::{Ragged, Topology};
+use crate::texture::split_atlas;
+use crate::{Meshes, Result, Textures, TexturesVertex};
+
+/// Splits each face in four at the midpoints of its edges. Each mesh keeps its vertices, and the
+/// midpoints follow them in edge order.
+///
+/// The new connectivity is worked out once, and serves any meshes with the same faces.
+///
+/// ```
+/// use ferro3d::{Device, SubdivideMeshes, ico_sphere};
+///
+/// let coarse = ico_sphere(0, &Device::cpu())?;
+/// assert_eq!(SubdivideMeshes::new(&coarse)?.apply(&coarse)?.num_faces_per_mesh(), [80]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct SubdivideMeshes {
+    coarse: Arc<Topology>,
+    fine: Arc<Topology>,
+    /// Each new vertex is halfway between these two old ones.
+    parents: [Mirrored; 2],
+}
+
+impl SubdivideMeshes {
+    /// Prepares to split meshes with the faces of `meshes`.
+    pub fn new<A: Data>(meshes: &Meshes<A>) -> Result<Self> {
+        let (coarse, edges) = (meshes.topology(), meshes.topology().edges()?);
+        let verts = Ragged::new(
+            "meshes",
+            coarse.verts.lens().zip(edges.layout.lens()).map(|(verts, edges)| verts + edges),
+        )?;
+        let faces = Ragged::new("meshes", coarse.faces.lens().map(|faces| 4 * faces))?;
+        let mut corners = Vec::new();
+        host::reserve(&mut corners, faces.total())?;
+        for mesh in 0..meshes.len() {
+            corners.extend(coarse.split_faces(mesh)?);
+        }
+        let ends: &[[u32; 2]] = edges.ends.host();
+        let [starts, ends] = [0, 1].map(|end| {
+            let meshes = coarse.verts.ranges().zip(edges.layout.ranges());
+            Mirrored::indices(
+                meshes.flat_map(|(verts, edges)| verts.chain(edges.map(|edge| ends[edge][end] as usize))),
+            )
+        });
+        Ok(Self {
+            coarse: Arc::clone(coarse),
+            fine: Arc::new(Topology::from_local(verts, faces, corners)?),
+            parents: [starts?, ends?],
+        })
+    }
+
+    /// The finer meshes, with their textures.
+    pub fn apply<A: Data>(&self, meshes: &Meshes<A>) -> Result<Meshes<A>> {
+        let (ours, theirs) = (&self.coarse, meshes.topology());
+        let is_alike = || ours.corners() == theirs.corners() && ours.verts.lens().eq(theirs.verts.lens());
+        ensure!(
+            Arc::ptr_eq(ours, theirs) || is_alike(),
+            "meshes",
+            "do not have the faces that this was made for"
+        );
+        let verts = self.apply_to_features(meshes.checked_verts()?)?;
+        let textures = meshes.textures().map(|textures| self.apply_to_textures(textures)).transpose()?;
+        Meshes::assemble(verts, Arc::clone(&self.fine), textures)
+    }
+
+    fn apply_to_textures<A: Data>(&self, textures: &Textures<A>) -> Result<Textures<A>> {
+        let faces = &self.coarse.faces;
+        Ok(match textures {
+            Textures::Uv(textures) => textures.split_faces(faces)?.into(),
+            Textures::Atlas(textures) => split_atlas(textures, faces)?.into(),
+            Textures::Vertex(textures) => {
+                TexturesVertex::new(&self.apply_to_features(textures.verts_features_packed())?)?.into()
+            }
+            Textures::Mixed(mixed) => {
+                // A mesh's new faces are four runs, each in the order of its old ones.
+                let owners = host::all_of(faces.ranges().flat_map(|faces| mixed.owners()[faces].repeat(4)))?;
+                mixed.rebuilt(owners.into_iter(), |layer| self.apply_to_textures(layer))?
+            }
+        })
+    }
+
+    /// Values `[ΣV, C]` at the packed vertices, interpolated to those of the finer meshes.
+    pub fn apply_to_features<A: Data>(&self, features: &A) -> Result<A> {
+        ensure_shape("features", features, [&self.coarse.verts.total().to_string(), "C"])?;
+        let parent = |end: usize| gather_rows(features, &self.parents[end].on(&features.location()?)?);
+        parent(0)?.add(&parent(1)?)?.affine(0.5, 0.0)
+    }
+}

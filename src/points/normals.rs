@@ -1,0 +1,245 @@
+//! The principal axes of each point's neighbourhood.
+
+use std::array;
+
+use crate::array::{Array, Data, checked_len};
+use crate::error::ensure;
+use crate::formula::{Float, Int, Recorder, formula};
+use crate::math::{Real, Vector3};
+use crate::spatial::{PointSets, Points, Rule, Search};
+use crate::{Pointclouds, Result};
+
+/// The neighbours that one element sums, so that few terms are accumulated.
+const RUN: usize = 5;
+/// Enough for Jacobi's method to reach the precision of `f32` in three dimensions.
+const SWEEPS: usize = 4;
+/// Axes whose variances are nearer than this share of their sum are arbitrary, and have no gradient.
+const LEAST_GAP: f32 = 1e-6;
+const UPPER: [[usize; 2]; 6] = [[0, 0], [1, 1], [2, 2], [0, 1], [0, 2], [1, 2]];
+
+/// This element's point, and for each of its run of neighbours the way there and whether it is real.
+fn neighbors(f: &mut Recorder) -> (Int, [(Vector3<Float>, Float); RUN]) {
+    let (k, (point, run)) = (f.uniform::<Int>("k"), f.element().div_rem(f.uniform("runs")));
+    let (indices, points) = (f.table::<Int, 1>("indices"), f.table::<Float, 3>("points"));
+    let offsets = array::from_fn(|step| {
+        let rank = run * RUN as i32 + step as i32;
+        let index = indices.at(point * k + rank);
+        let is_real = rank.less(k) & !index.less(0);
+        (
+            Vector3::from(points.row(is_real.select(index, point))) - points.row(point).into(),
+            Float::from(1.0).keep_if(is_real, 0.0),
+        )
+    });
+    (point, offsets)
+}
+
+formula! {
+    /// The sums of the offsets' products, of the offsets, and of 1.
+    static MOMENTS = differentiable("neighborhood_moments", |f| {
+        let (point, offsets) = neighbors(f);
+        let moments = offsets.into_iter().fold([Float::from(0.0); 10], |sums, (offset, count)| {
+            let offset = offset.to_array();
+            let terms = [&UPPER.map(|[i, j]| offset[i] * offset[j])[..], &offset, &[count]].concat();
+            array::from_fn(|at| sums[at] + terms[at])
+        });
+        f.accumulate("moments", &[(point, moments)]);
+    });
+}
+
+/// The eigenvectors of a symmetric matrix with a trace of 1, by ascending eigenvalue.
+fn eigenvectors(mut matrix: [[Float; 3]; 3]) -> [Vector3<Float>; 3] {
+    let mut axes =
+        [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]].map(|axis| Vector3::from(axis.map(Float::from)));
+    for [p, q, r] in [[0, 1, 2], [0, 2, 1], [1, 2, 0]].repeat(SWEEPS) {
+        let (gap, off) = ((matrix[q][q] - matrix[p][p]) * 0.5, matrix[p][q]);
+        let root = (gap * gap + off * off).sqrt();
+        let tangent = off.div_or_zero(gap + gap.less(0.0.into()).select(-root, root)).clamp(-1.0, 1.0);
+        let cosine = (tangent * tangent + 1.0).sqrt().recip();
+        let (sine, with_p, with_q) = (tangent * cosine, matrix[r][p], matrix[r][q]);
+        (matrix[p][p], matrix[q][q]) = (matrix[p][p] - tangent * off, matrix[q][q] + tangent * off);
+        for (i, j, value) in [
+            (p, q, 0.0.into()),
+            (r, p, with_p * cosine - with_q * sine),
+            (r, q, with_p * sine + with_q * cosine),
+        ] {
+            (matrix[i][j], matrix[j][i]) = (value, value);
+        }
+        (axes[p], axes[q]) = (axes[p] * cosine - axes[q] * sine, axes[p] * sine + axes[q] * cosine);
+    }
+    let mut values = [0, 1, 2].map(|axis| matrix[axis][axis]);
+    for [i, j] in [[0, 1], [1, 2], [0, 1]] {
+        let swaps = values[j].less(values[i]);
+        (values[i], values[j]) = (values[i].min(values[j]), values[i].max(values[j]));
+        (axes[i], axes[j]) =
+            (Vector3::select(swaps, axes[j], axes[i]), Vector3::select(swaps, axes[i], axes[j]));
+    }
+    axes
+}
+
+fn symmetric(upper: [Float; 6]) -> [[Float; 3]; 3] {
+    [[0, 3, 4], [3, 1, 5], [4, 5, 2]].map(|row| row.map(|at| upper[at]))
+}
+
+formula! {
+    static PRINCIPAL_AXES = differentiable("principal_axes", |f| {
+        let sums = f.input::<Float, 10>("moments");
+        let means = sums.map(|sum| sum.div_or_zero(sums[9].detach()));
+        let covariance = array::from_fn(|at| means[at] - means[6 + UPPER[at][0]] * means[6 + UPPER[at][1]]);
+        let trace = (covariance[0] + covariance[1] + covariance[2]).detach();
+        let axes = eigenvectors(symmetric(covariance.map(|value| value.div_or_zero(trace))));
+        let axes = axes.map(|axis| Vector3::from(axis.to_array().map(Real::detach)));
+
+        // The gradient is that of first-order perturbation theory, and not that of the sweeps.
+        let rows = symmetric(covariance).map(Vector3::from);
+        let form = |i: usize, j: usize| axes[i].dot(rows.map(|row| row.dot(axes[j])).into());
+        let values = [0, 1, 2].map(|axis| form(axis, axis));
+        let turned = |i: usize| [(i + 1) % 3, (i + 2) % 3].into_iter().fold(axes[i], |axis, j| {
+            let gap = (values[i] - values[j]).detach();
+            axis + axes[j] * (form(i, j) - form(i, j).detach()).div_or_zero(gap.keep_if((trace * LEAST_GAP).less(gap.abs()), 0.0))
+        });
+        f.output("curvatures", values);
+        f.output("normals", turned(0).to_array());
+        f.output("tangents", turned(2).to_array());
+        f.output::<_, 9>("covariances", array::from_fn(|at| rows[at / 3].to_array()[at % 3]));
+    });
+}
+
+formula! {
+    /// For each of two axes, the neighbours on its positive side less half of all.
+    static VOTE = forward_only("vote_on_axes", |f| {
+        let (point, offsets) = neighbors(f);
+        let axes = ["normals", "tangents"].map(|name| Vector3::from(f.table::<Float, 3>(name).row(point)));
+        let votes = axes.map(|axis| offsets.iter().fold(Float::from(0.0), |sum, &(offset, count)| {
+            sum + count.keep_if(axis.dot(offset).is_positive(), 0.0) - count * 0.5
+        }));
+        f.accumulate("votes", &[(point, votes)]);
+    });
+}
+
+formula! {
+    static ORIENT = differentiable("orient_axes", |f| {
+        let votes = f.input::<Float, 2>("votes").map(|votes| Float::from(-1.0).keep_if(votes.less(0.0.into()), 1.0));
+        let (normal, tangent) = (Vector3::from(f.input("normals")) * votes[0], Vector3::from(f.input("tangents")) * votes[1]);
+        let columns = [normal, normal.cross(tangent), tangent].map(Vector3::to_array);
+        f.output("oriented", normal.to_array());
+        f.output::<_, 9>("frames", array::from_fn(|at| columns[at % 3][at / 3]));
+    });
+}
+
+/// The options of [`estimate_pointcloud_normals`]. A number converts to them, as the neighbourhood's size.
+#[derive(Clone, Copy, Debug)]
+pub struct NormalsOptions {
+    neighborhood_size: usize,
+    disambiguate_directions: bool,
+}
+
+impl Default for NormalsOptions {
+    fn default() -> Self {
+        50.into()
+    }
+}
+
+impl From<usize> for NormalsOptions {
+    fn from(neighborhood_size: usize) -> Self {
+        Self { neighborhood_size, disambiguate_directions: true }
+    }
+}
+
+impl NormalsOptions {
+    /// Sets whether each axis is turned to the side that has most neighbours. The default is true.
+    pub fn with_disambiguate_directions(self, disambiguate_directions: bool) -> Self {
+        Self { disambiguate_directions, ..self }
+    }
+}
+
+/// The shape of each point's neighbourhood, padded with zeros.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LocalFrames<A: Data = Array> {
+    /// `[N, P, 3]`: the variances along the axes, in ascending order.
+    pub curvatures: A,
+    /// `[N, P, 3, 3]`, with the axes as columns. The first is the normal, and the second is the first cross the third.
+    pub frames: A,
+    /// `[N, P, 3, 3]`.
+    pub covariances: A,
+}
+
+/// The packed normals, and the other results.
+fn estimate<A: Data>(points: &Points<A>, options: NormalsOptions) -> Result<(A, LocalFrames<A>)> {
+    let (shapes, len, dims) = (&points.shapes, points.layout().total(), points.shapes.dims());
+    ensure!(dims == 3, "points", "expected 3 dimensions, got {dims}");
+    ensure!(
+        options.neighborhood_size >= 3,
+        "neighborhood_size",
+        "must be at least 3, got {}",
+        options.neighborhood_size
+    );
+    let (device, k) = (shapes.device(), options.neighborhood_size.min(points.layout().max_len()).max(1));
+    let indices = Search { queries: shapes, targets: shapes, k, rule: Rule::default() }.run()?.indices;
+    let (runs, count) = (k.div_ceil(RUN), checked_len(&[len, k.div_ceil(RUN)], device)?);
+
+    let call = MOMENTS.call(device, count).int("k", k).int("runs", runs).constant("indices", &indices);
+    let moments = call.data("points", &points.packed).run(&[len, 10])?;
+    let [curvatures, normals, tangents, covariances] = PRINCIPAL_AXES
+        .call(device, len)
+        .data("moments", &moments)
+        .run_all([&[len, 3], &[len, 3], &[len, 3], &[len, 3, 3]])?;
+    let mut orient = ORIENT.call(device, len).data("normals", &normals).data("tangents", &tangents);
+    if options.disambiguate_directions {
+        let call = VOTE
+            .call(device, count)
+            .int("k", k)
+            .int("runs", runs)
+            .constant("indices", &indices)
+            .constant("points", &shapes.coordinates);
+        let votes: Array = call
+            .constant("normals", &normals.as_array()?)
+            .constant("tangents", &tangents.as_array()?)
+            .run(&[len, 2])?;
+        orient = orient.constant("votes", &votes);
+    }
+    let [normals, frames] = orient.run_all([&[len, 3], &[len, 3, 3]])?;
+    Ok((normals, LocalFrames { curvatures, frames, covariances }))
+}
+
+/// `[N, P, 3]`: for each point, the direction in which its nearest neighbours spread least.
+///
+/// A point counts among its own neighbours, and a small cloud gives all it has. If they lie on a line
+/// or in one place, the normal is some unit vector across them.
+///
+/// ```
+/// use ferro3d::{Array, Device, estimate_pointcloud_normals};
+///
+/// let floor = (0..25).map(|at| [(at % 5) as f32, 0.0, (at / 5) as f32]);
+/// let normals = estimate_pointcloud_normals(&Array::from_points(floor, &Device::best()?)?, 8)?;
+/// assert!(normals.to_rows::<f32, 3>()?.iter().all(|normal| normal[1].abs() > 0.999));
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+pub fn estimate_pointcloud_normals<'a, A: Data>(
+    points: impl Into<PointSets<'a, A>>,
+    options: impl Into<NormalsOptions>,
+) -> Result<A> {
+    let points = Points::new("points", points.into())?;
+    points.pad(&estimate(&points, options.into())?.0)
+}
+
+/// As [`estimate_pointcloud_normals`], with all three axes.
+pub fn estimate_pointcloud_local_coord_frames<'a, A: Data>(
+    points: impl Into<PointSets<'a, A>>,
+    options: impl Into<NormalsOptions>,
+) -> Result<LocalFrames<A>> {
+    let points = Points::new("points", points.into())?;
+    let LocalFrames { curvatures, frames, covariances } = estimate(&points, options.into())?.1;
+    Ok(LocalFrames {
+        curvatures: points.pad(&curvatures)?,
+        frames: points.pad(&frames)?,
+        covariances: points.pad(&covariances)?,
+    })
+}
+
+impl<A: Data> Pointclouds<A> {
+    /// These clouds, with the normals of [`estimate_pointcloud_normals`].
+    pub fn with_estimated_normals(&self, options: impl Into<NormalsOptions>) -> Result<Self> {
+        self.with_normals(&estimate(&Points::new("points", self.into())?, options.into())?.0)
+    }
+}

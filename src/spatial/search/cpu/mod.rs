@@ -1,0 +1,152 @@
+//! The search on the CPU. A packet of neighbouring queries, one in each SIMD lane, walks a k-d tree together.
+
+mod best;
+mod brute;
+mod shortlist;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod walk;
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use glam::Vec3A;
+use pulp::{Arch, Simd, WithSimd};
+
+pub(in crate::spatial) use tree::{Node, Tree};
+
+use super::{Rule, Search, Shapes};
+use crate::device::parallel;
+use crate::math::Lanes;
+use best::{Best, Store};
+use shortlist::Cluster;
+use tree::Item;
+
+const QUERIES_PER_TASK: usize = 512;
+const POINTS_PER_LEAF: usize = 16;
+const FACES_PER_LEAF: usize = 4;
+/// A packet that opens more leaves than this gains little from the tree, and its task turns to shortlists.
+const MOST_OPENED_LEAVES: usize = 256;
+/// A task's shortlist is shortened again for each run of this many queries.
+const QUERIES_PER_SHORTLIST: usize = 64;
+
+/// A tree for each element of each batch.
+pub(super) fn build(all: &[&Shapes]) -> Vec<Vec<Tree>> {
+    let elements = all.iter().flat_map(|shapes| shapes.layout.ranges().map(move |rows| (*shapes, rows)));
+    let build = |(shapes, rows): (&Shapes, _)| {
+        Tree::build(shapes, rows, if shapes.corners.is_some() { FACES_PER_LEAF } else { POINTS_PER_LEAF })
+    };
+    let mut trees = parallel::map(elements, build).into_iter();
+    all.iter().map(|shapes| trees.by_ref().take(shapes.layout.len()).collect()).collect()
+}
+
+pub(super) fn search(
+    arch: Arch,
+    search: Search<'_>,
+    uses_trees: bool,
+    indices: &mut [u32],
+    distances: &mut [u32],
+) {
+    let results = Results { indices: parallel::shared(indices), distances: parallel::shared(distances) };
+    let tasks = search.queries.layout.lens().enumerate().flat_map(|(element, len)| {
+        (0..len).step_by(QUERIES_PER_TASK).map(move |first| Task {
+            search,
+            uses_trees,
+            element,
+            queries: first..len.min(first + QUERIES_PER_TASK),
+            results,
+        })
+    });
+    parallel::map(tasks, |task| match search.k {
+        1 => arch.dispatch(Specialized::<true>(task)),
+        _ => arch.dispatch(Specialized::<false>(task)),
+    });
+}
+
+/// Queries are taken in the order of their tree, so their results are scattered.
+#[derive(Clone, Copy)]
+struct Results<'a> {
+    indices: &'a [AtomicU32],
+    distances: &'a [AtomicU32],
+}
+
+/// Some queries of one batch element.
+struct Task<'a> {
+    search: Search<'a>,
+    uses_trees: bool,
+    element: usize,
+    queries: Range<usize>,
+    results: Results<'a>,
+}
+
+struct Specialized<'a, const ONE: bool>(Task<'a>);
+
+impl<const ONE: bool> WithSimd for Specialized<'_, ONE> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Task { search, uses_trees, element, queries, results } = self.0;
+        let target = element.min(search.targets.layout.len() - 1);
+        let mut store = Store::new(simd, search.k.min(search.targets.layout.range(target).len()));
+        let mut columns = Vec::new();
+        let Rule { manhattan, ball, .. } = search.rule;
+        let are_points = search.queries.corners.is_none() && search.targets.corners.is_none();
+        for first in queries.clone().step_by(Lanes::<S>::COUNT) {
+            let packet = first..queries.end.min(first + Lanes::<S>::COUNT);
+            let mut best = Best::<S, ONE>::new(simd, &mut store, search.rule.ball);
+            if !uses_trees {
+                let start = search.queries.layout.range(element).start;
+                let rows = start + packet.start..start + packet.end;
+                brute::compare_all(simd, search, rows.clone(), target, &mut columns, &mut best);
+                best.write(rows, search.k, results);
+                continue;
+            }
+            let (tree, targets) = (&search.queries.cpu_trees()[element], &search.targets.cpu_trees()[target]);
+            let opened = walk::walk(simd, tree, packet.clone(), targets, search.rule, &mut best);
+            let rows = tree.items[packet.clone()].iter().map(|item| item.index as usize);
+            best.write(rows, search.k, results);
+            if ONE
+                && opened > MOST_OPENED_LEAVES
+                && are_points
+                && !manhattan
+                && ball.is_none()
+                && packet.end < queries.end
+            {
+                let nearest = results.indices[tree.items[first].index as usize].load(Ordering::Relaxed);
+                let rest = packet.end..queries.end;
+                let shortlist = Cluster::around(&tree.items[rest.clone()])
+                    .shortlist_tree(targets, position_of(search.targets, nearest as usize));
+                return finish_by_shortlists(simd, tree, rest, &shortlist, &mut store, results);
+            }
+        }
+    }
+}
+
+/// Finds the nearest of `shortlist` to each of some queries.
+#[inline(always)]
+fn finish_by_shortlists<S: Simd>(
+    simd: S,
+    tree: &Tree,
+    queries: Range<usize>,
+    shortlist: &[Item],
+    store: &mut Store<S>,
+    results: Results<'_>,
+) {
+    for start in queries.clone().step_by(QUERIES_PER_SHORTLIST) {
+        let run = start..queries.end.min(start + QUERIES_PER_SHORTLIST);
+        let shortlist = Cluster::around(&tree.items[run.clone()]).shortlist(shortlist);
+        for first in run.clone().step_by(Lanes::<S>::COUNT) {
+            let packet = first..run.end.min(first + Lanes::<S>::COUNT);
+            let mut best = Best::<S, true>::new(simd, store, None);
+            walk::compare_listed(simd, tree, packet.clone(), &shortlist, &mut best);
+            best.write(tree.items[packet].iter().map(|item| item.index as usize), 1, results);
+        }
+    }
+}
+
+fn position_of(points: &Shapes, row: usize) -> Vec3A {
+    let coordinates = &points.coordinates.host::<f32>()[row * points.dims()..][..points.dims()];
+    Vec3A::from([0, 1, 2].map(|axis| coordinates.get(axis).copied().unwrap_or(0.0)))
+}

@@ -1,0 +1,160 @@
+//! Walks a tree with a packet of queries, into every box that could improve any of them.
+
+use std::ops::Range;
+
+use pulp::Simd;
+
+use super::best::{Best, Key};
+use super::tree::Item;
+use super::{Node, POINTS_PER_LEAF, Tree};
+use crate::math::{Lanes, MAX_LANES, Real, Vector3};
+use crate::spatial::search::{Rule, triangle};
+
+/// A subtree: its root's place among the nodes, and its leaves.
+#[derive(Clone, Copy, Default)]
+struct Span {
+    node: usize,
+    first_leaf: usize,
+    leaves: usize,
+}
+
+struct Packet<S: Simd> {
+    simd: S,
+    /// A point is its first corner.
+    corners: [Vector3<Lanes<S>>; 3],
+    low: Vector3<Lanes<S>>,
+    high: Vector3<Lanes<S>>,
+    manhattan: bool,
+}
+
+/// Gives the number of leaves that it opened.
+#[inline(always)]
+pub(super) fn walk<S: Simd, const ONE: bool>(
+    simd: S,
+    queries: &Tree,
+    lanes: Range<usize>,
+    targets: &Tree,
+    rule: Rule,
+    best: &mut Best<'_, S, ONE>,
+) -> usize {
+    let packet = Packet::load(simd, queries, lanes, rule.manhattan);
+    let min_area = Lanes::splat(simd, rule.min_triangle_area);
+    let mut stack = [Span::default(); u32::BITS as usize];
+    stack[0].leaves = targets.nodes.len().div_ceil(2);
+    let mut depth = usize::from(!targets.nodes.is_empty());
+    let mut opened = 0;
+    while depth > 0 {
+        depth -= 1;
+        let mut span = stack[depth];
+        // The candidates have improved since this box was put aside.
+        let mut is_wanted = best.wants(packet.key(&targets.nodes[span.node], best)).bits() != 0;
+        while is_wanted && span.leaves > 1 {
+            let leaves = Node::left_leaves(span.leaves);
+            let left = Span { node: span.node + 1, leaves, ..span };
+            let right = Span {
+                node: span.node + 2 * leaves,
+                first_leaf: span.first_leaf + leaves,
+                leaves: span.leaves - leaves,
+            };
+            let (left_key, right_key) =
+                (packet.key(&targets.nodes[left.node], best), packet.key(&targets.nodes[right.node], best));
+            let (wants_left, wants_right) = (best.wants(left_key).bits(), best.wants(right_key).bits());
+            // The lanes that still want either side vote on which to enter first.
+            let (voters, for_right) =
+                (wants_left | wants_right, wants_right & (right_key.precedes(left_key).bits() | !wants_left));
+            let (near, far, wants_far) = match 2 * for_right.count_ones() > voters.count_ones() {
+                true => (right, left, wants_left),
+                false => (left, right, wants_right),
+            };
+            (span, stack[depth], is_wanted) = (near, far, voters != 0);
+            depth += usize::from(wants_far != 0);
+        }
+        if !is_wanted {
+            continue;
+        }
+
+        opened += 1;
+        let first = span.first_leaf * targets.leaf_len;
+        let items = &targets.items[first..targets.items.len().min(first + targets.leaf_len)];
+        if !targets.faces.is_empty() {
+            for (item, [a, b, c]) in items.iter().zip(&targets.faces[first..]) {
+                let face = [splat(simd, a), splat(simd, b), splat(simd, c)];
+                best.offer(triangle::closest(packet.corners[0], face, min_area).1, item.index);
+            }
+        } else if !queries.faces.is_empty() {
+            for item in items {
+                best.offer(
+                    triangle::closest(splat(simd, &item.position), packet.corners, min_area).1,
+                    item.index,
+                );
+            }
+        } else {
+            packet.offer_points(items, best);
+        }
+    }
+    opened
+}
+
+/// Compares a packet of queries with a list of points, by the squared L2 distance.
+#[inline(always)]
+pub(super) fn compare_listed<S: Simd, const ONE: bool>(
+    simd: S,
+    queries: &Tree,
+    lanes: Range<usize>,
+    targets: &[Item],
+    best: &mut Best<'_, S, ONE>,
+) {
+    let packet = Packet::load(simd, queries, lanes, false);
+    for items in targets.chunks(POINTS_PER_LEAF) {
+        packet.offer_points(items, best);
+    }
+}
+
+impl<S: Simd> Packet<S> {
+    /// Spare lanes repeat the last query.
+    #[inline(always)]
+    fn load(simd: S, tree: &Tree, lanes: Range<usize>, manhattan: bool) -> Self {
+        let mut columns = [[[0.0; MAX_LANES]; 3]; 3];
+        for lane in 0..Lanes::<S>::COUNT {
+            let at = (lanes.start + lane).min(lanes.end - 1);
+            for (columns, corner) in
+                columns.iter_mut().zip(tree.faces.get(at).copied().unwrap_or([tree.items[at].position; 3]))
+            {
+                [columns[0][lane], columns[1][lane], columns[2][lane]] = corner;
+            }
+        }
+        let [a, b, c] = [
+            Vector3::load(simd, &columns[0]),
+            Vector3::load(simd, &columns[1]),
+            Vector3::load(simd, &columns[2]),
+        ];
+        Self { simd, corners: [a, b, c], low: a.min(b).min(c), high: a.max(b).max(c), manhattan }
+    }
+
+    /// Takes up to a leaf of them.
+    #[inline(always)]
+    fn offer_points<const ONE: bool>(&self, items: &[Item], best: &mut Best<'_, S, ONE>) {
+        let mut distances = [self.low.x; POINTS_PER_LEAF];
+        for (distance, item) in distances.iter_mut().zip(items) {
+            *distance = self.norm(self.corners[0] - splat(self.simd, &item.position));
+        }
+        best.offer_all(&distances[..items.len()], items);
+    }
+
+    /// A key that no item in the box precedes. Rounding is monotonic, so for points that is exact.
+    #[inline(always)]
+    fn key<const ONE: bool>(&self, node: &Node, best: &Best<'_, S, ONE>) -> Key<S> {
+        let gap = (splat(self.simd, &node.low) - self.high).max(self.low - splat(self.simd, &node.high));
+        best.key(self.norm(gap.max(splat(self.simd, &[0.0; 3]))), node.least_index)
+    }
+
+    #[inline(always)]
+    fn norm(&self, gap: Vector3<Lanes<S>>) -> Lanes<S> {
+        if self.manhattan { gap.x.abs() + gap.y.abs() + gap.z.abs() } else { gap.dot(gap) }
+    }
+}
+
+#[inline(always)]
+fn splat<S: Simd>(simd: S, &[x, y, z]: &[f32; 3]) -> Vector3<Lanes<S>> {
+    Vector3::new(Lanes::splat(simd, x), Lanes::splat(simd, y), Lanes::splat(simd, z))
+}

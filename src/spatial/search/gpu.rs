@@ -1,0 +1,253 @@
+//! The search on wgpu and CUDA.
+//!
+//! Items are merge-sorted into Z-order by comparing their floats directly (Connor and Kumar, 2010), so
+//! there is no grid for a tight cluster or a far outlier to defeat. Runs of eight are the leaves of a
+//! complete binary tree, which one thread per query walks without a stack.
+
+use std::ops::Range;
+
+use super::{Search, Shapes, triangle};
+use crate::Result;
+use crate::array::{Array, Mirrored};
+use crate::device::{Arg, Buffer, Gpu};
+use crate::formula::{Entry, Float, Int, Params, kernel, kernel_module};
+use crate::math::Vector3;
+
+const LEAF: usize = 8;
+/// The levels of boxes that one launch fits.
+const LEVELS_PER_LAUNCH: usize = 3;
+const ITEM_WORDS: usize = 4;
+const NODE_WORDS: usize = 8;
+const GROUP: usize = 64;
+/// Bounds the scratch memory of one launch.
+const MAX_SCRATCH_WORDS: usize = 16 << 20;
+/// A launch takes few enough queries for each to have this many operations, which ends most walks.
+const USUAL_WALK_OPERATIONS: usize = 1 << 17;
+
+kernel_module! {
+    static SPATIAL = ("spatial", |f| {
+        let building = ["elements", "dims", "has_faces", "run", "height"];
+        let searching = ["k", "target_elements", "query_faces", "target_faces", "first_corner", "manhattan", "is_ball"];
+        let splitting = ["groups_per_element", "first_row", "rows", "first_step", "steps"];
+        for name in building.into_iter().chain(searching).chain(splitting) {
+            f.uniform::<Int>(name);
+        }
+        f.uniform::<Float>("ball");
+        let min_area = f.uniform("min_triangle_area");
+        f.function("face_distance", [("xyz", 12)], |[xyz]| {
+            let [point, a, b, c] = [0, 3, 6, 9].map(|at| Vector3::new(xyz[at], xyz[at + 1], xyz[at + 2]));
+            [triangle::closest(point, [a, b, c], min_area).1]
+        });
+    });
+}
+
+kernel!(static SORT_LEAVES = SPATIAL, "sort_leaves", GROUP, ["spatial/tree", "spatial/points", "merge", "spatial/build"]);
+kernel!(static MERGE_RUNS = SPATIAL, "merge_runs", GROUP, ["spatial/tree", "spatial/points", "merge", "spatial/build"]);
+kernel!(static FIT_BOXES = SPATIAL, "fit_boxes", GROUP, ["spatial/tree", "spatial/points", "merge", "spatial/build"]);
+kernel!(static WALK_TREE = SPATIAL, "walk_tree", GROUP, ["spatial/tree", "spatial/best", "spatial/walk"]);
+kernel!(static COMPARE_ALL = SPATIAL, "compare_all", GROUP, ["spatial/tree", "spatial/best", "spatial/brute"]);
+
+/// The trees of one batch.
+pub(in crate::spatial) struct Trees {
+    /// For each element: its first item, its items, its first node and its leaves.
+    pub(in crate::spatial) elements: Array,
+    pub(in crate::spatial) items: Buffer,
+    pub(in crate::spatial) nodes: Buffer,
+    /// For faces, the vertices and then the corners, which so take one binding.
+    mesh: Option<Buffer>,
+}
+
+fn leaves_for(items: usize) -> usize {
+    items.div_ceil(LEAF).next_power_of_two()
+}
+
+/// The rows of [`Trees::elements`], and the number of nodes.
+fn element_rows(shapes: &Shapes) -> (Vec<[u32; 4]>, usize) {
+    let (mut rows, mut nodes) = (Vec::new(), 0);
+    for range in shapes.layout.ranges() {
+        let leaves = leaves_for(range.len());
+        rows.push([range.start, range.len(), nodes, leaves].map(|value| value as u32));
+        nodes += 2 * leaves;
+    }
+    (rows, nodes)
+}
+
+/// The vertices and the corners. For points, the second is never read.
+fn geometry(shapes: &Shapes) -> [Arg<'_>; 2] {
+    [&shapes.coordinates, shapes.corners.as_ref().unwrap_or(&shapes.coordinates)]
+        .map(|array| Arg::read(array.buffer()))
+}
+
+impl Trees {
+    pub(super) fn build(gpu: &dyn Gpu, shapes: &Shapes) -> Result<Self> {
+        let (device, layout) = (shapes.device(), &shapes.layout);
+        let (elements, node_count) = element_rows(shapes);
+        let elements = Mirrored::rows(elements).on(device)?;
+        let (mut items, mut spare) = (
+            Buffer::new(device, ITEM_WORDS * layout.total())?,
+            Buffer::new(device, ITEM_WORDS * layout.total())?,
+        );
+        let nodes = Buffer::new(device, NODE_WORDS * node_count)?;
+        let params = SPATIAL
+            .params()
+            .int("elements", layout.len())
+            .int("dims", shapes.dims())
+            .int("has_faces", shapes.corners.is_some().into());
+        let launch = |entry: &Entry, threads, source: &Buffer, target: &Buffer, params: &Params| {
+            let args = [
+                &geometry(shapes)[..],
+                &[Arg::read(elements.buffer()), Arg::read(source), Arg::write(target)],
+            ]
+            .concat();
+            entry.launch(gpu, if layout.total() == 0 { 0 } else { threads }, &args, params)
+        };
+
+        launch(&SORT_LEAVES, node_count / 2, &spare, &items, &params)?;
+        let levels = leaves_for(layout.max_len()).ilog2() as usize;
+        for level in 0..levels {
+            launch(&MERGE_RUNS, node_count / 2, &items, &spare, &params.clone().int("run", LEAF << level))?;
+            std::mem::swap(&mut items, &mut spare);
+        }
+        for height in (0..levels + LEVELS_PER_LAUNCH).step_by(LEVELS_PER_LAUNCH) {
+            launch(&FIT_BOXES, node_count, &items, &nodes, &params.clone().int("height", height))?;
+        }
+        let join = |corners: &Array| Buffer::joined(device, &[shapes.coordinates.buffer(), corners.buffer()]);
+        let mesh = shapes.corners.as_ref().map(join).transpose()?;
+        Ok(Self { elements, items, nodes, mesh })
+    }
+
+    pub(in crate::spatial) fn node_count(&self) -> usize {
+        self.nodes.words() / NODE_WORDS
+    }
+}
+
+pub(super) fn search(
+    gpu: &dyn Gpu,
+    search: Search<'_>,
+    uses_trees: bool,
+    indices: &Buffer,
+    distances: &Buffer,
+) -> Result<()> {
+    let Search { queries, targets, k, rule } = search;
+    let params = SPATIAL
+        .params()
+        .int("elements", queries.layout.len())
+        .int("target_elements", targets.layout.len())
+        .int("dims", queries.dims())
+        .int("k", k)
+        .int("query_faces", queries.corners.is_some().into())
+        .int("target_faces", targets.corners.is_some().into())
+        .int("manhattan", rule.manhattan.into())
+        .int("is_ball", rule.ball.is_some().into())
+        .float("ball", rule.ball.unwrap_or(0.0))
+        .float("min_triangle_area", rule.min_triangle_area);
+
+    // Queries run in Z-order, so any of them may write to any band. Those of other bands stop at once.
+    for rows in gpu.features().bands(queries.layout.total(), k, 0) {
+        let band = Band {
+            gpu,
+            search,
+            results: [indices, distances].map(|results| Arg::write(results).rows(&rows, k)),
+            params: params.clone().int("first_row", rows.start).int("rows", rows.len()),
+        };
+        if uses_trees { band.walk_trees()? } else { band.compare_all()? }
+    }
+    Ok(())
+}
+
+/// The search for as many queries as one binding has room for the results of.
+///
+/// A thread may be stopped after some steps, so that no launch is long. The next launch takes up its best
+/// keys from the results.
+struct Band<'a> {
+    gpu: &'a dyn Gpu,
+    search: Search<'a>,
+    results: [Arg<'a>; 2],
+    params: Params,
+}
+
+impl Band<'_> {
+    /// A step is a descent to a leaf, and the scan of that leaf.
+    fn walk_trees(&self) -> Result<()> {
+        let Search { queries, targets, k, .. } = self.search;
+        let (ours, theirs) = (queries.gpu_trees(), targets.gpu_trees());
+        let elements = Buffer::joined(queries.device(), &[ours.elements.buffer(), theirs.elements.buffer()])?;
+        let faces = [queries, targets].into_iter().find(|shapes| shapes.corners.is_some());
+        // WGSL needs something at each binding, read or not.
+        let mesh = ours.mesh.as_ref().or(theirs.mesh.as_ref()).unwrap_or(&elements);
+        let params =
+            self.params.clone().int("first_corner", faces.map_or(0, |faces| faces.coordinates.len()));
+        let step_operations = 150 + LEAF * if faces.is_some() { 200 } else { 10 + 2 * k };
+
+        let (scratch, launches) = self.plan(queries.layout.total(), USUAL_WALK_OPERATIONS)?;
+        let args = self.args(&scratch, [&elements, &ours.items, &theirs.items, &theirs.nodes, mesh]);
+        for threads in launches {
+            let steps = (self.gpu.features().operations_per_thread(threads.len()) / step_operations).max(1);
+            let params = params.clone().int("first", threads.start).int("steps", steps);
+            // Usually no walk can have so many steps, and nothing is read back.
+            for first_step in (0..leaves_for(targets.layout.max_len())).step_by(steps) {
+                if first_step > 0 && !self.some_walk_was_stopped(&scratch, first_step)? {
+                    break;
+                }
+                WALK_TREE.launch(
+                    self.gpu,
+                    threads.len(),
+                    &args,
+                    &params.clone().int("first_step", first_step),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A walk that is stopped writes its next step into the first word. If that word only holds the same
+    /// number by chance, one more launch finds nothing to do.
+    fn some_walk_was_stopped(&self, scratch: &Buffer, next_step: usize) -> Result<bool> {
+        Ok(scratch.read_first(self.gpu)? == [next_step as u32])
+    }
+
+    /// A step is the comparison with one target.
+    fn compare_all(&self) -> Result<()> {
+        let Search { queries, targets, .. } = self.search;
+        let elements = [element_rows(queries).0, element_rows(targets).0].concat();
+        let elements = Buffer::from_host(queries.device(), elements.as_flattened())?;
+        let groups_per_element = queries.layout.max_len().div_ceil(GROUP);
+        let params = self.params.clone().int("groups_per_element", groups_per_element);
+        let step_operations = 4 + 3 * targets.dims();
+
+        // A launch has time for at least 64 targets, as taking up the best keys has a cost.
+        let threads = queries.layout.len() * groups_per_element * GROUP;
+        let (scratch, launches) = self.plan(threads, 64 * step_operations)?;
+        let args =
+            self.args(&scratch, [&elements, queries.coordinates.buffer(), targets.coordinates.buffer()]);
+        for threads in launches {
+            let steps = (self.gpu.features().operations_per_thread(threads.len()) / step_operations).max(1);
+            let params = params.clone().int("first", threads.start).int("steps", steps);
+            for first_step in (0..targets.layout.max_len()).step_by(steps) {
+                COMPARE_ALL.launch(
+                    self.gpu,
+                    threads.len(),
+                    &args,
+                    &params.clone().int("first_step", first_step),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The scratch array of `shaders/spatial/best.wgsl`, and the threads of each launch, which leave
+    /// every thread time for `operations`.
+    fn plan(&self, threads: usize, operations: usize) -> Result<(Buffer, Vec<Range<usize>>)> {
+        let list_len = if self.search.k == 1 { 0 } else { self.search.k };
+        let words_per_thread = 2 * (1 + list_len);
+        let mut features = self.gpu.features();
+        features.max_window = features.max_window.min(MAX_SCRATCH_WORDS) - 2;
+        let launches: Vec<_> = features.bands(threads, words_per_thread, operations).collect();
+        let scratch = Buffer::new(self.search.queries.device(), 2 + launches[0].len() * words_per_thread)?;
+        Ok((scratch, launches))
+    }
+
+    fn args<'b, const N: usize>(&'b self, scratch: &'b Buffer, inputs: [&'b Buffer; N]) -> Vec<Arg<'b>> {
+        [&[Arg::write(scratch)][..], &self.results, &inputs.map(Arg::read)].concat()
+    }
+}

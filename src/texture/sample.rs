@@ -1,0 +1,64 @@
+//! Reading any kind of texture at points on faces.
+
+use super::atlas::sample_atlas;
+use super::uv::sample_uv;
+use super::{Corners, interpolate};
+use crate::array::{Array, Data, Mirrored, gather_rows};
+use crate::formula::{Int, formula};
+use crate::{Meshes, Result, Textures, TexturesUv};
+
+formula! {
+    static FACES_OF_LAYER = forward_only("faces_of_layer", |f| {
+        let face = f.guard("faces");
+        let is_shown = f.table::<Int, 1>("face_layers").at(face).equals(f.uniform::<Int>("layer"));
+        f.output_or("shown", [is_shown.select(face, (-1).into())], -1);
+    });
+}
+
+/// Gives the mipmap level of each of some faces' points, if those maps are to be read from their mipmaps.
+pub(crate) type MipLevels<'a, A> = &'a dyn Fn(&Array, &TexturesUv<A>) -> Result<Option<A>>;
+
+/// The textures of `meshes` at points given by packed face and barycentric coordinates, and zeros where the
+/// face is -1. Meshes without textures are white.
+pub(crate) fn sample_textures<A: Data>(
+    meshes: &Meshes<A>,
+    faces: &Array,
+    bary_coords: &A,
+    mip_levels: Option<MipLevels<'_, A>>,
+) -> Result<A> {
+    meshes.checked_verts()?;
+    let Some(textures) = meshes.textures() else {
+        let white = Array::full(&[meshes.topology().faces.total(), 3], 1.0, meshes.device())?;
+        return A::from_array(&gather_rows(&white, faces)?);
+    };
+    let sample = |textures: &Textures<A>, faces: &Array| match textures {
+        Textures::Uv(textures) => {
+            let levels = mip_levels.map(|find| find(faces, textures)).transpose()?.flatten();
+            sample_uv(faces, bary_coords, textures, levels.as_ref())
+        }
+        Textures::Atlas(textures) => sample_atlas(faces, &bary_coords.as_array()?, textures),
+        Textures::Vertex(textures) => {
+            let corners =
+                Corners::Vertices { faces: &meshes.topology().corners.on(meshes.device())?, stride: 0 };
+            interpolate(faces, bary_coords, corners, textures.verts_features_packed())
+        }
+        Textures::Mixed(_) => unreachable!("the layers of mixed textures are plain"),
+    };
+    let Textures::Mixed(mixed) = textures else { return sample(textures, faces) };
+
+    let of_layer = |layer: usize| {
+        let call =
+            FACES_OF_LAYER.call(faces.device(), faces.len()).constant("faces", faces).int("layer", layer);
+        let shown =
+            call.constant("face_layers", &mixed.face_layers.on(faces.device())?).run(faces.shape())?;
+        sample(&mixed.layers()[layer], &shown)
+    };
+    (1..mixed.layers().len()).try_fold(of_layer(0)?, |sum, layer| sum.add(&of_layer(layer)?))
+}
+
+/// `[ΣF, C]`: the textures at the centre of each face.
+pub(crate) fn face_colors<A: Data>(meshes: &Meshes<A>) -> Result<A> {
+    let (count, device) = (meshes.topology().faces.total(), meshes.device());
+    let centers = A::from_array(&Array::full(&[count, 3], 1.0 / 3.0, device)?)?;
+    sample_textures(meshes, &Mirrored::indices(0..count)?.on(device)?, &centers, None)
+}
