@@ -79,8 +79,8 @@ fn crowd(device: &Device) -> Outcome {
     let rasterize = |mesh: &Meshes| MeshRasterizer::new(settings.clone()).rasterize(mesh, &cameras).map(drop);
     let silhouette =
         |mesh: &Meshes| SilhouetteRenderer::new(settings.clone()).render(mesh, &cameras).map(drop);
-    let jobs: [(_, &dyn Fn(&Meshes) -> Result<()>); 2] =
-        [("fragments", &rasterize), ("silhouette", &silhouette)];
+    type Job<'a> = &'a dyn Fn(&Meshes) -> Result<()>;
+    let jobs: [(_, Job<'_>); 2] = [("fragments", &rasterize), ("silhouette", &silhouette)];
     for (name, job) in jobs {
         let launches_for = |mesh| {
             let before = device.activity();

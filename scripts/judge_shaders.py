@@ -99,10 +99,11 @@ def is_portable(wgsl: str) -> bool:
 
 
 FAULTY_HLSL = b"[numthreads(1, 1, 1)] void faulty() { float2 pair = float3(1, 2, 3).w; }"
+FAULTY_WGSL = b"@compute @workgroup_size(1) fn faulty() { _ = 3.4028235e38f; }"
 JUDGES = {
     "spirv-val": Judge("spv", spirv_val, bytes(20)),
     "metal": Judge("metal", metal_types, b"#include <metal_stdlib>\nmetal::int2 pair = metal::float2(1);"),
-    "tint": Judge("wgsl", tint, b"@compute @workgroup_size(1) fn faulty() { _ = 3.4028235e38f; }", is_portable),
+    "tint": Judge("wgsl", tint, FAULTY_WGSL, is_portable),
     "dxc": Judge("hlsl", partial(directx, "dxc", "dxcompiler.dll"), FAULTY_HLSL),
     "fxc": Judge("hlsl", partial(directx, "fxc", "d3dcompiler_47.dll"), FAULTY_HLSL, is_portable),
 }
@@ -133,7 +134,8 @@ def passes(name: str, judge: Judge, folder: Path) -> bool:
                 print(f"{name}: {shader}", *errors[:8], sep="\n    ", flush=True)
                 refusals += 1
     seconds = time.monotonic() - start
-    print(f"{name} passes {len(shaders) - refusals} of {len(shaders)} shaders, in {seconds:.0f} s", flush=True)
+    passed = len(shaders) - refusals
+    print(f"{name} passes {passed} of {len(shaders)} shaders, in {seconds:.0f} s", flush=True)
     return refusals == 0
 
 

@@ -1,5 +1,7 @@
 #!/usr/bin/env bash
 # The checks that are too long for CI. Name some to run only those.
+# Each check sets its own variables in a subshell, and none is meant to reach another.
+# shellcheck disable=SC2030,SC2031
 set -euo pipefail
 cd "$(dirname "$0")/.."
 checkout=$PWD

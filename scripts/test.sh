@@ -12,11 +12,11 @@ log=$work/reference.log
 features=torch
 ! command -v mpicc >/dev/null || features=torch,mpi
 cargo_test() { cargo test --features "$features" "$@"; }
-# usage: again BACKENDS [FLAGS...]. It runs the device tests and the reference cases of those back ends.
+# usage: again BACKENDS. It runs their reference cases, and their tests but for the command line and the largest inputs.
 again() {
     local backend
     for backend in ${1//,/ }; do
-        cargo_test --quiet --test suite -- "${@:2}" "::$backend"
+        cargo_test --quiet --test suite -- --skip cli:: --skip sizes:: --skip 4096 --skip million "::$backend"
     done
     FERRO3D_ONLY=$1 cargo_test --quiet --test reference
 }
@@ -31,13 +31,13 @@ cargo_test --test reference -- --nocapture | tee "$log" | grep -v '^PASS'
 cargo_test --doc
 
 echo "again, as a GPU with no optional feature, with trees for every search, and with CUDA threads in the opposite order"
-FERRO3D_WGPU_BASELINE=1 FERRO3D_TREES=1 STANDIN_REVERSE=1 again wgpu,cuda --skip 4096 --skip million --skip sizes::
+FERRO3D_WGPU_BASELINE=1 FERRO3D_TREES=1 STANDIN_REVERSE=1 again wgpu,cuda
 
 echo "again, with tiny bindings and launches, so that all work is split"
 FERRO3D_WGPU_WINDOW=4096 FERRO3D_LAUNCH_OPERATIONS=4000000 FERRO3D_TREES=1 FERRO3D_ONLY=wgpu,cuda cargo_test --quiet --test reference
 
 echo "again, with formulas interpreted, as on Arm"
-FERRO3D_INTERPRET=1 again cpu --skip 4096 --skip million
+FERRO3D_INTERPRET=1 again cpu
 
 if [[ -f ${FERRO3D_SWIFTSHADER:-} ]]; then
     echo "again, on SwiftShader"

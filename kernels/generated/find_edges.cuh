@@ -263,14 +263,14 @@ DEVICE Floats<28> face_setup(const Floats<9>& xyz, const Params& params) {
     const float v262 = v234 + v260;
     const float v263 = v261 * v245;
     const float v264 = v262 * v245;
-    const float v265 = v192 ? v246 : v184;
-    const float v266 = v192 ? v247 : v185;
-    const float v267 = v208 ? v246 : v201;
-    const float v268 = v208 ? v247 : v202;
-    const float v269 = v224 ? v263 : v217;
-    const float v270 = v224 ? v264 : v218;
-    const float v271 = v192 ? v263 : v184;
-    const float v272 = v192 ? v264 : v185;
+    const float v265 = v192 ? v201 : v184;
+    const float v266 = v192 ? v202 : v185;
+    const float v267 = v227 ? v246 : v201;
+    const float v268 = v227 ? v247 : v202;
+    const float v269 = v227 ? v263 : v217;
+    const float v270 = v227 ? v264 : v218;
+    const float v271 = v192 ? v217 : v184;
+    const float v272 = v192 ? v218 : v185;
     return {{v127, v31, v46, v128, v129, v132, v139, v34, v53, v140, v141, v144, v151, v37, v60, v152, v153, v156, v118, v120, v265, v266, v267, v268, v269, v270, v271, v272}};
 }
 

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2030,SC2031
 # The checks of scripts/release-check.sh that use other people's compilers, drivers and systems.
 
 # Debian's packages, unless they are installed.

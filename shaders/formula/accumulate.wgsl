@@ -21,11 +21,11 @@ fn sum_run(lane: u32, row: i32, value: vec4<f32>) -> vec4<f32> {
     return sum;
 }
 
-// A number that looks random, and is this element's own. See add_in_tiers.wgsl.
-var<private> lot: u32;
-const ONE_IN_64 = 1u << 26u;
+// 1 for one element in 64, 2 for one in 65,536, and otherwise 0. See add_in_tiers.wgsl.
+var<private> tiers_to_empty: i32;
 
 fn draw_lot(element: u32) {
     let mixed = (element + 1u) * 0x9e3779b9u;
-    lot = (mixed ^ (mixed >> 15u)) * 0x85ebca6bu;
+    let lot = (mixed ^ (mixed >> 15u)) * 0x85ebca6bu;
+    tiers_to_empty = i32(lot < (1u << 26u)) + i32(lot < (1u << 16u));
 }

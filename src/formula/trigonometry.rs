@@ -36,7 +36,7 @@ impl Float {
         const HIGH_UNIT: f32 = (1 << 30) as f32;
         const RADIANS_PER_STEP: f32 = TAU / (1u64 << 32) as f32;
         // The steps in 1 and in 2³⁰ radians, less whole turns, each as a whole number and a fraction.
-        const STEPS: [(u32, f32); 2] = [(683_565_276, -0.423_568_4), (3_840_164_179, -0.375_939_0)];
+        const STEPS: [(u32, f32); 2] = [(683_565_276, -0.423_568_4), (3_840_164_179, -0.375_939)];
         let high = (self * HIGH_UNIT.recip()).round();
         let below = self - high * HIGH_UNIT;
         let wholes = [below.round(), high.clamp(-HIGH_UNIT, HIGH_UNIT).detach()];

@@ -78,6 +78,13 @@ vector!(Vector2, 2, x, y);
 vector!(Vector3, 3, x, y, z);
 
 impl<S: Real> Vector2<S> {
+    /// The squared distance to the segment from `start` to `end`, which may be a point.
+    #[inline(always)]
+    pub(crate) fn distance_squared_to_segment(self, start: Self, end: Self) -> S {
+        let (_, gap) = self.offset_from_segment(start, end);
+        gap.dot(gap)
+    }
+
     /// How far along the segment its nearest point is, from 0 to 1, and the way from there to here.
     #[inline(always)]
     pub(crate) fn offset_from_segment(self, start: Self, end: Self) -> (S, Self) {

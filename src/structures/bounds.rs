@@ -2,7 +2,7 @@
 
 use super::{FAN_IN, Ragged};
 use crate::array::Data;
-use crate::formula::{Float, Int, Recorder, formula};
+use crate::formula::{Float, Formula, Int, Recorder, formula};
 use crate::math::Real;
 use crate::{Device, Result};
 
@@ -21,11 +21,18 @@ fn merge<const W: usize>(
     f.output(output, merged.map(|value| value.keep_if(start.less(end), 0.0)));
 }
 
+// One formula for both corners would spill registers in its backward pass.
 formula! {
-    static MERGE_BOXES = differentiable("merge_boxes", |f| {
+    static MERGE_LOWS = differentiable("merge_lows", |f| {
         let node = f.input("nodes");
-        merge::<3>(f, node, ["lows", "low"], Real::min);
-        merge::<3>(f, node, ["highs", "high"], Real::max);
+        merge::<3>(f, node, ["corners", "merged"], Real::min);
+    });
+}
+
+formula! {
+    static MERGE_HIGHS = differentiable("merge_highs", |f| {
+        let node = f.input("nodes");
+        merge::<3>(f, node, ["corners", "merged"], Real::max);
     });
 }
 
@@ -38,12 +45,14 @@ formula! {
 
 /// `[N, 3, 2]`: the least and the greatest value along each axis.
 pub(super) fn bounding_boxes<A: Data>(points: &A, layout: &Ragged, device: &Device) -> Result<A> {
-    let [low, high] =
-        layout.levels().iter().try_fold([points.share(), points.share()], |[lows, highs], level| {
+    let corners = |formula: &'static Formula| {
+        layout.levels().iter().try_fold(points.share(), |corners, level| {
             let shape = [level.shape()[0], 3, 1];
-            let call = MERGE_BOXES.call(device, shape[0]).constant("nodes", &level.on(device)?);
-            call.data("lows", &lows).data("highs", &highs).run_all([&shape, &shape])
-        })?;
+            let call = formula.call(device, shape[0]).constant("nodes", &level.on(device)?);
+            call.data("corners", &corners).run(&shape)
+        })
+    };
+    let (low, high) = (corners(&MERGE_LOWS)?, corners(&MERGE_HIGHS)?);
     A::concat(&[&low, &high], 2)
 }
 

@@ -106,3 +106,23 @@ fn points_and_spheres_have_a_depth_range(device: &Device) -> Outcome {
     }
     Ok(())
 }
+
+/// The sides of a floor that reaches behind the camera are cut far outside the image.
+#[apply(device_test!)]
+fn distances_to_sides_do_not_depend_on_how_near_the_cut_is(device: &Device) -> Outcome {
+    let cameras = at_origin(Calibrated::perspective(1.0, [0.0; 2]), device)?;
+    let settings = RasterizationSettings::new(16).with_blur_radius(0.05);
+    for corners in [
+        [[0.3, -1.0, 4.0], [1.1, -1.0, -2.0], [-0.9, -1.2, -3.0]],
+        [[0.3, -1.0, -4.0], [1.1, -1.0, 5.0], [-0.9, -1.2, 3.0]],
+    ] {
+        let floor = triangles(&corners, device)?;
+        let distances =
+            |settings| MeshRasterizer::new(settings).rasterize(&floor, &cameras)?.dists().to_vec::<f32>();
+        let (nearest, plain) =
+            (distances(settings.clone())?, distances(settings.clone().with_z_clip_value(0.1))?);
+        assert!(plain.iter().filter(|&&distance| distance != -1.0).count() > 20);
+        assert_close(&Array::from_slice(&nearest, &[256], device)?, &plain, 1e-5);
+    }
+    Ok(())
+}

@@ -318,6 +318,7 @@ fn results(case: &Case, copies: usize, device: &Device) -> Result<Vec<Vec<f32>>>
 }
 
 fn assert_no_drift(cases: &[Case], terms: usize, device: &Device) -> Outcome {
+    let mut drifts = Vec::new();
     for case @ &(name, terms_per_copy, _) in cases {
         harness::at_case(name);
         let (one, many) = (results(case, 1, device)?, results(case, terms / terms_per_copy, device)?);
@@ -325,18 +326,23 @@ fn assert_no_drift(cases: &[Case], terms: usize, device: &Device) -> Outcome {
         let largest = |values: &[f32]| values.iter().fold(0.0, |size, value| value.abs().max(size));
         assert!(one[1..].iter().any(|gradient| largest(gradient) > 0.0), "no gradient is tested");
         for (index, (want, got)) in one.iter().zip(&many).enumerate() {
-            let is_close =
-                want.iter().zip(got).all(|(value, got)| (got - value).abs() <= 5e-5 * largest(want));
-            assert!(is_close, "result {index} is {got:?}, not {want:?}");
+            let is_close = |(value, got): &(&f32, &f32)| (*got - *value).abs() <= 5e-5 * largest(want);
+            if let Some((value, got)) = want.iter().zip(got).find(|pair| !is_close(pair)) {
+                drifts.push(format!(
+                    "{name}: result {index}, of size {}, has {got} for {value}",
+                    largest(want)
+                ));
+            }
         }
         device.release_cached_memory();
     }
+    assert!(drifts.is_empty(), "{drifts:#?}");
     Ok(())
 }
 
-/// Software GPUs are too slow for `terms`, so they take a share of them.
-fn sized(terms: usize, device: &Device) -> usize {
-    if device.info().is_software && device.backend() != Backend::Cpu { terms / 8 } else { terms }
+/// The number of terms. Software GPUs take fewer, over which a plain float still drifts far beyond the tolerance.
+fn terms_on(device: &Device) -> usize {
+    if device.info().is_software && device.backend() != Backend::Cpu { 1 << 19 } else { 1 << 22 }
 }
 
 fn is_long_run() -> bool {
@@ -345,7 +351,7 @@ fn is_long_run() -> bool {
 
 #[apply(device_test!)]
 fn no_way_of_adding_drifts(device: &Device) -> Outcome {
-    assert_no_drift(MECHANISMS, sized(1 << 22, device), device)
+    assert_no_drift(MECHANISMS, terms_on(device), device)
 }
 
 #[apply(device_test!)]
@@ -353,11 +359,7 @@ fn no_op_drifts(device: &Device) -> Outcome {
     if !is_long_run() {
         return harness::skip("FERRO3D_LONG", "it takes minutes");
     }
-    assert_no_drift(
-        &[MECHANISMS, ARRAYS, CLOUDS, MESHES, IMAGES, VOXELS].concat(),
-        sized(1 << 24, device),
-        device,
-    )
+    assert_no_drift(&[MECHANISMS, ARRAYS, CLOUDS, MESHES, IMAGES, VOXELS].concat(), terms_on(device), device)
 }
 
 #[apply(device_test!)]

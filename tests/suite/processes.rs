@@ -39,11 +39,10 @@ fn cap_memory(megabytes: u64) -> Outcome {
     let status = std::fs::read_to_string("/proc/self/status")?;
     let size = status.lines().find_map(|line| line.strip_prefix("VmSize:")).ok_or("no VmSize")?;
     let bytes = (size.trim_end_matches("kB").trim().parse::<u64>()? << 10) + (megabytes << 20);
+    let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
     // SAFETY: the pointer is to a valid limit, which is only read.
-    assert_eq!(
-        unsafe { libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: bytes, rlim_max: bytes }) },
-        0
-    );
+    let status = unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) };
+    assert_eq!(status, 0);
     Ok(())
 }
 
@@ -161,11 +160,14 @@ fn write_large_files(folder: &std::path::Path) -> Outcome {
     let nodes = Vec::from_iter((0..1000).map(|_| serde_json::json!({"mesh": 0})));
     let placed = serde_json::json!({
         "asset": {"version": "2.0"},
-        "accessors": [{"componentType": 5126, "count": 150_000, "type": "VEC3"}],
+        "accessors": [{"bufferView": 0, "componentType": 5126, "count": 150_000, "type": "VEC3"}],
+        "bufferViews": [{"buffer": 0, "byteLength": 1_800_000}],
+        "buffers": [{"uri": "placed.bin", "byteLength": 1_800_000}],
         "meshes": [{"primitives": [{"attributes": {"POSITION": 0}}]}],
         "nodes": nodes,
         "scenes": [{"nodes": Vec::from_iter(0..1000)}],
     });
+    std::fs::write(folder.join("placed.bin"), vec![0; 1_800_000])?;
     std::fs::write(folder.join("placed.gltf"), placed.to_string())?;
 
     image::GrayImage::new(16_384, 16_384).save(folder.join("map.png"))?;

@@ -170,15 +170,10 @@ fn buffer_name<'a>(program: &'a Program, binding: &Binding) -> &'a str {
 fn declare_binding(program: &Program, layout: &Layout, binding: &Binding, features: GpuFeatures) -> String {
     let own_type = type_name(program.slot(binding.slots[0]).kind);
     let (cell, functions) = match binding.access {
-        Access::Read if binding.is_paged => {
-            ("u32".to_owned(), include_str!("../../../shaders/formula/fetch.wgsl").to_owned())
-        }
-        Access::Read if binding.is_pack() => ("u32".to_owned(), String::new()),
-        Access::Read | Access::Store => (own_type.to_owned(), String::new()),
-        Access::Add => {
-            let (cell, functions) = adding(layout.sums, features);
-            (format!("atomic<{cell}>"), functions.replace("CELL", cell))
-        }
+        Access::Read if binding.is_paged => ("u32", include_str!("../../../shaders/formula/fetch.wgsl")),
+        Access::Read if binding.is_pack() => ("u32", ""),
+        Access::Read | Access::Store => (own_type, ""),
+        Access::Add => adding(layout.sums, features),
     };
     let (number, name) = (binding.slots[0], buffer_name(program, binding));
     let mode = if binding.access == Access::Read { "read" } else { "read_write" };
@@ -187,18 +182,17 @@ fn declare_binding(program: &Program, layout: &Layout, binding: &Binding, featur
 }
 
 /// The type of the words of sums, and the text of `add_to_ARRAY`.
-fn adding(sums: Sums, features: GpuFeatures) -> (&'static str, String) {
-    let (cell, add_float) = match features.float_atomics {
-        true => ("f32", include_str!("../../../shaders/formula/add_floats.wgsl")),
-        false => ("u32", include_str!("../../../shaders/formula/add_by_swapping.wgsl")),
-    };
-    match sums {
-        Sums::Floats => (cell, add_float.to_owned()),
-        Sums::Tiered => {
-            let add_float = add_float.replace("add_to_", "add_float_to_");
-            (cell, add_float + include_str!("../../../shaders/formula/add_in_tiers.wgsl"))
+fn adding(sums: Sums, features: GpuFeatures) -> (&'static str, &'static str) {
+    match (sums, features.float_atomics) {
+        (Sums::Floats, true) => ("atomic<f32>", include_str!("../../../shaders/formula/add_floats.wgsl")),
+        (Sums::Floats, false) => {
+            ("atomic<u32>", include_str!("../../../shaders/formula/add_by_swapping.wgsl"))
         }
-        Sums::Exact => ("u32", include_str!("../../../shaders/formula/add_exactly.wgsl").to_owned()),
+        (Sums::Tiered, true) => ("atomic<f32>", include_str!("../../../shaders/formula/add_in_tiers.wgsl")),
+        (Sums::Tiered, false) => {
+            ("atomic<u32>", include_str!("../../../shaders/formula/add_in_tiers_by_swapping.wgsl"))
+        }
+        (Sums::Exact, _) => ("atomic<u32>", include_str!("../../../shaders/formula/add_exactly.wgsl")),
     }
 }
 

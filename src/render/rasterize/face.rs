@@ -15,9 +15,6 @@ use crate::math::{Real, Vector2, Vector3};
 /// Barycentrics are held below the inverse of this, where perspective would make them infinite.
 const LEAST_TOTAL: f32 = 1e-6;
 
-/// In NDC.
-const FAR_OUTSIDE: f32 = 16.0;
-
 /// What is the same for all pixels of a face.
 #[derive(Clone, Copy)]
 pub(super) struct Face<S> {
@@ -26,7 +23,8 @@ pub(super) struct Face<S> {
     pub(super) facing: S,
     /// The least depth. Depths are measured from it, so a face of constant depth has exactly that.
     base_depth: S,
-    /// What the cut leaves of the face. For a triangle, the last point repeats the first.
+    /// What the cut leaves of the face. For a triangle, the last point repeats the first. A cut can put the
+    /// middle two far outside the image, where rounding would lose a pixel, so sides are measured from the outer two.
     pub(super) outline: [Vector2<S>; 4],
 }
 
@@ -123,9 +121,9 @@ impl<S: Real> Face<S> {
             + (barycentrics[0] * a.depth + barycentrics[1] * b.depth + barycentrics[2] * c.depth);
 
         let [p, q, r, s] = self.outline;
-        let distance = squared_distance(pixel, p, q, rules).min(squared_distance(pixel, q, r, rules));
-        let distance = distance.min(squared_distance(pixel, r, s, rules));
-        let distance = S::select(rules.cuts, distance.min(squared_distance(pixel, s, p, rules)), distance);
+        let distance = pixel.distance_squared_to_segment(p, q).min(pixel.distance_squared_to_segment(q, r));
+        let distance = distance.min(pixel.distance_squared_to_segment(s, r));
+        let distance = S::select(rules.cuts, distance.min(pixel.distance_squared_to_segment(s, p)), distance);
         let is_inside =
             to_a.is_within & to_b.is_within & to_c.is_within & (!rules.cuts | rules.z_clip.at_most(depth));
         let is_near = is_inside | (rules.blurs & distance.less(rules.blur_radius));
@@ -287,34 +285,13 @@ fn outline<S: Real>([a, b, c]: [Vertex<S>; 3], rules: &Rules<S>) -> [Vector2<S>;
     let next = Vertex::select(b_is_alone, c, Vertex::select(c_is_alone, a, b));
     let last = Vertex::select(b_is_alone, a, Vertex::select(c_is_alone, b, c));
     let (out, back) = (alone.crossing(next, rules), alone.crossing(last, rules));
+    let is_cut = alone.behind | next.behind;
     [
-        Vector2::select(alone.behind, out, alone.xy),
-        Vector2::select(next.behind, out, next.xy),
-        Vector2::select(last.behind, back, last.xy),
-        Vector2::select(alone.behind, back, alone.xy),
+        Vector2::select(alone.behind, next.xy, alone.xy),
+        Vector2::select(is_cut, out, next.xy),
+        Vector2::select(is_cut, back, last.xy),
+        Vector2::select(alone.behind, last.xy, alone.xy),
     ]
-}
-
-#[inline(always)]
-fn squared_distance<S: Real>(pixel: Vector2<S>, start: Vector2<S>, end: Vector2<S>, rules: &Rules<S>) -> S {
-    let (_, gap) = nearest_on_side(pixel, start, end, rules);
-    gap.dot(gap)
-}
-
-/// The weights of a side's ends in its point that is nearest to a pixel, and the way from there to the pixel.
-#[inline(always)]
-pub(super) fn nearest_on_side<S: Real>(
-    pixel: Vector2<S>,
-    start: Vector2<S>,
-    end: Vector2<S>,
-    rules: &Rules<S>,
-) -> ([S; 2], Vector2<S>) {
-    // A cut can put an end far outside the image. Measuring from there would lose the pixel in rounding.
-    let is_reversed = rules.cuts & (end.dot(end) + FAR_OUTSIDE * FAR_OUTSIDE).less(start.dot(start));
-    let (from, to) = (Vector2::select(is_reversed, end, start), Vector2::select(is_reversed, start, end));
-    let (along, gap) = pixel.offset_from_segment(from, to);
-    let rest = -along + 1.0;
-    ([S::select(is_reversed, along, rest), S::select(is_reversed, rest, along)], gap)
 }
 
 #[inline(always)]

@@ -29,7 +29,7 @@ pub(crate) struct Shapes {
 
 enum Trees {
     Cpu(Vec<cpu::Tree>),
-    Gpu(gpu::Trees),
+    Gpu(Box<gpu::Trees>),
 }
 
 /// What "nearest" means.
@@ -77,7 +77,7 @@ impl Shapes {
             None => cpu::build(&missing).into_iter().map(Trees::Cpu).collect(),
             Some(gpu) => missing
                 .iter()
-                .map(|shapes| gpu::Trees::build(gpu, shapes).map(Trees::Gpu))
+                .map(|shapes| gpu::Trees::build(gpu, shapes).map(Box::new).map(Trees::Gpu))
                 .collect::<Result<Vec<_>>>()?,
         };
         for (shapes, trees) in missing.into_iter().zip(built) {

@@ -60,6 +60,7 @@ fn in_slice(
     level: f32,
 ) -> Result<Vec<Cell>> {
     let (mut cells, mut sides) = (Vec::new(), vec![0u8; width + 1]);
+    let mut cases = vec![0u8; width.next_multiple_of(8)];
     let next_slice = slice + usize::from(slice % depth + 1 < depth);
     for y in 0..height {
         let row = |slice: usize, y: usize| &values[(slice * height + y.min(height - 1)) * width..][..width];
@@ -75,10 +76,19 @@ fn in_slice(
                 | u8::from(*d < level) << 6;
         }
         sides[width] = sides[width - 1];
-        let cases =
-            sides.windows(2).map(|pair| pair[0] | pair[1] << 1).zip(((slice * height + y) * width) as u32..);
+        for (case, (left, right)) in cases.iter_mut().zip(sides.iter().zip(&sides[1..])) {
+            let corners = left | right << 1;
+            *case = if corners == 255 { 0 } else { corners };
+        }
+
+        // Most cells are not crossed, so they are passed over eight at a time.
         host::reserve(&mut cells, width)?;
-        cells.extend(cases.filter(|(case, _)| *case != 0 && *case != 255).map(|(case, at)| (at, case)));
+        let starts = (((slice * height + y) * width) as u32..).step_by(8);
+        for (eight, start) in cases.as_chunks::<8>().0.iter().zip(starts) {
+            if *eight != [0; 8] {
+                cells.extend((start..).zip(*eight).filter(|&(_, case)| case != 0));
+            }
+        }
     }
     Ok(cells)
 }

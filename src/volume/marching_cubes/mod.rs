@@ -9,12 +9,14 @@ use std::sync::Arc;
 use cells::Cell;
 
 use crate::array::{Array, Call, Data, ensure_shape, greatest};
-use crate::device::host;
+use crate::device::{host, parallel};
 use crate::error::ensure;
 use crate::formula::{Bool, Float, Formula, Int, Recorder, formula};
 use crate::math::Real;
 use crate::structures::{Ragged, Topology};
 use crate::{Meshes, Result};
+
+const CELLS_PER_TASK: usize = 1 << 13;
 
 /// A grid point in the whole batch, and the axis along which an edge leaves it.
 type GridEdge = [i32; 2];
@@ -175,36 +177,48 @@ fn crossed_axes(case: u8) -> u8 {
 
 /// Each vertex's edge, and the faces.
 fn join(cells: &[Cell], [depth, height, width]: [usize; 3]) -> Result<(Vec<GridEdge>, Vec<[u32; 3]>)> {
-    let (mut edges, mut first_vertices, mut faces) = (Vec::new(), Vec::new(), Vec::new());
-    let total = |count: fn(u8) -> usize| cells.iter().map(|&(_, case)| count(case)).sum();
-    host::reserve(&mut edges, total(|case| crossed_axes(case).count_ones() as usize))?;
+    let (mut edges, mut first_vertices) = (Vec::new(), Vec::new());
+    host::reserve(&mut edges, cells.iter().map(|&(_, case)| crossed_axes(case).count_ones() as usize).sum())?;
     host::reserve(&mut first_vertices, cells.len())?;
-    host::reserve(&mut faces, total(|case| table::TRIANGLES[usize::from(case)].len()))?;
     for &(at, case) in cells {
         first_vertices.push(edges.len() as u32);
         edges.extend((0..3).filter(|axis| crossed_axes(case) >> axis & 1 == 1).map(|axis| [at as i32, axis]));
     }
+
+    // A point on a far side of the grid has edges, but is no cell's first corner.
+    let triangles_of = |&(at, case): &Cell| {
+        let at = at as usize;
+        let is_last = at % width + 1 == width
+            || at / width % height + 1 == height
+            || at / width / height % depth + 1 == depth;
+        if is_last { &[][..] } else { &table::TRIANGLES[usize::from(case)][..] }
+    };
     let offsets: [usize; 8] = std::array::from_fn(|corner| {
         (corner & 1) + (corner >> 1 & 1) * width + (corner >> 2) * width * height
     });
-    // The cell at each corner only moves forward.
-    let mut cursors = [0; 8];
-    for &(at, case) in cells {
-        let at = at as usize;
-        if at % width + 1 == width
-            || at / width % height + 1 == height
-            || at / width / height % depth + 1 == depth
-        {
-            continue;
-        }
-        let mut vertex = |edge: table::Edge| {
-            let cursor = &mut cursors[usize::from(edge.corner)];
-            while (cells[*cursor].0 as usize) < at + offsets[usize::from(edge.corner)] {
-                *cursor += 1;
+    let pieces = Vec::from_iter(cells.chunks(CELLS_PER_TASK));
+    let fill = |piece: usize, faces: &mut [[u32; 3]]| {
+        // The cell at each corner only moves forward.
+        let first_at = pieces[piece][0].0 as usize;
+        let mut cursors =
+            offsets.map(|offset| cells.partition_point(|cell| (cell.0 as usize) < first_at + offset));
+        let mut faces = faces.iter_mut();
+        for cell in pieces[piece] {
+            let mut vertex = |edge: table::Edge| {
+                let cursor = &mut cursors[usize::from(edge.corner)];
+                while (cells[*cursor].0 as usize) < cell.0 as usize + offsets[usize::from(edge.corner)] {
+                    *cursor += 1;
+                }
+                first_vertices[*cursor]
+                    + (crossed_axes(cells[*cursor].1) & ((1 << edge.axis) - 1)).count_ones()
+            };
+            for (triangle, face) in triangles_of(cell).iter().zip(&mut faces) {
+                *face = triangle.map(&mut vertex);
             }
-            first_vertices[*cursor] + (crossed_axes(cells[*cursor].1) & ((1 << edge.axis) - 1)).count_ones()
-        };
-        faces.extend(table::TRIANGLES[usize::from(case)].iter().map(|triangle| triangle.map(&mut vertex)));
-    }
+        }
+    };
+    let face_counts = parallel::map(&pieces, |piece| piece.iter().map(|cell| triangles_of(cell).len()).sum());
+    let no_room = || host::refused(face_counts.iter().sum::<usize>() * size_of::<[u32; 3]>());
+    let (faces, _) = host::filled(&face_counts, fill).ok_or_else(no_room)?;
     Ok((edges, faces))
 }

@@ -1,7 +1,7 @@
 //! How much of a pixel one face hides, and how that changes with its outline. Every back end runs this.
 
 use crate::math::{Real, Vector2};
-use crate::render::rasterize::face::{Face, nearest_on_side};
+use crate::render::rasterize::face::Face;
 use crate::render::rasterize::rules::Rules;
 
 /// Nothing hides more than all but e to minus this, which keeps products out of the subnormal range.
@@ -37,13 +37,12 @@ impl<S: Real> Haze<S> {
         rules: &Rules<S>,
     ) -> [Vector2<S>; 4] {
         let [p, q, r, s] = face.outline;
-        let (([mut first, mut second], mut gap), zero) =
-            (nearest_on_side(pixel, p, q, rules), weight.constant(0.0));
-        let mut shares = [first, second, zero, zero];
+        let ((mut along, mut gap), zero) = (pixel.offset_from_segment(p, q), weight.constant(0.0));
+        let mut shares = [-along + 1.0, along, zero, zero];
         macro_rules! consider {
             ($start:ident, $end:ident, $allowed:expr, $shares:expr) => {
                 let other;
-                ([first, second], other) = nearest_on_side(pixel, $start, $end, rules);
+                (along, other) = pixel.offset_from_segment($start, $end);
                 let is_nearer = other.dot(other).less(gap.dot(gap)) & $allowed;
                 gap = Vector2::select(is_nearer, other, gap);
                 for (share, new) in shares.iter_mut().zip($shares) {
@@ -52,9 +51,9 @@ impl<S: Real> Haze<S> {
             };
         }
         let always = rules.cuts | !rules.cuts;
-        consider!(q, r, always, [zero, first, second, zero]);
-        consider!(r, s, always, [zero, zero, first, second]);
-        consider!(s, p, rules.cuts, [second, zero, zero, first]);
+        consider!(q, r, always, [zero, -along + 1.0, along, zero]);
+        consider!(s, r, always, [zero, zero, along, -along + 1.0]);
+        consider!(s, p, rules.cuts, [along, zero, zero, -along + 1.0]);
         let pull = gap * (weight * self.slope * -2.0);
         [pull * shares[0], pull * shares[1], pull * shares[2], pull * shares[3]]
     }

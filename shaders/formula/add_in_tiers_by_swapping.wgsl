@@ -1,0 +1,24 @@
+// As add_in_tiers.wgsl, on a GPU without float atomics.
+//
+// One loop serves all tiers, as FXC's time grows steeply with the number of loops in a kernel.
+
+fn add_to_ARRAY(index: i32, value: f32) {
+    if is_zero(value) {
+        return;
+    }
+    let last_tier = 3 * index + tiers_to_empty;
+    var tier = 3 * index;
+    var term = value;
+    loop {
+        let seen = atomicLoad(&ARRAY[tier]);
+        let sum = bitcast<f32>(seen) + term;
+        let left_behind = select(0u, bitcast<u32>(sum), tier == last_tier);
+        if atomicCompareExchangeWeak(&ARRAY[tier], seen, left_behind).exchanged {
+            term = sum;
+            tier++;
+        }
+        if tier > last_tier {
+            break;
+        }
+    }
+}
