@@ -21,6 +21,13 @@ cross() {
         cargo "$2" -Zbuild-std --target "$1" --config profile.dev.opt-level=1 "${@:3}"
 }
 
+# The command line, built for this machine with the features of the tests, so that nothing is compiled twice.
+native() (
+    source scripts/env.sh
+    cargo test --quiet --features torch,mpi --test suite --no-run
+    "$target/debug/ferro3d" "$@"
+)
+
 # Draws some models with a command, and compares each picture with the one that this machine's CPU draws.
 # The pictures stay in target/pictures, to be looked at.
 draw_models() {
@@ -29,7 +36,7 @@ draw_models() {
     mkdir -p "$target/pictures"
     for model in "${models[@]}"; do
         picture=$target/pictures/$(basename "$model" .obj)
-        (source scripts/env.sh && cargo run --quiet --features torch,mpi -- render "$model" --device cpu -o "$picture.png")
+        native render "$model" --device cpu -o "$picture.png"
         "${@:3}" render "$model" --device "$device" -o "$picture-$name.png"
         PYTHONPATH=$(scripts/fetch.sh trimesh-5) python3 scripts/compare_pictures.py "$picture.png" "$picture-$name.png"
     done
@@ -46,7 +53,7 @@ validated() (
  "library_path": "/usr/lib/chromium/libVkLayer_khronos_validation.so", "api_version": "1.4.0", "implementation_version": "1"}}
 END
     export VK_LAYER_PATH=$work/layer VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LOADER_DEBUG=layer
-    cargo run --quiet --features torch,mpi -- doctor 2>&1 | grep -c 'Insert instance layer.*VK_LAYER_KHRONOS_validation' >/dev/null
+    native doctor 2>&1 | grep -c 'Insert instance layer.*VK_LAYER_KHRONOS_validation' >/dev/null
     unset VK_LOADER_DEBUG
     # naga gives workgroup and local types a layout, which wgpu's own tests mute too.
     export VK_LAYER_MESSAGE_ID_FILTER=VUID-StandaloneSpirv-None-10684 VK_LAYER_REPORT_FLAGS=error
@@ -87,7 +94,7 @@ swiftshader() (
 )
 
 windows() (
-    local triple=x86_64-pc-windows-gnu api
+    local triple=x86_64-pc-windows-gnu
     local binary=$target/$triple/debug/ferro3d.exe
     needs xvfb
     start_wine
@@ -106,11 +113,12 @@ windows() (
 
     cp "$(scripts/fetch.sh webgpu-0.6)/dist/win32-x64/d3dcompiler_47.dll" "$WINEPREFIX/drive_c/windows/system32"
     export WINEDLLOVERRIDES=d3dcompiler_47=n
-    WGPU_BACKEND=dx12 FERRO3D_ONLY=wgpu cross $triple test --test reference
+    # Wine's DirectX finds no adapter if WGPU_BACKEND leaves Vulkan out. With both, it is the first.
+    wine "$binary" doctor | grep 'wgpu:0 .*ok.*Dx12' | cut -c 1-200
+    FERRO3D_ONLY=wgpu cross $triple test --test reference
+    draw_models windows-dx12 wgpu wine "$binary"
+    WGPU_BACKEND=vulkan draw_models windows-vulkan wgpu wine "$binary"
     draw_models windows cpu wine "$binary"
-    for api in vulkan dx12; do
-        WGPU_BACKEND=$api draw_models "windows-$api" wgpu wine "$binary"
-    done
 )
 
 arm() (
