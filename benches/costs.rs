@@ -2,10 +2,14 @@
 //!
 //! `cargo bench --bench costs` lists the jobs.
 
+#[path = "../src/bin/ferro3d/timing.rs"]
+mod timing;
+
 use std::error::Error;
-use std::time::Instant;
+use std::time::Duration;
 
 use ferro3d::*;
+use timing::time_jobs;
 
 const ROUNDS: usize = 9;
 const JOBS: &str = "chamfer | blob | matmul | lists | silhouette MODEL | sparse VOXELS | deterministic DEVICE | write FACES FILE | load FILE";
@@ -131,15 +135,11 @@ fn deterministic(device: &Device) -> Result<()> {
         MeshRenderer::new(256, HardPhongShader::default()).with_antialiasing(true),
         Cameras::orbit(2.2, 10.0, 20.0, device)?,
     );
-    let mut times = [Vec::new(), Vec::new()];
-    for round in 0..2 * ROUNDS {
-        device.set_deterministic(round % 2 == 1);
-        let start = Instant::now();
-        renderer.render(&mesh, &cameras)?.square()?.mean()?.backward()?;
-        device.synchronize()?;
-        times[round % 2].push(start.elapsed().as_secs_f64() * 1e3);
-    }
-    let [plain, exact] = times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);
+    let timings = time_jobs(device, ROUNDS..=ROUNDS, Duration::ZERO, |job| {
+        device.set_deterministic(job == 1);
+        renderer.render(&mesh, &cameras)?.square()?.mean()?.backward().map(drop)
+    })?;
+    let [plain, exact] = timings.map(|timing| timing.median_seconds * 1e3);
     println!(
         "on {}: {plain:.0} ms, and {exact:.0} ms when deterministic: {:.2} times",
         device.info().adapter,
@@ -159,11 +159,7 @@ fn load(file: &str) -> Result<()> {
 }
 
 fn print_median<T>(job: impl Fn() -> Result<T>) -> Result<()> {
-    let timed = |_| {
-        let start = Instant::now();
-        job().map(|_| start.elapsed().as_secs_f64() * 1e3)
-    };
-    let mut times = (0..ROUNDS).map(timed).collect::<Result<Vec<_>>>()?;
-    println!("{:.0} ms", times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);
+    let [timing] = time_jobs(&Device::cpu(), ROUNDS..=ROUNDS, Duration::ZERO, |_| job().map(drop))?;
+    println!("{:.0} ms", timing.median_seconds * 1e3);
     Ok(())
 }

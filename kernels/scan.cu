@@ -1,8 +1,6 @@
 // Running totals of integers, with one thread per chunk. The chunks' own totals are scanned in between.
 #include "generated/scan.cuh"
 
-constexpr int CHUNK = 32;
-
 #define SCAN_ARGUMENTS \
     const int *__restrict__ values, const int *__restrict__ earlier, int *__restrict__ totals, const Params params
 

@@ -7,5 +7,5 @@
 #include "rasterize/limits.cuh"
 
 #include "rasterize/choose.cuh"
-#include "rasterize/haze.cuh"
-#include "rasterize/pulls.cuh"
+#include "rasterize/optical_depth.cuh"
+#include "rasterize/gradients.cuh"

@@ -1,8 +1,6 @@
 // Sums and maxima over lists of rows. The twin is shaders/sparse/lists.wgsl.
 #include "generated/sparse_lists.cuh"
 
-constexpr int ROWS_PER_PARTIAL = 256;
-
 // One thread per value of the result. `factors` has a row for each column of the table.
 KERNEL(128) reduce_lists(const float* __restrict__ values, const int* __restrict__ sources,
                          const float* __restrict__ factors, unsigned* __restrict__ results,

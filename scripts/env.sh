@@ -24,6 +24,9 @@ ferro3d_environment() {
         folder=$("$root/scripts/fetch.sh" libtorch-2.15) || return
         export LIBTORCH=$folder/torch
     fi
+    # The features that tests are built with.
+    export FERRO3D_FEATURES=torch
+    ! command -v mpicc >/dev/null || FERRO3D_FEATURES=torch,mpi
     # Idle OpenMP threads of libtorch would otherwise spin on the cores that our kernels need.
     export OMP_WAIT_POLICY=${OMP_WAIT_POLICY:-PASSIVE}
     [[ $(uname) == Linux ]] || return 0

@@ -21,6 +21,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = ROOT / "tests" / "shader-judges"
 BATCH = 40
+# naga overloads a helper by address space. C++ has none, and would see one function defined twice.
+THREADGROUP_OVERLOAD = re.compile(
+    r"template <typename A>\n\w+ naga_atomic_compare_exchange_weak_explicit\(\s+threadgroup A.*?\n}\n", re.DOTALL
+)
 
 # For each file, the judge's complaint, which is empty if it has none.
 Verdicts = dict[Path, str]
@@ -72,7 +76,12 @@ def spirv_val(shaders: Sequence[Path]) -> Verdicts:
 def metal_types(shaders: Sequence[Path]) -> Verdicts:
     # Metal has no double, so its plain literals are floats.
     flags = ["-std=c++20", "-fsyntax-only", "-fsingle-precision-constant", "-Wno-attributes", "-x", "c++"]
-    return one_by_one(["g++", f"-I{TOOLS / 'metal'}", *flags], shaders)
+    with tempfile.TemporaryDirectory() as folder:
+        copies = [Path(folder) / shader.name for shader in shaders]
+        for shader, copy in zip(shaders, copies):
+            copy.write_text(THREADGROUP_OVERLOAD.sub("", shader.read_text()))
+        verdicts = one_by_one(["g++", f"-I{TOOLS / 'metal'}", *flags], copies)
+    return dict(zip(shaders, verdicts.values()))
 
 
 def tint(shaders: Sequence[Path]) -> Verdicts:

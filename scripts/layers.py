@@ -40,7 +40,7 @@ def imports(code: str) -> Iterator[str]:
 
 def main() -> None:
     height = heights()
-    modules = {path.stem for path in SOURCE.iterdir()} - {"lib", "libtorch_versions"}
+    modules = {path.stem for path in SOURCE.iterdir()} - {"lib"}
     problems = [f"src/{module} is not in the table" for module in sorted(modules - set(height))]
     # The root gives items of many modules under their bare names.
     home = {module: module for module in height}

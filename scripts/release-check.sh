@@ -216,6 +216,8 @@ workflow() {
 
 # On software GPUs, so with tiny benchmarks and no CUDA tensors.
 bundle() {
+    # The stand-in is built first, as the tests that write its sources do not compile against the older libtorch.
+    (source scripts/env.sh)
     scripts/gpu-bundle.sh --tch 0.24 "$work/bundle.tar.gz"
     tar -xzf "$work/bundle.tar.gz" -C "$work"
     (

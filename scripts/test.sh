@@ -9,9 +9,7 @@ source scripts/env.sh
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 log=$work/reference.log
-features=torch
-! command -v mpicc >/dev/null || features=torch,mpi
-cargo_test() { cargo test --features "$features" "$@"; }
+cargo_test() { cargo test --features "$FERRO3D_FEATURES" "$@"; }
 # usage: again BACKENDS. It runs their reference cases, and their tests but for the command line and the largest inputs.
 again() {
     local backend
@@ -57,6 +55,7 @@ if command -v micromamba >/dev/null; then
     judges=passed
 fi
 if [[ -n ${FERRO3D_CUDA_TOOLS:-} ]]; then
+    scripts/generate.sh --sources
     python3 scripts/ptx.py --check
 fi
 
@@ -70,7 +69,7 @@ for backend in cpu wgpu swiftshader cuda torch torch-cuda; do
         [[ ,${FERRO3D_REQUIRE:-}, != *",$backend,"* ]] || missing=1
     fi
 done
-if [[ $features == *mpi ]]; then
+if [[ $FERRO3D_FEATURES == *mpi ]]; then
     echo "mpi          ran two ranks on this machine"
 else
     echo "mpi          NOT RUN: Open MPI is not installed"

@@ -1,7 +1,5 @@
 // Running totals of integers, with one thread per chunk. The chunks' own totals are scanned in between.
 
-const CHUNK = 32;
-
 @group(0) @binding(0) var<storage, read> values: array<i32>;
 @group(0) @binding(1) var<storage, read> earlier: array<i32>;
 @group(0) @binding(2) var<storage, read_write> totals: array<i32>;

@@ -28,11 +28,12 @@
 //! `_with` twin takes them by reference: [`chamfer_distance`] and [`chamfer_distance_with`]. If one is
 //! required, the function takes either that number or the options: `knn_points(x, y, 8)`.
 
-// Much of the launch path has no caller without a GPU back end.
-#![cfg_attr(not(all(feature = "wgpu", feature = "cuda-unpinned")), allow(dead_code, unused_imports))]
+#[macro_use(apply)]
+extern crate macro_rules_attribute;
 
 mod array;
 mod cameras;
+pub mod comparison;
 pub mod datasets;
 mod device;
 pub mod distributed;
@@ -44,9 +45,12 @@ mod math;
 mod mesh;
 mod points;
 pub mod prelude;
+pub mod preview;
+mod primitives;
 mod random;
 mod registration;
 mod render;
+mod simd;
 pub mod sparse;
 mod spatial;
 mod structures;

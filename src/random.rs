@@ -1,7 +1,7 @@
 //! Seeded random numbers that are the same on every back end.
 
-use crate::array::{Call, Data, checked_len};
-use crate::formula::{Float, Int, Recorder, formula};
+use crate::array::{Data, checked_len, forward_only};
+use crate::formula::{Float, Int, Outputs, element_index, uniform_group};
 use crate::math::Real;
 use crate::{Device, Result};
 
@@ -20,12 +20,14 @@ impl Rng {
 
     /// Values from 0 up to, but not including, 1.
     pub fn uniform<A: Data>(&mut self, shape: &[usize], device: &Device) -> Result<A> {
-        self.bind(UNIFORM.call(device, checked_len(shape, device)?)).run(shape)
+        let count = checked_len(shape, device)?;
+        RandomUniformArgs { key: self.key() }.call(device, count).run(shape)
     }
 
     /// Values from the standard normal distribution.
     pub fn normal<A: Data>(&mut self, shape: &[usize], device: &Device) -> Result<A> {
-        self.bind(NORMAL.call(device, checked_len(shape, device)?)).run(shape)
+        let count = checked_len(shape, device)?;
+        RandomNormalArgs { key: self.key() }.call(device, count).run(shape)
     }
 
     /// The numbers below `len`, in random order.
@@ -43,40 +45,47 @@ impl Rng {
         mixed ^ mixed >> 31
     }
 
-    /// Supplies a fresh key to a formula that calls [`uniforms`].
-    pub(crate) fn bind<'a, A: Data>(&mut self, call: Call<'a, A>) -> Call<'a, A> {
+    /// A fresh key for a formula.
+    pub(crate) fn key(&mut self) -> RandomKeyArgs {
         let key = self.next_key();
-        call.int("key_low", key as u32 as usize).int("key_high", (key >> 32) as usize)
+        RandomKeyArgs { key_low: key as u32 as usize, key_high: (key >> 32) as usize }
     }
 }
 
-/// This element's independent values from 0 up to 1.
-pub(crate) fn uniforms<const N: usize>(f: &mut Recorder) -> [Float; N] {
-    // The finalizer of MurmurHash3.
-    let mix = |bits: Int| {
-        let bits = (bits ^ (bits >> 16)).wrapping_mul(0x85eb_ca6b);
-        let bits = (bits ^ (bits >> 13)).wrapping_mul(0xc2b2_ae35);
-        bits ^ (bits >> 16)
-    };
-    let (mut state, high) = (mix(f.element() ^ f.uniform::<Int>("key_low")), f.uniform::<Int>("key_high"));
-    std::array::from_fn(|_| {
-        state = mix(state ^ high);
-        (state >> 8).to_float() * 0.5f32.powi(24)
-    })
+/// What a formula draws its random numbers from.
+#[apply(uniform_group!)]
+pub(crate) struct RandomKey {
+    key_low: Int,
+    key_high: Int,
 }
 
-formula! {
-    static UNIFORM = forward_only("random_uniform", |f| {
-        let value = uniforms::<1>(f);
-        f.output("values", value);
-    });
+impl RandomKey {
+    /// This element's independent values from 0 up to 1.
+    pub(crate) fn uniforms<const N: usize>(self) -> [Float; N] {
+        let mut state = mix(element_index() ^ self.key_low);
+        std::array::from_fn(|_| {
+            state = mix(state ^ self.key_high);
+            (state >> 8).to_float() * 0.5f32.powi(24)
+        })
+    }
 }
 
-formula! {
-    /// By the Box-Muller transform.
-    static NORMAL = forward_only("random_normal", |f| {
-        let [radius, turn] = uniforms(f);
-        let radius = ((-radius + 1.0).ln() * -2.0).max(0.0.into()).sqrt();
-        f.output("values", [radius * (turn * std::f32::consts::TAU).sin_cos().1]);
-    });
+/// The finalizer of MurmurHash3.
+fn mix(bits: Int) -> Int {
+    let bits = (bits ^ (bits >> 16)).wrapping_mul(0x85eb_ca6b);
+    let bits = (bits ^ (bits >> 13)).wrapping_mul(0xc2b2_ae35);
+    bits ^ (bits >> 16)
+}
+
+#[apply(forward_only!)]
+fn random_uniform(out: &mut Outputs, #[uniform] key: RandomKey) {
+    out.store("values", key.uniforms::<1>());
+}
+
+/// By the Box-Muller transform.
+#[apply(forward_only!)]
+fn random_normal(out: &mut Outputs, #[uniform] key: RandomKey) {
+    let [tail, turn] = key.uniforms();
+    let radius = ((-tail + 1.0).ln() * -2.0).max(0.0.into()).sqrt();
+    out.store("values", [radius * (turn * std::f32::consts::TAU).sin_cos().1]);
 }

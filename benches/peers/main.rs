@@ -4,17 +4,20 @@
 mod baselines;
 mod inputs;
 mod steps;
+#[path = "../../src/bin/ferro3d/timing.rs"]
+mod timing;
 mod workloads;
 
 use std::error::Error;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Instant;
+use std::time::Duration;
 
 use clap::Parser;
 use ferro3d::{Backend, Device};
 use inputs::Inputs;
+use timing::{Timing, time_jobs};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 type Run = Box<dyn FnMut() -> Outcome>;
@@ -74,8 +77,7 @@ fn main() -> Outcome<ExitCode> {
             |name: &str| args.workloads.is_empty() || args.workloads.iter().any(|only| only == name);
         for (name, setup) in workloads.into_iter().filter(|workload| is_wanted(workload.0)) {
             match setup(&inputs, &device).and_then(|mut run| measure(&mut run, &device, &args)) {
-                Ok(times) => {
-                    let (seconds, runs) = (times[times.len() / 2], times.len());
+                Ok(Timing { median_seconds: seconds, runs }) => {
                     println!(
                         r#"{{"workload": "{name}", "peer": "{peer}", "seconds": {seconds}, "runs": {runs}}}"#
                     );
@@ -143,21 +145,15 @@ fn tensor_device(device: &Device) -> Option<tch::Device> {
     }
 }
 
-/// Sorted times, taken as `time_peers.py` takes them, after a warm-up.
-fn measure(run: &mut Run, device: &Device, args: &Args) -> Outcome<Vec<f64>> {
-    let mut timed = || -> Outcome<f64> {
-        let start = Instant::now();
-        run()?;
-        device.synchronize()?;
-        Ok(start.elapsed().as_secs_f64())
-    };
-    let first = timed()?;
+/// The time of a run, taken as `time_peers.py` takes it, after a warm-up.
+fn measure(run: &mut Run, device: &Device, args: &Args) -> Outcome<Timing> {
+    let mut time =
+        |runs: usize| time_jobs(device, runs..=runs, Duration::ZERO, |_| run()).map(|[timing]| timing);
+    let first = time(1)?;
     if args.trial {
-        return Ok(vec![first]);
+        return Ok(first);
     }
     // A GPU compiles its kernels in the first run, so the second tells how many fit.
-    let runs = args.runs.map_or(((3.0 / timed()?) as usize).clamp(3, 15), NonZero::get);
-    let mut times = (0..runs).map(|_| timed()).collect::<Outcome<Vec<_>>>()?;
-    times.sort_by(f64::total_cmp);
-    Ok(times)
+    let runs_that_fit = (3.0 / time(1)?.median_seconds) as usize;
+    time(args.runs.map_or(runs_that_fit.clamp(3, 15), NonZero::get))
 }

@@ -4,12 +4,15 @@
 //! the time at the larger size, and then the growth of the time and of the memory.
 
 mod scenes;
+#[path = "../../src/bin/ferro3d/timing.rs"]
+mod timing;
 mod workloads;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ferro3d::{Device, Error, Result};
 use scenes::{DISTRIBUTIONS, Scene};
+use timing::time_jobs;
 use workloads::{WORKLOADS, Workload};
 
 const MOST_ROUNDS: usize = 5;
@@ -50,21 +53,10 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// The median time of each scene. They take turns, so that a busy machine slows both alike.
+/// The median time of each scene.
 fn milliseconds(workload: Workload, scenes: &[Scene; 2], device: &Device) -> Result<[f64; 2]> {
-    let (mut times, first_start) = ([Vec::new(), Vec::new()], Instant::now());
-    while times[0].is_empty() || (times[0].len() < MOST_ROUNDS && first_start.elapsed() < TIME_PER_CELL) {
-        for (scene, times) in scenes.iter().zip(&mut times) {
-            let start = Instant::now();
-            workload(scene)?;
-            device.synchronize()?;
-            times.push(start.elapsed().as_secs_f64() * 1e3);
-        }
-    }
-    Ok(times.map(|mut times| {
-        times.sort_by(f64::total_cmp);
-        times[times.len() / 2]
-    }))
+    let timings = time_jobs(device, 1..=MOST_ROUNDS, TIME_PER_CELL, |scene| workload(&scenes[scene]))?;
+    Ok(timings.map(|timing| timing.median_seconds * 1e3))
 }
 
 #[global_allocator]

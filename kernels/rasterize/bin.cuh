@@ -14,10 +14,10 @@ struct AddToTile {
     }
 };
 
-KERNEL(64) bin_small(SOURCE_ARGUMENTS, int* queue, unsigned* lists, int* entries, const Params params) {
+KERNEL(64) bin_small(SHAPE_ARGUMENTS, int* queue, unsigned* lists, int* entries, const Params params) {
     walk_small({verts, corners, shape_starts}, queue, AddToTile{lists, entries}, params);
 }
 
-KERNEL(64) bin_queued(SOURCE_ARGUMENTS, const int* queue, unsigned* lists, int* entries, const Params params) {
+KERNEL(64) bin_queued(SHAPE_ARGUMENTS, const int* queue, unsigned* lists, int* entries, const Params params) {
     walk_queued({verts, corners, shape_starts}, queue, AddToTile{lists, entries}, params);
 }

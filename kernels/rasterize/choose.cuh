@@ -1,8 +1,6 @@
 // Finds the farthest face that counts at each pixel, where only `limit` of them do. Each phase moves the
 // pixel's limit on by CHOSEN faces, so that memory does not grow with their number.
 
-constexpr int CHOSEN = 16;
-
 // `kept` has each thread's nearest keys so far, between shares.
 KERNEL(TILE_PIXELS) choose_faces(LIMITS_ARGUMENTS, Key* __restrict__ kept, const Params params) {
     __shared__ Item batch[BATCH];

@@ -11,10 +11,10 @@ struct KeepNearest {
     }
 };
 
-KERNEL(64) depth_small(SOURCE_ARGUMENTS, int* queue, Key* keys, const Params params) {
+KERNEL(64) depth_small(SHAPE_ARGUMENTS, int* queue, Key* keys, const Params params) {
     walk_small({verts, corners, shape_starts}, queue, KeepNearest{keys}, params);
 }
 
-KERNEL(64) depth_queued(SOURCE_ARGUMENTS, const int* queue, Key* keys, const Params params) {
+KERNEL(64) depth_queued(SHAPE_ARGUMENTS, const int* queue, Key* keys, const Params params) {
     walk_queued({verts, corners, shape_starts}, queue, KeepNearest{keys}, params);
 }

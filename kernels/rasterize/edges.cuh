@@ -1,9 +1,6 @@
 // Finds the edge between each pixel and its right and lower neighbours, as
 // src/render/rasterize/edges/cpu.rs does.
 
-constexpr int NO_EDGE = -1;
-constexpr int CROSSING = 0x7fffffff;
-
 struct Tracer {
     const float* __restrict__ verts;
     const int* __restrict__ corners;

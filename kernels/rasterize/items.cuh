@@ -1,19 +1,18 @@
 // An item is one shape in one image. `shape_bounds` and the depth functions are generated.
 
-constexpr int TILE = 16;
 using Key = unsigned long long;
 
 struct Cell {
     int x, y;
 };
 
-struct Source {
+struct ShapeReader {
     const float* __restrict__ verts;
     const int* __restrict__ corners;
     const int* __restrict__ shape_starts;
 };
 
-#define SOURCE_ARGUMENTS \
+#define SHAPE_ARGUMENTS \
     const float *__restrict__ verts, const int *__restrict__ corners, const int *__restrict__ shape_starts
 
 struct Item {
@@ -24,27 +23,27 @@ struct Item {
     Cell first, last;
 };
 
-DEVICE int element_of_shape(const Source& source, int id, const Params& params) {
+DEVICE int element_of_shape(const ShapeReader& reader, int id, const Params& params) {
     int low = 0, high = params.elements;
     while (high - low > 1) {
         const int middle = (low + high) / 2;
-        if (source.shape_starts[middle] <= id) low = middle;
+        if (reader.shape_starts[middle] <= id) low = middle;
         else high = middle;
     }
     return low;
 }
 
-DEVICE Item load_item(const Source& source, int index, const Params& params) {
+DEVICE Item load_item(const ShapeReader& reader, int index, const Params& params) {
     Item item;
     if (params.shapes_per_view > 0) {
         item.image = index / params.shapes_per_view;
         item.id = index % params.shapes_per_view;
     } else {
         item.id = params.first_item + index;
-        item.image = element_of_shape(source, item.id, params) - params.first_image;
+        item.image = element_of_shape(reader, item.id, params) - params.first_image;
     }
     const int first_vertex = (params.first_image + item.image) * params.vertex_stride - params.skipped_vertices;
-    item.shape = load_shape(source.verts, source.corners, item.id, first_vertex, params);
+    item.shape = load_shape(reader.verts, reader.corners, item.id, first_vertex, params);
     const Floats<4> bounds = shape_bounds(item.shape, params);
     item.first = {int(bounds[0]), max(int(bounds[1]) - params.first_row, 0)};
     item.last = {int(bounds[2]), min(int(bounds[3]) - params.first_row, params.rows - 1)};

@@ -14,7 +14,7 @@ DEVICE int insert(Key* list, int len, Key key, int layers) {
     return min(len + 1, layers);
 }
 
-KERNEL(TILE_PIXELS) draw_tiles(SOURCE_ARGUMENTS, const unsigned* __restrict__ lists, const int* __restrict__ entries,
+KERNEL(TILE_PIXELS) draw_tiles(SHAPE_ARGUMENTS, const unsigned* __restrict__ lists, const int* __restrict__ entries,
                                Key* __restrict__ keys, unsigned* __restrict__ nearest, const Params params) {
     __shared__ Item batch[BATCH];
     const Cell pixel = tile_pixel(params);

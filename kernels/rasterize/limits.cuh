@@ -9,7 +9,7 @@ struct Limits {
 };
 
 #define LIMITS_ARGUMENTS                                                                    \
-    SOURCE_ARGUMENTS, const unsigned *__restrict__ lists, const int *__restrict__ entries, \
+    SHAPE_ARGUMENTS, const unsigned *__restrict__ lists, const int *__restrict__ entries, \
         unsigned *__restrict__ last_depths, unsigned *__restrict__ last_faces
 
 DEVICE Key read_limit(Limits limits, int place, const Params& params) {

@@ -5,7 +5,7 @@ constexpr int BATCH = 64;
 constexpr int TILE_PIXELS = TILE * TILE;
 
 struct Tile {
-    Source source;
+    ShapeReader reader;
     const unsigned* __restrict__ lists;
     const int* __restrict__ entries;
     // Shared by the block.
@@ -41,7 +41,7 @@ DEVICE void for_each_item(const Tile& tile, Cell pixel, const Params& params, Vi
     for (int start = first; start < end; start += BATCH) {
         const int size = min(BATCH, end - start);
         __syncthreads();
-        if (lane < size) tile.batch[lane] = load_item(tile.source, tile.entries[start + lane], params);
+        if (lane < size) tile.batch[lane] = load_item(tile.reader, tile.entries[start + lane], params);
         __syncthreads();
 #pragma unroll 1
         for (int slot = 0; slot < size; slot++) {

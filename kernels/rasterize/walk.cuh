@@ -4,8 +4,6 @@
 // and large ones from the back.
 
 constexpr int SMALL = 32;
-constexpr int MEDIUM = 4096;
-constexpr int SLICES = 64;
 constexpr int BLOCK = 8;
 
 template <class Visitor>
@@ -14,10 +12,10 @@ DEVICE Cell cell_of(Cell pixel) {
 }
 
 template <class Visitor>
-DEVICE void walk_small(const Source& source, int* queue, const Visitor& visitor, const Params& params) {
+DEVICE void walk_small(const ShapeReader& reader, int* queue, const Visitor& visitor, const Params& params) {
     if (thread_index() >= unsigned(params.count)) return;
     const int index = thread_index();
-    const Item item = load_item(source, index, params);
+    const Item item = load_item(reader, index, params);
     if (item.last.x < item.first.x || item.last.y < item.first.y) return;
     const Cell first = cell_of<Visitor>(item.first), last = cell_of<Visitor>(item.last);
     const int cells = (last.x - first.x + 1) * (last.y - first.y + 1);
@@ -36,8 +34,8 @@ DEVICE void walk_small(const Source& source, int* queue, const Visitor& visitor,
 }
 
 template <class Visitor>
-DEVICE void walk_blocks(const Source& source, int index, int slice, int slices, const Visitor& visitor, const Params& params) {
-    const Item item = load_item(source, index, params);
+DEVICE void walk_blocks(const ShapeReader& reader, int index, int slice, int slices, const Visitor& visitor, const Params& params) {
+    const Item item = load_item(reader, index, params);
     const Cell first = cell_of<Visitor>(item.first), last = cell_of<Visitor>(item.last);
     const Cell blocks = {(last.x - first.x) / BLOCK + 1, (last.y - first.y) / BLOCK + 1};
     const int lane = threadIdx.x;
@@ -50,12 +48,12 @@ DEVICE void walk_blocks(const Source& source, int index, int slice, int slices, 
 
 // The queued items are dealt out among the launches' shares.
 template <class Visitor>
-DEVICE void walk_queued(const Source& source, const int* queue, const Visitor& visitor, const Params& params) {
+DEVICE void walk_queued(const ShapeReader& reader, const int* queue, const Visitor& visitor, const Params& params) {
     const int group = blockIdx.x, groups = gridDim.x, medium = queue[0], large = queue[1];
     for (int place = group * params.shares + params.share; place < medium; place += groups * params.shares) {
-        walk_blocks(source, queue[2 + place], 0, 1, visitor, params);
+        walk_blocks(reader, queue[2 + place], 0, 1, visitor, params);
     }
     for (int place = group / SLICES * params.shares + params.share; place < large; place += groups / SLICES * params.shares) {
-        walk_blocks(source, queue[1 + params.items - place], group % SLICES, SLICES, visitor, params);
+        walk_blocks(reader, queue[1 + params.items - place], group % SLICES, SLICES, visitor, params);
     }
 }

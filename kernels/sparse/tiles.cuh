@@ -1,6 +1,6 @@
 // What both products of a convolution share: the list of a column's pairs, and the product of two tiles.
 
-constexpr int GROUP = 128, TILE_HEIGHT = 64, TILE_WIDTH = 32, TILE_DEPTH = 16;
+constexpr int TILE_DEPTH = 16;
 
 // Aligned, so that a thread reads four values at once.
 struct alignas(16) Tiles {

@@ -1,7 +1,5 @@
 // Sorts each element's items into Z-order, and fits a box around every node.
 
-constexpr unsigned LEVELS_PER_LAUNCH = 3;
-
 #define BUILD_ARGUMENTS                                                            \
     const float *__restrict__ coordinates, const unsigned *__restrict__ corners, \
         const Element *__restrict__ elements, const Item *__restrict__ source

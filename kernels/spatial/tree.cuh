@@ -1,6 +1,5 @@
 // The layout of the trees. An element's nodes are numbered from 1, and node n has children 2n and 2n + 1.
 
-constexpr unsigned LEAF = 8;
 constexpr unsigned NONE = ~0u;
 
 struct Point {

@@ -1,8 +1,6 @@
 // Finds the farthest face that counts at each pixel, where only `limit` of them do. Each phase moves the
 // pixel's limit on by CHOSEN faces, so that memory does not grow with their number.
 
-const CHOSEN = 16;
-
 // Each thread's nearest keys so far, between shares.
 @group(0) @binding(7) var<storage, read_write> kept: array<vec2<u32>>;
 

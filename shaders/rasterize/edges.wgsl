@@ -1,9 +1,6 @@
 // Finds the edge between each pixel and its right and lower neighbours, as
 // src/render/rasterize/edges/cpu.rs does.
 
-const NO_EDGE = -1;
-const CROSSING = 0x7fffffff;
-
 @group(0) @binding(3) var<storage, read> shown: array<i32>;
 // As bits, so that the -1 of an empty pixel is the farthest.
 @group(0) @binding(4) var<storage, read> depths: array<u32>;

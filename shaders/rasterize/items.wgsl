@@ -1,7 +1,5 @@
 // An item is one shape in one image. `shape_bounds` and the depth functions are generated.
 
-const TILE = 16;
-
 @group(0) @binding(2) var<storage, read> shape_starts: array<i32>;
 
 struct Item {

@@ -3,8 +3,6 @@
 // SLICES workgroups share a large one.
 
 const SMALL = 32;
-const MEDIUM = 4096;
-const SLICES = 64;
 const BLOCK = 8;
 
 // The two counts, then medium items from the front and large ones from the back.

@@ -1,7 +1,5 @@
 // Sums and maxima over lists of rows.
 
-const ROWS_PER_PARTIAL = 256;
-
 @group(0) @binding(0) var<storage, read> values: array<f32>;
 @group(0) @binding(1) var<storage, read> sources: array<i32>;
 @group(0) @binding(2) var<storage, read> factors: array<f32>;

@@ -1,8 +1,5 @@
 // What both products of a convolution share: the list of a column's pairs, and the product of two tiles.
 
-const GROUP = i32(GROUP_SIZE);
-const TILE_HEIGHT = 64;
-const TILE_WIDTH = 32;
 const TILE_DEPTH = 16;
 // Padded, so that threads which store one column use different banks.
 const LEFT_PITCH = TILE_HEIGHT + 4;

@@ -1,7 +1,5 @@
 // Sorts each element's items into Z-order, and fits a box around every node.
 
-const LEVELS_PER_LAUNCH = 3u;
-
 @group(0) @binding(1) var<storage, read> corners: array<u32>;
 @group(0) @binding(2) var<storage, read> elements: array<Element>;
 @group(0) @binding(3) var<storage, read> source: array<Item>;

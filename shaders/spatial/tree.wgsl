@@ -1,6 +1,5 @@
 // The layout of the trees. An element's nodes are numbered from 1, and node n has children 2n and 2n + 1.
 
-const LEAF = 8u;
 const NONE = 0xffffffffu;
 
 struct Element {

@@ -2,24 +2,36 @@
 
 use super::{Array, Gradients};
 use crate::Result;
+use crate::array::forward_only;
 use crate::error::ensure;
-use crate::formula::{Float, formula};
+use crate::formula::{Float, Outputs};
 use crate::math::Real;
 
-formula! {
-    static STEP = forward_only("adam_step", |f| {
-        let [[value], [grad], [mean], [root]] = ["value", "grad", "mean", "root"].map(|name| f.input::<Float, 1>(name));
-        let [mean_rate, square_rate, step_size, correction, epsilon] =
-            ["mean_rate", "square_rate", "step_size", "correction", "epsilon"].map(|name| f.uniform::<Float>(name));
-        let mean = mean + (grad - mean) * mean_rate;
-        // Squares are taken in units of the larger term, as one that overflowed would freeze the value for good.
-        let unit = root.max(grad.abs());
-        let [old, new] = [root, grad].map(|term| term.div_or_zero(unit)).map(|term| term * term);
-        let root = (old + (new - old) * square_rate).sqrt() * unit;
-        f.output("new_value", [(value - step_size * mean.div_or_zero(root * correction + epsilon)).or_nan_of(mean)]);
-        f.output("new_mean", [mean]);
-        f.output("new_root", [root]);
-    });
+/// `mean` and `root` are the moments of the gradient, which the first step does not have yet.
+#[apply(forward_only!)]
+fn adam_step(
+    out: &mut Outputs,
+    #[constant] value: Float,
+    #[constant] grad: Float,
+    #[optional] mean: Float,
+    #[optional] root: Float,
+    #[uniform] mean_rate: Float,
+    #[uniform] square_rate: Float,
+    #[uniform] step_size: Float,
+    #[uniform] correction: Float,
+    #[uniform] epsilon: Float,
+) {
+    let mean = mean + (grad - mean) * mean_rate;
+
+    // Squares are taken in units of the larger term, as one that overflowed would freeze the value for good.
+    let unit = root.max(grad.abs());
+    let [old, new] = [root, grad].map(|term| term.div_or_zero(unit)).map(|term| term * term);
+    let root = (old + (new - old) * square_rate).sqrt() * unit;
+
+    let step = step_size * mean.div_or_zero(root * correction + epsilon);
+    out.store("new_value", [(value - step).or_nan_of(mean)]);
+    out.store("new_mean", [mean]);
+    out.store("new_root", [root]);
 }
 
 /// Adam for [`Array`]s, with PyTorch's defaults.
@@ -106,27 +118,30 @@ impl Adam {
     }
 
     fn advance(&self, index: usize, variable: &Array, grad: &Array) -> Result<(Array, Moments)> {
-        let (shape, [beta1, beta2]) = (variable.shape(), self.betas);
-        let mut call =
-            STEP.call(variable.device(), variable.len()).constant("value", variable).constant("grad", grad);
-        let mut steps = 1;
-        if let Some(old) = &self.moments[index] {
+        let shape = variable.shape();
+        let old = self.moments[index].as_ref();
+        if let Some(old) = old {
             ensure!(
                 old.mean.shape() == shape,
                 "variables",
                 "variable {index} has shape {shape:?}, and had {:?}",
                 old.mean.shape()
             );
-            (call, steps) =
-                (call.constant("mean", &old.mean).constant("root", &old.root), old.steps.saturating_add(1));
         }
-        let [value, mean, root] = call
-            .float("mean_rate", (1.0 - beta1) as f32)
-            .float("square_rate", (1.0 - beta2) as f32)
-            .float("step_size", self.learning_rate / (1.0 - beta1.powi(steps)) as f32)
-            .float("correction", (1.0 - beta2.powi(steps)).sqrt().recip() as f32)
-            .float("epsilon", self.epsilon)
-            .run_all([shape; 3])?;
+        let steps = old.map_or(1, |old| old.steps.saturating_add(1));
+        let [beta1, beta2] = self.betas;
+        let args = AdamStepArgs {
+            value: variable,
+            grad,
+            mean: old.map(|old| &old.mean),
+            root: old.map(|old| &old.root),
+            mean_rate: (1.0 - beta1) as f32,
+            square_rate: (1.0 - beta2) as f32,
+            step_size: self.learning_rate / (1.0 - beta1.powi(steps)) as f32,
+            correction: (1.0 - beta2.powi(steps)).sqrt().recip() as f32,
+            epsilon: self.epsilon,
+        };
+        let [value, mean, root] = args.call(variable.device(), variable.len()).run_all([shape; 3])?;
         Ok((value, Moments { mean, root, steps }))
     }
 }

@@ -1,90 +1,52 @@
 //! Applies a formula to arrays or tensors, as an op.
 
-use super::{Array, DType, Data, Engine, Op, checked_len};
+use super::{Array, DType, Data, Engine, Mirrored, Op, checked_len};
 use crate::Result;
 use crate::device::{Buffer, Device};
 use crate::error::ensure;
 use crate::formula::{Formula, Launch, Params, Pass, Rows, Slot, Type};
 
-/// A formula whose inputs are being bound by name.
-pub(crate) struct Call<'a, A> {
-    op: FormulaOp,
-    data: Vec<&'a A>,
+/// What a caller supplies for one array that a formula reads.
+pub(crate) enum Binding<'a, A> {
+    /// An optional input that is left out.
+    Absent,
+    Constant(&'a Array),
+    Mirrored(&'a Mirrored),
+    /// An input that may need a gradient.
+    Data(&'a A),
 }
 
-struct FormulaOp {
+/// The arguments of a formula, in the order of its parameters.
+pub(crate) struct Bindings<'a, A> {
     formula: &'static Formula,
+    arrays: Vec<Binding<'a, A>>,
+    pub(super) params: Params,
+}
+
+impl<'a, A> Bindings<'a, A> {
+    pub(crate) fn new(formula: &'static Formula) -> Self {
+        let interface = formula.interface();
+        Self { formula, arrays: Vec::with_capacity(interface.reads.len()), params: Params::new(interface) }
+    }
+
+    pub(super) fn push(&mut self, array: Binding<'a, A>) {
+        if self.formula.interface().reads[self.arrays.len()].rows != Rows::PerElement {
+            self.params.skip_last_row();
+        }
+        self.arrays.push(array);
+    }
+}
+
+/// A formula with all its arguments, which only lacks the shapes of its outputs.
+pub(crate) struct Call<'a, A> {
+    bindings: Bindings<'a, A>,
     device: Device,
     count: usize,
-    params: Params,
-    sources: Vec<Source>,
-    shapes: Vec<Vec<usize>>,
-    /// The output, if a search has computed it already.
-    known: Option<Array>,
-}
-
-#[derive(Clone)]
-enum Source {
-    /// An input that is left out.
-    Unused,
-    Constant(Array),
-    Input(usize),
-}
-
-impl Formula {
-    /// Starts a call over `count` elements on `device`.
-    pub(crate) fn call<'a, A>(&'static self, device: &Device, count: usize) -> Call<'a, A> {
-        let interface = self.interface();
-        let op = FormulaOp {
-            formula: self,
-            device: device.clone(),
-            count,
-            params: Params::new(interface),
-            sources: vec![Source::Unused; interface.reads.len()],
-            shapes: Vec::new(),
-            known: None,
-        };
-        Call { op, data: Vec::new() }
-    }
 }
 
 impl<'a, A: Data> Call<'a, A> {
-    /// Binds an input that may need a gradient.
-    pub(crate) fn data(mut self, name: &str, data: &'a A) -> Self {
-        self.data.push(data);
-        let source = Source::Input(self.data.len() - 1);
-        self.bind(name, source)
-    }
-
-    /// As [`Self::data`]. An input that is left out reads as zeros.
-    pub(crate) fn optional(self, name: &str, data: Option<&'a A>) -> Self {
-        data.into_iter().fold(self, |call, data| call.data(name, data))
-    }
-
-    /// Binds an input that has no gradient, such as indices.
-    pub(crate) fn constant(self, name: &str, array: &Array) -> Self {
-        self.bind(name, Source::Constant(array.detach()))
-    }
-
-    pub(crate) fn int(self, name: &str, value: usize) -> Self {
-        self.params(|params| params.int(name, value))
-    }
-
-    pub(crate) fn float(self, name: &str, value: f32) -> Self {
-        self.params(|params| params.float(name, value))
-    }
-
-    pub(crate) fn flag(self, name: &str, value: bool) -> Self {
-        self.params(|params| params.flag(name, value))
-    }
-
-    pub(crate) fn params(mut self, set: impl FnOnce(Params) -> Params) -> Self {
-        self.op.params = set(self.op.params);
-        self
-    }
-
-    pub(crate) fn device(&self) -> &Device {
-        &self.op.device
+    pub(crate) fn new(bindings: Bindings<'a, A>, device: &Device, count: usize) -> Self {
+        Self { bindings, device: device.clone(), count }
     }
 
     /// Runs a formula with one output, of this shape.
@@ -92,42 +54,79 @@ impl<'a, A: Data> Call<'a, A> {
         self.run_all([shape]).map(|[output]| output)
     }
 
-    /// Gives the formula's gradient to an output that was computed some other way, and runs nothing.
-    pub(crate) fn attach(mut self, output: &Array) -> Result<A> {
-        self.op.known = Some(output.clone());
-        self.run(output.shape())
-    }
-
     /// Runs the formula, with these shapes for its outputs.
-    pub(crate) fn run_all<const N: usize>(mut self, shapes: [&[usize]; N]) -> Result<[A; N]> {
-        self.op.shapes = shapes.map(<[usize]>::to_vec).to_vec();
-        let outputs = match &self.data[..] {
-            [] => self.op.forward(&[])?.iter().map(A::from_array).collect::<Result<_>>()?,
-            data => A::apply(Box::new(self.op.with_kept_constants()?), data)?,
-        };
-        Ok(outputs.try_into().expect("a shape is given for each output"))
+    pub(crate) fn run_all<const N: usize>(self, shapes: [&[usize]; N]) -> Result<[A; N]> {
+        let (op, data) = self.into_op(&shapes)?;
+        Ok(op.apply(&data)?.try_into().expect("a shape is given for each output"))
     }
 
-    fn bind(mut self, name: &str, source: Source) -> Self {
-        let slot = self.op.formula.interface().reads.iter().position(|slot| slot.name == name);
-        self.op.sources[slot.unwrap_or_else(|| panic!("no input is called {name}"))] = source;
-        self
+    /// Gives the formula's gradient to an output that was computed some other way, and runs nothing.
+    pub(crate) fn attach(self, output: &Array) -> Result<A> {
+        let (op, data) = self.into_op(&[output.shape()])?;
+        Ok(FormulaOp { known: Some(output.clone()), ..op }.apply(&data)?.remove(0))
+    }
+
+    /// The op, and the inputs to apply it to.
+    fn into_op(self, shapes: &[&[usize]]) -> Result<(FormulaOp, Vec<&'a A>)> {
+        let Self { bindings: Bindings { formula, arrays, params }, device, count } = self;
+        let mut inputs = Vec::new();
+        let mut origins = Vec::with_capacity(arrays.len());
+        for array in arrays {
+            origins.push(match array {
+                Binding::Absent => Origin::Absent,
+                Binding::Constant(array) => Origin::Constant(array.detach()),
+                Binding::Mirrored(values) => Origin::Constant(values.on(&device)?),
+                Binding::Data(data) if !formula.differentiable => Origin::Constant(data.as_array()?),
+                Binding::Data(data) => {
+                    inputs.push(data);
+                    Origin::Input(inputs.len() - 1)
+                }
+            });
+        }
+        let shapes = shapes.iter().map(|shape| shape.to_vec()).collect();
+        Ok((FormulaOp { formula, device, count, params, origins, shapes, known: None }, inputs))
     }
 }
 
 impl Call<'_, Array> {
     /// The gradient of the one input given as data, from that of the one output, which is not computed.
-    pub(crate) fn pull_back(mut self, grad: &Array) -> Result<Option<Array>> {
-        self.op.shapes = vec![grad.shape().to_vec()];
-        Ok(self.op.backward(&[self.data[0].detach()], &[Some(grad.clone())], &[true])?.remove(0))
+    pub(crate) fn pull_back(self, grad: &Array) -> Result<Option<Array>> {
+        let (op, data) = self.into_op(&[grad.shape()])?;
+        Ok(op.backward(&[data[0].detach()], &[Some(grad.clone())], &[true])?.remove(0))
     }
 }
 
+struct FormulaOp {
+    formula: &'static Formula,
+    device: Device,
+    count: usize,
+    params: Params,
+    origins: Vec<Origin>,
+    shapes: Vec<Vec<usize>>,
+    /// The output, if a search has computed it already.
+    known: Option<Array>,
+}
+
+/// Where an op finds one array that its formula reads.
+enum Origin {
+    Absent,
+    Constant(Array),
+    /// Among the op's inputs, at this index.
+    Input(usize),
+}
+
 impl FormulaOp {
+    fn apply<A: Data>(self, inputs: &[&A]) -> Result<Vec<A>> {
+        if inputs.is_empty() {
+            return self.forward(&[])?.iter().map(A::from_array).collect();
+        }
+        A::apply(Box::new(self.with_kept_constants()?), inputs)
+    }
+
     /// The backward pass reads the constants again, by when the caller may have edited a tensor of indices.
     fn with_kept_constants(mut self) -> Result<Self> {
-        for source in &mut self.sources {
-            if let Source::Constant(array) = source {
+        for origin in &mut self.origins {
+            if let Origin::Constant(array) = origin {
                 *array = array.kept()?;
             }
         }
@@ -138,11 +137,11 @@ impl FormulaOp {
     fn resolve(&self, inputs: &[Array]) -> Result<(Vec<Option<Array>>, Params)> {
         let interface = self.formula.interface();
         let (mut arrays, mut params) = (Vec::new(), self.params.clone());
-        for (slot, source) in interface.reads.iter().zip(&self.sources) {
-            let array = match source {
-                Source::Unused => None,
-                Source::Constant(array) => Some(array),
-                Source::Input(index) => Some(&inputs[*index]),
+        for (slot, origin) in interface.reads.iter().zip(&self.origins) {
+            let array = match origin {
+                Origin::Absent => None,
+                Origin::Constant(array) => Some(array),
+                Origin::Input(index) => Some(&inputs[*index]),
             };
             if let Some(array) = array {
                 let (name, device) = (&slot.name, &self.device);
@@ -220,16 +219,16 @@ impl Op for FormulaOp {
         let given = grads.iter().map(|grad| grad.clone().filter(|grad| !grad.is_empty()));
         let reads: Vec<_> = reads.into_iter().chain(given).collect();
         let writes =
-            self.formula.interface().reads.iter().zip(&self.sources).map(|(slot, source)| match *source {
-                Source::Input(index) if wanted[index] => self.writable(slot, inputs[index].len()),
+            self.formula.interface().reads.iter().zip(&self.origins).map(|(slot, origin)| match *origin {
+                Origin::Input(index) if wanted[index] => self.writable(slot, inputs[index].len()),
                 _ => Ok(None),
             });
         let mut writes = writes.collect::<Result<Vec<_>>>()?;
         self.launch(Pass::Backward, &params, &reads, &mut writes)?;
 
         let mut results = vec![None; inputs.len()];
-        for (source, buffer) in self.sources.iter().zip(writes) {
-            if let Source::Input(index) = *source
+        for (origin, buffer) in self.origins.iter().zip(writes) {
+            if let Origin::Input(index) = *origin
                 && wanted[index]
             {
                 let buffer = buffer.map_or_else(|| Buffer::new(&self.device, 0), Ok)?;

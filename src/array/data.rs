@@ -367,7 +367,7 @@ impl Array {
         if self.device().gpu().is_some() && !ops::any_non_finite(self)? {
             return Ok(None);
         }
-        Ok(crate::math::first_non_finite(&self.values()?))
+        Ok(crate::device::host::first_non_finite(&self.values()?))
     }
 }
 
@@ -379,32 +379,4 @@ fn combine<A: Data>(a: &A, arithmetic: Arithmetic, b: &A) -> Result<A> {
 fn axis_len(shape: &[usize], axis: usize) -> Result<usize> {
     let problem = || Error::invalid("axis", format_args!("shape {shape:?} has no axis {axis}"));
     shape.get(axis).copied().ok_or_else(problem)
-}
-
-/// Checks a shape against a pattern such as `["N", "P", "3"]`, whose names match any length.
-pub(crate) fn ensure_shape<const R: usize>(
-    argument: &str,
-    data: &impl Data,
-    pattern: [&str; R],
-) -> Result<[usize; R]> {
-    let shape = data.shape();
-    let fits =
-        |shape: &[usize; R]| shape.iter().zip(pattern).all(|(&len, axis)| axis.parse().unwrap_or(len) == len);
-    <[usize; R]>::try_from(&shape[..]).ok().filter(fits).ok_or_else(|| {
-        Error::invalid(argument, format_args!("expected shape [{}], got {shape:?}", pattern.join(", ")))
-    })
-}
-
-/// Checks that data which a container holds still has these axes, and is on its device. A tensor can be
-/// resized or replaced through any other handle to it, and kernels trust their container's layout.
-pub(crate) fn ensure_unresized(
-    argument: &str,
-    data: &impl Data,
-    axes: &[usize],
-    device: &Device,
-) -> Result<()> {
-    let shape = data.shape();
-    let advice = "a tensor must keep its shape while a container holds it";
-    ensure!(shape == axes, argument, "had shape {axes:?}, and now has {shape:?}; {advice}");
-    data.ensure_on(argument, device)
 }

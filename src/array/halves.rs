@@ -6,20 +6,15 @@ use half::{bf16, f16};
 use super::{Array, DType};
 use crate::Result;
 use crate::device::{Arg, Buffer, Gpu, WINDOW_ALIGNMENT, parallel};
-use crate::formula::{Entry, Int, kernel, kernel_module};
+use crate::formula::{Entry, Int, Shared, kernel, kernel_module};
 
 const VALUES_PER_TASK: usize = 1 << 16;
 
-kernel_module! {
-    static HALVES = ("halves", |f| {
-        for name in ["len", "is_brain"] {
-            f.uniform::<Int>(name);
-        }
-    });
-}
+#[apply(kernel_module!)]
+fn halves(shared: &mut Shared, len: Int, is_brain: Int) {}
 
-kernel!(static PACK = HALVES, "pack_halves", 256, ["halves"]);
-kernel!(static UNPACK = HALVES, "unpack_halves", 256, ["halves"]);
+kernel!(static PACK = HalvesArgs, "pack_halves", 256, ["halves"]);
+kernel!(static UNPACK = HalvesArgs, "unpack_halves", 256, ["halves"]);
 
 impl Array {
     /// The values as `F32` or `I32`, without history.
@@ -89,7 +84,7 @@ fn launch(
         if std::ptr::eq(entry, &UNPACK) {
             args.reverse();
         }
-        let params = HALVES.params().int("len", end - start).int("is_brain", (dtype == DType::BF16).into());
+        let params = HalvesArgs { len: end - start, is_brain: (dtype == DType::BF16).into() }.params();
         entry.launch(gpu, (end - start).div_ceil(2), &args, &params)
     })
 }

@@ -1,6 +1,7 @@
 //! [`Array`], its tape, and [`Data`], the trait that lets everything else run on `tch` tensors too.
 
 mod adam;
+pub(crate) mod arguments;
 mod call;
 mod data;
 mod halves;
@@ -9,6 +10,7 @@ mod mirrored;
 mod op;
 mod ops;
 mod param;
+mod shape_checks;
 mod tape;
 
 use std::borrow::Cow;
@@ -16,17 +18,19 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use adam::Adam;
-pub(crate) use call::Call;
+pub(crate) use arguments::{argument_group, differentiable, forward_only};
+pub(crate) use call::{Bindings, Call};
 pub use data::Data;
-pub(crate) use data::{Arithmetic, Engine, Unary, ensure_shape, ensure_unresized};
+pub(crate) use data::{Arithmetic, Engine, Unary};
 pub use host_op::{HostOp, apply_host_op};
 pub(crate) use mirrored::Mirrored;
 pub(crate) use op::Op;
 pub(crate) use ops::{
-    OuterProducts, Product, Running, Table, broadcast_shape, channels, first_at_least, gather_rows, greatest,
-    last_of, pick_rows, positive_places, running, running_totals, transposed,
+    GatherTable, OuterProducts, Product, broadcast_shape, channels, gather_rows, greatest, pick_rows,
+    transposed,
 };
 pub use param::Param;
+pub(crate) use shape_checks::{Axis, axes, ensure_shape, ensure_unresized};
 pub use tape::Gradients;
 
 use crate::device::{Buffer, Device, host};

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::call::Binding;
 use super::{Array, Data, Mirrored, gather_rows};
 use crate::error::ensure;
 use crate::{Device, Result};
@@ -14,26 +15,26 @@ use crate::{Device, Result};
 /// - a slice or `Vec` of those, with one for each element of the batch;
 /// - a reference to an [`Array`] or a tensor, with a row for each element or one for all. It must be
 ///   on the device that does the work, and it gets gradients.
-pub struct Param<A = Array>(Source<A>);
+pub struct Param<A = Array>(Storage<A>);
 
-enum Source<A> {
+enum Storage<A> {
     Host(Mirrored),
     Data(A),
 }
 
 impl<A: Data> Param<A> {
     pub(crate) fn data(data: A) -> Self {
-        Self(Source::Data(data))
+        Self(Storage::Data(data))
     }
 
     pub(crate) fn host(values: &[f32], shape: &[usize]) -> Self {
-        Self(Source::Host(Mirrored::new(values.to_vec(), shape)))
+        Self(Storage::Host(Mirrored::new(values.to_vec(), shape)))
     }
 
     /// The batch size, after checking that the shape is `row` or `[N, ..row]`.
     pub(crate) fn batch_size(&self, argument: &str, row: &[usize]) -> Result<usize> {
         let shape = match &self.0 {
-            Source::Host(values) => {
+            Storage::Host(values) => {
                 let values: &[f32] = values.host();
                 ensure!(
                     values.iter().all(|value| value.is_finite()),
@@ -42,7 +43,7 @@ impl<A: Data> Param<A> {
                 );
                 self.shape()
             }
-            Source::Data(_) => self.shape(),
+            Storage::Data(_) => self.shape(),
         };
         match &shape[..] {
             whole if whole == row => Ok(1),
@@ -70,16 +71,16 @@ impl<A: Data> Param<A> {
 
     pub(crate) fn shape(&self) -> Vec<usize> {
         match &self.0 {
-            Source::Host(values) => values.shape().to_vec(),
-            Source::Data(data) => data.shape(),
+            Storage::Host(values) => values.shape().to_vec(),
+            Storage::Data(data) => data.shape(),
         }
     }
 
     /// The values, if they were given as plain numbers.
     pub(crate) fn numbers(&self) -> Option<&[f32]> {
         match &self.0 {
-            Source::Host(values) => Some(values.host()),
-            Source::Data(_) => None,
+            Storage::Host(values) => Some(values.host()),
+            Storage::Data(_) => None,
         }
     }
 
@@ -93,18 +94,26 @@ impl<A: Data> Param<A> {
             .all(|(low, high)| low < high)
     }
 
+    /// For a formula. Plain numbers become a constant, which costs nothing to differentiate.
+    pub(super) fn binding(&self) -> Binding<'_, A> {
+        match &self.0 {
+            Storage::Host(values) => Binding::Mirrored(values),
+            Storage::Data(data) => Binding::Data(data),
+        }
+    }
+
     /// The values for use on `device`.
     pub(crate) fn on(&self, device: &Device) -> Result<A> {
         match &self.0 {
-            Source::Host(values) => A::from_array(&values.on(device)?),
-            Source::Data(data) => Ok(data.share()),
+            Storage::Host(values) => A::from_array(&values.on(device)?),
+            Storage::Data(data) => Ok(data.share()),
         }
     }
 
     pub(crate) fn map_data<B>(&self, map: &dyn Fn(&A) -> Result<B>) -> Result<Param<B>> {
         Ok(Param(match &self.0 {
-            Source::Host(values) => Source::Host(values.clone()),
-            Source::Data(data) => Source::Data(map(data)?),
+            Storage::Host(values) => Storage::Host(values.clone()),
+            Storage::Data(data) => Storage::Data(map(data)?),
         }))
     }
 
@@ -145,30 +154,17 @@ impl<A: Data> Param<A> {
     /// The values on the host. Reading data back from a GPU waits for it.
     pub(crate) fn to_vec(&self) -> Result<Vec<f32>> {
         match &self.0 {
-            Source::Host(values) => Ok(values.host().to_vec()),
-            Source::Data(data) => data.as_array()?.to_vec(),
+            Storage::Host(values) => Ok(values.host().to_vec()),
+            Storage::Data(data) => data.as_array()?.to_vec(),
         }
-    }
-}
-
-impl<'a, A: Data> super::Call<'a, A> {
-    /// Binds a parameter. Plain numbers become a constant, which costs nothing to differentiate.
-    pub(crate) fn param(self, name: &str, param: &'a Param<A>) -> Result<Self> {
-        Ok(match &param.0 {
-            Source::Host(values) => {
-                let values = values.on(self.device())?;
-                self.constant(name, &values)
-            }
-            Source::Data(data) => self.data(name, data),
-        })
     }
 }
 
 impl<A: Data> Clone for Param<A> {
     fn clone(&self) -> Self {
         Self(match &self.0 {
-            Source::Host(values) => Source::Host(values.clone()),
-            Source::Data(data) => Source::Data(data.share()),
+            Storage::Host(values) => Storage::Host(values.clone()),
+            Storage::Data(data) => Storage::Data(data.share()),
         })
     }
 }
@@ -176,8 +172,8 @@ impl<A: Data> Clone for Param<A> {
 impl<A: fmt::Debug> fmt::Debug for Param<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Source::Host(values) => values.host::<f32>().fmt(f),
-            Source::Data(data) => data.fmt(f),
+            Storage::Host(values) => values.host::<f32>().fmt(f),
+            Storage::Data(data) => data.fmt(f),
         }
     }
 }

@@ -1,20 +1,22 @@
 //! Making new batches of cameras out of old ones. Gradients follow the cameras.
 
-use super::projection::Pose;
+use super::recorded::{Pose, Poses};
 use super::{Cameras, Lens};
-use crate::array::{Data, Param, ensure_shape};
+use crate::array::{Data, Param, axes, differentiable, ensure_shape};
 use crate::error::ensure;
-use crate::formula::{Float, formula};
+use crate::formula::{Float, Outputs, Table, element_index};
 use crate::math::Vector3;
 use crate::structures::batch_size;
 use crate::{Error, Result};
 
-formula! {
-    static ROTATE_ON_SPOT = differentiable("rotate_on_spot", |f| {
-        let (pose, matrix) = (Pose::read(f, f.element()), f.table::<Float, 9>("turn").row(f.element()));
-        let turn = |view: Vector3<Float>| [0, 3, 6].map(|at| view.dot(Vector3::new(matrix[at], matrix[at + 1], matrix[at + 2]))).into();
-        Pose { rows: pose.rows.map(turn), translation: turn(pose.translation) }.output(f);
-    });
+#[apply(differentiable!)]
+fn rotate_on_spot(out: &mut Outputs, poses: Poses, turn: Table<Float, 9>) {
+    let pose = poses.get(element_index());
+    let matrix = turn.row(element_index());
+    let turned = |view: Vector3<Float>| {
+        Vector3::from([0, 3, 6].map(|at| view.dot(Vector3::new(matrix[at], matrix[at + 1], matrix[at + 2]))))
+    };
+    Pose { rows: pose.rows.map(turned), translation: turned(pose.translation) }.store(out);
 }
 
 impl<A: Data> Cameras<A> {
@@ -39,13 +41,12 @@ impl<A: Data> Cameras<A> {
         let turns = if rotation.shape() == [3, 3] {
             1
         } else {
-            ensure_shape("rotation", rotation, ["N", "3", "3"])?[0]
+            ensure_shape("rotation", rotation, axes!["N", 3, 3])?[0]
         };
         let count = batch_size([("cameras", self.len), ("rotation", turns)])?;
-        let [rotation, translation] = self
-            .bind_pose(ROTATE_ON_SPOT.call(&self.device, count))
-            .data("turn", rotation)
-            .run_all([&[count, 3, 3], &[count, 3]])?;
+        let args = RotateOnSpotArgs { poses: self.pose_args(), turn: rotation };
+        let [rotation, translation] =
+            args.call(&self.device, count).run_all([&[count, 3, 3], &[count, 3]])?;
         self.with_pose(&rotation, &translation)
     }
 }

@@ -1,8 +1,8 @@
 //! A fisheye lens with radial, tangential and thin-prism distortion (Kannala and Brandt, 2006, as
 //! extended by Project Aria's Fisheye624).
 
-use crate::array::{Array, Data, Param};
-use crate::formula::{Bool, Float, Int, Recorder};
+use crate::array::{Array, Data, Param, argument_group};
+use crate::formula::{Bool, Float, Int, Table};
 use crate::math::{Real, Vector2, Vector3};
 
 /// The steps of Newton's method that undo the tangential and thin-prism distortions.
@@ -52,7 +52,12 @@ impl<A: Data> Fisheye<A> {
         Self { thin_prism_params: s.into(), ..self }
     }
 
-    /// What [`Distortion::read`] reads, with the shape of each for one camera.
+    pub(super) fn distortion_args(&self) -> DistortionsArgs<'_, A> {
+        let Self { radial_params, tangential_params, thin_prism_params, .. } = self;
+        DistortionsArgs { radial_params, tangential_params, thin_prism_params }
+    }
+
+    /// The fields of the distortion, with the shape of each for one camera.
     pub(super) fn distortion(&self) -> [(&'static str, &Param<A>, &'static [usize]); 3] {
         [
             ("radial_params", &self.radial_params, &[6]),
@@ -70,15 +75,28 @@ pub(super) struct Distortion {
     thin_prism: [Float; 4],
 }
 
-impl Distortion {
-    pub(super) fn read(f: &mut Recorder, camera: Int) -> Self {
-        Self {
-            radial: f.table("radial_params").row(camera),
-            tangential: f.table("tangential_params").row(camera).into(),
-            thin_prism: f.table("thin_prism_params").row(camera),
+/// The distortions of a batch of fisheye lenses, as arguments of a formula.
+#[apply(argument_group!)]
+pub(crate) struct Distortions {
+    #[param]
+    radial_params: Table<Float, 6>,
+    #[param]
+    tangential_params: Table<Float, 2>,
+    #[param]
+    thin_prism_params: Table<Float, 4>,
+}
+
+impl Distortions {
+    pub(super) fn get(self, camera: Int) -> Distortion {
+        Distortion {
+            radial: self.radial_params.row(camera),
+            tangential: self.tangential_params.row(camera).into(),
+            thin_prism: self.thin_prism_params.row(camera),
         }
     }
+}
 
+impl Distortion {
     pub(super) fn project(self, view: Vector3<Float>) -> Vector2<Float> {
         let ray = view.normalized();
         let sine = ray.xy().dot(ray.xy()).sqrt();

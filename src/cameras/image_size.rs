@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::array::Mirrored;
 use crate::error::ensure;
-use crate::formula::{Float, Int, Recorder};
+use crate::formula::Float;
 use crate::math::{Real, Vector2};
 
 /// The size of an image in pixels. Its fields are named because libraries disagree on their order.
@@ -22,7 +22,7 @@ impl From<usize> for ImageSize {
     }
 }
 
-/// `[N, 2]` widths and heights, for a formula to read with [`Screen::read`].
+/// `[N, 2]` widths and heights, whose rows [`Screen::new`] takes.
 pub(super) fn size_table(sizes: &[ImageSize]) -> Result<Mirrored> {
     let empty = sizes.iter().position(|size| size.width.min(size.height) == 0);
     ensure!(empty.is_none(), "image_sizes", "size {} has no pixels", empty.unwrap_or(0));
@@ -37,8 +37,8 @@ pub(super) struct Screen {
 }
 
 impl Screen {
-    pub(super) fn read(f: &mut Recorder, camera: Int) -> Self {
-        let center = Vector2::from(f.table("image_sizes").row(camera)) * Float::from(0.5);
+    pub(super) fn new(size: [Float; 2]) -> Self {
+        let center = Vector2::from(size) * Float::from(0.5);
         Self { center, scale: center.x.min(center.y) }
     }
 }

@@ -1,7 +1,8 @@
 //! The seven numbers that every lens comes down to, and the formula that each kind has for them.
 
 use super::image_size::Screen;
-use crate::formula::{Float, Int, Recorder, formula};
+use crate::array::differentiable;
+use crate::formula::{Bool, Float, Outputs, Table, element_index};
 use crate::math::{Real, Vector2, Vector3};
 
 /// What any lens comes down to. With `w` as Z for a perspective lens and 1 otherwise, a point
@@ -16,14 +17,13 @@ pub(super) struct Intrinsics {
 }
 
 impl Intrinsics {
-    pub(super) fn read(f: &mut Recorder, camera: Int) -> Self {
-        let [fx, fy, px, py, skew, depth_scale, depth_offset] = f.table("intrinsics").row(camera);
+    pub(super) fn from_row([fx, fy, px, py, skew, depth_scale, depth_offset]: [Float; 7]) -> Self {
         Self { focal: Vector2::new(fx, fy), center: Vector2::new(px, py), skew, depth_scale, depth_offset }
     }
 
-    fn output(self, f: &mut Recorder) {
+    fn store(self, out: &mut Outputs) {
         let Self { focal, center, skew, depth_scale, depth_offset } = self;
-        f.output("result", [focal.x, focal.y, center.x, center.y, skew, depth_scale, depth_offset]);
+        out.store("result", [focal.x, focal.y, center.x, center.y, skew, depth_scale, depth_offset]);
     }
 
     /// The image of `xy`, before the division by `w` and without the centre.
@@ -44,51 +44,82 @@ impl Intrinsics {
     }
 }
 
-formula! {
-    pub(super) static FOV_PERSPECTIVE = differentiable("lens_fov_perspective", |f| {
-        let camera = f.element();
-        let [fov, aspect_ratio, znear, zfar] = ["fov", "aspect_ratio", "znear", "zfar"].map(|name| f.table::<Float, 1>(name).at(camera));
-        let (sin, cos) = (fov * 0.5f32.to_radians()).sin_cos();
-        let (focal, depth_scale) = (cos / sin, zfar / (zfar - znear));
-        let center = [Float::from(0.0); 2].into();
-        Intrinsics { focal: Vector2::new(focal / aspect_ratio, focal), center, skew: 0.0.into(), depth_scale, depth_offset: -depth_scale * znear }.output(f);
-    });
+#[apply(differentiable!)]
+pub(super) fn lens_fov_perspective(
+    out: &mut Outputs,
+    #[param] fov: Table<Float, 1>,
+    #[param] aspect_ratio: Table<Float, 1>,
+    #[param] znear: Table<Float, 1>,
+    #[param] zfar: Table<Float, 1>,
+) {
+    let [fov, aspect_ratio, znear, zfar] =
+        [fov, aspect_ratio, znear, zfar].map(|table| table.at(element_index()));
+    let (sin, cos) = (fov * 0.5f32.to_radians()).sin_cos();
+    let focal = cos / sin;
+    let depth_scale = zfar / (zfar - znear);
+    let intrinsics = Intrinsics {
+        focal: Vector2::new(focal / aspect_ratio, focal),
+        center: [Float::from(0.0); 2].into(),
+        skew: 0.0.into(),
+        depth_scale,
+        depth_offset: -depth_scale * znear,
+    };
+    intrinsics.store(out);
 }
 
-formula! {
-    pub(super) static FOV_ORTHOGRAPHIC = differentiable("lens_fov_orthographic", |f| {
-        let camera = f.element();
-        let [low, high] = ["min_xy", "max_xy"].map(|name| Vector2::<Float>::from(f.table(name).row(camera)));
-        let scale = Vector3::<Float>::from(f.table("scale_xyz").row(camera));
-        let [znear, zfar] = ["znear", "zfar"].map(|name| f.table::<Float, 1>(name).at(camera));
-        let (size, sum) = (high - low, high + low);
-        Intrinsics {
-            focal: Vector2::new(scale.x * 2.0 / size.x, scale.y * 2.0 / size.y),
-            center: -Vector2::new(sum.x / size.x, sum.y / size.y),
-            skew: 0.0.into(),
-            depth_scale: scale.z / (zfar - znear),
-            depth_offset: -znear / (zfar - znear),
-        }
-        .output(f);
-    });
+#[apply(differentiable!)]
+pub(super) fn lens_fov_orthographic(
+    out: &mut Outputs,
+    #[param] min_xy: Table<Float, 2>,
+    #[param] max_xy: Table<Float, 2>,
+    #[param] scale_xyz: Table<Float, 3>,
+    #[param] znear: Table<Float, 1>,
+    #[param] zfar: Table<Float, 1>,
+) {
+    let camera = element_index();
+    let [low, high] = [min_xy, max_xy].map(|table| Vector2::from(table.row(camera)));
+    let scale = Vector3::from(scale_xyz.row(camera));
+    let [znear, zfar] = [znear, zfar].map(|table| table.at(camera));
+    let size = high - low;
+    let sum = high + low;
+    let intrinsics = Intrinsics {
+        focal: Vector2::new(scale.x * 2.0 / size.x, scale.y * 2.0 / size.y),
+        center: -Vector2::new(sum.x / size.x, sum.y / size.y),
+        skew: 0.0.into(),
+        depth_scale: scale.z / (zfar - znear),
+        depth_offset: -znear / (zfar - znear),
+    };
+    intrinsics.store(out);
 }
 
-formula! {
-    pub(super) static CALIBRATED = differentiable("lens_calibrated", |f| {
-        let camera = f.element();
-        let [focal, center] = ["focal_length", "principal_point"].map(|name| Vector2::from(f.table(name).row(camera)));
-        let (perspective, from_pixels, screen) = (f.flag("perspective"), f.flag("from_pixels"), Screen::read(f, camera));
-        let per_pixel = screen.scale.keep_if(from_pixels, 1.0).recip();
-        let one = Float::from(1.0);
-        Intrinsics {
-            focal: focal * per_pixel,
-            center: Vector2::select(from_pixels, screen.center - center, center) * per_pixel,
-            skew: f.table::<Float, 1>("skew").at(camera) * per_pixel,
-            depth_scale: one.keep_if(!perspective, 0.0),
-            depth_offset: one.keep_if(perspective, 0.0),
-        }
-        .output(f);
-    });
+/// With `from_pixels`, the lens is given in the pixels of `image_sizes`, and is converted to NDC.
+#[apply(differentiable!)]
+pub(super) fn lens_calibrated(
+    out: &mut Outputs,
+    #[param] focal_length: Table<Float, 2>,
+    #[param] principal_point: Table<Float, 2>,
+    #[optional]
+    #[param]
+    skew: Table<Float, 1>,
+    #[optional]
+    #[mirrored]
+    image_sizes: Table<Float, 2>,
+    #[uniform] perspective: Bool,
+    #[uniform] from_pixels: Bool,
+) {
+    let camera = element_index();
+    let [focal, center] = [focal_length, principal_point].map(|table| Vector2::from(table.row(camera)));
+    let screen = Screen::new(image_sizes.row(camera));
+    let per_pixel = screen.scale.keep_if(from_pixels, 1.0).recip();
+    let one = Float::from(1.0);
+    let intrinsics = Intrinsics {
+        focal: focal * per_pixel,
+        center: Vector2::select(from_pixels, screen.center - center, center) * per_pixel,
+        skew: skew.at(camera) * per_pixel,
+        depth_scale: one.keep_if(!perspective, 0.0),
+        depth_offset: one.keep_if(perspective, 0.0),
+    };
+    intrinsics.store(out);
 }
 
 /// The units that a lens projects to.

@@ -1,7 +1,7 @@
 //! What all kinds of lens share: checking, batching and their intrinsics.
 
 use super::image_size::size_table;
-use super::intrinsics::{CALIBRATED, FOV_ORTHOGRAPHIC, FOV_PERSPECTIVE, Units};
+use super::intrinsics::{LensCalibratedArgs, LensFovOrthographicArgs, LensFovPerspectiveArgs, Units};
 use super::linear::{DEFAULT_ZFAR, DEFAULT_ZNEAR};
 use super::{Calibrated, Fisheye, FovOrthographic, FovPerspective};
 use crate::array::{Array, Data, Param};
@@ -177,27 +177,47 @@ impl<A: Data> Lens<A> {
         batch_size(sizes)
     }
 
-    /// `[count, 7]`, for `Intrinsics::read`. It is not cached, since an optimizer may edit a tensor in place.
+    /// `[count, 7]`, for `Intrinsics::from_row`. It is not cached, since an optimizer may edit a tensor in place.
     pub(super) fn intrinsics(&self, count: usize, units: Units, device: &Device) -> Result<A> {
-        let paired = self.with_focal_pairs(device)?;
-        let mut call = match self {
-            Self::Fisheye(_) => CALIBRATED.call(device, count),
-            Self::FovPerspective(_) => FOV_PERSPECTIVE.call(device, count),
-            Self::FovOrthographic(_) => FOV_ORTHOGRAPHIC.call(device, count),
-            Self::Calibrated(lens) => {
-                let call = CALIBRATED.call(device, count).flag("perspective", lens.perspective);
-                match lens.image_sizes.as_ref().filter(|_| units == Units::Ndc) {
-                    Some(sizes) => call
-                        .flag("from_pixels", true)
-                        .constant("image_sizes", &size_table(sizes)?.on(device)?),
-                    None => call,
-                }
+        let shape = [count, 7];
+        match &self.with_focal_pairs(device)? {
+            Self::FovPerspective(FovPerspective { fov, aspect_ratio, znear, zfar }) => {
+                LensFovPerspectiveArgs { fov, aspect_ratio, znear, zfar }.call(device, count).run(&shape)
             }
-        };
-        for (name, field, _) in paired.fields() {
-            call = call.param(name, field)?;
+            Self::FovOrthographic(FovOrthographic { min_xy, max_xy, scale_xyz, znear, zfar }) => {
+                LensFovOrthographicArgs { min_xy, max_xy, scale_xyz, znear, zfar }
+                    .call(device, count)
+                    .run(&shape)
+            }
+            Self::Calibrated(lens) => {
+                let sizes = lens
+                    .image_sizes
+                    .as_deref()
+                    .filter(|_| units == Units::Ndc)
+                    .map(size_table)
+                    .transpose()?;
+                let args = LensCalibratedArgs {
+                    focal_length: &lens.focal_length,
+                    principal_point: &lens.principal_point,
+                    skew: Some(&lens.skew),
+                    image_sizes: sizes.as_ref(),
+                    perspective: lens.perspective,
+                    from_pixels: sizes.is_some(),
+                };
+                args.call(device, count).run(&shape)
+            }
+            Self::Fisheye(Fisheye { focal_length, principal_point, .. }) => {
+                let args = LensCalibratedArgs {
+                    focal_length,
+                    principal_point,
+                    skew: None,
+                    image_sizes: None,
+                    perspective: false,
+                    from_pixels: false,
+                };
+                args.call(device, count).run(&shape)
+            }
         }
-        call.run(&[count, 7])
     }
 }
 

@@ -9,17 +9,19 @@ mod linear;
 mod look_at;
 mod opencv;
 mod projection;
+mod recorded;
 
 pub use batch::join_cameras_as_batch;
+pub(crate) use fisheye::Distortions;
 pub use fisheye::Fisheye;
 pub use image_size::ImageSize;
 pub use lens::Lens;
 pub use linear::{Calibrated, FovOrthographic, FovPerspective};
 pub use look_at::{LookAt, look_at_view_transform};
 pub use opencv::{OpenCvCameras, PixelCenter};
-pub(crate) use projection::Camera;
+pub(crate) use recorded::{Camera, CameraBatch};
 
-use crate::array::{Array, Data, Param, ensure_shape};
+use crate::array::{Array, Data, Param, axes, ensure_shape};
 use crate::structures::batch_size;
 use crate::{Device, Result};
 
@@ -59,8 +61,8 @@ impl<A: Data> Cameras<A> {
     /// Cameras from `rotation [N, 3, 3]`, `translation [N, 3]` and a lens. Any of these, and any
     /// field of the lens, may have a batch size of 1 instead.
     pub fn new(rotation: &A, translation: &A, lens: impl Into<Lens<A>>) -> Result<Self> {
-        let [rotations, ..] = ensure_shape("rotation", rotation, ["N", "3", "3"])?;
-        let [translations, _] = ensure_shape("translation", translation, ["N", "3"])?;
+        let [rotations, ..] = ensure_shape("rotation", rotation, axes!["N", 3, 3])?;
+        let [translations, _] = ensure_shape("translation", translation, axes!["N", 3])?;
         let (lens, device) = (lens.into(), rotation.location()?);
         translation.ensure_on("translation", &device)?;
         let len =

@@ -1,12 +1,12 @@
 //! To and from the convention of OpenCV: column vectors, with +x right and +y down.
 
 use super::image_size::{ImageSize, Screen, size_table};
-use super::projection::{Camera, Pose};
+use super::recorded::{Camera, CameraBatch, Pose, Poses, PosesArgs};
 use super::{Calibrated, Cameras};
 use crate::Result;
-use crate::array::{Array, Data, ensure_shape};
+use crate::array::{Array, Data, axes, differentiable, ensure_shape};
 use crate::error::ensure;
-use crate::formula::{Float, formula};
+use crate::formula::{Float, Outputs, Table, element_index};
 use crate::math::{Real, Vector2, Vector3};
 use crate::structures::batch_size;
 
@@ -44,31 +44,42 @@ fn half_turn(vector: Vector3<Float>) -> Vector3<Float> {
     Vector3::new(-vector.x, -vector.y, vector.z)
 }
 
-formula! {
-    static FROM_OPENCV = differentiable("cameras_from_opencv", |f| {
-        let camera = f.element();
-        let (pose, screen) = (Pose::read(f, camera), Screen::read(f, camera));
-        let [fx, skew, cx, _, fy, cy, ..] = f.table::<Float, 9>("camera_matrix").row(camera);
-        let shift = f.uniform::<Float>("shift");
-        let center = (screen.center - Vector2::new(cx + shift, cy + shift)) * screen.scale.recip();
-        Pose { rows: pose.transposed_rows().map(half_turn), translation: half_turn(pose.translation) }.output(f);
-        f.output("focal_length", [fx / screen.scale, fy / screen.scale]);
-        f.output("principal_point", [center.x, center.y]);
-        f.output("skew", [skew / screen.scale]);
-    });
+#[apply(differentiable!)]
+fn cameras_from_opencv(
+    out: &mut Outputs,
+    poses: Poses,
+    camera_matrix: Table<Float, 9>,
+    #[mirrored] image_sizes: Table<Float, 2>,
+    #[uniform] shift: Float,
+) {
+    let camera = element_index();
+    let pose = poses.get(camera);
+    let screen = Screen::new(image_sizes.row(camera));
+    let [fx, skew, cx, _, fy, cy, ..] = camera_matrix.row(camera);
+    let center = (screen.center - Vector2::new(cx + shift, cy + shift)) * screen.scale.recip();
+
+    Pose { rows: pose.transposed_rows().map(half_turn), translation: half_turn(pose.translation) }.store(out);
+    out.store("focal_length", [fx / screen.scale, fy / screen.scale]);
+    out.store("principal_point", [center.x, center.y]);
+    out.store("skew", [skew / screen.scale]);
 }
 
-formula! {
-    static TO_OPENCV = differentiable("cameras_to_opencv", |f| {
-        let camera = f.element();
-        let Camera { pose, lens, .. } = Camera::read(f, camera);
-        let (lens, shift) = (lens.on(&Screen::read(f, camera)), f.uniform::<Float>("shift"));
-        let turned = Pose { rows: pose.rows.map(half_turn), translation: half_turn(pose.translation) };
-        Pose { rows: turned.transposed_rows(), ..turned }.output(f);
-        let (zero, one) = (Float::from(0.0), Float::from(1.0));
-        let (focal, center) = (-lens.focal, lens.center - Vector2::new(shift, shift));
-        f.output("camera_matrix", [focal.x, -lens.skew, center.x, zero, focal.y, center.y, zero, zero, one]);
-    });
+#[apply(differentiable!)]
+fn cameras_to_opencv(
+    out: &mut Outputs,
+    cameras: CameraBatch,
+    #[mirrored] image_sizes: Table<Float, 2>,
+    #[uniform] shift: Float,
+) {
+    let Camera { pose, lens, .. } = cameras.get(element_index());
+    let lens = lens.on(&Screen::new(image_sizes.row(element_index())));
+    let turned = Pose { rows: pose.rows.map(half_turn), translation: half_turn(pose.translation) };
+    Pose { rows: turned.transposed_rows(), ..turned }.store(out);
+
+    let [zero, one] = [0.0, 1.0].map(Float::from);
+    let focal = -lens.focal;
+    let center = lens.center - Vector2::new(shift, shift);
+    out.store("camera_matrix", [focal.x, -lens.skew, center.x, zero, focal.y, center.y, zero, zero, one]);
 }
 
 impl<A: Data> Cameras<A> {
@@ -97,9 +108,9 @@ impl<A: Data> Cameras<A> {
         pixel_center: PixelCenter,
     ) -> Result<Self> {
         let count = batch_size([
-            ("rotation", ensure_shape("rotation", rotation, ["N", "3", "3"])?[0]),
-            ("tvec", ensure_shape("tvec", tvec, ["N", "3"])?[0]),
-            ("camera_matrix", ensure_shape("camera_matrix", camera_matrix, ["N", "3", "3"])?[0]),
+            ("rotation", ensure_shape("rotation", rotation, axes!["N", 3, 3])?[0]),
+            ("tvec", ensure_shape("tvec", tvec, axes!["N", 3])?[0]),
+            ("camera_matrix", ensure_shape("camera_matrix", camera_matrix, axes!["N", 3, 3])?[0]),
             ("image_sizes", image_sizes.len()),
         ])?;
         for (index, matrix) in
@@ -116,14 +127,15 @@ impl<A: Data> Cameras<A> {
             );
         }
 
-        let device = rotation.location()?;
-        let [rotation, translation, focal_length, principal_point, skew] = FROM_OPENCV
-            .call(&device, count)
-            .data("rotation", rotation)
-            .data("translation", tvec)
-            .data("camera_matrix", camera_matrix)
-            .constant("image_sizes", &size_table(image_sizes)?.on(&device)?)
-            .float("shift", pixel_center.shift())
+        let sizes = size_table(image_sizes)?;
+        let args = CamerasFromOpencvArgs {
+            poses: PosesArgs { rotation, translation: tvec },
+            camera_matrix,
+            image_sizes: &sizes,
+            shift: pixel_center.shift(),
+        };
+        let [rotation, translation, focal_length, principal_point, skew] = args
+            .call(&rotation.location()?, count)
             .run_all([&[count, 3, 3], &[count, 3], &[count, 2], &[count, 2], &[count]])?;
         Self::new(
             &rotation,
@@ -146,11 +158,14 @@ impl<A: Data> Cameras<A> {
         );
         let count = batch_size([("cameras", self.len), ("image_sizes", image_sizes.len())])?;
         let intrinsics = self.ndc_intrinsics()?;
-        let [rotation, tvec, camera_matrix] = self
-            .bind(TO_OPENCV.call(&self.device, count), &intrinsics)?
-            .constant("image_sizes", &size_table(image_sizes)?.on(&self.device)?)
-            .float("shift", pixel_center.shift())
-            .run_all([&[count, 3, 3], &[count, 3], &[count, 3, 3]])?;
+        let sizes = size_table(image_sizes)?;
+        let args = CamerasToOpencvArgs {
+            cameras: self.args(&intrinsics),
+            image_sizes: &sizes,
+            shift: pixel_center.shift(),
+        };
+        let [rotation, tvec, camera_matrix] =
+            args.call(&self.device, count).run_all([&[count, 3, 3], &[count, 3], &[count, 3, 3]])?;
         Ok(OpenCvCameras { rotation, tvec, camera_matrix })
     }
 }

@@ -23,7 +23,7 @@ pub(crate) enum Memory {
 }
 
 /// A framework, such as libtorch, whose allocator and CUDA stream a device uses in place of its own.
-pub(crate) trait Lender: Send + Sync {
+pub(crate) trait Allocator: Send + Sync {
     /// A [`Memory::Pointer`] to `words` aligned words that nothing else refers to.
     fn allocate(&self, words: usize) -> Result<Memory>;
 
@@ -45,8 +45,8 @@ enum Origin {
     Pool {
         capacity: usize,
     },
-    /// The lender reuses the memory on the stream that it was allocated on.
-    Lender {
+    /// The allocator reuses the memory on the stream that it was allocated on.
+    Allocator {
         stream: usize,
     },
     /// A caller's tensor, which the caller may edit, resize or free once the op has returned.
@@ -58,9 +58,9 @@ enum Origin {
 impl Buffer {
     /// A buffer with arbitrary contents.
     pub(crate) fn new(device: &Device, words: usize) -> Result<Self> {
-        if let Some(lender) = &device.0.lender {
-            let memory = lender.allocate(words.max(1))?;
-            let origin = Origin::Lender { stream: lender.stream()? };
+        if let Some(allocator) = &device.0.allocator {
+            let memory = allocator.allocate(words.max(1))?;
+            let origin = Origin::Allocator { stream: allocator.stream()? };
             return Ok(Self { device: device.clone(), memory, words, origin });
         }
         let (pool, capacity) = (&device.0.pool, Pool::capacity_for(words));
@@ -109,7 +109,7 @@ impl Buffer {
         }
     }
 
-    /// Wraps memory that a [`Lender`] owns.
+    /// Wraps memory that an [`Allocator`] owns.
     ///
     /// # Safety
     ///
@@ -143,7 +143,7 @@ impl Buffer {
         match &self.memory {
             Memory::Host(block) => &block[..self.words],
             Memory::Pointer { address, .. } if self.words > 0 => {
-                // SAFETY: `Lender::allocate` and `Buffer::borrowed` promise this many aligned words,
+                // SAFETY: `Allocator::allocate` and `Buffer::borrowed` promise this many aligned words,
                 // which are host memory because the device is the CPU. `self` keeps the owner alive. Only a
                 // tensor that the caller shares can be resized, and `Array::kept` copies those that outlast an op.
                 unsafe { std::slice::from_raw_parts(*address as *const u32, self.words) }
@@ -159,7 +159,7 @@ impl Buffer {
             Memory::Host(block) => &mut block[..self.words],
             Memory::Pointer { address, .. } if self.words > 0 => {
                 // SAFETY: as in `host`. Ops write only their own outputs, which come from
-                // `Lender::allocate`, so `&mut self` is the only way to reach them.
+                // `Allocator::allocate`, so `&mut self` is the only way to reach them.
                 unsafe { std::slice::from_raw_parts_mut(*address as *mut u32, self.words) }
             }
             _ => &mut [],
@@ -215,7 +215,7 @@ impl Drop for Buffer {
                 self.device.0.pool.give_back(capacity, memory);
             }
             // It fails only on a broken context, which the next call reports.
-            (Origin::Lender { stream }, Some(gpu)) => drop(gpu.hand_back(stream)),
+            (Origin::Allocator { stream }, Some(gpu)) => drop(gpu.hand_back(stream)),
             _ => {}
         }
     }

@@ -177,7 +177,7 @@ pub(crate) trait Gpu: Send + Sync {
 
     fn synchronize(&self) -> Result<()>;
 
-    /// Makes a lender's stream wait for all work so far, before memory goes back to that stream.
+    /// Makes an allocator's stream wait for all work so far, before memory goes back to that stream.
     fn hand_back(&self, _stream: usize) -> Result<()> {
         Ok(())
     }

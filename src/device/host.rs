@@ -136,3 +136,10 @@ pub(crate) fn prefetch<T>(values: &[T], index: usize) {
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
 }
+
+/// The position of the first value that is NaN or infinite.
+pub(crate) fn first_non_finite(values: &[f32]) -> Option<usize> {
+    // A search that may stop early is not compiled to SIMD.
+    let all_finite = values.iter().fold(true, |all, value| all & value.is_finite());
+    if all_finite { None } else { values.iter().position(|value| !value.is_finite()) }
+}

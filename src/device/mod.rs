@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use activity::Activity;
-pub(crate) use buffer::{Buffer, Lender, Memory, WORD};
+pub(crate) use buffer::{Allocator, Buffer, Memory, WORD};
 pub(crate) use gpu::{Arg, Gpu, GpuFeatures, Kernel, MAX_BINDINGS, WINDOW_ALIGNMENT};
 #[cfg(all(test, feature = "wgpu"))]
 pub(crate) use wgpu::LOOP_PROBE;
@@ -45,7 +45,7 @@ struct Shared {
     info: DeviceInfo,
     pool: Pool,
     gpu: Option<Counted>,
-    lender: Option<Arc<dyn Lender>>,
+    allocator: Option<Arc<dyn Allocator>>,
     deterministic: AtomicBool,
 }
 
@@ -96,12 +96,12 @@ impl DeviceInfo {
 }
 
 impl Device {
-    fn new(info: DeviceInfo, gpu: Option<Box<dyn Gpu>>, lender: Option<Arc<dyn Lender>>) -> Self {
+    fn new(info: DeviceInfo, gpu: Option<Box<dyn Gpu>>, allocator: Option<Arc<dyn Allocator>>) -> Self {
         Self(Arc::new(Shared {
             info,
             pool: Pool::default(),
             gpu: gpu.map(|gpu| Counted { gpu, activity: Mutex::default() }),
-            lender,
+            allocator,
             deterministic: AtomicBool::new(false),
         }))
     }

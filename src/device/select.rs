@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::{Backend, Device, DeviceInfo, Lender};
+use super::{Allocator, Backend, Device, DeviceInfo};
 use crate::{Error, Result};
 
 const OVERRIDE: &str = "FERRO3D_DEVICE";
@@ -76,14 +76,14 @@ impl Device {
         }
     }
 
-    pub(crate) fn cpu_with(lender: Option<Arc<dyn Lender>>) -> Self {
-        Self::new(DeviceInfo::new(Backend::Cpu, 0, std::env::consts::ARCH.to_owned()), None, lender)
+    pub(crate) fn cpu_with(allocator: Option<Arc<dyn Allocator>>) -> Self {
+        Self::new(DeviceInfo::new(Backend::Cpu, 0, std::env::consts::ARCH.to_owned()), None, allocator)
     }
 
     #[cfg_attr(not(feature = "cuda-unpinned"), expect(unused_variables))]
-    pub(crate) fn cuda_with(index: usize, lender: Option<Arc<dyn Lender>>) -> Result<Self> {
+    pub(crate) fn cuda_with(index: usize, allocator: Option<Arc<dyn Allocator>>) -> Result<Self> {
         #[cfg(feature = "cuda-unpinned")]
-        return super::cuda::open(index, lender);
+        return super::cuda::open(index, allocator);
         #[cfg(not(feature = "cuda-unpinned"))]
         Err(not_built(Backend::Cuda, index))
     }

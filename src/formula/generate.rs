@@ -1,10 +1,10 @@
-//! Keeps the CUDA C++ in `kernels/generated/` equal to what the Rust source says.
+//! Writes the CUDA C++ of every formula, from which `scripts/generate.sh` makes the PTX.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::text::cuda;
-use super::{Formula, Module, Pass};
+use super::{Formula, Module, Pass, Shared};
 
 pub(crate) enum Generated {
     Formula(&'static Formula),
@@ -19,42 +19,45 @@ impl Generated {
         match self {
             Self::Formula(formula) => {
                 let forward = formula.record(Pass::Forward, None);
-                let mut text = cuda::header(&forward, &[]) + &cuda::kernel(&forward);
+                let mut text = cuda::header(&forward, &Shared::default()) + &cuda::kernel(&forward);
                 if formula.differentiable {
                     text += &cuda::kernel(&formula.record(Pass::Backward, None));
                 }
                 (format!("{}.cu", formula.name), text)
             }
             Self::Module(module) => {
-                let (program, functions) = module.record(None);
-                (format!("{}.cuh", module.name), cuda::header(&program, &functions))
+                let (program, shared) = module.record(None);
+                (format!("{}.cuh", module.name), cuda::header(&program, &shared))
             }
         }
     }
 }
 
+/// With `FERRO3D_GENERATE` set, this also writes the files into `kernels/generated/`, where git ignores them.
 #[test]
-fn generated_cuda_is_fresh() -> std::io::Result<()> {
-    let folder = Path::new("kernels/generated");
-    let mut wanted = BTreeMap::new();
+fn every_formula_has_cuda_source_and_ptx() -> std::io::Result<()> {
+    let mut sources = BTreeMap::new();
     for (name, text) in inventory::iter::<Generated>().map(Generated::file) {
-        assert!(wanted.insert(name.clone(), text).is_none(), "two formulas would write {name}");
-    }
-    let mut found = BTreeMap::new();
-    for entry in folder.read_dir()? {
-        let name = entry?.file_name().to_string_lossy().into_owned();
-        if name.ends_with(".cu") || name.ends_with(".cuh") {
-            found.insert(name.clone(), std::fs::read_to_string(folder.join(name))?);
-        }
+        assert!(sources.insert(name.clone(), text).is_none(), "two formulas would write {name}");
     }
 
-    let stale: Vec<_> =
-        wanted.keys().chain(found.keys()).filter(|name| wanted.get(*name) != found.get(*name)).collect();
-    if std::env::var_os("FERRO3D_GENERATE").is_none() {
-        assert!(stale.is_empty(), "run scripts/generate.sh, as these are stale: {stale:?}");
+    let folder = Path::new("kernels/generated");
+    if std::env::var_os("FERRO3D_GENERATE").is_some() {
+        return replace_sources(folder, &sources);
     }
-    stale.into_iter().try_for_each(|name| match wanted.get(name) {
-        Some(text) => std::fs::write(folder.join(name), text),
-        None => std::fs::remove_file(folder.join(name)),
-    })
+    for name in sources.keys() {
+        let ptx = folder.join(name).with_extension("ptx");
+        assert!(ptx.exists(), "run scripts/generate.sh, as {} is missing", ptx.display());
+    }
+    Ok(())
+}
+
+fn replace_sources(folder: &Path, sources: &BTreeMap<String, String>) -> std::io::Result<()> {
+    for entry in folder.read_dir()? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension == "cu" || extension == "cuh") {
+            std::fs::remove_file(path)?;
+        }
+    }
+    sources.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text))
 }

@@ -18,67 +18,23 @@ mod recorder;
 mod shaders;
 mod text;
 mod trigonometry;
+mod uniforms;
 mod value;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub(crate) use graph::Type;
-pub(crate) use module::{Entry, Module};
-pub(crate) use program::{Interface, Params, Rows, Slot};
-pub(crate) use recorder::{Recorder, Table};
-pub(crate) use value::{Bool, Float, Int};
+pub(crate) use module::{Entry, Module, Shared, kernel, kernel_module};
+pub(crate) use program::{Interface, Rows, Slot};
+pub(crate) use recorder::{Outputs, Recorder, Table, element_index};
+pub(crate) use uniforms::{Params, Uniform, uniform_group};
+pub(crate) use value::{Bool, Float, Int, Value};
 
 use crate::Result;
 use crate::device::{Buffer, Device, lock};
 use program::Program;
 
-/// Declares a [`Formula`], and enlists it for CUDA generation.
-macro_rules! formula {
-    ($(#[$meta:meta])* $visibility:vis static $item:ident = $constructor:ident($name:expr, $body:expr);) => {
-        $(#[$meta])*
-        $visibility static $item: $crate::formula::Formula = $crate::formula::Formula::$constructor($name, $body);
-        #[cfg(test)]
-        inventory::submit!($crate::formula::Generated::Formula(&$item));
-    };
-}
-
-/// Declares a [`Module`] of hand-written kernels, and enlists it for CUDA generation.
-macro_rules! kernel_module {
-    ($(#[$meta:meta])* static $item:ident = ($name:literal, $body:expr);) => {
-        $(#[$meta])*
-        static $item: $crate::formula::Module = $crate::formula::Module::new($name, $body);
-        #[cfg(test)]
-        inventory::submit!($crate::formula::Generated::Module(&$item));
-    };
-}
-
-/// Declares an [`Entry`] of a module, from its name, its workgroup size and its files in `shaders/`. It also
-/// enlists the kernel, so that every shader compiler checks it.
-macro_rules! kernel {
-    (
-        $visibility:vis static $item:ident = $module:ident, $name:literal, $group_size:expr, [$($file:expr),+]
-        $(, if $feature:ident { $with:literal } else { $without:literal })?
-    ) => {
-        $visibility static $item: $crate::formula::Entry =
-            $crate::formula::Entry::enlisted(&$module, $name, $group_size, |_features| {
-                vec![
-                    $($crate::formula::kernel!(@file $file),)+
-                    $(if _features.$feature {
-                        $crate::formula::kernel!(@file $with)
-                    } else {
-                        $crate::formula::kernel!(@file $without)
-                    })?
-                ]
-            });
-        #[cfg(test)]
-        inventory::submit!($crate::formula::Enlisted(&$item));
-    };
-    (@file $file:expr) => {
-        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $file, ".wgsl"))
-    };
-}
-pub(crate) use {formula, kernel, kernel_module};
 #[cfg(test)]
 pub(crate) use {generate::Generated, module::Enlisted};
 
@@ -86,7 +42,7 @@ pub(crate) use {generate::Generated, module::Enlisted};
 pub(crate) struct Formula {
     name: &'static str,
     body: fn(&mut Recorder),
-    differentiable: bool,
+    pub(crate) differentiable: bool,
     interface: OnceLock<Interface>,
     compiled: Mutex<Option<HashMap<Variant, Arc<Compiled>>>>,
 }
@@ -144,14 +100,9 @@ impl Launch<'_> {
 }
 
 impl Formula {
-    /// A formula with a gradient to each of its float inputs.
-    pub(crate) const fn differentiable(name: &'static str, body: fn(&mut Recorder)) -> Self {
-        Self { name, body, differentiable: true, interface: OnceLock::new(), compiled: Mutex::new(None) }
-    }
-
-    /// A formula that is only ever run forward.
-    pub(crate) const fn forward_only(name: &'static str, body: fn(&mut Recorder)) -> Self {
-        Self { name, body, differentiable: false, interface: OnceLock::new(), compiled: Mutex::new(None) }
+    /// A `differentiable` formula has a gradient to each of its float inputs. Others only ever run forward.
+    pub(crate) const fn new(name: &'static str, differentiable: bool, body: fn(&mut Recorder)) -> Self {
+        Self { name, body, differentiable, interface: OnceLock::new(), compiled: Mutex::new(None) }
     }
 
     pub(crate) fn interface(&self) -> &Interface {

@@ -2,19 +2,121 @@
 
 use std::sync::OnceLock;
 
-use super::program::{COUNT, Interface, Params, Program};
-use super::recorder::{Function, Recorder};
-use super::text;
+use super::graph::{Id, Node};
+use super::program::{COUNT, Interface, Program};
+use super::value::{Value, leaf};
+use super::{Float, Params, Recorder, text};
 use crate::Result;
 use crate::device::{Arg, Gpu, GpuFeatures, Kernel};
 
-/// The kernels of `kernels/NAME.cu` and their twins in `shaders/`.
+/// Makes a function the Rust side of the hand-written kernels in `kernels/NAME.cu`, and of their twins in `shaders/`.
 ///
-/// The body declares their uniforms and the functions they may call. Both languages get a `Params`
-/// struct and those functions from it, so no layout has to be kept in step by hand.
+/// Its parameters after the first are their uniforms. Both languages get a `Params` struct of those, so no layout is
+/// kept in step by hand. A launch supplies them as a struct: `SparseIndexArgs` for the function `sparse_index`.
+macro_rules! kernel_module {
+    ($(#[$meta:meta])* fn $name:ident($shared:ident: $Shared:ty $(, $uniform:ident: $Type:ty)+ $(,)?) $body:block) => {
+        $(#[$meta])*
+        #[allow(unused_variables, clippy::too_many_arguments, reason = "the kernels read the uniforms")]
+        fn $name($shared: $Shared $(, $uniform: $Type)+) $body
+
+        pastey::paste! {
+            #[derive(Clone, Copy, Default)]
+            struct [<$name:camel Args>] {
+                $($uniform: <$Type as $crate::formula::Uniform>::Given,)+
+            }
+
+            impl [<$name:camel Args>] {
+                const fn module() -> &'static $crate::formula::Module {
+                    static MODULE: $crate::formula::Module = $crate::formula::Module::new(stringify!($name), |recorder, shared| {
+                        $name(shared $(, $crate::formula::Uniform::declare(recorder, stringify!($uniform)))+)
+                    });
+                    #[cfg(test)]
+                    inventory::submit!($crate::formula::Generated::Module(&MODULE));
+                    &MODULE
+                }
+
+                fn params(self) -> $crate::formula::Params {
+                    let mut params = $crate::formula::Params::new(Self::module().interface());
+                    $(<$Type as $crate::formula::Uniform>::supply(self.$uniform, &mut params);)+
+                    params
+                }
+            }
+        }
+    };
+}
+
+/// Declares an [`Entry`] from its module's arguments, its name, its workgroup size and its files in `shaders/`. It
+/// also enlists the kernel, so that every shader compiler checks it.
+macro_rules! kernel {
+    (
+        $visibility:vis static $item:ident = $Args:ident, $name:literal, $group_size:expr, [$($file:expr),+]
+        $(, if $feature:ident { $with:literal } else { $without:literal })?
+    ) => {
+        $visibility static $item: $crate::formula::Entry =
+            $crate::formula::Entry::enlisted($Args::module(), $name, $group_size, |_features| {
+                vec![
+                    $($crate::formula::kernel!(@file $file),)+
+                    $(if _features.$feature {
+                        $crate::formula::kernel!(@file $with)
+                    } else {
+                        $crate::formula::kernel!(@file $without)
+                    })?
+                ]
+            });
+        #[cfg(test)]
+        inventory::submit!($crate::formula::Enlisted(&$item));
+    };
+    (@file $file:expr) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $file, ".wgsl"))
+    };
+}
+pub(crate) use {kernel, kernel_module};
+
+/// The constants and functions that a module's Rust source gives to its kernels, in both languages.
+#[derive(Default)]
+pub(crate) struct Shared {
+    pub(super) constants: Vec<Constant>,
+    pub(super) functions: Vec<Function>,
+}
+
+pub(super) struct Constant {
+    pub(super) name: &'static str,
+    pub(super) value: i32,
+    pub(super) is_unsigned: bool,
+}
+
+pub(super) struct Function {
+    pub(super) name: &'static str,
+    pub(super) arguments: Vec<(&'static str, usize)>,
+    pub(super) results: Vec<Id>,
+}
+
+impl Shared {
+    pub(crate) fn int(&mut self, name: &'static str, value: i32) {
+        self.constants.push(Constant { name, value, is_unsigned: false });
+    }
+
+    pub(crate) fn unsigned(&mut self, name: &'static str, value: usize) {
+        self.constants.push(Constant { name, value: value as i32, is_unsigned: true });
+    }
+
+    /// Generates a function from arrays of floats, given by name and length, to an array of floats.
+    pub(crate) fn function<const N: usize, const R: usize>(
+        &mut self,
+        name: &'static str,
+        arguments: [(&'static str, usize); N],
+        body: impl FnOnce([Vec<Float>; N]) -> [Float; R],
+    ) {
+        let components = |(name, len)| (0..len).map(|index| leaf(Node::Argument { name, index })).collect();
+        let results = body(arguments.map(components)).map(Float::id).to_vec();
+        self.functions.push(Function { name, arguments: arguments.to_vec(), results });
+    }
+}
+
+/// Hand-written kernels that share their uniforms, declared with `kernel_module!`.
 pub(crate) struct Module {
     pub(super) name: &'static str,
-    body: fn(&mut Recorder),
+    body: fn(&mut Recorder, &mut Shared),
     interface: OnceLock<Interface>,
 }
 
@@ -44,11 +146,6 @@ impl Entry {
         Self { module, name, group_size, files }
     }
 
-    /// The parameters of its module, all zero.
-    pub(crate) fn params(&self) -> Params {
-        self.module.params()
-    }
-
     /// Launches at least `threads` threads, and tells them that number as `params.count`.
     pub(crate) fn launch(
         &self,
@@ -57,6 +154,7 @@ impl Entry {
         args: &[Arg<'_>],
         params: &Params,
     ) -> Result<()> {
+        assert!(std::ptr::eq(params.interface, self.module.interface()), "{} has other uniforms", self.name);
         let mut words = params.words.clone();
         words[COUNT] = threads as u32;
         let groups = threads.div_ceil(self.group_size);
@@ -65,8 +163,8 @@ impl Entry {
 
     pub(super) fn with_kernel<T>(&self, flags: u32, action: impl FnOnce(&Kernel<'_>) -> T) -> T {
         let wgsl = |features| {
-            let (program, functions) = self.module.record(Some(flags));
-            text::wgsl::header(&program, &functions) + &(self.files)(features).join("\n")
+            let (program, shared) = self.module.record(Some(flags));
+            text::wgsl::header(&program, &shared) + &(self.files)(features).join("\n")
         };
         action(&Kernel {
             module: self.module.name,
@@ -79,18 +177,18 @@ impl Entry {
 }
 
 impl Module {
-    pub(crate) const fn new(name: &'static str, body: fn(&mut Recorder)) -> Self {
+    pub(crate) const fn new(name: &'static str, body: fn(&mut Recorder, &mut Shared)) -> Self {
         Self { name, body, interface: OnceLock::new() }
     }
 
-    pub(crate) fn params(&'static self) -> Params {
-        Params::new(self.interface.get_or_init(|| self.record(None).0.interface))
+    pub(crate) fn interface(&self) -> &Interface {
+        self.interface.get_or_init(|| self.record(None).0.interface)
     }
 
-    pub(super) fn record(&self, flags: Option<u32>) -> (Program, Vec<Function>) {
+    pub(super) fn record(&self, flags: Option<u32>) -> (Program, Shared) {
         let mut recorder = Recorder::start(flags, u64::MAX);
-        (self.body)(&mut recorder);
-        let functions = std::mem::take(&mut recorder.functions);
-        (recorder.into_program(self.name), functions)
+        let mut shared = Shared::default();
+        (self.body)(&mut recorder, &mut shared);
+        (recorder.into_program(self.name), shared)
     }
 }

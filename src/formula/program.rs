@@ -31,7 +31,7 @@ pub(crate) struct Interface {
     pub(crate) reads: Vec<Slot>,
     pub(crate) writes: Vec<Slot>,
     pub(super) uniforms: Vec<(String, Type)>,
-    pub(super) flags: Vec<&'static str>,
+    pub(super) flag_count: usize,
 }
 
 /// One row that each element stores, or adds to `row`.
@@ -99,48 +99,3 @@ pub(super) const BUILT_IN: [&str; 3] = ["flags", "count", "first"];
 
 /// The bits of [`FLAGS`] from this one up say how a GPU sums.
 pub(super) const MAX_FLAGS: usize = 29;
-
-/// The values of a kernel's uniforms and flags, set by name. All start as zero.
-#[derive(Clone)]
-pub(crate) struct Params {
-    interface: &'static Interface,
-    pub(super) words: Vec<u32>,
-}
-
-impl Params {
-    pub(crate) fn new(interface: &'static Interface) -> Self {
-        Self { interface, words: vec![0; interface.uniforms.len()] }
-    }
-
-    pub(crate) fn int(self, name: &str, value: usize) -> Self {
-        self.set(name, Type::Int, value as u32)
-    }
-
-    pub(crate) fn float(self, name: &str, value: f32) -> Self {
-        self.set(name, Type::Float, value.to_bits())
-    }
-
-    pub(crate) fn flag(mut self, name: &str, value: bool) -> Self {
-        let bit = self.interface.flags.iter().position(|flag| *flag == name);
-        let bit = bit.unwrap_or_else(|| panic!("no flag is called {name}"));
-        self.words[FLAGS] = self.words[FLAGS] & !(1 << bit) | u32::from(value) << bit;
-        self
-    }
-
-    /// Tells the kernel how many values the array in `slot` holds.
-    pub(crate) fn bound(&mut self, slot: &Slot, len: usize) {
-        if let Rows::Indexed { last_row } = slot.rows {
-            self.words[last_row] = (len / slot.width).saturating_sub(1) as u32;
-        }
-    }
-
-    pub(super) fn flags(&self) -> u32 {
-        self.words[FLAGS]
-    }
-
-    fn set(mut self, name: &str, kind: Type, bits: u32) -> Self {
-        let index = self.interface.uniforms.iter().position(|uniform| uniform.0 == name && uniform.1 == kind);
-        self.words[index.unwrap_or_else(|| panic!("no {kind:?} uniform is called {name}"))] = bits;
-        self
-    }
-}

@@ -1,4 +1,4 @@
-//! What a formula's body uses to declare its inputs and outputs.
+//! Records what a formula reads and writes.
 
 use std::array;
 use std::marker::PhantomData;
@@ -12,7 +12,6 @@ const MAX_UNIFORMS: usize = 32;
 
 pub(crate) struct Recorder {
     pub(super) interface: Interface,
-    pub(super) functions: Vec<Function>,
     /// The flags' values, if they are known.
     flags: Option<u32>,
     /// One bit for each slot that has a buffer.
@@ -21,11 +20,9 @@ pub(crate) struct Recorder {
     writes: Vec<Write>,
 }
 
-/// A generated function that hand-written kernels call.
-pub(super) struct Function {
-    pub(super) name: &'static str,
-    pub(super) arguments: Vec<(&'static str, usize)>,
-    pub(super) results: Vec<Id>,
+/// The index of the element that a formula is computing.
+pub(crate) fn element_index() -> Int {
+    leaf(Node::Element)
 }
 
 /// An array of rows of `W` values, reached by computed index.
@@ -59,7 +56,7 @@ impl Recorder {
         with_graph(std::mem::take);
         let uniforms = BUILT_IN.map(|name| (name.to_owned(), Type::Int)).to_vec();
         let interface = Interface { uniforms, ..Interface::default() };
-        Self { interface, functions: Vec::new(), flags, present, guard: None, writes: Vec::new() }
+        Self { interface, flags, present, guard: None, writes: Vec::new() }
     }
 
     pub(super) fn into_program(self, name: &str) -> Program {
@@ -74,13 +71,7 @@ impl Recorder {
         }
     }
 
-    /// The index of the element being computed.
-    pub(crate) fn element(&self) -> Int {
-        leaf(Node::Element)
-    }
-
-    /// A value that is the same for the whole launch, and has no gradient.
-    pub(crate) fn uniform<T: Value>(&mut self, name: &str) -> T {
+    pub(super) fn uniform<T: Value>(&mut self, name: &str) -> T {
         let uniforms = &mut self.interface.uniforms;
         assert!(uniforms.iter().all(|known| known.0 != name), "two uniforms are called {name}");
         uniforms.push((name.to_owned(), T::TYPE));
@@ -88,11 +79,10 @@ impl Recorder {
         leaf(Node::Uniform(uniforms.len() - 1))
     }
 
-    /// A switch for the whole launch. On the CPU and in WGSL, what it turns off is not computed.
-    pub(crate) fn flag(&mut self, name: &'static str) -> Bool {
-        let bit = self.interface.flags.len();
+    pub(super) fn flag(&mut self, name: &str) -> Bool {
+        let bit = self.interface.flag_count;
         assert!(bit < MAX_FLAGS, "{name} is one flag too many");
-        self.interface.flags.push(name);
+        self.interface.flag_count += 1;
         self.flags.map_or_else(|| leaf(Node::Flag(bit)), |flags| (flags >> bit & 1 == 1).into())
     }
 
@@ -116,47 +106,6 @@ impl Recorder {
         table
     }
 
-    /// Stores this element's row of an output. Skipped elements get zeros.
-    pub(crate) fn output<T: Value, const W: usize>(&mut self, name: &str, values: [T; W]) {
-        let slot = self.interface.writes.len();
-        self.interface.writes.push(slot_of::<T>(name, W, Rows::PerElement));
-        self.writes.push(Write { slot, row: None, values: values.map(T::id).to_vec() });
-    }
-
-    /// As [`Self::output`], with `skipped` in place of zeros.
-    pub(crate) fn output_or<T, P, const W: usize>(&mut self, name: &str, values: [T; W], skipped: P)
-    where
-        T: Value + From<P>,
-    {
-        let (slot, skipped) = (self.interface.writes.len(), T::from(skipped).id());
-        self.output(name, values);
-        self.interface.writes[slot].skipped =
-            with_graph(|graph| graph.constant(skipped)).expect("a plain number");
-    }
-
-    /// Adds each of `terms`, a row index and its values, to an output that starts as zeros.
-    pub(crate) fn accumulate<const W: usize>(&mut self, name: &str, terms: &[(Int, [Float; W])]) {
-        let (slot, table) = self.indexed::<Float, W>(name, self.interface.writes.len());
-        self.interface.writes.push(slot);
-        self.writes.extend(terms.iter().map(|(row, values)| Write {
-            slot: table.slot,
-            row: Some(table.clamp(*row)),
-            values: values.map(Float::id).to_vec(),
-        }));
-    }
-
-    /// Generates a function from arrays of floats, given by name and length, to an array of floats.
-    pub(crate) fn function<const N: usize, const R: usize>(
-        &mut self,
-        name: &'static str,
-        arguments: [(&'static str, usize); N],
-        body: impl FnOnce([Vec<Float>; N]) -> [Float; R],
-    ) {
-        let components = |(name, len)| (0..len).map(|index| leaf(Node::Argument { name, index })).collect();
-        let results = body(arguments.map(components)).map(Float::id).to_vec();
-        self.functions.push(Function { name, arguments: arguments.to_vec(), results });
-    }
-
     fn indexed<T: Value, const W: usize>(&mut self, name: &str, slot: usize) -> (Slot, Table<T, W>) {
         let rows = Rows::Indexed { last_row: self.interface.uniforms.len() };
         let last_row = self.uniform(&format!("last_of_{name}"));
@@ -167,7 +116,42 @@ impl Recorder {
     }
 }
 
-/// An input that a launch leaves out reads as zeros.
+/// Where a formula puts its results. A call gives their shapes in the same order.
+pub(crate) struct Outputs<'a>(pub(crate) &'a mut Recorder);
+
+impl Outputs<'_> {
+    /// Stores this element's row of an output. Elements that the guard skips get zeros.
+    pub(crate) fn store<T: Value, const W: usize>(&mut self, name: &str, values: [T; W]) {
+        let slot = self.0.interface.writes.len();
+        self.0.interface.writes.push(slot_of::<T>(name, W, Rows::PerElement));
+        self.0.writes.push(Write { slot, row: None, values: values.map(T::id).to_vec() });
+    }
+
+    /// As [`Self::store`], with `skipped` in place of zeros.
+    pub(crate) fn store_or<T, P, const W: usize>(&mut self, name: &str, values: [T; W], skipped: P)
+    where
+        T: Value + From<P>,
+    {
+        let slot = self.0.interface.writes.len();
+        let skipped = T::from(skipped).id();
+        self.store(name, values);
+        self.0.interface.writes[slot].skipped =
+            with_graph(|graph| graph.constant(skipped)).expect("a plain number");
+    }
+
+    /// Adds each of `terms`, a row index and its values, to an output that starts as zeros.
+    pub(crate) fn accumulate<const W: usize>(&mut self, name: &str, terms: &[(Int, [Float; W])]) {
+        let (slot, table) = self.0.indexed::<Float, W>(name, self.0.interface.writes.len());
+        self.0.interface.writes.push(slot);
+        self.0.writes.extend(terms.iter().map(|(row, values)| Write {
+            slot: table.slot,
+            row: Some(table.clamp(*row)),
+            values: values.map(Float::id).to_vec(),
+        }));
+    }
+}
+
+/// An optional input that a launch leaves out reads as zeros.
 fn load<T: Value, const W: usize>(slot: usize, row: Option<Id>, present: bool) -> [T; W] {
     array::from_fn(|column| leaf(if present { Node::Load { slot, row, column } } else { Node::Constant(0) }))
 }

@@ -52,7 +52,7 @@ impl Format {
 
     /// A signature counts for more than the extension, and that for more than a likeness.
     pub(super) fn of_file(file: &[u8], path: &Path, given: Option<Self>) -> Parsed<Self> {
-        let head = text::to_bytes(&file[..file.len().min(1 << 14)]);
+        let head = text::without_bom(&file[..file.len().min(1 << 14)]);
         let start = head.trim_ascii_start();
         let first_word = text::keyword(start).0;
         let is_whole_stl = stl::is_binary_of_exact_size(file);

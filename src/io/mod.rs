@@ -16,6 +16,7 @@
 mod atomic;
 mod binvox;
 mod columns;
+mod context;
 mod export;
 mod format;
 mod gltf;
@@ -30,8 +31,8 @@ mod origin;
 mod parts;
 mod ply;
 mod polygons;
+mod side_files;
 mod sink;
-mod source;
 mod stl;
 mod text;
 mod whole_file;
@@ -54,9 +55,9 @@ pub use options::{Encoding, ReadOptions, WriteOptions};
 
 use crate::error::ensure;
 use crate::{Device, Error, Meshes, Pointclouds, Result};
+use context::ReadContext;
 use parts::Parts;
 use sink::Sink;
-use source::Source;
 
 /// What errors call a stream.
 const STREAM: &str = "<stream>";
@@ -114,40 +115,40 @@ fn parse(
 ) -> Result<Model> {
     ensure!(options.origin.iter().all(|value| value.is_finite()), "origin", "must be finite");
     let read_from = |origin: DVec3| {
-        let mut source = Source::new(options, folder, origin);
-        let parts = parts_of(&bytes, path, &mut source).map_err(|problem| file_error(path, problem))?;
-        Ok::<_, Error>((parts, source))
+        let mut context = ReadContext::new(options, folder, origin);
+        let parts = parts_of(&bytes, path, &mut context).map_err(|problem| file_error(path, problem))?;
+        Ok::<_, Error>((parts, context))
     };
-    let (mut parts, mut source) = read_from(options.origin.into())?;
+    let (mut parts, mut context) = read_from(options.origin.into())?;
     // Only the file itself can tell whether rounding has lost anything, so such a model is read twice.
     if let Some((better, better_source)) = parts.better_origin().map(read_from).transpose()? {
         match (parts.loss_against(&better), parts.visible_rounding()) {
-            (Some(_), _) if options.finds_origin => (parts, source) = (better, better_source),
-            (Some(loss), _) => source.warn(format!(
+            (Some(_), _) if options.finds_origin => (parts, context) = (better, better_source),
+            (Some(loss), _) => context.warn(format!(
                 "the model is so far from the origin that 32-bit floats round it by up to {loss:.2e}; read it with an origin of its own"
             )),
-            (None, Some((size, step))) => source.warn(format!(
+            (None, Some((size, step))) => context.warn(format!(
                 "the model is {size} across and so far from the origin that 32-bit floats round it by up to {step}"
             )),
             (None, None) => {}
         }
     }
     drop(bytes);
-    parts.upload(source, device)
+    parts.upload(context, device)
 }
 
-fn parts_of(bytes: &[u8], path: &Path, source: &mut Source<'_>) -> Parsed<Parts> {
-    let mut parts = match Format::of_file(bytes, path, source.options.format)? {
-        Format::Obj => obj::parse(&text::to_bytes(bytes), source),
-        Format::Ply => ply::parse(&text::to_bytes(bytes), source),
-        Format::Off => off::parse(&text::to_bytes(bytes), source),
-        Format::Stl => stl::parse(bytes, source),
-        Format::Gltf | Format::Glb => gltf::parse(bytes, source),
-        Format::Xyz => xyz::parse(&text::to_bytes(bytes), source),
-        Format::Npy => npy::parse(bytes, source),
+fn parts_of(bytes: &[u8], path: &Path, context: &mut ReadContext<'_>) -> Parsed<Parts> {
+    let mut parts = match Format::of_file(bytes, path, context.options.format)? {
+        Format::Obj => obj::parse(&text::without_bom(bytes), context),
+        Format::Ply => ply::parse(&text::without_bom(bytes), context),
+        Format::Off => off::parse(&text::without_bom(bytes), context),
+        Format::Stl => stl::parse(bytes, context),
+        Format::Gltf | Format::Glb => gltf::parse(bytes, context),
+        Format::Xyz => xyz::parse(&text::without_bom(bytes), context),
+        Format::Npy => npy::parse(bytes, context),
     }?;
-    parts.origin = source.origin;
-    parts.check(source).map(|()| parts)
+    parts.origin = context.origin;
+    parts.check(context).map(|()| parts)
 }
 
 /// A file is not at fault if memory ran out while it was parsed.

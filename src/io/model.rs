@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use glam::{DVec3, Vec3};
+
 use super::columns::Scalar;
 use crate::{Array, Meshes, Pointclouds, Result, Textures};
 
@@ -22,6 +24,32 @@ impl Geometry {
             Self::Mesh(mesh) => mesh.verts_packed(),
             Self::Cloud(cloud) => cloud.points_packed(),
         }
+    }
+
+    /// The least and the greatest corner of the box around the vertices or the points.
+    ///
+    /// It fails only if the positions cannot be read back from their device.
+    pub fn bounds(&self) -> Result<[DVec3; 2]> {
+        let mut bounds = [DVec3::MAX, DVec3::MIN];
+        for &point in self.points_packed().values::<f32>()?.as_chunks().0 {
+            let point = Vec3::from(point).as_dvec3();
+            bounds = [bounds[0].min(point), bounds[1].max(point)];
+        }
+        Ok(bounds)
+    }
+
+    /// The area of the surface, summed in doubles. That of a cloud is 0.
+    ///
+    /// It fails only if the mesh cannot be read back from its device.
+    pub fn area(&self) -> Result<f64> {
+        let Self::Mesh(mesh) = self else { return Ok(0.0) };
+        let verts = mesh.verts_packed().values::<f32>()?;
+        let position = |vertex: i32| Vec3::from(verts.as_chunks().0[vertex as usize]).as_dvec3();
+        let face_area = |face: &[i32; 3]| {
+            let [a, b, c] = face.map(position);
+            (b - a).cross(c - a).length() / 2.0
+        };
+        Ok(mesh.faces_packed()?.values::<i32>()?.as_chunks().0.iter().map(face_area).sum())
     }
 
     /// The cloud, or a mesh's vertices with their colours.

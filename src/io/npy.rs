@@ -6,9 +6,9 @@ use std::path::Path;
 use npyz::{AutoSerialize, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 
 use super::columns::{Column, Scalar};
+use super::context::ReadContext;
 use super::origin::Coordinate;
 use super::parts::Parts;
-use super::source::Source;
 use super::{Parsed, atomic, text, xyz};
 use crate::array::{Array, DType, Data};
 use crate::{Device, Error, Result};
@@ -141,7 +141,7 @@ fn ensure_tame_header(file: &[u8]) -> Parsed<()> {
     }
 }
 
-pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
+pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts> {
     let Npy { shape, strides, kind, big_endian, data } = Npy::parse(file)?;
     let (&([count @ (1..), width @ 3..=256] | [1, count @ (1..), width @ 3..=256]), [.., down, across]) =
         (&shape[..], &strides[..])
@@ -149,7 +149,7 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
         return Err(format!("a cloud has shape [P, 3] or up to 256 columns, and this array has {shape:?}"));
     };
     let column = |place: usize| Column::strided(&data[place * across..], kind, big_endian, [count, 1, *down]);
-    xyz::from_unnamed((0..width).map(column).collect::<Option<_>>().ok_or_else(text::truncated)?, source)
+    xyz::from_unnamed((0..width).map(column).collect::<Option<_>>().ok_or_else(text::truncated)?, context)
 }
 
 /// The position, then the colour from 0 to 1, then the normal. They are doubles if the model has an origin.

@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use glam::DVec3;
 
+use super::context::ReadContext;
 use super::maps::{self, to_bytes};
 use super::parts::Parts;
 use super::polygons::Fans;
 use super::sink::spaced;
-use super::source::Source;
 use super::{Parsed, text};
 
 /// The letters before `OFF` in upper case, and what follows it. ModelNet has the counts right after it.
@@ -18,7 +18,7 @@ pub(super) fn split_keyword(line: &[u8]) -> Option<(Vec<u8>, &[u8])> {
     prefix.iter().all(|letter| b"STCN4".contains(letter)).then(|| (prefix, line[start + 3..].trim_ascii()))
 }
 
-pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
+pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts> {
     let mut lines = text::data_lines(file);
     let (mut number, first) = lines.next().ok_or("the file is empty")?;
     let (prefix, mut counts) = split_keyword(first).unwrap_or((Vec::new(), first));
@@ -44,10 +44,10 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
     if verts.saturating_add(faces) > file.len() {
         return Err(too_short());
     }
-    source.allow(verts, faces)?;
+    context.allow(verts, faces)?;
 
     let mut reader = Reader {
-        origin: source.origin,
+        origin: context.origin,
         has_normals: prefix.contains(&b'N'),
         has_uvs: prefix.starts_with(b"ST"),
         ..Reader::default()
@@ -57,7 +57,7 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
         if row < verts { reader.vertex(line) } else { reader.face(line) }.map_err(text::at_line(number))?;
     }
     if let Some((number, _)) = lines.next() {
-        source.warn(format!("the lines from {number} on were not read; the header's counts may be too low"));
+        context.warn(format!("the lines from {number} on were not read; the header's counts may be too low"));
     }
     Ok(reader.finish())
 }

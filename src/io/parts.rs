@@ -5,12 +5,12 @@ use std::sync::Arc;
 use glam::DVec3;
 
 use super::columns::{Column, Scalar, triples};
+use super::context::ReadContext;
 use super::maps::{self, Maps};
-use super::source::Source;
 use super::{Geometry, Model, Parsed, Property, Uvs, text};
 use crate::array::{Array, Element, checked_len};
 use crate::device::host;
-use crate::math::first_non_finite;
+use crate::device::host::first_non_finite;
 use crate::structures::{Ragged, Topology};
 use crate::{Device, Meshes, Pointclouds, Result, TexturesUv, TexturesVertex};
 
@@ -110,8 +110,8 @@ impl Parts {
     }
 
     /// What is checked alike for every format.
-    pub(super) fn check(&self, source: &Source<'_>) -> Parsed<()> {
-        source.allow(self.verts.len(), self.faces.len())?;
+    pub(super) fn check(&self, context: &ReadContext<'_>) -> Parsed<()> {
+        context.allow(self.verts.len(), self.faces.len())?;
         if self.verts.is_empty() {
             return Err("the file has no vertices".to_owned());
         }
@@ -133,7 +133,7 @@ impl Parts {
         Ok(())
     }
 
-    pub(super) fn upload(mut self, source: Source<'_>, device: &Device) -> Result<Model> {
+    pub(super) fn upload(mut self, context: ReadContext<'_>, device: &Device) -> Result<Model> {
         let normals = self.normals().filter(|_| self.faces.is_empty());
         let normals = normals.map(|normals| host::collected(self.verts.len(), normals)).transpose()?;
         let has_colors = !self.colors.is_empty();
@@ -165,7 +165,7 @@ impl Parts {
             Geometry::Mesh(Meshes::assemble(verts, Arc::new(topology), textures)?)
         };
         let (vertex_properties, face_properties) = (self.vertex_properties, self.face_properties);
-        let Source { images, texture_files, side_files, warnings, .. } = source;
+        let ReadContext { images, texture_files, side_files, warnings, .. } = context;
         Ok(Model {
             geometry,
             origin: self.origin.to_array(),

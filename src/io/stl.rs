@@ -4,11 +4,11 @@ use std::io;
 
 use glam::DVec3;
 
+use super::context::ReadContext;
 use super::origin::from_file;
 use super::parts::Parts;
 use super::polygons::Fans;
 use super::sink::{Sink, spaced};
-use super::source::Source;
 use super::{Encoding, Parsed, text};
 use crate::device::host;
 
@@ -25,17 +25,17 @@ pub(super) fn is_binary_of_exact_size(file: &[u8]) -> bool {
     facet_count(file).is_some_and(|count| count > 0 && count.checked_mul(FACET) == Some(file.len() - HEADER))
 }
 
-pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
+pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts> {
     // Many binary files start with "solid" too, but their count of facets has a zero byte.
-    let head = text::to_bytes(&file[..file.len().min(2 * (HEADER + FACET))]);
+    let head = text::without_bom(&file[..file.len().min(2 * (HEADER + FACET))]);
     if is_binary_of_exact_size(file) || head.contains(&0) {
-        parse_binary(file, source)
+        parse_binary(file, context)
     } else {
-        parse_ascii(&text::to_bytes(file), source.origin)
+        parse_ascii(&text::without_bom(file), context.origin)
     }
 }
 
-fn parse_binary(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
+fn parse_binary(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts> {
     let count = facet_count(file).ok_or_else(text::truncated)?;
     let facets = file[HEADER..].as_chunks::<FACET>().0;
     if facets.len() < count {
@@ -44,14 +44,14 @@ fn parse_binary(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
             facets.len()
         ));
     }
-    source.allow(3 * count, count)?;
+    context.allow(3 * count, count)?;
     if facets.len() > count {
-        source.warn(format!(
+        context.warn(format!(
             "the header gives {count} facets, and {} more after them were not read",
             facets.len() - count
         ));
     }
-    let origin = source.origin;
+    let origin = context.origin;
     let corners = |facet: &[u8; FACET]| -> [[f32; 3]; 3] {
         let words = facet[12..].as_chunks().0;
         let corner = |first: usize| [0, 1, 2].map(|axis| f64::from(f32::from_le_bytes(words[first + axis])));

@@ -2,28 +2,20 @@
 
 use std::borrow::Cow;
 
+use encoding_rs::{Encoding, UTF_8};
 use glam::DVec3;
 
 use super::Parsed;
 use super::origin::from_file;
 
-/// Drops a byte-order mark and turns UTF-16 into UTF-8. Other encodings agree with ASCII, and stay.
-pub(super) fn to_bytes(file: &[u8]) -> Cow<'_, [u8]> {
-    let (unit, rest): (fn([u8; 2]) -> u16, _) = match file {
-        [0xef, 0xbb, 0xbf, rest @ ..] => return rest.into(),
-        [0xff, 0xfe, rest @ ..] => (u16::from_le_bytes, rest),
-        [0xfe, 0xff, rest @ ..] => (u16::from_be_bytes, rest),
-        _ => return file.into(),
-    };
-    let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-    String::from_utf16_lossy(&units).into_bytes().into()
-}
-
-/// UTF-8, or else Latin-1, which at least keeps different names different.
-pub(super) fn to_string(bytes: &[u8]) -> String {
-    let text =
-        str::from_utf8(bytes).map_or_else(|_| bytes.iter().copied().map(char::from).collect(), str::to_owned);
-    text.trim().to_owned()
+/// The text without its byte-order mark. UTF-16 becomes UTF-8, and anything else stays the bytes that it is.
+pub(super) fn without_bom(file: &[u8]) -> Cow<'_, [u8]> {
+    match Encoding::for_bom(file) {
+        None => file.into(),
+        // The rest is not checked as UTF-8, since a binary PLY file may follow the mark.
+        Some((encoding, mark_len)) if encoding == UTF_8 => file[mark_len..].into(),
+        Some((encoding, _)) => encoding.decode_with_bom_removal(file).0.into_owned().into_bytes().into(),
+    }
 }
 
 /// Each line with its number.
@@ -145,5 +137,5 @@ fn not_a_number(word: &[u8]) -> String {
 
 /// A short, printable form of text from a file, for messages.
 pub(super) fn quote(word: &[u8]) -> String {
-    format!("{:?}", to_string(&word[..word.len().min(40)]))
+    format!("{:?}", String::from_utf8_lossy(word[..word.len().min(40)].trim_ascii()))
 }

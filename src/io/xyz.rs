@@ -3,13 +3,13 @@
 use std::io::{self, Write};
 
 use super::columns::{Column, Scalar};
+use super::context::ReadContext;
 use super::maps::to_bytes;
 use super::parts::{NORMALS, Parts, Table};
 use super::sink::spaced;
-use super::source::Source;
 use super::{Parsed, text};
 
-pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
+pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts> {
     let is_remark = |line: &[u8]| line.starts_with(b"//") || line.starts_with(b"%");
     let mut lines = text::data_lines(file)
         .filter(|(_, line)| !line.iter().all(|byte| b",; \t".contains(byte)))
@@ -44,9 +44,9 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
             Err(format!("the file is truncated: it holds {} of {expected} points", columns[0].len()))
         }
         None if names.len() == columns.len() => {
-            Parts::from_vertices(Table(names.into_iter().zip(columns).collect()), source.origin)
+            Parts::from_vertices(Table(names.into_iter().zip(columns).collect()), context.origin)
         }
-        None if names.is_empty() => from_unnamed(columns, source),
+        None if names.is_empty() => from_unnamed(columns, context),
         None => {
             Err(format!("the header names {} columns, and the points have {}", names.len(), columns.len()))
         }
@@ -56,7 +56,9 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
 /// The names in a header, which must have x, y and z.
 pub(super) fn column_names(line: &[u8]) -> Option<Vec<String>> {
     let line = &line[line.iter().take_while(|byte| b"/%".contains(byte)).count()..];
-    let names = Vec::from_iter(fields(line, separator_of(line)).map(text::to_string));
+    let names = Vec::from_iter(
+        fields(line, separator_of(line)).map(|name| String::from_utf8_lossy(name).into_owned()),
+    );
     ["x", "y", "z"]
         .iter()
         .all(|axis| names.iter().any(|name| name.eq_ignore_ascii_case(axis)))
@@ -95,11 +97,11 @@ fn fields(line: &[u8], separator: Option<u8>) -> impl Iterator<Item = &[u8]> {
 }
 
 /// After x, y and z, three columns of unit length are normals, and three from 0 to 255 are colours.
-pub(super) fn from_unnamed(columns: Vec<Column<'_>>, source: &mut Source<'_>) -> Parsed<Parts> {
+pub(super) fn from_unnamed(columns: Vec<Column<'_>>, context: &mut ReadContext<'_>) -> Parsed<Parts> {
     if columns.len() < 3 {
         return Err(format!("a point needs 3 numbers, and these have {}", columns.len()));
     }
-    source.allow(columns[0].len(), 0)?;
+    context.allow(columns[0].len(), 0)?;
     let mut names = Vec::from(["x", "y", "z"].map(str::to_owned));
     // Laser scanners put one intensity before the colour.
     let is_color = |column: &Column<'_>| column.values().all(|value| (0.0..=255.0).contains(&value));
@@ -120,7 +122,7 @@ pub(super) fn from_unnamed(columns: Vec<Column<'_>>, source: &mut Source<'_>) ->
         let (may_be_normals, may_be_colors) =
             (are_units && !has("nx"), [a, b, c].into_iter().all(is_color) && !has("red"));
         if may_be_normals && may_be_colors {
-            source.warn(format!(
+            context.warn(format!(
                 "columns {} to {} were read as normals, and could be colours",
                 names.len() + 1,
                 names.len() + 3
@@ -133,7 +135,7 @@ pub(super) fn from_unnamed(columns: Vec<Column<'_>>, source: &mut Source<'_>) ->
         }
     }
     names.extend((names.len()..columns.len()).map(|place| format!("column_{}", place + 1)));
-    Parts::from_vertices(Table(names.into_iter().zip(columns).collect()), source.origin)
+    Parts::from_vertices(Table(names.into_iter().zip(columns).collect()), context.origin)
 }
 
 /// The position, then the colour as bytes, then the normal.

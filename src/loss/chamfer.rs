@@ -1,8 +1,8 @@
 //! The chamfer distance, with the options of PyTorch3D 0.7.9.
 
-use crate::array::{Array, Data, Param, gather_rows};
+use crate::array::{Array, Data, Param, differentiable, gather_rows};
 use crate::error::ensure;
-use crate::formula::{Float, formula};
+use crate::formula::{Bool, Float, Int, Outputs};
 use crate::math::Real;
 use crate::spatial::Points;
 use crate::structures::maxima;
@@ -116,21 +116,23 @@ pub struct Chamfer<A: Data = Array> {
     pub empty_elements: Vec<usize>,
 }
 
-formula! {
-    static COSINE_LOSS = differentiable("cosine_loss", |f| {
-        f.guard("indices");
-        let [[product], [ours], [theirs]] = ["products", "ours", "theirs"].map(|name| f.input::<Float, 1>(name));
-        let cosine = product.div_or_zero(ours.sqrt() * theirs.sqrt());
-        let loss = -f.flag("absolute").select(cosine.abs(), cosine) + 1.0;
-        f.output("losses", [loss]);
-    });
+/// From the dot product of two normals, and the squared length of each.
+#[apply(differentiable!)]
+fn cosine_loss(
+    out: &mut Outputs,
+    #[guard] indices: Int,
+    products: Float,
+    ours: Float,
+    theirs: Float,
+    #[uniform] absolute: Bool,
+) {
+    let cosine = products.div_or_zero(ours.sqrt() * theirs.sqrt());
+    out.store("losses", [-absolute.select(cosine.abs(), cosine) + 1.0]);
 }
 
-formula! {
-    static GREATER = differentiable("greater_of_two", |f| {
-        let ([a], [b]) = (f.input::<Float, 1>("a"), f.input("b"));
-        f.output("greater", [a.max(b)]);
-    });
+#[apply(differentiable!)]
+fn greater_of_two(out: &mut Outputs, a: Float, b: Float) {
+    out.store("greater", [a.max(b)]);
 }
 
 /// The mean squared distance from each point of `x` to its nearest in `y`, plus the same from `y` to
@@ -182,10 +184,8 @@ fn chamfer<A: Data>(x: &Points<A>, y: &Points<A>, options: &ChamferOptions<A>) -
     if options.point_reduction != PointReduction::None {
         if let Some((other, other_normals)) = reverse.take() {
             loss = match options.point_reduction {
-                PointReduction::Max => GREATER
+                PointReduction::Max => GreaterOfTwoArgs { a: &loss, b: &other }
                     .call(&loss.location()?, reducer.batch)
-                    .data("a", &loss)
-                    .data("b", &other)
                     .run(&[reducer.batch])?,
                 _ => loss.add(&other)?,
             };
@@ -241,19 +241,16 @@ impl<'a, A: Data> Reducer<'a, A> {
         let compare = |(ours, theirs): (&A, &A)| {
             let theirs = gather_rows(theirs, &indices)?;
             let dot = |a: &A, b: &A| a.mul(b)?.sum_axis(1);
-            let (products, ours, theirs) = (dot(ours, &theirs)?, dot(ours, ours)?, dot(&theirs, &theirs)?);
-            let call = COSINE_LOSS
-                .call(indices.device(), count)
-                .constant("indices", &indices)
-                .flag("absolute", self.options.abs_cosine);
-            self.over_points(
-                from,
-                &call
-                    .data("products", &products)
-                    .data("ours", &ours)
-                    .data("theirs", &theirs)
-                    .run(&[count])?,
-            )
+            let losses = CosineLossArgs {
+                indices: &indices,
+                products: &dot(ours, &theirs)?,
+                ours: &dot(ours, ours)?,
+                theirs: &dot(&theirs, &theirs)?,
+                absolute: self.options.abs_cosine,
+            }
+            .call(indices.device(), count)
+            .run(&[count])?;
+            self.over_points(from, &losses)
         };
         let normals = from
             .normals

@@ -1,11 +1,12 @@
 //! Scores of how well two shapes or two arrays agree.
 
 use super::chamfer::paired;
-use crate::array::{Array, Data};
+use crate::array::{Array, Data, differentiable, forward_only};
 use crate::error::ensure;
-use crate::formula::{Float, formula};
+use crate::formula::{Float, Int, Outputs};
 use crate::math::Real;
 use crate::spatial::Points;
+use crate::structures::Ragged;
 use crate::{BatchReduction, ChamferOptions, Norm, PointReduction, PointSets, Result, chamfer_distance_with};
 
 /// The result of [`f_score`]: `[N]` shares from 0 to 1, which have no gradient.
@@ -20,28 +21,20 @@ pub struct FScore<A: Data = Array> {
     pub f_score: A,
 }
 
-formula! {
-    static IS_NEAR = forward_only("is_near", |f| {
-        f.guard("indices");
-        let [distance] = f.input::<Float, 1>("distances");
-        let is_near = distance.less(f.uniform("limit"));
-        f.output("near", [Float::from(1.0).keep_if(is_near, 0.0)]);
-    });
+#[apply(forward_only!)]
+fn is_near(out: &mut Outputs, #[guard] indices: Int, distances: Float, #[uniform] limit: Float) {
+    out.store("near", [Float::from(1.0).keep_if(distances.less(limit), 0.0)]);
 }
 
-formula! {
-    static HARMONIC_MEAN = forward_only("harmonic_mean", |f| {
-        let ([a], [b]) = (f.input::<Float, 1>("a"), f.input::<Float, 1>("b"));
-        f.output("mean", [(a * b * 2.0).div_or_zero(a + b)]);
-    });
+#[apply(forward_only!)]
+fn harmonic_mean(out: &mut Outputs, a: Float, b: Float) {
+    out.store("mean", [(a * b * 2.0).div_or_zero(a + b)]);
 }
 
-formula! {
-    static ROOT = differentiable("root_of_square", |f| {
-        // Unlike libtorch's square root, this has a finite gradient at zero.
-        let [square] = f.input::<Float, 1>("squares");
-        f.output("roots", [square.sqrt()]);
-    });
+/// Unlike libtorch's square root, this has a finite gradient at zero.
+#[apply(differentiable!)]
+fn root_of_square(out: &mut Outputs, squares: Float) {
+    out.store("roots", [squares.sqrt()]);
 }
 
 /// How many points of each side are nearer than `threshold`, a plain Euclidean distance, to the other
@@ -62,22 +55,49 @@ pub fn f_score<'a, A: Data>(
 ) -> Result<FScore<A>> {
     ensure!(threshold >= 0.0, "threshold", "must be at least 0, got {threshold}");
     let (predicted, truth) = paired(predicted.into(), truth.into())?;
-    let share_near = |from: &Points<A>, to: &Points<A>| {
-        let (indices, distances) = from.nearest(to, 1, Norm::L2)?;
-        let call = IS_NEAR
-            .call::<Array>(indices.device(), indices.len())
-            .constant("indices", &indices)
-            .float("limit", threshold * threshold);
-        from.layout().means(&call.constant("distances", &distances.as_array()?).run(&[indices.len()])?)
+    let nearest = |from: &Points<A>, to: &Points<A>| -> Result<_> {
+        let (indices, squares) = from.nearest(to, 1, Norm::L2)?;
+        Ok(Distances { indices, squares: squares.as_array()?, layout: from.layout().clone() })
     };
-    let (precision, recall) = (share_near(&predicted, &truth)?, share_near(&truth, &predicted)?);
-    let call =
-        HARMONIC_MEAN.call(recall.device(), recall.len()).constant("a", &precision).constant("b", &recall);
+    let scores = FScore::of(&nearest(&predicted, &truth)?, &nearest(&truth, &predicted)?, threshold)?;
     Ok(FScore {
-        f_score: call.run(recall.shape())?,
-        precision: A::from_array(&precision)?,
-        recall: A::from_array(&recall)?,
+        f_score: A::from_array(&scores.f_score)?,
+        precision: A::from_array(&scores.precision)?,
+        recall: A::from_array(&scores.recall)?,
     })
+}
+
+/// From each point of one side to whatever is nearest on the other, be that a point or a face.
+pub(crate) struct Distances {
+    /// The index of what is nearest, or -1 where the other side is empty.
+    pub(crate) indices: Array,
+    pub(crate) squares: Array,
+    pub(crate) layout: Ragged,
+}
+
+impl Distances {
+    /// `[N]`: the share of each element's points that are nearer than `threshold`.
+    fn share_within(&self, threshold: f32) -> Result<Array> {
+        let count = self.indices.len();
+        let near =
+            IsNearArgs { indices: &self.indices, distances: &self.squares, limit: threshold * threshold }
+                .call(self.indices.device(), count)
+                .run(&[count])?;
+        // A true division gives exactly 1 where all are near, which a product with a reciprocal does not.
+        let lens = Vec::from_iter(self.layout.lens().map(|len| len.max(1) as f32));
+        self.layout.sums(&near)?.div(&Array::from_slice(&lens, &[lens.len()], near.device())?)
+    }
+}
+
+impl FScore {
+    pub(crate) fn of(from_predicted: &Distances, from_truth: &Distances, threshold: f32) -> Result<Self> {
+        let precision = from_predicted.share_within(threshold)?;
+        let recall = from_truth.share_within(threshold)?;
+        let f_score = HarmonicMeanArgs { a: &precision, b: &recall }
+            .call(recall.device(), recall.len())
+            .run(recall.shape())?;
+        Ok(Self { precision, recall, f_score })
+    }
 }
 
 /// `[N]`: the greatest Euclidean distance, not squared, from a point of either side to the other side.
@@ -90,7 +110,12 @@ pub fn hausdorff_distance<'a, A: Data>(
         .with_point_reduction(PointReduction::Max)
         .with_batch_reduction(BatchReduction::None);
     let squares = chamfer_distance_with(x, y, &options)?.loss;
-    ROOT.call(&squares.location()?, squares.shape()[0]).data("squares", &squares).run(&squares.shape())
+    square_roots(&squares)
+}
+
+/// Distances from their squares, of shape `[M]`.
+pub(crate) fn square_roots<A: Data>(squares: &A) -> Result<A> {
+    RootOfSquareArgs { squares }.call(&squares.location()?, squares.shape()[0]).run(&squares.shape())
 }
 
 /// The mean absolute difference of two arrays of one shape.

@@ -8,6 +8,7 @@ mod regularizers;
 pub use chamfer::{
     BatchReduction, Chamfer, ChamferOptions, PointReduction, chamfer_distance, chamfer_distance_with,
 };
+pub(crate) use metrics::{Distances, square_roots};
 pub use metrics::{FScore, f_score, hausdorff_distance, l1_loss, mse_loss};
 pub use point_mesh::{point_mesh_edge_distance, point_mesh_face_distance, point_mesh_face_distance_with};
 pub use regularizers::{

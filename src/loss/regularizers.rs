@@ -1,8 +1,9 @@
 //! Losses that keep a mesh regular. Each is a mean within every mesh and then over the batch, in
 //! which an empty mesh counts as 0.
 
+use crate::array::differentiable;
 use crate::error::ensure;
-use crate::formula::{Float, Int, formula};
+use crate::formula::{Bool, Float, Int, Outputs, Table};
 use crate::math::{Real, Vector3};
 use crate::mesh::cotangents;
 use crate::{Data, Meshes, Result};
@@ -48,42 +49,38 @@ pub enum LaplacianMethod {
 }
 
 /// A vertex's term for one neighbour: the weighted offset to it, the weight, and a share of area.
-fn pull(offset: Vector3<Float>, weight: Float, area: Float) -> [Float; 5] {
+fn laplacian_term(offset: Vector3<Float>, weight: Float, area: Float) -> [Float; 5] {
     [offset.x, offset.y, offset.z, weight, area]
 }
 
-formula! {
-    static UNIFORM_PULLS = differentiable("uniform_pulls", |f| {
-        let (ends, verts) = (f.input::<Int, 2>("edges"), f.table("verts"));
-        let [a, b] = ends.map(|end| Vector3::from(verts.row(end)));
-        let (zero, one) = (0.0.into(), 1.0.into());
-        f.accumulate("pulls", &[(ends[0], pull(b - a, one, zero)), (ends[1], pull(a - b, one, zero))]);
-    });
+#[apply(differentiable!)]
+fn uniform_laplacian_terms(out: &mut Outputs, #[mirrored] edges: [Int; 2], verts: Table<Float, 3>) {
+    let [a, b] = edges.map(|end| Vector3::from(verts.row(end)));
+    let term = |offset| laplacian_term(offset, 1.0.into(), 0.0.into());
+    out.accumulate("sums", &[(edges[0], term(b - a)), (edges[1], term(a - b))]);
 }
 
-formula! {
-    static COTANGENT_PULLS = differentiable("cotangent_pulls", |f| {
-        let (corners, verts) = (f.input::<Int, 3>("faces"), f.table("verts"));
-        let points = corners.map(|corner| Vector3::from(verts.row(corner)));
-        let (weights, area) = cotangents(points);
-        let pulls = [0, 1, 2].map(|own| {
-            let (next, last) = ((own + 1) % 3, (own + 2) % 3);
-            let [to_next, to_last] = [weights[last], weights[next]].map(Real::detach);
-            let offset = (points[next] - points[own]) * to_next + (points[last] - points[own]) * to_last;
-            (corners[own], pull(offset, to_next + to_last, area.detach()))
-        });
-        f.accumulate("pulls", &pulls);
+#[apply(differentiable!)]
+fn cotangent_laplacian_terms(out: &mut Outputs, #[mirrored] faces: [Int; 3], verts: Table<Float, 3>) {
+    let points = faces.map(|corner| Vector3::from(verts.row(corner)));
+    let (weights, area) = cotangents(points);
+    let terms = [0, 1, 2].map(|own| {
+        let [next, last] = [own + 1, own + 2].map(|corner| corner % 3);
+        let [to_next, to_last] = [weights[last], weights[next]].map(Real::detach);
+        let offset = (points[next] - points[own]) * to_next + (points[last] - points[own]) * to_last;
+        (faces[own], laplacian_term(offset, to_next + to_last, area.detach()))
     });
+    out.accumulate("sums", &terms);
 }
 
-formula! {
-    static LAPLACIAN_LENGTHS = differentiable("laplacian_lengths", |f| {
-        let ([x, y, z, weight, area], vertex) = (f.input::<Float, 5>("pulls"), Vector3::from(f.input("verts")));
-        let by_area = f.flag("by_area");
-        let offset = Vector3::new(x, y, z) * Float::from(1.0).div_or_zero(by_area.select(area * 4.0, weight).detach());
-        // As in PyTorch3D, the neighbours of a vertex that has none are at the origin.
-        f.output("lengths", [Vector3::select(by_area | weight.is_positive(), offset, vertex).length()]);
-    });
+/// `sums` are those of each vertex's [`laplacian_term`]s.
+#[apply(differentiable!)]
+fn laplacian_lengths(out: &mut Outputs, sums: [Float; 5], verts: [Float; 3], #[uniform] by_area: Bool) {
+    let [x, y, z, weight, area] = sums;
+    let divisor = by_area.select(area * 4.0, weight).detach();
+    let offset = Vector3::new(x, y, z) * Float::from(1.0).div_or_zero(divisor);
+    // As in PyTorch3D, the neighbours of a vertex that has none are at the origin.
+    out.store("lengths", [Vector3::select(by_area | weight.is_positive(), offset, verts.into()).length()]);
 }
 
 /// The mean distance from a vertex to the weighted centre of its neighbours. It has shape `[]`.
@@ -96,34 +93,34 @@ formula! {
 /// # Ok::<(), ferro3d::Error>(())
 /// ```
 pub fn mesh_laplacian_smoothing<A: Data>(meshes: &Meshes<A>, method: LaplacianMethod) -> Result<A> {
-    let layout = &meshes.topology().verts;
+    let (topology, device) = (meshes.topology(), meshes.device());
+    let verts = meshes.checked_verts()?;
+    let count = topology.verts.total();
     let call = if method == LaplacianMethod::Uniform {
-        meshes.over_edges(&UNIFORM_PULLS)
+        let edges = topology.edges()?;
+        UniformLaplacianTermsArgs { edges: &edges.ends, verts }.call(device, edges.layout.total())
     } else {
-        meshes.over_faces(&COTANGENT_PULLS)
+        CotangentLaplacianTermsArgs { faces: &topology.corners, verts }.call(device, topology.faces.total())
     };
-    let pulls = call?.run(&[layout.total(), 5])?;
-    let call = LAPLACIAN_LENGTHS
-        .call(meshes.device(), layout.total())
-        .flag("by_area", method == LaplacianMethod::CotCurv);
-    layout.mean_of_means(
-        &call.data("pulls", &pulls).data("verts", meshes.checked_verts()?).run(&[layout.total()])?,
-    )
+    let sums = call.run(&[count, 5])?;
+
+    let args = LaplacianLengthsArgs { sums: &sums, verts, by_area: method == LaplacianMethod::CotCurv };
+    topology.verts.mean_of_means(&args.call(device, count).run(&[count])?)
 }
 
-formula! {
-    static HINGE_LOSSES = differentiable("hinge_losses", |f| {
-        let (hinge, verts) = (f.input::<Int, 4>("hinges"), f.table("verts"));
-        let [start, end, first, second] = hinge.map(|vertex| Vector3::<Float>::from(verts.row(vertex)));
-        let [first, second] = [first, second].map(|tip| (end - start).cross(tip - start).normalized());
-        f.output("losses", [first.dot(second) + 1.0]);
-    });
+/// A hinge is the two ends of an edge, and the far corners of two faces that share it.
+#[apply(differentiable!)]
+fn hinge_losses(out: &mut Outputs, #[mirrored] hinges: [Int; 4], verts: Table<Float, 3>) {
+    let [start, end, first, second] = hinges.map(|vertex| Vector3::from(verts.row(vertex)));
+    let [first, second] = [first, second].map(|tip| (end - start).cross(tip - start).normalized());
+    out.store("losses", [first.dot(second) + 1.0]);
 }
 
 /// The mean of one minus the cosine between the normals of two faces that share an edge. It does not
 /// depend on how faces are wound. It has shape `[]`.
 pub fn mesh_normal_consistency<A: Data>(meshes: &Meshes<A>) -> Result<A> {
-    let (hinges, device) = (meshes.topology().hinges()?, meshes.device());
-    let call = HINGE_LOSSES.call(device, hinges.layout.total()).constant("hinges", &hinges.verts.on(device)?);
-    hinges.layout.mean_of_means(&call.data("verts", meshes.checked_verts()?).run(&[hinges.layout.total()])?)
+    let hinges = meshes.topology().hinges()?;
+    let count = hinges.layout.total();
+    let args = HingeLossesArgs { hinges: &hinges.verts, verts: meshes.checked_verts()? };
+    hinges.layout.mean_of_means(&args.call(meshes.device(), count).run(&[count])?)
 }

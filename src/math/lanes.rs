@@ -5,8 +5,8 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 use glam::Vec4;
 use pulp::Simd;
 
-use super::quads::transposed;
 use super::{Real, Vector3, elementary};
+use crate::simd::transposed;
 
 /// The most lanes that any instruction set has.
 pub(crate) const MAX_LANES: usize = 16;

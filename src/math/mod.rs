@@ -5,7 +5,6 @@
 
 pub(crate) mod elementary;
 mod lanes;
-pub(crate) mod quads;
 mod scalar;
 mod vector;
 
@@ -84,20 +83,3 @@ pub(crate) trait Real:
 
 /// Stands for zero in divisors. It only keeps quotients in range, and is no geometric tolerance.
 pub(crate) const TINY: f32 = 1e-32;
-
-/// The position of the first value that is NaN or infinite.
-pub(crate) fn first_non_finite(values: &[f32]) -> Option<usize> {
-    // A search that may stop early is not compiled to SIMD.
-    let all_finite = values.iter().fold(true, |all, value| all & value.is_finite());
-    if all_finite { None } else { values.iter().position(|value| !value.is_finite()) }
-}
-
-/// The SIMD instruction sets of this CPU.
-#[cfg(test)]
-pub(crate) fn instruction_sets() -> Vec<pulp::Arch> {
-    #[cfg(target_arch = "x86_64")]
-    let older = pulp::x86::V3::try_new().map(pulp::Arch::V3);
-    #[cfg(not(target_arch = "x86_64"))]
-    let older = None;
-    older.into_iter().chain([pulp::Arch::new()]).collect()
-}

@@ -1,19 +1,26 @@
 //! Convolution over the edges of a graph.
 
 use crate::Result;
-use crate::array::{Array, Data, checked_len, ensure_shape, transposed};
-use crate::formula::{Float, Int, formula};
+use crate::array::{Array, Data, axes, checked_len, differentiable, ensure_shape, transposed};
+use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 
-formula! {
-    static SUM_NEIGHBORS = differentiable("sum_neighbors", |f| {
-        let width = f.uniform("width");
-        let (edge, channel) = f.element().div_rem(width);
-        let [first, second] = f.table::<Int, 2>("edges").row(edge);
-        let (is_real, values) = (!first.less(0) & !second.less(0), f.table::<Float, 1>("values"));
-        let (first, second, goes_back) = (first * width + channel, second * width + channel, is_real & !f.flag("directed"));
-        f.accumulate("sums", &[(first, [values.at(second).keep_if(is_real, 0.0)]), (second, [values.at(first).keep_if(goes_back, 0.0)])]);
-    });
+/// One element for each channel of each edge.
+#[apply(differentiable!)]
+fn sum_neighbors(
+    out: &mut Outputs,
+    edges: Table<Int, 2>,
+    values: Table<Float, 1>,
+    #[uniform] width: Int,
+    #[uniform] directed: Bool,
+) {
+    let (edge, channel) = element_index().div_rem(width);
+    let ends = edges.row(edge);
+    let is_real = !ends[0].less(0) & !ends[1].less(0);
+    let [first, second] = ends.map(|end| end * width + channel);
+    let to_first = values.at(second).keep_if(is_real, 0.0);
+    let to_second = values.at(first).keep_if(is_real & !directed, 0.0);
+    out.accumulate("sums", &[(first, [to_first]), (second, [to_second])]);
 }
 
 /// Gives each vertex an affine map of its own features, plus the sum of another of its neighbours'.
@@ -27,10 +34,10 @@ pub struct GraphConv<A: Data = Array> {
 impl<A: Data> GraphConv<A> {
     /// From each map's weights `[out, in]` and bias `[out]`.
     pub fn new(own: (&A, &A), neighbors: (&A, &A)) -> Result<Self> {
-        let [outputs, inputs] = ensure_shape("own weights", own.0, ["out", "in"])?.map(|len| len.to_string());
-        ensure_shape("neighbors' weights", neighbors.0, [&outputs, &inputs])?;
-        ensure_shape("own bias", own.1, [&outputs])?;
-        ensure_shape("neighbors' bias", neighbors.1, [&outputs])?;
+        let [outputs, inputs] = ensure_shape("own weights", own.0, axes!["out", "in"])?;
+        ensure_shape("neighbors' weights", neighbors.0, axes![outputs, inputs])?;
+        ensure_shape("own bias", own.1, axes![outputs])?;
+        ensure_shape("neighbors' bias", neighbors.1, axes![outputs])?;
         let [own, neighbors] = [own, neighbors].map(|(weights, bias)| (weights.share(), bias.share()));
         Ok(Self { own, neighbors, is_directed: false })
     }
@@ -44,21 +51,17 @@ impl<A: Data> GraphConv<A> {
     /// Checking the indices makes the host wait for the device.
     pub fn forward(&self, verts: &A, edges: &A) -> Result<A> {
         let ([outputs, inputs], device) = ([0, 1].map(|axis| self.own.0.shape()[axis]), verts.location()?);
-        let ([len, _], [count, _]) = (
-            ensure_shape("verts", verts, ["V", &inputs.to_string()])?,
-            ensure_shape("edges", edges, ["E", "2"])?,
-        );
+        let ([len, _], [count, _]) =
+            (ensure_shape("verts", verts, axes!["V", inputs])?, ensure_shape("edges", edges, axes!["E", 2])?);
         // A copy, as the backward pass reads it later.
         let edges = edges.to_array()?;
         edges.ensure_indices("edges", len)?;
         let affine = |(weights, bias): &(A, A)| verts.matmul(&transposed(weights)?)?.add(bias);
-        let call =
-            SUM_NEIGHBORS.call(&device, checked_len(&[count, outputs], &device)?).int("width", outputs);
-        let sums = call
-            .flag("directed", self.is_directed)
-            .constant("edges", &edges)
-            .data("values", &affine(&self.neighbors)?)
-            .run(&[len, outputs])?;
+        let terms = checked_len(&[count, outputs], &device)?;
+        let values = affine(&self.neighbors)?;
+        let args =
+            SumNeighborsArgs { edges: &edges, values: &values, width: outputs, directed: self.is_directed };
+        let sums = args.call(&device, terms).run(&[len, outputs])?;
         affine(&self.own)?.add(&sums)
     }
 }

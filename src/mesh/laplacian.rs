@@ -1,8 +1,8 @@
 //! The Laplacians of meshes, as sparse matrices over the packed vertices.
 
-use crate::array::{Array, Data, Mirrored, checked_len, ensure_shape};
+use crate::array::{Array, Data, Mirrored, axes, checked_len, differentiable, ensure_shape};
 use crate::device::host;
-use crate::formula::{Float, Int, formula};
+use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::{Real, Vector3};
 use crate::{Meshes, Result};
 
@@ -14,14 +14,19 @@ pub struct SparseMatrix<A: Data = Array> {
     size: usize,
 }
 
-formula! {
-    static MULTIPLY = differentiable("sparse_multiply", |f| {
-        let width = f.uniform("width");
-        let (entry, channel) = f.element().div_rem(width);
-        let [row, column] = f.table::<Int, 2>("places").row(entry);
-        let product = f.table::<Float, 1>("values").at(entry) * f.table::<Float, 1>("dense").at(column * width + channel);
-        f.accumulate("product", &[(row * width + channel, [product])]);
-    });
+/// One element for each channel of each entry.
+#[apply(differentiable!)]
+fn sparse_multiply(
+    out: &mut Outputs,
+    #[mirrored] places: Table<Int, 2>,
+    values: Table<Float, 1>,
+    dense: Table<Float, 1>,
+    #[uniform] width: Int,
+) {
+    let (entry, channel) = element_index().div_rem(width);
+    let [row, column] = places.row(entry);
+    let term = values.at(entry) * dense.at(column * width + channel);
+    out.accumulate("product", &[(row * width + channel, [term])]);
 }
 
 impl<A: Data> SparseMatrix<A> {
@@ -42,15 +47,11 @@ impl<A: Data> SparseMatrix<A> {
 
     /// This matrix times `dense [size, C]`.
     pub fn matmul(&self, dense: &A) -> Result<A> {
-        let ([_, width], device) =
-            (ensure_shape("dense", dense, [&self.size.to_string(), "C"])?, self.values.location()?);
-        MULTIPLY
-            .call(&device, checked_len(&[self.places.shape()[0], width], &device)?)
-            .constant("places", &self.places.on(&device)?)
-            .data("values", &self.values)
-            .data("dense", dense)
-            .int("width", width)
-            .run(&[self.size, width])
+        let [_, width] = ensure_shape("dense", dense, axes![self.size, "C"])?;
+        let device = self.values.location()?;
+        let terms = checked_len(&[self.places.shape()[0], width], &device)?;
+        let args = SparseMultiplyArgs { places: &self.places, values: &self.values, dense, width };
+        args.call(&device, terms).run(&[self.size, width])
     }
 
     /// The matrix with each edge's weight on both sides of the diagonal.
@@ -98,29 +99,38 @@ pub(crate) fn cotangents([a, b, c]: [Vector3<Float>; 3]) -> ([Float; 3], Float) 
     ([ca.dot(ab), ab.dot(bc), bc.dot(ca)].map(|dot| (-dot).div_or_zero(divisor)), twice_area * 0.5)
 }
 
-formula! {
-    static COTANGENT_WEIGHTS = differentiable("cotangent_weights", |f| {
-        let (corners, edges, verts) = (f.input::<Int, 3>("faces"), f.input::<Int, 3>("edges"), f.table("verts"));
-        let (cotangents, area) = cotangents(corners.map(|corner| verts.row(corner).into()));
-        f.accumulate("weights", &[0, 1, 2].map(|corner| (edges[corner], [cotangents[corner]])));
-        f.accumulate("areas", &corners.map(|corner| (corner, [area])));
-    });
+/// `edges` are those opposite each corner of a face.
+#[apply(differentiable!)]
+fn cotangent_weights(
+    out: &mut Outputs,
+    #[mirrored] faces: [Int; 3],
+    #[mirrored] edges: [Int; 3],
+    verts: Table<Float, 3>,
+) {
+    let (cotangents, area) = cotangents(faces.map(|corner| verts.row(corner).into()));
+    out.accumulate("weights", &[0, 1, 2].map(|corner| (edges[corner], [cotangents[corner]])));
+    out.accumulate("areas", &faces.map(|corner| (corner, [area])));
 }
 
-formula! {
-    static INVERT = differentiable("invert_or_zero", |f| {
-        let [value] = f.input::<Float, 1>("values");
-        f.output("inverses", [Float::from(1.0).div_or_zero(value)]);
-    });
+#[apply(differentiable!)]
+fn invert_or_zero(out: &mut Outputs, values: Float) {
+    out.store("inverses", [Float::from(1.0).div_or_zero(values)]);
 }
 
 /// The cotangent Laplacian, and `[ΣV, 1]` inverse areas. Each edge's entry is the sum of the cotangents
 /// opposite it, and there is no diagonal. A vertex's area is that of all its faces. Both have gradients.
 pub fn cot_laplacian<A: Data>(meshes: &Meshes<A>) -> Result<(SparseMatrix<A>, A)> {
-    let (edges, verts) = (meshes.topology().edges()?, meshes.topology().verts.total());
-    let call = meshes.over_faces(&COTANGENT_WEIGHTS)?.constant("edges", &edges.of_faces.on(meshes.device())?);
-    let [weights, areas] = call.run_all([&[edges.layout.total()], &[verts, 1]])?;
-    let inverse_areas = INVERT.call(meshes.device(), verts).data("values", &areas).run(&[verts, 1])?;
+    let (topology, device) = (meshes.topology(), meshes.device());
+    let edges = topology.edges()?;
+    let count = topology.verts.total();
+    let args = CotangentWeightsArgs {
+        faces: &topology.corners,
+        edges: &edges.of_faces,
+        verts: meshes.checked_verts()?,
+    };
+    let [weights, areas] =
+        args.call(device, topology.faces.total()).run_all([&[edges.layout.total()], &[count, 1]])?;
+    let inverse_areas = InvertOrZeroArgs { values: &areas }.call(device, count).run(&[count, 1])?;
     Ok((SparseMatrix::symmetric(meshes, &weights)?, inverse_areas))
 }
 
@@ -128,8 +138,6 @@ pub fn cot_laplacian<A: Data>(meshes: &Meshes<A>) -> Result<(SparseMatrix<A>, A)
 pub fn norm_laplacian<A: Data>(meshes: &Meshes<A>) -> Result<SparseMatrix<A>> {
     let lengths = meshes.edges_lengths_packed()?;
     let shape = lengths.shape();
-    SparseMatrix::symmetric(
-        meshes,
-        &INVERT.call(meshes.device(), shape[0]).data("values", &lengths).run(&shape)?,
-    )
+    let weights = InvertOrZeroArgs { values: &lengths }.call(meshes.device(), shape[0]).run(&shape)?;
+    SparseMatrix::symmetric(meshes, &weights)
 }

@@ -3,11 +3,12 @@
 //! Areas are summed in a tree, which each sample descends with a fresh random number at every level.
 //! Unlike one cumulative sum in `f32`, that stays fair to each of millions of faces.
 
-use crate::array::{Array, Data, gather_rows};
-use crate::formula::{Float, Int, Recorder, formula};
+use crate::array::{Array, Data, differentiable, forward_only, gather_rows};
+use crate::formula::{Float, Int, Outputs, Table};
 use crate::math::{Real, Vector3};
-use crate::random::uniforms;
-use crate::structures::{FAN_IN, Ragged};
+use crate::primitives::FAN_IN;
+use crate::random::RandomKey;
+use crate::structures::Ragged;
 use crate::texture::sample_textures;
 use crate::{Meshes, Pointclouds, Result, Rng};
 
@@ -43,8 +44,8 @@ impl From<usize> for SampleOptions {
 }
 
 /// The running sums of the areas of a node's children.
-fn running_areas(f: &mut Recorder, [start, end]: [Int; 2]) -> [Float; FAN_IN] {
-    let (areas, mut sum) = (f.table::<Float, 1>("areas"), Float::from(0.0));
+fn running_areas(areas: Table<Float, 1>, [start, end]: [Int; 2]) -> [Float; FAN_IN] {
+    let mut sum = Float::from(0.0);
     std::array::from_fn(|step| {
         let child = start + step as i32;
         sum = sum + areas.at(child).keep_if(child.less(end), 0.0);
@@ -52,35 +53,44 @@ fn running_areas(f: &mut Recorder, [start, end]: [Int; 2]) -> [Float; FAN_IN] {
     })
 }
 
-formula! {
-    static SUM_AREAS = forward_only("sum_areas", |f| {
-        let node = f.input("nodes");
-        let sums = running_areas(f, node);
-        f.output("sums", [sums[FAN_IN - 1]]);
-    });
+#[apply(forward_only!)]
+fn sum_areas(out: &mut Outputs, #[mirrored] nodes: [Int; 2], areas: Table<Float, 1>) {
+    out.store("sums", [running_areas(areas, nodes)[FAN_IN - 1]]);
 }
 
-formula! {
-    static PICK_CHILD = forward_only("pick_child", |f| {
-        let [parent] = f.input("parents");
-        let node = f.table("nodes").row(parent);
-        let (sums, [share]) = (running_areas(f, node), uniforms(f));
-        let (total, mark) = (sums[FAN_IN - 1], share * sums[FAN_IN - 1]);
-        // Never past the last child that has any area.
-        let passed = sums.map(|sum| (sum.at_most(mark) & sum.less(total)).select(Int::from(1), 0.into()));
-        f.output("children", [passed.into_iter().fold(node[0], |child, step| child + step)]);
-    });
+#[apply(forward_only!)]
+fn pick_child(
+    out: &mut Outputs,
+    parents: Int,
+    #[mirrored] nodes: Table<Int, 2>,
+    areas: Table<Float, 1>,
+    #[uniform] key: RandomKey,
+) {
+    let node = nodes.row(parents);
+    let sums = running_areas(areas, node);
+    let total = sums[FAN_IN - 1];
+    let [share] = key.uniforms();
+    let mark = share * total;
+
+    // The pick never goes past the last child that has any area.
+    let passed = sums.map(|sum| (sum.at_most(mark) & sum.less(total)).select(Int::from(1), 0.into()));
+    out.store("children", [passed.into_iter().fold(node[0], |child, step| child + step)]);
 }
 
-formula! {
-    static PLACE_POINTS = differentiable("place_points", |f| {
-        let ([face], verts, [radius, share]) = (f.input("picked"), f.table::<Float, 3>("verts"), uniforms(f));
-        let corners = f.table::<Int, 3>("faces").row(face).map(|corner| Vector3::from(verts.row(corner)));
-        let radius = radius.sqrt();
-        let weights = [-radius + 1.0, radius * (-share + 1.0), radius * share];
-        f.output("points", Vector3::blend(corners, weights).to_array());
-        f.output("bary_coords", weights);
-    });
+#[apply(differentiable!)]
+fn place_points(
+    out: &mut Outputs,
+    picked: Int,
+    #[mirrored] faces: Table<Int, 3>,
+    verts: Table<Float, 3>,
+    #[uniform] key: RandomKey,
+) {
+    let [area, share] = key.uniforms();
+    let corners = faces.row(picked).map(|corner| Vector3::from(verts.row(corner)));
+    let radius = area.sqrt();
+    let weights = [-radius + 1.0, radius * (-share + 1.0), radius * share];
+    out.store("points", Vector3::blend(corners, weights).to_array());
+    out.store("bary_coords", weights);
 }
 
 /// A cloud of random points on each mesh, uniform by area. Points, normals and colours have
@@ -104,12 +114,13 @@ pub fn sample_points_from_meshes<A: Data>(
     let layout = Ragged::new("count", topology.faces.lens().map(|faces| if faces == 0 { 0 } else { count }))?;
     let picked = pick_faces(meshes, &layout, rng)?;
     let shape = [layout.total(), 3];
-    let [points, bary_coords] = rng
-        .bind(PLACE_POINTS.call(device, layout.total()))
-        .constant("picked", &picked)
-        .constant("faces", &topology.corners.on(device)?)
-        .data("verts", meshes.checked_verts()?)
-        .run_all([&shape, &shape])?;
+    let args = PlacePointsArgs {
+        picked: &picked,
+        faces: &topology.corners,
+        verts: meshes.checked_verts()?,
+        key: rng.key(),
+    };
+    let [points, bary_coords] = args.call(device, layout.total()).run_all([&shape, &shape])?;
 
     let mut clouds = Pointclouds::assemble(points, layout)?;
     if normals {
@@ -124,15 +135,20 @@ pub fn sample_points_from_meshes<A: Data>(
 
 /// The packed face of each sample.
 fn pick_faces<A: Data>(meshes: &Meshes<A>, samples: &Ragged, rng: &mut Rng) -> Result<Array> {
-    let (device, levels) = (meshes.device(), meshes.topology().faces.levels());
+    let (device, levels) = (meshes.device(), meshes.topology().faces.tree().levels());
     let untracked = Meshes::assemble(meshes.checked_verts()?.as_array()?, meshes.topology().clone(), None)?;
     let mut areas = vec![untracked.faces_areas_packed()?];
     for level in &levels[..levels.len() - 1] {
-        let call = SUM_AREAS.call(device, level.shape()[0]).constant("nodes", &level.on(device)?);
-        areas.push(call.constant("areas", &areas[areas.len() - 1]).run(&level.shape()[..1])?);
+        let nodes = level.shape()[0];
+        let sums = SumAreasArgs { nodes: level, areas: &areas[areas.len() - 1] }
+            .call(device, nodes)
+            .run(&[nodes])?;
+        areas.push(sums);
     }
-    levels.iter().zip(&areas).try_rfold(samples.owners_on(device)?, |parents, (level, areas)| {
-        let call = rng.bind(PICK_CHILD.call(device, parents.len())).constant("parents", &parents);
-        call.constant("nodes", &level.on(device)?).constant("areas", areas).run(parents.shape())
-    })
+    let mut picked = samples.owners_on(device)?;
+    for (nodes, areas) in levels.iter().zip(&areas).rev() {
+        let args = PickChildArgs { parents: &picked, nodes, areas, key: rng.key() };
+        picked = args.call(device, picked.len()).run(picked.shape())?;
+    }
+    Ok(picked)
 }

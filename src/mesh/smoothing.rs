@@ -1,27 +1,23 @@
 //! Smoothing that does not shrink (Taubin, 1995).
 
-use crate::array::Data;
+use crate::array::{Data, differentiable};
 use crate::error::ensure;
-use crate::formula::{Float, Int, formula};
+use crate::formula::{Float, Int, Outputs, Table};
 use crate::math::{Real, Vector3};
 use crate::{Meshes, Result};
 
-formula! {
-    /// For each vertex, the sum of the directions to its neighbours, and that of their nearnesses.
-    static SUM_PULLS = differentiable("taubin_pulls", |f| {
-        let (ends, verts) = (f.input::<Int, 2>("edges"), f.table("verts"));
-        let along = Vector3::from(verts.row(ends[1])) - Vector3::from(verts.row(ends[0]));
-        let nearness = Float::from(1.0).div_or_zero(along.length());
-        let Vector3 { x, y, z } = along * nearness;
-        f.accumulate("pulls", &[(ends[0], [x, y, z, nearness]), (ends[1], [-x, -y, -z, nearness])]);
-    });
+/// For each vertex, the sum of the directions to its neighbours, and that of their inverse distances.
+#[apply(differentiable!)]
+fn taubin_sums(out: &mut Outputs, #[mirrored] edges: [Int; 2], verts: Table<Float, 3>) {
+    let along = Vector3::from(verts.row(edges[1])) - Vector3::from(verts.row(edges[0]));
+    let weight = Float::from(1.0).div_or_zero(along.length());
+    let Vector3 { x, y, z } = along * weight;
+    out.accumulate("sums", &[(edges[0], [x, y, z, weight]), (edges[1], [-x, -y, -z, weight])]);
 }
 
-formula! {
-    static MOVE = differentiable("taubin_step", |f| {
-        let (vertex, pull, rate) = (f.input::<Float, 3>("verts"), f.input::<Float, 4>("pulls"), f.uniform::<Float>("rate"));
-        f.output("moved", [0, 1, 2].map(|axis| vertex[axis] + pull[axis].div_or_zero(pull[3]) * rate));
-    });
+#[apply(differentiable!)]
+fn taubin_step(out: &mut Outputs, verts: [Float; 3], sums: [Float; 4], #[uniform] rate: Float) {
+    out.store("moved", [0, 1, 2].map(|axis| verts[axis] + sums[axis].div_or_zero(sums[3]) * rate));
 }
 
 /// The options of [`taubin_smoothing`].
@@ -64,8 +60,12 @@ pub fn taubin_smoothing_with<A: Data>(meshes: &Meshes<A>, options: &TaubinOption
     );
     let len = meshes.topology().verts.total();
     (0..options.iterations).flat_map(|_| options.rates).try_fold(meshes.clone(), |meshes, rate| {
-        let pulls = meshes.over_edges(&SUM_PULLS)?.run(&[len, 4])?;
-        let call = MOVE.call(meshes.device(), len).float("rate", rate).data("verts", meshes.checked_verts()?);
-        meshes.with_verts(&call.data("pulls", &pulls).run(&[len, 3])?)
+        let edges = meshes.topology().edges()?;
+        let verts = meshes.checked_verts()?;
+        let sums = TaubinSumsArgs { edges: &edges.ends, verts }
+            .call(meshes.device(), edges.layout.total())
+            .run(&[len, 4])?;
+        let moved = TaubinStepArgs { verts, sums: &sums, rate }.call(meshes.device(), len).run(&[len, 3])?;
+        meshes.with_verts(&moved)
     })
 }

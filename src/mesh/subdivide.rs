@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::array::{Data, Mirrored, ensure_shape, gather_rows};
+use crate::array::{Data, Mirrored, axes, ensure_shape, gather_rows};
 use crate::device::host;
 use crate::error::ensure;
 use crate::structures::{Ragged, Topology};
@@ -89,7 +89,7 @@ impl SubdivideMeshes {
 
     /// Values `[ΣV, C]` at the packed vertices, interpolated to those of the finer meshes.
     pub fn apply_to_features<A: Data>(&self, features: &A) -> Result<A> {
-        ensure_shape("features", features, [&self.coarse.verts.total().to_string(), "C"])?;
+        ensure_shape("features", features, axes![self.coarse.verts.total(), "C"])?;
         let parent = |end: usize| gather_rows(features, &self.parents[end].on(&features.location()?)?);
         parent(0)?.add(&parent(1)?)?.affine(0.5, 0.0)
     }

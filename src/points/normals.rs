@@ -2,9 +2,9 @@
 
 use std::array;
 
-use crate::array::{Array, Data, checked_len};
+use crate::array::{Array, Data, argument_group, checked_len, differentiable, forward_only};
 use crate::error::ensure;
-use crate::formula::{Float, Int, Recorder, formula};
+use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::{Real, Vector3};
 use crate::spatial::{PointSets, Points, Rule, Search};
 use crate::{Pointclouds, Result};
@@ -17,33 +17,44 @@ const SWEEPS: usize = 4;
 const LEAST_GAP: f32 = 1e-6;
 const UPPER: [[usize; 2]; 6] = [[0, 0], [1, 1], [2, 2], [0, 1], [0, 2], [1, 2]];
 
-/// This element's point, and for each of its run of neighbours the way there and whether it is real.
-fn neighbors(f: &mut Recorder) -> (Int, [(Vector3<Float>, Float); RUN]) {
-    let (k, (point, run)) = (f.uniform::<Int>("k"), f.element().div_rem(f.uniform("runs")));
-    let (indices, points) = (f.table::<Int, 1>("indices"), f.table::<Float, 3>("points"));
-    let offsets = array::from_fn(|step| {
-        let rank = run * RUN as i32 + step as i32;
-        let index = indices.at(point * k + rank);
-        let is_real = rank.less(k) & !index.less(0);
-        (
-            Vector3::from(points.row(is_real.select(index, point))) - points.row(point).into(),
-            Float::from(1.0).keep_if(is_real, 0.0),
-        )
-    });
-    (point, offsets)
+/// The arguments of a formula with one element for each run of each point's `k` neighbours.
+#[apply(argument_group!)]
+struct Neighborhoods {
+    indices: Table<Int, 1>,
+    points: Table<Float, 3>,
+    #[uniform]
+    k: Int,
+    #[uniform]
+    runs: Int,
 }
 
-formula! {
-    /// The sums of the offsets' products, of the offsets, and of 1.
-    static MOMENTS = differentiable("neighborhood_moments", |f| {
-        let (point, offsets) = neighbors(f);
-        let moments = offsets.into_iter().fold([Float::from(0.0); 10], |sums, (offset, count)| {
-            let offset = offset.to_array();
-            let terms = [&UPPER.map(|[i, j]| offset[i] * offset[j])[..], &offset, &[count]].concat();
-            array::from_fn(|at| sums[at] + terms[at])
+impl Neighborhoods {
+    /// This element's point. For each neighbour of its run, also the offset to it, and 1 if it is real or else 0.
+    fn get(self) -> (Int, [(Vector3<Float>, Float); RUN]) {
+        let Self { indices, points, k, runs } = self;
+        let (point, run) = element_index().div_rem(runs);
+        let offsets = array::from_fn(|step| {
+            let rank = run * RUN as i32 + step as i32;
+            let index = indices.at(point * k + rank);
+            let is_real = rank.less(k) & !index.less(0);
+            let offset = Vector3::from(points.row(is_real.select(index, point))) - points.row(point).into();
+            (offset, Float::from(1.0).keep_if(is_real, 0.0))
         });
-        f.accumulate("moments", &[(point, moments)]);
-    });
+        (point, offsets)
+    }
+}
+
+/// The sums of the offsets' products, of the offsets, and of 1.
+#[apply(differentiable!)]
+fn neighborhood_moments(out: &mut Outputs, neighborhoods: Neighborhoods) {
+    let (point, offsets) = neighborhoods.get();
+    let mut moments = [Float::from(0.0); 10];
+    for (offset, count) in offsets {
+        let offset = offset.to_array();
+        let terms = [&UPPER.map(|[i, j]| offset[i] * offset[j])[..], &offset, &[count]].concat();
+        moments = array::from_fn(|at| moments[at] + terms[at]);
+    }
+    out.accumulate("moments", &[(point, moments)]);
 }
 
 /// The eigenvectors of a symmetric matrix with a trace of 1, by ascending eigenvalue.
@@ -80,50 +91,67 @@ fn symmetric(upper: [Float; 6]) -> [[Float; 3]; 3] {
     [[0, 3, 4], [3, 1, 5], [4, 5, 2]].map(|row| row.map(|at| upper[at]))
 }
 
-formula! {
-    static PRINCIPAL_AXES = differentiable("principal_axes", |f| {
-        let sums = f.input::<Float, 10>("moments");
-        let means = sums.map(|sum| sum.div_or_zero(sums[9].detach()));
-        let covariance = array::from_fn(|at| means[at] - means[6 + UPPER[at][0]] * means[6 + UPPER[at][1]]);
-        let trace = (covariance[0] + covariance[1] + covariance[2]).detach();
-        let axes = eigenvectors(symmetric(covariance.map(|value| value.div_or_zero(trace))));
-        let axes = axes.map(|axis| Vector3::from(axis.to_array().map(Real::detach)));
+#[apply(differentiable!)]
+fn principal_axes(out: &mut Outputs, moments: [Float; 10]) {
+    let means = moments.map(|sum| sum.div_or_zero(moments[9].detach()));
+    let covariance = array::from_fn(|at| means[at] - means[6 + UPPER[at][0]] * means[6 + UPPER[at][1]]);
+    let trace = (covariance[0] + covariance[1] + covariance[2]).detach();
+    let axes = eigenvectors(symmetric(covariance.map(|value| value.div_or_zero(trace))));
+    let axes = axes.map(|axis| Vector3::from(axis.to_array().map(Real::detach)));
 
-        // The gradient is that of first-order perturbation theory, and not that of the sweeps.
-        let rows = symmetric(covariance).map(Vector3::from);
-        let form = |i: usize, j: usize| axes[i].dot(rows.map(|row| row.dot(axes[j])).into());
-        let values = [0, 1, 2].map(|axis| form(axis, axis));
-        let turned = |i: usize| [(i + 1) % 3, (i + 2) % 3].into_iter().fold(axes[i], |axis, j| {
+    // The gradient is that of first-order perturbation theory, and not that of the sweeps.
+    let rows = symmetric(covariance).map(Vector3::from);
+    let form = |i: usize, j: usize| axes[i].dot(rows.map(|row| row.dot(axes[j])).into());
+    let values = [0, 1, 2].map(|axis| form(axis, axis));
+    let perturbed = |i: usize| {
+        let mut axis = axes[i];
+        for j in [(i + 1) % 3, (i + 2) % 3] {
             let gap = (values[i] - values[j]).detach();
-            axis + axes[j] * (form(i, j) - form(i, j).detach()).div_or_zero(gap.keep_if((trace * LEAST_GAP).less(gap.abs()), 0.0))
-        });
-        f.output("curvatures", values);
-        f.output("normals", turned(0).to_array());
-        f.output("tangents", turned(2).to_array());
-        f.output::<_, 9>("covariances", array::from_fn(|at| rows[at / 3].to_array()[at % 3]));
-    });
+            let change = form(i, j) - form(i, j).detach();
+            let is_distinct = (trace * LEAST_GAP).less(gap.abs());
+            axis = axis + axes[j] * change.div_or_zero(gap.keep_if(is_distinct, 0.0));
+        }
+        axis
+    };
+    out.store("curvatures", values);
+    out.store("normals", perturbed(0).to_array());
+    out.store("tangents", perturbed(2).to_array());
+    out.store::<_, 9>("covariances", array::from_fn(|at| rows[at / 3].to_array()[at % 3]));
 }
 
-formula! {
-    /// For each of two axes, the neighbours on its positive side less half of all.
-    static VOTE = forward_only("vote_on_axes", |f| {
-        let (point, offsets) = neighbors(f);
-        let axes = ["normals", "tangents"].map(|name| Vector3::from(f.table::<Float, 3>(name).row(point)));
-        let votes = axes.map(|axis| offsets.iter().fold(Float::from(0.0), |sum, &(offset, count)| {
+/// For each of two axes, the neighbours on its positive side less half of all.
+#[apply(forward_only!)]
+fn vote_on_axes(
+    out: &mut Outputs,
+    neighborhoods: Neighborhoods,
+    normals: Table<Float, 3>,
+    tangents: Table<Float, 3>,
+) {
+    let (point, offsets) = neighborhoods.get();
+    let votes = [normals, tangents].map(|axes| {
+        let axis = Vector3::from(axes.row(point));
+        offsets.iter().fold(Float::from(0.0), |sum, &(offset, count)| {
             sum + count.keep_if(axis.dot(offset).is_positive(), 0.0) - count * 0.5
-        }));
-        f.accumulate("votes", &[(point, votes)]);
+        })
     });
+    out.accumulate("votes", &[(point, votes)]);
 }
 
-formula! {
-    static ORIENT = differentiable("orient_axes", |f| {
-        let votes = f.input::<Float, 2>("votes").map(|votes| Float::from(-1.0).keep_if(votes.less(0.0.into()), 1.0));
-        let (normal, tangent) = (Vector3::from(f.input("normals")) * votes[0], Vector3::from(f.input("tangents")) * votes[1]);
-        let columns = [normal, normal.cross(tangent), tangent].map(Vector3::to_array);
-        f.output("oriented", normal.to_array());
-        f.output::<_, 9>("frames", array::from_fn(|at| columns[at % 3][at / 3]));
-    });
+#[apply(differentiable!)]
+fn orient_axes(
+    out: &mut Outputs,
+    normals: [Float; 3],
+    tangents: [Float; 3],
+    #[optional]
+    #[constant]
+    votes: [Float; 2],
+) {
+    let signs = votes.map(|votes| Float::from(-1.0).keep_if(votes.less(0.0.into()), 1.0));
+    let normal = Vector3::from(normals) * signs[0];
+    let tangent = Vector3::from(tangents) * signs[1];
+    let columns = [normal, normal.cross(tangent), tangent].map(Vector3::to_array);
+    out.store("oriented", normal.to_array());
+    out.store::<_, 9>("frames", array::from_fn(|at| columns[at % 3][at / 3]));
 }
 
 /// The options of [`estimate_pointcloud_normals`]. A number converts to them, as the neighbourhood's size.
@@ -176,29 +204,23 @@ fn estimate<A: Data>(points: &Points<A>, options: NormalsOptions) -> Result<(A, 
     );
     let (device, k) = (shapes.device(), options.neighborhood_size.min(points.layout().max_len()).max(1));
     let indices = Search { queries: shapes, targets: shapes, k, rule: Rule::default() }.run()?.indices;
-    let (runs, count) = (k.div_ceil(RUN), checked_len(&[len, k.div_ceil(RUN)], device)?);
+    let runs = k.div_ceil(RUN);
+    let count = checked_len(&[len, runs], device)?;
 
-    let call = MOMENTS.call(device, count).int("k", k).int("runs", runs).constant("indices", &indices);
-    let moments = call.data("points", &points.packed).run(&[len, 10])?;
-    let [curvatures, normals, tangents, covariances] = PRINCIPAL_AXES
+    let neighborhoods = NeighborhoodsArgs { indices: &indices, points: &points.packed, k, runs };
+    let moments = NeighborhoodMomentsArgs { neighborhoods }.call(device, count).run(&[len, 10])?;
+    let [curvatures, normals, tangents, covariances] = PrincipalAxesArgs { moments: &moments }
         .call(device, len)
-        .data("moments", &moments)
         .run_all([&[len, 3], &[len, 3], &[len, 3], &[len, 3, 3]])?;
-    let mut orient = ORIENT.call(device, len).data("normals", &normals).data("tangents", &tangents);
+
+    let mut votes = None;
     if options.disambiguate_directions {
-        let call = VOTE
-            .call(device, count)
-            .int("k", k)
-            .int("runs", runs)
-            .constant("indices", &indices)
-            .constant("points", &shapes.coordinates);
-        let votes: Array = call
-            .constant("normals", &normals.as_array()?)
-            .constant("tangents", &tangents.as_array()?)
-            .run(&[len, 2])?;
-        orient = orient.constant("votes", &votes);
+        let neighborhoods = NeighborhoodsArgs { indices: &indices, points: &shapes.coordinates, k, runs };
+        let (normals, tangents) = (&normals.as_array()?, &tangents.as_array()?);
+        votes = Some(VoteOnAxesArgs { neighborhoods, normals, tangents }.call(device, count).run(&[len, 2])?);
     }
-    let [normals, frames] = orient.run_all([&[len, 3], &[len, 3, 3]])?;
+    let args = OrientAxesArgs { normals: &normals, tangents: &tangents, votes: votes.as_ref() };
+    let [normals, frames] = args.call(device, len).run_all([&[len, 3], &[len, 3, 3]])?;
     Ok((normals, LocalFrames { curvatures, frames, covariances }))
 }
 

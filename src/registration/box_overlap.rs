@@ -8,10 +8,11 @@ use std::array;
 use std::ops::Range;
 
 use crate::Result;
-use crate::array::{Array, Data, checked_len, ensure_shape, positive_places};
+use crate::array::{Array, Data, axes, checked_len, ensure_shape, forward_only};
 use crate::error::ensure;
-use crate::formula::{Bool, Float, Int, formula};
+use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::{Real, Vector3};
+use crate::primitives::positive_places;
 
 type Triangle = [Vector3<Float>; 3];
 
@@ -42,38 +43,50 @@ fn frame(corners: [Float; 24]) -> (Vector3<Float>, [Vector3<Float>; 3], Float) {
     (corner(0), edges, edges[0].cross(edges[1]).dot(edges[2]))
 }
 
-formula! {
-    static COUNT_MISPLACED = forward_only("misplaced_corners", |f| {
-        let corners = f.input::<Float, 24>("boxes");
-        let (origin, edges, _) = frame(corners);
-        let size = edges.iter().fold(Float::from(0.0), |size, edge| size + edge.largest_magnitude());
-        let slack = size * TOLERANCE + origin.largest_magnitude() * (8.0 * f32::EPSILON);
-        let error = CORNERS.iter().zip(corners.as_chunks::<3>().0).fold(Float::from(0.0), |error, (place, &corner)| {
-            error.max((Vector3::from(corner) - origin - Vector3::blend(edges, place.map(Float::from))).largest_magnitude())
-        });
-        f.output("misplaced", [Float::from(1.0).keep_if(slack.less(error), 0.0)]);
-    });
+/// Gives 1 for a box whose corners are not where its first corner and three edges put them.
+#[apply(forward_only!)]
+fn misplaced_corners(out: &mut Outputs, boxes: [Float; 24]) {
+    let (origin, edges, _) = frame(boxes);
+    let size = edges.iter().fold(Float::from(0.0), |size, edge| size + edge.largest_magnitude());
+    let slack = size * TOLERANCE + origin.largest_magnitude() * (8.0 * f32::EPSILON);
+
+    let mut error = Float::from(0.0);
+    for (place, &corner) in CORNERS.iter().zip(boxes.as_chunks::<3>().0) {
+        let miss = Vector3::from(corner) - origin - Vector3::blend(edges, place.map(Float::from));
+        error = error.max(miss.largest_magnitude());
+    }
+    out.store("misplaced", [Float::from(1.0).keep_if(slack.less(error), 0.0)]);
 }
 
-formula! {
-    /// The larger box of each pair in the coordinates of the smaller, their volumes, and whether they may meet.
-    static PLACE_PAIRS = forward_only("place_box_pairs", |f| {
-        let (first, second) = (f.element() + f.uniform::<Int>("first_pair")).div_rem(f.uniform("columns"));
-        let (first, second) = (f.table::<Float, 24>("boxes1").row(first), f.table::<Float, 24>("boxes2").row(second));
-        let swaps = frame(second).2.abs().less(frame(first).2.abs());
-        let (origin, [x, y, z], volume) = frame(array::from_fn(|at| swaps.select(second[at], first[at])));
-        let (other_origin, edges, other_volume) = frame(array::from_fn(|at| swaps.select(first[at], second[at])));
-        let inverse = [y.cross(z), z.cross(x), x.cross(y)].map(|row| row * Float::from(1.0).div_or_zero(volume));
-        let vectors = [other_origin - origin, edges[0], edges[1], edges[2]];
-        let placed: [Float; 12] = array::from_fn(|at| inverse[at % 3].dot(vectors[at / 3]));
-        f.output("placed", placed);
-        f.output("volumes", [volume.abs(), other_volume.abs()]);
-        let [x, y, z] = [0, 1, 2].map(|axis| {
-            let reach = |pick: fn(Float, Float) -> Float| (1..4).fold(placed[axis], |end, edge| end + pick(placed[3 * edge + axis], 0.0.into()));
-            reach(Real::min).less(1.0.into()) & reach(Real::max).is_positive()
-        });
-        f.output("may_meet", [Float::from(1.0).keep_if(x & y & z, 0.0)]);
+/// The larger box of each pair in the coordinates of the smaller, their volumes, and whether they may meet.
+#[apply(forward_only!)]
+fn place_box_pairs(
+    out: &mut Outputs,
+    boxes1: Table<Float, 24>,
+    boxes2: Table<Float, 24>,
+    #[uniform] first_pair: Int,
+    #[uniform] columns: Int,
+) {
+    let (row, column) = (element_index() + first_pair).div_rem(columns);
+    let (first, second) = (boxes1.row(row), boxes2.row(column));
+    let swaps = frame(second).2.abs().less(frame(first).2.abs());
+    let (origin, [x, y, z], volume) = frame(array::from_fn(|at| swaps.select(second[at], first[at])));
+    let (other_origin, edges, other_volume) = frame(array::from_fn(|at| swaps.select(first[at], second[at])));
+
+    let inverse = [y.cross(z), z.cross(x), x.cross(y)].map(|row| row * Float::from(1.0).div_or_zero(volume));
+    let vectors = [other_origin - origin, edges[0], edges[1], edges[2]];
+    let placed: [Float; 12] = array::from_fn(|at| inverse[at % 3].dot(vectors[at / 3]));
+    out.store("placed", placed);
+    out.store("volumes", [volume.abs(), other_volume.abs()]);
+
+    // The boxes can only meet if the bounds of the larger overlap the unit cube along each axis.
+    let [x, y, z] = [0, 1, 2].map(|axis| {
+        let reach = |pick: fn(Float, Float) -> Float| {
+            (1..4).fold(placed[axis], |end, edge| end + pick(placed[3 * edge + axis], 0.0.into()))
+        };
+        reach(Real::min).less(1.0.into()) & reach(Real::max).is_positive()
     });
+    out.store("may_meet", [Float::from(1.0).keep_if(x & y & z, 0.0)]);
 }
 
 /// One of the two triangles that are left where `axis` is at least 0 or, for `is_upper`, at most 1.
@@ -108,30 +121,43 @@ fn mean_above([low, middle, high]: [Float; 3]) -> Float {
     middle.is_positive().select(mostly_above, tip(high.max(0.0.into()), low, middle))
 }
 
-formula! {
-    static INTEGRATE = forward_only("integrate_box_pieces", |f| {
-        let (face, piece) = f.element().div_rem((PIECES as i32).into());
-        let (listed, face) = face.div_rem(12.into());
-        let pair = f.table::<Int, 1>("pairs").at(listed);
-        let (placed, places) = (f.table::<Float, 12>("placed").row(pair), f.table::<Float, 9>("triangles").row(face));
-        let vector = |at: usize| Vector3::new(placed[3 * at], placed[3 * at + 1], placed[3 * at + 2]);
-        let triangle = [0, 3, 6].map(|at| vector(0) + Vector3::blend([1, 2, 3].map(vector), [places[at], places[at + 1], places[at + 2]]));
-        let [a, b, c] = (0..4).fold(triangle, |triangle, side| {
-            clip(triangle, side / 2, side % 2 == 1, (piece >> side as i32).div_rem(2.into()).1.equals(1))
-        });
-        let heights = [a.z.min(b.z).min(c.z), a.z.min(b.z).max(a.z.max(b.z).min(c.z)), a.z.max(b.z).max(c.z)];
-        let mean = (mean_above(heights) - mean_above(heights.map(|z| z - 1.0))).keep_if(heights[0].less(1.0.into()), 1.0);
-        f.accumulate("shares", &[(pair, [(b - a).cross(c - a).z * mean * 0.5])]);
+/// One element for each piece of each of the 12 `triangles` of each of `pairs`.
+#[apply(forward_only!)]
+fn integrate_box_pieces(
+    out: &mut Outputs,
+    pairs: Table<Int, 1>,
+    placed: Table<Float, 12>,
+    triangles: Table<Float, 9>,
+) {
+    let (face, piece) = element_index().div_rem((PIECES as i32).into());
+    let (listed, face) = face.div_rem(12.into());
+    let pair = pairs.at(listed);
+    let placed = placed.row(pair);
+    let places = triangles.row(face);
+    let vector = |at: usize| Vector3::new(placed[3 * at], placed[3 * at + 1], placed[3 * at + 2]);
+    let mut triangle = [0, 3, 6].map(|at| {
+        vector(0) + Vector3::blend([1, 2, 3].map(vector), [places[at], places[at + 1], places[at + 2]])
     });
+
+    // Each bit of the piece chooses one of the two triangles that a side of the unit square leaves.
+    for side in 0..4 {
+        let takes_second = (piece >> side as i32).div_rem(2.into()).1.equals(1);
+        triangle = clip(triangle, side / 2, side % 2 == 1, takes_second);
+    }
+
+    let [a, b, c] = triangle;
+    let heights = [a.z.min(b.z).min(c.z), a.z.min(b.z).max(a.z.max(b.z).min(c.z)), a.z.max(b.z).max(c.z)];
+    let mean = (mean_above(heights) - mean_above(heights.map(|z| z - 1.0)))
+        .keep_if(heights[0].less(1.0.into()), 1.0);
+    out.accumulate("shares", &[(pair, [(b - a).cross(c - a).z * mean * 0.5])]);
 }
 
-formula! {
-    static FINISH = forward_only("finish_box_overlap", |f| {
-        let ([share], [smaller, larger]) = (f.input::<Float, 1>("shares"), f.input::<Float, 2>("volumes"));
-        let common = share.abs().min(1.0.into()) * smaller;
-        f.output("vol", [common]);
-        f.output("iou", [common.div_or_zero(smaller + larger - common)]);
-    });
+#[apply(forward_only!)]
+fn finish_box_overlap(out: &mut Outputs, shares: Float, volumes: [Float; 2]) {
+    let [smaller, larger] = volumes;
+    let common = shares.abs().min(1.0.into()) * smaller;
+    out.store("vol", [common]);
+    out.store("iou", [common.div_or_zero(smaller + larger - common)]);
 }
 
 /// The overlap of each of `N` boxes with each of `M`.
@@ -166,31 +192,30 @@ pub fn box3d_overlap<A: Data>(boxes1: &A, boxes2: &A) -> Result<BoxOverlap<A>> {
 /// The volume and the IoU of some pairs, which are counted row by row.
 fn overlaps(first: &Array, second: &Array, band: Range<usize>) -> Result<[Array; 2]> {
     let (device, pairs) = (first.device(), band.len());
-    let call =
-        PLACE_PAIRS.call(device, pairs).int("first_pair", band.start).int("columns", second.shape()[0]);
-    let call = call.constant("boxes1", first).constant("boxes2", second);
-    let [placed, volumes, may_meet]: [Array; 3] = call.run_all([&[pairs, 12], &[pairs, 2], &[pairs]])?;
+    let args = PlaceBoxPairsArgs {
+        boxes1: first,
+        boxes2: second,
+        first_pair: band.start,
+        columns: second.shape()[0],
+    };
+    let [placed, volumes, may_meet] =
+        args.call(device, pairs).run_all([&[pairs, 12], &[pairs, 2], &[pairs]])?;
 
     // Most pairs of a scene are far apart, and only the others are clipped.
     let near_pairs = positive_places(&may_meet)?;
     let triangles = QUADS.iter().flat_map(|&[a, b, c, d]| [a, b, c, a, c, d]).map(|corner| CORNERS[corner]);
-    let call = INTEGRATE.call(device, near_pairs.len() * 12 * PIECES).constant("pairs", &near_pairs);
-    let call =
-        call.constant("placed", &placed).constant("triangles", &Array::from_points(triangles, device)?);
-    let shares: Array = call.run(&[pairs])?;
-    FINISH
-        .call(device, pairs)
-        .constant("shares", &shares)
-        .constant("volumes", &volumes)
-        .run_all([&[pairs]; 2])
+    let triangles = Array::from_points(triangles, device)?;
+    let args = IntegrateBoxPiecesArgs { pairs: &near_pairs, placed: &placed, triangles: &triangles };
+    let shares = args.call(device, near_pairs.len() * 12 * PIECES).run(&[pairs])?;
+    FinishBoxOverlapArgs { shares: &shares, volumes: &volumes }.call(device, pairs).run_all([&[pairs]; 2])
 }
 
 fn checked(argument: &str, boxes: &impl Data) -> Result<Array> {
-    let ([count, ..], boxes) = (ensure_shape(argument, boxes, ["N", "8", "3"])?, boxes.as_array()?);
+    let [count, ..] = ensure_shape(argument, boxes, axes!["N", 8, 3])?;
+    let boxes = boxes.as_array()?;
     let non_finite = boxes.first_non_finite()?;
     ensure!(non_finite.is_none(), argument, "box {} is not finite", non_finite.unwrap_or(0) / 24);
-    let misplaced: Array =
-        COUNT_MISPLACED.call(boxes.device(), count).constant("boxes", &boxes).run(&[count])?;
+    let misplaced = MisplacedCornersArgs { boxes: &boxes }.call(boxes.device(), count).run(&[count])?;
     let first = misplaced.values::<f32>()?.iter().position(|&misplaced| misplaced > 0.0);
     ensure!(
         first.is_none(),

@@ -5,7 +5,7 @@ use nalgebra::{DMatrix, DMatrixView, DVector};
 use super::points::align;
 use super::procrustes::Procrustes;
 use super::{AlignmentOptions, SimilarityTransform, doubles, upload};
-use crate::array::{Array, Data, ensure_shape, gather_rows};
+use crate::array::{Array, Data, axes, ensure_shape, gather_rows};
 use crate::error::ensure;
 use crate::spatial::{Points, Rule, Search, Shapes};
 use crate::{PointSets, Result};
@@ -234,7 +234,7 @@ fn first_fits<A: Data>(
         return Ok((0..batch).map(|_| identity()).collect());
     };
     SimilarityTransform::new(rotation, translation, scale)?;
-    ensure_shape("init_transform's translation", translation, [&batch.to_string(), &dims.to_string()])?;
+    ensure_shape("init_transform's translation", translation, axes![batch, dims])?;
     let (rotations, translations) = (doubles(rotation)?, doubles(translation)?);
     let fit = |((rotation, translation), scale)| Fit {
         rotation: DMatrix::from_column_slice(dims, dims, rotation),

@@ -3,9 +3,9 @@
 use super::epnp::{self, Match};
 use super::points::ensure_weights;
 use super::{doubles, upload};
-use crate::array::{Array, Data, ensure_shape};
+use crate::array::{Array, Data, axes, differentiable, ensure_shape};
 use crate::error::ensure;
-use crate::formula::{Float, Int, Table, formula};
+use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::{Real, Vector3};
 use crate::{Error, Result};
 
@@ -15,31 +15,44 @@ fn rows_of(poses: Table<Float, 12>, element: Int) -> [Vector3<Float>; 4] {
     [0, 3, 6, 9].map(|at| Vector3::new(pose[at], pose[at + 1], pose[at + 2]))
 }
 
-formula! {
-    /// Half the gradient of the error with respect to a turn and a shift in view space. At the best pose it is 0.
-    static ERROR_SLOPES = differentiable("reprojection_slopes", |f| {
-        let element = f.element() / f.uniform::<Int>("len");
-        let [x, y, z, translation] = rows_of(f.table("poses"), element);
-        let (view, [u, v], [weight]) = (Vector3::blend([x, y, z], f.input("x")) + translation, f.input::<Float, 2>("y"), f.input::<Float, 1>("weights"));
-        let (seen_u, seen_v) = (view.x.div_or_zero(view.z), view.y.div_or_zero(view.z));
-        let (gap_u, gap_v) = (seen_u - u, seen_v - v);
-        let pull = Vector3::new(gap_u, gap_v, -(gap_u * seen_u + gap_v * seen_v)) * weight.div_or_zero(view.z);
-        let turn = view.cross(pull);
-        f.accumulate("slopes", &[(element, [turn.x, turn.y, turn.z, pull.x, pull.y, pull.z])]);
-        f.output("errors", [Vector3::new(gap_u, gap_v, 0.0.into()).length() * weight]);
-    });
+/// Half the gradient of the error with respect to a turn and a shift in view space. At the best pose it is 0.
+#[apply(differentiable!)]
+fn reprojection_slopes(
+    out: &mut Outputs,
+    #[constant] poses: Table<Float, 12>,
+    x: [Float; 3],
+    y: [Float; 2],
+    weights: Float,
+    #[uniform] len: Int,
+) {
+    let element = element_index() / len;
+    let [first, second, third, translation] = rows_of(poses, element);
+    let view = Vector3::blend([first, second, third], x) + translation;
+    let [seen_u, seen_v] = [view.x, view.y].map(|value| value.div_or_zero(view.z));
+    let [gap_u, gap_v] = [seen_u - y[0], seen_v - y[1]];
+
+    let shift = Vector3::new(gap_u, gap_v, -(gap_u * seen_u + gap_v * seen_v)) * weights.div_or_zero(view.z);
+    let turn = view.cross(shift);
+    out.accumulate("slopes", &[(element, [turn.x, turn.y, turn.z, shift.x, shift.y, shift.z])]);
+    out.store("errors", [Vector3::new(gap_u, gap_v, 0.0.into()).length() * weights]);
 }
 
-formula! {
-    /// The poses as they are, with the gradient of the step that keeps them the best.
-    static FOLLOW = differentiable("follow_best_pose", |f| {
-        let (rows, response) = (rows_of(f.table("poses"), f.element()), f.input::<Float, 36>("responses"));
-        let change = f.input::<Float, 6>("slopes").map(|slope| slope - slope.detach());
-        let step = |axis: usize| (0..6).fold(Float::from(0.0), |sum, column| sum + response[6 * column + axis] * change[column]);
-        let [x, y, z, translation] = rows.map(|row| row + Vector3::from([0, 1, 2].map(step)).cross(row));
-        f.output::<_, 9>("rotation", std::array::from_fn(|at| [x, y, z][at / 3].to_array()[at % 3]));
-        f.output("translation", (translation + [3, 4, 5].map(step).into()).to_array());
-    });
+/// The poses as they are, with the gradient of the step that keeps them the best.
+#[apply(differentiable!)]
+fn follow_best_pose(
+    out: &mut Outputs,
+    #[constant] poses: Table<Float, 12>,
+    #[constant] responses: [Float; 36],
+    slopes: [Float; 6],
+) {
+    let rows = rows_of(poses, element_index());
+    let change = slopes.map(|slope| slope - slope.detach());
+    let step = |axis: usize| {
+        (0..6).fold(Float::from(0.0), |sum, column| sum + responses[6 * column + axis] * change[column])
+    };
+    let [x, y, z, translation] = rows.map(|row| row + Vector3::from([0, 1, 2].map(step)).cross(row));
+    out.store::<_, 9>("rotation", std::array::from_fn(|at| [x, y, z][at / 3].to_array()[at % 3]));
+    out.store("translation", (translation + [3, 4, 5].map(step).into()).to_array());
 }
 
 /// The poses that [`efficient_pnp`] found.
@@ -62,12 +75,12 @@ pub struct PnpSolution<A: Data = Array> {
 /// on the host, over the poses that have every point in front. Points may lie in a plane.
 /// Fewer than four with a weight, or all on a line, are an error.
 pub fn efficient_pnp<A: Data>(x: &A, y: &A, weights: Option<&A>) -> Result<PnpSolution<A>> {
-    let ([batch, len, _], device) = (ensure_shape("x", x, ["N", "P", "3"])?, &x.location()?);
-    let ([n, p], ones) =
-        ([batch, len].map(|len| len.to_string()), A::from_array(&Array::full(&[batch, len], 1.0, device)?)?);
+    let [batch, len, _] = ensure_shape("x", x, axes!["N", "P", 3])?;
+    let device = &x.location()?;
+    let ones = A::from_array(&Array::full(&[batch, len], 1.0, device)?)?;
     let weights = weights.unwrap_or(&ones);
-    ensure_shape("y", y, [&n, &p, "2"])?;
-    ensure_shape("weights", weights, [&n, &p])?;
+    ensure_shape("y", y, axes![batch, len, 2])?;
+    ensure_shape("weights", weights, axes![batch, len])?;
     ensure_weights(weights)?;
     let (worlds, images, shares) = (doubles(x)?, doubles(y)?, doubles(weights)?);
     for (argument, values) in [("x", &worlds), ("y", &images)] {
@@ -89,11 +102,10 @@ pub fn efficient_pnp<A: Data>(x: &A, y: &A, weights: Option<&A>) -> Result<PnpSo
     }
     let (poses, responses) = (upload(poses, &[batch, 12], device)?, upload(responses, &[batch, 36], device)?);
 
-    let call = ERROR_SLOPES.call(device, batch * len).int("len", len).constant("poses", &poses);
-    let [slopes, errors] =
-        call.data("x", x).data("y", y).data("weights", weights).run_all([&[batch, 6], &[batch, len]])?;
-    let call = FOLLOW.call(device, batch).constant("poses", &poses).constant("responses", &responses);
-    let [rotation, translation] = call.data("slopes", &slopes).run_all([&[batch, 3, 3], &[batch, 3]])?;
+    let args = ReprojectionSlopesArgs { poses: &poses, x, y, weights, len };
+    let [slopes, errors] = args.call(device, batch * len).run_all([&[batch, 6], &[batch, len]])?;
+    let args = FollowBestPoseArgs { poses: &poses, responses: &responses, slopes: &slopes };
+    let [rotation, translation] = args.call(device, batch).run_all([&[batch, 3, 3], &[batch, 3]])?;
     let x_cam = x.matmul(&rotation)?.add(&translation.reshape(&[batch, 1, 3])?)?;
     let err_2d = A::from_array(&errors.as_array()?.sum_axis(1)?.div(&weights.as_array()?.sum_axis(1)?)?)?;
     Ok(PnpSolution { rotation, translation, x_cam, err_2d })

@@ -1,25 +1,23 @@
 //! The similarity between points that correspond (Umeyama, 1991).
 
 use super::procrustes::nearest_rotations;
-use crate::array::{Array, DType, Data, ensure_shape};
+use crate::array::{Array, DType, Data, axes, differentiable, ensure_shape};
 use crate::error::ensure;
-use crate::formula::{Float, formula};
+use crate::formula::{Float, Outputs};
 use crate::math::Real;
 use crate::spatial::Points;
 use crate::structures::Ragged;
 use crate::{PointSets, Result};
 
-formula! {
-    static RATIO = differentiable("ratio_or", |f| {
-        let ([above], [below], otherwise) = (f.input::<Float, 1>("above"), f.input::<Float, 1>("below"), f.uniform("otherwise"));
-        f.output("ratios", [below.is_positive().select(above.div_or_zero(below), otherwise)]);
-    });
+#[apply(differentiable!)]
+fn ratio(out: &mut Outputs, above: Float, below: Float, #[uniform] otherwise: Float) {
+    out.store("ratios", [below.is_positive().select(above.div_or_zero(below), otherwise)]);
 }
 
 /// `above / below`, or `otherwise` where `below` is 0.
 pub(super) fn ratio_or<A: Data>(above: &A, below: &A, otherwise: f32) -> Result<A> {
-    let call = RATIO.call(&above.location()?, above.shape().iter().product()).float("otherwise", otherwise);
-    call.data("above", above).data("below", below).run(&above.shape())
+    let shape = above.shape();
+    RatioArgs { above, below, otherwise }.call(&above.location()?, shape.iter().product()).run(&shape)
 }
 
 /// Takes row vectors `x` to `scale * x · rotation + translation`.
@@ -37,16 +35,16 @@ pub struct SimilarityTransform<A: Data = Array> {
 impl<A: Data> SimilarityTransform<A> {
     /// From `[N, D, D]`, `[N, D]` and `[N]`.
     pub fn new(rotation: &A, translation: &A, scale: &A) -> Result<Self> {
-        let [batch, dims] = ensure_shape("translation", translation, ["N", "D"])?.map(|len| len.to_string());
-        ensure_shape("rotation", rotation, [&batch, &dims, &dims])?;
-        ensure_shape("scale", scale, [&batch])?;
+        let [batch, dims] = ensure_shape("translation", translation, axes!["N", "D"])?;
+        ensure_shape("rotation", rotation, axes![batch, dims, dims])?;
+        ensure_shape("scale", scale, axes![batch])?;
         Ok(Self { rotation: rotation.share(), translation: translation.share(), scale: scale.share() })
     }
 
     /// Moves `points [N, P, D]`.
     pub fn transform_points(&self, points: &A) -> Result<A> {
-        let [batch, dims] = ensure_shape("translation", &self.translation, ["N", "D"])?;
-        ensure_shape("points", points, [&batch.to_string(), "P", &dims.to_string()])?;
+        let [batch, dims] = ensure_shape("translation", &self.translation, axes!["N", "D"])?;
+        ensure_shape("points", points, axes![batch, "P", dims])?;
         points
             .matmul(&self.rotation.mul(&self.scale.reshape(&[batch, 1, 1])?)?)?
             .add(&self.translation.reshape(&[batch, 1, dims])?)
@@ -117,7 +115,7 @@ pub(super) fn align<A: Data>(
     let weights = match weights {
         None => A::from_array(&Array::full(&[rows, 1], 1.0, device)?)?,
         Some(weights) => {
-            ensure_shape("weights", weights, [&batch.to_string(), &x.width.to_string()])?;
+            ensure_shape("weights", weights, axes![batch, x.width])?;
             ensure_weights(weights)?;
             layout.unpad(weights, device)?.reshape(&[rows, 1])?.cast(DType::F32)?
         }

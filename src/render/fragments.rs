@@ -3,7 +3,7 @@
 use super::blend::ensure_batch;
 use super::rasterize::{ProjectedMeshes, antialias};
 use super::views::Views;
-use crate::array::{Array, Data, Engine, ensure_shape, ensure_unresized};
+use crate::array::{Array, Data, Engine, axes, ensure_shape, ensure_unresized};
 use crate::error::ensure;
 use crate::texture::{Corners, interpolate, sample_textures};
 use crate::{ImageSize, Meshes, Result, SamplingMode, TexturesUv};
@@ -69,7 +69,7 @@ impl<A: Data> Fragments<A> {
 
     /// `[N, H, W, K, C]` from `attributes [ΣV, C]` at the packed vertices, with 0 in empty layers.
     pub fn interpolate_vertex_attributes(&self, meshes: &Meshes<A>, attributes: &A) -> Result<A> {
-        ensure_shape("attributes", attributes, [&meshes.topology().verts.total().to_string(), "C"])?;
+        ensure_shape("attributes", attributes, axes![meshes.topology().verts.total(), "C"])?;
         self.ensure_of(meshes)?;
         self.interpolate_vertices(meshes, attributes, 0)
     }
@@ -90,8 +90,8 @@ impl<A: Data> Fragments<A> {
     /// An edge is where a surface ends, folds out of sight or passes through another. Creases and
     /// textures within one surface are left as they are.
     pub fn antialias(&self, images: &A) -> Result<A> {
-        let [n, h, w] = [0, 1, 2].map(|axis| self.shape()[axis].to_string());
-        ensure_shape("images", images, [&n, &h, &w, "C"])?;
+        let [n, h, w] = [0, 1, 2].map(|axis| self.shape()[axis]);
+        ensure_shape("images", images, axes![n, h, w, "C"])?;
         images.ensure_on("images", self.pix_to_face.device())?;
         ensure_unresized("zbuf", &self.zbuf, self.shape(), self.pix_to_face.device())?;
         let (shown, depths) = (self.pix_to_face.narrow(3, 0, 1)?, self.zbuf.as_array()?.narrow(3, 0, 1)?);

@@ -3,49 +3,84 @@
 use std::array;
 
 use super::Fragments;
-use super::views::view_and_vertex;
-use crate::array::{Array, Call, Data, Param};
+use super::views::ViewedVertices;
+use crate::array::{Array, Data, Param, argument_group, differentiable};
 use crate::error::ensure;
-use crate::formula::{Float, Int, Recorder, formula};
+use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::{Real, Vector3};
 use crate::structures::{Light, LightKind};
 use crate::{Cameras, Lights, Materials, Meshes, Result, Textures};
 
-const COLORS: [[&str; 2]; 3] = [
-    ["light_ambient", "material_ambient"],
-    ["light_diffuse", "material_diffuse"],
-    ["light_specular", "material_specular"],
-];
-
-formula! {
-    /// The ambient, diffuse and specular colour of each image: the light's times the material's.
-    static LIGHT_COLORS = differentiable("light_colors", |f| {
-        let image = f.element();
-        let pairs = COLORS.map(|names| names.map(|name| f.table::<Float, 3>(name).row(image)));
-        f.output::<_, 9>("colors", array::from_fn(|at| pairs[at / 3][0][at % 3] * pairs[at / 3][1][at % 3]));
+/// The ambient, diffuse and specular colour of each image: the light's times the material's.
+#[apply(differentiable!)]
+fn light_colors(
+    out: &mut Outputs,
+    #[param] light_ambient: Table<Float, 3>,
+    #[param] material_ambient: Table<Float, 3>,
+    #[param] light_diffuse: Table<Float, 3>,
+    #[param] material_diffuse: Table<Float, 3>,
+    #[param] light_specular: Table<Float, 3>,
+    #[param] material_specular: Table<Float, 3>,
+) {
+    let pairs = [
+        [light_ambient, material_ambient],
+        [light_diffuse, material_diffuse],
+        [light_specular, material_specular],
+    ];
+    let products = pairs.map(|pair| {
+        let [light, material] = pair.map(|colors| colors.row(element_index()));
+        [0, 1, 2].map(|channel| light[channel] * material[channel])
     });
+    out.store::<_, 9>("colors", array::from_fn(|at| products[at / 3][at % 3]));
 }
 
-/// The light at a point of a surface, whose colour is then `scale * texel + highlight`.
+/// The light at a point of a surface.
 struct Reflection {
+    /// The ambient and diffuse light, which the surface tints.
     scale: [Float; 3],
     highlight: [Float; 3],
 }
 
 impl Reflection {
+    fn color(&self, texel: [Float; 3]) -> [Float; 3] {
+        array::from_fn(|channel| self.scale[channel] * texel[channel] + self.highlight[channel])
+    }
+}
+
+/// One light and the surfaces that it falls on, as the arguments of a formula.
+#[apply(argument_group!)]
+struct LitScene {
+    verts: Table<Float, 3>,
+    #[optional]
+    normals: Table<Float, 3>,
+    /// The results of [`light_colors`].
+    colors: Table<Float, 9>,
+    #[param]
+    light_position: Table<Float, 3>,
+    eye: Table<Float, 3>,
+    #[param]
+    shininess: Table<Float, 1>,
+    #[uniform]
+    has_direction: Bool,
+    #[uniform]
+    is_distant: Bool,
+    #[uniform]
+    two_sided: Bool,
+}
+
+impl LitScene {
     /// `plane` is a normal of the face itself, which tells which side the camera sees.
-    fn at(
-        f: &mut Recorder,
+    fn reflection(
+        self,
         image: Int,
         point: Vector3<Float>,
         normal: Vector3<Float>,
         plane: Vector3<Float>,
-    ) -> Self {
-        let colors = f.table::<Float, 9>("colors").row(image);
-        let [light, eye] = ["light_position", "eye"].map(|name| Vector3::from(f.table(name).row(image)));
-        let shininess = f.table::<Float, 1>("shininess").at(image);
-        let (has_direction, is_distant, two_sided) =
-            (f.flag("has_direction"), f.flag("is_distant"), f.flag("two_sided"));
+    ) -> Reflection {
+        let Self { has_direction, is_distant, two_sided, .. } = self;
+        let colors = self.colors.row(image);
+        let [light, eye] = [self.light_position, self.eye].map(|table| Vector3::from(table.row(image)));
+        let shininess = self.shininess.at(image);
 
         let to_light = Vector3::select(is_distant, light, light - point).normalized();
         let (to_eye, normal) = ((eye - point).normalized(), normal.normalized());
@@ -55,40 +90,49 @@ impl Reflection {
         let alignment = to_eye.dot(normal * (cosine * 2.0) - to_light);
         let gleams = lit & alignment.is_positive();
         let gleam = (alignment.keep_if(gleams, 1.0).ln() * shininess).exp().keep_if(gleams, 0.0);
-        Self {
+        Reflection {
             scale: array::from_fn(|channel| colors[channel] + colors[3 + channel] * cosine.keep_if(lit, 0.0)),
             highlight: array::from_fn(|channel| colors[6 + channel] * gleam),
         }
     }
 }
 
-formula! {
-    static LIGHT_FRAGMENTS = differentiable("light_fragments", |f| {
-        let (face, weights) = (f.guard("pix_to_face"), f.input::<Float, 3>("bary_coords"));
-        let (texel, textured, flat) = (f.input::<Float, 3>("texels"), f.flag("textured"), f.flag("flat"));
-        let corners = f.table::<Int, 3>("faces").row(face);
-        let [points, normals] = ["verts", "normals"].map(|name| {
-            let table = f.table(name);
-            corners.map(|corner| Vector3::from(table.row(corner)))
-        });
-        let plane = (points[1] - points[0]).cross(points[2] - points[0]);
-        let point = Vector3::blend(points, weights.map(|weight| weight.keep_if(!flat, 1.0 / 3.0)));
-        let normal = Vector3::select(flat, plane, Vector3::blend(normals, weights));
-        let image = f.element() / f.uniform::<Int>("fragments_per_image");
-        let Reflection { scale, highlight } = Reflection::at(f, image, point, normal, plane);
-        f.output::<_, 3>("lit", array::from_fn(|at| scale[at] * texel[at].keep_if(textured, 1.0) + highlight[at]));
-    });
+#[apply(differentiable!)]
+fn light_fragments(
+    out: &mut Outputs,
+    #[guard] pix_to_face: Int,
+    bary_coords: [Float; 3],
+    #[optional] texels: [Float; 3],
+    #[mirrored] faces: Table<Int, 3>,
+    scene: LitScene,
+    #[uniform] fragments_per_image: Int,
+    #[uniform] is_textured: Bool,
+    #[uniform] is_flat: Bool,
+) {
+    let corners = faces.row(pix_to_face);
+    let [points, normals] =
+        [scene.verts, scene.normals].map(|table| corners.map(|corner| Vector3::from(table.row(corner))));
+    let plane = (points[1] - points[0]).cross(points[2] - points[0]);
+    let point = Vector3::blend(points, bary_coords.map(|weight| weight.keep_if(!is_flat, 1.0 / 3.0)));
+    let normal = Vector3::select(is_flat, plane, Vector3::blend(normals, bary_coords));
+    let image = element_index() / fragments_per_image;
+    let reflection = scene.reflection(image, point, normal, plane);
+    out.store("lit", reflection.color(texels.map(|texel| texel.keep_if(is_textured, 1.0))));
 }
 
-formula! {
-    static LIGHT_VERTICES = differentiable("light_vertices", |f| {
-        let (image, vertex) = view_and_vertex(f);
-        let [point, normal] = ["verts", "normals"].map(|name| Vector3::from(f.table(name).row(vertex)));
-        let (color, colored) = (f.table::<Float, 3>("vertex_colors").row(vertex), f.flag("colored"));
-        let Reflection { scale, highlight } = Reflection::at(f, image, point, normal, normal);
-        f.output::<_, 3>("lit", array::from_fn(|at| scale[at] * color[at].keep_if(colored, 1.0) + highlight[at]));
-        f.output("scale", scale);
-    });
+#[apply(differentiable!)]
+fn light_vertices(
+    out: &mut Outputs,
+    viewed: ViewedVertices,
+    scene: LitScene,
+    #[optional] vertex_colors: Table<Float, 3>,
+    #[uniform] is_colored: Bool,
+) {
+    let (image, vertex) = viewed.get();
+    let [point, normal] = [scene.verts, scene.normals].map(|table| Vector3::from(table.row(vertex)));
+    let reflection = scene.reflection(image, point, normal, normal);
+    out.store("lit", reflection.color(vertex_colors.row(vertex).map(|color| color.keep_if(is_colored, 1.0))));
+    out.store("scale", reflection.scale);
 }
 
 /// Where the lighting is worked out.
@@ -145,7 +189,6 @@ pub(super) fn shade<A: Data>(
     A::concat(&Vec::from_iter(&triples), 4)
 }
 
-/// In the order of [`COLORS`].
 fn colors_of<'a, A: Data>(light: &'a Light<A>, materials: &'a Materials<A>) -> [&'a Param<A>; 6] {
     [
         &light.ambient,
@@ -214,16 +257,16 @@ impl<'a, A: Data> Lighting<'a, A> {
         let (device, images) = (fragments.pix_to_face.device(), fragments.batch_size());
         let with_colors = |light: &'a Light<A>| {
             fragments.ensure_batch("light_position", light.position.batch_size("light_position", &[3])?)?;
-            let names = COLORS.as_flattened();
-            let colors = names.iter().zip(colors_of(light, materials));
-            let colors = colors
-                .map(|(name, color)| triple.of_color(name, color, fragments))
-                .collect::<Result<Vec<_>>>()?;
-            let mut call = LIGHT_COLORS.call(device, images);
-            for (name, color) in names.iter().zip(&colors) {
-                call = call.param(name, color)?;
-            }
-            Ok((light, call.run(&[images, 9])?))
+            let checked = |name, color| triple.of_color(name, color, fragments);
+            let args = LightColorsArgs {
+                light_ambient: &checked("light_ambient", &light.ambient)?,
+                material_ambient: &checked("material_ambient", &materials.ambient)?,
+                light_diffuse: &checked("light_diffuse", &light.diffuse)?,
+                material_diffuse: &checked("material_diffuse", &materials.diffuse)?,
+                light_specular: &checked("light_specular", &light.specular)?,
+                material_specular: &checked("material_specular", &materials.specular)?,
+            };
+            Ok((light, args.call(device, images).run(&[images, 9])?))
         };
         let lights = lights.sources.iter().map(with_colors).collect::<Result<_>>()?;
         Ok(Self { fragments, lights, materials, eyes })
@@ -237,29 +280,37 @@ impl<'a, A: Data> Lighting<'a, A> {
         flat: bool,
     ) -> Result<A> {
         let (fragments, ids) = (self.fragments, &self.fragments.pix_to_face);
-        let start = || {
-            Ok(LIGHT_FRAGMENTS
-                .call(ids.device(), ids.len())
-                .constant("pix_to_face", ids)
-                .int("fragments_per_image", ids.shape()[1..].iter().product())
-                .constant("faces", &meshes.topology().corners.on(ids.device())?)
-                .data("bary_coords", &fragments.bary_coords)
-                .optional("texels", texels)
-                .flag("textured", texels.is_some())
-                .flag("flat", flat))
-        };
-        self.sum_over_lights(start, meshes, normals, &[ids.shape(), &[3]].concat()).map(|[lit]| lit)
+        let shape = [ids.shape(), &[3]].concat();
+        let [lit] = self.sum_over_lights(meshes, normals, |scene| {
+            let args = LightFragmentsArgs {
+                pix_to_face: ids,
+                bary_coords: &fragments.bary_coords,
+                texels,
+                faces: &meshes.topology().corners,
+                scene,
+                fragments_per_image: ids.shape()[1..].iter().product(),
+                is_textured: texels.is_some(),
+                is_flat: flat,
+            };
+            args.call(ids.device(), ids.len()).run_all([&shape])
+        })?;
+        Ok(lit)
     }
 
     /// `surface` has the colours of the vertices or, for other textures, those of the fragments.
     fn shade_vertices(&self, meshes: &Meshes<A>, surface: Option<&A>, normals: Option<&A>) -> Result<A> {
         let (fragments, views) = (self.fragments, &self.fragments.views_of(meshes));
         let colors = surface.filter(|_| matches!(meshes.textures(), Some(Textures::Vertex(_))));
-        let start = || {
-            let call = views.over_vertices(&LIGHT_VERTICES)?;
-            Ok(call.optional("vertex_colors", colors).flag("colored", meshes.textures().is_some()))
-        };
-        let [lit, scale] = self.sum_over_lights(start, meshes, normals, &[views.vertex_rows()?, 3])?;
+        let rows = views.vertex_rows()?;
+        let [lit, scale] = self.sum_over_lights(meshes, normals, |scene| {
+            let args = LightVerticesArgs {
+                viewed: views.args()?,
+                scene,
+                vertex_colors: colors,
+                is_colored: meshes.textures().is_some(),
+            };
+            args.call(&views.device, rows).run_all([&[rows, 3]; 2])
+        })?;
         let interpolate = |values| fragments.interpolate_vertices(meshes, values, views.vertex_stride());
         // Other textures have no colour at the vertices, so those were lit as black, and it is added here.
         match surface.filter(|_| colors.is_none()) {
@@ -268,26 +319,25 @@ impl<'a, A: Data> Lighting<'a, A> {
         }
     }
 
-    /// Runs a formula that calls [`Reflection::at`] for each light, and adds up its outputs.
-    fn sum_over_lights<'c, const N: usize>(
-        &'c self,
-        start: impl Fn() -> Result<Call<'c, A>>,
-        meshes: &'c Meshes<A>,
-        normals: Option<&'c A>,
-        shape: &[usize],
+    /// Adds up what `shade` gives for each light.
+    fn sum_over_lights<'s, const N: usize>(
+        &'s self,
+        meshes: &'s Meshes<A>,
+        normals: Option<&'s A>,
+        shade: impl Fn(LitSceneArgs<'s, A>) -> Result<[A; N]>,
     ) -> Result<[A; N]> {
-        let run = |(light, colors): &'c (&Light<A>, A)| {
-            start()?
-                .data("verts", meshes.checked_verts()?)
-                .optional("normals", normals)
-                .data("colors", colors)
-                .data("eye", self.eyes)
-                .flag("has_direction", light.kind != LightKind::Ambient)
-                .flag("is_distant", light.kind == LightKind::Directional)
-                .flag("two_sided", self.materials.two_sided)
-                .param("light_position", &light.position)?
-                .param("shininess", &self.materials.shininess)?
-                .run_all([shape; N])
+        let run = |(light, colors): &'s (&Light<A>, A)| {
+            shade(LitSceneArgs {
+                verts: meshes.checked_verts()?,
+                normals,
+                colors,
+                light_position: &light.position,
+                eye: self.eyes,
+                shininess: &self.materials.shininess,
+                has_direction: light.kind != LightKind::Ambient,
+                is_distant: light.kind == LightKind::Directional,
+                two_sided: self.materials.two_sided,
+            })
         };
         let mut sums = run(&self.lights[0])?;
         for light in &self.lights[1..] {

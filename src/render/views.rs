@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::array::{Call, Data, checked_len};
-use crate::formula::{Formula, Int, Recorder};
+use crate::array::{Data, argument_group, checked_len};
+use crate::formula::{Bool, Int, element_index};
 use crate::structures::{Ragged, batch_size};
 use crate::{Cameras, Device, Result};
 
@@ -60,20 +60,35 @@ impl Views {
         }
     }
 
-    /// Starts a formula with one element per row of per-view values, which calls [`view_and_vertex`].
-    pub(super) fn over_vertices<'c, A: Data>(&self, formula: &'static Formula) -> Result<Call<'c, A>> {
-        let call = formula.call(&self.device, self.vertex_rows()?);
-        Ok(match self.images {
-            1 => call,
-            _ if self.is_shared() => call.flag("shared", true).int("verts_per_view", self.vertex_stride()),
-            _ => call.constant("vertex_owners", &self.verts.owners()?.on(&self.device)?),
+    /// For a formula with [`Self::vertex_rows`] elements.
+    pub(super) fn args<A: Data>(&self) -> Result<ViewedVerticesArgs<'_, A>> {
+        let has_owners = self.images != 1 && !self.is_shared();
+        Ok(ViewedVerticesArgs {
+            vertex_owners: has_owners.then(|| self.verts.owners()).transpose()?,
+            is_shared: self.images != 1 && self.is_shared(),
+            verts_per_view: self.vertex_stride(),
         })
     }
 }
 
-/// This element's image and packed vertex.
-pub(super) fn view_and_vertex(f: &mut Recorder) -> (Int, Int) {
-    let (shared, [owner]) = (f.flag("shared"), f.input::<Int, 1>("vertex_owners"));
-    let (view, vertex) = f.element().div_rem(shared.select(f.uniform("verts_per_view"), 1.into()));
-    (shared.select(view, owner), shared.select(vertex, f.element()))
+/// The arguments of a formula with one element for each row of per-view values.
+#[apply(argument_group!)]
+pub(super) struct ViewedVertices {
+    /// Left out if there is only one mesh or cloud.
+    #[optional]
+    #[mirrored]
+    vertex_owners: Int,
+    #[uniform]
+    is_shared: Bool,
+    #[uniform]
+    verts_per_view: Int,
+}
+
+impl ViewedVertices {
+    /// This element's image and packed vertex.
+    pub(super) fn get(self) -> (Int, Int) {
+        let Self { vertex_owners, is_shared, verts_per_view } = self;
+        let (view, vertex) = element_index().div_rem(is_shared.select(verts_per_view, 1.into()));
+        (is_shared.select(view, vertex_owners), is_shared.select(vertex, element_index()))
+    }
 }

@@ -1,9 +1,11 @@
 //! Moving features between sets of voxels, and joining tensors.
 
-use super::lists::Route;
-use super::{Coordinates, Pooling, SparseTensor, index, rows};
-use crate::array::{Array, Data, ensure_shape, pick_rows, positive_places};
+use super::lists::RowMap;
+use super::{Coordinates, Pooling, SparseTensor, rows};
+use crate::array::{Array, Data, axes, ensure_shape, pick_rows};
 use crate::error::ensure;
+use crate::primitives::positive_places;
+use crate::primitives::sort;
 use crate::{Error, Result};
 
 impl<A: Data> SparseTensor<A> {
@@ -11,15 +13,18 @@ impl<A: Data> SparseTensor<A> {
     pub fn onto(&self, coordinates: &Coordinates) -> Result<Self> {
         let own = self.coordinates();
         own.ensure_grid("coordinates", coordinates, own.tensor_stride())?;
-        let link = own.link_to(coordinates, vec![0; 1 + own.dims()]);
-        self.like(coordinates.clone(), &Route::Link(link).pool(self.checked_features()?, Pooling::Sum)?)
+        let kernel_map = own.kernel_map_to(coordinates, vec![0; 1 + own.dims()]);
+        self.like(
+            coordinates.clone(),
+            &RowMap::KernelMap(kernel_map).pool(self.checked_features()?, Pooling::Sum)?,
+        )
     }
 
     /// The voxels at which `keep [M]` is true or above 0.
     pub fn prune(&self, keep: &A) -> Result<Self> {
         let own = self.coordinates();
         keep.ensure_on("keep", own.device())?;
-        ensure_shape("keep", keep, [&own.len().to_string()])?;
+        ensure_shape("keep", keep, axes![own.len()])?;
         self.onto(&own.with_rows(pick_rows(own.rows(), &positive_places(&keep.as_mask()?)?)?))
     }
 
@@ -28,7 +33,7 @@ impl<A: Data> SparseTensor<A> {
         let (ours, theirs) = (self.coordinates(), other.coordinates());
         ours.ensure_grid("other", theirs, ours.tensor_stride())?;
         let larger = if theirs.batch_size() > ours.batch_size() { theirs } else { ours };
-        let both = larger.with_rows(index::group(&Array::concat(&[ours.rows(), theirs.rows()], 0)?)?.rows);
+        let both = larger.with_rows(sort::group(&Array::concat(&[ours.rows(), theirs.rows()], 0)?)?.rows);
         self.onto(&both)?.add(&other.onto(&both)?)
     }
 

@@ -1,9 +1,9 @@
 //! Convolution, as a matrix product for each offset over the pairs of rows that it links.
 
-use super::link::Link;
+use super::kernel_map::KernelMap;
 use super::{Kernel, SparseTensor, lists};
 use crate::Result;
-use crate::array::{Array, Data, Mirrored, Op, OuterProducts, Product, Table, gather_rows};
+use crate::array::{Array, Data, GatherTable, Mirrored, Op, OuterProducts, Product, gather_rows};
 use crate::error::ensure;
 
 impl<A: Data> SparseTensor<A> {
@@ -25,8 +25,8 @@ impl<A: Data> SparseTensor<A> {
     /// # Ok::<(), ferro3d::Error>(())
     /// ```
     pub fn convolve(&self, kernel: &Kernel, weights: &A, bias: Option<&A>) -> Result<Self> {
-        let ((target, link), shape) = (self.coordinates().apply(kernel)?, weights.shape());
-        let (volume, channels) = (link.volume(), self.channels());
+        let ((target, kernel_map), shape) = (self.coordinates().apply(kernel)?, weights.shape());
+        let (volume, channels) = (kernel_map.volume(), self.channels());
         let outputs = shape.last().copied().unwrap_or(0);
         ensure!(
             shape == [volume, channels, outputs] || (volume == 1 && shape == [channels, outputs]),
@@ -35,20 +35,21 @@ impl<A: Data> SparseTensor<A> {
         );
         self.ensure_parameters(weights, bias, outputs)?;
         let inputs: Vec<&A> = [self.checked_features()?, weights].into_iter().chain(bias).collect();
-        self.like(target, &A::apply(Box::new(Convolution(link)), &inputs)?[0])
+        self.like(target, &A::apply(Box::new(Convolution(kernel_map)), &inputs)?[0])
     }
 
     /// Convolves each channel with its own column of `weights [K, C]`, and adds `bias [C]` or `[1, C]`.
     pub fn convolve_channelwise(&self, kernel: &Kernel, weights: &A, bias: Option<&A>) -> Result<Self> {
-        let ((target, link), shape) = (self.coordinates().apply(kernel)?, weights.shape());
-        let (volume, channels) = (link.volume(), self.channels());
+        let ((target, kernel_map), shape) = (self.coordinates().apply(kernel)?, weights.shape());
+        let (volume, channels) = (kernel_map.volume(), self.channels());
         ensure!(
             shape == [volume, channels],
             "weights",
             "expected shape [{volume}, {channels}] for {volume} offsets and {channels} channels, got {shape:?}"
         );
         self.ensure_parameters(weights, bias, channels)?;
-        let sums = A::apply(Box::new(Channelwise(link)), &[self.checked_features()?, weights])?.remove(0);
+        let sums =
+            A::apply(Box::new(Channelwise(kernel_map)), &[self.checked_features()?, weights])?.remove(0);
         self.like(target, &bias.map_or_else(|| Ok(sums.share()), |bias| sums.add(bias))?)
     }
 
@@ -66,7 +67,7 @@ impl<A: Data> SparseTensor<A> {
 }
 
 /// Of the features, the weights and perhaps a bias.
-struct Convolution(Link);
+struct Convolution(KernelMap);
 
 impl Op for Convolution {
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
@@ -98,7 +99,7 @@ impl Op for Convolution {
 }
 
 /// Of the features and the weights.
-struct Channelwise(Link);
+struct Channelwise(KernelMap);
 
 impl Op for Channelwise {
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
@@ -118,9 +119,9 @@ impl Op for Channelwise {
     }
 }
 
-/// Puts values that are found for each column of a link's table in the order of its offsets.
-fn by_offset(link: &Link, by_column: impl FnOnce(&Array) -> Result<Array>) -> Result<Array> {
-    let (Table { sources, is_mirrored }, volume) = (link.table()?, link.volume());
+/// Puts values that are found for each column of a kernel_map's table in the order of its offsets.
+fn by_offset(kernel_map: &KernelMap, by_column: impl FnOnce(&Array) -> Result<Array>) -> Result<Array> {
+    let (GatherTable { sources, is_mirrored }, volume) = (kernel_map.table()?, kernel_map.volume());
     let values = by_column(&sources)?;
     if !is_mirrored {
         return Ok(values);

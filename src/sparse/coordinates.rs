@@ -3,11 +3,13 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use super::link::{KernelMap, Link};
-use super::{PerAxis, index, rows};
-use crate::array::{Array, Data, Engine, first_at_least};
+use super::kernel_map::{KernelMap, VoxelPairs};
+use super::{PerAxis, rows};
+use crate::array::{Array, Data, Engine};
 use crate::device::{cached, lock};
 use crate::error::ensure;
+use crate::primitives::first_at_least;
+use crate::primitives::sort;
 use crate::structures::Ragged;
 use crate::{Device, Error, Result};
 
@@ -50,7 +52,7 @@ struct Level {
     layout: OnceLock<Ragged>,
     derived: Mutex<Vec<(Derivation, Arc<Level>)>>,
     /// The maps in which this level has the neighbours, each with the level of its centres.
-    maps: Mutex<Vec<(Weak<Level>, Arc<KernelMap>)>>,
+    maps: Mutex<Vec<(Weak<Level>, Arc<VoxelPairs>)>>,
 }
 
 #[derive(PartialEq)]
@@ -151,18 +153,18 @@ impl Coordinates {
         Ok(Self { level: self.derive(Derivation { stride, offsets: Some(offsets) })?, finer: None })
     }
 
-    /// The link that brings each of `centers` these voxels at `offsets` from it.
-    pub(super) fn link_to(&self, centers: &Self, offsets: Vec<i32>) -> Link {
+    /// The kernel_map that brings each of `centers` these voxels at `offsets` from it.
+    pub(super) fn kernel_map_to(&self, centers: &Self, offsets: Vec<i32>) -> KernelMap {
         let (mut maps, key) = (lock(&self.level.maps), Arc::downgrade(&centers.level));
         maps.retain(|(level, _)| level.strong_count() > 0);
         if let Some((_, map)) = recall(&mut maps, |(level, map)| level.ptr_eq(&key) && map.offsets == offsets)
         {
-            return Link::new(Arc::clone(map));
+            return KernelMap::new(Arc::clone(map));
         }
         let others = (!Arc::ptr_eq(&self.level, &centers.level)).then(|| centers.rows());
-        let map = Arc::new(KernelMap::new(others, self.rows(), offsets));
+        let map = Arc::new(VoxelPairs::new(others, self.rows(), offsets));
         remember(&mut maps, (key, Arc::clone(&map)));
-        Link::new(map)
+        KernelMap::new(map)
     }
 
     /// Checks that `other` is on this device, and has this stride.
@@ -220,7 +222,7 @@ impl Coordinates {
             None => rows::coarsen(self.rows(), &derivation.stride)?,
             Some(offsets) => rows::shift(self.rows(), offsets)?,
         };
-        let distinct = index::group(&cells)?.rows;
+        let distinct = sort::group(&cells)?.rows;
         if derivation.offsets.is_some() {
             rows::ensure_valid("generated coordinates", &distinct, &derivation.stride)?;
         }

@@ -3,61 +3,75 @@
 use super::coordinates::ensure_dims;
 use super::{Coordinates, PerAxis, SparseTensor, rows};
 use crate::Result;
-use crate::array::{Array, DType, Data, checked_len, greatest, positive_places};
+use crate::array::{Array, DType, Data, argument_group, checked_len, differentiable, forward_only, greatest};
 use crate::error::ensure;
-use crate::formula::{Bool, Float, Int, Recorder, formula};
+use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
+use crate::primitives::positive_places;
 
-formula! {
-    /// Takes one more axis into each voxel's index in the grid. It stays -1 once a voxel is outside.
-    static ADVANCE_CELLS = forward_only("advance_cells", |f| {
-        let [cell] = f.input::<Int, 1>("cells");
-        let [width, column, low, step, len] = ["width", "column", "low", "step", "len"].map(|name| f.uniform::<Int>(name));
-        let value = f.table::<Int, 1>("rows").at(f.element() * width + column);
-        let place = value.less(low).select(len, (value - low) / step);
-        let is_inside = !cell.less(0) & !place.less(0) & place.less(len);
-        f.output("advanced", [is_inside.select(cell * len + is_inside.select(place, 0.into()), (-1).into())]);
-    });
+/// Takes one more axis, which is this `column` of the `rows`, into each voxel's index in the grid. The index stays -1
+/// once a voxel is outside.
+#[apply(forward_only!)]
+fn advance_cells(
+    out: &mut Outputs,
+    cells: Int,
+    rows: Table<Int, 1>,
+    #[uniform] width: Int,
+    #[uniform] column: Int,
+    #[uniform] low: Int,
+    #[uniform] step: Int,
+    #[uniform] len: Int,
+) {
+    let coordinate = rows.at(element_index() * width + column);
+    let place = coordinate.less(low).select(len, (coordinate - low) / step);
+    let is_inside = !cells.less(0) & !place.less(0) & place.less(len);
+    let advanced = cells * len + is_inside.select(place, 0.into());
+    out.store("advanced", [is_inside.select(advanced, (-1).into())]);
 }
 
-/// The index in the dense grid of this element of the features, and whether its voxel is in the grid.
-fn dense_index(f: &mut Recorder) -> (Int, Bool) {
-    let (channels, size) = (f.uniform::<Int>("channels"), f.uniform::<Int>("size"));
-    let (row, channel) = f.element().div_rem(channels);
-    let cell = f.table::<Int, 1>("cells").at(row);
-    let (batch, within) = cell.less(0).select(0.into(), cell).div_rem(size);
-    ((batch * channels + channel) * size + within, !cell.less(0))
+/// Where voxels lie in a dense grid, for a formula with one element for each channel of each voxel.
+#[apply(argument_group!)]
+struct DenseCells {
+    cells: Table<Int, 1>,
+    #[uniform]
+    channels: Int,
+    /// The cells of one channel of one batch element.
+    #[uniform]
+    size: Int,
 }
 
-formula! {
-    static SCATTER = differentiable("scatter_to_dense", |f| {
-        let ([value], (at, is_inside)) = (f.input::<Float, 1>("features"), dense_index(f));
-        f.accumulate("dense", &[(at, [value.keep_if(is_inside, 0.0)])]);
-    });
+impl DenseCells {
+    /// This element's index in the grid, and whether its voxel is in the grid at all.
+    fn get(self) -> (Int, Bool) {
+        let (row, channel) = element_index().div_rem(self.channels);
+        let cell = self.cells.at(row);
+        let (batch, within) = cell.less(0).select(0.into(), cell).div_rem(self.size);
+        ((batch * self.channels + channel) * self.size + within, !cell.less(0))
+    }
 }
 
-formula! {
-    static GATHER = differentiable("gather_from_dense", |f| {
-        let (at, _) = dense_index(f);
-        let value: Float = f.table("dense").at(at);
-        f.output("features", [value]);
-    });
+#[apply(differentiable!)]
+fn scatter_to_dense(out: &mut Outputs, features: Float, cells: DenseCells) {
+    let (index, is_inside) = cells.get();
+    out.accumulate("dense", &[(index, [features.keep_if(is_inside, 0.0)])]);
 }
 
-formula! {
-    static MARK_NONZERO = forward_only("mark_nonzero", |f| {
-        let [value] = f.input::<Float, 1>("values");
-        f.output("marks", [Float::from(1.0).keep_if(!value.equals(0.0.into()), 0.0)]);
-    });
+#[apply(differentiable!)]
+fn gather_from_dense(out: &mut Outputs, cells: DenseCells, dense: Table<Float, 1>) {
+    out.store("features", dense.row(cells.get().0));
 }
 
-formula! {
-    static ROWS_OF_CELLS = forward_only("rows_of_cells", |f| {
-        let (row, column) = f.element().div_rem(f.uniform("width"));
-        let [len, inner] = f.table::<Int, 2>("axes").row(column);
-        let cell = f.table::<Int, 1>("cells").at(row);
-        f.output("rows", [(cell / inner).div_rem(len).1]);
-    });
+#[apply(forward_only!)]
+fn mark_nonzero(out: &mut Outputs, values: Float) {
+    out.store("marks", [Float::from(1.0).keep_if(!values.equals(0.0.into()), 0.0)]);
+}
+
+/// `axes` has each axis's length, and the cells from one of its places to the next.
+#[apply(forward_only!)]
+fn rows_of_cells(out: &mut Outputs, axes: Table<Int, 2>, cells: Table<Int, 1>, #[uniform] width: Int) {
+    let (row, column) = element_index().div_rem(width);
+    let [len, pitch] = axes.row(column);
+    out.store("rows", [(cells.at(row) / pitch).div_rem(len).1]);
 }
 
 impl<A: Data> SparseTensor<A> {
@@ -77,25 +91,20 @@ impl<A: Data> SparseTensor<A> {
                 "origin",
                 "{origin:?} is not on the tensor stride {step}"
             );
-            let call = ADVANCE_CELLS
-                .call(own.device(), own.len())
-                .constant("cells", &cells)
-                .constant("rows", own.rows());
-            let call = call
-                .int("width", 1 + own.dims())
-                .int("column", 1 + axis)
-                .int("step", step)
-                .int("len", size[axis]);
-            cells = call.int("low", origin[axis].cast_unsigned() as usize).run(&[own.len()])?;
+            let args = AdvanceCellsArgs {
+                cells: &cells,
+                rows: own.rows(),
+                width: 1 + own.dims(),
+                column: 1 + axis,
+                low: origin[axis].cast_unsigned() as usize,
+                step,
+                len: size[axis],
+            };
+            cells = args.call(own.device(), own.len()).run(&[own.len()])?;
         }
-        let call = SCATTER
-            .call(own.device(), own.len() * channels)
-            .constant("cells", &cells)
-            .int("channels", channels);
-        call.int("size", size.iter().product())
-            .data("features", self.checked_features()?)
-            .run(&shape)?
-            .cast(self.dtype())
+        let cells = DenseCellsArgs { cells: &cells, channels, size: size.iter().product() };
+        let args = ScatterToDenseArgs { features: self.checked_features()?, cells };
+        args.call(own.device(), own.len() * channels).run(&shape)?.cast(self.dtype())
     }
 
     /// The voxels of `dense [N, C, ...]` in which some channel is not 0, with their indices as coordinates.
@@ -106,26 +115,21 @@ impl<A: Data> SparseTensor<A> {
         let (device, batch, channels, dims) = (values.device(), shape[0], shape[1], shape.len() - 2);
         let size: usize = shape[2..].iter().product();
 
-        let marks: Array = MARK_NONZERO
-            .call(device, values.len())
-            .constant("values", &values)
-            .run(&[batch, channels, size])?;
+        let marks =
+            MarkNonzeroArgs { values: &values }.call(device, values.len()).run(&[batch, channels, size])?;
         let cells = positive_places(&greatest(&marks, 1)?)?;
         let lens = [&[batch], &shape[2..]].concat();
         let axes: Vec<_> = (0..=dims)
             .map(|axis| [lens[axis], lens[axis + 1..].iter().product()].map(|len| len as i32))
             .collect();
         let rows_shape = [cells.len(), 1 + dims];
-        let call = ROWS_OF_CELLS.call(device, checked_len(&rows_shape, device)?).int("width", 1 + dims);
-        let occupied: Array = call
-            .constant("axes", &Array::from_rows(&axes, device)?)
-            .constant("cells", &cells)
-            .run(&rows_shape)?;
+        let args =
+            RowsOfCellsArgs { axes: &Array::from_rows(&axes, device)?, cells: &cells, width: 1 + dims };
+        let occupied: Array = args.call(device, checked_len(&rows_shape, device)?).run(&rows_shape)?;
         rows::ensure_valid("dense", &occupied, &vec![1; dims])?;
 
-        let call =
-            GATHER.call(device, cells.len() * channels).constant("cells", &cells).int("channels", channels);
-        let features = call.int("size", size).data("dense", dense).run(&[cells.len(), channels])?;
+        let args = GatherFromDenseArgs { cells: DenseCellsArgs { cells: &cells, channels, size }, dense };
+        let features = args.call(device, cells.len() * channels).run(&[cells.len(), channels])?;
         Self::on(
             &Coordinates::assemble(occupied, vec![1; dims], batch),
             &features.cast(dense.element_type())?,

@@ -1,44 +1,59 @@
 //! Features between voxels.
 
-use super::{Kernel, SparseTensor, index, rows};
-use crate::array::{Data, checked_len};
+use super::{Kernel, SparseTensor, rows};
+use crate::array::{Data, checked_len, differentiable};
 use crate::error::ensure;
-use crate::formula::{Float, Int, formula};
+use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
+use crate::primitives::sort;
 use crate::spatial::Points;
 use crate::{PointSets, Result};
 
 /// The corners that one call sums.
 const CORNERS: usize = 8;
 
-formula! {
-    /// From the weights of the corners in the axes before `axis` to those with it.
-    static SPLIT_WEIGHTS = differentiable("split_corner_weights", |f| {
-        let [dims, axis, earlier] = ["dims", "axis", "earlier"].map(|name| f.uniform::<Int>(name));
-        let (point, corner) = f.element().div_rem(earlier * 2);
-        let (side, before) = corner.div_rem(earlier);
-        let position = f.table::<Float, 1>("points").at(point * dims + axis);
-        let low = f.table::<Int, 1>("cells").at(point * (dims + 1) + 1 + axis);
-        let share = (position - low.to_float()) / f.uniform::<Float>("step");
-        let weight = axis.equals(0).select(1.0.into(), f.table::<Float, 1>("weights").at(point * earlier + before));
-        f.output("split", [weight * side.equals(0).select(-share + 1.0, share)]);
-    });
+/// From the `weights` of the `earlier` corners in the axes before `axis`, to those with it. The first axis has none.
+#[apply(differentiable!)]
+fn split_corner_weights(
+    out: &mut Outputs,
+    points: Table<Float, 1>,
+    cells: Table<Int, 1>,
+    #[optional] weights: Table<Float, 1>,
+    #[uniform] dims: Int,
+    #[uniform] axis: Int,
+    #[uniform] earlier: Int,
+    #[uniform] step: Float,
+) {
+    let (point, corner) = element_index().div_rem(earlier * 2);
+    let (side, before) = corner.div_rem(earlier);
+    let low = cells.at(point * (dims + 1) + 1 + axis);
+    let share = (points.at(point * dims + axis) - low.to_float()) / step;
+    let weight = axis.equals(0).select(1.0.into(), weights.at(point * earlier + before));
+    out.store("split", [weight * side.equals(0).select(-share + 1.0, share)]);
 }
 
-formula! {
-    static BLEND_CORNERS = differentiable("blend_corners", |f| {
-        let [channels, volume, start] = ["channels", "volume", "start"].map(|name| f.uniform::<Int>(name));
-        let (point, channel) = f.element().div_rem(channels);
-        let cell = f.table::<Int, 1>("inverse").at(point);
-        let (sources, weights, features) = (f.table::<Int, 1>("sources"), f.table::<Float, 1>("weights"), f.table::<Float, 1>("features"));
-        let sum = (0..CORNERS as i32).fold(Float::from(0.0), |sum, step| {
-            let corner = start + step;
-            let source = sources.at(cell * volume + corner);
-            let is_real = corner.less(volume) & !source.less(0);
-            sum + weights.at(point * volume + corner) * features.at(source * channels + channel).keep_if(is_real, 0.0)
-        });
-        f.output("blended", [sum]);
+/// Sums [`CORNERS`] of each cell's `volume` corners, from `start` on.
+#[apply(differentiable!)]
+fn blend_corners(
+    out: &mut Outputs,
+    inverse: Table<Int, 1>,
+    sources: Table<Int, 1>,
+    weights: Table<Float, 1>,
+    features: Table<Float, 1>,
+    #[uniform] channels: Int,
+    #[uniform] volume: Int,
+    #[uniform] start: Int,
+) {
+    let (point, channel) = element_index().div_rem(channels);
+    let cell = inverse.at(point);
+    let sum = (0..CORNERS as i32).fold(Float::from(0.0), |sum, step| {
+        let corner = start + step;
+        let source = sources.at(cell * volume + corner);
+        let is_real = corner.less(volume) & !source.less(0);
+        let feature = features.at(source * channels + channel).keep_if(is_real, 0.0);
+        sum + weights.at(point * volume + corner) * feature
     });
+    out.store("blended", [sum]);
 }
 
 impl<A: Data> SparseTensor<A> {
@@ -63,26 +78,36 @@ impl<A: Data> SparseTensor<A> {
         let cells = rows::quantize(&points.packed.as_array()?, &layout.owners_on(device)?, &vec![1.0; dims])?;
         rows::ensure_valid("points", &cells, &vec![1; dims])?;
         let cells = rows::coarsen(&cells, stride)?;
-        let groups = index::group(&cells)?;
-        let sources = index::find(own.rows(), &groups.rows, &Kernel::cube(2).offsets(stride)?)?;
+        let groups = sort::group(&cells)?;
+        let sources = sort::find(own.rows(), &groups.rows, &Kernel::cube(2).offsets(stride)?)?;
 
         let mut weights: Option<A> = None;
         for (axis, &step) in stride.iter().enumerate() {
             let shape = [len, 2 << axis];
-            let call = SPLIT_WEIGHTS.call(device, checked_len(&shape, device)?).constant("cells", &cells);
-            let call =
-                call.int("dims", dims).int("axis", axis).int("earlier", 1 << axis).float("step", step as f32);
-            weights =
-                Some(call.data("points", &points.packed).optional("weights", weights.as_ref()).run(&shape)?);
+            let args = SplitCornerWeightsArgs {
+                points: &points.packed,
+                cells: &cells,
+                weights: weights.as_ref(),
+                dims,
+                axis,
+                earlier: 1 << axis,
+                step: step as f32,
+            };
+            weights = Some(args.call(device, checked_len(&shape, device)?).run(&shape)?);
         }
+        let weights = &weights.expect("a tensor has at least one axis");
         let (shape, volume) = ([len, self.channels()], 1 << dims);
         let blend = |start| {
-            let call = BLEND_CORNERS.call(device, checked_len(&shape, device)?).int("channels", shape[1]);
-            let call = call.int("volume", volume).int("start", start).constant("inverse", &groups.inverse);
-            call.constant("sources", &sources)
-                .optional("weights", weights.as_ref())
-                .data("features", self.checked_features()?)
-                .run(&shape)
+            let args = BlendCornersArgs {
+                inverse: &groups.inverse,
+                sources: &sources,
+                weights,
+                features: self.checked_features()?,
+                channels: shape[1],
+                volume,
+                start,
+            };
+            args.call(device, checked_len(&shape, device)?).run(&shape)
         };
         let sum = (CORNERS..volume)
             .step_by(CORNERS)

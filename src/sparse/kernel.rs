@@ -1,7 +1,7 @@
 //! The shape of a convolution or a pooling window, and where its results go.
 
 use super::Coordinates;
-use super::link::Link;
+use super::kernel_map::KernelMap;
 use super::per_axis::{MAX_STEP, PerAxis};
 use crate::Result;
 use crate::error::ensure;
@@ -182,8 +182,8 @@ fn cube_offset(size: &[usize], mut index: usize) -> Vec<i32> {
 }
 
 impl Coordinates {
-    /// The voxels of a kernel's result, and the link that leads there.
-    pub(super) fn apply(&self, kernel: &Kernel) -> Result<(Self, Link)> {
+    /// The voxels of a kernel's result, and the kernel_map that leads there.
+    pub(super) fn apply(&self, kernel: &Kernel) -> Result<(Self, KernelMap)> {
         let stride = self.scaled_stride(&kernel.stride, kernel.is_transposed)?;
         let offsets = kernel.offsets(if kernel.is_transposed { &stride } else { self.tensor_stride() })?;
         let target = match &kernel.target {
@@ -195,11 +195,11 @@ impl Coordinates {
             Target::Implied if kernel.is_transposed => self.ancestor(&stride)?.clone(),
             Target::Implied => self.strided(kernel.stride.clone())?,
         };
-        let link = if kernel.is_transposed {
-            target.link_to(self, offsets).reversed()
+        let kernel_map = if kernel.is_transposed {
+            target.kernel_map_to(self, offsets).reversed()
         } else {
-            self.link_to(&target, offsets)
+            self.kernel_map_to(&target, offsets)
         };
-        Ok((target, link))
+        Ok((target, kernel_map))
     }
 }

@@ -27,10 +27,10 @@ mod combine;
 mod convolution;
 mod coordinates;
 mod dense;
-mod index;
+
 mod interpolate;
 mod kernel;
-mod link;
+mod kernel_map;
 mod lists;
 #[cfg(feature = "torch")]
 pub mod nn;

@@ -1,7 +1,7 @@
 //! Arithmetic on rows of integers `[M, 1 + D]`: a batch index, and then a coordinate for each axis.
 
-use crate::array::{Array, Call, Data, Mirrored, checked_len};
-use crate::formula::{Float, Formula, Int, Recorder, formula};
+use crate::array::{Array, Data, Mirrored, checked_len, forward_only};
+use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 use crate::{Error, Result};
 
@@ -10,13 +10,6 @@ const REACH: i32 = 1 << 30;
 /// Global pooling gives a row for each batch index, whether it has voxels or not.
 pub(super) const MAX_BATCH: usize = 1 << 20;
 
-/// The row and the column of this element.
-fn place(f: &mut Recorder) -> (Int, Int, Int) {
-    let width = f.uniform("width");
-    let (row, column) = f.element().div_rem(width);
-    (row, column, width)
-}
-
 /// The greatest multiple of `step` that is not above `value`.
 fn round_down(value: Int, step: Int) -> Int {
     let is_negative = value.less(0);
@@ -24,47 +17,49 @@ fn round_down(value: Int, step: Int) -> Int {
     is_negative.select(Int::from(0) - multiple, multiple)
 }
 
-formula! {
-    static COUNT_INVALID = forward_only("count_invalid_cells", |f| {
-        let ([value], (_, column, _)) = (f.input::<Int, 1>("rows"), place(f));
-        let [low, high, step] = f.table::<Int, 3>("limits").row(column);
-        let is_inside = !value.less(low) & value.less(high);
-        let is_valid = is_inside & round_down(is_inside.select(value, 0.into()), step).equals(value);
-        f.accumulate("total", &[(0.into(), [Float::from(1.0).keep_if(!is_valid, 0.0)])]);
-    });
+// Each of these formulas has one element for each value of rows of `width` values.
+
+/// `limits` has each column's least value, the end of its range, and its step.
+#[apply(forward_only!)]
+fn count_invalid_cells(out: &mut Outputs, rows: Int, limits: Table<Int, 3>, #[uniform] width: Int) {
+    let (_, column) = element_index().div_rem(width);
+    let [low, high, step] = limits.row(column);
+    let is_inside = !rows.less(low) & rows.less(high);
+    let is_valid = is_inside & round_down(is_inside.select(rows, 0.into()), step).equals(rows);
+    out.accumulate("total", &[(0.into(), [Float::from(1.0).keep_if(!is_valid, 0.0)])]);
 }
 
-formula! {
-    static COARSEN = forward_only("coarsen_cells", |f| {
-        let ([value], (_, column, _)) = (f.input::<Int, 1>("rows"), place(f));
-        let step = f.table("steps").at(column);
-        f.output("coarse", [round_down(value, step)]);
-    });
+#[apply(forward_only!)]
+fn coarsen_cells(out: &mut Outputs, rows: Int, steps: Table<Int, 1>, #[uniform] width: Int) {
+    let (_, column) = element_index().div_rem(width);
+    out.store("coarse", [round_down(rows, steps.at(column))]);
 }
 
-formula! {
-    static SHIFT = forward_only("shift_cells", |f| {
-        let (pair, column, width) = place(f);
-        let (row, offset) = pair.div_rem(f.uniform("volume"));
-        let (rows, offsets) = (f.table::<Int, 1>("rows"), f.table::<Int, 1>("offsets"));
-        f.output("shifted", [rows.at(row * width + column) + offsets.at(offset * width + column)]);
-    });
+#[apply(forward_only!)]
+fn shift_cells(
+    out: &mut Outputs,
+    rows: Table<Int, 1>,
+    offsets: Table<Int, 1>,
+    #[uniform] width: Int,
+    #[uniform] volume: Int,
+) {
+    let (pair, column) = element_index().div_rem(width);
+    let (row, offset) = pair.div_rem(volume);
+    out.store("shifted", [rows.at(row * width + column) + offsets.at(offset * width + column)]);
 }
 
-formula! {
-    static QUANTIZE = forward_only("quantize_points", |f| {
-        let (row, column, width) = place(f);
-        let position = f.table::<Float, 1>("points").at(row * (width - 1) + column - 1);
-        let cell = (position / f.table::<Float, 1>("sizes").at(column - 1)).clamp(-2e9, 2e9).to_int();
-        let batch = f.table("owners").at(row);
-        f.output("rows", [column.equals(0).select(batch, cell)]);
-    });
-}
-
-/// A call with one element for each value of a result of this shape.
-fn per_value<'a>(formula: &'static Formula, like: &Array, shape: &[usize]) -> Result<Call<'a, Array>> {
-    let width = shape[1..].iter().product();
-    Ok(formula.call(like.device(), checked_len(shape, like.device())?).int("width", width))
+#[apply(forward_only!)]
+fn quantize_points(
+    out: &mut Outputs,
+    points: Table<Float, 1>,
+    sizes: Table<Float, 1>,
+    owners: Table<Int, 1>,
+    #[uniform] width: Int,
+) {
+    let (row, column) = element_index().div_rem(width);
+    let position = points.at(row * (width - 1) + column - 1);
+    let cell = (position / sizes.at(column - 1)).clamp(-2e9, 2e9).to_int();
+    out.store("rows", [column.equals(0).select(owners.at(row), cell)]);
 }
 
 fn with_batch_column(stride: &[usize]) -> impl Iterator<Item = usize> {
@@ -79,9 +74,9 @@ pub(super) fn ensure_valid(argument: &str, rows: &Array, stride: &[usize]) -> Re
     });
     let limits: Vec<_> = limits.collect();
     let table = Array::from_rows(&limits, rows.device())?;
-    let call =
-        per_value(&COUNT_INVALID, rows, rows.shape())?.constant("rows", rows).constant("limits", &table);
-    if call.run(&[])?.item()? == 0.0 {
+    let args = CountInvalidCellsArgs { rows, limits: &table, width: rows.shape()[1] };
+    let invalid: Array = args.call(rows.device(), rows.len()).run(&[])?;
+    if invalid.item()? == 0.0 {
         return Ok(());
     }
     let values = rows.values::<i32>()?;
@@ -101,9 +96,8 @@ pub(super) fn ensure_valid(argument: &str, rows: &Array, stride: &[usize]) -> Re
 /// Each coordinate, rounded down to a multiple of its stride.
 pub(super) fn coarsen(rows: &Array, stride: &[usize]) -> Result<Array> {
     let steps = Mirrored::indices(with_batch_column(stride))?.on(rows.device())?;
-    per_value(&COARSEN, rows, rows.shape())?
-        .constant("rows", rows)
-        .constant("steps", &steps)
+    CoarsenCellsArgs { rows, steps: &steps, width: rows.shape()[1] }
+        .call(rows.device(), rows.len())
         .run(rows.shape())
 }
 
@@ -112,16 +106,18 @@ pub(super) fn shift(rows: &Array, offsets: &[i32]) -> Result<Array> {
     let (width, offsets) = (rows.shape()[1], Array::from_slice(offsets, &[offsets.len()], rows.device())?);
     let volume = offsets.len() / width;
     let shape = [rows.shape()[0] * volume, width];
-    let call = per_value(&SHIFT, rows, &shape)?.int("volume", volume);
-    call.constant("rows", rows).constant("offsets", &offsets).run(&shape)
+    let count = checked_len(&shape, rows.device())?;
+    ShiftCellsArgs { rows, offsets: &offsets, width, volume }.call(rows.device(), count).run(&shape)
 }
 
 /// The cell of each of `points [P, D]`, after its batch index from `owners [P]`.
 pub(super) fn quantize(points: &Array, owners: &Array, sizes: &[f32]) -> Result<Array> {
     let shape = [owners.len(), 1 + sizes.len()];
     let sizes = Array::from_slice(sizes, &[sizes.len()], points.device())?;
-    let call = per_value(&QUANTIZE, points, &shape)?.constant("sizes", &sizes);
-    call.constant("points", points).constant("owners", owners).run(&shape)
+    let count = checked_len(&shape, points.device())?;
+    QuantizePointsArgs { points, sizes: &sizes, owners, width: shape[1] }
+        .call(points.device(), count)
+        .run(&shape)
 }
 
 /// One more than the batch index of the last row.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Coordinates;
-use crate::array::{Array, DType, Data, ensure_shape};
+use crate::array::{Array, DType, Data, axes, ensure_shape};
 use crate::error::ensure;
 use crate::{Device, Result};
 
@@ -100,7 +100,7 @@ impl Coordinates {
 
     pub(super) fn ensure_features(&self, features: &impl Data, expected: usize, of: &str) -> Result<()> {
         self.ensure_floats("features", features)?;
-        let [rows, _] = ensure_shape("features", features, ["M", "C"])?;
+        let [rows, _] = ensure_shape("features", features, axes!["M", "C"])?;
         ensure!(rows == expected, "features", "has {rows} rows, but there are {expected} {of}");
         Ok(())
     }

@@ -1,31 +1,27 @@
 //! From points to voxels, and back.
 
 use super::coordinates::ensure_dims;
-use super::index::{self, Groups};
-use super::lists::{Lists, Route};
+use super::lists::{Lists, RowMap};
 use super::{Coordinates, PerAxis, Pooling, SparseTensor, rows};
-use crate::array::{Array, DType, Data, Engine, ensure_shape, pick_rows};
+use crate::array::{Array, DType, Data, Engine, axes, ensure_shape, forward_only, pick_rows};
 use crate::error::ensure;
-use crate::formula::{Float, Int, formula};
+use crate::formula::{Float, Int, Outputs, Table};
 use crate::math::Real;
+use crate::primitives::sort::{self, Groups};
 use crate::spatial::Points;
 use crate::structures::Ragged;
 use crate::{PointSets, Result};
 
-formula! {
-    static COUNT_DISSENT = forward_only("count_dissent", |f| {
-        let ([label], [voxel]) = (f.input::<Int, 1>("labels"), f.input::<Int, 1>("inverse"));
-        let agrees = f.table::<Int, 1>("first_labels").at(voxel).equals(label);
-        f.accumulate("dissent", &[(voxel, [Float::from(1.0).keep_if(!agrees, 0.0)])]);
-    });
+/// For each voxel, how many of its points have another label than its first.
+#[apply(forward_only!)]
+fn count_other_labels(out: &mut Outputs, labels: Int, inverse: Int, first_labels: Table<Int, 1>) {
+    let agrees = first_labels.at(inverse).equals(labels);
+    out.accumulate("others", &[(inverse, [Float::from(1.0).keep_if(!agrees, 0.0)])]);
 }
 
-formula! {
-    static SETTLE_LABELS = forward_only("settle_labels", |f| {
-        let ([label], [dissent]) = (f.input::<Int, 1>("first_labels"), f.input::<Float, 1>("dissent"));
-        let ignored = f.uniform("ignored");
-        f.output("labels", [dissent.is_positive().select(ignored, label)]);
-    });
+#[apply(forward_only!)]
+fn settle_labels(out: &mut Outputs, first_labels: Int, #[constant] others: Float, #[uniform] ignored: Int) {
+    out.store("labels", [others.is_positive().select(ignored, first_labels)]);
 }
 
 /// The voxels that hold `P` points, and which point is in which.
@@ -65,11 +61,11 @@ impl Voxelization {
         stride: &PerAxis,
         batch_size: usize,
     ) -> Result<Self> {
-        let [_, width] = ensure_shape(argument, cells, ["P", "1 + D"])?;
+        let [_, width] = ensure_shape(argument, cells, axes!["P", "1 + D"])?;
         ensure_dims(argument, width.saturating_sub(1))?;
         let stride = stride.steps("tensor_stride", width - 1)?;
         rows::ensure_valid(argument, cells, &stride)?;
-        let groups = index::group(cells)?;
+        let groups = sort::group(cells)?;
         let batch_size = if batch_size > 0 { batch_size } else { rows::batch_size(&groups.rows)? };
         Ok(Self { coordinates: Coordinates::assemble(groups.rows.clone(), stride, batch_size), groups })
     }
@@ -93,7 +89,7 @@ impl Voxelization {
     pub fn merge<A: Data>(&self, features: &A, pooling: Pooling) -> Result<SparseTensor<A>> {
         self.coordinates.ensure_features(features, self.inverse().len(), "rows of coordinates")?;
         let has_repeats = self.coordinates.len() < self.inverse().len();
-        let merged = self.route().pool(features, if has_repeats { pooling } else { Pooling::Sum })?;
+        let merged = self.row_map().pool(features, if has_repeats { pooling } else { Pooling::Sum })?;
         SparseTensor::on(&self.coordinates, &merged.cast(features.element_type())?)
     }
 
@@ -103,27 +99,28 @@ impl Voxelization {
         let (device, points, voxels) =
             (self.coordinates.device(), self.inverse().len(), self.coordinates.len());
         labels.ensure_on("labels", device)?;
-        ensure_shape("labels", labels, [&points.to_string()])?;
+        ensure_shape("labels", labels, axes![points])?;
         let labels = integers("labels", labels)?;
         let first = pick_rows(&labels, &self.first_points()?)?;
-        let call = COUNT_DISSENT
-            .call(device, points)
-            .constant("labels", &labels)
-            .constant("inverse", self.inverse());
-        let dissent: Array = call.constant("first_labels", &first).run(&[voxels])?;
-        let call = SETTLE_LABELS.call(device, voxels).int("ignored", ignored.cast_unsigned() as usize);
-        call.constant("first_labels", &first).constant("dissent", &dissent).run(&[voxels])
+        let args = CountOtherLabelsArgs { labels: &labels, inverse: self.inverse(), first_labels: &first };
+        let others: Array = args.call(device, points).run(&[voxels])?;
+        let args = SettleLabelsArgs {
+            first_labels: &first,
+            others: &others,
+            ignored: ignored.cast_unsigned() as usize,
+        };
+        args.call(device, voxels).run(&[voxels])
     }
 
     /// `[P, C]`: the features of each point's voxel, in a tensor on these coordinates.
     pub fn slice<A: Data>(&self, tensor: &SparseTensor<A>) -> Result<A> {
         self.coordinates.ensure_same("tensor", tensor.coordinates())?;
-        self.route().reversed().pool(tensor.checked_features()?, Pooling::Sum)?.cast(tensor.dtype())
+        self.row_map().reversed().pool(tensor.checked_features()?, Pooling::Sum)?.cast(tensor.dtype())
     }
 
-    fn route(&self) -> Route {
+    fn row_map(&self) -> RowMap {
         let Groups { inverse, order, spans, .. } = self.groups.clone();
-        Route::Stages([vec![Lists::Spans { spans, order: Some(order) }], vec![Lists::Table(inverse)]])
+        RowMap::Stages([vec![Lists::Spans { spans, order: Some(order) }], vec![Lists::Table(inverse)]])
     }
 }
 

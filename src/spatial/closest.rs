@@ -2,9 +2,9 @@
 
 use super::Points;
 use super::search::{Rule, Search, Shapes, triangle};
-use crate::array::{Array, Data};
+use crate::array::{Array, Data, differentiable};
 use crate::error::ensure;
-use crate::formula::{Float, Int, formula};
+use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Vector3;
 use crate::structures::Ragged;
 use crate::{Meshes, Pointclouds, Result};
@@ -39,17 +39,24 @@ pub struct ClosestPoints<A: Data = Array> {
     pub bary_coords: A,
 }
 
-formula! {
-    static CLOSEST = differentiable("closest_points", |f| {
-        let (found, from_mesh, own) = (f.guard("indices"), f.flag("from_mesh"), f.element());
-        let (face, point) = (from_mesh.select(own, found), from_mesh.select(found, own));
-        let (point, verts) = (f.table("points").row(point).into(), f.table::<Float, 3>("verts"));
-        let corners = f.table::<Int, 3>("faces").row(face).map(|corner| Vector3::from(verts.row(corner)));
-        let (weights, distance) = triangle::closest(point, corners, f.uniform("min_triangle_area"));
-        f.output("dists", [distance]);
-        f.output("on_mesh", Vector3::blend(corners, weights).to_array());
-        f.output("bary_coords", weights);
-    });
+/// An element is a face if `from_mesh`, and otherwise a point. `indices` has its partner on the other side.
+#[apply(differentiable!)]
+fn closest_pairs(
+    out: &mut Outputs,
+    #[guard] indices: Int,
+    points: Table<Float, 3>,
+    verts: Table<Float, 3>,
+    faces: Table<Int, 3>,
+    #[uniform] from_mesh: Bool,
+    #[uniform] min_triangle_area: Float,
+) {
+    let face = from_mesh.select(element_index(), indices);
+    let point = points.row(from_mesh.select(indices, element_index())).into();
+    let corners = faces.row(face).map(|corner| Vector3::from(verts.row(corner)));
+    let (weights, distance) = triangle::closest(point, corners, min_triangle_area);
+    out.store("dists", [distance]);
+    out.store("on_mesh", Vector3::blend(corners, weights).to_array());
+    out.store("bary_coords", weights);
 }
 
 /// Point clouds beside the faces or the edges of meshes. Both directions share the trees.
@@ -113,15 +120,16 @@ impl<'a, A: Data> Surface<'a, A> {
         let (count, rule) =
             (queries.layout.total(), Rule { min_triangle_area: self.min_triangle_area, ..Rule::default() });
         let indices = Search { queries, targets, k: 1, rule }.run()?.indices.view(&[count]);
-        let [dists, points, bary_coords] = CLOSEST
-            .call(queries.device(), count)
-            .constant("indices", &indices)
-            .constant("faces", &self.corners)
-            .data("verts", self.verts)
-            .data("points", &self.points.packed)
-            .flag("from_mesh", from_mesh)
-            .float("min_triangle_area", self.min_triangle_area)
-            .run_all([&[count], &[count, 3], &[count, 3]])?;
+        let args = ClosestPairsArgs {
+            indices: &indices,
+            points: &self.points.packed,
+            verts: self.verts,
+            faces: &self.corners,
+            from_mesh,
+            min_triangle_area: self.min_triangle_area,
+        };
+        let [dists, points, bary_coords] =
+            args.call(queries.device(), count).run_all([&[count], &[count, 3], &[count, 3]])?;
         Ok(ClosestPoints { dists, idx: A::from_array(&indices)?, points, bary_coords })
     }
 }

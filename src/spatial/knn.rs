@@ -3,9 +3,11 @@
 use super::search::{Rule, Search};
 use super::{PointSets, Points};
 use crate::Result;
-use crate::array::{Array, Call, Data, checked_len, ensure_shape, gather_rows};
+use crate::array::{
+    Array, Call, Data, axes, checked_len, differentiable, ensure_shape, forward_only, gather_rows,
+};
 use crate::error::ensure;
-use crate::formula::{Bool, Float, Int, formula};
+use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 use crate::structures::Ragged;
 
@@ -63,35 +65,54 @@ fn term(gap: Float, manhattan: Bool) -> Float {
     manhattan.select(gap.abs(), gap * gap)
 }
 
-formula! {
-    static DISTANCES_3D = differentiable("pair_distances_3d", |f| {
-        let (target, manhattan) = (f.guard("indices"), f.flag("manhattan"));
-        let query = f.flag("several").select(f.element() / f.uniform::<Int>("k"), f.element());
-        let (a, b) = (f.table::<Float, 3>("queries").row(query), f.table::<Float, 3>("targets").row(target));
-        let [x, y, z] = [0, 1, 2].map(|axis| term(a[axis] - b[axis], manhattan));
-        f.output("distances", [x + y + z]);
-    });
+/// With `k` of 1, `has_several` saves a division.
+#[apply(differentiable!)]
+fn pair_distances_3d(
+    out: &mut Outputs,
+    #[guard] indices: Int,
+    queries: Table<Float, 3>,
+    targets: Table<Float, 3>,
+    #[uniform] k: Int,
+    #[uniform] manhattan: Bool,
+    #[uniform] has_several: Bool,
+) {
+    let query = queries.row(has_several.select(element_index() / k, element_index()));
+    let target = targets.row(indices);
+    let [x, y, z] = [0, 1, 2].map(|axis| term(query[axis] - target[axis], manhattan));
+    out.store("distances", [x + y + z]);
 }
 
-formula! {
-    /// One element for each axis of each pair.
-    static DISTANCES = differentiable("pair_distances", |f| {
-        let (dims, manhattan) = (f.uniform("dims"), f.flag("manhattan"));
-        let (pair, axis) = f.element().div_rem(dims);
-        let (query, target) = (pair / f.uniform::<Int>("k"), f.table::<Int, 1>("indices").at(pair));
-        let gap = f.table::<Float, 1>("queries").at(query * dims + axis) - f.table::<Float, 1>("targets").at(target * dims + axis);
-        f.accumulate("distances", &[(pair, [term(gap.keep_if(!target.less(0), 0.0), manhattan)])]);
-    });
+/// It has one element for each axis of each pair.
+#[apply(differentiable!)]
+fn pair_distances(
+    out: &mut Outputs,
+    indices: Table<Int, 1>,
+    queries: Table<Float, 1>,
+    targets: Table<Float, 1>,
+    #[uniform] dims: Int,
+    #[uniform] k: Int,
+    #[uniform] manhattan: Bool,
+) {
+    let (pair, axis) = element_index().div_rem(dims);
+    let query = pair / k;
+    let target = indices.at(pair);
+    let gap = queries.at(query * dims + axis) - targets.at(target * dims + axis);
+    out.accumulate("distances", &[(pair, [term(gap.keep_if(!target.less(0), 0.0), manhattan)])]);
 }
 
-formula! {
-    static PACKED_INDICES = forward_only("knn_gather_indices", |f| {
-        let ([index], per_element) = (f.input::<Int, 1>("idx"), f.uniform::<Int>("per_element"));
-        let (element, rank) = (f.element() / per_element, f.element().div_rem(f.uniform("k")).1);
-        let is_real = !index.less(0) & rank.less(f.table::<Int, 1>("lengths").at(element));
-        let packed = is_real.select(element * f.uniform::<Int>("stride") + index, (-1).into());
-        f.output("packed", [packed]);
-    });
+#[apply(forward_only!)]
+fn knn_gather_indices(
+    out: &mut Outputs,
+    idx: Int,
+    lengths: Table<Int, 1>,
+    #[uniform] per_element: Int,
+    #[uniform] k: Int,
+    #[uniform] stride: Int,
+) {
+    let element = element_index() / per_element;
+    let (_, rank) = element_index().div_rem(k);
+    let is_real = !idx.less(0) & rank.less(lengths.at(element));
+    out.store("packed", [is_real.select(element * stride + idx, (-1).into())]);
 }
 
 impl<A: Data> Points<A> {
@@ -103,14 +124,18 @@ impl<A: Data> Points<A> {
         Ok((found.indices, distances))
     }
 
-    fn distances<'a>(&'a self, targets: &'a Self, indices: &Array, norm: Norm) -> Result<Call<'a, A>> {
+    fn distances<'a>(&'a self, targets: &'a Self, indices: &'a Array, norm: Norm) -> Result<Call<'a, A>> {
         let (device, k) = (self.shapes.device(), indices.shape()[1]);
-        let call = match self.shapes.dims() {
-            3 => DISTANCES_3D.call(device, indices.len()).flag("several", k > 1),
-            dims => DISTANCES.call(device, checked_len(&[indices.len(), dims], device)?).int("dims", dims),
-        };
-        let call = call.constant("indices", indices).int("k", k).flag("manhattan", norm == Norm::L1);
-        Ok(call.data("queries", &self.packed).data("targets", &targets.packed))
+        let (queries, targets) = (&self.packed, &targets.packed);
+        let manhattan = norm == Norm::L1;
+        Ok(match self.shapes.dims() {
+            3 => PairDistances3dArgs { indices, queries, targets, k, manhattan, has_several: k > 1 }
+                .call(device, indices.len()),
+            dims => {
+                let count = checked_len(&[indices.len(), dims], device)?;
+                PairDistancesArgs { indices, queries, targets, dims, k, manhattan }.call(device, count)
+            }
+        })
     }
 
     fn neighbors(
@@ -183,20 +208,20 @@ pub fn ball_query<'a, A: Data>(
 /// Checking the indices makes the host wait for the device.
 pub fn knn_gather<A: Data>(x: &A, idx: &A, lengths: Option<&[usize]>) -> Result<A> {
     let ([sets, width, channels], [batch, queries, k]) =
-        (ensure_shape("x", x, ["N", "P", "C"])?, ensure_shape("idx", idx, ["N", "L", "K"])?);
+        (ensure_shape("x", x, axes!["N", "P", "C"])?, ensure_shape("idx", idx, axes!["N", "L", "K"])?);
     ensure!(sets == batch || sets == 1, "idx", "has batch size {batch}, but x has {sets}");
     let (device, idx) = (x.location()?, idx.as_array()?);
     // With no rows, the only index is the 0 that pads.
     idx.ensure_indices("idx", width.max(1))?;
     let layout = Ragged::of_padded("lengths", lengths, sets, width)?;
     let lengths: Vec<i32> = layout.lens().map(|len| if lengths.is_some() { len } else { k } as i32).collect();
-    let packed = PACKED_INDICES
-        .call(&device, idx.len())
-        .constant("idx", &idx)
-        .constant("lengths", &Array::from_slice(&lengths, &[sets], &device)?)
-        .int("per_element", queries * k)
-        .int("k", k)
-        .int("stride", if sets == 1 { 0 } else { width })
-        .run(idx.shape())?;
+    let args = KnnGatherIndicesArgs {
+        idx: &idx,
+        lengths: &Array::from_slice(&lengths, &[sets], &device)?,
+        per_element: queries * k,
+        k,
+        stride: if sets == 1 { 0 } else { width },
+    };
+    let packed: Array = args.call(&device, idx.len()).run(idx.shape())?;
     gather_rows(&x.reshape(&[sets * width, channels])?, &packed)
 }

@@ -3,9 +3,11 @@
 use std::fmt;
 
 use super::search::Shapes;
-use crate::array::{Array, Data, checked_len, ensure_shape, ensure_unresized, gather_rows};
+use crate::array::{
+    Array, Data, axes, checked_len, ensure_shape, ensure_unresized, forward_only, gather_rows,
+};
 use crate::error::ensure;
-use crate::formula::{Int, formula};
+use crate::formula::{Int, Outputs, Table, element_index};
 use crate::structures::Ragged;
 use crate::{Pointclouds, Result};
 
@@ -20,12 +22,12 @@ use crate::{Pointclouds, Result};
 /// Points are checked to be finite, which makes the host wait for the device.
 #[derive(Debug)]
 pub struct PointSets<'a, A: Data = Array> {
-    source: Source<'a, A>,
+    source: Storage<'a, A>,
     normals: Option<&'a A>,
 }
 
 #[derive(Debug)]
-enum Source<'a, A: Data> {
+enum Storage<'a, A: Data> {
     Padded(&'a A, Option<&'a [usize]>),
     Clouds(&'a Pointclouds<A>),
     Index(&'a PointIndex<A>),
@@ -40,25 +42,25 @@ impl<'a, A: Data> PointSets<'a, A> {
 
 impl<'a, A: Data> From<&'a A> for PointSets<'a, A> {
     fn from(points: &'a A) -> Self {
-        Self { source: Source::Padded(points, None), normals: None }
+        Self { source: Storage::Padded(points, None), normals: None }
     }
 }
 
 impl<'a, A: Data, L: AsRef<[usize]> + ?Sized> From<(&'a A, &'a L)> for PointSets<'a, A> {
     fn from((points, lengths): (&'a A, &'a L)) -> Self {
-        Self { source: Source::Padded(points, Some(lengths.as_ref())), normals: None }
+        Self { source: Storage::Padded(points, Some(lengths.as_ref())), normals: None }
     }
 }
 
 impl<'a, A: Data> From<&'a Pointclouds<A>> for PointSets<'a, A> {
     fn from(clouds: &'a Pointclouds<A>) -> Self {
-        Self { source: Source::Clouds(clouds), normals: None }
+        Self { source: Storage::Clouds(clouds), normals: None }
     }
 }
 
 impl<'a, A: Data> From<&'a PointIndex<A>> for PointSets<'a, A> {
     fn from(index: &'a PointIndex<A>) -> Self {
-        Self { source: Source::Index(index), normals: None }
+        Self { source: Storage::Index(index), normals: None }
     }
 }
 
@@ -112,23 +114,29 @@ pub(crate) struct Points<A> {
     pub(crate) shapes: Shapes,
 }
 
-formula! {
-    static LOCAL_INDICES = forward_only("local_indices", |f| {
-        let k = f.uniform("k");
-        let (rest, rank) = f.element().div_rem(k);
-        let (element, place) = rest.div_rem(f.uniform("width"));
-        let [start, len] = f.table::<Int, 2>("rows").row(element);
-        let packed = f.table::<Int, 1>("packed").at((start + place) * k + rank);
-        let local = packed - f.table::<Int, 1>("target_starts").at(element);
-        let result = (place.less(len) & !packed.less(0)).select(local, f.uniform("padding"));
-        f.output("local", [result]);
-    });
+/// `rows` has each batch element's first row in `packed`, and its number of rows.
+#[apply(forward_only!)]
+fn local_indices(
+    out: &mut Outputs,
+    rows: Table<Int, 2>,
+    packed: Table<Int, 1>,
+    #[mirrored] target_starts: Table<Int, 1>,
+    #[uniform] k: Int,
+    #[uniform] width: Int,
+    #[uniform] padding: Int,
+) {
+    let (padded_row, rank) = element_index().div_rem(k);
+    let (element, place) = padded_row.div_rem(width);
+    let [start, len] = rows.row(element);
+    let index = packed.at((start + place) * k + rank);
+    let is_real = place.less(len) & !index.less(0);
+    out.store("local", [is_real.select(index - target_starts.at(element), padding)]);
 }
 
 impl<A: Data> Points<A> {
     pub(crate) fn new(argument: &str, PointSets { source, normals }: PointSets<'_, A>) -> Result<Self> {
         let mut points = match source {
-            Source::Index(PointIndex(points)) => {
+            Storage::Index(PointIndex(points)) => {
                 for data in [&points.packed].into_iter().chain(&points.normals) {
                     ensure_unresized(
                         argument,
@@ -139,7 +147,7 @@ impl<A: Data> Points<A> {
                 }
                 points.share()
             }
-            Source::Clouds(clouds) => Self {
+            Storage::Clouds(clouds) => Self {
                 normals: clouds.normals_packed().map(A::share),
                 ..Self::checked(
                     argument,
@@ -148,9 +156,9 @@ impl<A: Data> Points<A> {
                     clouds.layout().max_len(),
                 )?
             },
-            Source::Padded(points, lengths) => {
+            Storage::Padded(points, lengths) => {
                 let points = with_batch_axis(points)?;
-                let [batch, width, dims] = ensure_shape(argument, &points, ["N", "P", "D"])?;
+                let [batch, width, dims] = ensure_shape(argument, &points, axes!["N", "P", "D"])?;
                 ensure!(dims > 0, argument, "expected at least one dimension");
                 let layout = Ragged::of_padded(&format!("{argument} lengths"), lengths, batch, width)?;
                 Self::checked(argument, layout.unpad(&points, &points.location()?)?, layout, width)?
@@ -158,9 +166,8 @@ impl<A: Data> Points<A> {
         };
         if let Some(normals) = normals {
             let (argument, normals) = (format!("{argument} normals"), with_batch_axis(normals)?);
-            let [batch, width, dims] =
-                [points.layout().len(), points.width, points.shapes.dims()].map(|len| len.to_string());
-            ensure_shape(&argument, &normals, [&batch, &width, &dims])?;
+            let [batch, width, dims] = [points.layout().len(), points.width, points.shapes.dims()];
+            ensure_shape(&argument, &normals, axes![batch, width, dims])?;
             normals.ensure_on(&argument, points.shapes.device())?;
             points.normals = Some(points.layout().unpad(&normals, points.shapes.device())?);
         }
@@ -237,15 +244,15 @@ impl<A: Data> Points<A> {
             }
             None => (0..shape[0] as i32).map(|element| [element, 1]).collect(),
         };
-        LOCAL_INDICES
-            .call(device, checked_len(shape, device)?)
-            .constant("packed", packed)
-            .constant("rows", &Array::from_rows(&rows, device)?)
-            .constant("target_starts", &self.layout().starts()?.on(device)?)
-            .int("k", k)
-            .int("width", queries.map_or(1, |queries| queries.width))
-            .int("padding", padding.cast_unsigned() as usize)
-            .run(shape)
+        let args = LocalIndicesArgs {
+            rows: &Array::from_rows(&rows, device)?,
+            packed,
+            target_starts: self.layout().starts()?,
+            k,
+            width: queries.map_or(1, |queries| queries.width),
+            padding: padding.cast_unsigned() as usize,
+        };
+        args.call(device, checked_len(shape, device)?).run(shape)
     }
 
     fn share(&self) -> Self {

@@ -1,33 +1,42 @@
-//! Formulas over the points of a batch of cameras or transforms, where one set of points may serve all.
+//! The points of a batch of cameras or transforms, where one set of points may serve all.
 
 use super::batch_size;
-use crate::array::{Call, Data, checked_len, ensure_shape};
-use crate::formula::{Float, Formula, Int, Recorder};
+use crate::array::{Data, argument_group, axes, checked_len, ensure_shape};
+use crate::formula::{Float, Int, Table, element_index};
 use crate::math::Vector3;
 use crate::{Device, Result};
 
-/// This element's place in the batch, and its point.
-pub(crate) fn batch_point(f: &mut Recorder) -> (Int, Vector3<Float>) {
-    let (index, point) = f.element().div_rem(f.uniform("points_per_set"));
-    let row = index * f.uniform::<Int>("stride") + point;
-    (index, f.table("points").row(row).into())
+/// The arguments of a formula with one element for each point of each batch element.
+#[apply(argument_group!)]
+pub(crate) struct BatchPoints {
+    points: Table<Float, 3>,
+    #[uniform]
+    points_per_set: Int,
+    /// The rows from one batch element's points to the next one's, which is 0 if they share them.
+    #[uniform]
+    stride: Int,
 }
 
-impl Formula {
-    /// Starts a formula that calls [`batch_point`], for `[N, P, 3]` or `[P, 3]` points and other named
-    /// parts of the batch. It also gives the batch size and P.
-    pub(crate) fn over_points<'a, A: Data>(
-        &'static self,
-        points: &'a A,
-        parts: &[(&str, usize)],
-        device: &Device,
-    ) -> Result<(Call<'a, A>, [usize; 2])> {
-        let [sets, count, _] = match points.shape()[..] {
-            [count, 3] => [1, count, 3],
-            _ => ensure_shape("points", points, ["N", "P", "3"])?,
-        };
-        let shape = [batch_size(parts.iter().copied().chain([("points", sets)]))?, count];
-        let call = self.call(device, checked_len(&shape, device)?).data("points", points);
-        Ok((call.int("points_per_set", count).int("stride", if sets == 1 { 0 } else { count }), shape))
+impl BatchPoints {
+    /// This element's place in the batch, and its point.
+    pub(crate) fn get(self) -> (Int, Vector3<Float>) {
+        let (index, point) = element_index().div_rem(self.points_per_set);
+        (index, self.points.row(index * self.stride + point).into())
     }
+}
+
+/// The arguments for `[N, P, 3]` or `[P, 3]` points beside other named parts of a batch, and the result's `[N, P, 3]`.
+pub(crate) fn batch_points<'a, A: Data>(
+    points: &'a A,
+    parts: &[(&str, usize)],
+    device: &Device,
+) -> Result<(BatchPointsArgs<'a, A>, [usize; 3])> {
+    let [sets, points_per_set, _] = match points.shape()[..] {
+        [count, 3] => [1, count, 3],
+        _ => ensure_shape("points", points, axes!["N", "P", 3])?,
+    };
+    let batch = batch_size(parts.iter().copied().chain([("points", sets)]))?;
+    checked_len(&[batch, points_per_set], device)?;
+    let stride = if sets == 1 { 0 } else { points_per_set };
+    Ok((BatchPointsArgs { points, points_per_set, stride }, [batch, points_per_set, 3]))
 }

@@ -2,26 +2,26 @@
 
 mod batch_points;
 mod bounds;
-mod element_sums;
+
 mod lights;
 mod meshes;
 mod padding;
 mod pointclouds;
-mod primitives;
 mod ragged;
+mod shapes;
 mod textures;
 mod topology;
 mod volumes;
 
-pub(crate) use batch_points::batch_point;
+pub(crate) use batch_points::{BatchPoints, batch_points};
 pub(crate) use bounds::maxima;
 pub(crate) use lights::{Light, LightKind};
 pub use lights::{Lights, Materials};
 pub use meshes::{Meshes, join_meshes_as_batch, join_meshes_as_scene};
 pub use padding::{packed_to_padded, padded_to_packed};
 pub use pointclouds::{Pointclouds, join_pointclouds_as_batch, join_pointclouds_as_scene};
-pub use primitives::{checkerboard, ico_sphere, torus};
-pub(crate) use ragged::{FAN_IN, Ragged, batch_size};
+pub(crate) use ragged::{Ragged, batch_size};
+pub use shapes::{checkerboard, ico_sphere, torus};
 pub(crate) use textures::Pyramid;
 pub use textures::{
     PaddingMode, SamplingMode, Textures, TexturesAtlas, TexturesMixed, TexturesUv, TexturesVertex,

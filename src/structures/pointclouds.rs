@@ -2,7 +2,7 @@
 
 use super::Ragged;
 use super::bounds::bounding_boxes;
-use crate::array::{Array, Data, Mirrored, Param, ensure_shape, ensure_unresized, gather_rows};
+use crate::array::{Array, Axis, Data, Mirrored, Param, axes, ensure_shape, ensure_unresized, gather_rows};
 use crate::error::ensure;
 use crate::{Device, Error, Result};
 
@@ -40,25 +40,25 @@ impl<A: Data> Pointclouds<A> {
     /// Like the other constructors, it checks that points are finite, which makes the host wait for
     /// the device. In a training loop, use [`with_points`](Self::with_points).
     pub fn new(points: &A) -> Result<Self> {
-        let [rows, _] = ensure_shape("points", points, ["P", "3"])?;
+        let [rows, _] = ensure_shape("points", points, axes!["P", 3])?;
         Self::from_packed(points, &[rows])
     }
 
     /// A batch from one `[P, 3]` array per cloud.
     pub fn from_list(points: &[A]) -> Result<Self> {
-        let (layout, points) = Ragged::pack("points", points, "3")?;
+        let (layout, points) = Ragged::pack("points", points, 3)?;
         Self::checked(points, layout)
     }
 
     /// A batch from `points [ΣP, 3]` and the size of each cloud.
     pub fn from_packed(points: &A, num_points: &[usize]) -> Result<Self> {
-        let [rows, _] = ensure_shape("points", points, ["P", "3"])?;
+        let [rows, _] = ensure_shape("points", points, axes!["P", 3])?;
         Self::checked(points.share(), Ragged::of_packed("num_points", num_points, rows)?)
     }
 
     /// A batch from `points [N, P, 3]`. Without `num_points`, every cloud has all `P` points.
     pub fn from_padded(points: &A, num_points: Option<&[usize]>) -> Result<Self> {
-        let [batch, width, _] = ensure_shape("points", points, ["N", "P", "3"])?;
+        let [batch, width, _] = ensure_shape("points", points, axes!["N", "P", 3])?;
         let layout = Ragged::of_padded("num_points", num_points, batch, width)?;
         Self::checked(layout.unpad(points, &points.location()?)?, layout)
     }
@@ -75,12 +75,12 @@ impl<A: Data> Pointclouds<A> {
     /// The same clouds with new points, packed `[ΣP, 3]` or padded `[N, max P, 3]`. It reads no
     /// value, so it is not checked that they are finite.
     pub fn with_points(&self, points: &A) -> Result<Self> {
-        Ok(Self { points: self.packed("points", points, "3")?, ..self.clone() })
+        Ok(Self { points: self.packed("points", points, 3)?, ..self.clone() })
     }
 
     /// The same clouds with normals, packed `[ΣP, 3]` or padded `[N, max P, 3]`.
     pub fn with_normals(&self, normals: &A) -> Result<Self> {
-        Ok(Self { normals: Some(self.packed("normals", normals, "3")?), ..self.clone() })
+        Ok(Self { normals: Some(self.packed("normals", normals, 3)?), ..self.clone() })
     }
 
     /// The same clouds with features such as colours, packed `[ΣP, C]` or padded `[N, max P, C]`.
@@ -246,17 +246,13 @@ impl<A: Data> Pointclouds<A> {
         &self.layout
     }
 
-    fn packed(&self, argument: &str, data: &A, width: &str) -> Result<A> {
+    fn packed(&self, argument: &str, data: &A, width: impl Into<Axis>) -> Result<A> {
         data.ensure_on(argument, &self.device)?;
         if data.shape().len() == 3 {
-            ensure_shape(
-                argument,
-                data,
-                [&self.len().to_string(), &self.layout.max_len().to_string(), width],
-            )?;
+            ensure_shape(argument, data, axes![self.len(), self.layout.max_len(), width])?;
             return self.layout.unpad(data, &self.device);
         }
-        ensure_shape(argument, data, [&self.layout.total().to_string(), width])?;
+        ensure_shape(argument, data, axes![self.layout.total(), width])?;
         Ok(data.share())
     }
 

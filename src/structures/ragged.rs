@@ -3,15 +3,14 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::element_sums::ElementSums;
-use crate::array::{Array, DType, Data, Mirrored, Param, checked_len, ensure_shape, gather_rows};
+use crate::array::{
+    Array, Axis, DType, Data, Mirrored, Op, Param, axes, checked_len, ensure_shape, forward_only, gather_rows,
+};
 use crate::device::{cached, host};
 use crate::error::ensure;
-use crate::formula::{Int, formula};
+use crate::formula::{Int, Outputs, element_index};
+use crate::primitives::SegmentTree;
 use crate::{Device, Error, Result};
-
-/// The most rows that one node of [`Ragged::levels`] covers.
-pub(crate) const FAN_IN: usize = 16;
 
 /// Where each element of a batch lies among the packed rows. Index maps are made on first use, and
 /// clones share them.
@@ -28,14 +27,12 @@ struct Layout {
     padded_places: OnceLock<Mirrored>,
     padded_sources: OnceLock<Mirrored>,
     shares: OnceLock<Mirrored>,
-    levels: OnceLock<Vec<Mirrored>>,
+    tree: OnceLock<SegmentTree>,
 }
 
-formula! {
-    static EVEN_OWNERS = forward_only("even_owners", |f| {
-        let owner = f.element() / f.uniform::<Int>("len");
-        f.output("owners", [owner]);
-    });
+#[apply(forward_only!)]
+fn even_owners(out: &mut Outputs, #[uniform] len: Int) {
+    out.store("owners", [element_index() / len]);
 }
 
 impl Ragged {
@@ -47,7 +44,7 @@ impl Ragged {
             host::reserve(&mut offsets, 1)?;
             offsets.push(total);
         }
-        let (starts, owners, padded_places, padded_sources, shares, levels) = Default::default();
+        let (starts, owners, padded_places, padded_sources, shares, tree) = Default::default();
         Ok(Self(Arc::new(Layout {
             offsets,
             max_len,
@@ -56,7 +53,7 @@ impl Ragged {
             padded_places,
             padded_sources,
             shares,
-            levels,
+            tree,
         })))
     }
 
@@ -68,9 +65,13 @@ impl Ragged {
     }
 
     /// Joins a list of `[len, C]` arrays. An empty list gives `[0, 3]` on the CPU.
-    pub(crate) fn pack<A: Data>(argument: &str, list: &[A], width: &str) -> Result<(Self, A)> {
+    pub(crate) fn pack<A: Data>(
+        argument: &str,
+        list: &[A],
+        width: impl Into<Axis> + Copy,
+    ) -> Result<(Self, A)> {
         let len = |(index, part)| {
-            ensure_shape(&format!("{argument}[{index}]"), part, ["len", width]).map(|[len, _]| len)
+            ensure_shape(&format!("{argument}[{index}]"), part, axes!["len", width]).map(|[len, _]| len)
         };
         let layout = Self::new(argument, list.iter().enumerate().map(len).collect::<Result<Vec<_>>>()?)?;
         let packed = match list {
@@ -143,30 +144,14 @@ impl Ragged {
     /// As [`Self::owners`], for a layout that is used once. An even one then uploads nothing.
     pub(crate) fn owners_on(&self, device: &Device) -> Result<Array> {
         match self.is_uniform() {
-            true => EVEN_OWNERS.call(device, self.total()).int("len", self.max_len()).run(&[self.total()]),
+            true => EvenOwnersArgs { len: self.max_len() }.call(device, self.total()).run(&[self.total()]),
             false => self.owners()?.on(device),
         }
     }
 
-    /// A tree over the rows, from the bottom up. Each level is `[nodes, 2]`: the start and the end of
-    /// each node's rows in the level below. The last has one node for each element.
-    pub(crate) fn levels(&self) -> &[Mirrored] {
-        self.0.levels.get_or_init(|| {
-            let (mut levels, mut lens) = (Vec::new(), Vec::from_iter(self.lens()));
-            while levels.is_empty() || lens.iter().any(|&len| len > 1) {
-                let (mut nodes, mut start) = (Vec::new(), 0);
-                for len in &mut lens {
-                    let (end, parts) = (start + *len, len.div_ceil(FAN_IN).max(1));
-                    nodes.extend(
-                        (0..parts)
-                            .map(|part| [part, part + 1].map(|edge| end.min(start + edge * FAN_IN) as u32)),
-                    );
-                    (start, *len) = (end, parts);
-                }
-                levels.push(Mirrored::rows(nodes));
-            }
-            levels
-        })
+    /// The tree by which each element's rows are reduced.
+    pub(crate) fn tree(&self) -> &SegmentTree {
+        self.0.tree.get_or_init(|| SegmentTree::new(self.lens().collect()))
     }
 
     /// `[N, ...]`: the sum of each element's rows of `values [total, ...]`.
@@ -316,6 +301,19 @@ impl Ragged {
         let Some(at) = points.first_non_finite()? else { return Ok(()) };
         let (element, row) = self.locate(at / points.shape()[1]);
         Err(Error::invalid(argument, format_args!("row {row} of batch element {element} is NaN or infinite")))
+    }
+}
+
+/// The op behind [`Ragged::sums`].
+struct ElementSums(Ragged);
+
+impl Op for ElementSums {
+    fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
+        Ok(vec![self.0.tree().sums(&inputs[0])?])
+    }
+
+    fn backward(&self, _: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
+        Ok(vec![grads[0].as_ref().map(|grad| self.0.spread(grad)).transpose()?])
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::Ragged;
-use crate::array::{DType, Data, Mirrored, ensure_shape};
+use crate::array::{DType, Data, Mirrored, axes, ensure_shape};
 use crate::device::{host, parallel};
 use crate::error::ensure;
 use crate::{Error, Result};
@@ -231,7 +231,7 @@ pub(super) fn to_packed_indices(
 
 /// Reads `[F, 3]` indices to the host. Negative ones become too large, and fail the range check.
 pub(super) fn read_corners(argument: &str, faces: &impl Data) -> Result<Vec<[u32; 3]>> {
-    ensure_shape(argument, faces, ["F", "3"])?;
+    ensure_shape(argument, faces, axes!["F", 3])?;
     let faces = faces.as_array()?;
     ensure!(faces.dtype() == DType::I32, argument, "expected integers, got {:?}", faces.dtype());
     Ok(bytemuck::cast_vec(faces.to_rows::<i32, 3>()?))

@@ -1,26 +1,41 @@
 //! Batches of voxel grids, placed in world space.
 
 use super::batch_size;
-use crate::array::{Array, DType, Data, Mirrored, Param, checked_len, ensure_shape, gather_rows};
+use crate::array::{
+    Array, DType, Data, Mirrored, Param, axes, checked_len, differentiable, ensure_shape, gather_rows,
+};
 use crate::device::host;
 use crate::error::ensure;
-use crate::formula::{Float, Int, formula};
+use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 use crate::{Device, Result};
 
-formula! {
-    static CONVERT = differentiable("volume_coordinates", |f| {
-        let (element, point) = f.element().div_rem(f.uniform("per_element"));
-        let point = f.flag("shares_points").select(point, f.element());
-        let element = f.flag("is_ragged").select(f.table::<Int, 1>("owners").at(f.element()), element);
-        let (position, sizes) = (f.table::<Float, 3>("points").row(point), f.table::<Int, 3>("grid_sizes").row(element));
-        let [voxel_size, translation] = ["voxel_size", "translation"].map(|name| f.table::<Float, 3>(name).row(element));
-        let (margin, to_local) = (f.uniform::<Float>("margin"), f.flag("to_local"));
-        f.output("converted", [0, 1, 2].map(|axis| {
-            let half = (sizes[2 - axis].to_float() - margin) * voxel_size[axis] * 0.5;
-            to_local.select((position[axis] + translation[axis]).div_or_zero(half), position[axis] * half - translation[axis])
-        }));
+/// Converts between world space and local coordinates. Packed points have `owners`, and others come `per_element`.
+#[apply(differentiable!)]
+fn volume_coordinates(
+    out: &mut Outputs,
+    #[optional] owners: Table<Int, 1>,
+    points: Table<Float, 3>,
+    grid_sizes: Table<Int, 3>,
+    voxel_size: Table<Float, 3>,
+    translation: Table<Float, 3>,
+    #[uniform] per_element: Int,
+    #[uniform] margin: Float,
+    #[uniform] shares_points: Bool,
+    #[uniform] is_ragged: Bool,
+    #[uniform] to_local: Bool,
+) {
+    let (element, point) = element_index().div_rem(per_element);
+    let element = is_ragged.select(owners.at(element_index()), element);
+    let position = points.row(shares_points.select(point, element_index()));
+    let sizes = grid_sizes.row(element);
+    let [voxel_size, translation] = [voxel_size, translation].map(|table| table.row(element));
+    let converted = [0, 1, 2].map(|axis| {
+        let half = (sizes[2 - axis].to_float() - margin) * voxel_size[axis] * 0.5;
+        let local = (position[axis] + translation[axis]).div_or_zero(half);
+        to_local.select(local, position[axis] * half - translation[axis])
     });
+    out.store("converted", converted);
 }
 
 /// Grids of densities `[N, Cd, D, H, W]`, and perhaps of features `[N, C, D, H, W]`.
@@ -223,25 +238,26 @@ impl<A: Data> Volumes<A> {
             "points",
             "expected shape [N, ..., 3], got {shape:?}"
         );
-        let mut call = match owners {
-            Some(owners) => {
-                CONVERT.call(&self.device, owners.len()).flag("is_ragged", true).constant("owners", owners)
-            }
-            None => {
-                shape = if shape.len() == 2 { vec![1, shape[0], 3] } else { shape };
-                let shares_points = shape[0] == 1;
-                shape[0] = batch_size([("volumes", self.len()), ("points", shape[0])])?;
-                CONVERT
-                    .call(&self.device, checked_len(&shape, &self.device)? / 3)
-                    .flag("shares_points", shares_points)
-            }
+        let mut shares_points = false;
+        if owners.is_none() {
+            shape = if shape.len() == 2 { vec![1, shape[0], 3] } else { shape };
+            shares_points = shape[0] == 1;
+            shape[0] = batch_size([("volumes", self.len()), ("points", shape[0])])?;
+        }
+        let count = checked_len(&shape, &self.device)? / 3;
+        let args = VolumeCoordinatesArgs {
+            owners,
+            points,
+            grid_sizes: &self.size_table()?,
+            voxel_size: &self.voxel_size,
+            translation: &self.translation,
+            per_element: shape[1..shape.len() - 1].iter().product(),
+            margin: self.align_corners.into(),
+            shares_points,
+            is_ragged: owners.is_some(),
+            to_local,
         };
-        call = call.int("per_element", shape[1..shape.len() - 1].iter().product()).flag("to_local", to_local);
-        call = call.float("margin", self.align_corners.into()).constant("grid_sizes", &self.size_table()?);
-        call.data("points", points)
-            .data("voxel_size", &self.voxel_size)
-            .data("translation", &self.translation)
-            .run(&shape)
+        args.call(&self.device, count).run(&shape)
     }
 
     fn fitting(&self, argument: &str, grids: &A) -> Result<A> {
@@ -291,7 +307,7 @@ impl<A: Data> Clone for Volumes<A> {
 }
 
 fn ensure_grids(argument: &str, grids: &impl Data) -> Result<[usize; 5]> {
-    let shape = ensure_shape(argument, grids, ["N", "C", "D", "H", "W"])?;
+    let shape = ensure_shape(argument, grids, axes!["N", "C", "D", "H", "W"])?;
     ensure!(!shape[2..].contains(&0), argument, "shape {shape:?} has no voxels");
     ensure!(grids.element_type() != DType::I32, argument, "expected floats");
     Ok(shape)
@@ -302,7 +318,7 @@ fn pad<A: Data>(argument: &str, list: &[A]) -> Result<(A, Vec<[u32; 3]>)> {
     ensure!(!list.is_empty(), argument, "expected at least one grid");
     let shapes = list
         .iter()
-        .map(|grid| ensure_shape(argument, grid, ["C", "D", "H", "W"]))
+        .map(|grid| ensure_shape(argument, grid, axes!["C", "D", "H", "W"]))
         .collect::<Result<Vec<_>>>()?;
     let grow = |(grid, shape): (&A, &[usize; 4])| {
         (2..5).try_fold(grid.reshape(&[&[1], &shape[..]].concat())?, |grid, axis| {

@@ -1,21 +1,26 @@
 //! Reading atlas textures at points on faces.
 
-use crate::array::{Array, Data, Mirrored, checked_len, gather_rows};
+use crate::array::{Array, Data, Mirrored, checked_len, forward_only, gather_rows};
 use crate::device::host;
-use crate::formula::{Float, Int, formula};
+use crate::formula::{Float, Int, Outputs};
 use crate::math::Real;
 use crate::structures::{Ragged, split_in_four};
 use crate::{Result, TexturesAtlas};
 
-formula! {
-    static FIND_TEXELS = forward_only("find_atlas_texels", |f| {
-        let (face, weights, side) = (f.guard("pix_to_face"), f.input::<Float, 3>("bary_coords"), f.uniform::<Int>("side"));
-        let (size, last) = (side.to_float(), side.to_float() - 1.0);
-        let [x, y] = [weights[0], weights[1]].map(|weight| (weight * size).floor().max(0.0.into()).min(last));
-        let is_upright = ((weights[0] + weights[1]) * size - (x + y)).at_most(1.0.into());
-        let [x, y] = [x, y].map(|cell| is_upright.select(cell, last - cell).to_int());
-        f.output_or("texels", [(face * side + y) * side + x], -1);
-    });
+#[apply(forward_only!)]
+fn find_atlas_texels(
+    out: &mut Outputs,
+    #[guard] pix_to_face: Int,
+    bary_coords: [Float; 3],
+    #[uniform] side: Int,
+) {
+    let [first, second, _] = bary_coords;
+    let size = side.to_float();
+    let last = size - 1.0;
+    let [x, y] = [first, second].map(|weight| (weight * size).floor().max(0.0.into()).min(last));
+    let is_upright = ((first + second) * size - (x + y)).at_most(1.0.into());
+    let [x, y] = [x, y].map(|cell| is_upright.select(cell, last - cell).to_int());
+    out.store_or("texels", [(pix_to_face * side + y) * side + x], -1);
 }
 
 /// The textures at each of `faces`, whose indices the caller vouches for.
@@ -25,8 +30,8 @@ pub(super) fn sample_atlas<A: Data>(
     textures: &TexturesAtlas<A>,
 ) -> Result<A> {
     let (atlas, side) = (textures.atlas_packed(), textures.resolution());
-    let call = FIND_TEXELS.call(faces.device(), faces.len()).constant("pix_to_face", faces).int("side", side);
-    let texels = call.constant("bary_coords", bary_coords).run(faces.shape())?;
+    let args = FindAtlasTexelsArgs { pix_to_face: faces, bary_coords, side };
+    let texels: Array = args.call(faces.device(), faces.len()).run(faces.shape())?;
     gather_rows(&atlas.reshape(&[atlas.shape()[0] * side * side, atlas.shape()[3]])?, &texels)
 }
 

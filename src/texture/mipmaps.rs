@@ -2,34 +2,37 @@
 
 use super::by_channels;
 use crate::Result;
-use crate::array::Data;
-use crate::formula::{Float, Int, Recorder, formula};
+use crate::array::{Data, differentiable};
+use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 use crate::structures::Pyramid;
 
-formula! { static HALVE_1 = differentiable("halve_maps_1", halving::<1>); }
-formula! { static HALVE_2 = differentiable("halve_maps_2", halving::<2>); }
-formula! { static HALVE_3 = differentiable("halve_maps_3", halving::<3>); }
-formula! { static HALVE_4 = differentiable("halve_maps_4", halving::<4>); }
-
 /// Each new texel is the mean of the area it covers, which along an odd side is parts of three.
-fn halving<const C: usize>(f: &mut Recorder) {
-    let ([map], maps, texels) =
-        (f.input::<Int, 1>("owners"), f.table::<Int, 4>("maps"), f.table::<Float, C>("texels"));
-    let [old, new] = ["old_maps", "new_maps"].map(|name| {
-        let first = f.uniform::<Int>(name);
-        let [start, width, height, _] = maps.row(first + map);
-        [start - maps.row(first)[0], width, height]
-    });
-    let (row, column) = (f.element() - new[0]).div_rem(new[1]);
+/// `old_maps` and `new_maps` are the first rows of the two levels in `maps`.
+#[apply(differentiable!)]
+fn halve_maps<const C: usize>(
+    out: &mut Outputs,
+    #[mirrored] owners: Int,
+    #[mirrored] maps: Table<Int, 4>,
+    texels: Table<Float, C>,
+    #[uniform] old_maps: Int,
+    #[uniform] new_maps: Int,
+) {
+    let in_level = |first_map: Int| {
+        let [start, width, height, _] = maps.row(first_map + owners);
+        [start - maps.row(first_map)[0], width, height]
+    };
+    let [old_start, old_width, old_height] = in_level(old_maps);
+    let [new_start, new_width, new_height] = in_level(new_maps);
+    let (row, column) = (element_index() - new_start).div_rem(new_width);
     let mut mean = [Float::from(0.0); C];
-    for (row, row_weight) in taps(row, old[2], new[2]) {
-        for (column, column_weight) in taps(column, old[1], new[1]) {
-            let texel = texels.row(old[0] + row * old[1] + column);
+    for (row, row_weight) in taps(row, old_height, new_height) {
+        for (column, column_weight) in taps(column, old_width, new_width) {
+            let texel = texels.row(old_start + row * old_width + column);
             mean = std::array::from_fn(|at| mean[at] + texel[at] * (row_weight * column_weight));
         }
     }
-    f.output("halved", mean);
+    out.store("halved", mean);
 }
 
 fn taps(index: Int, old: Int, new: Int) -> [(Int, Float); 3] {
@@ -46,17 +49,17 @@ fn taps(index: Int, old: Int, new: Int) -> [(Int, Float); 3] {
 /// `texels [rows, C]` followed by those of every smaller level.
 pub(super) fn with_mipmaps<A: Data>(texels: &A, pyramid: &Pyramid) -> Result<A> {
     let device = &texels.location()?;
-    by_channels(texels, [&HALVE_1, &HALVE_2, &HALVE_3, &HALVE_4], |formula, texels| {
+    by_channels(texels, |texels, channels| {
         let mut levels = vec![texels.share()];
         for (index, layout) in pyramid.levels.iter().enumerate() {
-            let halved = formula
-                .call(device, layout.total())
-                .constant("owners", &layout.owners()?.on(device)?)
-                .constant("maps", &pyramid.maps.on(device)?)
-                .int("old_maps", index * layout.len())
-                .int("new_maps", (index + 1) * layout.len())
-                .data("texels", &levels[index])
-                .run(&[layout.total(), texels.shape()[1]])?;
+            let args = HalveMapsArgs {
+                owners: layout.owners()?,
+                maps: &pyramid.maps,
+                texels: &levels[index],
+                old_maps: index * layout.len(),
+                new_maps: (index + 1) * layout.len(),
+            };
+            let halved = args.call(channels, device, layout.total()).run(&[layout.total(), channels])?;
             levels.push(halved);
         }
         A::concat(&Vec::from_iter(&levels), 0)

@@ -3,16 +3,19 @@
 use super::atlas::sample_atlas;
 use super::uv::sample_uv;
 use super::{Corners, interpolate};
-use crate::array::{Array, Data, Mirrored, gather_rows};
-use crate::formula::{Int, formula};
+use crate::array::{Array, Data, Mirrored, forward_only, gather_rows};
+use crate::formula::{Int, Outputs, Table};
 use crate::{Meshes, Result, Textures, TexturesUv};
 
-formula! {
-    static FACES_OF_LAYER = forward_only("faces_of_layer", |f| {
-        let face = f.guard("faces");
-        let is_shown = f.table::<Int, 1>("face_layers").at(face).equals(f.uniform::<Int>("layer"));
-        f.output_or("shown", [is_shown.select(face, (-1).into())], -1);
-    });
+#[apply(forward_only!)]
+fn faces_of_layer(
+    out: &mut Outputs,
+    #[guard] faces: Int,
+    #[mirrored] face_layers: Table<Int, 1>,
+    #[uniform] layer: Int,
+) {
+    let is_shown = face_layers.at(faces).equals(layer);
+    out.store_or("shown", [is_shown.select(faces, (-1).into())], -1);
 }
 
 /// Gives the mipmap level of each of some faces' points, if those maps are to be read from their mipmaps.
@@ -47,10 +50,8 @@ pub(crate) fn sample_textures<A: Data>(
     let Textures::Mixed(mixed) = textures else { return sample(textures, faces) };
 
     let of_layer = |layer: usize| {
-        let call =
-            FACES_OF_LAYER.call(faces.device(), faces.len()).constant("faces", faces).int("layer", layer);
-        let shown =
-            call.constant("face_layers", &mixed.face_layers.on(faces.device())?).run(faces.shape())?;
+        let args = FacesOfLayerArgs { faces, face_layers: &mixed.face_layers, layer };
+        let shown: Array = args.call(faces.device(), faces.len()).run(faces.shape())?;
         sample(&mixed.layers()[layer], &shown)
     };
     (1..mixed.layers().len()).try_fold(of_layer(0)?, |sum, layer| sum.add(&of_layer(layer)?))

@@ -5,43 +5,67 @@ use std::array;
 use super::by_channels;
 use super::mipmaps::with_mipmaps;
 use super::taps::Sampler;
-use crate::array::{Array, Data, Mirrored};
-use crate::formula::{Float, Int, Recorder, formula};
+use crate::array::{Array, Data, Mirrored, argument_group, differentiable};
+use crate::formula::{Bool, Float, Int, Outputs, Table};
 use crate::math::{Real, Vector2};
 use crate::{PaddingMode, Result, SamplingMode, TexturesUv};
 
-formula! { static SAMPLE_UV_1 = differentiable("sample_uv_1", sampling::<1>); }
-formula! { static SAMPLE_UV_2 = differentiable("sample_uv_2", sampling::<2>); }
-formula! { static SAMPLE_UV_3 = differentiable("sample_uv_3", sampling::<3>); }
-formula! { static SAMPLE_UV_4 = differentiable("sample_uv_4", sampling::<4>); }
+/// The ways of padding that take more than a clamp. Only those that some map uses are computed.
+const PADDINGS: [PaddingMode; 3] = [PaddingMode::Zeros, PaddingMode::Reflection, PaddingMode::Repeat];
 
-const PADDING_FLAGS: [(PaddingMode, &str); 3] = [
-    (PaddingMode::Zeros, "uses_zeros"),
-    (PaddingMode::Reflection, "uses_reflection"),
-    (PaddingMode::Repeat, "uses_repeat"),
-];
+/// Which level of the mipmaps each fragment reads.
+#[apply(argument_group!)]
+struct MipChoice {
+    #[optional]
+    mip_levels: Float,
+    #[uniform]
+    maps_per_level: Int,
+    #[uniform]
+    last_level: Float,
+    #[uniform]
+    is_mipmapped: Bool,
+    /// Whether to read the smaller of the two levels around each fragment's.
+    #[uniform]
+    is_upper: Bool,
+}
 
-fn sampling<const C: usize>(f: &mut Recorder) {
-    let (face, weights) = (f.guard("pix_to_face"), f.input::<Float, 3>("bary_coords"));
-    let ([a, b, c, map], uvs) = (f.table::<Int, 4>("faces").row(face), f.table::<Float, 2>("verts_uvs"));
-    let [a, b, c] = [a, b, c].map(|corner| Vector2::from(uvs.row(corner)));
-    let uv = a * weights[0] + b * weights[1] + c * weights[2];
+impl MipChoice {
+    /// One of the two levels around this fragment's, and its share.
+    fn get(self) -> (Int, Float) {
+        let level = self.mip_levels.min(self.last_level);
+        let lower = level.floor();
+        let upper = (lower + 1.0).min(self.last_level);
+        let fraction = level - lower;
+        (self.is_upper.select(upper, lower).to_int(), self.is_upper.select(fraction, -fraction + 1.0))
+    }
+}
 
-    let (maps, mipmapped, (level, share)) = (f.table::<Int, 4>("maps"), f.flag("mipmapped"), mip_level(f));
+#[apply(differentiable!)]
+fn sample_maps<const C: usize>(
+    out: &mut Outputs,
+    #[guard] pix_to_face: Int,
+    bary_coords: [Float; 3],
+    #[mirrored] faces: Table<Int, 4>,
+    verts_uvs: Table<Float, 2>,
+    #[mirrored] maps: Table<Int, 4>,
+    mip: MipChoice,
+    texels: Table<Float, C>,
+    #[uniform] uses_padding: [Bool; 3],
+    #[uniform] nearest: Bool,
+    #[uniform] align_corners: Bool,
+) {
+    let [a, b, c, map] = faces.row(pix_to_face);
+    let [a, b, c] = [a, b, c].map(|corner| Vector2::from(verts_uvs.row(corner)));
+    let uv = a * bary_coords[0] + b * bary_coords[1] + c * bary_coords[2];
+
+    let mipmapped = mip.is_mipmapped;
+    let (level, share) = mip.get();
     let [_, full_width, full_height, _] = maps.row(map);
-    let [start, width, height, mode] =
-        maps.row(mipmapped.select(map + level * f.uniform::<Int>("maps_per_level"), map));
+    let [start, width, height, padding] = maps.row(mipmapped.select(map + level * mip.maps_per_level, map));
     let [zeros, reflect, repeat] =
-        PADDING_FLAGS.map(|(padding, flag)| f.flag(flag) & mode.equals(padding as i32));
-    let sampler = Sampler {
-        zeros,
-        reflect,
-        repeat,
-        mipmapped,
-        nearest: f.flag("nearest"),
-        align_corners: f.flag("align_corners"),
-    };
-    let texels = f.table::<Float, C>("texels");
+        array::from_fn(|at| uses_padding[at] & padding.equals(PADDINGS[at] as i32));
+    let sampler = Sampler { zeros, reflect, repeat, mipmapped, nearest, align_corners };
+
     let mut color = [Float::from(0.0); C];
     for (row, row_weight) in sampler.taps(uv.y, height, full_height) {
         let row_weight = mipmapped.select(row_weight * share, row_weight);
@@ -52,19 +76,7 @@ fn sampling<const C: usize>(f: &mut Recorder) {
             color = array::from_fn(|channel| color[channel] + texel[channel] * (row_weight * column_weight));
         }
     }
-    f.output("colors", color);
-}
-
-/// One of the two levels around this fragment's, and its share.
-fn mip_level(f: &mut Recorder) -> (Int, Float) {
-    let ([level], last, is_upper) =
-        (f.input::<Float, 1>("mip_levels"), f.uniform::<Float>("last_level"), f.flag("is_upper"));
-    let level = level.min(last);
-    let fraction = level - level.floor();
-    (
-        is_upper.select((level.floor() + 1.0).min(last), level.floor()).to_int(),
-        is_upper.select(fraction, -fraction + 1.0),
-    )
+    out.store("colors", color);
 }
 
 /// The textures at each of `faces`, whose indices the caller vouches for.
@@ -76,26 +88,27 @@ pub(super) fn sample_uv<A: Data>(
 ) -> Result<A> {
     let (device, maps_per_level) = (faces.device(), textures.maps.shape()[0]);
     let sample = |texels: &A, maps: &Mirrored, is_upper: bool| {
-        by_channels(texels, [&SAMPLE_UV_1, &SAMPLE_UV_2, &SAMPLE_UV_3, &SAMPLE_UV_4], |formula, texels| {
-            PADDING_FLAGS
-                .into_iter()
-                .fold(formula.call(device, faces.len()), |call, (padding, flag)| {
-                    call.flag(flag, textures.uses(padding))
-                })
-                .flag("nearest", textures.sampling == SamplingMode::Nearest)
-                .flag("align_corners", textures.align_corners)
-                .flag("mipmapped", mip_levels.is_some())
-                .flag("is_upper", is_upper)
-                .int("maps_per_level", maps_per_level)
-                .float("last_level", (maps.shape()[0] / maps_per_level.max(1)) as f32 - 1.0)
-                .optional("mip_levels", mip_levels)
-                .constant("pix_to_face", faces)
-                .constant("faces", &textures.faces.on(device)?)
-                .constant("maps", &maps.on(device)?)
-                .data("bary_coords", bary_coords)
-                .data("verts_uvs", textures.verts_uvs())
-                .data("texels", texels)
-                .run(&[faces.shape(), &texels.shape()[1..]].concat())
+        by_channels(texels, |texels, channels| {
+            let mip = MipChoiceArgs {
+                mip_levels,
+                maps_per_level,
+                last_level: (maps.shape()[0] / maps_per_level.max(1)) as f32 - 1.0,
+                is_mipmapped: mip_levels.is_some(),
+                is_upper,
+            };
+            let args = SampleMapsArgs {
+                pix_to_face: faces,
+                bary_coords,
+                faces: &textures.faces,
+                verts_uvs: textures.verts_uvs(),
+                maps,
+                mip,
+                texels,
+                uses_padding: PADDINGS.map(|padding| textures.uses(padding)),
+                nearest: textures.sampling == SamplingMode::Nearest,
+                align_corners: textures.align_corners,
+            };
+            args.call(channels, device, faces.len()).run(&[faces.shape(), &[channels]].concat())
         })
     };
     if mip_levels.is_none() {

@@ -7,7 +7,7 @@ use tch::{Kind, Tensor};
 
 use super::{failure, shim};
 use crate::array::{Array, DType, checked_len};
-use crate::device::{Buffer, Lender, Memory, lock};
+use crate::device::{Allocator, Buffer, Memory, lock};
 use crate::{Backend, Device, Error, Result};
 
 struct Libtorch(tch::Device);
@@ -19,7 +19,7 @@ fn memory_of(tensor: Tensor) -> Memory {
     Memory::Pointer { address: tensor.data_ptr() as usize, owner: Box::new(Owner(Mutex::new(tensor))) }
 }
 
-impl Lender for Libtorch {
+impl Allocator for Libtorch {
     fn allocate(&self, words: usize) -> Result<Memory> {
         let tensor = Tensor::f_empty([words as i64], (Kind::Float, self.0));
         tensor
@@ -56,10 +56,10 @@ impl Device {
         if let Some(device) = open.get(&gpu) {
             return Ok(device.clone());
         }
-        let lender: Option<Arc<dyn Lender>> = Some(Arc::new(Libtorch(device)));
+        let allocator: Option<Arc<dyn Allocator>> = Some(Arc::new(Libtorch(device)));
         let opened = match gpu {
-            None => Self::cpu_with(lender),
-            Some(index) if super::cuda_is_available() => Self::cuda_with(index, lender)?,
+            None => Self::cpu_with(allocator),
+            Some(index) if super::cuda_is_available() => Self::cuda_with(index, allocator)?,
             Some(index) => {
                 let reason = "libtorch has no CUDA here; `ferro3d doctor` says why";
                 return Err(Error::unavailable(format_args!("cuda:{index}"), reason));

@@ -2,7 +2,7 @@
 
 use glam::{Mat3, Quat};
 
-use crate::array::{Array, Data, ensure_shape};
+use crate::array::{Array, Data, axes, ensure_shape};
 use crate::{Device, Result};
 
 /// `[N, 4]`.
@@ -15,7 +15,7 @@ pub fn quaternions_from_glam<A: Data>(quaternions: &[Quat], device: &Device) -> 
 
 /// From `[N, 4]`.
 pub fn quaternions_to_glam(quaternions: &impl Data) -> Result<Vec<Quat>> {
-    ensure_shape("quaternions", quaternions, ["N", "4"])?;
+    ensure_shape("quaternions", quaternions, axes!["N", 4])?;
     Ok(quaternions
         .as_array()?
         .to_rows()?
@@ -32,6 +32,6 @@ pub fn matrices_from_glam<A: Data>(matrices: &[Mat3], device: &Device) -> Result
 
 /// From `[N, 3, 3]`, for column vectors as in glam.
 pub fn matrices_to_glam(matrices: &impl Data) -> Result<Vec<Mat3>> {
-    ensure_shape("matrices", matrices, ["N", "3", "3"])?;
+    ensure_shape("matrices", matrices, axes!["N", 3, 3])?;
     Ok(matrices.as_array()?.values()?.chunks(9).map(|rows| Mat3::from_cols_slice(rows).transpose()).collect())
 }

@@ -6,11 +6,11 @@ use glam::Mat4;
 
 use super::rotation::Quaternion;
 use super::rows::row_function;
-use crate::array::{Array, Data, Param, ensure_shape};
+use crate::array::{Array, Data, Param, axes, differentiable, ensure_shape};
 use crate::error::ensure;
-use crate::formula::{Float, formula};
+use crate::formula::{Bool, Float, Outputs, Table, element_index};
 use crate::math::{Real, Vector3};
-use crate::structures::{batch_point, batch_size};
+use crate::structures::{BatchPoints, batch_points, batch_size};
 use crate::{Device, Result};
 
 /// A batch of transforms, as `[N, 4, 4]` matrices for row vectors. Each method appends a step, and a
@@ -31,37 +31,70 @@ pub struct Transform3d<A: Data = Array> {
     matrix: A,
 }
 
-formula! {
-    /// The matrix of one step. Only the inputs of that step are given, and the rest read as zeros.
-    static STEP = differentiable("transform_step", |f| {
-        let element = f.element();
-        let [scale, translation, axis] = ["scale", "translation", "axis"].map(|name| f.table::<Float, 3>(name).row(element));
-        let (given, degrees) = (f.table::<Float, 9>("rotation").row(element), f.table::<Float, 1>("degrees").at(element));
-        let turned = Quaternion::from_axis_angle(Vector3::from(axis).normalized() * (degrees * -1f32.to_radians())).to_matrix();
-        let is_turn = f.flag("is_turn");
-        f.output::<_, 16>("matrix", array::from_fn(|at| match (at / 4, at % 4) {
-            (row, 3) => f32::from(row == 3).into(),
-            (3, column) => translation[column],
-            (row, column) => {
-                let scale = if row == column { scale[row] } else { 0.0.into() };
-                turned[3 * row + column].keep_if(is_turn, 0.0) + given[3 * row + column] + scale
-            }
-        }));
-    });
+/// The matrix of one step. A call gives only the inputs of that step.
+#[apply(differentiable!)]
+fn transform_step(
+    out: &mut Outputs,
+    #[optional]
+    #[param]
+    scale: Table<Float, 3>,
+    #[optional]
+    #[param]
+    translation: Table<Float, 3>,
+    #[optional]
+    #[param]
+    rotation: Table<Float, 9>,
+    #[optional]
+    #[param]
+    axis: Table<Float, 3>,
+    #[optional]
+    #[param]
+    degrees: Table<Float, 1>,
+    #[uniform] is_turn: Bool,
+) {
+    let [scale, translation, axis] = [scale, translation, axis].map(|table| table.row(element_index()));
+    let rotation = rotation.row(element_index());
+    let radians = degrees.at(element_index()) * -1f32.to_radians();
+    let turned = Quaternion::from_axis_angle(Vector3::from(axis).normalized() * radians).to_matrix();
+    let entry = |row: usize, column: usize| match (row, column) {
+        (_, 3) => f32::from(row == 3).into(),
+        (3, _) => translation[column],
+        _ => {
+            let scale = if row == column { scale[row] } else { 0.0.into() };
+            turned[3 * row + column].keep_if(is_turn, 0.0) + rotation[3 * row + column] + scale
+        }
+    };
+    out.store::<_, 16>("matrix", array::from_fn(|at| entry(at / 4, at % 4)));
 }
 
-formula! {
-    static APPLY = differentiable("transform_points", |f| {
-        let (index, point) = batch_point(f);
-        let m = f.table::<Float, 16>("matrix").row(index);
-        let [a, b, c, shift] = [0, 4, 8, 12].map(|at| Vector3::new(m[at], m[at + 1], m[at + 2]));
-        let one = Float::from(1.0);
-        let w = Vector3::new(m[3], m[7], m[11]).dot(point) + m[15];
-        let moved = (Vector3::blend([a, b, c], point.to_array()) + shift) * one.div_or_zero(w);
-        let normal = Vector3::blend([b.cross(c), c.cross(a), a.cross(b)], point.to_array()) * one.div_or_zero(a.dot(b.cross(c)));
-        let result = Vector3::select(f.flag("normals"), normal, moved);
-        f.output("result", result.to_array());
-    });
+/// A step that gives a matrix of zeros but for its last entry.
+fn empty_step<'a, A: Data>() -> TransformStepArgs<'a, A> {
+    TransformStepArgs {
+        scale: None,
+        translation: None,
+        rotation: None,
+        axis: None,
+        degrees: None,
+        is_turn: false,
+    }
+}
+
+#[apply(differentiable!)]
+fn transform_points(
+    out: &mut Outputs,
+    points: BatchPoints,
+    matrix: Table<Float, 16>,
+    #[uniform] are_normals: Bool,
+) {
+    let (index, point) = points.get();
+    let m = matrix.row(index);
+    let [a, b, c, shift] = [0, 4, 8, 12].map(|at| Vector3::new(m[at], m[at + 1], m[at + 2]));
+    let one = Float::from(1.0);
+    let w = Vector3::new(m[3], m[7], m[11]).dot(point) + m[15];
+    let moved = (Vector3::blend([a, b, c], point.to_array()) + shift) * one.div_or_zero(w);
+    let cofactors = [b.cross(c), c.cross(a), a.cross(b)];
+    let normal = Vector3::blend(cofactors, point.to_array()) * one.div_or_zero(a.dot(b.cross(c)));
+    out.store("result", Vector3::select(are_normals, normal, moved).to_array());
 }
 
 row_function! {
@@ -85,7 +118,7 @@ impl<A: Data> Transform3d<A> {
 
     /// From `[N, 4, 4]` matrices with the translation in the last row.
     pub fn from_matrix(matrix: &A) -> Result<Self> {
-        ensure_shape("matrix", matrix, ["N", "4", "4"])?;
+        ensure_shape("matrix", matrix, axes!["N", 4, 4])?;
         Ok(Self { matrix: matrix.share() })
     }
 
@@ -144,22 +177,33 @@ impl<A: Data> Transform3d<A> {
 
     /// Then moves by `[x, y, z]`.
     pub fn translate(&self, translation: impl Into<Param<A>>) -> Result<Self> {
-        self.then(&[("translation", translation.into(), &[3])], true)
+        let translation = &translation.into();
+        // A turn by no angle supplies the identity.
+        let step = TransformStepArgs { translation: Some(translation), is_turn: true, ..empty_step() };
+        self.then(step, &[("translation", translation, &[3])])
     }
 
     /// Then scales by `[x, y, z]`.
     pub fn scale(&self, scale: impl Into<Param<A>>) -> Result<Self> {
-        self.then(&[("scale", scale.into(), &[3])], false)
+        let scale = &scale.into();
+        self.then(TransformStepArgs { scale: Some(scale), ..empty_step() }, &[("scale", scale, &[3])])
     }
 
     /// Then multiplies by a 3x3 matrix for row vectors.
     pub fn rotate(&self, rotation: impl Into<Param<A>>) -> Result<Self> {
-        self.then(&[("rotation", rotation.into(), &[3, 3])], false)
+        let rotation = &rotation.into();
+        self.then(
+            TransformStepArgs { rotation: Some(rotation), ..empty_step() },
+            &[("rotation", rotation, &[3, 3])],
+        )
     }
 
     /// Then turns about `axis`, by the right-hand rule.
     pub fn rotate_axis_angle(&self, axis: impl Into<Param<A>>, degrees: impl Into<Param<A>>) -> Result<Self> {
-        self.then(&[("axis", axis.into(), &[3]), ("degrees", degrees.into(), &[])], true)
+        let (axis, degrees) = (&axis.into(), &degrees.into());
+        let step =
+            TransformStepArgs { axis: Some(axis), degrees: Some(degrees), is_turn: true, ..empty_step() };
+        self.then(step, &[("axis", axis, &[3]), ("degrees", degrees, &[])])
     }
 
     /// The transforms that undo these. One that cannot be undone gives a matrix of zeros.
@@ -178,21 +222,21 @@ impl<A: Data> Transform3d<A> {
         self.apply(normals, true)
     }
 
-    fn apply(&self, points: &A, normals: bool) -> Result<A> {
-        let (call, [batch, count]) =
-            APPLY.over_points(points, &[("transforms", self.len())], &self.matrix.location()?)?;
-        let shape = [batch, count, 3];
-        let is_flat = batch == 1 && points.shape().len() == 2;
-        call.data("matrix", &self.matrix).flag("normals", normals).run(&shape[usize::from(is_flat)..])
+    fn apply(&self, points: &A, are_normals: bool) -> Result<A> {
+        let device = self.matrix.location()?;
+        let (batch, shape) = batch_points(points, &[("transforms", self.len())], &device)?;
+        let is_flat = shape[0] == 1 && points.shape().len() == 2;
+        let args = TransformPointsArgs { points: batch, matrix: &self.matrix, are_normals };
+        args.call(&device, shape[0] * shape[1]).run(&shape[usize::from(is_flat)..])
     }
 
-    fn then(&self, fields: &[(&str, Param<A>, &[usize])], is_turn: bool) -> Result<Self> {
+    /// `fields` has the name and the shape of one row for each input of the `step`.
+    fn then(&self, step: TransformStepArgs<'_, A>, fields: &[(&str, &Param<A>, &[usize])]) -> Result<Self> {
         let sizes = fields.iter().map(|(name, field, row)| Ok((*name, field.batch_size(name, row)?)));
         let sizes = sizes.collect::<Result<Vec<_>>>()?;
         batch_size([("self", self.len())].into_iter().chain(sizes.clone()))?;
         let count = batch_size(sizes)?;
-        let call = STEP.call(&self.matrix.location()?, count).flag("is_turn", is_turn);
-        let call = fields.iter().try_fold(call, |call, (name, field, _)| call.param(name, field))?;
+        let call = step.call(&self.matrix.location()?, count);
         self.compose(&Self { matrix: call.run(&[count, 4, 4])? })
     }
 }

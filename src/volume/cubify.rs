@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::array::{Array, Data, Mirrored, checked_len, ensure_shape, gather_rows};
+use crate::array::{Array, Data, Mirrored, axes, checked_len, ensure_shape, gather_rows};
 use crate::device::host;
 use crate::error::ensure;
 use crate::structures::{Ragged, Topology};
@@ -53,7 +53,7 @@ impl<'a, A: Data> CubifyOptions<'a, A> {
 pub fn cubify<'a, A: Data>(voxels: &A, options: impl Into<CubifyOptions<'a, A>>) -> Result<Meshes<A>> {
     let (CubifyOptions { threshold, align, features }, grids) = (options.into(), voxels.as_array()?);
     let ([batch, depth, height, width], device) =
-        (ensure_shape("voxels", voxels, ["N", "D", "H", "W"])?, grids.device());
+        (ensure_shape("voxels", voxels, axes!["N", "D", "H", "W"])?, grids.device());
     let (size, len, values) = ([width, height, depth], width * height * depth, grids.values::<f32>()?);
     ensure!(
         !threshold.is_nan() && !values.iter().any(|value| value.is_nan()),
@@ -92,8 +92,8 @@ pub fn cubify<'a, A: Data>(voxels: &A, options: impl Into<CubifyOptions<'a, A>>)
     let meshes = Meshes::assemble(A::from_array(&Array::from_rows(&verts, device)?)?, topology, None)?;
 
     let Some(features) = features else { return Ok(meshes) };
-    let [n, d, h, w] = [batch, depth, height, width].map(|len| len.to_string());
-    let channels = ensure_shape("features", features, [&n, "C", &d, &h, &w])?[1];
+    let [n, d, h, w] = [batch, depth, height, width];
+    let channels = ensure_shape("features", features, axes![n, "C", d, h, w])?[1];
     let places = owners.iter().flat_map(|&(element, voxel)| {
         (0..channels).map(move |channel| (element * channels + channel) * len + voxel)
     });

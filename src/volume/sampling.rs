@@ -1,8 +1,8 @@
 //! Reading images and volumes at points.
 
-use crate::array::{Array, Call, Data, checked_len, ensure_shape};
+use crate::array::{Array, Data, argument_group, axes, checked_len, differentiable, ensure_shape};
 use crate::error::ensure;
-use crate::formula::{Float, Formula, Int, Recorder, formula};
+use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::texture::Sampler;
 use crate::{Meshes, PaddingMode, Result, SamplingMode, Volumes};
 
@@ -37,39 +37,69 @@ impl GridSampling {
     }
 }
 
-/// One element for each channel of each point: the cells of `[N, C, ...]` that it touches, and their weights.
-pub(super) fn taps<const D: usize>(f: &mut Recorder) -> Vec<(Int, Float)> {
-    let channels = f.uniform("channels");
-    let (point, channel) = f.element().div_rem(channels);
-    let element = f
-        .flag("is_ragged")
-        .select(f.table::<Int, 1>("owners").at(point), point / f.uniform::<Int>("per_element"));
-    let element = f.flag("shares_grid").select(0.into(), element);
-    let (position, sizes) =
-        (f.table::<Float, D>("points").row(point), f.table::<Int, D>("sizes").row(element));
-    let [zeros, reflect, repeat, nearest, align_corners] =
-        ["zeros", "reflect", "repeat", "nearest", "align_corners"].map(|name| f.flag(name));
-    let sampler = Sampler { zeros, reflect, repeat, nearest, align_corners, mipmapped: false.into() };
-    (0..D).fold(vec![(element * channels + channel, Float::from(1.0))], |outer, axis| {
-        let stored = f.uniform::<Int>(&format!("stored_{axis}"));
-        let along = sampler.taps(position[D - 1 - axis] * 0.5 + 0.5, sizes[axis], sizes[axis]);
-        outer
-            .into_iter()
-            .flat_map(|(at, weight)| along.map(|(cell, share)| (at * stored + cell, weight * share)))
-            .collect()
-    })
+/// The arguments of a formula with one element for each channel of each point, in grids `[N, C, ...]` of `D` axes.
+#[apply(argument_group!)]
+pub(super) struct GridPoints<const D: usize> {
+    #[optional]
+    owners: Table<Int, 1>,
+    points: Table<Float, D>,
+    sizes: Table<Int, D>,
+    #[uniform]
+    channels: Int,
+    #[uniform]
+    per_element: Int,
+    /// The lengths of the axes with their padding.
+    #[uniform]
+    stored: [Int; D],
+    #[uniform]
+    is_ragged: Bool,
+    #[uniform]
+    shares_grid: Bool,
+    #[uniform]
+    zeros: Bool,
+    #[uniform]
+    reflect: Bool,
+    #[uniform]
+    repeat: Bool,
+    #[uniform]
+    nearest: Bool,
+    #[uniform]
+    align_corners: Bool,
 }
 
-fn sampling<const D: usize>(f: &mut Recorder) {
-    let (taps, grids) = (taps::<D>(f), f.table::<Float, 1>("grids"));
-    f.output(
-        "samples",
-        [taps.into_iter().fold(Float::from(0.0), |sum, (at, weight)| sum + grids.at(at) * weight)],
-    );
+impl<const D: usize> GridPoints<D> {
+    /// The cells that this element touches, and their weights.
+    pub(super) fn taps(self) -> Vec<(Int, Float)> {
+        let (point, channel) = element_index().div_rem(self.channels);
+        let element = self.is_ragged.select(self.owners.at(point), point / self.per_element);
+        let element = self.shares_grid.select(0.into(), element);
+        let position = self.points.row(point);
+        let sizes = self.sizes.row(element);
+        let Self { zeros, reflect, repeat, nearest, align_corners, .. } = self;
+        let sampler = Sampler { zeros, reflect, repeat, nearest, align_corners, mipmapped: false.into() };
+        (0..D).fold(vec![(element * self.channels + channel, Float::from(1.0))], |outer, axis| {
+            let along = sampler.taps(position[D - 1 - axis] * 0.5 + 0.5, sizes[axis], sizes[axis]);
+            let split = |(at, weight): (Int, Float)| {
+                along.map(|(cell, share)| (at * self.stored[axis] + cell, weight * share))
+            };
+            outer.into_iter().flat_map(split).collect()
+        })
+    }
+
+    fn sample(self, grids: Table<Float, 1>) -> Float {
+        self.taps().into_iter().fold(Float::from(0.0), |sum, (at, weight)| sum + grids.at(at) * weight)
+    }
 }
 
-formula! { static SAMPLE_IMAGES = differentiable("sample_images", sampling::<2>); }
-formula! { static SAMPLE_VOLUMES = differentiable("sample_volumes", sampling::<3>); }
+#[apply(differentiable!)]
+fn read_images(out: &mut Outputs, points: GridPoints<2>, grids: Table<Float, 1>) {
+    out.store("samples", [points.sample(grids)]);
+}
+
+#[apply(differentiable!)]
+fn read_volumes(out: &mut Outputs, points: GridPoints<3>, grids: Table<Float, 1>) {
+    out.store("samples", [points.sample(grids)]);
+}
 
 /// Points in local coordinates, and the grids that they fall in.
 pub(super) struct Lookup<'a, A> {
@@ -81,43 +111,40 @@ pub(super) struct Lookup<'a, A> {
     pub(super) sampling: GridSampling,
 }
 
-impl<'a, A: Data> Lookup<'a, A> {
-    /// The call for grids of this shape, and the shape of the points' values.
-    pub(super) fn call(
-        &self,
-        formula: &'static Formula,
-        grids: &[usize],
-    ) -> Result<(Call<'a, A>, Vec<usize>)> {
-        let (GridSampling { mode, padding, align_corners }, device, mut shape) =
-            (self.sampling, self.sizes.device(), self.points.shape());
-        shape.pop();
-        let per_element = shape[1..].iter().product();
-        shape.push(grids[1]);
-        let mut call = formula
-            .call(device, checked_len(&shape, device)?)
-            .data("points", self.points)
-            .constant("sizes", &self.sizes);
-        for (axis, &len) in grids[2..].iter().enumerate() {
-            call = call.int(&format!("stored_{axis}"), len);
+impl<A: Data> Lookup<'_, A> {
+    /// The arguments for grids of this shape.
+    pub(super) fn args<const D: usize>(&self, grids: &[usize]) -> GridPointsArgs<'_, A, D> {
+        let GridSampling { mode, padding, align_corners } = self.sampling;
+        let shape = self.points.shape();
+        GridPointsArgs {
+            owners: self.owners.as_ref(),
+            points: self.points,
+            sizes: &self.sizes,
+            channels: grids[1],
+            per_element: shape[1..shape.len() - 1].iter().product(),
+            stored: std::array::from_fn(|axis| grids[2 + axis]),
+            is_ragged: self.owners.is_some(),
+            shares_grid: grids[0] == 1,
+            zeros: padding == PaddingMode::Zeros,
+            reflect: padding == PaddingMode::Reflection,
+            repeat: padding == PaddingMode::Repeat,
+            nearest: mode == SamplingMode::Nearest,
+            align_corners,
         }
-        if let Some(owners) = &self.owners {
-            call = call.flag("is_ragged", true).constant("owners", owners);
-        }
-        let call = call
-            .int("channels", grids[1])
-            .int("per_element", per_element)
-            .flag("shares_grid", grids[0] == 1)
-            .flag("zeros", padding == PaddingMode::Zeros)
-            .flag("reflect", padding == PaddingMode::Reflection)
-            .flag("repeat", padding == PaddingMode::Repeat)
-            .flag("nearest", mode == SamplingMode::Nearest)
-            .flag("align_corners", align_corners);
-        Ok((call, shape))
     }
 
-    fn sample(&self, formula: &'static Formula, grids: &A) -> Result<A> {
-        let (call, shape) = self.call(formula, &grids.shape())?;
-        call.data("grids", grids).run(&shape)
+    /// `[..., C]`: images or volumes at the points.
+    fn sample(&self, grids: &A) -> Result<A> {
+        let (device, stored) = (self.sizes.device(), grids.shape());
+        let mut shape = self.points.shape();
+        let dims = shape.pop();
+        shape.push(stored[1]);
+        let count = checked_len(&shape, device)?;
+        let call = match dims {
+            Some(2) => ReadImagesArgs { points: self.args(&stored), grids }.call(device, count),
+            _ => ReadVolumesArgs { points: self.args(&stored), grids }.call(device, count),
+        };
+        call.run(&shape)
     }
 }
 
@@ -128,11 +155,11 @@ fn sample_images<A: Data>(
     batch: usize,
     sampling: GridSampling,
 ) -> Result<A> {
-    let [count, _, height, width] = ensure_shape("feats", images, ["N", "C", "H", "W"])?;
+    let [count, _, height, width] = ensure_shape("feats", images, axes!["N", "C", "H", "W"])?;
     ensure!(height * width > 0, "feats", "has no pixels");
     ensure!(count == batch || count == 1, "feats", "has batch size {count}, but the points have {batch}");
     let sizes = Array::from_rows(&[[height as i32, width as i32]], &points.location()?)?;
-    Lookup { points, owners, sizes, sampling }.sample(&SAMPLE_IMAGES, images)
+    Lookup { points, owners, sizes, sampling }.sample(images)
 }
 
 /// `[ΣV, ΣC]`: the feature maps, each `[N, C, H, W]`, at the x and y of each vertex. (-1, -1) is the
@@ -158,7 +185,8 @@ pub fn ndc_grid_sample<A: Data>(feats: &A, xys: &A) -> Result<A> {
 
 /// As [`ndc_grid_sample`], with options.
 pub fn ndc_grid_sample_with<A: Data>(feats: &A, xys: &A, sampling: &GridSampling) -> Result<A> {
-    let ([.., height, width], shape) = (ensure_shape("feats", feats, ["N", "C", "H", "W"])?, xys.shape());
+    let ([.., height, width], shape) =
+        (ensure_shape("feats", feats, axes!["N", "C", "H", "W"])?, xys.shape());
     ensure!(shape.len() > 2 && shape.last() == Some(&2), "xys", "expected shape [N, ..., 2], got {shape:?}");
     let scales = [width, height].map(|len| -(height.min(width) as f32) / len as f32);
     let points = xys.mul(&A::from_array(&Array::from_slice(&scales, &[2], &xys.location()?)?)?)?;
@@ -177,7 +205,7 @@ impl<A: Data> Volumes<A> {
         let (points, sampling) =
             (&self.world_to_local_coords(points)?, sampling.with_align_corners(self.aligns_corners()));
         let lookup = Lookup { points, owners: None, sizes: self.size_table()?, sampling };
-        let sample = |grids| lookup.sample(&SAMPLE_VOLUMES, grids);
+        let sample = |grids| lookup.sample(grids);
         Ok((sample(self.densities())?, self.features().map(sample).transpose()?))
     }
 }

@@ -1,16 +1,15 @@
 //! Adding points to volumes.
 
-use super::sampling::{GridSampling, Lookup, taps};
-use crate::array::{Array, Data, ensure_shape};
+use super::sampling::{GridPoints, GridSampling, Lookup};
+use crate::array::{Array, Data, axes, differentiable, ensure_shape};
 use crate::error::ensure;
-use crate::formula::{Float, formula};
+use crate::formula::{Float, Outputs};
 use crate::{Error, Pointclouds, Result, SamplingMode, Volumes};
 
-formula! {
-    static SPLAT = differentiable("splat_points", |f| {
-        let (taps, [value]) = (taps::<3>(f), f.input::<Float, 1>("values"));
-        f.accumulate("grids", &Vec::from_iter(taps.into_iter().map(|(at, weight)| (at, [value * weight]))));
-    });
+#[apply(differentiable!)]
+fn splat_points(out: &mut Outputs, points: GridPoints<3>, values: Float) {
+    let terms = points.taps().into_iter().map(|(at, weight)| (at, [values * weight]));
+    out.accumulate("grids", &Vec::from_iter(terms));
 }
 
 /// The options of [`add_pointclouds_to_volumes`].
@@ -61,15 +60,19 @@ pub fn add_pointclouds_to_volumes_with<A: Data>(
     let (SplatOptions { mode, min_weight, rescale_features }, device) = (*options, volumes.device());
     ensure!(min_weight > 0.0, "min_weight", "must be above 0, got {min_weight}");
     ensure!(clouds.len() == volumes.len(), "clouds", "are {} for {} volumes", clouds.len(), volumes.len());
-    let mut shape = ensure_shape("densities", volumes.densities(), ["N", "1", "D", "H", "W"])?;
+    let mut shape = ensure_shape("densities", volumes.densities(), axes!["N", 1, "D", "H", "W"])?;
     let owners = clouds.layout().owners_on(device)?;
     let points = &volumes.convert_points(clouds.checked_points()?, Some(&owners), true)?;
-    let ones = Array::full(&[owners.len()], 1.0, device)?;
+    let ones = A::from_array(&Array::full(&[owners.len()], 1.0, device)?)?;
     let sampling = GridSampling::default().with_mode(mode).with_align_corners(volumes.aligns_corners());
     let lookup = Lookup { points, owners: Some(owners), sizes: volumes.size_table()?, sampling };
 
-    let densities =
-        volumes.densities().add(&lookup.call(&SPLAT, &shape)?.0.constant("values", &ones).run(&shape)?)?;
+    let splat = |values: &A, shape: &[usize]| {
+        let count = values.shape().iter().product();
+        SplatPointsArgs { points: lookup.args(shape), values }.call(device, count).run(shape)
+    };
+
+    let densities = volumes.densities().add(&splat(&ones, &shape)?)?;
     let volumes = volumes.with_densities(&densities)?;
     let Some(values) = clouds.features_packed() else {
         return volumes.features().map_or(Ok(volumes.clone()), |_| {
@@ -77,7 +80,7 @@ pub fn add_pointclouds_to_volumes_with<A: Data>(
         });
     };
     shape[1] = values.shape()[1];
-    let mut features = lookup.call(&SPLAT, &shape)?.0.data("values", values).run(&shape)?;
+    let mut features = splat(values, &shape)?;
     if let Some(old) = volumes.features() {
         ensure!(
             old.shape() == shape,

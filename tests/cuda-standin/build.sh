@@ -5,10 +5,12 @@ folder=${1:?usage: build.sh FOLDER}
 here=$(cd "$(dirname "$0")" && pwd)
 kernels=$here/../../kernels
 
-stamp=$(find "$here" "$kernels" -type f | sort | tr '\n' '\0' | xargs -0 cat | cksum)
+# The generated C++ is not committed, and the PTX that was made from it stands for it here.
+stamp=$(find "$here" "$kernels" -type f ! -path '*/generated/*.cu*' | sort | tr '\n' '\0' | xargs -0 cat | cksum)
 [[ -f $folder/libcuda.so && $(cat "$folder/stamp" 2>/dev/null) == "$stamp" ]] && exit 0
 echo "building the CUDA stand-in" >&2
 mkdir -p "$folder"
+"$here/../../scripts/generate.sh" --sources
 
 # Each module has a `Params` of its own, and so gets a namespace. They are dealt out among parts
 # by name, so that an edit compiles one part again.

@@ -1,67 +1,76 @@
 //! Arithmetic with broadcasting.
 
+use std::array::from_fn;
+
 use super::apply;
-use crate::array::{Arithmetic, Array, Engine, Op, checked_len};
+use crate::array::{Arithmetic, Array, Engine, Op, checked_len, differentiable, forward_only};
 use crate::error::ensure;
-use crate::formula::{Float, Int, Recorder, formula};
+use crate::formula::{Bool, Float, Int, Outputs, Table, element_index, uniform_group};
 use crate::{Error, Result};
 
 /// The most axes left once neighbours that broadcast alike are merged.
 const MAX_AXES: usize = 6;
-const AXIS_FLAGS: [&str; MAX_AXES - 1] =
-    ["over_1_axis", "over_2_axes", "over_3_axes", "over_4_axes", "over_5_axes"];
 
-formula! {
-    static AFFINE = differentiable("affine", |f| {
-        let [x] = f.input::<Float, 1>("x");
-        let (scale, offset) = (f.uniform::<Float>("scale"), f.uniform::<Float>("offset"));
-        f.output("result", [x * scale + offset]);
-    });
+#[apply(differentiable!)]
+fn scale_and_offset(out: &mut Outputs, x: Float, #[uniform] scale: Float, #[uniform] offset: Float) {
+    out.store("result", [x * scale + offset]);
 }
 
-formula! {
-    static ALIGNED = differentiable("arithmetic_aligned", |f| {
-        let ([a], [b]) = (f.input("a"), f.input("b"));
-        output_arithmetic(f, a, b);
-    });
+/// One of the four operators. The inverse of a sum is a difference, and that of a product a quotient.
+#[apply(uniform_group!)]
+struct Operator {
+    is_product: Bool,
+    is_inverse: Bool,
 }
 
-formula! {
-    static BROADCAST = differentiable("arithmetic_broadcast", |f| {
-        let (mut rest, mut at_a, mut at_b) = (f.element(), Int::from(0), Int::from(0));
-        for axis in 0..MAX_AXES {
-            let (outer, position) = match AXIS_FLAGS.get(axis) {
-                Some(flag) => {
-                    let (more, (outer, position)) = (f.flag(flag), rest.div_rem(f.uniform(&format!("len_{axis}"))));
-                    (more.select(outer, 0.into()), more.select(position, rest))
-                }
-                None => (rest, rest),
-            };
-            at_a = at_a + position * f.uniform::<Int>(&format!("stride_a_{axis}"));
-            at_b = at_b + position * f.uniform::<Int>(&format!("stride_b_{axis}"));
-            rest = outer;
+impl Operator {
+    fn of(self, a: Float, b: Float) -> Float {
+        let Self { is_product, is_inverse } = self;
+        // CUDA evaluates every branch, where dividing by an unrelated `b` could spoil the gradient.
+        let quotient = a / (is_product & is_inverse).select(b, 1.0.into());
+        is_product.select(is_inverse.select(quotient, a * b), is_inverse.select(a - b, a + b))
+    }
+}
+
+#[apply(differentiable!)]
+fn arithmetic_aligned(out: &mut Outputs, a: Float, b: Float, #[uniform] operator: Operator) {
+    out.store("result", [operator.of(a, b)]);
+}
+
+/// Axes are counted from the last. `has_outer` says whether another axis lies before each.
+#[apply(differentiable!)]
+fn arithmetic_broadcast(
+    out: &mut Outputs,
+    a: Table<Float, 1>,
+    b: Table<Float, 1>,
+    #[uniform] operator: Operator,
+    #[uniform] has_outer: [Bool; MAX_AXES - 1],
+    #[uniform] len: [Int; MAX_AXES - 1],
+    #[uniform] stride_a: [Int; MAX_AXES],
+    #[uniform] stride_b: [Int; MAX_AXES],
+) {
+    let mut rest = element_index();
+    let [mut at_a, mut at_b] = [Int::from(0); 2];
+    for axis in 0..MAX_AXES {
+        let mut position = rest;
+        if let Some(has_outer) = has_outer.get(axis) {
+            let (quotient, remainder) = rest.div_rem(len[axis]);
+            position = has_outer.select(remainder, rest);
+            rest = has_outer.select(quotient, 0.into());
         }
-        let (a, b) = (f.table("a").at(at_a), f.table("b").at(at_b));
-        output_arithmetic(f, a, b);
-    });
-}
-
-fn output_arithmetic(f: &mut Recorder, a: Float, b: Float) {
-    let (product, inverse) = (f.flag("product"), f.flag("inverse"));
-    // CUDA evaluates every branch, where dividing by an unrelated `b` could spoil the gradient.
-    let quotient = a / (product & inverse).select(b, 1.0.into());
-    f.output("result", [product.select(inverse.select(quotient, a * b), inverse.select(a - b, a + b))]);
+        at_a = at_a + position * stride_a[axis];
+        at_b = at_b + position * stride_b[axis];
+    }
+    out.store("result", [operator.of(a.at(at_a), b.at(at_b))]);
 }
 
 pub(in crate::array) fn affine(x: &Array, scale: f32, offset: f32) -> Result<Array> {
-    AFFINE.call(x.device(), x.len()).data("x", x).float("scale", scale).float("offset", offset).run(x.shape())
+    ScaleAndOffsetArgs { x, scale, offset }.call(x.device(), x.len()).run(x.shape())
 }
 
-formula! {
-    static WEIGHTED_SUM = forward_only("weighted_sum", |f| {
-        let ([a], [b], weight) = (f.input::<Float, 1>("a"), f.input::<Float, 1>("b"), f.uniform::<Float>("weight"));
-        f.output("result", [a + b * weight]);
-    });
+#[apply(forward_only!)]
+fn weighted_sum(out: &mut Outputs, a: Float, b: Float, #[uniform] weight: Float) {
+    out.store("result", [a + b * weight]);
 }
 
 /// `a + b * weight`, of one shape. It is an op of its own because it passes gradients on without copying them.
@@ -69,8 +78,8 @@ struct WeightedSum(f32);
 
 impl Op for WeightedSum {
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
-        let call = WEIGHTED_SUM.call(inputs[0].device(), inputs[0].len()).float("weight", self.0);
-        Ok(vec![call.constant("a", &inputs[0]).constant("b", &inputs[1]).run(inputs[0].shape())?])
+        let (a, b) = (&inputs[0], &inputs[1]);
+        Ok(vec![WeightedSumArgs { a, b, weight: self.0 }.call(a.device(), a.len()).run(a.shape())?])
     }
 
     fn backward(&self, _: &[Array], grads: &[Option<Array>], wanted: &[bool]) -> Result<Vec<Option<Array>>> {
@@ -97,26 +106,27 @@ pub(in crate::array) fn combine(a: &Array, arithmetic: Arithmetic, b: &Array) ->
     b.ensure_on("other", a.device())?;
     let shape = broadcast_shape(a.shape(), b.shape())?;
     let count = checked_len(&shape, a.device())?;
-    let mut call = ALIGNED.call(a.device(), count);
-    if a.len() != count || b.len() != count {
-        let axes = merged_axes(a.shape(), b.shape());
-        ensure!(axes.len() <= MAX_AXES, "other", "broadcasting alternates over more than {MAX_AXES} axes");
-        call = BROADCAST.call(a.device(), count);
-        for (index, flag) in AXIS_FLAGS.into_iter().enumerate() {
-            let len = axes.get(index).map_or(1, |axis| axis.len);
-            call = call.flag(flag, index + 1 < axes.len()).int(&format!("len_{index}"), len);
-        }
-        for (index, Axis { strides, .. }) in axes.into_iter().enumerate() {
-            call = call
-                .int(&format!("stride_a_{index}"), strides[0])
-                .int(&format!("stride_b_{index}"), strides[1]);
-        }
+    let operator = OperatorArgs {
+        is_product: matches!(arithmetic, Arithmetic::Mul | Arithmetic::Div),
+        is_inverse: matches!(arithmetic, Arithmetic::Sub | Arithmetic::Div),
+    };
+    if a.len() == count && b.len() == count {
+        return ArithmeticAlignedArgs { a, b, operator }.call(a.device(), count).run(&shape);
     }
-    call.data("a", a)
-        .data("b", b)
-        .flag("product", matches!(arithmetic, Arithmetic::Mul | Arithmetic::Div))
-        .flag("inverse", matches!(arithmetic, Arithmetic::Sub | Arithmetic::Div))
-        .run(&shape)
+
+    let axes = merged_axes(a.shape(), b.shape());
+    ensure!(axes.len() <= MAX_AXES, "other", "broadcasting alternates over more than {MAX_AXES} axes");
+    let strides = |side: usize| from_fn(|index| axes.get(index).map_or(0, |axis| axis.strides[side]));
+    let args = ArithmeticBroadcastArgs {
+        a,
+        b,
+        operator,
+        has_outer: from_fn(|index| index + 1 < axes.len()),
+        len: from_fn(|index| axes.get(index).map_or(1, |axis| axis.len)),
+        stride_a: strides(0),
+        stride_b: strides(1),
+    };
+    args.call(a.device(), count).run(&shape)
 }
 
 pub(crate) fn broadcast_shape(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {

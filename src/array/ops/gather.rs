@@ -1,26 +1,29 @@
 //! Picking rows by index.
 
 use crate::Result;
-use crate::array::{Array, DType, Data, Mirrored, checked_len};
-use crate::formula::{Float, Int, formula};
+use crate::array::{Array, DType, Data, Mirrored, checked_len, differentiable, forward_only};
+use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 
-formula! {
-    static GATHER = differentiable("gather", |f| {
-        let width = f.uniform("width");
-        let (position, column) = f.element().div_rem(width);
-        let row = f.table::<Int, 1>("indices").at(position);
-        let value: Float = f.table("rows").at(row * width + column);
-        f.output("gathered", [value.keep_if(!row.less(0), 0.0)]);
-    });
+#[apply(differentiable!)]
+fn gather(out: &mut Outputs, indices: Table<Int, 1>, rows: Table<Float, 1>, #[uniform] width: Int) {
+    let (position, column) = element_index().div_rem(width);
+    let row = indices.at(position);
+    let value = rows.at(row * width + column);
+    out.store("gathered", [value.keep_if(!row.less(0), 0.0)]);
 }
 
-formula! {
-    static GATHER_VECTORS = differentiable("gather_vectors", |f| {
-        let row = f.guard("indices");
-        let vector = f.table::<Float, 3>("rows").row(row);
-        f.output("gathered", vector);
-    });
+#[apply(differentiable!)]
+fn gather_vectors(out: &mut Outputs, #[guard] indices: Int, rows: Table<Float, 3>) {
+    out.store("gathered", rows.row(indices));
+}
+
+#[apply(forward_only!)]
+fn gather_integers(out: &mut Outputs, indices: Table<Int, 1>, rows: Table<Int, 1>, #[uniform] width: Int) {
+    let (position, column) = element_index().div_rem(width);
+    let row = indices.at(position);
+    let value = rows.at(row * width + column);
+    out.store("gathered", [row.less(0).select(0.into(), value)]);
 }
 
 /// The rows of `data` at `indices`, which the caller has checked. Negative ones give zeros.
@@ -31,10 +34,18 @@ pub(crate) fn gather_rows<A: Data>(data: &A, indices: &Array) -> Result<A> {
         return data.picked(indices)?.reshape(&shape);
     }
     let call = match row.iter().product() {
-        3 => GATHER_VECTORS.call(&device, indices.len()),
-        width => GATHER.call(&device, checked_len(&shape, &device)?).int("width", width),
+        3 => GatherVectorsArgs { indices, rows: data }.call(&device, indices.len()),
+        width => GatherArgs { indices, rows: data, width }.call(&device, checked_len(&shape, &device)?),
     };
-    call.data("rows", data).constant("indices", indices).run(&shape)
+    call.run(&shape)
+}
+
+/// The rows of an array of integers at `indices`. Negative ones give zeros.
+pub(crate) fn pick_rows(rows: &Array, indices: &Array) -> Result<Array> {
+    let row = &rows.shape()[1..];
+    let shape = [&[indices.len()], row].concat();
+    let args = GatherIntegersArgs { indices, rows, width: row.iter().product() };
+    args.call(rows.device(), checked_len(&shape, rows.device())?).run(&shape)
 }
 
 /// Small matrices `[..., R, C]` as `[..., C, R]`.

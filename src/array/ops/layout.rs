@@ -5,7 +5,7 @@ use crate::Result;
 use crate::array::{Array, Engine, Op, checked_len};
 use crate::device::{Arg, Buffer, Device, Gpu, WINDOW_ALIGNMENT, parallel};
 use crate::error::ensure;
-use crate::formula::{Int, kernel, kernel_module};
+use crate::formula::{Int, Shared, kernel, kernel_module};
 
 const VALUES_PER_TASK: usize = 1 << 15;
 
@@ -207,15 +207,18 @@ fn copy_block(
     Ok(())
 }
 
-kernel_module! {
-    static COPY = ("copy_block", |f| {
-        for name in ["width", "source_start", "source_pitch", "target_start", "target_pitch"] {
-            f.uniform::<Int>(name);
-        }
-    });
+#[apply(kernel_module!)]
+fn strided_copy(
+    shared: &mut Shared,
+    width: Int,
+    source_start: Int,
+    source_pitch: Int,
+    target_start: Int,
+    target_pitch: Int,
+) {
 }
 
-kernel!(static COPY_BLOCK = COPY, "copy_block", 256, ["copy_block"]);
+kernel!(static COPY_BLOCK = StridedCopyArgs, "copy_block", 256, ["strided_copy"]);
 
 fn copy_block_on_gpu(
     gpu: &dyn Gpu,
@@ -236,15 +239,15 @@ fn copy_block_on_gpu(
                 let start = place.start + row * place.pitch + column;
                 start..start + (rows - 1) * place.pitch + width
             };
-            let params = COPY
-                .params()
-                .int("width", width)
-                .int("source_start", span(from).start % WINDOW_ALIGNMENT)
-                .int("source_pitch", from.pitch)
-                .int("target_start", span(to).start % WINDOW_ALIGNMENT)
-                .int("target_pitch", to.pitch);
+            let uniforms = StridedCopyArgs {
+                width,
+                source_start: span(from).start % WINDOW_ALIGNMENT,
+                source_pitch: from.pitch,
+                target_start: span(to).start % WINDOW_ALIGNMENT,
+                target_pitch: to.pitch,
+            };
             let args = [Arg::read(source).window(span(from)), Arg::write(target).window(span(to))];
-            COPY_BLOCK.launch(gpu, rows * width, &args, &params)?;
+            COPY_BLOCK.launch(gpu, rows * width, &args, &uniforms.params())?;
         }
     }
     Ok(())

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::{OuterProducts, Product, Table, apply};
+use super::{GatherTable, OuterProducts, Product, apply};
 use crate::Result;
-use crate::array::{Array, DType, Data, Engine, Op, checked_len};
+use crate::array::{Array, DType, Data, Engine, Op, checked_len, differentiable, forward_only};
 use crate::error::ensure;
-use crate::formula::{Float, Int, formula};
+use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 
 /// The terms that one element of the formula sums. The rest is summed as a tree.
@@ -18,25 +18,33 @@ const LEAST_TILED_SIDE: usize = 8;
 /// Matrices of a batch are multiplied one at a time, which pays from this many multiplications each.
 const LEAST_TILED_WORK: usize = 1 << 16;
 
-formula! {
-    static COUNT_UP = forward_only("count_up", |f| f.output("numbers", [f.element()]));
+#[apply(forward_only!)]
+fn count_up(out: &mut Outputs, #[uniform] start: Int) {
+    out.store("numbers", [start + element_index()]);
 }
 
-formula! {
-    static PARTIAL_PRODUCTS = differentiable("partial_products", |f| {
-        let [inner, columns] = ["inner", "columns"].map(|name| f.uniform::<Int>(name));
-        let (rest, column) = f.element().div_rem(columns);
-        let (row, part) = rest.div_rem(f.uniform("parts"));
-        let matrix = row / f.uniform::<Int>("rows_per_matrix");
-        let (left, right) = (f.table::<Float, 1>("left"), f.table::<Float, 1>("right"));
-        let sum = (0..TERMS as i32).fold(Float::from(0.0), |sum, step| {
-            let term = part * TERMS as i32 + step;
-            let at = term.less(inner).select(term, 0.into());
-            let product = left.at(row * inner + at) * right.at((matrix * inner + at) * columns + column);
-            sum + product.keep_if(term.less(inner), 0.0)
-        });
-        f.output("sums", [sum]);
-    });
+#[apply(differentiable!)]
+fn partial_products(
+    out: &mut Outputs,
+    left: Table<Float, 1>,
+    right: Table<Float, 1>,
+    #[uniform] inner: Int,
+    #[uniform] columns: Int,
+    #[uniform] parts: Int,
+    #[uniform] rows_per_matrix: Int,
+) {
+    let (rest, column) = element_index().div_rem(columns);
+    let (row, part) = rest.div_rem(parts);
+    let matrix = row / rows_per_matrix;
+
+    let mut sum = Float::from(0.0);
+    for step in 0..TERMS as i32 {
+        let term = part * TERMS as i32 + step;
+        let at = term.less(inner).select(term, 0.into());
+        let product = left.at(row * inner + at) * right.at((matrix * inner + at) * columns + column);
+        sum = sum + product.keep_if(term.less(inner), 0.0);
+    }
+    out.store("sums", [sum]);
 }
 
 pub(in crate::array) fn matmul(left: &Array, right: &Array) -> Result<Array> {
@@ -85,9 +93,10 @@ impl Op for Tiled {
 }
 
 /// The table that gathers every row where it is.
-fn each_row_of(matrix: &Array) -> Result<Table> {
+fn each_row_of(matrix: &Array) -> Result<GatherTable> {
     let rows = matrix.shape()[0];
-    Ok(Table { sources: COUNT_UP.call(matrix.device(), rows).run(&[rows, 1])?, is_mirrored: false })
+    let sources = CountUpArgs { start: 0 }.call(matrix.device(), rows).run(&[rows, 1])?;
+    Ok(GatherTable { sources, is_mirrored: false })
 }
 
 /// `left` times `right`, or times its transpose.
@@ -113,14 +122,7 @@ fn by_formula(left: &Array, right: &Array) -> Result<Array> {
     let shape = [leading, &[parts, columns]].concat();
     let rows_per_matrix =
         if right.shape().len() == 2 { leading.iter().product() } else { leading[leading.len() - 1] };
-    let sums: Array = PARTIAL_PRODUCTS
-        .call(left.device(), checked_len(&shape, left.device())?)
-        .data("left", left)
-        .data("right", right)
-        .int("inner", inner)
-        .int("columns", columns)
-        .int("parts", parts)
-        .int("rows_per_matrix", rows_per_matrix)
-        .run(&shape)?;
+    let args = PartialProductsArgs { left, right, inner, columns, parts, rows_per_matrix };
+    let sums = args.call(left.device(), checked_len(&shape, left.device())?).run(&shape)?;
     if parts == 1 { sums.reshape(&[leading, &[columns]].concat()) } else { sums.sum_axis(leading.len()) }
 }

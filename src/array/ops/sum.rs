@@ -2,37 +2,46 @@
 
 use super::{apply, around};
 use crate::Result;
-use crate::array::{Array, Op};
-use crate::formula::{Float, Int, formula};
+use crate::array::{Array, Op, forward_only};
+use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 
 const FAN_IN: usize = 16;
 
-formula! {
-    /// From `[outer, len, inner]` to `[outer, parts, inner]`. Part `p` sums slices `p`, `p + parts`
-    /// and so on, which makes neighbouring elements read neighbouring values.
-    static PARTIAL_SUMS = forward_only("partial_sums", |f| {
-        let (before, after) = (f.uniform::<Int>("size_before"), f.uniform::<Int>("size_after"));
-        let (outer, position) = f.element().div_rem(after);
-        let (terms, start) = (f.table::<Float, 1>("terms"), outer * before);
-        let (takes_greatest, scale) = (f.flag("takes_greatest"), f.uniform::<Float>("scale"));
-        let total = (0..FAN_IN as i32).fold(Float::from(0.0), |total, step| {
-            let index = position + after * step;
-            let term = terms.at(start + index).keep_if(index.less(before) & !index.less(0), 0.0);
-            takes_greatest.select(total.max(term), total + term)
-        });
-        f.output("sums", [total * scale]);
-    });
+/// From `[outer, len, inner]` to `[outer, parts, inner]`. Part `p` sums slices `p`, `p + parts`
+/// and so on, which makes neighbouring elements read neighbouring values.
+#[apply(forward_only!)]
+fn partial_sums(
+    out: &mut Outputs,
+    #[constant] terms: Table<Float, 1>,
+    #[uniform] size_before: Int,
+    #[uniform] size_after: Int,
+    #[uniform] takes_greatest: Bool,
+    #[uniform] scale: Float,
+) {
+    let (outer, position) = element_index().div_rem(size_after);
+    let start = outer * size_before;
+
+    let mut total = Float::from(0.0);
+    for step in 0..FAN_IN as i32 {
+        let index = position + size_after * step;
+        let term = terms.at(start + index).keep_if(index.less(size_before) & !index.less(0), 0.0);
+        total = takes_greatest.select(total.max(term), total + term);
+    }
+    out.store("sums", [total * scale]);
 }
 
-formula! {
-    /// From `[outer, inner]` to `[outer, len, inner]`.
-    static SPREAD = forward_only("spread", |f| {
-        let (size, inner) = (f.uniform::<Int>("size"), f.uniform::<Int>("inner"));
-        let source = f.element() / size * inner + f.element().div_rem(inner).1;
-        let (value, scale) = (f.table::<Float, 1>("values").at(source), f.uniform::<Float>("scale"));
-        f.output("copies", [value * scale]);
-    });
+/// From `[outer, inner]` to `[outer, len, inner]`.
+#[apply(forward_only!)]
+fn spread(
+    out: &mut Outputs,
+    values: Table<Float, 1>,
+    #[uniform] size: Int,
+    #[uniform] inner: Int,
+    #[uniform] scale: Float,
+) {
+    let source = element_index() / size * inner + element_index().div_rem(inner).1;
+    out.store("copies", [values.at(source) * scale]);
 }
 
 struct Sum {
@@ -54,14 +63,14 @@ fn reduce(array: &Array, axis: usize, scale: f32, takes_greatest: bool) -> Resul
     let [outer, mut len, inner] = around(&shape, axis);
     loop {
         let parts = len.div_ceil(FAN_IN).max(1);
-        terms = PARTIAL_SUMS
-            .call(terms.device(), outer * parts * inner)
-            .constant("terms", &terms)
-            .flag("takes_greatest", takes_greatest)
-            .float("scale", if parts == 1 { scale } else { 1.0 })
-            .int("size_before", len * inner)
-            .int("size_after", parts * inner)
-            .run(&[outer, parts, inner])?;
+        let args = PartialSumsArgs {
+            terms: &terms,
+            size_before: len * inner,
+            size_after: parts * inner,
+            takes_greatest,
+            scale: if parts == 1 { scale } else { 1.0 },
+        };
+        terms = args.call(terms.device(), outer * parts * inner).run(&[outer, parts, inner])?;
         len = parts;
         if len == 1 {
             shape.remove(axis);
@@ -78,11 +87,8 @@ impl Op for Sum {
     fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
         let [_, len, inner] = around(inputs[0].shape(), self.axis);
         let spread = |grad: &Array| {
-            let call = SPREAD.call(grad.device(), inputs[0].len()).constant("values", grad);
-            call.float("scale", self.scale)
-                .int("size", len * inner)
-                .int("inner", inner)
-                .run(inputs[0].shape())
+            let args = SpreadArgs { values: grad, size: len * inner, inner, scale: self.scale };
+            args.call(grad.device(), inputs[0].len()).run(inputs[0].shape())
         };
         Ok(vec![grads[0].as_ref().map(spread).transpose()?])
     }

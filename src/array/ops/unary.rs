@@ -1,14 +1,9 @@
 //! Functions of each value.
 
 use crate::Result;
-use crate::array::{Array, Unary};
-use crate::formula::{Float, Recorder, formula};
+use crate::array::{Array, Unary, differentiable};
+use crate::formula::{Float, Outputs};
 use crate::math::Real;
-
-fn each(f: &mut Recorder, function: impl FnOnce(Float) -> Float) {
-    let [x] = f.input("x");
-    f.output("result", [function(x)]);
-}
 
 /// The sign of `x`, as 1 at zero so that the slope there survives.
 fn sign(x: Float) -> Float {
@@ -30,41 +25,75 @@ fn tanh(x: Float) -> Float {
     is_near_zero.select(series, sign(x) * (-small + 1.0) / (small + 1.0))
 }
 
-formula! { static ABS = differentiable("unary_abs", |f| each(f, Real::abs)); }
-formula! { static SQUARE = differentiable("unary_square", |f| each(f, |x| x * x)); }
-formula! { static SQRT = differentiable("unary_sqrt", |f| each(f, Real::sqrt)); }
-formula! { static EXP = differentiable("unary_exp", |f| each(f, Float::exp)); }
-formula! { static LOG = differentiable("unary_log", |f| each(f, Float::ln)); }
-formula! { static SIN = differentiable("unary_sin", |f| each(f, |x| x.sin_cos().0)); }
-formula! { static COS = differentiable("unary_cos", |f| each(f, |x| x.sin_cos().1)); }
-formula! { static SIGMOID = differentiable("unary_sigmoid", |f| each(f, sigmoid)); }
-formula! { static TANH = differentiable("unary_tanh", |f| each(f, tanh)); }
-formula! { static RELU = differentiable("unary_relu", |f| each(f, |x| x.keep_if(!x.at_most(0.0.into()), 0.0).or_nan_of(x))); }
+#[apply(differentiable!)]
+fn unary_abs(out: &mut Outputs, x: Float) {
+    out.store("result", [x.abs()]);
+}
 
-formula! {
-    static CLAMP = differentiable("unary_clamp", |f| {
-        let (low, high) = (f.uniform("low"), f.uniform("high"));
-        each(f, |x| x.max(low).min(high));
-    });
+#[apply(differentiable!)]
+fn unary_square(out: &mut Outputs, x: Float) {
+    out.store("result", [x * x]);
+}
+
+#[apply(differentiable!)]
+fn unary_sqrt(out: &mut Outputs, x: Float) {
+    out.store("result", [x.sqrt()]);
+}
+
+#[apply(differentiable!)]
+fn unary_exp(out: &mut Outputs, x: Float) {
+    out.store("result", [x.exp()]);
+}
+
+#[apply(differentiable!)]
+fn unary_log(out: &mut Outputs, x: Float) {
+    out.store("result", [x.ln()]);
+}
+
+#[apply(differentiable!)]
+fn unary_sin(out: &mut Outputs, x: Float) {
+    out.store("result", [x.sin_cos().0]);
+}
+
+#[apply(differentiable!)]
+fn unary_cos(out: &mut Outputs, x: Float) {
+    out.store("result", [x.sin_cos().1]);
+}
+
+#[apply(differentiable!)]
+fn unary_sigmoid(out: &mut Outputs, x: Float) {
+    out.store("result", [sigmoid(x)]);
+}
+
+#[apply(differentiable!)]
+fn unary_tanh(out: &mut Outputs, x: Float) {
+    out.store("result", [tanh(x)]);
+}
+
+#[apply(differentiable!)]
+fn unary_relu(out: &mut Outputs, x: Float) {
+    out.store("result", [x.keep_if(!x.at_most(0.0.into()), 0.0).or_nan_of(x)]);
+}
+
+#[apply(differentiable!)]
+fn unary_clamp(out: &mut Outputs, x: Float, #[uniform] low: Float, #[uniform] high: Float) {
+    out.store("result", [x.max(low).min(high)]);
 }
 
 pub(in crate::array) fn map(x: &Array, function: Unary) -> Result<Array> {
-    let formula = match function {
-        Unary::Abs => &ABS,
-        Unary::Square => &SQUARE,
-        Unary::Sqrt => &SQRT,
-        Unary::Exp => &EXP,
-        Unary::Log => &LOG,
-        Unary::Sin => &SIN,
-        Unary::Cos => &COS,
-        Unary::Sigmoid => &SIGMOID,
-        Unary::Tanh => &TANH,
-        Unary::Relu => &RELU,
-        Unary::Clamp(..) => &CLAMP,
+    let (device, len) = (x.device(), x.len());
+    let call = match function {
+        Unary::Abs => UnaryAbsArgs { x }.call(device, len),
+        Unary::Square => UnarySquareArgs { x }.call(device, len),
+        Unary::Sqrt => UnarySqrtArgs { x }.call(device, len),
+        Unary::Exp => UnaryExpArgs { x }.call(device, len),
+        Unary::Log => UnaryLogArgs { x }.call(device, len),
+        Unary::Sin => UnarySinArgs { x }.call(device, len),
+        Unary::Cos => UnaryCosArgs { x }.call(device, len),
+        Unary::Sigmoid => UnarySigmoidArgs { x }.call(device, len),
+        Unary::Tanh => UnaryTanhArgs { x }.call(device, len),
+        Unary::Relu => UnaryReluArgs { x }.call(device, len),
+        Unary::Clamp(low, high) => UnaryClampArgs { x, low, high }.call(device, len),
     };
-    let mut call = formula.call(x.device(), x.len()).data("x", x);
-    if let Unary::Clamp(low, high) = function {
-        call = call.float("low", low).float("high", high);
-    }
     call.run(x.shape())
 }

@@ -1,13 +1,14 @@
 //! `ferro3d bench`.
 
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ferro3d::sparse::{Kernel, Pooling, Voxelization};
 use ferro3d::*;
 use serde_json::json;
 
 use crate::shared::{count, print, progress_bar, report};
+use crate::timing::time_jobs;
 
 const MOST_RUNS: usize = 15;
 const TIME_PER_JOB: Duration = Duration::from_millis(500);
@@ -101,17 +102,10 @@ fn jobs(device: &Device, shrink: usize) -> Result<Vec<Job>> {
 
 /// The median, after a first run in which kernels are compiled.
 fn milliseconds(job: impl Fn() -> Result<()>, device: &Device) -> Result<f64> {
-    let timed = || {
-        let start = Instant::now();
-        job().and_then(|()| device.synchronize()).map(|()| start.elapsed())
-    };
-    timed()?;
-    let mut times = vec![timed()?];
-    while times.len() < MOST_RUNS && times.iter().sum::<Duration>() < TIME_PER_JOB {
-        times.push(timed()?);
-    }
-    times.sort();
-    Ok(times[times.len() / 2].as_secs_f64() * 1e3)
+    job()?;
+    device.synchronize()?;
+    let [timing] = time_jobs(device, 1..=MOST_RUNS, TIME_PER_JOB, |_| job())?;
+    Ok(timing.median_seconds * 1e3)
 }
 
 type Column<'a> = (&'a Device, Vec<(String, f64)>);

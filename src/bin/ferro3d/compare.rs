@@ -2,25 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use ferro3d::glam::{DMat3, DMat4, DVec3, Mat3, Vec3};
-use ferro3d::io::{self, Geometry, Model};
-use ferro3d::{
-    Array, Data, Device, Error, IcpOptions, Meshes, Pointclouds, Result, Rng, SimilarityTransform,
-    SubdivideMeshes, TexturesVertex, iterative_closest_point_with, knn_points, point_face_distance,
-};
-use serde_json::Value;
+use ferro3d::comparison::{Comparison, ComparisonOptions, Scores};
+use ferro3d::glam::DMat4;
+use ferro3d::preview::{Background, Look, Preview};
+use ferro3d::{Device, Result, io};
+use serde_json::{Value, json};
 
-use crate::measures::{bounds, widen};
-use crate::picture::{Background, Look, Subject, View};
-use crate::sample::{MAX_SAMPLES, sample_surface};
-use crate::shared::{Limits, busy, count, positive, print, warn};
-
-/// The default threshold, as a share of the diagonal of B's bounding box.
-const THRESHOLD: f64 = 0.01;
-/// A mesh is subdivided up to this many faces, so that its vertices can show the error.
-const PAINTED_FACES: usize = 400_000;
-/// The colours of no error, of the threshold, and of twice that or more.
-const RAMP: [Vec3; 3] = [Vec3::new(0.35, 0.55, 0.95), Vec3::new(1.0, 0.9, 0.3), Vec3::new(0.9, 0.1, 0.1)];
+use crate::picture::View;
+use crate::sample::MAX_SAMPLES;
+use crate::shared::{Limits, busy, count, ensure_has_area, positive, print, shortest, warn};
 
 /// Measures how far a shape A is from a true shape B, in their own units and as they lie
 #[derive(clap::Args)]
@@ -73,199 +63,79 @@ pub(crate) struct Args {
     limits: Limits,
 }
 
-/// One of the two shapes, moved and scaled with the other to about unit size at the origin.
-struct Side {
-    mesh: Option<Meshes>,
-    samples: Pointclouds,
-}
-
-/// From each point of one side to the other.
-struct Nearest {
-    distances: Vec<f64>,
-    cosines: Option<Vec<f64>>,
-}
-
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let (a, b) = busy("reading", || {
-        Ok::<_, Error>((args.limits.load_precisely(&args.a)?, args.limits.load_precisely(&args.b)?))
-    })?;
-    let (device, [low, high]) = (args.device.parse()?, bounds(&b.geometry.points_packed().to_rows()?));
-    let unit = Some(low.distance(high)).filter(|&diagonal| diagonal > 0.0).unwrap_or(1.0);
-    let threshold = args.threshold.unwrap_or(THRESHOLD * unit);
-    let (figures, alignment) = busy("comparing", || {
-        let mut rng = Rng::new(args.seed);
-        // The centre is in B's terms, and each file may have an origin of its own.
-        let mut side = |path, model: &Model| {
-            let center = low.midpoint(high) + (DVec3::from(b.origin) - DVec3::from(model.origin));
-            Side::new(path, &model.geometry, (center, unit), args.samples, &mut rng, &device)
-        };
-        let (mut ours, theirs) = (side(&args.a, &a)?, side(&args.b, &b)?);
-        let center_in_files = low.midpoint(high) + DVec3::from(b.origin);
-        let to_files = DMat4::from_translation(center_in_files) * DMat4::from_scale(DVec3::splat(unit));
-        let alignment = args.align.then(|| ours.align_to(&theirs)).transpose()?;
-        let alignment =
-            alignment.map(|moved| (to_files * moved * to_files.inverse()).transpose().to_cols_array_2d());
-        if let Some(path) = &args.picture {
-            let subject = Subject::new(
-                ours.painted(&theirs, threshold / unit)?,
-                &args.view,
-                args.view.single(unit),
-                device.clone(),
-            )?;
-            io::save_image(path, &Background::Transparent.behind(&subject.picture(Look::Phong, 0)?, 1.0)?)?;
-        }
-        Ok::<_, Error>((figures([&ours, &theirs], unit, threshold)?, alignment))
-    })?;
+    let a = busy("reading", || args.limits.load_precisely(&args.a))?;
+    let b = busy("reading", || args.limits.load_precisely(&args.b))?;
+    ensure_has_area(&args.a, &a.geometry)?;
+    ensure_has_area(&args.b, &b.geometry)?;
+
+    let device = args.device.parse()?;
+    let comparison = busy("sampling", || Comparison::new(&a, &b, &args.options(), &device))?;
+    if let Some(path) = &args.picture {
+        busy("drawing", || save_picture(path, &comparison, &args.view, &device))?;
+    }
+    let scores = busy("comparing", || comparison.scores())?;
 
     if args.json {
-        let mut object = Value::from_iter(figures);
-        alignment.into_iter().for_each(|rows| object["alignment"] = serde_json::json!(rows));
-        print(format_args!("{object:#}"))?;
+        print_json(&scores, comparison.alignment())?;
     } else {
-        for (name, value) in figures.iter().filter_map(|(name, value)| Some((name, (*value)?))) {
-            print(format_args!("{name:20}{}", value as f32))?;
-        }
-        match alignment {
-            // Far from zero, the digits of a float would turn the shape metres away.
-            Some(rows) if b.origin != [0.0; 3] => print(format_args!("{:20}{rows:?}", "alignment"))?,
-            Some(rows) => {
-                print(format_args!("{:20}{:?}", "alignment", rows.map(|row| row.map(|value| value as f32))))?
-            }
-            None => {}
-        }
+        print_table(&scores, comparison.alignment(), b.origin != [0.0; 3])?;
     }
     warn(&args.a, &a.warnings);
     warn(&args.b, &b.warnings);
     Ok(())
 }
 
-fn figures([a, b]: [&Side; 2], unit: f64, threshold: f64) -> Result<Vec<(&'static str, Option<f64>)>> {
-    let ways = [b.nearest(&a.samples)?, a.nearest(&b.samples)?];
-    let mean = |values: &[f64], of: &dyn Fn(f64) -> f64| {
-        values.iter().map(|&value| of(value)).sum::<f64>() / values.len() as f64
-    };
-    let means = |of: &dyn Fn(f64) -> f64| {
-        ways.each_ref().map(|way| mean(&way.distances, &|distance| of(distance * unit)))
-    };
-    let [precision, recall] = means(&|distance| f64::from(distance < threshold));
-    let mut farthest = ways.iter().flat_map(|way| &way.distances).copied().fold(0.0, f64::max);
-    for (from, to) in [(a, b), (b, a)] {
-        if let Some(corners) = from.corners()? {
-            farthest = to.nearest(&corners)?.distances.into_iter().fold(farthest, f64::max);
+impl Args {
+    fn options(&self) -> ComparisonOptions {
+        let options = ComparisonOptions::default()
+            .with_samples(self.samples)
+            .with_alignment(self.align)
+            .with_seed(self.seed);
+        match self.threshold {
+            Some(threshold) => options.with_threshold(threshold),
+            None => options,
         }
     }
-    Ok(vec![
-        ("chamfer", Some(means(&|distance| distance * distance).iter().sum())),
-        ("chamfer_l1", Some(means(&|distance| distance / 2.0).iter().sum())),
-        ("threshold", Some(threshold)),
-        ("precision", Some(precision)),
-        ("recall", Some(recall)),
-        ("f_score", Some(2.0 * precision * recall / (precision + recall).max(f64::MIN_POSITIVE))),
-        ("hausdorff", Some(farthest * unit)),
-        (
-            "normal_consistency",
-            ways.iter().map(|way| Some(mean(way.cosines.as_ref()?, &f64::abs) / 2.0)).sum(),
-        ),
-    ])
 }
 
-impl Side {
-    fn new(
-        path: &Path,
-        geometry: &Geometry,
-        (center, unit): (DVec3, f64),
-        count: usize,
-        rng: &mut Rng,
-        device: &Device,
-    ) -> Result<Self> {
-        let points = geometry.points_packed().to_rows()?;
-        let points = Array::from_points(
-            points.iter().map(|point| ((widen(point) - center) / unit).as_vec3()),
-            device,
-        )?;
-        let Geometry::Mesh(mesh) = geometry else {
-            return Ok(Self {
-                mesh: None,
-                samples: geometry.clone().into_pointcloud()?.to_device(device)?.with_points(&points)?,
-            });
-        };
-        let mesh = mesh.without_textures().to_device(device)?.with_verts(&points)?;
-        Ok(Self { samples: sample_surface(path, &mesh, count, rng)?, mesh: Some(mesh) })
+fn save_picture(path: &Path, comparison: &Comparison, view: &View, device: &Device) -> Result<()> {
+    let preview = Preview::new(&comparison.error_colors()?, &view.single(comparison.unit()), device)?;
+    io::save_image(path, &preview.picture(0, Look::Phong, Background::Transparent)?)
+}
+
+fn named(scores: &Scores) -> [(&'static str, Option<f64>); 8] {
+    [
+        ("chamfer", Some(scores.chamfer)),
+        ("chamfer_l1", Some(scores.chamfer_l1)),
+        ("threshold", Some(scores.threshold)),
+        ("precision", Some(shortest(scores.precision))),
+        ("recall", Some(shortest(scores.recall))),
+        ("f_score", Some(shortest(scores.f_score))),
+        ("hausdorff", Some(scores.hausdorff)),
+        ("normal_consistency", scores.normal_consistency),
+    ]
+}
+
+fn print_json(scores: &Scores, alignment: Option<DMat4>) -> Result<()> {
+    let mut object = Value::from_iter(named(scores));
+    if let Some(alignment) = alignment {
+        object["alignment"] = json!(alignment.transpose().to_cols_array_2d());
     }
+    print(format_args!("{object:#}"))
+}
 
-    /// Moves this shape onto `other`, and gives the matrix that does so to columns. It starts both from where
-    /// the shape is and with the centroids together, and keeps the better.
-    fn align_to(&mut self, other: &Self) -> Result<DMat4> {
-        let (points, device) = (self.samples.points_packed(), self.samples.device().clone());
-        let mean = |points: &Array| {
-            points.sum_axis(0)?.affine(1.0 / points.shape()[0] as f32, 0.0)?.reshape(&[1, 3])
-        };
-        let identity = Array::from_slice(&Mat3::IDENTITY.to_cols_array(), &[1, 3, 3], &device)?;
-        let shift = mean(other.samples.points_packed())?.sub(&mean(points)?)?;
-        let centered = SimilarityTransform::new(&identity, &shift, &Array::full(&[1], 1.0, &device)?)?;
-        let [plain, centered] = [IcpOptions::default(), IcpOptions::default().with_init_transform(&centered)]
-            .map(|options| iterative_closest_point_with(points, &other.samples, &options));
-        let (plain, centered) = (plain?, centered?);
-        let SimilarityTransform { rotation, translation, .. } =
-            if plain.rmse.item()? <= centered.rmse.item()? { plain } else { centered }.transform;
-
-        let rotation = rotation.reshape(&[3, 3])?;
-        let moved = |points: &Array| points.matmul(&rotation)?.add(&translation);
-        self.mesh =
-            self.mesh.as_ref().map(|mesh| mesh.with_verts(&moved(mesh.verts_packed())?)).transpose()?;
-        self.samples = self.samples.with_points(&moved(points)?)?;
-        if let Some(normals) = self.samples.normals_packed() {
-            self.samples = self.samples.with_normals(&normals.matmul(&rotation)?)?;
+fn print_table(scores: &Scores, alignment: Option<DMat4>, is_far_from_zero: bool) -> Result<()> {
+    for (name, value) in named(scores) {
+        if let Some(value) = value {
+            print(format_args!("{name:20}{}", value as f32))?;
         }
-        let turn =
-            DMat3::from_cols_slice(&Vec::from_iter(rotation.to_vec::<f32>()?.into_iter().map(f64::from)));
-        Ok(DMat4::from_translation(widen(&translation.to_rows()?[0])) * DMat4::from_mat3(turn))
     }
-
-    /// The vertices that faces use.
-    fn corners(&self) -> Result<Option<Pointclouds>> {
-        let used = |mesh: &Meshes| mesh.submeshes(&[vec![Vec::from_iter(0..mesh.num_faces_per_mesh()[0])]]);
-        self.mesh.as_ref().map(|mesh| Pointclouds::new(used(mesh)?.verts_packed())).transpose()
-    }
-
-    fn nearest(&self, from: &Pointclouds) -> Result<Nearest> {
-        let (squares, indices, normals) = match &self.mesh {
-            Some(mesh) => {
-                let found = point_face_distance(mesh, from)?;
-                (found.dists, found.idx, Some(mesh.faces_normals_packed()?))
-            }
-            None => {
-                let found = knn_points(from, &self.samples, 1)?;
-                (found.dists, found.idx, self.samples.normals_packed().cloned())
-            }
-        };
-        let cosines = normals.zip(from.normals_packed()).map(|(theirs, ours)| -> Result<_> {
-            let unit = |normal: &[f32; 3]| widen(normal).normalize_or_zero();
-            let (theirs, ours) = (theirs.gather(&indices)?.to_rows()?, ours.to_rows()?);
-            Ok(ours.iter().zip(&theirs).map(|(ours, theirs)| unit(ours).dot(unit(theirs))).collect())
-        });
-        let distances = squares.values::<f32>()?.iter().map(|&square| f64::from(square).sqrt()).collect();
-        Ok(Nearest { distances, cosines: cosines.transpose()? })
-    }
-
-    /// This shape, coloured by its distance from `other`.
-    fn painted(&self, other: &Self, threshold: f64) -> Result<Geometry> {
-        let colors = |points: &Array| {
-            let color = |distance: f64| match (distance / threshold) as f32 {
-                level if level < 1.0 => RAMP[0].lerp(RAMP[1], level),
-                level => RAMP[1].lerp(RAMP[2], level.min(2.0) - 1.0),
-            };
-            Array::from_points(
-                other.nearest(&Pointclouds::new(points)?)?.distances.into_iter().map(color),
-                points.device(),
-            )
-        };
-        let Some(mut mesh) = self.mesh.clone() else {
-            return Ok(Geometry::Cloud(self.samples.with_features(&colors(self.samples.points_packed())?)?));
-        };
-        while 4 * mesh.num_faces_per_mesh()[0] <= PAINTED_FACES {
-            mesh = SubdivideMeshes::new(&mesh)?.apply(&mesh)?;
-        }
-        Ok(Geometry::Mesh(mesh.with_textures(TexturesVertex::new(&colors(mesh.verts_packed())?)?)?))
+    let Some(rows) = alignment.map(|matrix| matrix.transpose()) else { return Ok(()) };
+    // Far from zero, the few digits of a float would put the shape metres away.
+    if is_far_from_zero {
+        print(format_args!("{:20}{:?}", "alignment", rows.to_cols_array_2d()))
+    } else {
+        print(format_args!("{:20}{:?}", "alignment", rows.as_mat4().to_cols_array_2d()))
     }
 }

@@ -6,8 +6,7 @@ use ferro3d::Result;
 use ferro3d::io::{Geometry, Model};
 use serde_json::{Value, json};
 
-use crate::measures::{area, bounds};
-use crate::shared::{Limits, busy, print, warn};
+use crate::shared::{Limits, busy, print, shortest, warn};
 
 /// Says what a model file holds, or why it cannot be read
 #[derive(clap::Args)]
@@ -39,13 +38,11 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 }
 
 fn facts(model: &Model, folder: &Path) -> Result<Vec<(&'static str, Value)>> {
-    let points = model.geometry.points_packed().values::<f32>()?;
-    let (count, bounds) = (points.len() / 3, bounds(points.as_chunks().0));
-    // By way of text, so that 0.1 is not shown with the digits of its nearest float.
-    let tidy = |value: f64| (value as f32).to_string().parse().unwrap_or(value);
-    let (kind, triangles, points, area) = match &model.geometry {
-        Geometry::Mesh(mesh) => ("mesh", mesh.num_faces_per_mesh()[0], None, area(mesh)?),
-        _ => ("points", 0, Some(count), 0.0),
+    let count = model.geometry.points_packed().shape()[0];
+    let bounds = model.geometry.bounds()?.map(|corner| corner.as_vec3().to_array().map(shortest));
+    let (kind, triangles, points) = match &model.geometry {
+        Geometry::Mesh(mesh) => ("mesh", mesh.num_faces_per_mesh()[0], None),
+        _ => ("points", 0, Some(count)),
     };
     let relative = |path: &PathBuf| {
         let inside = path.strip_prefix(folder).unwrap_or(path);
@@ -62,8 +59,8 @@ fn facts(model: &Model, folder: &Path) -> Result<Vec<(&'static str, Value)>> {
         ("triangles", triangles.into()),
         ("points", points.into()),
         ("vertices", count.into()),
-        ("bounds", json!(bounds.map(|corner| corner.to_array().map(tidy)))),
-        ("area", area.into()),
+        ("bounds", json!(bounds)),
+        ("area", model.geometry.area()?.into()),
         ("has_uv", model.uvs.is_some().into()),
         ("has_colors", model.has_colors.into()),
         ("textures", model.textures.into()),

@@ -3,18 +3,18 @@
 // These macros panic on a closed or full stream.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+mod background;
 mod bench;
 mod compare;
 mod convert;
 mod doctor;
 mod info;
-#[path = "../../libtorch_versions.rs"]
-mod libtorch_versions;
-mod measures;
+
 mod picture;
 mod render;
 mod sample;
 mod shared;
+mod timing;
 mod view;
 
 use std::process::ExitCode;

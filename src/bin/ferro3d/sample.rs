@@ -1,6 +1,6 @@
 //! `ferro3d sample`: a point cloud from a surface, or a smaller one from a cloud.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use ferro3d::io::{Geometry, Model};
 use ferro3d::{
@@ -9,8 +9,8 @@ use ferro3d::{
 };
 
 use crate::convert::Writing;
-use crate::measures::area;
-use crate::shared::{Limits, busy, count, warn};
+
+use crate::shared::{Limits, busy, count, ensure_has_area, warn};
 
 pub(crate) const MAX_SAMPLES: usize = 100_000_000;
 /// Farthest points are chosen among this many random ones for each.
@@ -47,23 +47,17 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let model = busy("reading", || args.limits.load_precisely(&args.mesh))?;
+    ensure_has_area(&args.mesh, &model.geometry)?;
     let (device, rng): (Device, _) = (args.device.parse()?, &mut Rng::new(args.seed));
     let mut samples = busy("sampling", || match &model.geometry {
         Geometry::Mesh(mesh) if args.farthest => {
-            let candidates = sample_surface(
-                &args.mesh,
-                &mesh.to_device(&device)?,
-                CANDIDATES * args.number.max(1024),
-                rng,
-            )?;
+            let candidates =
+                sample_surface(&mesh.to_device(&device)?, CANDIDATES * args.number.max(1024), rng)?;
             subset(&Model::new(Geometry::Cloud(candidates)), args, rng, &device)
         }
-        Geometry::Mesh(mesh) => Ok(Model::new(Geometry::Cloud(sample_surface(
-            &args.mesh,
-            &mesh.to_device(&device)?,
-            args.number,
-            rng,
-        )?))),
+        Geometry::Mesh(mesh) => {
+            Ok(Model::new(Geometry::Cloud(sample_surface(&mesh.to_device(&device)?, args.number, rng)?)))
+        }
         _ => subset(&model, args, rng, &device),
     })?;
     samples.origin = model.origin;
@@ -72,10 +66,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn sample_surface(path: &Path, mesh: &Meshes, count: usize, rng: &mut Rng) -> Result<Pointclouds> {
-    if area(mesh)? == 0.0 {
-        return Err(Error::invalid(path.display(), "its faces have no area to sample"));
-    }
+fn sample_surface(mesh: &Meshes, count: usize, rng: &mut Rng) -> Result<Pointclouds> {
     sample_points_from_meshes(
         mesh,
         SampleOptions::new(count).with_normals(true).with_textures(mesh.textures().is_some()),

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use ferro3d::io::{self, Model, ReadOptions};
+use ferro3d::io::{self, Geometry, Model, ReadOptions};
 use ferro3d::{Device, Error, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -48,6 +48,19 @@ impl Limits {
         let options = self.max_node_depth.into_iter().fold(options, ReadOptions::with_max_node_depth);
         self.max_instances.into_iter().fold(options, ReadOptions::with_max_instances)
     }
+}
+
+/// Refuses a mesh from which no points can be drawn, by the name of its file.
+pub(crate) fn ensure_has_area(path: &Path, geometry: &Geometry) -> Result<()> {
+    if matches!(geometry, Geometry::Mesh(_)) && geometry.area()? == 0.0 {
+        return Err(Error::invalid(path.display(), "its faces have no area to sample"));
+    }
+    Ok(())
+}
+
+/// The double with the fewest digits that stands for `value`, so that JSON shows 0.1 and not 0.10000000149.
+pub(crate) fn shortest(value: f32) -> f64 {
+    value.to_string().parse().unwrap_or(value.into())
 }
 
 pub(crate) fn warn(path: &Path, warnings: &[String]) {

@@ -18,7 +18,7 @@ use cudarc::driver::sys::{CUdevice, CUdevice_attribute, CUresult};
 use cudarc::driver::{DriverError, result, sys};
 
 use super::gpu::max_operations_or;
-use super::{Backend, Device, DeviceInfo, Lender};
+use super::{Allocator, Backend, Device, DeviceInfo};
 use crate::{Error, Result};
 use context::Context;
 use stream::CudaGpu;
@@ -34,7 +34,7 @@ pub(super) fn count() -> usize {
     start_driver().map_or(0, |driver| driver.devices)
 }
 
-pub(super) fn open(index: usize, lender: Option<Arc<dyn Lender>>) -> Result<Device> {
+pub(super) fn open(index: usize, allocator: Option<Arc<dyn Allocator>>) -> Result<Device> {
     let name = format!("cuda:{index}");
     let unavailable = |reason: String| Error::unavailable(&name, reason);
     let failed = |error| unavailable(describe(error));
@@ -52,8 +52,8 @@ pub(super) fn open(index: usize, lender: Option<Arc<dyn Lender>>) -> Result<Devi
     }
     let multiprocessors = attribute(handle, MULTIPROCESSORS).map_err(failed)?.max(1) as usize;
     let max_operations = max_operations_or(multiprocessors * OPERATIONS_PER_MULTIPROCESSOR)?;
-    let gpu = CudaGpu::new(Context::retain(name.clone(), handle)?, lender.clone(), max_operations)?;
-    Ok(Device::new(info, Some(Box::new(gpu)), lender))
+    let gpu = CudaGpu::new(Context::retain(name.clone(), handle)?, allocator.clone(), max_operations)?;
+    Ok(Device::new(info, Some(Box::new(gpu)), allocator))
 }
 
 struct Driver {

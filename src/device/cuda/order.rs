@@ -1,4 +1,4 @@
-//! Keeps a device's work in one order while a lender moves it from stream to stream.
+//! Keeps a device's work in one order while an allocator moves it from stream to stream.
 //!
 //! Connectivity, trees and kernel maps are made on whichever stream first needs them, and are then
 //! kept. The caller cannot know that a later op reads them, so it cannot order the streams itself.
@@ -29,7 +29,7 @@ impl StreamOrder {
     pub(super) fn move_to(&mut self, stream: usize) -> Result<(), DriverError> {
         if let Some(latest) = self.latest.filter(|&latest| latest != stream) {
             let event = self.event as CUevent;
-            // SAFETY: the event lives until `destroy`, and a lender keeps its streams alive.
+            // SAFETY: the event lives until `destroy`, and an allocator keeps its streams alive.
             unsafe {
                 result::event::record(event, latest as CUstream)?;
                 result::stream::wait_event(

@@ -1,4 +1,4 @@
-//! Memory, modules and launches on one CUDA stream: our own, or the one a [`Lender`] names.
+//! Memory, modules and launches on one CUDA stream: our own, or the one an [`Allocator`] names.
 
 use std::collections::HashMap;
 use std::ffi::{CString, c_void};
@@ -11,7 +11,7 @@ use cudarc::driver::{DriverError, result};
 use super::order::StreamOrder;
 use super::{Context, ptx};
 use crate::device::buffer::refused;
-use crate::device::{Arg, Gpu, GpuFeatures, Kernel, Lender, Memory, WORD, lock};
+use crate::device::{Allocator, Arg, Gpu, GpuFeatures, Kernel, Memory, WORD, lock};
 use crate::{Error, Result};
 
 /// An upload up to this size is copied and queued. A larger one waits for the stream.
@@ -30,7 +30,7 @@ pub(super) struct CudaGpu {
 
 enum Stream {
     Own(usize),
-    Borrowed(Arc<dyn Lender>),
+    Borrowed(Arc<dyn Allocator>),
 }
 
 /// The driver compiles PTX when it is loaded, so each module waits for its first use.
@@ -64,12 +64,12 @@ impl Drop for Allocation {
 impl CudaGpu {
     pub(super) fn new(
         context: Arc<Context>,
-        lender: Option<Arc<dyn Lender>>,
+        allocator: Option<Arc<dyn Allocator>>,
         max_operations: usize,
     ) -> Result<Self> {
         let create = || result::stream::create(result::stream::StreamKind::NonBlocking);
-        let stream = match lender {
-            Some(lender) => Stream::Borrowed(lender),
+        let stream = match allocator {
+            Some(allocator) => Stream::Borrowed(allocator),
             None => Stream::Own(context.enter(create)? as usize),
         };
         let order = Mutex::new(context.enter(StreamOrder::new)?);
@@ -86,7 +86,7 @@ impl CudaGpu {
     fn current_stream(&self) -> Result<usize> {
         match &self.stream {
             Stream::Own(stream) => Ok(*stream),
-            Stream::Borrowed(lender) => lender.stream(),
+            Stream::Borrowed(allocator) => allocator.stream(),
         }
     }
 
@@ -105,7 +105,7 @@ impl CudaGpu {
     fn on_stream_and_wait(&self, enqueue: impl FnOnce(CUstream) -> Result<(), DriverError>) -> Result<()> {
         let stream = self.current_stream()? as CUstream;
         self.on_stream(enqueue)?;
-        // SAFETY: the stream is ours or is kept alive by its lender.
+        // SAFETY: the stream is ours or is kept alive by its allocator.
         self.context.enter(|| unsafe { result::stream::synchronize(stream) })
     }
 
@@ -184,7 +184,7 @@ impl Gpu for CudaGpu {
         }
         let mut queued = lock(&self.queued_uploads);
         if queued.len() == MAX_QUEUED_UPLOADS {
-            // Not only this stream: a lender may have named others.
+            // Not only this stream: an allocator may have named others.
             self.context.enter(result::ctx::synchronize)?;
             queued.clear();
         }

@@ -1,4 +1,4 @@
-//! The use of the driver, alone and with a lender that stands for libtorch.
+//! The use of the driver, alone and with an allocator that stands for libtorch.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -14,7 +14,7 @@ struct Framework {
     loans: AtomicUsize,
 }
 
-impl Lender for Framework {
+impl Allocator for Framework {
     fn allocate(&self, words: usize) -> Result<Memory> {
         self.loans.fetch_add(1, Ordering::Relaxed);
         // Like a tensor in a caching allocator's block, it does not start an allocation.

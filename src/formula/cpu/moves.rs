@@ -4,7 +4,7 @@ use glam::Vec4;
 use pulp::Simd;
 
 use super::{BLOCK, Register};
-use crate::math::quads::transposed;
+use crate::simd::transposed;
 
 /// The register that holds each element's index.
 pub(super) const ELEMENT: usize = 0;

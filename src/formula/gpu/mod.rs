@@ -7,7 +7,7 @@ use std::ops::Range;
 pub(super) use layout::{Access, Binding, Layout, Sums};
 
 use super::program::{COUNT, FIRST, FLAGS, MAX_FLAGS, Program};
-use super::{Int, Launch, Variant, kernel, kernel_module, text};
+use super::{Int, Launch, Shared, Variant, kernel, kernel_module, text};
 use crate::Result;
 use crate::device::{Arg, Buffer, Gpu, Kernel};
 use layout::WIDE_WORDS;
@@ -22,13 +22,10 @@ enum Summing {
     Integers,
 }
 
-kernel_module! {
-    static WIDE_SUMS = ("finish_sums", |f| {
-        f.uniform::<Int>("is_exact");
-    });
-}
+#[apply(kernel_module!)]
+fn finish_sums(shared: &mut Shared, is_exact: Int) {}
 
-kernel!(static FINISH = WIDE_SUMS, "finish_sums", 256, ["finish_sums"]);
+kernel!(static FINISH = FinishSumsArgs, "finish_sums", 256, ["finish_sums"]);
 
 /// One launch over a band of elements.
 #[derive(Clone, Copy)]
@@ -112,11 +109,11 @@ fn deliver_sums(
 ) -> Result<()> {
     if !binding.is_pack() {
         let target = launch.buffer(binding.slots[0]).expect("a bound slot has a buffer");
-        return finish_sums(gpu, &sums, kind, target);
+        return narrow_sums(gpu, &sums, kind, target);
     }
     if kind != Sums::Floats {
         let floats = Buffer::new(launch.device, binding.len)?;
-        finish_sums(gpu, &sums, kind, &floats)?;
+        narrow_sums(gpu, &sums, kind, &floats)?;
         sums = floats;
     }
     let mut start = 0;
@@ -130,8 +127,8 @@ fn deliver_sums(
 }
 
 /// Turns wide sums into floats.
-fn finish_sums(gpu: &dyn Gpu, sums: &Buffer, kind: Sums, floats: &Buffer) -> Result<()> {
-    let params = WIDE_SUMS.params().int("is_exact", (kind == Sums::Exact).into());
+fn narrow_sums(gpu: &dyn Gpu, sums: &Buffer, kind: Sums, floats: &Buffer) -> Result<()> {
+    let params = FinishSumsArgs { is_exact: (kind == Sums::Exact).into() }.params();
     for band in gpu.features().bands(floats.words(), WIDE_WORDS, 1) {
         let args = [Arg::read(sums).rows(&band, WIDE_WORDS), Arg::write(floats).rows(&band, 1)];
         FINISH.launch(gpu, band.len(), &args, &params)?;

@@ -2,8 +2,8 @@
 
 use super::{Language, name, names, skipped_stores, statements, stores};
 use crate::formula::graph::{Id, Operator, Type};
+use crate::formula::module::{Constant, Function, Shared};
 use crate::formula::program::{Program, Slot, Write};
-use crate::formula::recorder::Function;
 
 struct Cuda;
 
@@ -54,8 +54,8 @@ fn type_name(kind: Type) -> &'static str {
     }
 }
 
-/// `Params` and the generated functions, which take it as their last argument.
-pub(in crate::formula) fn header(program: &Program, functions: &[Function]) -> String {
+/// `Params`, the constants, and the generated functions, which take `Params` as their last argument.
+pub(in crate::formula) fn header(program: &Program, shared: &Shared) -> String {
     let field = |(name, kind): &(String, Type)| format!("    {} {name};\n", type_name(*kind));
     let fields: String = program.interface.uniforms.iter().map(field).collect();
     let mut text = format!(
@@ -63,7 +63,10 @@ pub(in crate::formula) fn header(program: &Program, functions: &[Function]) -> S
          #include \"common.cuh\"\n\nstruct Params {{\n{fields}}};\n",
         program.entry
     );
-    for Function { name, arguments, results } in functions {
+    for Constant { name, value, is_unsigned } in &shared.constants {
+        text += &format!("constexpr {} {name} = {value};\n", if *is_unsigned { "unsigned" } else { "int" });
+    }
+    for Function { name, arguments, results } in &shared.functions {
         let arguments: String =
             arguments.iter().map(|(name, len)| format!("const Floats<{len}>& {name}, ")).collect();
         let body = statements(&Cuda, program, &program.graph.needed_for(results.iter().copied()));

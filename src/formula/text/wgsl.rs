@@ -4,8 +4,8 @@ use super::{Language, index, name, names, skipped_stores, statements, stores};
 use crate::device::GpuFeatures;
 use crate::formula::gpu::{Access, Binding, Layout, Sums};
 use crate::formula::graph::{Id, Operator, Type};
+use crate::formula::module::{Constant, Function, Shared};
 use crate::formula::program::{Program, Rows, Write};
-use crate::formula::recorder::Function;
 
 /// The fields that follow a formula's uniforms, if its layout has packs or pages.
 pub(in crate::formula) struct LayoutParams {
@@ -87,9 +87,12 @@ fn type_name(kind: Type) -> &'static str {
 }
 
 /// `Params` and the generated functions.
-pub(in crate::formula) fn header(program: &Program, functions: &[Function]) -> String {
+pub(in crate::formula) fn header(program: &Program, shared: &Shared) -> String {
     let mut text = params_struct(program, &[]);
-    for Function { name, arguments, results } in functions {
+    for Constant { name, value, is_unsigned } in &shared.constants {
+        text += &format!("const {name} = {value}{};\n", if *is_unsigned { "u" } else { "" });
+    }
+    for Function { name, arguments, results } in &shared.functions {
         let arguments: Vec<_> =
             arguments.iter().map(|(name, len)| format!("{name}: array<f32, {len}>")).collect();
         let body = statements(&Wgsl::default(), program, &program.graph.needed_for(results.iter().copied()));

@@ -7,7 +7,7 @@ use std::io::Read;
 use base64::Engine;
 use gltf::json;
 
-use crate::io::source::Source;
+use crate::io::context::ReadContext;
 use crate::io::{Parsed, text};
 
 /// What a URI names.
@@ -40,7 +40,7 @@ impl<'a> Buffers<'a> {
     pub(super) fn read(
         buffers: &mut [json::Buffer],
         mut chunk: Option<Cow<'a, [u8]>>,
-        source: &Source<'_>,
+        context: &ReadContext<'_>,
     ) -> Self {
         let (mut stores, mut files) = (Vec::new(), HashMap::new());
         let longest = buffers.iter().map(|buffer| buffer.byte_length.0).max().unwrap_or(0);
@@ -49,7 +49,7 @@ impl<'a> Buffers<'a> {
                 None => chunk.take().ok_or("it has no URI and no binary chunk")?,
                 Some(Target::Data(bytes)) => bytes.into(),
                 Some(Target::File(name)) => {
-                    let path = source.find(&name, None).and_then(|path| path.canonicalize().ok());
+                    let path = context.find(name.as_bytes(), None).and_then(|path| path.canonicalize().ok());
                     let (path, mut bytes) =
                         (path.ok_or_else(|| format!("{name:?} was not found"))?, Vec::new());
                     if let Some(&place) = files.get(&path) {

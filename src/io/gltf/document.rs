@@ -10,7 +10,7 @@ use gltf::json::{self, Index, Root};
 
 use super::buffers::Buffers;
 use crate::io::columns::{Column, Scalar};
-use crate::io::source::Source;
+use crate::io::context::ReadContext;
 use crate::io::{Parsed, text};
 
 /// Those that a file may require. All but the first two only refine how surfaces are lit.
@@ -23,10 +23,10 @@ pub(super) struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
-    pub(super) fn parse(file: &'a [u8], source: &Source<'_>) -> Parsed<Self> {
+    pub(super) fn parse(file: &'a [u8], context: &ReadContext<'_>) -> Parsed<Self> {
         let (json, chunk) = match file {
             [b'g', b'l', b'T', b'F', ..] => split_glb(file)?,
-            _ => (text::to_bytes(file), None),
+            _ => (text::without_bom(file), None),
         };
         // A compressed file lacks fields that others must have, so its extensions are looked at first.
         let bad_json = |error: json::Error| {
@@ -49,7 +49,7 @@ impl<'a> Document<'a> {
         }
         drop(value);
         let mut root: Root = serde_json::from_slice(&json).map_err(bad_json)?;
-        let buffers = Buffers::read(&mut root.buffers, chunk, source);
+        let buffers = Buffers::read(&mut root.buffers, chunk, context);
         Ok(Self { root, buffers })
     }
 

@@ -14,8 +14,8 @@ use super::buffers::{Target, resolve};
 use super::document::Document;
 use crate::PaddingMode;
 use crate::io::Parsed;
+use crate::io::context::ReadContext;
 use crate::io::maps::Maps;
-use crate::io::source::Source;
 
 pub(super) struct Material<'a> {
     pub(super) color: [f32; 3],
@@ -66,7 +66,7 @@ impl Images {
         document: &Document<'_>,
         material: &Material<'_>,
         maps: &mut Maps,
-        source: &mut Source<'_>,
+        context: &mut ReadContext<'_>,
     ) -> Parsed<Option<u32>> {
         let Some(info) = material.texture else { return Ok(None) };
         let texture = document.get("texture", info.index)?;
@@ -83,7 +83,7 @@ impl Images {
         if let Some(&map) = self.0.get(&key) {
             return Ok(map);
         }
-        let map = decode(document, texture.source, source)?
+        let map = decode(document, texture.source, context)?
             .map(|image| maps.add_image(&image, material.color, padding))
             .transpose()?;
         Ok(*self.0.entry(key).or_insert(map))
@@ -93,7 +93,7 @@ impl Images {
 fn decode(
     document: &Document<'_>,
     index: Index<json::Image>,
-    source: &mut Source<'_>,
+    context: &mut ReadContext<'_>,
 ) -> Parsed<Option<image::RgbImage>> {
     let name = format!("image {}", index.value());
     let target = document.get("image", index).and_then(|image| match (&image.uri, image.buffer_view) {
@@ -102,10 +102,12 @@ fn decode(
         _ => Err("it has no data".to_owned()),
     });
     match target {
-        Ok(Target::File(file)) => source.image_file(&file, source.find(&file, None).as_deref()),
-        Ok(Target::Data(bytes)) => source.image(&name, Ok(ImageReader::new(Cursor::new(bytes)))),
+        Ok(Target::File(file)) => {
+            context.image_file(file.as_bytes(), context.find(file.as_bytes(), None).as_deref())
+        }
+        Ok(Target::Data(bytes)) => context.image(&name, Ok(ImageReader::new(Cursor::new(bytes)))),
         Err(problem) => {
-            source.warn(format!("texture {name} cannot be read: {problem}"));
+            context.warn(format!("texture {name} cannot be read: {problem}"));
             Ok(None)
         }
     }

@@ -12,10 +12,10 @@ use gltf::json::{self, Index};
 
 pub(super) use write::write;
 
+use super::context::{ReadContext, within};
 use super::origin::from_file;
 use super::parts::{NO_UV, Parts};
 use super::polygons::{fan, strip};
-use super::source::{Source, within};
 use super::{Parsed, text};
 use document::Document;
 use materials::{Images, Material};
@@ -27,9 +27,9 @@ struct Instance<'a> {
     to_world: DMat4,
 }
 
-pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
-    let document = Document::parse(file, source)?;
-    let mut instances = instances(&document, source)?;
+pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts> {
+    let document = Document::parse(file, context)?;
+    let mut instances = instances(&document, context)?;
     let is_surface = |instance: &Instance<'_>| {
         matches!(instance.primitive.mode, Valid(Mode::Triangles | Mode::TriangleStrip | Mode::TriangleFan))
     };
@@ -38,7 +38,7 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
         if has_surfaces { is_surface(instance) } else { instance.primitive.mode == Valid(Mode::Points) }
     });
     if instances.len() < all {
-        source.warn(format!("{} primitives of lines or points were left out", all - instances.len()));
+        context.warn(format!("{} primitives of lines or points were left out", all - instances.len()));
     }
 
     // A small file can place a mesh very many times, so everything is counted before anything is copied.
@@ -56,7 +56,7 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
             corners.saturating_sub(2)
         });
     }
-    source.allow(verts, faces)?;
+    context.allow(verts, faces)?;
 
     let any = |has: fn(&Instance<'_>) -> bool| instances.iter().any(has);
     let (has_colors, has_materials) = (
@@ -80,13 +80,13 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
     text::reserve(&mut parts.uvs, if has_uvs { verts } else { 0 })?;
     text::reserve(&mut parts.face_uvs, if has_uvs { faces } else { 0 })?;
     for instance in &instances {
-        scene.add(instance, source).map_err(instance.in_context())?;
+        scene.add(instance, context).map_err(instance.in_context())?;
     }
     Ok(scene.parts)
 }
 
-fn instances<'a>(document: &'a Document<'_>, source: &Source<'_>) -> Parsed<Vec<Instance<'a>>> {
-    let (root, options, mut instances) = (&document.root, source.options, Vec::new());
+fn instances<'a>(document: &'a Document<'_>, context: &ReadContext<'_>) -> Parsed<Vec<Instance<'a>>> {
+    let (root, options, mut instances) = (&document.root, context.options, Vec::new());
     let scene = root.scene.map(|scene| document.get("scene", scene)).transpose()?.or(root.scenes.first());
     let mut placed = 0usize;
     let mut place = |count: usize| {
@@ -155,13 +155,13 @@ struct Scene<'a> {
 }
 
 impl Scene<'_> {
-    fn add(&mut self, instance: &Instance<'_>, source: &mut Source<'_>) -> Parsed<()> {
+    fn add(&mut self, instance: &Instance<'_>, context: &mut ReadContext<'_>) -> Parsed<()> {
         let Some(positions) = instance.attribute(Semantic::Positions) else { return Ok(()) };
         let (first_vertex, first_face) = (self.parts.verts.len(), self.parts.faces.len());
         let to_world = |point: [f32; 3]| {
             from_file(
                 instance.to_world.transform_point3(point.map(f64::from).into()).to_array(),
-                source.origin,
+                context.origin,
             )
         };
         self.parts
@@ -195,7 +195,7 @@ impl Scene<'_> {
                     .map(|uv| placement.transform_point2(Vec2::from(uv)))
                     .map(|uv| [uv.x, 1.0 - uv.y]),
             );
-            image = self.images.map(self.document, &material, &mut self.parts.maps, source)?;
+            image = self.images.map(self.document, &material, &mut self.parts.maps, context)?;
         } else if !self.parts.face_uvs.is_empty() {
             self.parts.face_uvs.resize(self.parts.faces.len(), [NO_UV; 3]);
         }

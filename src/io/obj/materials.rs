@@ -3,33 +3,35 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use bstr::BStr;
+
 use super::Obj;
 use super::mtl::{self, Material, Texture};
 use crate::PaddingMode;
-use crate::io::Parsed;
+use crate::io::context::ReadContext;
 use crate::io::parts::{NO_UV, Parts};
-use crate::io::source::Source;
+use crate::io::{Parsed, text};
 
-pub(super) fn apply(obj: Obj, source: &mut Source<'_>) -> Parsed<Parts> {
+pub(super) fn apply(obj: Obj, context: &mut ReadContext<'_>) -> Parsed<Parts> {
     let Obj { parts, mut libraries, mut groups, .. } = obj;
     // Some exporters name the library again before each object.
     let mut seen = std::collections::HashSet::new();
     libraries.retain(|name| seen.insert(name.clone()));
-    let materials: Vec<Material> = libraries.iter().flat_map(|name| read_library(name, source)).collect();
+    let materials: Vec<Material> = libraries.iter().flat_map(|name| read_library(name, context)).collect();
     match (&groups[..], &materials[..]) {
         (_, []) | ([], [_, _, ..]) => return Ok(parts),
         ([], [only]) => groups.push((0, only.name.clone())),
         _ => {}
     }
 
-    let by_name: HashMap<&str, &Material> =
+    let by_name: HashMap<&[u8], &Material> =
         materials.iter().map(|material| (&material.name[..], material)).collect();
-    let (mut painter, mut material) = (Painter { parts, images: HashMap::new(), source }, None);
+    let (mut painter, mut material) = (Painter { parts, images: HashMap::new(), context }, None);
     for (first_face, name) in &groups {
         painter.paint(*first_face, material)?;
         material = by_name.get(&name[..]).copied();
         if material.is_none() {
-            painter.source.warn(format!("material {name:?} is not in the material library"));
+            painter.context.warn(format!("material {name:?} is not in the material library"));
         }
     }
     painter.paint(painter.parts.faces.len(), material)?;
@@ -37,19 +39,20 @@ pub(super) fn apply(obj: Obj, source: &mut Source<'_>) -> Parsed<Parts> {
 }
 
 /// One `mtllib` statement: a name that may hold spaces, or else several names.
-fn read_library(statement: &str, source: &mut Source<'_>) -> Vec<Material> {
-    let names = match source.find(statement, None) {
-        None if statement.split_whitespace().any(|name| source.find(name, None).is_some()) => {
-            statement.split_whitespace().collect()
+fn read_library(statement: &[u8], context: &mut ReadContext<'_>) -> Vec<Material> {
+    let names = match context.find(statement, None) {
+        None if text::words(statement).any(|name| context.find(name, None).is_some()) => {
+            text::words(statement).collect()
         }
         _ => vec![statement],
     };
-    let mut read = |name: &str| {
-        let path = source.find(name, None).ok_or_else(|| format!("material library {name:?} was not found"));
+    let mut read = |name: &[u8]| {
+        let name = BStr::new(name);
+        let path = context.find(name, None).ok_or_else(|| format!("material library {name:?} was not found"));
         let materials = path.and_then(|path| {
-            mtl::read(&path, source).map_err(|problem| format!("material library {name:?}: {problem}"))
+            mtl::read(&path, context).map_err(|problem| format!("material library {name:?}: {problem}"))
         });
-        materials.map_err(|problem| source.warn(problem)).unwrap_or_default()
+        materials.map_err(|problem| context.warn(problem)).unwrap_or_default()
     };
     names.into_iter().flat_map(&mut read).collect()
 }
@@ -58,7 +61,7 @@ struct Painter<'a, 's> {
     parts: Parts,
     /// The map of each image and padding, or `None` if the image could not be read.
     images: HashMap<(Option<PathBuf>, PaddingMode), Option<u32>>,
-    source: &'a mut Source<'s>,
+    context: &'a mut ReadContext<'s>,
 }
 
 impl Painter<'_, '_> {
@@ -89,7 +92,7 @@ impl Painter<'_, '_> {
             return Ok(map);
         }
         let map = self
-            .source
+            .context
             .image_file(name, path.as_deref())?
             .map(|image| self.parts.maps.add_image(&image, [1.0; 3], *padding))
             .transpose()?;

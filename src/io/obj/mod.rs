@@ -1,5 +1,5 @@
 //! Wavefront OBJ. The parser is our own because tobj renumbers vertices, which breaks every model that
-//! addresses them by index.
+//! addresses them by index, and because it refuses names that are not UTF-8.
 
 mod materials;
 mod mtl;
@@ -11,27 +11,27 @@ pub(super) use write::write;
 
 use glam::DVec3;
 
+use super::context::ReadContext;
 use super::parts::{NO_UV, Parts};
-use super::source::Source;
 use super::{Parsed, maps, text};
 use crate::device::parallel;
 use statements::Obj;
 
 const BYTES_PER_TASK: usize = 1 << 20;
 
-pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
+pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts> {
     // Pieces know neither their line numbers nor the vertices before them, so a file with a mistake or
     // with relative indices is read again in one go.
-    let mut obj = in_pieces(file, source.origin)
-        .map_or_else(|| Obj::parse(file, true, source.origin).and_then(Obj::checked), Ok)?;
-    source.allow(obj.parts.verts.len(), obj.parts.faces.len())?;
+    let mut obj = in_pieces(file, context.origin)
+        .map_or_else(|| Obj::parse(file, true, context.origin).and_then(Obj::checked), Ok)?;
+    context.allow(obj.parts.verts.len(), obj.parts.faces.len())?;
     let Parts { verts, faces, colors, face_uvs, .. } = &mut obj.parts;
     if !face_uvs.is_empty() {
         text::pad(face_uvs, faces.len(), [NO_UV; 3], 0)?;
     }
     std::mem::take(&mut obj.fans).mend(verts, faces, face_uvs);
     maps::complete(colors, verts.len());
-    materials::apply(obj, source)
+    materials::apply(obj, context)
 }
 
 fn in_pieces(mut file: &[u8], origin: DVec3) -> Option<Obj> {

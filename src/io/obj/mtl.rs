@@ -2,18 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
+use bstr::{BString, ByteSlice};
+
 use crate::PaddingMode;
-use crate::io::source::Source;
+use crate::io::context::ReadContext;
 use crate::io::{Parsed, text};
 
 pub(super) struct Material {
-    pub(super) name: String,
+    pub(super) name: BString,
     pub(super) color: Option<[f32; 3]>,
     pub(super) texture: Option<Texture>,
 }
 
 pub(super) struct Texture {
-    pub(super) name: String,
+    pub(super) name: BString,
     pub(super) path: Option<PathBuf>,
     pub(super) padding: PaddingMode,
     /// UV coordinates are multiplied by `scale`, and then `offset` is added.
@@ -21,54 +23,55 @@ pub(super) struct Texture {
     pub(super) offset: [f32; 2],
 }
 
-pub(super) fn read(path: &Path, source: &Source<'_>) -> Parsed<Vec<Material>> {
-    let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
-    let cleaned = clean(&text::to_bytes(&bytes))?;
-    let (materials, _) = tobj::load_mtl_buf(&mut cleaned.as_bytes()).map_err(|error| error.to_string())?;
-    let convert = |material: tobj::Material| Material {
-        texture: material.diffuse_texture.map(|statement| texture(&statement, path, source)),
-        name: material.name,
-        color: material.diffuse,
-    };
-    Ok(materials.into_iter().map(convert).collect())
-}
-
-/// Only the statements we use, in the one form that tobj takes: it panics on a `Kd` of one value.
-fn clean(mut file: &[u8]) -> Parsed<String> {
-    let mut cleaned = String::new();
+pub(super) fn read(path: &Path, context: &ReadContext<'_>) -> Parsed<Vec<Material>> {
+    let file = std::fs::read(path).map_err(|error| error.to_string())?;
+    let file = text::without_bom(&file);
+    let mut unread = &file[..];
     let mut lines_read = 0;
-    while !file.is_empty() {
-        let (number, line) = (lines_read + 1, text::take_joined_line(&mut file, &mut lines_read));
+    let mut materials: Vec<Material> = Vec::new();
+    while !unread.is_empty() {
+        let line_number = lines_read + 1;
+        let line = text::take_joined_line(&mut unread, &mut lines_read);
         let (keyword, rest) = text::keyword(&line);
-        match &keyword.to_ascii_lowercase()[..] {
-            b"newmtl" => cleaned += &format!("newmtl {}\n", material_name(rest)),
-            b"map_kd" if !rest.is_empty() => cleaned += &format!("map_Kd {}\n", text::to_string(rest)),
+        match (&keyword.to_ascii_lowercase()[..], materials.last_mut()) {
+            (b"newmtl", _) => {
+                materials.push(Material { name: material_name(rest), color: None, texture: None })
+            }
+            (b"map_kd", Some(material)) if !rest.is_empty() => {
+                material.texture = Some(texture(rest, path, context))
+            }
             // A colour given as a spectrum or in CIE XYZ is left out.
-            b"kd" if !rest.first().is_some_and(|byte| b"sSxX".contains(byte)) => {
-                let values = text::words(rest).map(text::finite_number).collect::<Parsed<Vec<_>>>();
-                match values.map_err(text::at_line(number))?[..] {
-                    [grey] => cleaned += &format!("Kd {grey} {grey} {grey}\n"),
-                    [red, green, blue, ..] => cleaned += &format!("Kd {red} {green} {blue}\n"),
-                    _ => return Err(format!("line {number}: Kd needs one number or three")),
-                }
+            (b"kd", Some(material)) if !rest.first().is_some_and(|byte| b"sSxX".contains(byte)) => {
+                material.color = Some(color(rest).map_err(text::at_line(line_number))?);
             }
             _ => {}
         }
     }
-    Ok(cleaned)
+    Ok(materials)
+}
+
+fn color(numbers: &[u8]) -> Parsed<[f32; 3]> {
+    match text::words(numbers).map(text::finite_number).collect::<Parsed<Vec<_>>>()?[..] {
+        [grey] => Ok([grey; 3]),
+        [red, green, blue, ..] => Ok([red, green, blue]),
+        _ => Err("Kd needs one number or three".to_owned()),
+    }
 }
 
 /// A name as both `newmtl` and `usemtl` give it. Some exporters leave it blank.
-pub(super) fn material_name(rest_of_line: &[u8]) -> String {
-    let name = text::to_string(rest_of_line);
-    let name = name.replace('\t', " ").split(" #").next().unwrap_or_default().trim().to_owned();
-    if name.is_empty() { "(unnamed)".to_owned() } else { name }
+pub(super) fn material_name(rest_of_line: &[u8]) -> BString {
+    let line = rest_of_line.trim_ascii().replace("\t", " ");
+    let comment = line.find(" #").unwrap_or(line.len());
+    match line[..comment].trim_ascii() {
+        [] => "(unnamed)".into(),
+        name => name.into(),
+    }
 }
 
 /// Reads the options that come before a texture's file name.
-fn texture(statement: &str, mtl: &Path, source: &Source<'_>) -> Texture {
+fn texture(statement: &[u8], mtl: &Path, context: &ReadContext<'_>) -> Texture {
     let (mut padding, mut scale, mut offset) = (PaddingMode::Repeat, [1.0; 2], [0.0; 2]);
-    let mut rest = statement.as_bytes();
+    let mut rest = statement;
     loop {
         let (option, mut after) = text::keyword(rest);
         let (option, mut numbers) = (&option.to_ascii_lowercase()[..], Vec::new());
@@ -97,8 +100,8 @@ fn texture(statement: &str, mtl: &Path, source: &Source<'_>) -> Texture {
         }
         rest = after;
     }
-    let name = text::to_string(rest);
-    let uncommented = name.split('#').next().unwrap_or_default().trim();
-    let path = [&name, uncommented].into_iter().find_map(|name| source.find(name, mtl.parent()));
-    Texture { name, path, padding, scale, offset }
+    let name = rest.trim_ascii();
+    let uncommented = text::without_comment(name);
+    let path = [name, uncommented].into_iter().find_map(|name| context.find(name, mtl.parent()));
+    Texture { name: name.into(), path, padding, scale, offset }
 }

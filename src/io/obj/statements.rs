@@ -1,5 +1,6 @@
 //! The statements of an OBJ file, or of a piece of one.
 
+use bstr::{BStr, BString};
 use glam::DVec3;
 
 use super::{Numbers, mtl, numbers, plain};
@@ -13,9 +14,9 @@ pub(super) struct Obj {
     /// Its colours and UV indices end with the last vertex or face that has any.
     pub(super) parts: Parts,
     pub(super) fans: Fans,
-    pub(super) libraries: Vec<String>,
+    pub(super) libraries: Vec<BString>,
     /// Each `usemtl`, with the first face it applies to.
-    pub(super) groups: Vec<(usize, String)>,
+    pub(super) groups: Vec<(usize, BString)>,
     /// The greatest vertex and UV index so far, each with its line. Their targets may come later.
     greatest: [(u32, usize); 2],
     /// The vertex and UV indices of the face being read.
@@ -217,9 +218,9 @@ impl Obj {
             index => index,
         };
         let is_in_range = (1.0..=f64::from(i32::MAX)).contains(&position);
-        is_in_range.then_some(position as u32).ok_or_else(|| {
-            format!("index {} is out of range, as there are {len} so far", text::to_string(field))
-        })
+        is_in_range
+            .then_some(position as u32)
+            .ok_or_else(|| format!("index {} is out of range, as there are {len} so far", BStr::new(field)))
     }
 }
 

@@ -1,5 +1,5 @@
-//! The rows of a PLY file as columns. Binary rows of one length are read in place, since ply-rs's
-//! elements would take some thirty times the file's size.
+//! The rows of a PLY file as columns. Binary rows of one length are read in place, so
+//! a large file is never held twice.
 
 use super::header::{Element, Field};
 use crate::device::parallel;

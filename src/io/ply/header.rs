@@ -1,8 +1,6 @@
-//! The header of a PLY file. ply-rs rejects blank lines, lone CRs and unusual names, so it gets a tidy
-//! copy in which elements and properties are numbered.
+//! The header of a PLY file, as people save it: with blank lines, lone CRs, capitals, and spaces in names.
 
-use ply_rs::parser::Parser;
-use ply_rs::ply::{self, DefaultElement, PropertyType, ScalarType};
+use bstr::ByteSlice;
 
 use crate::io::columns::Scalar;
 use crate::io::{Encoding, Parsed, text};
@@ -10,7 +8,7 @@ use crate::io::{Encoding, Parsed, text};
 pub(super) struct Header {
     pub(super) encoding: Encoding,
     pub(super) elements: Vec<Element>,
-    pub(super) texture_files: Vec<String>,
+    pub(super) texture_files: Vec<Vec<u8>>,
 }
 
 pub(super) struct Element {
@@ -27,110 +25,120 @@ pub(super) struct Field {
     pub(super) length: Option<Scalar>,
 }
 
+const OUT_OF_ORDER: &str = "the header needs one format, and an element before each property";
+
 /// The header, and the bytes after it.
 pub(super) fn parse(file: &[u8]) -> Parsed<(Header, &[u8])> {
     let mut rest = file.trim_ascii_start();
-    let first_line_end =
-        rest.iter().copied().skip_while(|byte| !b"\r\n".contains(byte)).take(2).collect::<Vec<_>>();
+    let first_line_end = rest.find_byteset(b"\r\n").map_or(&[][..], |end| &rest[end..]);
+    let has_lone_crs = first_line_end.starts_with(b"\r") && !first_line_end.starts_with(b"\r\n");
     if !text::take_line(&mut rest).eq_ignore_ascii_case(b"ply") {
         return Err("not a PLY file: the first line is not \"ply\"".to_owned());
     }
-    let (mut tidy, mut names, mut texture_files) = (String::from("ply\n"), Vec::new(), Vec::new());
+
+    let mut statements = Statements::default();
     loop {
-        let (before, line) = (rest, text::to_string(text::take_line(&mut rest)));
-        let (lowercase, number) = (line.to_ascii_lowercase(), names.len());
-        let words = Vec::from_iter(lowercase.split_whitespace().take_while(|word| !word.starts_with('#')));
-        let after = |skipped: usize| {
-            Vec::from_iter(line.split_whitespace().take(words.len()).skip(skipped)).join("_")
-        };
-        let are_types = |words: &[&str]| {
-            words.iter().all(|word| word.chars().all(|letter| letter.is_ascii_alphanumeric()))
-        };
-        let (statement, name) = match words[..] {
-            ["end_header"] => {
-                // After a header of lone CRs, an LF is the first byte of the data.
-                let len = before.len() - rest.len();
-                if first_line_end[0] == b'\r' && first_line_end != b"\r\n" && before[..len].ends_with(b"\r\n")
-                {
-                    rest = &before[len - 1..];
-                }
-                break;
+        let from_line = rest;
+        let line = text::take_line(&mut rest);
+        if matches!(words(line)[..], [word] if word.eq_ignore_ascii_case(b"end_header")) {
+            // After a header of lone CRs, an LF is the first byte of the data.
+            let len = from_line.len() - rest.len();
+            if has_lone_crs && from_line[..len].ends_with(b"\r\n") {
+                rest = &from_line[len - 1..];
             }
-            _ if rest.is_empty() => return Err("the file is truncated: its header has no end".to_owned()),
-            ["comment", "texturefile", ..] => {
-                texture_files.push(text::to_string(text::keyword(text::keyword(line.as_bytes()).1).1));
-                continue;
-            }
-            ["format", encoding, ..] => (format!("format {encoding} 1.0"), String::new()),
-            // The count is checked here because ply-rs panics on one that overflows.
-            ["element", name, count] => match count.parse::<u32>() {
-                Ok(count) => (format!("element e{number} {count}"), name.to_owned()),
-                Err(_) => {
-                    return Err(format!(
-                        "in the header, {} is not a count of {name:?}",
-                        text::quote(count.as_bytes())
-                    ));
-                }
-            },
-            ["property", "list", length, kind, _, ..] if are_types(&[length, kind]) => {
-                (format!("property list {length} {kind} p{number}"), after(4))
-            }
-            ["property", kind, _, ..] if are_types(&[kind]) => {
-                (format!("property {kind} p{number}"), after(2))
-            }
-            ["format" | "element" | "property", ..] => {
-                return Err(format!("in the header, {} is not complete", text::quote(line.as_bytes())));
-            }
-            // Some exporters write comments without the word.
-            _ => continue,
-        };
-        if Parser::<DefaultElement>::new().read_header_line(&statement).is_err() {
-            return Err(format!(
-                "in the header, {} has an unknown type or format",
-                text::quote(line.as_bytes())
-            ));
+            break;
         }
-        tidy += &(statement + "\n");
-        names.push(name);
+        if rest.is_empty() {
+            return Err("the file is truncated: its header has no end".to_owned());
+        }
+        statements.read(line)?;
     }
-    let header = Parser::<DefaultElement>::new().read_header(&mut (tidy + "end_header\n").as_bytes());
-    let header = header.map_err(|_| "the header needs one format, and an element before each property")?;
-    Ok((convert(&header, &names, texture_files), rest))
+    let Statements { encoding, elements, texture_files } = statements;
+    Ok((Header { encoding: encoding.ok_or(OUT_OF_ORDER)?, elements, texture_files }, rest))
 }
 
-fn convert(header: &ply::Header, names: &[String], texture_files: Vec<String>) -> Header {
-    let name = |numbered: &str| {
-        numbered[1..].parse().map_or_else(|_| String::new(), |number: usize| names[number].clone())
-    };
-    let field = |property: &ply::PropertyDef| {
-        let (length, kind) = match &property.data_type {
-            PropertyType::Scalar(kind) => (None, kind),
-            PropertyType::List(length, kind) => (Some(scalar(length)), kind),
-        };
-        Field { name: name(&property.name), kind: scalar(kind), length }
-    };
-    let element = |element: &ply::ElementDef| Element {
-        name: name(&element.name),
-        count: element.count,
-        fields: element.properties.values().map(field).collect(),
-    };
-    let encoding = match header.encoding {
-        ply::Encoding::Ascii => Encoding::Ascii,
-        ply::Encoding::BinaryLittleEndian => Encoding::Binary,
-        ply::Encoding::BinaryBigEndian => Encoding::BinaryBigEndian,
-    };
-    Header { encoding, elements: header.elements.values().map(element).collect(), texture_files }
+/// What the header has said so far.
+#[derive(Default)]
+struct Statements {
+    encoding: Option<Encoding>,
+    elements: Vec<Element>,
+    texture_files: Vec<Vec<u8>>,
 }
 
-fn scalar(kind: &ScalarType) -> Scalar {
-    match kind {
-        ScalarType::Char => Scalar::I8,
-        ScalarType::UChar => Scalar::U8,
-        ScalarType::Short => Scalar::I16,
-        ScalarType::UShort => Scalar::U16,
-        ScalarType::Int => Scalar::I32,
-        ScalarType::UInt => Scalar::U32,
-        ScalarType::Float => Scalar::F32,
-        ScalarType::Double => Scalar::F64,
+impl Statements {
+    fn read(&mut self, line: &[u8]) -> Parsed<()> {
+        let problem = |problem: &str| format!("in the header, {} {problem}", text::quote(line));
+        let unknown = || problem("has an unknown type or format");
+        let name_from = |first_word: usize| words(line)[first_word..].join(&b'_').to_str_lossy().into_owned();
+
+        match words(&line.to_ascii_lowercase())[..] {
+            [b"comment", b"texturefile", ..] => {
+                let (_, comment) = text::keyword(line);
+                let (_, file_name) = text::keyword(comment);
+                self.texture_files.push(file_name.to_vec());
+            }
+            [b"format", name, ..] => {
+                let encoding = encoding(name).ok_or_else(unknown)?;
+                if *self.encoding.get_or_insert(encoding) != encoding {
+                    return Err(OUT_OF_ORDER.to_owned());
+                }
+            }
+            [b"element", name, count] => self.elements.push(element(name, count)?),
+            [b"property", b"list", length, kind, _, ..] => self.add_field(Field {
+                name: name_from(4),
+                kind: scalar(kind).ok_or_else(unknown)?,
+                length: Some(scalar(length).ok_or_else(unknown)?),
+            })?,
+            [b"property", kind, _, ..] => {
+                let kind = scalar(kind).ok_or_else(unknown)?;
+                self.add_field(Field { name: name_from(2), kind, length: None })?;
+            }
+            [b"format" | b"element" | b"property", ..] => return Err(problem("is not complete")),
+            // Some exporters write comments without the word.
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn add_field(&mut self, field: Field) -> Parsed<()> {
+        self.elements.last_mut().ok_or(OUT_OF_ORDER)?.fields.push(field);
+        Ok(())
+    }
+}
+
+/// The words before the first that starts with `#`. Inside a word, that sign is part of a name.
+fn words(line: &[u8]) -> Vec<&[u8]> {
+    let words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    words.take_while(|word| !word.starts_with(b"#")).collect()
+}
+
+fn element(name: &[u8], count: &[u8]) -> Parsed<Element> {
+    let name = name.to_str_lossy().into_owned();
+    match count.to_str_lossy().parse::<u32>() {
+        Ok(count) => Ok(Element { name, count: count as usize, fields: Vec::new() }),
+        Err(_) => Err(format!("in the header, {} is not a count of {name:?}", text::quote(count))),
+    }
+}
+
+fn encoding(name: &[u8]) -> Option<Encoding> {
+    match name {
+        b"ascii" => Some(Encoding::Ascii),
+        b"binary_little_endian" => Some(Encoding::Binary),
+        b"binary_big_endian" => Some(Encoding::BinaryBigEndian),
+        _ => None,
+    }
+}
+
+fn scalar(name: &[u8]) -> Option<Scalar> {
+    match name {
+        b"char" | b"int8" => Some(Scalar::I8),
+        b"uchar" | b"uint8" => Some(Scalar::U8),
+        b"short" | b"int16" => Some(Scalar::I16),
+        b"ushort" | b"uint16" => Some(Scalar::U16),
+        b"int" | b"int32" => Some(Scalar::I32),
+        b"uint" | b"uint32" => Some(Scalar::U32),
+        b"float" | b"float32" => Some(Scalar::F32),
+        b"double" | b"float64" => Some(Scalar::F64),
+        _ => None,
     }
 }

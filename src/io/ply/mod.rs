@@ -7,9 +7,9 @@ mod write;
 pub(super) use write::write;
 
 use super::columns::{self, Column};
+use super::context::ReadContext;
 use super::parts::{NO_UV, Parts, Table};
 use super::polygons::{Fans, fan, strip};
-use super::source::Source;
 use super::{Parsed, text};
 use crate::PaddingMode;
 use body::Body;
@@ -32,7 +32,7 @@ impl<'a> Rows<'a> {
     }
 }
 
-pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
+pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts> {
     let (header, rest) = header::parse(file)?;
     let (mut body, mut verts, mut faces, mut strips) =
         (Body { rest, encoding: header.encoding }, None, None, None);
@@ -42,7 +42,7 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
         }
         let count =
             |name: &str| if element.name == name && element.count <= file.len() { element.count } else { 0 };
-        source.allow(count("vertex"), count("face"))?;
+        context.allow(count("vertex"), count("face"))?;
         let mut rows = Rows { scalars: Table(Vec::new()), lists: Table(Vec::new()) };
         for (field, column) in element.fields.iter().zip(body.columns(element)?) {
             if field.length.is_some() { &mut rows.lists } else { &mut rows.scalars }
@@ -60,7 +60,7 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
         }
     }
     if !body.rest.trim_ascii().is_empty() {
-        source.warn(format!(
+        context.warn(format!(
             "{} bytes after the last element were not read; the header's counts may be too low",
             body.rest.len()
         ));
@@ -69,7 +69,7 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
     let mut verts = verts.ok_or("the file has no vertices")?.scalars;
     let has_faces = faces.is_some() || strips.is_some();
     let vertex_uvs = UV_NAMES.into_iter().filter(|_| has_faces).find_map(|names| verts.take(names));
-    let mut parts = Parts::from_vertices(verts, source.origin)?;
+    let mut parts = Parts::from_vertices(verts, context.origin)?;
     let mut others = faces.map(|faces| read_faces(faces, &mut parts)).transpose()?.unwrap_or_default();
     if let Some(strips) = strips {
         read_strips(strips, &mut parts, &mut others)?;
@@ -78,7 +78,7 @@ pub(super) fn parse(file: &[u8], source: &mut Source<'_>) -> Parsed<Parts> {
         parts.uvs = u.values().zip(v.values()).map(|(u, v)| [u as f32, v as f32]).collect();
         parts.face_uvs = parts.faces.clone();
     }
-    paint(&mut parts, others, &header.texture_files, source)?;
+    paint(&mut parts, others, &header.texture_files, context)?;
     Ok(parts)
 }
 
@@ -174,7 +174,12 @@ fn extend<T: Clone>(values: &mut Vec<T>, len: usize, filler: T) {
 }
 
 /// Gives each face its texture if it has one, and otherwise its colour.
-fn paint(parts: &mut Parts, others: Others, texture_files: &[String], source: &mut Source<'_>) -> Parsed<()> {
+fn paint(
+    parts: &mut Parts,
+    others: Others,
+    texture_files: &[Vec<u8>],
+    context: &mut ReadContext<'_>,
+) -> Parsed<()> {
     let texture_files = if parts.face_uvs.is_empty() { &[] } else { texture_files };
     let mut images = vec![None; texture_files.len()];
     for face in 0..if texture_files.is_empty() { others.colors.len() } else { parts.faces.len() } {
@@ -184,8 +189,8 @@ fn paint(parts: &mut Parts, others: Others, texture_files: &[String], source: &m
             .map_or(Some(0), |&number| (number >= 0.0).then_some(number as usize));
         let number = number.filter(|&number| number < images.len() && parts.face_uvs[face][0] != NO_UV);
         if let Some(number) = number.filter(|&number| images[number].is_none()) {
-            let image = source
-                .image_file(&texture_files[number], source.find(&texture_files[number], None).as_deref())?;
+            let image = context
+                .image_file(&texture_files[number], context.find(&texture_files[number], None).as_deref())?;
             images[number] = Some(
                 image.map(|image| parts.maps.add_image(&image, [1.0; 3], PaddingMode::Repeat)).transpose()?,
             );

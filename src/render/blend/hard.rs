@@ -1,56 +1,64 @@
 //! Showing the nearest layer, or the background where there is none.
 
 use super::{Background, BlendParams, channels_of, nearest_colors};
-use crate::array::{Array, Call, Data};
-use crate::formula::{Float, Formula, Int, Recorder, formula};
+use crate::array::{Array, Data, argument_group, differentiable, forward_only};
+use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 use crate::render::Fragments;
 use crate::{Cameras, Result};
 
-/// This pixel's `values` if something covers it and its image's `background` if not, and which it is.
-fn cover<const C: usize>(f: &mut Recorder) -> ([Float; C], Float) {
-    let ([id], values) = (f.input::<Int, 1>("ids"), f.input::<Float, C>("values"));
-    let image = f.element() / f.uniform::<Int>("pixels_per_image");
-    let background = f.table::<Float, C>("background").row(f.flag("per_image").select(image, 0.into()));
-    let empty = id.less(0);
-    (std::array::from_fn(|at| empty.select(background[at], values[at])), Float::from(0.0).keep_if(empty, 1.0))
+/// What each pixel shows: its own `C` values, or those of its image's background.
+#[apply(argument_group!)]
+struct Cover<const C: usize> {
+    ids: Int,
+    values: [Float; C],
+    #[param]
+    background: Table<Float, C>,
+    #[uniform]
+    pixels_per_image: Int,
+    #[uniform]
+    has_background_per_image: Bool,
 }
 
-formula! {
-    static HARD_BLEND = differentiable("hard_blend", |f| {
-        let ([red, green, blue], alpha) = cover(f);
-        f.output("rgba", [red, green, blue, alpha]);
-    });
+impl<const C: usize> Cover<C> {
+    /// This pixel's values, and an alpha that is 0 where they are the background's and 1 elsewhere.
+    fn get(self) -> ([Float; C], Float) {
+        let image = element_index() / self.pixels_per_image;
+        let background = self.background.row(self.has_background_per_image.select(image, 0.into()));
+        let is_empty = self.ids.less(0);
+        let shown = std::array::from_fn(|at| is_empty.select(background[at], self.values[at]));
+        (shown, Float::from(0.0).keep_if(is_empty, 1.0))
+    }
 }
 
-formula! {
-    static HARD_DEPTH = differentiable("hard_depth", |f| {
-        let (depth, _) = cover::<1>(f);
-        f.output("depth", depth);
-    });
-}
-
-formula! {
-    static COVERAGE = forward_only("coverage", |f| {
-        f.guard("ids");
-        f.output("alpha", [Float::from(1.0)]);
-    });
-}
-
-/// Starts a formula that calls [`cover`].
-fn call<'a, A: Data>(
-    formula: &'static Formula,
-    ids: &Array,
+fn cover_args<'a, A: Data, const C: usize>(
+    ids: &'a Array,
     values: &'a A,
     background: &'a Background<A>,
-) -> Result<Call<'a, A>> {
-    formula
-        .call(ids.device(), ids.len())
-        .constant("ids", ids)
-        .data("values", values)
-        .int("pixels_per_image", ids.shape()[1] * ids.shape()[2])
-        .flag("per_image", background.count > 1)
-        .param("background", &background.color)
+) -> CoverArgs<'a, A, C> {
+    CoverArgs {
+        ids,
+        values,
+        background: &background.color,
+        pixels_per_image: ids.shape()[1] * ids.shape()[2],
+        has_background_per_image: background.count > 1,
+    }
+}
+
+#[apply(differentiable!)]
+fn hard_blend(out: &mut Outputs, cover: Cover<3>) {
+    let ([red, green, blue], alpha) = cover.get();
+    out.store("rgba", [red, green, blue, alpha]);
+}
+
+#[apply(differentiable!)]
+fn hard_depths(out: &mut Outputs, cover: Cover<1>) {
+    out.store("depth", cover.get().0);
+}
+
+#[apply(forward_only!)]
+fn coverage(out: &mut Outputs, #[guard] ids: Int) {
+    out.store("alpha", [Float::from(1.0)]);
 }
 
 /// `[N, H, W, C + 1]`: the nearest layer of `colors [N, H, W, K, C]` over the background, and then
@@ -59,7 +67,8 @@ pub fn hard_rgb_blend<A: Data>(colors: &A, fragments: &Fragments<A>, params: &Bl
     let background = params.background(fragments.batch_size(), channels_of(colors, fragments)?)?;
     let (ids, colors) = (fragments.pix_to_face.narrow(3, 0, 1)?, nearest_colors(colors)?);
     if background.channels == 3 {
-        return call(&HARD_BLEND, &ids, &colors, &background)?.run(&[&ids.shape()[..3], &[4]].concat());
+        let args = HardBlendArgs { cover: cover_args(&ids, &colors, &background) };
+        return args.call(ids.device(), ids.len()).run(&[&ids.shape()[..3], &[4]].concat());
     }
     let (colors, alpha) = over_background(&colors, &ids, &background)?;
     A::concat(&[&colors, &alpha], 3)
@@ -71,7 +80,7 @@ pub(in crate::render) fn over_background<A: Data>(
     ids: &Array,
     background: &Background<A>,
 ) -> Result<(A, A)> {
-    let alpha: A = COVERAGE.call(ids.device(), ids.len()).constant("ids", ids).run(ids.shape())?;
+    let alpha: A = CoverageArgs { ids }.call(ids.device(), ids.len()).run(ids.shape())?;
     let behind = alpha.affine(-1.0, 1.0)?.mul(&background.spread(ids.device())?)?;
     Ok((colors.mul(&alpha)?.add(&behind)?, alpha))
 }
@@ -81,5 +90,8 @@ pub(in crate::render) fn hard_depth<A: Data>(fragments: &Fragments<A>, cameras: 
     fragments.ensure_batch("cameras", cameras.len())?;
     let (nearest, [_, zfar]) = (fragments.nearest()?, cameras.lens().planes_or_default());
     let background = Background { color: zfar, count: cameras.len(), channels: 1 };
-    call(&HARD_DEPTH, &nearest.pix_to_face, nearest.zbuf(), &background)?.run(nearest.shape())
+    let ids = &nearest.pix_to_face;
+    HardDepthsArgs { cover: cover_args(ids, nearest.zbuf(), &background) }
+        .call(ids.device(), ids.len())
+        .run(nearest.shape())
 }

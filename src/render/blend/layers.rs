@@ -1,26 +1,23 @@
 //! Weighted sums over the layers of each pixel. Empty layers cost only the reading of their index.
 
 use crate::Result;
-use crate::array::{Array, Data};
-use crate::formula::{Float, Int, Recorder, formula};
+use crate::array::{Array, Data, differentiable};
+use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::texture::by_channels;
 
-/// The pixel, in a formula with one element per fragment and a uniform `layers`.
-pub(in crate::render) fn pixel_of_fragment(f: &mut Recorder) -> (Int, Int) {
-    let layers = f.uniform::<Int>("layers");
-    (f.element() / layers, layers)
-}
-
-formula! { static SUM_1 = differentiable("sum_layers_1", summing::<1>); }
-formula! { static SUM_2 = differentiable("sum_layers_2", summing::<2>); }
-formula! { static SUM_3 = differentiable("sum_layers_3", summing::<3>); }
-formula! { static SUM_4 = differentiable("sum_layers_4", summing::<4>); }
-
-fn summing<const C: usize>(f: &mut Recorder) {
-    let (id, [weight], (pixel, _)) = (f.guard("ids"), f.input::<Float, 1>("weights"), pixel_of_fragment(f));
-    // One of the two is left out, and reads as zeros.
-    let (own, shared) = (f.input::<Float, C>("of_fragments"), f.table::<Float, C>("of_points").row(id));
-    f.accumulate::<C>("sums", &[(pixel, std::array::from_fn(|at| (own[at] + shared[at]) * weight))]);
+/// A call gives one of `of_fragments` and `of_points`.
+#[apply(differentiable!)]
+fn weighted_layer_sums<const C: usize>(
+    out: &mut Outputs,
+    #[guard] ids: Int,
+    weights: Float,
+    #[optional] of_fragments: [Float; C],
+    #[optional] of_points: Table<Float, C>,
+    #[uniform] layers: Int,
+) {
+    let of_point = of_points.row(ids);
+    let terms = std::array::from_fn(|at| (of_fragments[at] + of_point[at]) * weights);
+    out.accumulate::<C>("sums", &[(element_index() / layers, terms)]);
 }
 
 /// What is summed.
@@ -38,14 +35,18 @@ pub(in crate::render) fn sum_layers<A: Data>(
     weights: &A,
     values: LayerValues<'_, A>,
 ) -> Result<A> {
-    let (name, rows) = match values {
-        LayerValues::OfFragments(values) => {
-            ("of_fragments", values.reshape(&[ids.len(), values.shape()[4]])?)
-        }
-        LayerValues::OfPoints(values) => ("of_points", values.share()),
+    let (rows, is_per_fragment) = match values {
+        LayerValues::OfFragments(values) => (values.reshape(&[ids.len(), values.shape()[4]])?, true),
+        LayerValues::OfPoints(values) => (values.share(), false),
     };
-    by_channels(&rows, [&SUM_1, &SUM_2, &SUM_3, &SUM_4], |formula, rows| {
-        let call = formula.call(ids.device(), ids.len()).constant("ids", ids).int("layers", ids.shape()[3]);
-        call.data("weights", weights).data(name, rows).run(&[&ids.shape()[..3], &rows.shape()[1..]].concat())
+    by_channels(&rows, |rows, channels| {
+        let args = WeightedLayerSumsArgs {
+            ids,
+            weights,
+            of_fragments: is_per_fragment.then_some(rows),
+            of_points: (!is_per_fragment).then_some(rows),
+            layers: ids.shape()[3],
+        };
+        args.call(channels, ids.device(), ids.len()).run(&[&ids.shape()[..3], &[channels]].concat())
     })
 }

@@ -6,12 +6,12 @@ mod soft;
 
 pub use hard::hard_rgb_blend;
 pub(super) use hard::{hard_depth, over_background};
-pub(super) use layers::{LayerValues, pixel_of_fragment, sum_layers};
-pub(super) use soft::{LEAST_BACKGROUND, Planes, normalize, soft_alpha, soft_depth};
+pub(super) use layers::{LayerValues, sum_layers};
+pub(super) use soft::{DepthRanges, LEAST_BACKGROUND, Planes, normalize, soft_alpha, soft_depth};
 pub use soft::{sigmoid_alpha_blend, softmax_rgb_blend};
 
 use super::Fragments;
-use crate::array::{Array, Data, Param, ensure_shape};
+use crate::array::{Array, Data, Param, axes, ensure_shape};
 use crate::error::ensure;
 use crate::{Device, Result};
 
@@ -122,8 +122,8 @@ pub(super) fn ensure_batch(argument: &str, len: usize, images: usize) -> Result<
 
 /// C, after checking that `colors` is `[N, H, W, K, C]`.
 fn channels_of<A: Data>(colors: &A, fragments: &Fragments<A>) -> Result<usize> {
-    let [n, h, w, k] = [0, 1, 2, 3].map(|axis| fragments.shape()[axis].to_string());
-    let [.., channels] = ensure_shape("colors", colors, [&n, &h, &w, &k, "C"])?;
+    let [n, h, w, k] = [0, 1, 2, 3].map(|axis| fragments.shape()[axis]);
+    let [.., channels] = ensure_shape("colors", colors, axes![n, h, w, k, "C"])?;
     ensure!(channels > 0, "colors", "expected at least one channel");
     Ok(channels)
 }

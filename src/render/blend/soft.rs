@@ -4,55 +4,74 @@ use std::f32::consts::{LN_10, LOG10_E};
 
 use super::{
     Background, BlendParams, LayerValues, channels_of, ensure_batch, ensure_positive, nearest_colors,
-    pixel_of_fragment, sum_layers,
+    sum_layers,
 };
-use crate::array::{Call, Data, Param, Running, greatest, running};
+use crate::array::{Data, Param, argument_group, differentiable, forward_only, greatest};
 use crate::error::ensure;
-use crate::formula::{Float, Formula, Int, Recorder, formula};
+use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
+use crate::primitives::{Running, running};
 use crate::render::Fragments;
 use crate::{Cameras, Result};
 
 /// The background never weighs less than this, so that no sum of weights is zero.
 pub(in crate::render) const LEAST_BACKGROUND: f32 = 1e-10;
 
-/// The log-odds that this fragment's face covers its pixel.
-fn log_odds(f: &mut Recorder) -> Float {
-    f.guard("pix_to_face");
-    let [distance] = f.input::<Float, 1>("dists");
-    (-distance * f.uniform::<Float>("sharpness")).clamp(-80.0, 80.0)
+/// The arguments of a formula with one element for each fragment.
+#[apply(argument_group!)]
+struct SoftFragments {
+    #[guard]
+    pix_to_face: Int,
+    dists: Float,
+    #[uniform]
+    sharpness: Float,
+    #[uniform]
+    layers: Int,
+}
+
+impl SoftFragments {
+    /// The log-odds that this fragment's face covers its pixel.
+    fn log_odds(self) -> Float {
+        (-self.dists * self.sharpness).clamp(-80.0, 80.0)
+    }
+
+    fn pixel(self) -> Int {
+        element_index() / self.layers
+    }
+}
+
+fn soft_fragments<'a, A: Data>(
+    fragments: &'a Fragments<A>,
+    params: &BlendParams<A>,
+) -> Result<SoftFragmentsArgs<'a, A>> {
+    Ok(SoftFragmentsArgs {
+        pix_to_face: &fragments.pix_to_face,
+        dists: fragments.dists(),
+        sharpness: params.sharpness()?,
+        layers: fragments.faces_per_pixel(),
+    })
 }
 
 fn sigmoid(x: Float) -> Float {
     ((-x).exp() + 1.0).recip()
 }
 
-/// Starts a formula that calls [`log_odds`] and [`pixel_of_fragment`].
-fn over_fragments<'a, A: Data>(
-    formula: &'static Formula,
-    fragments: &'a Fragments<A>,
-    params: &BlendParams<A>,
-) -> Result<Call<'a, A>> {
-    Ok(formula
-        .call(fragments.pix_to_face.device(), fragments.pix_to_face.len())
-        .constant("pix_to_face", &fragments.pix_to_face)
-        .data("dists", fragments.dists())
-        .float("sharpness", params.sharpness()?)
-        .int("layers", fragments.faces_per_pixel()))
-}
-
-formula! {
-    /// The logarithm of the chance that no face covers each pixel.
-    static LOG_CLEAR = differentiable("log_clear", |f| {
-        let (odds, (pixel, _)) = (log_odds(f), pixel_of_fragment(f));
-        let likely = odds.is_positive();
-        f.accumulate("sums", &[(pixel, [-(odds.keep_if(likely, 0.0) + (likely.select(-odds, odds).exp() + 1.0).ln())])]);
-    });
+/// The logarithm of the chance that no face covers each pixel.
+#[apply(differentiable!)]
+fn log_transmittance(out: &mut Outputs, fragments: SoftFragments) {
+    let odds = fragments.log_odds();
+    let is_likely = odds.is_positive();
+    // This is ln(1 + exp(odds)), in a form that cannot overflow.
+    let softplus = odds.keep_if(is_likely, 0.0) + (is_likely.select(-odds, odds).exp() + 1.0).ln();
+    out.accumulate("sums", &[(fragments.pixel(), [-softplus])]);
 }
 
 /// `[N, H, W, 1]`: the chance that some face covers each pixel.
 pub(in crate::render) fn soft_alpha<A: Data>(fragments: &Fragments<A>, params: &BlendParams<A>) -> Result<A> {
-    over_fragments(&LOG_CLEAR, fragments, params)?.run(&fragments.shape_with(1))?.exp()?.affine(-1.0, 1.0)
+    let ids = &fragments.pix_to_face;
+    let args = LogTransmittanceArgs { fragments: soft_fragments(fragments, params)? };
+    let transmittance = args.call(ids.device(), ids.len()).run(&fragments.shape_with(1))?.exp()?;
+    transmittance.affine(-1.0, 1.0)
 }
 
 /// `[N, H, W, C + 1]`: the nearest layer of `colors [N, H, W, K, C]` with no background, and then alpha,
@@ -72,13 +91,13 @@ pub(in crate::render) struct Planes<A> {
     gamma: f32,
 }
 
-formula! {
-    /// The default far plane if all depths are before it, and otherwise the first tenfold of it beyond twice theirs.
-    static FAR_PLANES = forward_only("far_planes", |f| {
-        let ([farthest], default) = (f.input::<Float, 1>("farthest"), f.table::<Float, 1>("defaults").at(0.into()));
-        let tenfolds = ((farthest.min(1e36.into()) * 2.0 / default).max(1.0.into()).ln() * LOG10_E).floor() + 1.0;
-        f.output("zfar", [default * (tenfolds * LN_10).exp().keep_if(default.less(farthest), 1.0)]);
-    });
+/// The default far plane if all depths are before it, and otherwise the first tenfold of it beyond twice theirs.
+#[apply(forward_only!)]
+fn far_planes(out: &mut Outputs, #[constant] farthest: Float, #[param] defaults: Table<Float, 1>) {
+    let default = defaults.at(0.into());
+    let least_factor = (farthest.min(1e36.into()) * 2.0 / default).max(1.0.into());
+    let tenfolds = (least_factor.ln() * LOG10_E).floor() + 1.0;
+    out.store("zfar", [default * (tenfolds * LN_10).exp().keep_if(default.less(farthest), 1.0)]);
 }
 
 impl<A: Data> Planes<A> {
@@ -94,9 +113,8 @@ impl<A: Data> Planes<A> {
         let mut own = Self::new(params, cameras, shape[0])?;
         if params.planes.is_none() && cameras.lens().znear().is_none() {
             let depths = depths.as_array()?.view(&[shape[0], shape[1..].iter().product()]);
-            let call =
-                FAR_PLANES.call(depths.device(), shape[0]).constant("farthest", &greatest(&depths, 1)?);
-            own.planes[1] = Param::data(call.param("defaults", &own.planes[1])?.run(&shape[..1])?);
+            let args = FarPlanesArgs { farthest: &greatest(&depths, 1)?, defaults: &own.planes[1] };
+            own.planes[1] = Param::data(args.call(depths.device(), shape[0]).run(&shape[..1])?);
         }
         Ok(own)
     }
@@ -112,43 +130,57 @@ impl<A: Data> Planes<A> {
         Ok(Self { planes: [znear, zfar], gamma: params.gamma })
     }
 
-    /// Supplies what [`read`](Planes::read) reads, for images of this many pixels.
-    pub(in crate::render) fn bind<'a>(&'a self, call: Call<'a, A>, pixels: usize) -> Result<Call<'a, A>> {
+    pub(in crate::render) fn args(&self, pixels_per_image: usize) -> DepthRangesArgs<'_, A> {
         let [znear, zfar] = &self.planes;
-        call.float("gamma", self.gamma)
-            .int("pixels_per_image", pixels)
-            .param("znear", znear)?
-            .param("zfar", zfar)
+        DepthRangesArgs { znear, zfar, gamma: self.gamma, pixels_per_image }
     }
 }
 
-impl Planes<()> {
+/// [`Planes`] as the arguments of a formula.
+#[apply(argument_group!)]
+pub(in crate::render) struct DepthRanges {
+    #[param]
+    znear: Table<Float, 1>,
+    #[param]
+    zfar: Table<Float, 1>,
+    #[uniform]
+    gamma: Float,
+    #[uniform]
+    pixels_per_image: Int,
+}
+
+impl DepthRanges {
     /// The near and far planes at a pixel, and the inverse of the depth over which a weight falls by e.
-    pub(in crate::render) fn read(f: &mut Recorder, pixel: Int) -> [Float; 3] {
-        let image = pixel / f.uniform::<Int>("pixels_per_image");
-        let [znear, zfar] = ["znear", "zfar"].map(|name| f.table::<Float, 1>(name).at(image));
-        [znear, zfar, ((zfar - znear) * f.uniform::<Float>("gamma")).recip()]
+    pub(in crate::render) fn at(self, pixel: Int) -> [Float; 3] {
+        let image = pixel / self.pixels_per_image;
+        let [znear, zfar] = [self.znear, self.zfar].map(|plane| plane.at(image));
+        [znear, zfar, ((zfar - znear) * self.gamma).recip()]
     }
 }
 
-formula! {
-    /// Weights are relative to the nearest layer, or to the background if that is nearer.
-    static SOFTMAX_WEIGHTS = differentiable("softmax_weights", |f| {
-        let (odds, (pixel, _), [depth]) = (log_odds(f), pixel_of_fragment(f), f.input::<Float, 1>("zbuf"));
-        let ([_, zfar, rate], nearest) = (Planes::read(f, pixel), f.table::<Float, 1>("nearest").at(pixel));
-        // Rounding can put a layer a little before the first.
-        let weight = sigmoid(odds) * ((nearest.min(zfar) - depth) * rate).min(60.0.into()).exp();
-        f.output("weights", [weight]);
-        f.accumulate("totals", &[(pixel, [weight])]);
-    });
+/// Weights are relative to the nearest layer, or to the background if that is nearer.
+#[apply(differentiable!)]
+fn softmax_weights(
+    out: &mut Outputs,
+    fragments: SoftFragments,
+    zbuf: Float,
+    ranges: DepthRanges,
+    nearest: Table<Float, 1>,
+) {
+    let pixel = fragments.pixel();
+    let [_, zfar, rate] = ranges.at(pixel);
+    // Rounding can put a layer a little before the first.
+    let exponent = ((nearest.at(pixel).min(zfar) - zbuf) * rate).min(60.0.into());
+    let weight = sigmoid(fragments.log_odds()) * exponent.exp();
+    out.store("weights", [weight]);
+    out.accumulate("totals", &[(pixel, [weight])]);
 }
 
-formula! {
-    static SOFTMAX_BACKGROUND = differentiable("softmax_background", |f| {
-        f.guard("pix_to_face");
-        let ([nearest], [_, zfar, rate]) = (f.input::<Float, 1>("nearest"), Planes::read(f, f.element()));
-        f.output_or("weights", [((nearest.min(zfar) - zfar) * rate).exp().max(LEAST_BACKGROUND.into())], 1.0);
-    });
+#[apply(differentiable!)]
+fn softmax_background(out: &mut Outputs, #[guard] pix_to_face: Int, nearest: Float, ranges: DepthRanges) {
+    let [_, zfar, rate] = ranges.at(element_index());
+    let weight = ((nearest.min(zfar) - zfar) * rate).exp();
+    out.store_or("weights", [weight.max(LEAST_BACKGROUND.into())], 1.0);
 }
 
 /// `[N, H, W, C + 1]`: the layers of `colors [N, H, W, K, C]` and the background, each weighed by its
@@ -163,16 +195,17 @@ pub fn softmax_rgb_blend<A: Data>(
     let background = params.background(images, channels_of(colors, fragments)?)?;
     let (nearest, first_ids) = (fragments.zbuf().narrow(3, 0, 1)?, ids.narrow(3, 0, 1)?);
     let planes = Planes::around(&nearest, params, cameras)?;
-    let [weights, totals] = planes
-        .bind(over_fragments(&SOFTMAX_WEIGHTS, fragments, params)?, shape[1] * shape[2])?
-        .data("zbuf", fragments.zbuf())
-        .data("nearest", &nearest)
-        .run_all([ids.shape(), &shape])?;
-    let behind = planes
-        .bind(SOFTMAX_BACKGROUND.call(ids.device(), first_ids.len()), shape[1] * shape[2])?
-        .constant("pix_to_face", &first_ids)
-        .data("nearest", &nearest)
-        .run(&shape)?;
+    let ranges = planes.args(shape[1] * shape[2]);
+
+    let args = SoftmaxWeightsArgs {
+        fragments: soft_fragments(fragments, params)?,
+        zbuf: fragments.zbuf(),
+        ranges,
+        nearest: &nearest,
+    };
+    let [weights, totals] = args.call(ids.device(), ids.len()).run_all([ids.shape(), &shape])?;
+    let args = SoftmaxBackgroundArgs { pix_to_face: &first_ids, nearest: &nearest, ranges };
+    let behind = args.call(ids.device(), first_ids.len()).run(&shape)?;
     let sums = sum_layers(ids, &weights, LayerValues::OfFragments(colors))?;
     A::concat(&[&normalize(&sums, &totals, &behind, &background)?, &soft_alpha(fragments, params)?], 3)
 }
@@ -187,22 +220,25 @@ pub(in crate::render) fn normalize<A: Data>(
     sums.add(&behind.mul(&background.spread(&sums.location()?)?)?)?.div(&totals.add(behind)?)
 }
 
-formula! {
-    static CHANCES = differentiable("cover_chances", |f| {
-        let (odds, _) = (log_odds(f), pixel_of_fragment(f));
-        f.output("chances", [sigmoid(odds)]);
-    });
+#[apply(differentiable!)]
+fn cover_chances(out: &mut Outputs, fragments: SoftFragments) {
+    out.store("chances", [sigmoid(fragments.log_odds())]);
 }
 
-formula! {
-    /// Each layer takes its chance out of what the nearer ones have left of 1.
-    static DEPTH_SHARES = differentiable("soft_depth_shares", |f| {
-        f.guard("pix_to_face");
-        let ([[chance], [taken], [depth]], (pixel, _)) = (["chances", "taken", "zbuf"].map(|name| f.input::<Float, 1>(name)), pixel_of_fragment(f));
-        let share = (taken + chance).min(1.0.into()) - taken.min(1.0.into());
-        f.accumulate("sums", &[(pixel, [share * depth])]);
-        f.accumulate("totals", &[(pixel, [share])]);
-    });
+/// Each layer takes its chance out of what the nearer ones have left of 1.
+#[apply(differentiable!)]
+fn soft_depth_shares(
+    out: &mut Outputs,
+    #[guard] pix_to_face: Int,
+    chances: Float,
+    taken: Float,
+    zbuf: Float,
+    #[uniform] layers: Int,
+) {
+    let pixel = element_index() / layers;
+    let share = (taken + chances).min(1.0.into()) - taken.min(1.0.into());
+    out.accumulate("sums", &[(pixel, [share * zbuf])]);
+    out.accumulate("totals", &[(pixel, [share])]);
 }
 
 /// `[N, H, W, 1]`: the expected depth, with the far plane for what no layer takes.
@@ -213,14 +249,15 @@ pub(in crate::render) fn soft_depth<A: Data>(
 ) -> Result<A> {
     let (ids, shape) = (&fragments.pix_to_face, fragments.shape_with(1));
     let zfar = Planes::new(params, cameras, fragments.batch_size())?.planes[1].on(ids.device())?;
-    let chances = over_fragments(&CHANCES, fragments, params)?.run(ids.shape())?;
-    let [sums, totals] = DEPTH_SHARES
-        .call(ids.device(), ids.len())
-        .constant("pix_to_face", ids)
-        .int("layers", fragments.faces_per_pixel())
-        .data("chances", &chances)
-        .data("taken", &running(Running::Sum, &chances)?)
-        .data("zbuf", fragments.zbuf())
-        .run_all([&shape; 2])?;
+    let args = CoverChancesArgs { fragments: soft_fragments(fragments, params)? };
+    let chances = args.call(ids.device(), ids.len()).run(ids.shape())?;
+    let args = SoftDepthSharesArgs {
+        pix_to_face: ids,
+        chances: &chances,
+        taken: &running(Running::Sum, &chances)?,
+        zbuf: fragments.zbuf(),
+        layers: fragments.faces_per_pixel(),
+    };
+    let [sums, totals] = args.call(ids.device(), ids.len()).run_all([&shape; 2])?;
     sums.add(&totals.affine(-1.0, 1.0)?.mul(&zfar.reshape(&[zfar.shape().iter().product(), 1, 1, 1])?)?)
 }

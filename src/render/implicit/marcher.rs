@@ -1,20 +1,29 @@
 //! From the densities and features along rays to pixels.
 
-use crate::array::{Data, Running, checked_len, running};
+use crate::array::{Data, checked_len, differentiable};
 use crate::error::ensure;
-use crate::formula::{Float, Int, formula};
+use crate::formula::{Float, Int, Outputs, Table, element_index};
+use crate::primitives::{Running, running};
 use crate::{Error, Result};
 
-formula! {
-    /// One element for each step of each channel of each ray, so that neighbours add to one value.
-    static EMIT = differentiable("emit_along_rays", |f| {
-        let [steps, channels, lag] = ["steps", "channels", "lag"].map(|name| f.uniform::<Int>(name));
-        let (pixel, step) = f.element().div_rem(steps);
-        let (ray, channel) = pixel.div_rem(channels);
-        let [densities, clearness, features] = ["densities", "clearness", "features"].map(|name| f.table::<Float, 1>(name));
-        let (at, behind) = (ray * steps + step, ray * steps + step.less(lag).select(0.into(), step - lag));
-        f.accumulate("colors", &[(pixel, [densities.at(at) * clearness.at(behind) * features.at(at * channels + channel)])]);
-    });
+/// It has one element for each step of each channel of each ray, so that neighbours add to one value.
+/// A step is dimmed by the transmittance `lag` steps before it.
+#[apply(differentiable!)]
+fn emit_along_rays(
+    out: &mut Outputs,
+    densities: Table<Float, 1>,
+    transmittance: Table<Float, 1>,
+    features: Table<Float, 1>,
+    #[uniform] steps: Int,
+    #[uniform] channels: Int,
+    #[uniform] lag: Int,
+) {
+    let (value, step) = element_index().div_rem(steps);
+    let (ray, channel) = value.div_rem(channels);
+    let here = ray * steps + step;
+    let earlier = ray * steps + step.less(lag).select(0.into(), step - lag);
+    let emitted = densities.at(here) * transmittance.at(earlier) * features.at(here * channels + channel);
+    out.accumulate("colors", &[(value, [emitted])]);
 }
 
 /// Sums along rays. A density is the share of light that a step stops, and is held from 0 to 1.
@@ -52,8 +61,8 @@ impl Raymarcher {
         let (axis, steps) = (rays.len(), *steps);
         let densities = &densities.clamp(0.0, 1.0)?;
         let passes = densities.reshape(&shape[..=axis])?.affine(-1.0, 1.0)?;
-        let clearness = running(Running::Product, &passes)?;
-        let opacities = clearness
+        let transmittance = running(Running::Product, &passes)?;
+        let opacities = transmittance
             .narrow(axis, steps - 1, 1)?
             .mul(&passes.narrow(axis, steps - 1, 1)?)?
             .affine(-1.0, 1.0)?;
@@ -67,17 +76,16 @@ impl Raymarcher {
             "features",
             "shape {given:?} does not match the densities' {shape:?}"
         );
-        let call = EMIT
-            .call(&device, checked_len(&given, &device)?)
-            .int("steps", steps)
-            .int("channels", given[axis + 1]);
-        let call = call
-            .int("lag", (thickness - 1).min(steps))
-            .data("densities", densities)
-            .data("clearness", &clearness);
-        A::concat(
-            &[&call.data("features", features).run(&[rays, &given[axis + 1..]].concat())?, &opacities],
-            axis,
-        )
+        let args = EmitAlongRaysArgs {
+            densities,
+            transmittance: &transmittance,
+            features,
+            steps,
+            channels: given[axis + 1],
+            lag: (thickness - 1).min(steps),
+        };
+        let colors =
+            args.call(&device, checked_len(&given, &device)?).run(&[rays, &given[axis + 1..]].concat())?;
+        A::concat(&[&colors, &opacities], axis)
     }
 }

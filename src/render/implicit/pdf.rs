@@ -1,41 +1,49 @@
 //! Drawing from a piecewise constant distribution for each ray.
 
-use crate::array::{Array, Call, Data, Running, checked_len, running};
+use crate::array::{Array, Data, checked_len, forward_only};
 use crate::error::ensure;
-use crate::formula::{Float, Int, Recorder, formula};
+use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
-use crate::random::uniforms;
+use crate::primitives::{Running, running};
+use crate::random::{RandomKey, RandomKeyArgs};
 use crate::{Result, Rng};
 
-/// The bits of a bin's index that are searched only if there are that many bins.
-const WIDE_BITS: [(&str, usize); 2] = [("over_8_bits", 8), ("over_16_bits", 16)];
+/// The bits of a bin's index from each of these on are searched only if there are that many bins.
+const WIDE_BITS: [usize; 2] = [8, 16];
 
-formula! {
-    static INVERT = forward_only("invert_cdf", |f| {
-        let (count, bins) = (f.uniform::<Int>("samples"), f.uniform::<Int>("len"));
-        let ((row, sample), [random]) = (f.element().div_rem(count), uniforms(f));
-        let even = sample.to_float().div_or_zero(count.to_float() - 1.0);
-        let (start, is_random) = (row * (bins + 1), f.flag("is_random"));
-        let (bin, share) = search(f, start, bins, is_random.select(random, even));
-        let edges = f.table::<Float, 1>("edges");
-        f.output("drawn", [edges.at(start + bin) + (edges.at(start + bin + 1) - edges.at(start + bin)) * share]);
-        f.output("bins", [bin]);
-    });
-}
+/// `totals` has the running totals of each row's `len` weights, from 0 to their sum.
+#[apply(forward_only!)]
+fn invert_cdf(
+    out: &mut Outputs,
+    #[constant] totals: Table<Float, 1>,
+    #[optional] edges: Table<Float, 1>,
+    #[uniform] samples: Int,
+    #[uniform] len: Int,
+    #[uniform] key: RandomKey,
+    #[uniform] is_random: Bool,
+    #[uniform] is_wide: [Bool; 2],
+) {
+    let (row, sample) = element_index().div_rem(samples);
+    let [random] = key.uniforms();
+    let quantile = sample.to_float().div_or_zero(samples.to_float() - 1.0);
+    let start = row * (len + 1);
+    let wanted = is_random.select(random, quantile) * totals.at(start + len);
 
-/// The bin in which a share of a row's total falls, and how far into it.
-fn search(f: &mut Recorder, start: Int, bins: Int, share: Float) -> (Int, Float) {
-    let (totals, wide) = (f.table::<Float, 1>("totals"), WIDE_BITS.map(|(name, bits)| (f.flag(name), bits)));
-    let wanted = share * totals.at(start + bins);
+    // This is a binary search for the last bin that starts at or before the wanted total.
     let bin = (0..31).rev().fold(Int::from(0), |bin, bit| {
         let further = bin + (1 << bit);
-        let moved = (further.less(bins)
-            & totals.at(start + further.less(bins).select(further, 0.into())).at_most(wanted))
-        .select(further, bin);
-        wide.iter().rfind(|(_, bits)| bit >= *bits).map_or(moved, |(is_wide, _)| is_wide.select(moved, bin))
+        let exists = further.less(len);
+        let starts_before = totals.at(start + exists.select(further, 0.into())).at_most(wanted);
+        let moved = (exists & starts_before).select(further, bin);
+        let switch = WIDE_BITS.iter().rposition(|&first_bit| bit >= first_bit);
+        switch.map_or(moved, |switch| is_wide[switch].select(moved, bin))
     });
-    let (low, high) = (totals.at(start + bin), totals.at(start + bin + 1));
-    (bin, (wanted - low).div_or_zero(high - low).clamp(0.0, 1.0))
+    let ends = [start + bin, start + bin + 1];
+    let [low, high] = ends.map(|end| totals.at(end));
+    let share = (wanted - low).div_or_zero(high - low).clamp(0.0, 1.0);
+    let [left, right] = ends.map(|end| edges.at(end));
+    out.store("drawn", [left + (right - left) * share]);
+    out.store("bins", [bin]);
 }
 
 /// The options of [`sample_pdf`]. A number converts to them, as the number of samples.
@@ -78,39 +86,49 @@ pub fn sample_pdf<A: Data>(
     ensure!(epsilon >= 0.0 && epsilon.is_finite(), "epsilon", "must be finite and at least 0, got {epsilon}");
     let rows = weights.as_array()?.view(&[shape.iter().product(), len]);
     shape.push(samples);
-    let (call, _) = draws("weights", &rows.affine(1.0, epsilon)?, samples, rng)?;
-    call.constant("edges", &bins.as_array()?).run_all([&shape; 2]).map(|[drawn, _]| drawn)
+    let totals = checked_totals("weights", &rows.affine(1.0, epsilon)?)?;
+    let [drawn, _] = draw(&totals, Some(bins), &shape, rng)?;
+    Ok(drawn)
 }
 
 /// `[N, S]` columns of `weights [N, B]`, each as likely as its weight.
 pub(super) fn draw_indices(argument: &str, weights: &Array, samples: usize, rng: &mut Rng) -> Result<Array> {
-    let ((call, totals), [rows, len]) =
-        (draws(argument, weights, samples, Some(rng))?, [0, 1].map(|axis| weights.shape()[axis]));
+    let [rows, len] = [0, 1].map(|axis| weights.shape()[axis]);
+    let totals = checked_totals(argument, weights)?;
     let empty = totals.narrow(1, len, 1)?.values::<f32>()?.iter().position(|&total| total == 0.0);
     ensure!(empty.is_none(), argument, "element {} is all zeros", empty.unwrap_or(0));
-    call.run_all([&[rows, samples]; 2]).map(|[_, bins]| bins)
+    let [_, bins] = draw(&totals, None, &[rows, samples], Some(rng))?;
+    Ok(bins)
 }
 
-/// The call, and the running totals that it searches.
-fn draws<'a, A: Data>(
-    argument: &str,
-    weights: &Array,
-    samples: usize,
-    rng: Option<&mut Rng>,
-) -> Result<(Call<'a, A>, Array)> {
-    let ([rows, len], device) = ([0, 1].map(|axis| weights.shape()[axis]), weights.device());
+/// `[N, B + 1]`: the running totals of `weights [N, B]`.
+fn checked_totals(argument: &str, weights: &Array) -> Result<Array> {
     let negatives = weights.clamp(f32::MIN, 0.0)?.sum()?.item()?;
     ensure!(
         weights.first_non_finite()?.is_none() && negatives == 0.0,
         argument,
         "must be finite and at least 0"
     );
-    let totals = running(Running::Sum, &Array::concat(&[weights, &Array::zeros(&[rows, 1], device)?], 1)?)?;
-    let call =
-        INVERT.call(device, checked_len(&[rows, samples], device)?).int("samples", samples).int("len", len);
-    let call = WIDE_BITS
-        .iter()
-        .fold(call, |call, (name, bits)| call.flag(name, len > 1 << bits))
-        .constant("totals", &totals);
-    Ok((rng.into_iter().fold(call, |call, rng| rng.bind(call).flag("is_random", true)), totals))
+    let zeros = Array::zeros(&[weights.shape()[0], 1], weights.device())?;
+    running(Running::Sum, &Array::concat(&[weights, &zeros], 1)?)
+}
+
+/// Values between the `edges` and the bins that they fall in, both of `shape [..., S]`.
+fn draw<A: Data>(
+    totals: &Array,
+    edges: Option<&A>,
+    shape: &[usize],
+    rng: Option<&mut Rng>,
+) -> Result<[A; 2]> {
+    let len = totals.shape()[1] - 1;
+    let args = InvertCdfArgs {
+        totals,
+        edges,
+        samples: shape[shape.len() - 1],
+        len,
+        is_random: rng.is_some(),
+        key: rng.map_or_else(RandomKeyArgs::default, Rng::key),
+        is_wide: WIDE_BITS.map(|bits| len > 1 << bits),
+    };
+    args.call(totals.device(), checked_len(shape, totals.device())?).run_all([shape; 2])
 }

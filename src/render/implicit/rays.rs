@@ -1,55 +1,73 @@
 //! Rays through the images of cameras.
 
 use super::pdf::draw_indices;
-use crate::array::{Array, Data, checked_len, ensure_shape};
+use crate::array::{Array, Data, axes, checked_len, differentiable, ensure_shape, forward_only};
 use crate::error::ensure;
-use crate::formula::{Float, Int, formula};
+use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::{Real, Vector3};
-use crate::random::uniforms;
+use crate::random::RandomKey;
 use crate::{Cameras, Error, ImageSize, Result, Rng};
 
-formula! {
-    /// Each ray's place in the image, and that place at depths 1 and 2.
-    static PLACE_RAYS = forward_only("place_rays", |f| {
-        let ([given], random, width) = (f.input::<Int, 1>("pixels"), uniforms::<2>(f), f.uniform::<Int>("width"));
-        let (_, in_turn) = f.element().div_rem(f.uniform("per_image"));
-        let (row, column) = f.flag("is_given").select(given, in_turn).div_rem(width);
-        let is_random = f.flag("is_random");
-        let [x, y] = [("x", column, random[0]), ("y", row, random[1])].map(|(axis, place, random)| {
-            f.uniform::<Float>(&format!("first_{axis}")) + f.uniform::<Float>(&format!("step_{axis}")) * is_random.select(random, place.to_float())
-        });
-        f.output("xys", [x, y]);
-        f.output("planes", [x, y, 1.0.into(), x, y, 2.0.into()]);
+/// Each ray's place in the image, and that place at depths 1 and 2.
+#[apply(forward_only!)]
+fn place_rays(
+    out: &mut Outputs,
+    #[optional] pixels: Int,
+    #[uniform] key: RandomKey,
+    #[uniform] width: Int,
+    #[uniform] rays_per_image: Int,
+    #[uniform] first_xy: [Float; 2],
+    #[uniform] spacing: [Float; 2],
+    #[uniform] has_pixels: Bool,
+    #[uniform] is_random: Bool,
+) {
+    let (_, ray) = element_index().div_rem(rays_per_image);
+    let (row, column) = has_pixels.select(pixels, ray).div_rem(width);
+    let random = key.uniforms::<2>();
+    let [x, y] = [(0, column), (1, row)].map(|(axis, place)| {
+        first_xy[axis] + spacing[axis] * is_random.select(random[axis], place.to_float())
     });
+    out.store("xys", [x, y]);
+    out.store("planes", [x, y, 1.0.into(), x, y, 2.0.into()]);
 }
 
-formula! {
-    static AIM_RAYS = differentiable("aim_rays", |f| {
-        let planes = f.input::<Float, 6>("planes");
-        let [near, far] = [0, 3].map(|at| Vector3::new(planes[at], planes[at + 1], planes[at + 2]));
-        f.output("origins", (near * 2.0.into() - far).to_array());
-        let direction = Vector3::select(f.flag("is_unit"), (far - near).normalized(), far - near);
-        f.output("directions", direction.to_array());
-    });
+/// `planes` has each ray's points at depths 1 and 2, in world space.
+#[apply(differentiable!)]
+fn aim_rays(out: &mut Outputs, planes: [Float; 6], #[uniform] is_unit: Bool) {
+    let [near, far] = [0, 3].map(|at| Vector3::new(planes[at], planes[at + 1], planes[at + 2]));
+    out.store("origins", (near * 2.0.into() - far).to_array());
+    out.store("directions", Vector3::select(is_unit, (far - near).normalized(), far - near).to_array());
 }
 
-formula! {
-    static SPACE_STEPS = forward_only("space_ray_steps", |f| {
-        let (steps, [random]) = (f.uniform::<Int>("steps"), uniforms(f));
-        let (step, last) = (f.element().div_rem(steps).1.to_float(), steps.to_float() - 1.0);
-        let (low, high) = ((step - 0.5).max(0.0.into()), (step + 0.5).min(last));
-        let share = f.flag("is_stratified").select(low + (high - low) * random, step).div_or_zero(last);
-        let length = f.uniform::<Float>("near") + f.uniform::<Float>("span") * share;
-        f.output("lengths", [length]);
-    });
+#[apply(forward_only!)]
+fn space_ray_steps(
+    out: &mut Outputs,
+    #[uniform] key: RandomKey,
+    #[uniform] steps: Int,
+    #[uniform] near: Float,
+    #[uniform] span: Float,
+    #[uniform] is_stratified: Bool,
+) {
+    let step = element_index().div_rem(steps).1.to_float();
+    let last = steps.to_float() - 1.0;
+    let low = (step - 0.5).max(0.0.into());
+    let high = (step + 0.5).min(last);
+    let [random] = key.uniforms();
+    let share = is_stratified.select(low + (high - low) * random, step).div_or_zero(last);
+    out.store("lengths", [near + span * share]);
 }
 
-formula! {
-    static STEP_ALONG = differentiable("step_along_rays", |f| {
-        let (ray, [length]) = (f.element() / f.uniform::<Int>("steps"), f.input::<Float, 1>("lengths"));
-        let [origin, direction] = ["origins", "directions"].map(|name| Vector3::from(f.table::<Float, 3>(name).row(ray)));
-        f.output("points", (origin + direction * length).to_array());
-    });
+#[apply(differentiable!)]
+fn step_along_rays(
+    out: &mut Outputs,
+    lengths: Float,
+    origins: Table<Float, 3>,
+    directions: Table<Float, 3>,
+    #[uniform] steps: Int,
+) {
+    let ray = element_index() / steps;
+    let [origin, direction] = [origins, directions].map(|table| Vector3::from(table.row(ray)));
+    out.store("points", (origin + direction * lengths).to_array());
 }
 
 /// Rays in world space, and steps along them. The leading axes are `[N, H, W]` for a whole grid, and else `[N, R]`.
@@ -92,11 +110,10 @@ impl<A: Data> RayBundle<A> {
             );
         }
         shape.push(3);
-        let call = STEP_ALONG
+        let Self { origins, directions, lengths, .. } = self;
+        StepAlongRaysArgs { lengths, origins, directions, steps }
             .call(&device, checked_len(&shape, &device)? / 3)
-            .int("steps", steps)
-            .data("lengths", &self.lengths);
-        call.data("origins", &self.origins).data("directions", &self.directions).run(&shape)
+            .run(&shape)
     }
 }
 
@@ -205,8 +222,8 @@ impl Raysampler {
             .grid
             .zip(self.rays_per_image)
             .ok_or_else(|| Error::invalid("mask", "needs a grid, and `with_rays_per_image`"))?;
-        let [batch, height, width] = [cameras.len(), size.height, size.width].map(|len| len.to_string());
-        ensure_shape("mask", mask, [&batch, &height, &width])?;
+        let [batch, height, width] = [cameras.len(), size.height, size.width];
+        ensure_shape("mask", mask, axes![batch, height, width])?;
         let pixels = draw_indices("mask", &mask.view(&[cameras.len(), size.height * size.width]), rays, rng)?;
         self.rays(cameras, Some(&pixels), rng)
     }
@@ -228,37 +245,33 @@ impl Raysampler {
             (checked_len(&leading, device)?, |last: usize| [&leading[..], &[last]].concat());
         let per_image = leading[1..].iter().product::<usize>();
 
-        let mut call = rng
-            .bind(PLACE_RAYS.call(device, count))
-            .int("width", width)
-            .int("per_image", per_image)
-            .flag("is_random", self.grid.is_none());
-        for (axis, (name, len)) in [("x", width), ("y", height)].into_iter().enumerate() {
-            let step = (self.last_xy[axis] - self.first_xy[axis]) / (len - 1).max(1) as f32;
-            call = call
-                .float(&format!("first_{name}"), self.first_xy[axis])
-                .float(&format!("step_{name}"), step);
-        }
-        let call = pixels
-            .into_iter()
-            .fold(call, |call, pixels| call.flag("is_given", true).constant("pixels", pixels));
-        let [xys, planes] = call.run_all([&shaped(2), &[cameras.len(), 2 * per_image, 3]])?;
-        let planes = cameras.points_on_rays(&planes)?;
-        let [origins, directions] = AIM_RAYS
-            .call(device, count)
-            .flag("is_unit", self.unit_directions)
-            .data("planes", &planes)
-            .run_all([&shaped(3), &shaped(3)])?;
+        let spacing = [(0, width), (1, height)]
+            .map(|(axis, len)| (self.last_xy[axis] - self.first_xy[axis]) / (len - 1).max(1) as f32);
+        let args = PlaceRaysArgs {
+            pixels,
+            key: rng.key(),
+            width,
+            rays_per_image: per_image,
+            first_xy: self.first_xy,
+            spacing,
+            has_pixels: pixels.is_some(),
+            is_random: self.grid.is_none(),
+        };
+        let [xys, planes] =
+            args.call(device, count).run_all([&shaped(2), &[cameras.len(), 2 * per_image, 3]])?;
+        let args = AimRaysArgs { planes: &cameras.points_on_rays(&planes)?, is_unit: self.unit_directions };
+        let [origins, directions] = args.call(device, count).run_all([&shaped(3), &shaped(3)])?;
 
-        let call = rng
-            .bind(SPACE_STEPS.call(device, checked_len(&shaped(self.steps), device)?))
-            .int("steps", self.steps);
-        let call = call.float("near", self.depths[0]).float("span", self.depths[1] - self.depths[0]);
-        Ok(RayBundle {
-            origins,
-            directions,
-            lengths: call.flag("is_stratified", self.is_stratified).run(&shaped(self.steps))?,
-            xys,
-        })
+        let [near, far] = self.depths;
+        let shape = shaped(self.steps);
+        let args = SpaceRayStepsArgs {
+            key: rng.key(),
+            steps: self.steps,
+            near,
+            span: far - near,
+            is_stratified: self.is_stratified,
+        };
+        let lengths = args.call(device, checked_len(&shape, device)?).run(&shape)?;
+        Ok(RayBundle { origins, directions, lengths, xys })
     }
 }

@@ -1,9 +1,10 @@
 //! The ways to merge the points at a pixel.
 
 use crate::Result;
-use crate::array::{Array, Data, Running, ensure_shape, running};
-use crate::formula::{Float, Formula, formula};
-use crate::render::blend::{LayerValues, pixel_of_fragment, sum_layers};
+use crate::array::{Array, Data, axes, differentiable, ensure_shape};
+use crate::formula::{Float, Int, Outputs, element_index};
+use crate::primitives::{Running, running};
+use crate::render::blend::{LayerValues, sum_layers};
 
 /// A smaller sum of weights counts as this one.
 const LEAST_TOTAL: f32 = 1e-4;
@@ -21,37 +22,30 @@ pub enum Compositor {
     WeightedSum,
 }
 
-formula! {
-    static LET_THROUGH = differentiable("let_through", |f| {
-        f.guard("ids");
-        let [alpha] = f.input::<Float, 1>("weights");
-        f.output_or("clear", [-alpha + 1.0], 1.0);
-    });
+#[apply(differentiable!)]
+fn layer_transmittance(out: &mut Outputs, #[guard] ids: Int, weights: Float) {
+    out.store_or("transmittance", [-weights + 1.0], 1.0);
 }
 
-formula! {
-    static SUM_WEIGHTS = differentiable("sum_weights", |f| {
-        f.guard("ids");
-        let (weight, (pixel, _)) = (f.input::<Float, 1>("weights"), pixel_of_fragment(f));
-        f.accumulate("totals", &[(pixel, weight)]);
-    });
+#[apply(differentiable!)]
+fn sum_weights(out: &mut Outputs, #[guard] ids: Int, weights: Float, #[uniform] layers: Int) {
+    out.accumulate("totals", &[(element_index() / layers, [weights])]);
 }
 
 impl Compositor {
     /// The caller vouches for the shapes and the indices.
     pub(super) fn apply<A: Data>(self, idx: &Array, weights: &A, features: &A) -> Result<A> {
         let sum = |weights: &A| sum_layers(idx, weights, LayerValues::OfPoints(features));
-        let call = |formula: &'static Formula| {
-            formula.call(idx.device(), idx.len()).constant("ids", idx).data("weights", weights)
-        };
         match self {
             Self::Alpha => {
-                sum(&weights.mul(&running(Running::Product, &call(&LET_THROUGH).run(idx.shape())?)?)?)
+                let of_layers = LayerTransmittanceArgs { ids: idx, weights }
+                    .call(idx.device(), idx.len())
+                    .run(idx.shape())?;
+                sum(&weights.mul(&running(Running::Product, &of_layers)?)?)
             }
             Self::NormWeighted => {
-                let totals = call(&SUM_WEIGHTS)
-                    .int("layers", idx.shape()[3])
-                    .run(&[&idx.shape()[..3], &[1]].concat())?;
+                let args = SumWeightsArgs { ids: idx, weights, layers: idx.shape()[3] };
+                let totals = args.call(idx.device(), idx.len()).run(&[&idx.shape()[..3], &[1]].concat())?;
                 sum(weights)?.div(&totals.clamp(LEAST_TOTAL, f32::MAX)?)
             }
             Self::WeightedSum => sum(weights),
@@ -59,9 +53,9 @@ impl Compositor {
     }
 
     fn checked<A: Data>(self, idx: &A, weights: &A, features: &A) -> Result<A> {
-        let [n, h, w, k] = ensure_shape("idx", idx, ["N", "H", "W", "K"])?.map(|len| len.to_string());
-        ensure_shape("weights", weights, [&n, &h, &w, &k])?;
-        let (idx, [points, _]) = (idx.as_array()?, ensure_shape("features", features, ["P", "C"])?);
+        let [n, h, w, k] = ensure_shape("idx", idx, axes!["N", "H", "W", "K"])?;
+        ensure_shape("weights", weights, axes![n, h, w, k])?;
+        let (idx, [points, _]) = (idx.as_array()?, ensure_shape("features", features, axes!["P", "C"])?);
         idx.ensure_indices("idx", points)?;
         self.apply(&idx, weights, features)
     }

@@ -2,10 +2,10 @@
 
 use super::features_of;
 use super::rasterizer::{ALL_DEPTHS, layered};
-use crate::array::{Array, Call, Data, Param, greatest};
-use crate::formula::{Float, Formula, Int, Recorder, formula};
+use crate::array::{Array, Data, Param, argument_group, differentiable, forward_only, greatest};
+use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
-use crate::render::blend::{LEAST_BACKGROUND, LayerValues, Planes, normalize, pixel_of_fragment, sum_layers};
+use crate::render::blend::{DepthRanges, LEAST_BACKGROUND, LayerValues, Planes, normalize, sum_layers};
 use crate::render::rasterize::ProjectedPoints;
 use crate::{BlendParams, Cameras, ImageSize, Pointclouds, Result};
 
@@ -36,29 +36,53 @@ pub struct SphereRenderer<A: Data = Array> {
     blend_params: BlendParams<A>,
 }
 
-/// This fragment's pixel, its sphere's opacity, and the exponent of its weight.
-fn exponent(f: &mut Recorder) -> (Int, Float, Float) {
-    let (id, [depth], (pixel, _)) = (f.guard("idx"), f.input::<Float, 1>("zbuf"), pixel_of_fragment(f));
-    let ([znear, zfar, rate], opacity) =
-        (Planes::read(f, pixel), f.table::<Float, 1>("opacity").at(id).clamp(0.0, 1.0));
-    (pixel, opacity, opacity * (zfar - depth.max(znear).min(zfar)) * rate)
+/// The arguments of a formula with one element for each fragment.
+#[apply(argument_group!)]
+struct SphereLayers {
+    #[guard]
+    idx: Int,
+    zbuf: Float,
+    ranges: DepthRanges,
+    #[param]
+    opacity: Table<Float, 1>,
+    #[uniform]
+    layers: Int,
 }
 
-formula! {
-    static EXPONENTS = forward_only("sphere_exponents", |f| {
-        let (.., exponent) = exponent(f);
-        f.output("exponents", [exponent]);
-    });
+impl SphereLayers {
+    fn pixel(self) -> Int {
+        element_index() / self.layers
+    }
+
+    fn opacity(self) -> Float {
+        self.opacity.at(self.idx).clamp(0.0, 1.0)
+    }
+
+    /// The exponent of this fragment's weight.
+    fn exponent(self) -> Float {
+        let [znear, zfar, rate] = self.ranges.at(self.pixel());
+        self.opacity() * (zfar - self.zbuf.max(znear).min(zfar)) * rate
+    }
 }
 
-formula! {
-    /// Every weight of a pixel is divided by the same amount, which keeps them in range.
-    static WEIGHTS = differentiable("sphere_weights", |f| {
-        let ((pixel, opacity, exponent), [closeness]) = (exponent(f), f.input::<Float, 1>("closeness"));
-        let weight = opacity * closeness * (exponent - f.table::<Float, 1>("greatest").at(pixel)).min(60.0.into()).exp();
-        f.output("weights", [weight]);
-        f.accumulate("totals", &[(pixel, [weight])]);
-    });
+#[apply(forward_only!)]
+fn sphere_exponents(out: &mut Outputs, spheres: SphereLayers) {
+    out.store("exponents", [spheres.exponent()]);
+}
+
+/// Every weight of a pixel is divided by the same amount, which keeps them in range.
+#[apply(differentiable!)]
+fn sphere_weights(
+    out: &mut Outputs,
+    spheres: SphereLayers,
+    closeness: Float,
+    #[constant] greatest: Table<Float, 1>,
+) {
+    let pixel = spheres.pixel();
+    let exponent = (spheres.exponent() - greatest.at(pixel)).min(60.0.into());
+    let weight = spheres.opacity() * closeness * exponent.exp();
+    out.store("weights", [weight]);
+    out.accumulate("totals", &[(pixel, [weight])]);
 }
 
 impl<A: Data> SphereRenderer<A> {
@@ -113,14 +137,18 @@ impl<A: Data> SphereRenderer<A> {
         let planes = Planes::around(&zbuf, &self.blend_params, cameras)?;
         let background = self.blend_params.background(images, features.shape()[1])?;
 
-        let call = |formula: &'static Formula| -> Result<Call<'_, A>> {
-            let call = formula.call(idx.device(), idx.len()).constant("idx", idx).int("layers", layers);
-            planes.bind(call, height * width)?.data("zbuf", &zbuf).param("opacity", &self.opacity)
+        let spheres = SphereLayersArgs {
+            idx,
+            zbuf: &zbuf,
+            ranges: planes.args(height * width),
+            opacity: &self.opacity,
+            layers,
         };
-        let greatest = greatest(&call(&EXPONENTS)?.run(idx.shape())?.as_array()?, 3)?
-            .reshape(&[images, height, width, 1])?;
-        let call = call(&WEIGHTS)?.data("closeness", &closeness).constant("greatest", &greatest);
-        let [weights, totals] = call.run_all([idx.shape(), greatest.shape()])?;
+        let exponents = SphereExponentsArgs { spheres }.call(idx.device(), idx.len()).run(idx.shape())?;
+        let greatest = greatest(&exponents.as_array()?, 3)?.reshape(&[images, height, width, 1])?;
+        let args = SphereWeightsArgs { spheres, closeness: &closeness, greatest: &greatest };
+        let [weights, totals] =
+            args.call(idx.device(), idx.len()).run_all([idx.shape(), greatest.shape()])?;
         let behind = A::from_array(&greatest.affine(-1.0, 0.0)?.exp()?.clamp(LEAST_BACKGROUND, 1.0)?)?;
         normalize(&sum_layers(idx, &weights, LayerValues::OfPoints(features))?, &totals, &behind, &background)
     }

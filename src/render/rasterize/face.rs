@@ -5,7 +5,7 @@
 //! taken relative to the pixel (Woop, Benthin and Wald, 2013), so two faces evaluate the edge they
 //! share from the same two products, and a pixel on it belongs to exactly one of them.
 //!
-//! A vertex is `(x, y, z)`, with x and y in NDC and z in view space. When perspective faces are cut,
+//! A vertex is `(x, y, z)`, with x and y in NDC and z in view space. When perspective faces are clipped,
 //! x and y were divided by `max(z, z_clip)` instead of z, which keeps them finite behind the plane.
 
 use super::Shape;
@@ -23,7 +23,7 @@ pub(super) struct Face<S> {
     pub(super) facing: S,
     /// The least depth. Depths are measured from it, so a face of constant depth has exactly that.
     base_depth: S,
-    /// What the cut leaves of the face. For a triangle, the last point repeats the first. A cut can put the
+    /// What the near clip leaves of the face. For a triangle, the last point repeats the first. A near clip can put the
     /// middle two far outside the image, where rounding would lose a pixel, so sides are measured from the outer two.
     pub(super) outline: [Vector2<S>; 4],
 }
@@ -71,8 +71,8 @@ impl<S: Real> Face<S> {
         let [to_a, to_b, to_c] = [a.xy - origin * a.w, b.xy - origin * b.w, c.xy - origin * c.w];
         let area = cross(to_b, to_c) * a.w + cross(to_c, to_a) * b.w + cross(to_a, to_b) * c.w;
         let least_depth = a.z.min(b.z).min(c.z);
-        let in_view =
-            (rules.cuts & !(a.behind & b.behind & c.behind)) | (!rules.cuts & least_depth.is_positive());
+        let in_view = (rules.clips_near & !(a.behind & b.behind & c.behind))
+            | (!rules.clips_near & least_depth.is_positive());
         let is_finite = (area.abs() + (a.z + b.z + c.z).abs()).less(zero.constant(f32::MAX));
         let is_shown = area.less(zero) | (!rules.culls_backfaces & area.is_positive());
         let facing = S::select(area.less(zero), -one, one).keep_if(in_view & is_finite & is_shown, 0.0);
@@ -123,9 +123,12 @@ impl<S: Real> Face<S> {
         let [p, q, r, s] = self.outline;
         let distance = pixel.distance_squared_to_segment(p, q).min(pixel.distance_squared_to_segment(q, r));
         let distance = distance.min(pixel.distance_squared_to_segment(s, r));
-        let distance = S::select(rules.cuts, distance.min(pixel.distance_squared_to_segment(s, p)), distance);
-        let is_inside =
-            to_a.is_within & to_b.is_within & to_c.is_within & (!rules.cuts | rules.z_clip.at_most(depth));
+        let distance =
+            S::select(rules.clips_near, distance.min(pixel.distance_squared_to_segment(s, p)), distance);
+        let is_inside = to_a.is_within
+            & to_b.is_within
+            & to_c.is_within
+            & (!rules.clips_near | rules.z_clip.at_most(depth));
         let is_near = is_inside | (rules.blurs & distance.less(rules.blur_radius));
         Sample {
             barycentrics,
@@ -171,12 +174,12 @@ impl<S: Real> Shape<S> for Face<S> {
         ]
     }
 
-    /// Without a cut, the values that are then known are not read.
+    /// Without a near clip, the values that are then known are not read.
     #[inline(always)]
     fn from_values(value: impl Fn(usize) -> S, rules: &Rules<S>) -> Self {
         macro_rules! corner {
             ($at:literal) => {{
-                let (x, y, w) = (value($at), value($at + 1), value($at + 2).keep_if(rules.cuts, 1.0));
+                let (x, y, w) = (value($at), value($at + 1), value($at + 2).keep_if(rules.clips_near, 1.0));
                 Corner { x, y, w, weight: value($at + 3), depth: value($at + 4), owns_edge: value($at + 5) }
             }};
         }
@@ -245,7 +248,7 @@ struct Vertex<S: Real> {
 impl<S: Real> Vertex<S> {
     #[inline(always)]
     fn new(vertex: Vector3<S>, rules: &Rules<S>) -> Self {
-        let behind = rules.cuts & vertex.z.less(rules.z_clip);
+        let behind = rules.clips_near & vertex.z.less(rules.z_clip);
         let divisor = S::select(behind, rules.z_clip, vertex.z).keep_if(rules.perspective, 1.0);
         let w = (vertex.z / divisor).keep_if(behind & rules.perspective, 1.0);
         Self { xy: vertex.xy(), z: vertex.z, divisor, w, behind }
@@ -272,7 +275,8 @@ impl<S: Real> Vertex<S> {
     fn crossing(self, other: Self, rules: &Rules<S>) -> Vector2<S> {
         let share = (self.z - rules.z_clip) / (self.z - other.z).keep_if(self.is_across_from(other), 1.0);
         let (start, end) = (self.xy * self.divisor, other.xy * other.divisor);
-        (start + (end - start) * share) * rules.z_clip.keep_if(rules.cuts & rules.perspective, 1.0).recip()
+        (start + (end - start) * share)
+            * rules.z_clip.keep_if(rules.clips_near & rules.perspective, 1.0).recip()
     }
 }
 
@@ -285,11 +289,11 @@ fn outline<S: Real>([a, b, c]: [Vertex<S>; 3], rules: &Rules<S>) -> [Vector2<S>;
     let next = Vertex::select(b_is_alone, c, Vertex::select(c_is_alone, a, b));
     let last = Vertex::select(b_is_alone, a, Vertex::select(c_is_alone, b, c));
     let (out, back) = (alone.crossing(next, rules), alone.crossing(last, rules));
-    let is_cut = alone.behind | next.behind;
+    let is_clipped = alone.behind | next.behind;
     [
         Vector2::select(alone.behind, next.xy, alone.xy),
-        Vector2::select(is_cut, out, next.xy),
-        Vector2::select(is_cut, back, last.xy),
+        Vector2::select(is_clipped, out, next.xy),
+        Vector2::select(is_clipped, back, last.xy),
         Vector2::select(alone.behind, last.xy, alone.xy),
     ]
 }

@@ -3,88 +3,115 @@
 use std::sync::Arc;
 
 use super::face::Face;
-use super::rules::Rules;
+use super::rules::{FragmentGrid, FragmentGridArgs, Rules};
 use super::settings::Resolved;
 use super::{RasterizationSettings, Scene, Shapes, cpu, explain_size, shifted};
-use crate::array::{Array, Call, Data, checked_len};
-use crate::cameras::Camera;
-use crate::formula::{Float, Formula, Int, Recorder, Table, formula};
+use crate::array::{Array, Data, argument_group, checked_len, differentiable};
+use crate::cameras::{Camera, CameraBatch, Distortions};
+use crate::formula::{Bool, Float, Int, Outputs, Table};
 use crate::math::{Real, Vector2, Vector3};
 use crate::render::Fragments;
-use crate::render::views::{Views, view_and_vertex};
+use crate::render::views::{ViewedVertices, Views};
 use crate::structures::Topology;
 use crate::{Cameras, Meshes, Result, TexturesUv};
 
-formula! { static PROJECT_VERTS = differentiable("project_verts", |f| projection(f, Camera::read)); }
-formula! { static PROJECT_VERTS_FISHEYE = differentiable("project_verts_fisheye", |f| projection(f, Camera::read_fisheye)); }
-
-fn projection(f: &mut Recorder, read_camera: fn(&mut Recorder, Int) -> Camera) {
-    let (view, vertex) = view_and_vertex(f);
-    let camera = read_camera(f, view);
-    let point = camera.to_view(f.table("verts").row(vertex).into());
-    let (xy, w) = camera.homogeneous(point);
-    let divisor = f.flag("held_at_plane").select(w.max(f.uniform("z_clip")), w);
-    let xy = xy * Float::from(1.0).div_or_zero(divisor);
-    f.output("projected", [xy.x, xy.y, point.z]);
-}
-
-formula! {
-    static HOLD_AT_PLANE = differentiable("hold_at_plane", |f| {
-        let ([x, y, z], z_clip) = (f.input::<Float, 3>("verts"), f.uniform::<Float>("z_clip"));
-        let scale = (z / z_clip).keep_if(z.less(z_clip), 1.0);
-        f.output("held", [x * scale, y * scale, z]);
-    });
-}
-
-formula! {
-    static FRAGMENTS = differentiable("mesh_fragments", |f| {
-        let (face, faces) = (f.guard("pix_to_face"), Faces::read(f));
-        let (image, pixel) = faces.rules.locate_fragment(f);
-        let sample = faces.get(image, face).sample(pixel, &faces.rules);
-        f.output_or("zbuf", [sample.depth], -1.0);
-        f.output_or("bary_coords", sample.barycentrics, -1.0);
-        f.output_or("dists", [sample.distance], -1.0);
-    });
-}
-
-formula! {
-    /// How many times a fragment's map must be halved for one texel to span its pixel (Williams, 1983).
-    static MIP_LEVELS = differentiable("mip_levels", |f| {
-        let (id, faces) = (f.guard("pix_to_face"), Faces::read(f));
-        let (image, pixel) = faces.rules.locate_fragment(f);
-        let ([a, b, c, map], uvs) = (f.table::<Int, 4>("faces_uvs").row(id), f.table::<Float, 2>("verts_uvs"));
-        let [a, b, c] = [a, b, c].map(|corner| Vector2::from(uvs.row(corner)));
-        let [_, width, height, _] = f.table::<Int, 4>("maps").row(map).map(Int::to_float);
-
-        let (face, sharp) = (faces.get(image, id), Rules { blurs: false.into(), ..faces.rules });
-        let [across, down] = [[1.0, 0.0], [0.0, 1.0]].map(|axis| {
-            let step = Vector2::from(axis.map(Float::from)) * sharp.half_pixel;
-            let [ahead, behind] = [pixel + step, pixel - step].map(|point| face.sample(point, &sharp).barycentrics);
-            let span = (b - a) * (ahead[1] - behind[1]) + (c - a) * (ahead[2] - behind[2]);
-            let texels = Vector2::new(span.x * width, span.y * height);
-            texels.dot(texels)
-        });
-        f.output("levels", [across.max(down).clamp(1.0, 1e30).ln() * (0.5 * std::f32::consts::LOG2_E)]);
-    });
-}
-
-/// The projected faces inside a formula. [`ProjectedMeshes::call`] supplies what it reads.
-pub(super) struct Faces {
-    pub(super) rules: Rules<Float>,
+/// The arguments for projecting the vertices of each view.
+#[apply(argument_group!)]
+struct Projection {
+    viewed: ViewedVertices,
+    cameras: CameraBatch,
     verts: Table<Float, 3>,
-    corners: Table<Int, 3>,
+    #[uniform]
+    z_clip: Float,
+    /// Whether a vertex before `z_clip` is projected as if it were at that depth.
+    #[uniform]
+    is_held_at_plane: Bool,
+}
+
+impl Projection {
+    fn store(self, out: &mut Outputs, camera_of: impl FnOnce(Int) -> Camera) {
+        let (view, vertex) = self.viewed.get();
+        let camera = camera_of(view);
+        let point = camera.to_view(self.verts.row(vertex).into());
+        let (xy, w) = camera.homogeneous(point);
+        let divisor = self.is_held_at_plane.select(w.max(self.z_clip), w);
+        let xy = xy * Float::from(1.0).div_or_zero(divisor);
+        out.store("projected", [xy.x, xy.y, point.z]);
+    }
+}
+
+#[apply(differentiable!)]
+fn project_verts(out: &mut Outputs, projection: Projection) {
+    projection.store(out, |view| projection.cameras.get(view));
+}
+
+#[apply(differentiable!)]
+fn project_verts_fisheye(out: &mut Outputs, projection: Projection, distortions: Distortions) {
+    projection.store(out, |view| projection.cameras.get_fisheye(distortions, view));
+}
+
+#[apply(differentiable!)]
+fn hold_at_plane(out: &mut Outputs, verts: [Float; 3], #[uniform] z_clip: Float) {
+    let [x, y, z] = verts;
+    let scale = (z / z_clip).keep_if(z.less(z_clip), 1.0);
+    out.store("held", [x * scale, y * scale, z]);
+}
+
+#[apply(differentiable!)]
+fn mesh_fragments(out: &mut Outputs, #[guard] pix_to_face: Int, faces: Faces, #[uniform] grid: FragmentGrid) {
+    let (image, pixel) = grid.locate(&faces.rules);
+    let sample = faces.get(image, pix_to_face).sample(pixel, &faces.rules);
+    out.store_or("zbuf", [sample.depth], -1.0);
+    out.store_or("bary_coords", sample.barycentrics, -1.0);
+    out.store_or("dists", [sample.distance], -1.0);
+}
+
+/// How many times a fragment's map must be halved for one texel to span its pixel (Williams, 1983).
+#[apply(differentiable!)]
+fn mip_levels(
+    out: &mut Outputs,
+    #[guard] pix_to_face: Int,
+    faces: Faces,
+    #[uniform] grid: FragmentGrid,
+    #[mirrored] faces_uvs: Table<Int, 4>,
+    verts_uvs: Table<Float, 2>,
+    #[mirrored] maps: Table<Int, 4>,
+) {
+    let (image, pixel) = grid.locate(&faces.rules);
+    let [a, b, c, map] = faces_uvs.row(pix_to_face);
+    let [a, b, c] = [a, b, c].map(|corner| Vector2::from(verts_uvs.row(corner)));
+    let [_, width, height, _] = maps.row(map).map(Int::to_float);
+
+    let face = faces.get(image, pix_to_face);
+    let sharp = Rules { blurs: false.into(), ..faces.rules };
+    let [across, down] = [[1.0, 0.0], [0.0, 1.0]].map(|axis| {
+        let step = Vector2::from(axis.map(Float::from)) * sharp.half_pixel;
+        let [ahead, behind] =
+            [pixel + step, pixel - step].map(|point| face.sample(point, &sharp).barycentrics);
+        let span = (b - a) * (ahead[1] - behind[1]) + (c - a) * (ahead[2] - behind[2]);
+        let texels = Vector2::new(span.x * width, span.y * height);
+        texels.dot(texels)
+    });
+    let squared_span = across.max(down).clamp(1.0, 1e30);
+    out.store("levels", [squared_span.ln() * (0.5 * std::f32::consts::LOG2_E)]);
+}
+
+/// The projected faces, as arguments of a formula. [`ProjectedMeshes::args`] supplies them.
+#[apply(argument_group!)]
+pub(super) struct Faces {
+    #[uniform]
+    pub(super) rules: Rules<Float>,
+    #[uniform]
     vertex_stride: Int,
+    verts: Table<Float, 3>,
+    #[mirrored]
+    faces: Table<Int, 3>,
 }
 
 impl Faces {
-    pub(super) fn read(f: &mut Recorder) -> Self {
-        let (rules, vertex_stride) = (Rules::read(f), f.uniform("vertex_stride"));
-        Self { rules, verts: f.table("verts"), corners: f.table("faces"), vertex_stride }
-    }
-
     pub(super) fn get(&self, image: Int, face: Int) -> Face<Float> {
         let vertex = |corner| Vector3::from(self.verts.row(corner + image * self.vertex_stride));
-        Face::new(self.corners.row(face).map(vertex), &self.rules)
+        Face::new(self.faces.row(face).map(vertex), &self.rules)
     }
 }
 
@@ -113,13 +140,21 @@ impl<A: Data> ProjectedMeshes<A> {
         let (settings, intrinsics) = (settings.resolve_for(cameras)?, cameras.ndc_intrinsics()?);
         let cameras = &cameras.moved_back(settings.depth_shift)?;
         let plane = settings.perspective_plane().filter(|_| cameras.is_perspective());
-        let formula = if cameras.is_fisheye() { &PROJECT_VERTS_FISHEYE } else { &PROJECT_VERTS };
-        let verts = cameras
-            .bind(views.over_vertices(formula)?, &intrinsics)?
-            .data("verts", meshes.checked_verts()?)
-            .flag("held_at_plane", plane.is_some())
-            .float("z_clip", plane.unwrap_or(0.0))
-            .run(&[views.vertex_rows()?, 3])?;
+        let projection = ProjectionArgs {
+            viewed: views.args()?,
+            cameras: cameras.args(&intrinsics),
+            verts: meshes.checked_verts()?,
+            z_clip: plane.unwrap_or(0.0),
+            is_held_at_plane: plane.is_some(),
+        };
+        let rows = views.vertex_rows()?;
+        let call = match cameras.distortion_args() {
+            Some(distortions) => {
+                ProjectVertsFisheyeArgs { projection, distortions }.call(&views.device, rows)
+            }
+            None => ProjectVertsArgs { projection }.call(&views.device, rows),
+        };
+        let verts = call.run(&[rows, 3])?;
         Self::assemble(verts, plane.is_some(), meshes, views, settings)
     }
 
@@ -131,11 +166,11 @@ impl<A: Data> ProjectedMeshes<A> {
         mut settings: Resolved,
     ) -> Result<Self> {
         if let Some(z_clip) = settings.perspective_plane().filter(|_| !is_held) {
-            let call = HOLD_AT_PLANE.call(&views.device, verts.shape()[0]);
-            verts = call.data("verts", &verts).float("z_clip", z_clip).run(&verts.shape())?;
+            let shape = verts.shape();
+            verts = HoldAtPlaneArgs { verts: &verts, z_clip }.call(&views.device, shape[0]).run(&shape)?;
         }
         if views.device.gpu().is_none() {
-            // The cut changes no bit of a scene that is wholly in front of it, and doubles the arithmetic.
+            // The near clip changes no bit of a scene that is wholly in front of it, and doubles the arithmetic.
             let positions = verts.as_array()?;
             settings.z_clip = settings.z_clip.filter(|&z_clip| cpu::any_nearer(&positions, z_clip));
         }
@@ -148,8 +183,13 @@ impl<A: Data> ProjectedMeshes<A> {
             let bary_shape = [&shape[..], &[3]].concat();
             checked_len(&bary_shape, &self.views.device)?;
             let pix_to_face = self.scene(&self.verts.as_array()?).search()?;
+            let args = MeshFragmentsArgs {
+                pix_to_face: &pix_to_face,
+                faces: self.args(),
+                grid: FragmentGridArgs::of(&pix_to_face),
+            };
             let [zbuf, bary_coords, dists] =
-                self.over_fragments(&FRAGMENTS, &pix_to_face)?.run_all([&shape, &bary_shape, &shape])?;
+                args.call(&self.views.device, pix_to_face.len()).run_all([&shape, &bary_shape, &shape])?;
             let zbuf = shifted(zbuf, &pix_to_face, -self.settings.depth_shift)?;
             Ok(Fragments { pix_to_face, zbuf, bary_coords, dists, projected: self })
         })
@@ -162,11 +202,15 @@ impl<A: Data> ProjectedMeshes<A> {
 
     /// The mipmap level of each fragment.
     pub(in crate::render) fn mip_levels(&self, pix_to_face: &Array, textures: &TexturesUv<A>) -> Result<A> {
-        self.over_fragments(&MIP_LEVELS, pix_to_face)?
-            .constant("faces_uvs", &textures.faces.on(&self.views.device)?)
-            .constant("maps", &textures.maps.on(&self.views.device)?)
-            .data("verts_uvs", textures.verts_uvs())
-            .run(pix_to_face.shape())
+        let args = MipLevelsArgs {
+            pix_to_face,
+            faces: self.args(),
+            grid: FragmentGridArgs::of(pix_to_face),
+            faces_uvs: &textures.faces,
+            verts_uvs: textures.verts_uvs(),
+            maps: &textures.maps,
+        };
+        args.call(&self.views.device, pix_to_face.len()).run(pix_to_face.shape())
     }
 
     /// `positions` are the vertices as an array.
@@ -179,19 +223,13 @@ impl<A: Data> ProjectedMeshes<A> {
         }
     }
 
-    /// Starts a formula that calls [`Faces::read`].
-    pub(super) fn call(&self, formula: &'static Formula, count: usize) -> Result<Call<'_, A>> {
-        Ok(formula
-            .call(&self.views.device, count)
-            .params(|params| Rules::bind(params, &self.settings))
-            .int("vertex_stride", self.views.vertex_stride())
-            .constant("faces", &self.topology.corners.on(&self.views.device)?)
-            .data("verts", &self.verts))
-    }
-
-    fn over_fragments(&self, formula: &'static Formula, pix_to_face: &Array) -> Result<Call<'_, A>> {
-        let call = self.call(formula, pix_to_face.len())?.constant("pix_to_face", pix_to_face);
-        Ok(call.params(|params| Rules::bind_fragments(params, pix_to_face.shape())))
+    pub(super) fn args(&self) -> FacesArgs<'_, A> {
+        FacesArgs {
+            rules: Rules::plain(&self.settings),
+            vertex_stride: self.views.vertex_stride(),
+            verts: &self.verts,
+            faces: &self.topology.corners,
+        }
     }
 }
 

@@ -21,9 +21,9 @@ pub use silhouette::SilhouetteRenderer;
 use std::ops::Range;
 
 use super::views::Views;
-use crate::array::{Array, DType, Data, checked_len};
+use crate::array::{Array, DType, Data, checked_len, differentiable};
 use crate::device::{Buffer, WORD};
-use crate::formula::{Float, formula};
+use crate::formula::{Float, Int, Outputs};
 use crate::math::{Real, Vector2};
 use crate::structures::{Ragged, Topology};
 use crate::{Error, Result};
@@ -90,12 +90,9 @@ impl Scene<'_> {
     }
 }
 
-formula! {
-    static SHIFT_DEPTHS = differentiable("shift_depths", |f| {
-        f.guard("ids");
-        let ([depth], shift) = (f.input::<Float, 1>("depths"), f.uniform::<Float>("shift"));
-        f.output_or("shifted", [depth + shift], -1.0);
-    });
+#[apply(differentiable!)]
+fn shift_depths(out: &mut Outputs, #[guard] ids: Int, depths: Float, #[uniform] shift: Float) {
+    out.store_or("shifted", [depths + shift], -1.0);
 }
 
 /// `depths` plus `shift`, but for the -1 of empty layers.
@@ -103,8 +100,7 @@ fn shifted<A: Data>(depths: A, ids: &Array, shift: f32) -> Result<A> {
     if shift == 0.0 {
         return Ok(depths);
     }
-    let call = SHIFT_DEPTHS.call(ids.device(), ids.len()).constant("ids", ids).float("shift", shift);
-    call.data("depths", &depths).run(ids.shape())
+    ShiftDepthsArgs { ids, depths: &depths, shift }.call(ids.device(), ids.len()).run(ids.shape())
 }
 
 /// Runs `rasterize`, and adds to a lack of memory what took it and what to do.

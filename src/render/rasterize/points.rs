@@ -1,87 +1,119 @@
 //! Point clouds as discs or spheres, and the values of their fragments.
 
 use super::ball::{DISC_LEN, Disc, SPHERE_LEN, Sphere};
-use super::rules::Rules;
+use super::rules::{FragmentGrid, FragmentGridArgs, Rules};
 use super::settings::Resolved;
 use super::{RasterizationSettings, Scene, Shape, Shapes, explain_size, shifted};
-use crate::array::{Array, Call, Data, Param};
-use crate::cameras::Camera;
+use crate::array::{Array, Call, Data, Param, argument_group, differentiable};
+use crate::cameras::{Camera, CameraBatch, Distortions};
 use crate::error::ensure;
-use crate::formula::{Float, Formula, Int, Recorder, formula};
+use crate::formula::{Float, Int, Outputs, Table};
 use crate::math::{Real, Vector2, Vector3};
-use crate::render::views::{Views, view_and_vertex};
+use crate::render::views::{ViewedVertices, Views};
 use crate::structures::Ragged;
 use crate::{Cameras, Pointclouds, Result};
 
-/// This element's image, position and radius.
-fn point(f: &mut Recorder) -> (Int, Vector3<Float>, Float) {
-    let (view, point) = view_and_vertex(f);
-    (view, f.table("points").row(point).into(), f.table("radius").at(point))
+/// The arguments of a formula with one element for each point of each view.
+#[apply(argument_group!)]
+struct Balls {
+    viewed: ViewedVertices,
+    points: Table<Float, 3>,
+    #[param]
+    radius: Table<Float, 1>,
 }
 
-formula! {
-    static PLACE_DISCS = differentiable("place_discs", |f| {
-        let (_, Vector3 { x, y, z }, radius) = point(f);
-        f.output("balls", [x, y, z, radius]);
-    });
+impl Balls {
+    /// This element's image, position and radius.
+    fn get(self) -> (Int, Vector3<Float>, Float) {
+        let (view, point) = self.viewed.get();
+        (view, self.points.row(point).into(), self.radius.at(point))
+    }
+
+    fn store_projected(self, out: &mut Outputs, camera_of: impl FnOnce(Int) -> Camera) {
+        let (view, point, radius) = self.get();
+        let camera = camera_of(view);
+        let point = camera.to_view(point);
+        let (xy, w) = camera.homogeneous(point);
+        let xy = xy * Float::from(1.0).div_or_zero(w);
+        // A point in the plane of a perspective camera has no place in its image.
+        out.store("balls", [xy.x, xy.y, point.z, radius.keep_if(w.is_positive(), 0.0)]);
+    }
 }
 
-formula! { static PROJECT_DISCS = differentiable("project_discs", |f| disc_projection(f, Camera::read)); }
-formula! { static PROJECT_DISCS_FISHEYE = differentiable("project_discs_fisheye", |f| disc_projection(f, Camera::read_fisheye)); }
-
-fn disc_projection(f: &mut Recorder, read_camera: fn(&mut Recorder, Int) -> Camera) {
-    let (view, point, radius) = point(f);
-    let camera = read_camera(f, view);
-    let point = camera.to_view(point);
-    let (xy, w) = camera.homogeneous(point);
-    let xy = xy * Float::from(1.0).div_or_zero(w);
-    // A point in the plane of a perspective camera has no place in its image.
-    f.output("balls", [xy.x, xy.y, point.z, radius.keep_if(w.is_positive(), 0.0)]);
+#[apply(differentiable!)]
+fn place_discs(out: &mut Outputs, balls: Balls) {
+    let (_, Vector3 { x, y, z }, radius) = balls.get();
+    out.store("balls", [x, y, z, radius]);
 }
 
-formula! {
-    static PLACE_SPHERES = differentiable("place_spheres", |f| {
-        let (view, point, radius) = point(f);
-        let camera = Camera::read(f, view);
-        let (Vector3 { x, y, z }, (focal, principal, skew)) = (camera.to_view(point), camera.focal_center_and_skew());
-        let unused = Float::from(0.0);
-        f.output("balls", [x, y, z, radius, focal.x, focal.y, principal.x, principal.y, skew, unused, unused, unused]);
-    });
+#[apply(differentiable!)]
+fn project_discs(out: &mut Outputs, balls: Balls, cameras: CameraBatch) {
+    balls.store_projected(out, |view| cameras.get(view));
 }
 
-/// This fragment's row of `balls`, and its pixel.
-fn fragment<const W: usize>(f: &mut Recorder) -> ([Float; W], Vector2<Float>, Rules<Float>) {
-    let (id, rules) = (f.guard("idx"), Rules::read(f));
-    let (image, pixel) = rules.locate_fragment(f);
-    let row = id + image * f.uniform::<Int>("vertex_stride");
-    (f.table("balls").row(row), pixel, rules)
+#[apply(differentiable!)]
+fn project_discs_fisheye(out: &mut Outputs, balls: Balls, cameras: CameraBatch, distortions: Distortions) {
+    balls.store_projected(out, |view| cameras.get_fisheye(distortions, view));
 }
 
-formula! {
-    static DISC_FRAGMENTS = differentiable("disc_fragments", |f| {
-        let (row, pixel, rules) = fragment::<DISC_LEN>(f);
-        let distance = Disc::from_values(|at| row[at], &rules).sample(pixel, &rules).distance;
-        f.output_or("zbuf", [row[2]], -1.0);
-        f.output_or("dists", [distance], -1.0);
-    });
+#[apply(differentiable!)]
+fn place_spheres(out: &mut Outputs, balls: Balls, cameras: CameraBatch) {
+    let (view, point, radius) = balls.get();
+    let camera = cameras.get(view);
+    let Vector3 { x, y, z } = camera.to_view(point);
+    let (focal, principal, skew) = camera.focal_center_and_skew();
+    let unused = Float::from(0.0);
+    out.store(
+        "balls",
+        [x, y, z, radius, focal.x, focal.y, principal.x, principal.y, skew, unused, unused, unused],
+    );
 }
 
-formula! {
-    static DISC_WEIGHTS = differentiable("disc_weights", |f| {
-        let (row, pixel, rules) = fragment::<DISC_LEN>(f);
-        let disc = Disc::from_values(|at| row[at], &rules);
-        f.output("weights", [-(disc.sample(pixel, &rules).distance / (disc.radius * disc.radius)) + 1.0]);
-    });
+/// The arguments of a formula with one element for each fragment of shapes that take `W` numbers.
+#[apply(argument_group!)]
+struct BallFragments<const W: usize> {
+    #[guard]
+    idx: Int,
+    balls: Table<Float, W>,
+    #[uniform]
+    rules: Rules<Float>,
+    #[uniform]
+    grid: FragmentGrid,
+    #[uniform]
+    vertex_stride: Int,
 }
 
-formula! {
-    static SPHERE_FRAGMENTS = differentiable("sphere_fragments", |f| {
-        let (row, pixel, rules) = fragment::<SPHERE_LEN>(f);
-        let sphere = Sphere::from_values(|at| row[at], &rules);
-        let sample = sphere.sample(pixel, &rules);
-        f.output("zbuf", [sample.depth]);
-        f.output("closeness", [(-(sample.distance.sqrt() / sphere.radius) + 1.0).max(0.0.into())]);
-    });
+impl<const W: usize> BallFragments<W> {
+    /// This fragment's row of `balls`, and its pixel.
+    fn get(self) -> ([Float; W], Vector2<Float>) {
+        let (image, pixel) = self.grid.locate(&self.rules);
+        (self.balls.row(self.idx + image * self.vertex_stride), pixel)
+    }
+}
+
+#[apply(differentiable!)]
+fn disc_fragments(out: &mut Outputs, fragments: BallFragments<DISC_LEN>) {
+    let (row, pixel) = fragments.get();
+    let disc = Disc::from_values(|at| row[at], &fragments.rules);
+    out.store_or("zbuf", [row[2]], -1.0);
+    out.store_or("dists", [disc.sample(pixel, &fragments.rules).distance], -1.0);
+}
+
+#[apply(differentiable!)]
+fn disc_weights(out: &mut Outputs, fragments: BallFragments<DISC_LEN>) {
+    let (row, pixel) = fragments.get();
+    let disc = Disc::from_values(|at| row[at], &fragments.rules);
+    let squared_distance = disc.sample(pixel, &fragments.rules).distance;
+    out.store("weights", [-(squared_distance / (disc.radius * disc.radius)) + 1.0]);
+}
+
+#[apply(differentiable!)]
+fn sphere_fragments(out: &mut Outputs, fragments: BallFragments<SPHERE_LEN>) {
+    let (row, pixel) = fragments.get();
+    let sphere = Sphere::from_values(|at| row[at], &fragments.rules);
+    let sample = sphere.sample(pixel, &fragments.rules);
+    out.store("zbuf", [sample.depth]);
+    out.store("closeness", [(-(sample.distance.sqrt() / sphere.radius) + 1.0).max(0.0.into())]);
 }
 
 /// Clouds as each image sees them, with the nearest points at each pixel.
@@ -103,13 +135,7 @@ impl<A: Data> ProjectedPoints<A> {
         radius: &Param<A>,
         settings: &RasterizationSettings,
     ) -> Result<Self> {
-        let formula = match cameras {
-            None => &PLACE_DISCS,
-            Some(cameras) if cameras.is_fisheye() => &PROJECT_DISCS_FISHEYE,
-            Some(_) => &PROJECT_DISCS,
-        };
         Self::search(
-            formula,
             Shapes::Discs(clouds.layout()),
             clouds,
             cameras,
@@ -130,18 +156,10 @@ impl<A: Data> ProjectedPoints<A> {
             .clone()
             .with_perspective_correct(cameras.is_perspective())
             .resolve_for_points(Some(cameras))?;
-        Self::search(
-            &PLACE_SPHERES,
-            Shapes::Spheres(clouds.layout()),
-            clouds,
-            Some(cameras),
-            radius,
-            settings,
-        )
+        Self::search(Shapes::Spheres(clouds.layout()), clouds, Some(cameras), radius, settings)
     }
 
     fn search(
-        formula: &'static Formula,
         shapes: Shapes<'_>,
         clouds: &Pointclouds<A>,
         cameras: Option<&Cameras<A>>,
@@ -152,15 +170,7 @@ impl<A: Data> ProjectedPoints<A> {
         let views = Views::new(clouds.layout(), clouds.device());
         let views = cameras.into_iter().try_fold(views, |views, cameras| views.through("clouds", cameras))?;
         let cameras = cameras.map(|cameras| cameras.moved_back(settings.depth_shift)).transpose()?;
-        let cameras = cameras.as_ref();
-        let intrinsics = cameras.map(Cameras::ndc_intrinsics).transpose()?;
-        let mut call =
-            views.over_vertices(formula)?.data("points", clouds.checked_points()?).param("radius", radius)?;
-        if let Some((cameras, intrinsics)) = cameras.zip(intrinsics.as_ref()) {
-            call = cameras.bind(call, intrinsics)?;
-        }
-        let width = if matches!(shapes, Shapes::Discs(_)) { DISC_LEN } else { SPHERE_LEN };
-        let balls = call.run(&[views.vertex_rows()?, width])?;
+        let balls = place(shapes, clouds, cameras.as_ref(), radius, &views)?;
         let scene = Scene { verts: &balls.as_array()?, shapes, views: &views, settings: &settings };
         let idx = explain_size(settings.shape(views.images), 3, || scene.search())?;
         Ok(Self { balls, views, settings, idx })
@@ -168,31 +178,65 @@ impl<A: Data> ProjectedPoints<A> {
 
     /// Each fragment's depth and squared distance from its disc's centre, or -1.
     pub(in crate::render) fn disc_fragments(&self) -> Result<[A; 2]> {
-        self.depths_and_more(&DISC_FRAGMENTS)
+        self.depths_and_more(
+            DiscFragmentsArgs { fragments: self.args() }.call(&self.views.device, self.idx.len()),
+        )
     }
 
     /// From 1 at the centre of each fragment's disc to 0 at its rim.
     pub(in crate::render) fn disc_weights(&self) -> Result<A> {
-        self.call(&DISC_WEIGHTS).run(self.idx.shape())
+        DiscWeightsArgs { fragments: self.args() }
+            .call(&self.views.device, self.idx.len())
+            .run(self.idx.shape())
     }
 
     /// Each fragment's depth, and how near its ray passes to its sphere's centre: from 1 there to 0 at the rim.
     pub(in crate::render) fn sphere_fragments(&self) -> Result<[A; 2]> {
-        self.depths_and_more(&SPHERE_FRAGMENTS)
+        self.depths_and_more(
+            SphereFragmentsArgs { fragments: self.args() }.call(&self.views.device, self.idx.len()),
+        )
     }
 
-    fn depths_and_more(&self, formula: &'static Formula) -> Result<[A; 2]> {
-        let [depths, more] = self.call(formula).run_all([self.idx.shape(); 2])?;
+    fn depths_and_more(&self, call: Call<'_, A>) -> Result<[A; 2]> {
+        let [depths, more] = call.run_all([self.idx.shape(); 2])?;
         Ok([shifted(depths, &self.idx, -self.settings.depth_shift)?, more])
     }
 
-    fn call(&self, formula: &'static Formula) -> Call<'_, A> {
-        formula
-            .call(&self.views.device, self.idx.len())
-            .params(|params| Rules::bind_fragments(Rules::bind(params, &self.settings), self.idx.shape()))
-            .int("vertex_stride", self.views.vertex_stride())
-            .constant("idx", &self.idx)
-            .data("balls", &self.balls)
+    fn args<const W: usize>(&self) -> BallFragmentsArgs<'_, A, W> {
+        BallFragmentsArgs {
+            idx: &self.idx,
+            balls: &self.balls,
+            rules: Rules::plain(&self.settings),
+            grid: FragmentGridArgs::of(&self.idx),
+            vertex_stride: self.views.vertex_stride(),
+        }
+    }
+}
+
+/// A row of a [`Disc`] or a [`Sphere`] for each point of each view.
+fn place<A: Data>(
+    shapes: Shapes<'_>,
+    clouds: &Pointclouds<A>,
+    cameras: Option<&Cameras<A>>,
+    radius: &Param<A>,
+    views: &Views,
+) -> Result<A> {
+    let balls = BallsArgs { viewed: views.args()?, points: clouds.checked_points()?, radius };
+    let (device, rows) = (&views.device, views.vertex_rows()?);
+    let Some(cameras) = cameras else {
+        return PlaceDiscsArgs { balls }.call(device, rows).run(&[rows, DISC_LEN]);
+    };
+    let intrinsics = cameras.ndc_intrinsics()?;
+    let distortions = cameras.distortion_args();
+    let cameras = cameras.args(&intrinsics);
+    match (shapes, distortions) {
+        (Shapes::Spheres(_), _) => {
+            PlaceSpheresArgs { balls, cameras }.call(device, rows).run(&[rows, SPHERE_LEN])
+        }
+        (_, None) => ProjectDiscsArgs { balls, cameras }.call(device, rows).run(&[rows, DISC_LEN]),
+        (_, Some(distortions)) => {
+            ProjectDiscsFisheyeArgs { balls, cameras, distortions }.call(device, rows).run(&[rows, DISC_LEN])
+        }
     }
 }
 

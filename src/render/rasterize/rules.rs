@@ -3,7 +3,8 @@
 use pulp::Simd;
 
 use super::settings::Resolved;
-use crate::formula::{Float, Int, Params, Recorder};
+use crate::Array;
+use crate::formula::{Bool, Float, Int, Params, Recorder, Uniform, element_index, uniform_group};
 use crate::math::{Lanes, Real, Vector2};
 
 /// Declares each field once, with its value, so that the ways of making `Rules` cannot drift apart.
@@ -13,7 +14,7 @@ macro_rules! rules {
         switches { $($(#[$switch_doc:meta])* $switch:ident: $on:expr,)+ }
         numbers { $($(#[$number_doc:meta])* $number:ident: $value:expr,)+ }
     ) => {
-        #[derive(Clone, Copy)]
+        #[derive(Clone, Copy, Default)]
         pub(super) struct Rules<S: Real> {
             $($(#[$switch_doc])* pub(super) $switch: S::Mask,)+
             $($(#[$number_doc])* pub(super) $number: S,)+
@@ -32,14 +33,19 @@ macro_rules! rules {
             }
         }
 
-        impl Rules<Float> {
-            pub(super) fn read(f: &mut Recorder) -> Self {
-                Self { $($switch: f.flag(stringify!($switch)),)+ $($number: f.uniform(stringify!($number)),)+ }
+        impl Uniform for Rules<Float> {
+            type Given = Rules<f32>;
+
+            fn declare(recorder: &mut Recorder, _: &str) -> Self {
+                Self {
+                    $($switch: Bool::declare(recorder, stringify!($switch)),)+
+                    $($number: Float::declare(recorder, stringify!($number)),)+
+                }
             }
 
-            /// Supplies what [`Self::read`] reads.
-            pub(super) fn bind(params: Params, $settings: &Resolved) -> Params {
-                params $(.flag(stringify!($switch), $on))+ $(.float(stringify!($number), $value))+
+            fn supply(given: Rules<f32>, params: &mut Params) {
+                $(Bool::supply(given.$switch, params);)+
+                $(Float::supply(given.$number, params);)+
             }
         }
     };
@@ -51,7 +57,7 @@ rules! {
         perspective: settings.perspective,
         clips_barycentrics: settings.clip_barycentrics,
         culls_backfaces: settings.cull_backfaces,
-        cuts: settings.z_clip.is_some(),
+        clips_near: settings.z_clip.is_some(),
         blurs: settings.blur_radius > 0.0,
     }
     numbers {
@@ -116,21 +122,29 @@ pub(super) struct Bounds<S> {
     pub(super) last: Vector2<S>,
 }
 
-impl Rules<Float> {
-    /// The image and the pixel's centre, in a formula with one element per fragment.
-    pub(super) fn locate_fragment(&self, f: &mut Recorder) -> (Int, Vector2<Float>) {
-        let pixel = f.flag("layered").select(f.element() / f.uniform::<Int>("layers"), f.element());
-        let (line, column) = pixel.div_rem(f.uniform("width"));
-        let (image, row) = line.div_rem(f.uniform("height"));
-        (image, self.pixel_center(column.to_float(), row.to_float()))
-    }
+/// The `[N, H, W, K]` fragments of a formula with one element for each.
+#[apply(uniform_group!)]
+pub(super) struct FragmentGrid {
+    height: Int,
+    width: Int,
+    layers: Int,
+    /// With one layer, a division is saved.
+    is_layered: Bool,
+}
 
-    /// Supplies what [`Self::locate_fragment`] reads, from the shape `[N, H, W, K]`.
-    pub(super) fn bind_fragments(params: Params, shape: &[usize]) -> Params {
-        params
-            .flag("layered", shape[3] > 1)
-            .int("layers", shape[3])
-            .int("width", shape[2])
-            .int("height", shape[1])
+impl FragmentGrid {
+    /// This fragment's image, and the centre of its pixel.
+    pub(super) fn locate(self, rules: &Rules<Float>) -> (Int, Vector2<Float>) {
+        let pixel = self.is_layered.select(element_index() / self.layers, element_index());
+        let (line, column) = pixel.div_rem(self.width);
+        let (image, row) = line.div_rem(self.height);
+        (image, rules.pixel_center(column.to_float(), row.to_float()))
+    }
+}
+
+impl FragmentGridArgs {
+    pub(super) fn of(fragments: &Array) -> Self {
+        let shape = fragments.shape();
+        Self { height: shape[1], width: shape[2], layers: shape[3], is_layered: shape[3] > 1 }
     }
 }

@@ -4,7 +4,7 @@ use crate::array::{Data, Param};
 use crate::error::ensure;
 use crate::{Cameras, ImageSize, Result};
 
-/// Where a lens has no near plane, faces are cut at this depth. It is nearer than anything in a scene of any
+/// Where a lens has no near plane, faces are clipped at this depth. It is nearer than anything in a scene of any
 /// usual scale, and far enough from zero for the corners behind it to stay in range.
 const NEAREST_DEPTH: f32 = 1e-6;
 
@@ -68,7 +68,7 @@ impl RasterizationSettings {
         Self { cull_backfaces, ..self }
     }
 
-    /// Cuts away the parts of faces that are nearer than this depth. For a
+    /// Clips away the parts of faces that are nearer than this depth. For a
     /// [`FovPerspective`](crate::FovPerspective) lens the default is half its least `znear`, and for
     /// other lenses it is just in front of the camera. [`rasterize_meshes`](crate::rasterize_meshes) has no default,
     /// and then drops a face if any of its vertices is at or behind the camera.
@@ -96,7 +96,7 @@ impl RasterizationSettings {
         settings.resolve_shifted(shift)
     }
 
-    /// As [`Self::resolve`], for points, which are not cut.
+    /// As [`Self::resolve`], for points, which are not clipped.
     pub(super) fn resolve_for_points<A: Data>(&self, cameras: Option<&Cameras<A>>) -> Result<Resolved> {
         self.resolve_shifted(cameras.map_or(Ok(0.0), depth_shift)?)
     }
@@ -149,7 +149,7 @@ fn depth_shift<A: Data>(cameras: &Cameras<A>) -> Result<f32> {
     if cameras.is_perspective() {
         return Ok(0.0);
     }
-    // The margin keeps what lies exactly on the plane in front of the cut, however the sum is rounded.
+    // The margin keeps what lies exactly on the plane in front of the near clip, however the sum is rounded.
     let beyond = |znear: f32| -znear * (1.0 + 4.0 * f32::EPSILON) + 2.0 * NEAREST_DEPTH;
     Ok(least_znear(cameras)?.filter(|&znear| znear <= 0.0).map_or(0.0, beyond))
 }
@@ -197,7 +197,7 @@ impl Resolved {
         [images, self.height, self.width, self.layers]
     }
 
-    /// The depth at which faces are cut, if the cut must allow for perspective.
+    /// The depth at which faces are clipped, if the near clip must allow for perspective.
     pub(super) fn perspective_plane(&self) -> Option<f32> {
         self.z_clip.filter(|_| self.perspective)
     }

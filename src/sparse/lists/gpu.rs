@@ -4,20 +4,30 @@ use super::{Job, Lists};
 use crate::Result;
 use crate::array::{Array, DType, Data, checked_len};
 use crate::device::{Arg, Buffer, Gpu};
-use crate::formula::{Int, kernel, kernel_module};
+use crate::formula::{Int, Shared, kernel, kernel_module};
 
 const ROWS_PER_PARTIAL: usize = 256;
 
-kernel_module! {
-    static LISTS = ("sparse_lists", |f| {
-        for name in ["rows", "channels", "volume", "has_spans", "has_sources", "has_weights", "is_mirrored", "finds_max", "finds_mean", "zero"] {
-            f.uniform::<Int>(name);
-        }
-    });
+/// `zero` is always 0, which keeps compilers from simplifying the compensated sums.
+#[apply(kernel_module!)]
+fn sparse_lists(
+    shared: &mut Shared,
+    rows: Int,
+    channels: Int,
+    volume: Int,
+    has_spans: Int,
+    has_sources: Int,
+    has_weights: Int,
+    is_mirrored: Int,
+    finds_max: Int,
+    finds_mean: Int,
+    zero: Int,
+) {
+    shared.int("ROWS_PER_PARTIAL", ROWS_PER_PARTIAL as i32);
 }
 
-kernel!(static REDUCE = LISTS, "reduce_lists", 128, ["compensated", "sparse/lists"]);
-kernel!(static SUM_PRODUCTS = LISTS, "sum_list_products", 128, ["compensated", "sparse/lists"]);
+kernel!(static REDUCE = SparseListsArgs, "reduce_lists", 128, ["compensated", "sparse/lists"]);
+kernel!(static SUM_PRODUCTS = SparseListsArgs, "sum_list_products", 128, ["compensated", "sparse/lists"]);
 
 pub(super) fn reduce(
     gpu: &dyn Gpu,
@@ -26,22 +36,15 @@ pub(super) fn reduce(
     job: Job<'_>,
     results: &Buffer,
 ) -> Result<()> {
-    let (channels, mut params) = (values.shape()[1], LISTS.params());
+    let channels = values.shape()[1];
     // WGSL needs something at each binding, read or not.
     let unused = || Arg::read(values.buffer());
     let weights = match job {
-        Job::Weigh { weights, is_mirrored } => {
-            params = params.int("has_weights", 1).int("is_mirrored", is_mirrored.into());
-            Arg::read(weights.buffer())
-        }
+        Job::Weigh { weights, .. } => Arg::read(weights.buffer()),
         _ => unused(),
     };
     let volume = if let Lists::Table(table) = lists { table.len() / lists.len() } else { 2 };
-    params = params
-        .int("channels", channels)
-        .int("volume", volume)
-        .int("finds_mean", matches!(job, Job::Mean).into())
-        .int("finds_max", matches!(job, Job::FindMax).into());
+
     gpu.features().bands(lists.len(), channels.max(volume), 16 * channels * volume).try_for_each(|band| {
         let in_band = |array| Arg::read(Array::buffer(array)).rows(&band, volume);
         let (sources, spans) = match lists {
@@ -50,10 +53,18 @@ pub(super) fn reduce(
                 (order.as_ref().map(|order| Arg::read(order.buffer())), Some(in_band(spans)))
             }
         };
-        let params = params
-            .clone()
-            .int("has_sources", sources.is_some().into())
-            .int("has_spans", spans.is_some().into());
+        let uniforms = SparseListsArgs {
+            rows: band.len(),
+            channels,
+            volume,
+            has_spans: spans.is_some().into(),
+            has_sources: sources.is_some().into(),
+            has_weights: matches!(job, Job::Weigh { .. }).into(),
+            is_mirrored: matches!(job, Job::Weigh { is_mirrored: true, .. }).into(),
+            finds_max: matches!(job, Job::FindMax).into(),
+            finds_mean: matches!(job, Job::Mean).into(),
+            zero: 0,
+        };
         let [sources, spans] = [sources, spans].map(|arg| arg.unwrap_or_else(unused));
         let args = [
             Arg::read(values.buffer()),
@@ -62,7 +73,7 @@ pub(super) fn reduce(
             Arg::write(results).rows(&band, channels),
             spans,
         ];
-        REDUCE.launch(gpu, band.len() * channels, &args, &params)
+        REDUCE.launch(gpu, band.len() * channels, &args, &uniforms.params())
     })
 }
 
@@ -74,7 +85,7 @@ pub(super) fn partial_weight_gradients(
     grad: &Array,
 ) -> Result<Array> {
     let ([rows, volume], channels) = ([0, 1].map(|axis| sources.shape()[axis]), values.shape()[1]);
-    let params = LISTS.params().int("channels", channels).int("volume", volume);
+
     let partials = gpu.features().bands(rows, channels.max(volume), 16 * channels * volume).map(|band| {
         let shape = [band.len().div_ceil(ROWS_PER_PARTIAL), volume, channels];
         let partials = Buffer::new(values.device(), checked_len(&shape, values.device())?)?;
@@ -84,7 +95,8 @@ pub(super) fn partial_weight_gradients(
             Arg::read(grad.buffer()).rows(&band, channels),
             Arg::write(&partials),
         ];
-        SUM_PRODUCTS.launch(gpu, partials.words(), &args, &params.clone().int("rows", band.len()))?;
+        let params = SparseListsArgs { rows: band.len(), channels, volume, ..Default::default() }.params();
+        SUM_PRODUCTS.launch(gpu, partials.words(), &args, &params)?;
         Ok(Array::new(partials, &shape, DType::F32))
     });
     Array::concat(&Vec::from_iter(&partials.collect::<Result<Vec<_>>>()?), 0)

@@ -5,11 +5,13 @@
 mod cpu;
 mod gpu;
 
-use super::link::Link;
+use super::kernel_map::KernelMap;
 use crate::Result;
-use crate::array::{Array, DType, Data, Op, Table, channels, checked_len};
+use crate::array::{
+    Array, DType, Data, GatherTable, Op, channels, checked_len, differentiable, forward_only,
+};
 use crate::device::Buffer;
-use crate::formula::{Float, Int, formula};
+use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 
 /// How the features of several voxels or points become one. Of none, each gives 0.
@@ -35,8 +37,8 @@ pub(super) enum Lists {
 
 /// Lists, and the opposite ones.
 #[derive(Clone, Debug)]
-pub(super) enum Route {
-    Link(Link),
+pub(super) enum RowMap {
+    KernelMap(KernelMap),
     /// The lists of each direction, which are applied one after another.
     Stages([Vec<Lists>; 2]),
 }
@@ -55,20 +57,15 @@ enum Job<'a> {
     FindMax,
 }
 
-formula! {
-    static PICK_WINNERS = differentiable("pick_winners", |f| {
-        let (channels, row) = (f.uniform::<Int>("channels"), f.guard("winners"));
-        let value: Float = f.table("values").at(row * channels + f.element().div_rem(channels).1);
-        f.output("greatest", [value]);
-    });
+#[apply(differentiable!)]
+fn pick_winners(out: &mut Outputs, #[guard] winners: Int, values: Table<Float, 1>, #[uniform] channels: Int) {
+    let (_, channel) = element_index().div_rem(channels);
+    out.store("greatest", values.row(winners * channels + channel));
 }
 
-formula! {
-    static DIVIDE_ROWS = forward_only("divide_rows", |f| {
-        let ([sum], row) = (f.input::<Float, 1>("sums"), f.element() / f.uniform::<Int>("channels"));
-        let count: Float = f.table("counts").at(row);
-        f.output("means", [sum.div_or_zero(count)]);
-    });
+#[apply(forward_only!)]
+fn divide_rows(out: &mut Outputs, sums: Float, counts: Table<Float, 1>, #[uniform] channels: Int) {
+    out.store("means", [sums.div_or_zero(counts.at(element_index() / channels))]);
 }
 
 impl Lists {
@@ -101,13 +98,13 @@ impl Lists {
 
     fn max<A: Data>(&self, values: &A) -> Result<A> {
         let winners = self.reduce(&values.as_array()?, Job::FindMax)?;
-        let call = PICK_WINNERS.call(winners.device(), winners.len()).int("channels", winners.shape()[1]);
-        call.constant("winners", &winners).data("values", values).run(winners.shape())
+        let args = PickWinnersArgs { winners: &winners, values, channels: winners.shape()[1] };
+        args.call(winners.device(), winners.len()).run(winners.shape())
     }
 }
 
 /// Each channel of `values`, summed over a table with its column of `weights [K, C]`.
-pub(super) fn weighted_sums(table: Table, values: &Array, weights: &Array) -> Result<Array> {
+pub(super) fn weighted_sums(table: GatherTable, values: &Array, weights: &Array) -> Result<Array> {
     Lists::Table(table.sources).reduce(values, Job::Weigh { weights, is_mirrored: table.is_mirrored })
 }
 
@@ -127,10 +124,10 @@ pub(super) fn weight_gradients(sources: &Array, values: &Array, grad: &Array) ->
     }
 }
 
-impl Route {
+impl RowMap {
     pub(super) fn reversed(&self) -> Self {
         match self {
-            Self::Link(link) => Self::Link(link.reversed()),
+            Self::KernelMap(kernel_map) => Self::KernelMap(kernel_map.reversed()),
             Self::Stages([there, back]) => Self::Stages([back.clone(), there.clone()]),
         }
     }
@@ -151,13 +148,13 @@ impl Route {
     /// Each of the results' `rows`, over the number of the `sources` that go into it.
     fn divide_by_counts(&self, rows: &Array, sources: usize) -> Result<Array> {
         let counts = self.sum(&Array::full(&[sources, 1], 1.0, rows.device())?)?;
-        let call = DIVIDE_ROWS.call(rows.device(), rows.len()).int("channels", rows.shape()[1]);
-        call.constant("sums", rows).constant("counts", &counts).run(rows.shape())
+        let args = DivideRowsArgs { sums: rows, counts: &counts, channels: rows.shape()[1] };
+        args.call(rows.device(), rows.len()).run(rows.shape())
     }
 
     fn stages(&self) -> Result<Vec<Lists>> {
         Ok(match self {
-            Self::Link(link) => vec![Lists::Table(link.table()?.sources)],
+            Self::KernelMap(kernel_map) => vec![Lists::Table(kernel_map.table()?.sources)],
             Self::Stages([there, _]) => there.clone(),
         })
     }
@@ -167,7 +164,7 @@ impl Route {
     }
 }
 
-impl Op for Route {
+impl Op for RowMap {
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
         Ok(vec![self.sum(&inputs[0])?])
     }
@@ -177,22 +174,22 @@ impl Op for Route {
     }
 }
 
-/// The mean of what a route brings to each result.
-struct Means(Route);
+/// The mean of what a row_map brings to each result.
+struct Means(RowMap);
 
 impl Op for Means {
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
-        let (Self(route), values) = (self, &inputs[0]);
-        let means = match &route.stages()?[..] {
+        let (Self(row_map), values) = (self, &inputs[0]);
+        let means = match &row_map.stages()?[..] {
             [lists] => lists.reduce(values, Job::Mean)?,
-            _ => route.divide_by_counts(&route.sum(values)?, values.shape()[0])?,
+            _ => row_map.divide_by_counts(&row_map.sum(values)?, values.shape()[0])?,
         };
         Ok(vec![means])
     }
 
     fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
-        let Self(route) = self;
-        let share_out = |grad| route.reversed().sum(&route.divide_by_counts(grad, inputs[0].shape()[0])?);
+        let Self(row_map) = self;
+        let share_out = |grad| row_map.reversed().sum(&row_map.divide_by_counts(grad, inputs[0].shape()[0])?);
         Ok(vec![grads[0].as_ref().map(share_out).transpose()?])
     }
 }

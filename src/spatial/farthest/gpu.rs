@@ -3,21 +3,18 @@
 use super::Plan;
 use crate::Result;
 use crate::device::{Arg, Buffer, Gpu};
-use crate::formula::{Int, kernel, kernel_module};
-use crate::spatial::search::Shapes;
+use crate::formula::{Int, Shared, kernel, kernel_module};
+use crate::spatial::search::{GPU_LEAF, Shapes};
 
 /// Each step has five barriers, which bound its speed however few the points.
 const LEAST_STEP_OPERATIONS: usize = 1 << 13;
 
-kernel_module! {
-    static FARTHEST = ("farthest", |f| {
-        for name in ["dims", "width", "steps", "first_touched"] {
-            f.uniform::<Int>(name);
-        }
-    });
+#[apply(kernel_module!)]
+fn farthest(shared: &mut Shared, dims: Int, width: Int, steps: Int, first_touched: Int) {
+    shared.unsigned("LEAF", GPU_LEAF);
 }
 
-kernel!(static SAMPLE = FARTHEST, "sample_farthest", 256, ["spatial/tree", "spatial/points", "farthest"]);
+kernel!(static SAMPLE = FarthestArgs, "sample_farthest", 256, ["spatial/tree", "spatial/points", "farthest"]);
 
 pub(super) fn sample(gpu: &dyn Gpu, shapes: &Shapes, plans: &[Plan], width: usize) -> Result<Buffer> {
     Shapes::index(&[shapes])?;
@@ -35,14 +32,10 @@ pub(super) fn sample(gpu: &dyn Gpu, shapes: &Shapes, plans: &[Plan], width: usiz
     let points_per_thread = shapes.layout.max_len().div_ceil(SAMPLE.group_size);
     let step_operations = LEAST_STEP_OPERATIONS.max(points_per_thread * (20 + 3 * shapes.dims()));
     let steps = (gpu.features().operations_per_thread(threads) / step_operations).max(1);
-    let params = FARTHEST
-        .params()
-        .int("dims", shapes.dims())
-        .int("width", width)
-        .int("steps", steps)
-        .int("first_touched", shapes.layout.total());
+    let params =
+        FarthestArgs { dims: shapes.dims(), width, steps, first_touched: shapes.layout.total() }.params();
     for first in (0..most.max(1)).step_by(steps) {
-        SAMPLE.launch(gpu, threads, &args, &params.clone().int("first", first))?;
+        SAMPLE.launch(gpu, threads, &args, &params.clone().starting_at(first))?;
     }
     Ok(samples)
 }

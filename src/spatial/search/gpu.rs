@@ -10,10 +10,11 @@ use super::{Search, Shapes, triangle};
 use crate::Result;
 use crate::array::{Array, Mirrored};
 use crate::device::{Arg, Buffer, Gpu};
-use crate::formula::{Entry, Float, Int, Params, kernel, kernel_module};
+use crate::formula::{Entry, Float, Int, Params, Shared, kernel, kernel_module, uniform_group};
 use crate::math::Vector3;
 
-const LEAF: usize = 8;
+/// The items in a leaf.
+pub(in crate::spatial) const LEAF: usize = 8;
 /// The levels of boxes that one launch fits.
 const LEVELS_PER_LAUNCH: usize = 3;
 const ITEM_WORDS: usize = 4;
@@ -24,28 +25,63 @@ const MAX_SCRATCH_WORDS: usize = 16 << 20;
 /// A launch takes few enough queries for each to have this many operations, which ends most walks.
 const USUAL_WALK_OPERATIONS: usize = 1 << 17;
 
-kernel_module! {
-    static SPATIAL = ("spatial", |f| {
-        let building = ["elements", "dims", "has_faces", "run", "height"];
-        let searching = ["k", "target_elements", "query_faces", "target_faces", "first_corner", "manhattan", "is_ball"];
-        let splitting = ["groups_per_element", "first_row", "rows", "first_step", "steps"];
-        for name in building.into_iter().chain(searching).chain(splitting) {
-            f.uniform::<Int>(name);
-        }
-        f.uniform::<Float>("ball");
-        let min_area = f.uniform("min_triangle_area");
-        f.function("face_distance", [("xyz", 12)], |[xyz]| {
-            let [point, a, b, c] = [0, 3, 6, 9].map(|at| Vector3::new(xyz[at], xyz[at + 1], xyz[at + 2]));
-            [triangle::closest(point, [a, b, c], min_area).1]
-        });
+/// What the kernels that build trees are told, beside the batch's size and its dimensions.
+#[apply(uniform_group!)]
+struct Building {
+    has_faces: Int,
+    /// The length of the sorted runs that are merged.
+    run: Int,
+    /// The first level whose boxes are fitted.
+    height: Int,
+}
+
+/// What is searched for.
+#[apply(uniform_group!)]
+struct Searching {
+    k: Int,
+    target_elements: Int,
+    query_faces: Int,
+    target_faces: Int,
+    /// Where the corners start in the binding of a mesh.
+    first_corner: Int,
+    manhattan: Int,
+    is_ball: Int,
+    ball: Float,
+    min_triangle_area: Float,
+}
+
+/// Which part of a search one launch does.
+#[apply(uniform_group!)]
+struct Portion {
+    groups_per_element: Int,
+    first_row: Int,
+    rows: Int,
+    first_step: Int,
+    steps: Int,
+}
+
+#[apply(kernel_module!)]
+fn spatial(
+    shared: &mut Shared,
+    elements: Int,
+    dims: Int,
+    building: Building,
+    searching: Searching,
+    portion: Portion,
+) {
+    shared.unsigned("LEAF", LEAF);
+    shared.unsigned("LEVELS_PER_LAUNCH", LEVELS_PER_LAUNCH);
+    shared.function("face_distance", [("xyz", 12)], |[xyz]| {
+        let [point, a, b, c] = [0, 3, 6, 9].map(|at| Vector3::new(xyz[at], xyz[at + 1], xyz[at + 2]));
+        [triangle::closest(point, [a, b, c], searching.min_triangle_area).1]
     });
 }
 
-kernel!(static SORT_LEAVES = SPATIAL, "sort_leaves", GROUP, ["spatial/tree", "spatial/points", "merge", "spatial/build"]);
-kernel!(static MERGE_RUNS = SPATIAL, "merge_runs", GROUP, ["spatial/tree", "spatial/points", "merge", "spatial/build"]);
-kernel!(static FIT_BOXES = SPATIAL, "fit_boxes", GROUP, ["spatial/tree", "spatial/points", "merge", "spatial/build"]);
-kernel!(static WALK_TREE = SPATIAL, "walk_tree", GROUP, ["spatial/tree", "spatial/best", "spatial/walk"]);
-kernel!(static COMPARE_ALL = SPATIAL, "compare_all", GROUP, ["spatial/tree", "spatial/best", "spatial/brute"]);
+kernel!(static SORT_LEAVES = SpatialArgs, "sort_leaves", GROUP, ["spatial/tree", "spatial/points", "merge", "spatial/build"]);
+kernel!(static MERGE_RUNS = SpatialArgs, "merge_runs", GROUP, ["spatial/tree", "spatial/points", "merge", "spatial/build"]);
+kernel!(static FIT_BOXES = SpatialArgs, "fit_boxes", GROUP, ["spatial/tree", "spatial/points", "merge", "spatial/build"]);
+kernel!(static WALK_TREE = SpatialArgs, "walk_tree", GROUP, ["spatial/tree", "spatial/best", "spatial/walk"]);
+kernel!(static COMPARE_ALL = SpatialArgs, "compare_all", GROUP, ["spatial/tree", "spatial/best", "spatial/brute"]);
 
 /// The trees of one batch.
 pub(in crate::spatial) struct Trees {
@@ -88,28 +124,26 @@ impl Trees {
             Buffer::new(device, ITEM_WORDS * layout.total())?,
         );
         let nodes = Buffer::new(device, NODE_WORDS * node_count)?;
-        let params = SPATIAL
-            .params()
-            .int("elements", layout.len())
-            .int("dims", shapes.dims())
-            .int("has_faces", shapes.corners.is_some().into());
-        let launch = |entry: &Entry, threads, source: &Buffer, target: &Buffer, params: &Params| {
+        let base = BuildingArgs { has_faces: shapes.corners.is_some().into(), run: 0, height: 0 };
+        let launch = |entry: &Entry, threads, source: &Buffer, target: &Buffer, building| {
+            let uniforms =
+                SpatialArgs { elements: layout.len(), dims: shapes.dims(), building, ..Default::default() };
             let args = [
                 &geometry(shapes)[..],
                 &[Arg::read(elements.buffer()), Arg::read(source), Arg::write(target)],
             ]
             .concat();
-            entry.launch(gpu, if layout.total() == 0 { 0 } else { threads }, &args, params)
+            entry.launch(gpu, if layout.total() == 0 { 0 } else { threads }, &args, &uniforms.params())
         };
 
-        launch(&SORT_LEAVES, node_count / 2, &spare, &items, &params)?;
+        launch(&SORT_LEAVES, node_count / 2, &spare, &items, base)?;
         let levels = leaves_for(layout.max_len()).ilog2() as usize;
         for level in 0..levels {
-            launch(&MERGE_RUNS, node_count / 2, &items, &spare, &params.clone().int("run", LEAF << level))?;
+            launch(&MERGE_RUNS, node_count / 2, &items, &spare, BuildingArgs { run: LEAF << level, ..base })?;
             std::mem::swap(&mut items, &mut spare);
         }
         for height in (0..levels + LEVELS_PER_LAUNCH).step_by(LEVELS_PER_LAUNCH) {
-            launch(&FIT_BOXES, node_count, &items, &nodes, &params.clone().int("height", height))?;
+            launch(&FIT_BOXES, node_count, &items, &nodes, BuildingArgs { height, ..base })?;
         }
         let join = |corners: &Array| Buffer::joined(device, &[shapes.coordinates.buffer(), corners.buffer()]);
         let mesh = shapes.corners.as_ref().map(join).transpose()?;
@@ -128,19 +162,7 @@ pub(super) fn search(
     indices: &Buffer,
     distances: &Buffer,
 ) -> Result<()> {
-    let Search { queries, targets, k, rule } = search;
-    let params = SPATIAL
-        .params()
-        .int("elements", queries.layout.len())
-        .int("target_elements", targets.layout.len())
-        .int("dims", queries.dims())
-        .int("k", k)
-        .int("query_faces", queries.corners.is_some().into())
-        .int("target_faces", targets.corners.is_some().into())
-        .int("manhattan", rule.manhattan.into())
-        .int("is_ball", rule.ball.is_some().into())
-        .float("ball", rule.ball.unwrap_or(0.0))
-        .float("min_triangle_area", rule.min_triangle_area);
+    let Search { queries, k, .. } = search;
 
     // Queries run in Z-order, so any of them may write to any band. Those of other bands stop at once.
     for rows in gpu.features().bands(queries.layout.total(), k, 0) {
@@ -148,7 +170,7 @@ pub(super) fn search(
             gpu,
             search,
             results: [indices, distances].map(|results| Arg::write(results).rows(&rows, k)),
-            params: params.clone().int("first_row", rows.start).int("rows", rows.len()),
+            rows,
         };
         if uses_trees { band.walk_trees()? } else { band.compare_all()? }
     }
@@ -163,27 +185,66 @@ struct Band<'a> {
     gpu: &'a dyn Gpu,
     search: Search<'a>,
     results: [Arg<'a>; 2],
-    params: Params,
+    rows: Range<usize>,
 }
 
 impl Band<'_> {
+    /// The uniforms for some `steps` of these `threads`.
+    fn params(&self, threads: &Range<usize>, steps: Range<usize>) -> Params {
+        let Search { queries, targets, k, rule } = self.search;
+        let searching = SearchingArgs {
+            k,
+            target_elements: targets.layout.len(),
+            query_faces: queries.corners.is_some().into(),
+            target_faces: targets.corners.is_some().into(),
+            first_corner: self.faces().map_or(0, |faces| faces.coordinates.len()),
+            manhattan: rule.manhattan.into(),
+            is_ball: rule.ball.is_some().into(),
+            ball: rule.ball.unwrap_or(0.0),
+            min_triangle_area: rule.min_triangle_area,
+        };
+        let portion = PortionArgs {
+            groups_per_element: self.groups_per_element(),
+            first_row: self.rows.start,
+            rows: self.rows.len(),
+            first_step: steps.start,
+            steps: steps.len(),
+        };
+        let uniforms = SpatialArgs {
+            elements: queries.layout.len(),
+            dims: queries.dims(),
+            searching,
+            portion,
+            ..Default::default()
+        };
+        uniforms.params().starting_at(threads.start)
+    }
+
+    /// The side that is a mesh, if one is.
+    fn faces(&self) -> Option<&Shapes> {
+        [self.search.queries, self.search.targets].into_iter().find(|shapes| shapes.corners.is_some())
+    }
+
+    fn groups_per_element(&self) -> usize {
+        self.search.queries.layout.max_len().div_ceil(GROUP)
+    }
+
     /// A step is a descent to a leaf, and the scan of that leaf.
     fn walk_trees(&self) -> Result<()> {
         let Search { queries, targets, k, .. } = self.search;
         let (ours, theirs) = (queries.gpu_trees(), targets.gpu_trees());
         let elements = Buffer::joined(queries.device(), &[ours.elements.buffer(), theirs.elements.buffer()])?;
-        let faces = [queries, targets].into_iter().find(|shapes| shapes.corners.is_some());
+
         // WGSL needs something at each binding, read or not.
         let mesh = ours.mesh.as_ref().or(theirs.mesh.as_ref()).unwrap_or(&elements);
-        let params =
-            self.params.clone().int("first_corner", faces.map_or(0, |faces| faces.coordinates.len()));
-        let step_operations = 150 + LEAF * if faces.is_some() { 200 } else { 10 + 2 * k };
+
+        let step_operations = 150 + LEAF * if self.faces().is_some() { 200 } else { 10 + 2 * k };
 
         let (scratch, launches) = self.plan(queries.layout.total(), USUAL_WALK_OPERATIONS)?;
         let args = self.args(&scratch, [&elements, &ours.items, &theirs.items, &theirs.nodes, mesh]);
         for threads in launches {
             let steps = (self.gpu.features().operations_per_thread(threads.len()) / step_operations).max(1);
-            let params = params.clone().int("first", threads.start).int("steps", steps);
+
             // Usually no walk can have so many steps, and nothing is read back.
             for first_step in (0..leaves_for(targets.layout.max_len())).step_by(steps) {
                 if first_step > 0 && !self.some_walk_was_stopped(&scratch, first_step)? {
@@ -193,7 +254,7 @@ impl Band<'_> {
                     self.gpu,
                     threads.len(),
                     &args,
-                    &params.clone().int("first_step", first_step),
+                    &self.params(&threads, first_step..first_step + steps),
                 )?;
             }
         }
@@ -211,24 +272,23 @@ impl Band<'_> {
         let Search { queries, targets, .. } = self.search;
         let elements = [element_rows(queries).0, element_rows(targets).0].concat();
         let elements = Buffer::from_host(queries.device(), elements.as_flattened())?;
-        let groups_per_element = queries.layout.max_len().div_ceil(GROUP);
-        let params = self.params.clone().int("groups_per_element", groups_per_element);
+
         let step_operations = 4 + 3 * targets.dims();
 
         // A launch has time for at least 64 targets, as taking up the best keys has a cost.
-        let threads = queries.layout.len() * groups_per_element * GROUP;
+        let threads = queries.layout.len() * self.groups_per_element() * GROUP;
         let (scratch, launches) = self.plan(threads, 64 * step_operations)?;
         let args =
             self.args(&scratch, [&elements, queries.coordinates.buffer(), targets.coordinates.buffer()]);
         for threads in launches {
             let steps = (self.gpu.features().operations_per_thread(threads.len()) / step_operations).max(1);
-            let params = params.clone().int("first", threads.start).int("steps", steps);
+
             for first_step in (0..targets.layout.max_len()).step_by(steps) {
                 COMPARE_ALL.launch(
                     self.gpu,
                     threads.len(),
                     &args,
-                    &params.clone().int("first_step", first_step),
+                    &self.params(&threads, first_step..first_step + steps),
                 )?;
             }
         }

@@ -8,6 +8,8 @@ pub(super) mod cpu;
 pub(super) mod gpu;
 pub(super) mod triangle;
 
+pub(super) use gpu::LEAF as GPU_LEAF;
+
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use crate::Result;

@@ -2,68 +2,74 @@
 
 use super::Meshes;
 use crate::Result;
-use crate::array::{Call, Data};
-use crate::formula::{Float, Formula, Int, Recorder, formula};
+use crate::array::{Data, argument_group, differentiable};
+use crate::formula::{Float, Int, Outputs, Table};
 use crate::math::Vector3;
 use crate::structures::bounds::bounding_boxes;
 
-/// This face's corners, and the vector along its normal whose length is twice its area.
-fn face_cross(f: &mut Recorder) -> ([Int; 3], Vector3<Float>) {
-    let (corners, verts) = (f.input("faces"), f.table("verts"));
-    let [a, b, c] = corners.map(|corner| Vector3::from(verts.row(corner)));
-    (corners, (b - a).cross(c - a))
+/// The arguments of a formula with one element for each face.
+#[apply(argument_group!)]
+struct Triangles {
+    #[mirrored]
+    faces: [Int; 3],
+    verts: Table<Float, 3>,
 }
 
-formula! {
-    static FACE_AREAS = differentiable("face_areas", |f| {
-        let (_, cross) = face_cross(f);
-        f.output("areas", [cross.length() * 0.5]);
-    });
+impl Triangles {
+    /// The vector along this face's normal whose length is twice its area.
+    fn cross(self) -> Vector3<Float> {
+        let [a, b, c] = self.faces.map(|corner| Vector3::from(self.verts.row(corner)));
+        (b - a).cross(c - a)
+    }
 }
 
-formula! {
-    static FACE_NORMALS = differentiable("face_normals", |f| {
-        let (_, cross) = face_cross(f);
-        f.output("normals", cross.normalized().to_array());
-    });
+#[apply(differentiable!)]
+fn face_areas(out: &mut Outputs, triangles: Triangles) {
+    out.store("areas", [triangles.cross().length() * 0.5]);
 }
 
-formula! {
-    static SUM_FACE_NORMALS = differentiable("sum_face_normals", |f| {
-        let (corners, cross) = face_cross(f);
-        f.accumulate("sums", &corners.map(|corner| (corner, cross.to_array())));
-    });
+#[apply(differentiable!)]
+fn face_normals(out: &mut Outputs, triangles: Triangles) {
+    out.store("normals", triangles.cross().normalized().to_array());
 }
 
-formula! {
-    static EDGE_LENGTHS = differentiable("edge_lengths", |f| {
-        let (ends, verts) = (f.input::<Int, 2>("edges"), f.table("verts"));
-        let [a, b] = ends.map(|end| Vector3::<Float>::from(verts.row(end)));
-        f.output("lengths", [(b - a).length()]);
-    });
+#[apply(differentiable!)]
+fn sum_face_normals(out: &mut Outputs, triangles: Triangles) {
+    let cross = triangles.cross().to_array();
+    out.accumulate("sums", &triangles.faces.map(|corner| (corner, cross)));
 }
 
-formula! {
-    static NORMALIZE = differentiable("normalize", |f| {
-        let vector = Vector3::<Float>::from(f.input("vectors"));
-        f.output("unit_vectors", vector.normalized().to_array());
-    });
+#[apply(differentiable!)]
+fn edge_lengths(out: &mut Outputs, #[mirrored] edges: [Int; 2], verts: Table<Float, 3>) {
+    let [a, b] = edges.map(|end| Vector3::from(verts.row(end)));
+    out.store("lengths", [(b - a).length()]);
+}
+
+#[apply(differentiable!)]
+fn normalize(out: &mut Outputs, vectors: [Float; 3]) {
+    out.store("unit_vectors", Vector3::from(vectors).normalized().to_array());
 }
 
 impl<A: Data> Meshes<A> {
     /// `[ΣE]`.
     pub fn edges_lengths_packed(&self) -> Result<A> {
-        self.over_edges(&EDGE_LENGTHS)?.run(&[self.topology.edges()?.layout.total()])
+        let edges = self.topology.edges()?;
+        let count = edges.layout.total();
+        EdgeLengthsArgs { edges: &edges.ends, verts: self.checked_verts()? }
+            .call(&self.device, count)
+            .run(&[count])
     }
 
     /// `[ΣF]`.
     pub fn faces_areas_packed(&self) -> Result<A> {
-        self.over_faces(&FACE_AREAS)?.run(&[self.topology.faces.total()])
+        let count = self.topology.faces.total();
+        FaceAreasArgs { triangles: self.triangles()? }.call(&self.device, count).run(&[count])
     }
 
     /// `[ΣF, 3]` unit normals, by the right-hand rule. A face without area has a zero normal.
     pub fn faces_normals_packed(&self) -> Result<A> {
-        self.over_faces(&FACE_NORMALS)?.run(&[self.topology.faces.total(), 3])
+        let count = self.topology.faces.total();
+        FaceNormalsArgs { triangles: self.triangles()? }.call(&self.device, count).run(&[count, 3])
     }
 
     /// `[N, max F, 3]`, padded with 0.
@@ -80,8 +86,9 @@ impl<A: Data> Meshes<A> {
     /// without faces has a zero normal.
     pub fn verts_normals_packed(&self) -> Result<A> {
         let count = self.topology.verts.total();
-        let sums = self.over_faces(&SUM_FACE_NORMALS)?.run(&[count, 3])?;
-        NORMALIZE.call(&self.device, count).data("vectors", &sums).run(&[count, 3])
+        let args = SumFaceNormalsArgs { triangles: self.triangles()? };
+        let sums = args.call(&self.device, self.topology.faces.total()).run(&[count, 3])?;
+        NormalizeArgs { vectors: &sums }.call(&self.device, count).run(&[count, 3])
     }
 
     /// `[N, max V, 3]`, padded with 0.
@@ -99,18 +106,7 @@ impl<A: Data> Meshes<A> {
         bounding_boxes(self.checked_verts()?, &self.topology.verts, &self.device)
     }
 
-    /// Starts a formula that has one element per edge, and reads `edges` and `verts`.
-    pub(crate) fn over_edges(&self, formula: &'static Formula) -> Result<Call<'_, A>> {
-        let edges = self.topology.edges()?;
-        let call = formula.call(&self.device, edges.layout.total());
-        Ok(call.constant("edges", &edges.ends.on(&self.device)?).data("verts", self.checked_verts()?))
-    }
-
-    /// Starts a formula that has one element per face, and reads `faces` and `verts`.
-    pub(crate) fn over_faces(&self, formula: &'static Formula) -> Result<Call<'_, A>> {
-        let call = formula.call(&self.device, self.topology.faces.total());
-        Ok(call
-            .constant("faces", &self.topology.corners.on(&self.device)?)
-            .data("verts", self.checked_verts()?))
+    fn triangles(&self) -> Result<TrianglesArgs<'_, A>> {
+        Ok(TrianglesArgs { faces: &self.topology.corners, verts: self.checked_verts()? })
     }
 }

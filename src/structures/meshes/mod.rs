@@ -10,7 +10,7 @@ pub use batch::{join_meshes_as_batch, join_meshes_as_scene};
 
 use super::topology::{read_corner_list, read_corners};
 use super::{Ragged, Textures, Topology};
-use crate::array::{Array, Data, Param, ensure_shape, ensure_unresized};
+use crate::array::{Array, Data, Param, axes, ensure_shape, ensure_unresized};
 use crate::error::ensure;
 use crate::{Device, Result};
 
@@ -74,14 +74,14 @@ impl<A: Data> Meshes<A> {
 
     /// A batch from one `[V, 3]` and one `[F, 3]` array per mesh.
     pub fn from_lists(verts: &[A], faces: &[A]) -> Result<Self> {
-        let (verts_layout, verts) = Ragged::pack("verts", verts, "3")?;
+        let (verts_layout, verts) = Ragged::pack("verts", verts, 3)?;
         let (faces_layout, corners) = read_corner_list("faces", faces)?;
         Self::checked(&verts, verts_layout, faces_layout, corners)
     }
 
     /// A batch from `verts [ΣV, 3]`, `faces [ΣF, 3]` with indices local to each mesh, and the sizes.
     pub fn from_packed(verts: &A, faces: &A, num_verts: &[usize], num_faces: &[usize]) -> Result<Self> {
-        let [rows, _] = ensure_shape("verts", verts, ["V", "3"])?;
+        let [rows, _] = ensure_shape("verts", verts, axes!["V", 3])?;
         let corners = read_corners("faces", faces)?;
         let faces_layout = Ragged::of_packed("num_faces", num_faces, corners.len())?;
         Self::checked(verts, Ragged::of_packed("num_verts", num_verts, rows)?, faces_layout, corners)
@@ -90,8 +90,8 @@ impl<A: Data> Meshes<A> {
     /// A batch from `verts [N, V, 3]` and `faces [N, F, 3]`, whose rows of -1 are padding. Without
     /// `num_verts`, every mesh has all `V` vertices.
     pub fn from_padded(verts: &A, faces: &A, num_verts: Option<&[usize]>) -> Result<Self> {
-        let [batch, width, _] = ensure_shape("verts", verts, ["N", "V", "3"])?;
-        let [_, max_faces, _] = ensure_shape("faces", faces, [&batch.to_string(), "F", "3"])?;
+        let [batch, width, _] = ensure_shape("verts", verts, axes!["N", "V", 3])?;
+        let [_, max_faces, _] = ensure_shape("faces", faces, axes![batch, "F", 3])?;
         let verts_layout = Ragged::of_padded("num_verts", num_verts, batch, width)?;
         let mut corners = read_corners("faces", &faces.reshape(&[batch * max_faces, 3])?)?;
         let is_real = |face: &[u32; 3]| *face != [u32::MAX; 3];
@@ -105,7 +105,7 @@ impl<A: Data> Meshes<A> {
     }
 
     pub(crate) fn single(verts: &A, corners: Vec<[u32; 3]>) -> Result<Self> {
-        let [rows, _] = ensure_shape("verts", verts, ["V", "3"])?;
+        let [rows, _] = ensure_shape("verts", verts, axes!["V", 3])?;
         Self::checked(verts, Ragged::new("verts", [rows])?, Ragged::new("faces", [corners.len()])?, corners)
     }
 
@@ -132,7 +132,7 @@ impl<A: Data> Meshes<A> {
     /// The same faces and textures over new packed vertices, `[ΣV, 3]`. It copies nothing and reads
     /// no value, so it is not checked that they are finite.
     pub fn with_verts(&self, verts: &A) -> Result<Self> {
-        ensure_shape("verts", verts, [&self.topology.verts.total().to_string(), "3"])?;
+        ensure_shape("verts", verts, axes![self.topology.verts.total(), 3])?;
         verts.ensure_on("verts", &self.device)?;
         Ok(Self { verts: verts.share(), ..self.clone() })
     }
@@ -140,7 +140,7 @@ impl<A: Data> Meshes<A> {
     /// As [`with_verts`](Self::with_verts), from the padded form `[N, max V, 3]`.
     pub fn with_verts_padded(&self, verts: &A) -> Result<Self> {
         let layout = &self.topology.verts;
-        ensure_shape("verts", verts, [&layout.len().to_string(), &layout.max_len().to_string(), "3"])?;
+        ensure_shape("verts", verts, axes![layout.len(), layout.max_len(), 3])?;
         self.with_verts(&layout.unpad(verts, &self.device)?)
     }
 

@@ -1,7 +1,7 @@
 //! A small grid of texels for each face (Liu et al., 2019).
 
 use crate::Result;
-use crate::array::{Array, Data, ensure_shape};
+use crate::array::{Array, Data, axes, ensure_shape};
 use crate::error::ensure;
 
 /// A texture of its own for each face, which needs no UV coordinates.
@@ -18,7 +18,7 @@ pub struct TexturesAtlas<A: Data = Array> {
 impl<A: Data> TexturesAtlas<A> {
     /// From packed `atlas [ΣF, S, S, C]`.
     pub fn new(atlas: &A) -> Result<Self> {
-        let [_, rows, columns, channels] = ensure_shape("atlas", atlas, ["F", "S", "S", "C"])?;
+        let [_, rows, columns, channels] = ensure_shape("atlas", atlas, axes!["F", "S", "S", "C"])?;
         ensure!(
             rows == columns && rows * channels > 0,
             "atlas",

@@ -13,7 +13,7 @@ pub use uv::{PaddingMode, SamplingMode, TexturesUv};
 use std::ops::Range;
 
 use super::{Ragged, Topology};
-use crate::array::{Array, Data, Mirrored, ensure_shape, gather_rows};
+use crate::array::{Array, Data, Mirrored, axes, ensure_shape, gather_rows};
 use crate::error::ensure;
 use crate::{Device, Result};
 
@@ -40,7 +40,7 @@ pub struct TexturesVertex<A: Data = Array> {
 impl<A: Data> TexturesVertex<A> {
     /// From packed `features [ΣV, C]`.
     pub fn new(features: &A) -> Result<Self> {
-        let [_, channels] = ensure_shape("features", features, ["V", "C"])?;
+        let [_, channels] = ensure_shape("features", features, axes!["V", "C"])?;
         ensure!(channels > 0, "features", "expected at least one channel");
         Ok(Self { features: features.share() })
     }
@@ -75,13 +75,13 @@ impl<A: Data> Textures<A> {
         let (noun, covered, needed) = match self {
             Self::Vertex(textures) => (
                 "vertices",
-                ensure_shape("textures", &textures.features, ["V", "C"])?[0],
+                ensure_shape("textures", &textures.features, axes!["V", "C"])?[0],
                 topology.verts.total(),
             ),
             Self::Uv(textures) => ("faces", textures.checked_faces()?, topology.faces.total()),
             Self::Atlas(textures) => (
                 "faces",
-                ensure_shape("textures", &textures.atlas, ["F", "S", "S", "C"])?[0],
+                ensure_shape("textures", &textures.atlas, axes!["F", "S", "S", "C"])?[0],
                 topology.faces.total(),
             ),
             Self::Mixed(textures) => {

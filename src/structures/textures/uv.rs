@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use super::Pyramid;
-use crate::array::{Array, Data, Mirrored, ensure_shape, gather_rows};
+use crate::array::{Array, Data, Mirrored, axes, ensure_shape, gather_rows};
 use crate::device::host;
 use crate::error::ensure;
 use crate::structures::Ragged;
@@ -77,11 +77,11 @@ impl<A: Data> TexturesUv<A> {
     /// # Ok::<(), ferro3d::Error>(())
     /// ```
     pub fn new(maps: &A, verts_uvs: &[A], faces_uvs: &[A]) -> Result<Self> {
-        let [batch, height, width, channels] = ensure_shape("maps", maps, ["N", "H", "W", "C"])?;
+        let [batch, height, width, channels] = ensure_shape("maps", maps, axes!["N", "H", "W", "C"])?;
         for (argument, got) in [("verts_uvs", verts_uvs.len()), ("faces_uvs", faces_uvs.len())] {
             ensure!(got == batch, argument, "expected one array for each of {batch} maps, got {got}");
         }
-        let (uvs_layout, uvs) = Ragged::pack("verts_uvs", verts_uvs, "2")?;
+        let (uvs_layout, uvs) = Ragged::pack("verts_uvs", verts_uvs, 2)?;
         let (faces_layout, mut corners) = read_corner_list("faces_uvs", faces_uvs)?;
         to_packed_indices("faces_uvs", "UV coordinates", &mut corners, &faces_layout, &uvs_layout)?;
         let texels = maps.reshape(&[batch * height * width, channels])?;
@@ -91,7 +91,7 @@ impl<A: Data> TexturesUv<A> {
     /// Any number of `[H, W, C]` maps, with `verts_uvs [U, 2]`, integer `faces_uvs [F, 3]` that
     /// index them, and the map of each face.
     pub fn from_maps(maps: &[A], verts_uvs: &A, faces_uvs: &A, face_maps: &[usize]) -> Result<Self> {
-        let [count, _] = ensure_shape("verts_uvs", verts_uvs, ["U", "2"])?;
+        let [count, _] = ensure_shape("verts_uvs", verts_uvs, axes!["U", 2])?;
         let mut corners = read_corners("faces_uvs", faces_uvs)?;
         let faces = corners.len();
         let (faces_layout, uvs_layout) =
@@ -112,7 +112,8 @@ impl<A: Data> TexturesUv<A> {
 
         let (mut sizes, mut rows) = (Vec::new(), Vec::new());
         for (index, map) in maps.iter().enumerate() {
-            let [height, width, channels] = ensure_shape(&format!("maps[{index}]"), map, ["H", "W", "C"])?;
+            let [height, width, channels] =
+                ensure_shape(&format!("maps[{index}]"), map, axes!["H", "W", "C"])?;
             sizes.push([width, height]);
             rows.push(map.reshape(&[height * width, channels])?);
         }
@@ -176,14 +177,14 @@ impl<A: Data> TexturesUv<A> {
 
     /// The same textures with new values, shaped like [`texels`](Self::texels), as when fitting them.
     pub fn with_texels(self, texels: &A) -> Result<Self> {
-        let [_, channels] = ensure_shape("texels", texels, [&self.texels.shape()[0].to_string(), "C"])?;
+        let [_, channels] = ensure_shape("texels", texels, axes![self.texels.shape()[0], "C"])?;
         ensure!(channels > 0, "texels", "expected at least one channel");
         Ok(Self { texels: texels.share(), source: Arc::default(), ..self })
     }
 
     /// The same textures with new coordinates, shaped like [`verts_uvs`](Self::verts_uvs).
     pub fn with_verts_uvs(self, verts_uvs: &A) -> Result<Self> {
-        ensure_shape("verts_uvs", verts_uvs, [&self.uvs.shape()[0].to_string(), "2"])?;
+        ensure_shape("verts_uvs", verts_uvs, axes![self.uvs.shape()[0], 2])?;
         Ok(Self { uvs: verts_uvs.share(), source: Arc::default(), ..self })
     }
 
@@ -238,8 +239,8 @@ impl<A: Data> TexturesUv<A> {
     /// The number of faces, once it is known that the texels still fit the maps.
     pub(super) fn checked_faces(&self) -> Result<usize> {
         let texels = self.map_rows().last().map_or(0, |[start, width, height, _]| start + width * height);
-        ensure_shape("texels", &self.texels, [&texels.to_string(), "C"])?;
-        ensure_shape("verts_uvs", &self.uvs, ["U", "2"])?;
+        ensure_shape("texels", &self.texels, axes![texels as usize, "C"])?;
+        ensure_shape("verts_uvs", &self.uvs, axes!["U", 2])?;
         Ok(self.face_rows().len())
     }
 

@@ -3,31 +3,39 @@
 //! Every grid point starts a cell. Beyond the grid, a cell's corners repeat the last points.
 
 use crate::Result;
-use crate::array::{Array, pick_rows, positive_places};
+use crate::array::{Array, forward_only, pick_rows};
 use crate::device::{host, parallel};
-use crate::formula::{Float, Int, formula};
+use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
+use crate::primitives::positive_places;
 
 /// The index of a cell's first corner in the whole batch, and its case.
 pub(super) type Cell = (u32, u8);
 
-formula! {
-    /// Each cell's case, or 0 if all its corners are on one side.
-    static CLASSIFY = forward_only("classify_cells", |f| {
-        let (mut rest, mut pitch, mut steps) = (f.element(), Int::from(1), Vec::new());
-        for name in ["width", "height", "depth"] {
-            let len = f.uniform::<Int>(name);
-            let (outer, place) = rest.div_rem(len);
-            steps.push((place + 1).less(len).select(pitch, 0.into()));
-            (rest, pitch) = (outer, pitch * len);
-        }
-        let (level, values) = (f.table::<Float, 1>("levels").at(rest), f.table::<Float, 1>("values"));
-        let case = (0..8).fold(Int::from(0), |case, corner| {
-            let at = (0..3).filter(|axis| corner >> axis & 1 == 1).fold(f.element(), |at, axis| at + steps[axis]);
-            case + values.at(at).less(level).select(Int::from(1 << corner), 0.into())
-        });
-        f.output("cases", [case.equals(255).select(0.into(), case)]);
+/// Each cell's case, or 0 if all its corners are on one side. `size` is the width, height and depth.
+#[apply(forward_only!)]
+fn classify_cells(
+    out: &mut Outputs,
+    levels: Table<Float, 1>,
+    values: Table<Float, 1>,
+    #[uniform] size: [Int; 3],
+) {
+    let mut rest = element_index();
+    let mut pitch = Int::from(1);
+    let steps = size.map(|len| {
+        let (outer, place) = rest.div_rem(len);
+        let step = (place + 1).less(len).select(pitch, 0.into());
+        rest = outer;
+        pitch = pitch * len;
+        step
     });
+    let level = levels.at(rest);
+    let case = (0..8).fold(Int::from(0), |case, corner| {
+        let at =
+            (0..3).filter(|axis| corner >> axis & 1 == 1).fold(element_index(), |at, axis| at + steps[axis]);
+        case + values.at(at).less(level).select(Int::from(1 << corner), 0.into())
+    });
+    out.store("cases", [case.equals(255).select(0.into(), case)]);
 }
 
 /// In ascending order, from `values [N, D, H, W]`, and one level or one for each element.
@@ -41,12 +49,8 @@ pub(super) fn crossed(values: &Array, levels: &Array) -> Result<Vec<Cell>> {
         let slices = slices.into_iter().collect::<Result<Vec<_>>>()?;
         return host::collected(slices.iter().map(Vec::len).sum(), slices.into_iter().flatten());
     }
-    let call = CLASSIFY
-        .call(values.device(), values.len())
-        .int("width", width)
-        .int("height", height)
-        .int("depth", depth);
-    let cases: Array = call.constant("values", values).constant("levels", levels).run(&[values.len()])?;
+    let args = ClassifyCellsArgs { levels, values, size: [width, height, depth] };
+    let cases = args.call(values.device(), values.len()).run(&[values.len()])?;
     let places = positive_places(&cases)?;
     let cases = pick_rows(&cases, &places)?.to_vec::<i32>()?;
     let places = places.values::<i32>()?;

@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use cells::Cell;
 
-use crate::array::{Array, Call, Data, ensure_shape, greatest};
+use crate::array::{Array, Data, argument_group, axes, differentiable, ensure_shape, forward_only, greatest};
 use crate::device::{host, parallel};
 use crate::error::ensure;
-use crate::formula::{Bool, Float, Formula, Int, Recorder, formula};
+use crate::formula::{Bool, Float, Int, Outputs, Table};
 use crate::math::Real;
 use crate::structures::{Ragged, Topology};
 use crate::{Meshes, Result};
@@ -31,41 +31,55 @@ struct Crossing {
     axes: Vec<(Float, Bool, Float)>,
 }
 
-impl Crossing {
-    fn read(f: &mut Recorder) -> Self {
-        let [at, axis] = f.input::<Int, 2>("edges");
-        let (mut rest, mut pitch, mut step, mut axes) = (at, Int::from(1), Int::from(0), Vec::new());
-        for (index, name) in (0..).zip(["width", "height", "depth"]) {
-            let len = f.uniform::<Int>(name);
+/// The arguments of a formula with one element for each crossed edge.
+#[apply(argument_group!)]
+struct CrossedEdges {
+    /// Each row is a [`GridEdge`].
+    edges: [Int; 2],
+    #[constant]
+    levels: Table<Float, 1>,
+    values: Table<Float, 1>,
+    /// The depth, height and width.
+    #[uniform]
+    size: [Int; 3],
+}
+
+impl CrossedEdges {
+    fn get(self) -> Crossing {
+        let [at, axis] = self.edges;
+        let (mut rest, mut pitch, mut step) = (at, Int::from(1), Int::from(0));
+        let mut axes = Vec::new();
+        for (index, len) in (0..).zip(self.size.into_iter().rev()) {
             let (outer, place) = rest.div_rem(len);
             axes.push((place.to_float(), axis.equals(index), len.to_float()));
-            (rest, step, pitch) = (outer, axis.equals(index).select(pitch, step), pitch * len);
+            rest = outer;
+            step = axis.equals(index).select(pitch, step);
+            pitch = pitch * len;
         }
-        let (level, values) =
-            (f.table::<Float, 1>("levels").at(rest).detach(), f.table::<Float, 1>("values"));
-        let share = (level - values.at(at)).div_or_zero(values.at(at + step) - values.at(at));
-        Self { ends: [at, at + step], share, axes }
+        let level = self.levels.at(rest).detach();
+        let ends = [at, at + step];
+        let [first, second] = ends.map(|end| self.values.at(end));
+        Crossing { ends, share: (level - first).div_or_zero(second - first), axes }
     }
 }
 
-formula! {
-    static PLACE_VERTICES = differentiable("place_crossings", |f| {
-        let (Crossing { share, axes, .. }, is_local) = (Crossing::read(f), f.flag("is_local"));
-        f.output("verts", [0, 1, 2].map(|index| {
-            let (place, is_along, len) = axes[index];
-            let position = place + share.keep_if(is_along, 0.0);
-            is_local.select(position * 2.0 / (len - 1.0) - 1.0, position)
-        }));
+#[apply(differentiable!)]
+fn place_crossings(out: &mut Outputs, crossed: CrossedEdges, #[uniform] is_local: Bool) {
+    let Crossing { share, axes, .. } = crossed.get();
+    let vertex = [0, 1, 2].map(|index| {
+        let (place, is_along, len) = axes[index];
+        let position = place + share.keep_if(is_along, 0.0);
+        is_local.select(position * 2.0 / (len - 1.0) - 1.0, position)
     });
+    out.store("verts", vertex);
 }
 
-formula! {
-    /// The grid point that each vertex lies on, as nearly as floats can tell, or -1.
-    static FIND_GRID_POINTS = forward_only("crossings_at_points", |f| {
-        let (Crossing { ends, share, .. }, margin) = (Crossing::read(f), f.uniform::<Float>("margin"));
-        let at_second = (-share + 1.0).at_most(margin).select(ends[1], (-1).into());
-        f.output("points", [share.at_most(margin).select(ends[0], at_second)]);
-    });
+/// The grid point that each vertex lies on, as nearly as floats can tell, or -1.
+#[apply(forward_only!)]
+fn crossings_at_points(out: &mut Outputs, crossed: CrossedEdges, #[uniform] margin: Float) {
+    let Crossing { ends, share, .. } = crossed.get();
+    let at_second = (-share + 1.0).at_most(margin).select(ends[1], (-1).into());
+    out.store("points", [share.at_most(margin).select(ends[0], at_second)]);
 }
 
 /// The options of [`marching_cubes`]. A number converts to them, as the level.
@@ -112,7 +126,7 @@ impl MarchingCubesOptions {
 /// ```
 pub fn marching_cubes<A: Data>(vol_batch: &A, options: impl Into<MarchingCubesOptions>) -> Result<Meshes<A>> {
     let ([batch, size @ ..], options) =
-        (ensure_shape("vol_batch", vol_batch, ["N", "D", "H", "W"])?, options.into());
+        (ensure_shape("vol_batch", vol_batch, axes!["N", "D", "H", "W"])?, options.into());
     ensure!(
         size.iter().all(|&len| len > 1),
         "vol_batch",
@@ -130,8 +144,14 @@ pub fn marching_cubes<A: Data>(vol_batch: &A, options: impl Into<MarchingCubesOp
 
     let (mut edges, mut faces) = join(&cells::crossed(&values, &levels)?, size)?;
     let margin = f32::EPSILON * size.into_iter().max().unwrap_or(0) as f32;
-    let call = over_edges::<Array>(&FIND_GRID_POINTS, &edges, &levels, size)?.constant("values", &values);
-    let grid_points = call.float("margin", margin).run(&[edges.len()])?;
+    let crossed = CrossedEdgesArgs {
+        edges: &Array::from_rows(&edges, device)?,
+        levels: &levels,
+        values: &values,
+        size,
+    };
+    let grid_points =
+        CrossingsAtPointsArgs { crossed, margin }.call(device, edges.len()).run(&[edges.len()])?;
     weld::at_grid_points(&grid_points.values()?, &mut edges, &mut faces)?;
 
     let starts = Vec::from_iter(
@@ -142,24 +162,16 @@ pub fn marching_cubes<A: Data>(vol_batch: &A, options: impl Into<MarchingCubesOp
     let [num_verts, num_faces] = [starts, face_starts]
         .map(|starts| Ragged::new("vol_batch", starts.windows(2).map(|pair| pair[1] - pair[0])));
 
-    let call = over_edges(&PLACE_VERTICES, &edges, &levels, size)?.flag("is_local", options.local_coords);
-    let verts = call.data("values", vol_batch).run(&[edges.len(), 3])?;
+    let crossed = CrossedEdgesArgs {
+        edges: &Array::from_rows(&edges, device)?,
+        levels: &levels,
+        values: vol_batch,
+        size,
+    };
+    let verts = PlaceCrossingsArgs { crossed, is_local: options.local_coords }
+        .call(device, edges.len())
+        .run(&[edges.len(), 3])?;
     Meshes::assemble(verts, Arc::new(Topology::new(num_verts?, num_faces?, faces)), None)
-}
-
-/// Starts a formula that calls [`Crossing::read`], and still needs the values.
-fn over_edges<'a, A: Data>(
-    formula: &'static Formula,
-    edges: &[GridEdge],
-    levels: &Array,
-    [depth, height, width]: [usize; 3],
-) -> Result<Call<'a, A>> {
-    let call = formula
-        .call(levels.device(), edges.len())
-        .int("depth", depth)
-        .int("height", height)
-        .int("width", width);
-    Ok(call.constant("edges", &Array::from_rows(edges, levels.device())?).constant("levels", levels))
 }
 
 fn midranges(rows: &Array) -> Result<Array> {

@@ -8,7 +8,7 @@ use super::{MAX_SLAB_ROWS, OuterProducts, Product};
 use crate::Result;
 use crate::array::{Array, DType, Data, checked_len};
 use crate::device::{Arg, Buffer, Gpu};
-use crate::formula::{Int, Params, kernel, kernel_module};
+use crate::formula::{Int, Shared, kernel, kernel_module};
 
 /// The threads of a workgroup, and the rows that it looks at together.
 const GROUP: usize = 128;
@@ -18,28 +18,29 @@ const TILE_WIDTH: usize = 32;
 const WANTED_GROUPS: usize = 4096;
 const MIN_SLAB_ROWS: usize = 4 * GROUP;
 
-kernel_module! {
-    static CONVOLUTION = ("sparse_convolution", |f| {
-        for name in ["rows", "volume", "channels", "outputs", "is_mirrored", "is_transposed", "has_bias", "rows_per_slab"] {
-            f.uniform::<Int>(name);
-        }
-    });
+#[apply(kernel_module!)]
+fn sparse_convolution(
+    shared: &mut Shared,
+    rows: Int,
+    volume: Int,
+    channels: Int,
+    outputs: Int,
+    is_mirrored: Int,
+    is_transposed: Int,
+    has_bias: Int,
+    rows_per_slab: Int,
+) {
+    shared.int("GROUP", GROUP as i32);
+    shared.int("TILE_HEIGHT", TILE_HEIGHT as i32);
+    shared.int("TILE_WIDTH", TILE_WIDTH as i32);
 }
 
-kernel!(static CONVOLVE = CONVOLUTION, "convolve", GROUP, ["sparse/tiles", "sparse/convolve"]);
-kernel!(static OUTER_PRODUCTS = CONVOLUTION, "outer_products", GROUP, ["sparse/tiles", "sparse/outer_products"]);
-
-fn sized([volume, channels, outputs]: [usize; 3]) -> Params {
-    CONVOLUTION.params().int("volume", volume).int("channels", channels).int("outputs", outputs)
-}
+kernel!(static CONVOLVE = SparseConvolutionArgs, "convolve", GROUP, ["sparse/tiles", "sparse/convolve"]);
+kernel!(static OUTER_PRODUCTS = SparseConvolutionArgs, "outer_products", GROUP, ["sparse/tiles", "sparse/outer_products"]);
 
 pub(super) fn multiply(gpu: &dyn Gpu, product: Product<'_>, results: &Buffer) -> Result<()> {
     let Product { table, features, weights, is_transposed, outputs, bias } = product;
     let ([rows, volume], channels) = ([0, 1].map(|axis| table.sources.shape()[axis]), features.shape()[1]);
-    let params = sized([volume, channels, outputs])
-        .int("is_mirrored", table.is_mirrored.into())
-        .int("is_transposed", is_transposed.into())
-        .int("has_bias", bias.is_some().into());
     gpu.features().bands(rows, volume.max(outputs), weights.len()).try_for_each(|band| {
         let args = [
             Arg::read(table.sources.buffer()).rows(&band, volume),
@@ -49,7 +50,17 @@ pub(super) fn multiply(gpu: &dyn Gpu, product: Product<'_>, results: &Buffer) ->
             Arg::read(bias.unwrap_or(weights).buffer()),
         ];
         let groups = band.len().div_ceil(GROUP) * outputs.div_ceil(TILE_WIDTH);
-        CONVOLVE.launch(gpu, groups * GROUP, &args, &params.clone().int("rows", band.len()))
+        let uniforms = SparseConvolutionArgs {
+            rows: band.len(),
+            volume,
+            channels,
+            outputs,
+            is_mirrored: table.is_mirrored.into(),
+            is_transposed: is_transposed.into(),
+            has_bias: bias.is_some().into(),
+            rows_per_slab: 0,
+        };
+        CONVOLVE.launch(gpu, groups * GROUP, &args, &uniforms.params())
     })
 }
 
@@ -75,7 +86,15 @@ pub(super) fn partial_outer_products(gpu: &dyn Gpu, products: OuterProducts<'_>)
                 Arg::read(grad.buffer()).rows(&band, outputs),
                 Arg::write(&partials),
             ];
-            let params = sized(products.shape()).int("rows", band.len()).int("rows_per_slab", rows_per_slab);
+            let params = SparseConvolutionArgs {
+                rows: band.len(),
+                volume,
+                channels,
+                outputs,
+                rows_per_slab,
+                ..Default::default()
+            }
+            .params();
             OUTER_PRODUCTS.launch(gpu, shape[0] * groups_per_slab * GROUP, &args, &params)?;
             Ok(Array::new(partials, &shape, DType::F32))
         });

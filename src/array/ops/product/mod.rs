@@ -16,7 +16,7 @@ use crate::device::Buffer;
 const MAX_SLAB_ROWS: usize = 1 << 14;
 
 /// For each result, the row of the source that each matrix multiplies, or -1.
-pub(crate) struct Table {
+pub(crate) struct GatherTable {
     /// `[results, K]`.
     pub(crate) sources: Array,
     /// Whether column `k` belongs to matrix `K - 1 - k`.
@@ -26,7 +26,7 @@ pub(crate) struct Table {
 /// The sum, over each row of a table, of the rows of `features` times the matrices of their columns.
 #[derive(Clone, Copy)]
 pub(crate) struct Product<'a> {
-    pub(crate) table: &'a Table,
+    pub(crate) table: &'a GatherTable,
     pub(crate) features: &'a Array,
     pub(crate) weights: &'a Array,
     /// Whether each matrix is stored as `[outputs, channels]`.

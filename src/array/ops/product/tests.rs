@@ -10,7 +10,8 @@ fn every_instruction_set_sums_what_scalar_code_does() -> Result<()> {
     let (mut rng, device, [rows, volume, channels, outputs]) = (Rng::new(3), Device::cpu(), [150, 3, 11, 37]);
     let sources: Vec<i32> =
         (0..rows * volume).map(|_| (rng.next_key() % 60) as i32 - 20).map(|row| row.max(-1)).collect();
-    let table = &Table { sources: Array::from_slice(&sources, &[rows, volume], &device)?, is_mirrored: true };
+    let table =
+        &GatherTable { sources: Array::from_slice(&sources, &[rows, volume], &device)?, is_mirrored: true };
     let mut random = |shape: &[usize]| rng.uniform::<Array>(shape, &device);
     let (features, weights, grad) =
         (&random(&[40, channels])?, &random(&[volume, channels, outputs])?, &random(&[rows, outputs])?);
@@ -28,7 +29,7 @@ fn every_instruction_set_sums_what_scalar_code_does() -> Result<()> {
         Ok(sums)
     };
     let want = sums(Arch::Scalar)?;
-    for arch in crate::math::instruction_sets() {
+    for arch in crate::simd::instruction_sets() {
         assert!(
             sums(arch)?.iter().zip(&want).all(|(got, want)| (got - want).abs() <= 1e-5 * want),
             "{arch:?}"

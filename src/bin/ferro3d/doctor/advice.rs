@@ -1,7 +1,7 @@
 //! Says which version differences matter.
 
+use super::libtorch::PAIRS;
 use super::{CudaBuild, Libtorch, Report, Version};
-use crate::libtorch_versions::PAIRS;
 
 pub(super) struct Finding {
     pub(super) matters: bool,

@@ -2,6 +2,7 @@
 
 mod advice;
 mod devices;
+mod libtorch;
 mod toolchains;
 
 use std::process::ExitCode;

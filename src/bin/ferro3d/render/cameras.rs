@@ -3,20 +3,19 @@
 use std::path::Path;
 
 use ferro3d::glam::{DMat3, DVec3};
+use ferro3d::preview::Framing;
 use ferro3d::{Array, Cameras, Device, Error, ImageSize, PixelCenter, Result};
 use serde_json::{Value, json};
 
-use crate::picture::Stage;
-
 pub(super) const CONVENTION: &str = "OpenCV: a point x is at pixel camera_matrix * (rotation * x + tvec), and the first pixel's centre is (0, 0)";
 
-pub(super) fn describe(stage: &Stage, frame: usize, size: ImageSize) -> Result<Value> {
-    let opencv = stage.camera(frame, &Device::cpu())?.to_opencv(&[size], PixelCenter::Integer)?;
+pub(super) fn describe(framing: &Framing, frame: usize, size: ImageSize) -> Result<Value> {
+    let opencv = framing.camera(frame, &Device::cpu())?.to_opencv(&[size], PixelCenter::Integer)?;
     let doubles =
         |array: &Array| Ok::<_, Error>(Vec::from_iter(array.values::<f32>()?.iter().copied().map(f64::from)));
-    let rotation = DMat3::from_cols_slice(&doubles(&opencv.rotation)?).transpose() * stage.upright();
-    let tvec = DVec3::from_slice(&doubles(&opencv.tvec)?) * stage.unit - rotation * stage.center;
-    let [elevation, azimuth] = stage.angles(frame);
+    let rotation = DMat3::from_cols_slice(&doubles(&opencv.rotation)?).transpose() * framing.upright();
+    let tvec = DVec3::from_slice(&doubles(&opencv.tvec)?) * framing.unit() - rotation * framing.center();
+    let [elevation, azimuth] = framing.angles()[frame];
     Ok(json!({
         "rotation": rotation.transpose().to_cols_array_2d(),
         "tvec": tvec.to_array(),

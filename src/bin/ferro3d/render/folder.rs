@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use ferro3d::distributed::{self, World};
+use ferro3d::preview::Preview;
 use ferro3d::{Data, Device, Error, Result, io};
 use indicatif::ProgressBar;
 
 use super::manifest::{Manifest, recipe};
 use super::{Args, cameras};
-use crate::picture::Subject;
+
 use crate::shared::{progress_bar, report, warn};
 
 const DEFAULT_VIEWS: usize = 24;
@@ -113,9 +114,9 @@ fn render_model(path: &Path, folder: &Path, args: &Args, device: &Device) -> Res
         return Ok(None);
     }
     let count = args.turntable.or(args.views).unwrap_or(DEFAULT_VIEWS);
-    let viewpoint =
+    let options =
         if args.turntable.is_some() { args.view.turntable(count) } else { args.view.all_around(count) };
-    let subject = Subject::new(model.geometry, &args.view, viewpoint, device.clone())?;
+    let preview = Preview::new(&model.geometry, &options, device)?;
     create_folder(folder)?;
     // An old manifest must not vouch for files that are half replaced, and a killed run leaves a temporary one.
     for entry in folder.read_dir().into_iter().flatten().flatten() {
@@ -131,11 +132,11 @@ fn render_model(path: &Path, folder: &Path, args: &Args, device: &Device) -> Res
     for frame in 0..count {
         let [color, depth, mask] = [("color", "png"), ("depth", "npy"), ("mask", "png")]
             .map(|(kind, extension)| format!("{kind}_{frame:04}.{extension}"));
-        let (depths, size) = (subject.depths(frame)?, [args.view.size.height, args.view.size.width]);
-        io::save_image(folder.join(&color), &args.picture(&subject, frame, false)?)?;
+        let (depths, size) = (preview.depths(frame)?, [args.view.size.height, args.view.size.width]);
+        io::save_image(folder.join(&color), &args.picture(&preview, frame, false)?)?;
         io::save_npy(folder.join(&depth), &depths.reshape(&size)?)?;
         io::save_image(folder.join(&mask), &depths.affine(f32::MAX, 0.0)?.reshape(&[size[0], size[1], 1])?)?;
-        let mut view = cameras::describe(subject.stage(), frame, args.view.size)?;
+        let mut view = cameras::describe(preview.framing(), frame, args.view.size)?;
         (view["color"], view["depth"], view["mask"]) = (color.into(), depth.into(), mask.into());
         views.push(view);
     }

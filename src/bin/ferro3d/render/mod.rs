@@ -7,12 +7,13 @@ mod manifest;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use ferro3d::preview::{Background, Look, Preview};
 use ferro3d::{Array, Data, Error, Result, io};
 use indicatif::{ProgressBar, ProgressIterator};
 
 pub(crate) use cameras::read_cameras;
 
-use crate::picture::{Background, Look, Subject, View};
+use crate::picture::{Shading, View};
 use crate::shared::{Limits, busy, count, progress_bar, warn};
 
 const MAX_FRAMES: usize = 9999;
@@ -45,12 +46,12 @@ pub(crate) struct Args {
     device: String,
     /// What to draw
     #[arg(long, value_enum, default_value = "phong")]
-    shader: Look,
+    shader: Shading,
     /// Goes once around the model in N frames: one .gif or .npy, or OUT_0000.png and so on
     #[arg(long, value_name = "N", value_parser = count::<MAX_FRAMES>, allow_negative_numbers = true)]
     turntable: Option<usize>,
     /// transparent, a name such as white, #rrggbb or R,G,B [default: transparent, with alpha as coverage; opaque in a GIF]
-    #[arg(long, value_name = "COLOR")]
+    #[arg(long, value_name = "COLOR", value_parser = crate::background::parse)]
     background: Option<Background>,
     /// For a folder, the number of views from all around each model [default: 24]
     #[arg(long, value_name = "N", value_parser = count::<MAX_FRAMES>, conflicts_with_all = ["turntable", "elev"])]
@@ -66,20 +67,11 @@ pub(crate) struct Args {
 
 impl Args {
     /// A frame as an image file wants it.
-    fn picture(&self, subject: &Subject, frame: usize, is_opaque: bool) -> Result<Array> {
-        let (image, backdrop) = (subject.picture(self.shader, frame)?, self.shader.backdrop());
-        match (
-            self.background.unwrap_or(if is_opaque {
-                Background::Color([backdrop; 3])
-            } else {
-                Background::Transparent
-            }),
-            self.shader,
-        ) {
-            // The grey of a silhouette is its coverage too, so that it serves as a mask with or without alpha.
-            (Background::Transparent, Look::Silhouette) => Ok(image),
-            (background, _) => background.behind(&image, backdrop),
-        }
+    fn picture(&self, preview: &Preview, frame: usize, is_opaque: bool) -> Result<Array> {
+        let look = Look::from(self.shader);
+        let default =
+            if is_opaque { Background::Color([look.backdrop(); 3]) } else { Background::Transparent };
+        preview.picture(frame, look, self.background.unwrap_or(default))
     }
 
     /// The flags that pictures depend on, as text.
@@ -118,18 +110,18 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
         return Err(Error::invalid("--views", "is for a folder of models; for one file, use --turntable"));
     }
     let (format, model) = (Format::of(&args.output)?, busy("reading", || args.limits.load(&args.model))?);
-    let viewpoint = args.view.turntable(args.turntable.unwrap_or(1));
-    write(&Subject::new(model.geometry, &args.view, viewpoint, args.device.parse()?)?, format, args)?;
+    let options = args.view.turntable(args.turntable.unwrap_or(1));
+    write(&Preview::new(&model.geometry, &options, &args.device.parse()?)?, format, args)?;
     warn(&args.model, &model.warnings);
     Ok(ExitCode::SUCCESS)
 }
 
-fn write(subject: &Subject, format: Format, args: &Args) -> Result<()> {
+fn write(preview: &Preview, format: Format, args: &Args) -> Result<()> {
     let count = args.turntable.unwrap_or(1);
     let mut frames =
         (0..count).progress_with(if count > 1 { progress_bar(count) } else { ProgressBar::hidden() });
     // A GIF has no partial transparency, so it would lose the antialiasing.
-    let picture = |frame| args.picture(subject, frame, format == Format::Gif);
+    let picture = |frame| args.picture(preview, frame, format == Format::Gif);
     match (format, args.turntable) {
         (Format::Png, None) => io::save_image(&args.output, &picture(0)?),
         (Format::Png, Some(_)) => {
@@ -142,10 +134,10 @@ fn write(subject: &Subject, format: Format, args: &Args) -> Result<()> {
         ),
         (Format::Npy, None) => io::save_npy(
             &args.output,
-            &subject.depths(0)?.reshape(&[args.view.size.height, args.view.size.width])?,
+            &preview.depths(0)?.reshape(&[args.view.size.height, args.view.size.width])?,
         ),
         (Format::Npy, Some(_)) => {
-            let depths = frames.map(|frame| subject.depths(frame)).collect::<Result<Vec<_>>>()?;
+            let depths = frames.map(|frame| preview.depths(frame)).collect::<Result<Vec<_>>>()?;
             io::save_npy(&args.output, &Array::concat(&Vec::from_iter(&depths), 0)?)
         }
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pulp::{Arch, Simd, WithSimd};
 
-use super::{AHEAD, Source, View};
+use super::{AHEAD, ShapeReader, View};
 use crate::math::{Lanes, MAX_LANES, Real};
 use crate::render::rasterize::Shape;
 
@@ -32,7 +32,7 @@ struct Span {
     last: u16,
 }
 
-pub(super) fn bin<P: Source>(arch: Arch, view: View<'_, P>, ids: Range<usize>) -> Bins {
+pub(super) fn bin<P: ShapeReader>(arch: Arch, view: View<'_, P>, ids: Range<usize>) -> Bins {
     let spans = match view.settings.z_clip {
         Some(_) if P::HAS_EDGES => arch.dispatch(FindSpans::<P, true> { view, ids }),
         _ => arch.dispatch(FindSpans::<P, false> { view, ids }),
@@ -59,26 +59,26 @@ pub(super) fn bin<P: Source>(arch: Arch, view: View<'_, P>, ids: Range<usize>) -
     Bins { first_band: low.into(), starts, ids }
 }
 
-struct FindSpans<'a, P, const CUTS: bool> {
+struct FindSpans<'a, P, const CLIPS_NEAR: bool> {
     view: View<'a, P>,
     ids: Range<usize>,
 }
 
-impl<P: Source, const CUTS: bool> WithSimd for FindSpans<'_, P, CUTS> {
+impl<P: ShapeReader, const CLIPS_NEAR: bool> WithSimd for FindSpans<'_, P, CLIPS_NEAR> {
     type Output = Vec<Span>;
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Vec<Span> {
         let Self { view, ids } = self;
-        let rules = view.rules::<S, CUTS, false>(simd);
+        let rules = view.rules::<S, CLIPS_NEAR, false>(simd);
         let (mut spans, mut count) = (vec![Span::default(); ids.len() + MAX_LANES], 0);
         for start in ids.clone().step_by(Lanes::<S>::COUNT) {
             for id in start + AHEAD..start + AHEAD + Lanes::<S>::COUNT {
-                view.source.prefetch_verts(id);
+                view.reader.prefetch_verts(id);
             }
             let mut group = [0; MAX_LANES];
             (0..MAX_LANES).for_each(|lane| group[lane] = (start + lane).min(ids.end - 1) as u32);
-            let bounds = view.source.load(simd, &group, &rules).bounds(&rules);
+            let bounds = view.reader.load(simd, &group, &rules).bounds(&rules);
             let (first, last) = (bounds.first.y.to_indices(), bounds.last.y.to_indices());
             let is_own = Lanes::ramp(simd).less(Lanes::splat(simd, (ids.end - start) as i32 as f32));
             let is_seen = (bounds.first.y.at_most(bounds.last.y) & is_own).bits();

@@ -6,7 +6,7 @@ use std::hint::select_unpredictable;
 use pulp::{Arch, Simd, WithSimd};
 
 use super::layers::{BLOCK, Layers, ManyLayers, OneLayer, keys_per_pixel, place};
-use super::{AHEAD, Source, Spread, View, padded};
+use super::{AHEAD, ShapeReader, Spread, View, padded};
 use crate::device::Buffer;
 use crate::math::{Lanes, MAX_LANES, Real, Vector2, set_bits};
 use crate::render::rasterize::Shape;
@@ -18,7 +18,7 @@ const SMALL: f32 = 16.0;
 /// From this many on, a shape is worth a loop of its own.
 const HUGE: f32 = 512.0;
 
-pub(super) fn draw<P: Source>(
+pub(super) fn draw<P: ShapeReader>(
     arch: Arch,
     view: View<'_, P>,
     band: usize,
@@ -57,24 +57,24 @@ struct Band<'a, P, L> {
     nearest: &'a mut [u32],
 }
 
-struct Specialized<'a, P, L, const CUTS: bool, const BLURS: bool>(Band<'a, P, L>);
+struct Specialized<'a, P, L, const CLIPS_NEAR: bool, const BLURS: bool>(Band<'a, P, L>);
 
-impl<P: Source, L: Layers, const CUTS: bool, const BLURS: bool> WithSimd
-    for Specialized<'_, P, L, CUTS, BLURS>
+impl<P: ShapeReader, L: Layers, const CLIPS_NEAR: bool, const BLURS: bool> WithSimd
+    for Specialized<'_, P, L, CLIPS_NEAR, BLURS>
 {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        let rules = self.0.view.rules::<S, CUTS, BLURS>(simd);
+        let rules = self.0.view.rules::<S, CLIPS_NEAR, BLURS>(simd);
         let Band { view, ids, .. } = self.0;
         for (index, group) in ids.chunks(Lanes::<S>::COUNT).enumerate() {
             let later = ids.get(index * Lanes::<S>::COUNT + AHEAD..).unwrap_or_default();
             for &id in later.iter().take(Lanes::<S>::COUNT) {
-                view.source.prefetch_verts(id as usize);
+                view.reader.prefetch_verts(id as usize);
             }
             for &id in later.iter().skip(AHEAD).take(Lanes::<S>::COUNT) {
-                view.source.prefetch(id as usize);
+                view.reader.prefetch(id as usize);
             }
             self.0.draw_group(simd, group, &rules);
         }
@@ -82,7 +82,7 @@ impl<P: Source, L: Layers, const CUTS: bool, const BLURS: bool> WithSimd
     }
 }
 
-impl<P: Source, L: Layers> Band<'_, P, L> {
+impl<P: ShapeReader, L: Layers> Band<'_, P, L> {
     fn dispatch(self, arch: Arch) {
         if const { !P::HAS_EDGES } {
             return arch.dispatch(Specialized::<P, L, false, false>(self));
@@ -98,7 +98,7 @@ impl<P: Source, L: Layers> Band<'_, P, L> {
     #[inline(always)]
     fn draw_group<S: Simd>(&mut self, simd: S, group: &[u32], rules: &Rules<Lanes<S>>) {
         let ids = padded::<S>(group);
-        let shapes = self.view.source.load(simd, &ids, rules);
+        let shapes = self.view.reader.load(simd, &ids, rules);
         let Bounds { mut first, mut last } = shapes.bounds(rules);
         first.y = first.y.max(Lanes::splat(simd, self.first_row as f32));
         last.y = last.y.min(Lanes::splat(simd, (self.first_row + (1 << self.view.band_shift) - 1) as f32));

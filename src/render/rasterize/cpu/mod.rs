@@ -4,7 +4,7 @@
 mod bin;
 mod draw;
 mod layers;
-mod sources;
+mod readers;
 #[cfg(test)]
 mod tests;
 
@@ -18,8 +18,8 @@ use super::{Scene, Shapes};
 use crate::device::parallel;
 use crate::math::{Lanes, MAX_LANES};
 use crate::{Array, Result};
-use sources::{Discs, Spheres};
-pub(super) use sources::{Faces, Source, Spread, padded};
+use readers::{Discs, Spheres};
+pub(super) use readers::{Faces, ShapeReader, Spread, padded};
 
 const SHAPES_PER_TASK: usize = 2048;
 /// How many shapes ahead memory is asked for.
@@ -28,7 +28,7 @@ const AHEAD: usize = 2 * MAX_LANES;
 /// The shapes of one image.
 #[derive(Clone, Copy)]
 pub(super) struct View<'a, P> {
-    pub(super) source: P,
+    pub(super) reader: P,
     pub(super) settings: &'a Resolved,
     /// A band has `1 << band_shift` rows.
     pub(super) band_shift: u32,
@@ -56,18 +56,18 @@ fn search_with(arch: Arch, scene: Scene<'_>, nearest: &mut [u32]) -> Result<()> 
     }
 }
 
-fn draw_all<P: Source>(
+fn draw_all<P: ShapeReader>(
     arch: Arch,
     scene: Scene<'_>,
     nearest: &mut [u32],
-    source: impl Fn(usize) -> P + Sync,
+    reader: impl Fn(usize) -> P + Sync,
 ) -> Result<()> {
     let Scene { views, settings, .. } = scene;
     let row_len = settings.width * settings.layers;
     let band_shift = band_shift(scene, settings.width * layers::keys_per_pixel(settings.layers));
     let images =
         parallel::map(nearest.chunks_mut(settings.height * row_len).enumerate(), |(image, nearest)| {
-            let view = View { source: source(image), settings, band_shift };
+            let view = View { reader: reader(image), settings, band_shift };
             view.for_each_band(
                 arch,
                 scene.ids(image),
@@ -84,7 +84,7 @@ pub(super) fn band_shift(scene: Scene<'_>, row_len: usize) -> u32 {
     rows.min((1 << 15) / row_len).clamp(4, 32).ilog2()
 }
 
-impl<P: Source> View<'_, P> {
+impl<P: ShapeReader> View<'_, P> {
     /// Calls `draw` with each band's index, the shapes that touch it in ascending order, and its task.
     pub(super) fn for_each_band<T: Send, R: Send>(
         self,
@@ -103,9 +103,12 @@ impl<P: Source> View<'_, P> {
 
     /// The rules, with the two that decide how much arithmetic there is fixed at compile time.
     #[inline(always)]
-    pub(super) fn rules<S: Simd, const CUTS: bool, const BLURS: bool>(&self, simd: S) -> Rules<Lanes<S>> {
+    pub(super) fn rules<S: Simd, const CLIPS_NEAR: bool, const BLURS: bool>(
+        &self,
+        simd: S,
+    ) -> Rules<Lanes<S>> {
         Rules {
-            cuts: Lanes::mask(simd, CUTS),
+            clips_near: Lanes::mask(simd, CLIPS_NEAR),
             blurs: Lanes::mask(simd, BLURS),
             ..Rules::splat(simd, self.settings)
         }

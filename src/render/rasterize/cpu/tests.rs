@@ -20,7 +20,7 @@ fn every_instruction_set_finds_the_same_faces() -> Result<()> {
         };
         let scalar = search(Arch::Scalar)?;
         assert!(scalar.iter().any(|&face| face != u32::MAX));
-        for arch in crate::math::instruction_sets() {
+        for arch in crate::simd::instruction_sets() {
             assert!(search(arch)? == scalar, "{arch:?}");
         }
     }

@@ -12,10 +12,10 @@ mod gpu;
 use super::face::Face;
 use super::meshes::{Faces, ProjectedMeshes};
 use crate::Result;
-use crate::array::{Array, DType, Data, checked_len};
+use crate::array::{Array, DType, Data, checked_len, differentiable};
 use crate::device::Buffer;
 use crate::error::ensure;
-use crate::formula::{Float, Int, Recorder, formula};
+use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::{Real, Vector2};
 use crate::texture::by_channels;
 
@@ -41,56 +41,65 @@ fn exit<S: Real>(face: &Face<S>, start: Vector2<S>, end: Vector2<S>) -> S {
     corner
 }
 
-/// This element's edge and its two pixels: its own, and the next to the right or below.
-fn pair(f: &mut Recorder) -> (Int, [Int; 2], Int) {
-    let (edge, width) = (f.guard("edges"), f.uniform::<Int>("width"));
-    let (pixel, axis) = f.element().div_rem(2.into());
-    (edge, [pixel, pixel + axis.equals(0).select(1.into(), width)], width)
+/// This element's two pixels: its own, and the next to the right or below.
+fn pixel_pair(width: Int) -> [Int; 2] {
+    let (pixel, axis) = element_index().div_rem(2.into());
+    [pixel, pixel + axis.equals(0).select(1.into(), width)]
 }
 
-formula! {
-    /// A positive share is of the second pixel, and the first pixel's surface covers it.
-    static SHARES = differentiable("edge_shares", |f| {
-        let ((edge, pixels, width), faces) = (pair(f), Faces::read(f));
-        let (line, column) = pixels[0].div_rem(width);
-        let (image, row) = line.div_rem(f.uniform("height"));
-        let down = f.element().div_rem(2.into()).1.to_float();
-        let right = -down + 1.0;
-        let points = [[Float::from(0.0); 2], [right, down], [down, right]]
-            .map(|[right, down]| faces.rules.pixel_center(column.to_float() + right, row.to_float() + down));
+/// A positive share is of the second pixel, and the first pixel's surface covers it.
+#[apply(differentiable!)]
+fn edge_shares(
+    out: &mut Outputs,
+    #[guard] edges: Int,
+    faces: Faces,
+    pix_to_face: Table<Int, 1>,
+    #[uniform] width: Int,
+    #[uniform] height: Int,
+) {
+    let pixels = pixel_pair(width);
+    let (line, column) = pixels[0].div_rem(width);
+    let (image, row) = line.div_rem(height);
+    let down = element_index().div_rem(2.into()).1.to_float();
+    let right = -down + 1.0;
+    let points = [[Float::from(0.0); 2], [right, down], [down, right]]
+        .map(|[right, down]| faces.rules.pixel_center(column.to_float() + right, row.to_float() + down));
 
-        let (crosses, (face, corner), shown) = (edge.equals(CROSSING), edge.div_rem(3.into()), f.table("pix_to_face"));
-        let [first, second] = pixels.map(|pixel| faces.get(image, crosses.select(shown.at(pixel), face)));
-        // A function that is linear across the image, and zero on the edge.
-        let [own, next, aside] = points.map(|point| {
-            let [a, b, c] = first.edges(point).map(|edge| edge.value);
-            let parting = first.nearness(point, &faces.rules) - second.nearness(point, &faces.rules);
-            crosses.select(parting, corner.equals(0).select(a, corner.equals(1).select(b, c)))
-        });
-        let slope = Vector2::new(own - next, own - aside);
-        let is_clear = !crosses | (first.nearness(points[0], &faces.rules).abs() * LEAST_PARTING).less(slope.x);
-        // Rows and columns each see the whole edge, so they divide it by its direction.
-        let normal = slope * Float::from(1.0).div_or_zero(slope.x.abs().max(slope.y.abs()).detach());
-        let weight = (normal.x * normal.x).div_or_zero(normal.dot(normal));
-        let share = ((own.div_or_zero(slope.x).clamp(0.0, 1.0) - 0.5) * weight).keep_if(is_clear, 0.0);
-        f.output("shares", [share]);
-        f.accumulate("totals", &[(share.is_positive().select(pixels[1], pixels[0]), [share.abs()])]);
+    let crosses = edges.equals(CROSSING);
+    let (face, corner) = edges.div_rem(3.into());
+    let [first, second] = pixels.map(|pixel| faces.get(image, crosses.select(pix_to_face.at(pixel), face)));
+    // These are values of a function that is linear across the image, and zero on the edge.
+    let [own, next, aside] = points.map(|point| {
+        let [a, b, c] = first.edges(point).map(|edge| edge.value);
+        let parting = first.nearness(point, &faces.rules) - second.nearness(point, &faces.rules);
+        crosses.select(parting, corner.equals(0).select(a, corner.equals(1).select(b, c)))
     });
+    let slope = Vector2::new(own - next, own - aside);
+    let is_distinct =
+        !crosses | (first.nearness(points[0], &faces.rules).abs() * LEAST_PARTING).less(slope.x);
+    // Rows and columns each see the whole edge, so they divide it by its direction.
+    let normal = slope * Float::from(1.0).div_or_zero(slope.x.abs().max(slope.y.abs()).detach());
+    let weight = (normal.x * normal.x).div_or_zero(normal.dot(normal));
+    let share = ((own.div_or_zero(slope.x).clamp(0.0, 1.0) - 0.5) * weight).keep_if(is_distinct, 0.0);
+    out.store("shares", [share]);
+    out.accumulate("totals", &[(share.is_positive().select(pixels[1], pixels[0]), [share.abs()])]);
 }
 
-formula! { static MIX_1 = differentiable("mix_across_edges_1", mixing::<1>); }
-formula! { static MIX_2 = differentiable("mix_across_edges_2", mixing::<2>); }
-formula! { static MIX_3 = differentiable("mix_across_edges_3", mixing::<3>); }
-formula! { static MIX_4 = differentiable("mix_across_edges_4", mixing::<4>); }
-
-fn mixing<const C: usize>(f: &mut Recorder) {
-    let ((_, pixels, _), [share], colors) =
-        (pair(f), f.input::<Float, 1>("shares"), f.table::<Float, C>("colors"));
-    let (cut, [first, second]) =
-        (share.is_positive().select(pixels[1], pixels[0]), pixels.map(|pixel| colors.row(pixel)));
+#[apply(differentiable!)]
+fn mix_across_edges<const C: usize>(
+    out: &mut Outputs,
+    #[guard] edges: Int,
+    shares: Float,
+    colors: Table<Float, C>,
+    totals: Table<Float, 1>,
+    #[uniform] width: Int,
+) {
+    let pixels = pixel_pair(width);
+    let mixed = shares.is_positive().select(pixels[1], pixels[0]);
+    let [first, second] = pixels.map(|pixel| colors.row(pixel));
     // A pixel with edges on every side gives up no more than all of its colour.
-    let share = share / f.table::<Float, 1>("totals").at(cut).max(1.0.into());
-    f.accumulate::<C>("changes", &[(cut, std::array::from_fn(|at| (first[at] - second[at]) * share))]);
+    let share = shares / totals.at(mixed).max(1.0.into());
+    out.accumulate::<C>("changes", &[(mixed, std::array::from_fn(|at| (first[at] - second[at]) * share))]);
 }
 
 /// `images [N, H, W, C]` with their edges antialiased, given the nearest layer's faces and depths.
@@ -118,17 +127,19 @@ pub(in crate::render) fn antialias<A: Data>(
     }
 
     let edges = Array::new(edges, &[pixels, 2], DType::I32);
-    let [shares, totals] = meshes
-        .call(&SHARES, edges.len())?
-        .constant("edges", &edges)
-        .constant("pix_to_face", shown)
-        .int("width", shape[2])
-        .int("height", shape[1])
-        .run_all([edges.shape(), &[pixels]])?;
+    let args = EdgeSharesArgs {
+        edges: &edges,
+        faces: meshes.args(),
+        pix_to_face: shown,
+        width: shape[2],
+        height: shape[1],
+    };
+    let [shares, totals] = args.call(device, edges.len()).run_all([edges.shape(), &[pixels]])?;
     let colors = images.reshape(&[pixels, shape[3]])?;
-    let changes = by_channels(&colors, [&MIX_1, &MIX_2, &MIX_3, &MIX_4], |formula, colors| {
-        let call = formula.call(device, edges.len()).constant("edges", &edges).int("width", shape[2]);
-        call.data("shares", &shares).data("totals", &totals).data("colors", colors).run(&colors.shape())
+    let changes = by_channels(&colors, |colors, channels| {
+        let args =
+            MixAcrossEdgesArgs { edges: &edges, shares: &shares, colors, totals: &totals, width: shape[2] };
+        args.call(channels, device, edges.len()).run(&colors.shape())
     })?;
     colors.add(&changes)?.reshape(&shape)
 }

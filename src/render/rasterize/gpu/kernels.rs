@@ -3,32 +3,23 @@
 use std::array;
 
 use super::TILE;
-use crate::formula::{Entry, Float, Int, Recorder, kernel, kernel_module};
+use super::walk::{MEDIUM, SLICES};
+use super::window::{Viewport, ViewportArgs};
+use crate::formula::{Bool, Entry, Float, Int, Params, Shared, kernel, kernel_module};
 use crate::math::{Real, Vector3};
 use crate::render::rasterize::ball::{Disc, SPHERE_LEN, Sphere};
 use crate::render::rasterize::face::{FACE_LEN, Face};
 use crate::render::rasterize::rules::{Bounds, Rules};
-use crate::render::rasterize::{Shape, Shapes};
-
-/// Declares what [`Part::params`](super::Part::params) supplies.
-pub(in crate::render::rasterize) fn declare_window(f: &mut Recorder) -> Rules<Float> {
-    let window =
-        ["first_image", "first_row", "rows", "first_item", "items", "first_word", "skipped_vertices"];
-    let scene = ["width", "layers", "elements", "shapes_per_view", "vertex_stride"];
-    for name in window.into_iter().chain(scene).chain(["phase", "share", "shares"]) {
-        f.uniform::<Int>(name);
-    }
-    Rules::read(f)
-}
+use crate::render::rasterize::{Scene, Shape, Shapes};
 
 /// Generates what the `faces` and `items` files call.
-pub(in crate::render::rasterize) fn declare_faces(f: &mut Recorder, rules: &Rules<Float>) {
-    f.function("face_setup", [("xyz", 9)], |[xyz]| -> [Float; FACE_LEN] {
+pub(in crate::render::rasterize) fn share_faces(shared: &mut Shared, rules: &Rules<Float>) {
+    shared.function("face_setup", [("xyz", 9)], |[xyz]| -> [Float; FACE_LEN] {
         let face = Face::new([0, 3, 6].map(|at| Vector3::new(xyz[at], xyz[at + 1], xyz[at + 2])), rules);
         let values = Vec::from_iter(face.values());
         array::from_fn(|at| values[at])
     });
-    f.function("shape_bounds", [("shape", FACE_LEN)], |[face]| bounds::<Face<Float>>(&face, rules));
+    shared.function("shape_bounds", [("shape", FACE_LEN)], |[face]| bounds::<Face<Float>>(&face, rules));
 }
 
 fn bounds<T: Shape<Float>>(values: &[Float], rules: &Rules<Float>) -> [Float; 4] {
@@ -43,33 +34,54 @@ fn depth<T: Shape<Float>>(values: &[Float], pixel: &[Float], rules: &Rules<Float
     depth.keep_if(is_kept, -1.0)
 }
 
+fn share_constants(shared: &mut Shared) {
+    shared.int("TILE", TILE as i32);
+    shared.int("MEDIUM", MEDIUM as i32);
+    shared.int("SLICES", SLICES as i32);
+}
+
 /// The first is for when there is no blur.
 const DEPTH_FUNCTIONS: [&str; 2] = ["sharp_depth", "shape_depth"];
 
-kernel_module! {
-    static FACES = ("rasterize_meshes", |f| {
-        let rules = declare_window(f);
-        declare_faces(f, &rules);
-        for (name, rules) in DEPTH_FUNCTIONS.into_iter().zip([Rules { blurs: false.into(), ..rules }, rules]) {
-            f.function(name, [("shape", FACE_LEN), ("pixel", 2)], |[face, pixel]| [depth::<Face<Float>>(&face, &pixel, &rules)]);
-        }
-    });
+#[apply(kernel_module!)]
+fn rasterize_meshes(shared: &mut Shared, viewport: Viewport) {
+    let rules = viewport.rules;
+    share_constants(shared);
+    share_faces(shared, &rules);
+    for (name, rules) in DEPTH_FUNCTIONS.into_iter().zip([Rules { blurs: false.into(), ..rules }, rules]) {
+        shared.function(name, [("shape", FACE_LEN), ("pixel", 2)], |[face, pixel]| {
+            [depth::<Face<Float>>(&face, &pixel, &rules)]
+        });
+    }
 }
 
-kernel_module! {
-    static POINTS = ("rasterize_points", |f| {
-        let (rules, is_round) = (declare_window(f), f.flag("is_round"));
-        f.uniform::<Int>("row_len");
-        f.function("shape_bounds", [("shape", SPHERE_LEN)], |[ball]| -> [Float; 4] {
-            let (round, flat) = (bounds::<Sphere<Float>>(&ball, &rules), bounds::<Disc<Float>>(&ball, &rules));
-            array::from_fn(|at| is_round.select(round[at], flat[at]))
-        });
-        for name in DEPTH_FUNCTIONS {
-            f.function(name, [("shape", SPHERE_LEN), ("pixel", 2)], |[ball, pixel]| {
-                [is_round.select(depth::<Sphere<Float>>(&ball, &pixel, &rules), depth::<Disc<Float>>(&ball, &pixel, &rules))]
-            });
-        }
+/// Each point is a row of `row_len` numbers, which make a sphere if `is_round`, and otherwise a disc.
+#[apply(kernel_module!)]
+fn rasterize_points(shared: &mut Shared, viewport: Viewport, row_len: Int, is_round: Bool) {
+    let rules = viewport.rules;
+    share_constants(shared);
+    shared.function("shape_bounds", [("shape", SPHERE_LEN)], |[ball]| -> [Float; 4] {
+        let round = bounds::<Sphere<Float>>(&ball, &rules);
+        let flat = bounds::<Disc<Float>>(&ball, &rules);
+        array::from_fn(|at| is_round.select(round[at], flat[at]))
     });
+    for name in DEPTH_FUNCTIONS {
+        shared.function(name, [("shape", SPHERE_LEN), ("pixel", 2)], |[ball, pixel]| {
+            let round = depth::<Sphere<Float>>(&ball, &pixel, &rules);
+            let flat = depth::<Disc<Float>>(&ball, &pixel, &rules);
+            [is_round.select(round, flat)]
+        });
+    }
+}
+
+/// The uniforms of any of the [`Kernels`] for this scene.
+pub(super) fn search_params(scene: Scene<'_>, viewport: ViewportArgs) -> Params {
+    let row_len = scene.verts.shape()[1];
+    match scene.shapes {
+        Shapes::Faces(_) => RasterizeMeshesArgs { viewport }.params(),
+        Shapes::Discs(_) => RasterizePointsArgs { viewport, row_len, is_round: false }.params(),
+        Shapes::Spheres(_) => RasterizePointsArgs { viewport, row_len, is_round: true }.params(),
+    }
 }
 
 /// The two kernels that visit every cell in the bounds of every shape.
@@ -121,8 +133,8 @@ macro_rules! kernels {
 impl Kernels {
     pub(super) fn of(shapes: Shapes<'_>) -> Self {
         match shapes {
-            Shapes::Faces(_) => kernels!(FACES, "rasterize/faces"),
-            Shapes::Discs(_) | Shapes::Spheres(_) => kernels!(POINTS, "rasterize/points"),
+            Shapes::Faces(_) => kernels!(RasterizeMeshesArgs, "rasterize/faces"),
+            Shapes::Discs(_) | Shapes::Spheres(_) => kernels!(RasterizePointsArgs, "rasterize/points"),
         }
     }
 }

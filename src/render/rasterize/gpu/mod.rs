@@ -10,13 +10,13 @@ mod kernels;
 mod walk;
 mod window;
 
-pub(super) use kernels::{declare_faces, declare_window};
-pub(super) use window::{Part, for_each_part};
+pub(super) use kernels::share_faces;
+pub(super) use window::{Part, Viewport, ViewportArgs, for_each_part};
 
 use super::Scene;
 use crate::Result;
 use crate::device::{Arg, Buffer, Gpu};
-use kernels::Kernels;
+use kernels::{Kernels, search_params};
 use walk::Queue;
 
 /// The side of a tile, in pixels.
@@ -73,7 +73,8 @@ impl Part<'_> {
         if !self.gpu.features().wide_atomics {
             queue.second_walk(&[Arg::write(&keys)])?;
         }
-        resolve_depth.launch(self.gpu, pixels, &[Arg::read(&keys), nearest], &self.params(resolve_depth))?;
+        let params = search_params(self.scene, self.viewport());
+        resolve_depth.launch(self.gpu, pixels, &[Arg::read(&keys), nearest], &params)?;
         Ok(true)
     }
 
@@ -87,7 +88,9 @@ impl Part<'_> {
         let args = [&tiles.args()[..], &[Arg::write(&keys), nearest]].concat();
         // At worst, a shape moves every key of a pixel.
         let shares = tiles.shares(self.gpu, DEPTH_OPERATIONS + 8 * layers.min(tiles.longest));
-        self.launch_in_shares(draw_tiles, threads, &args, &self.params(draw_tiles), shares)?;
+        for viewport in self.viewports(0, shares) {
+            self.launch(draw_tiles, threads, &args, &search_params(self.scene, viewport))?;
+        }
         Ok(true)
     }
 
@@ -102,7 +105,12 @@ impl Part<'_> {
         let totals = Buffer::zeroed(device, 2)?;
         let counters = [Arg::write(&lists), Arg::write(&totals)];
         let queue = Queue::first_walk(self, &bin, &counters)?;
-        reserve_lists.launch(self.gpu, self.tiles(), &counters, &self.params(reserve_lists))?;
+        reserve_lists.launch(
+            self.gpu,
+            self.tiles(),
+            &counters,
+            &search_params(self.scene, self.viewport()),
+        )?;
 
         // A total that overflowed sets every bit of the longest.
         let [total, longest] = totals.read_first(self.gpu)?.map(|word| word as usize);

@@ -1,14 +1,14 @@
 //! Launches the kernels of `shaders/rasterize/walk.wgsl`, which visit every cell in the bounds of every item.
 
-use super::Part;
-use super::kernels::Walk;
+use super::kernels::{Walk, search_params};
+use super::{Part, ViewportArgs};
 use crate::Result;
 use crate::device::{Arg, Buffer};
 
 /// The most cells of an item that one workgroup walks.
-const MEDIUM: usize = 4096;
+pub(super) const MEDIUM: usize = 4096;
 /// The workgroups that share a large shape, and the most such teams that are launched.
-const SLICES: usize = 64;
+pub(super) const SLICES: usize = 64;
 const MAX_TEAMS: usize = 32;
 /// This many launches, even if they find nothing to do, cost less than waiting for a read-back.
 const MAX_BLIND_SHARES: usize = 4;
@@ -56,14 +56,16 @@ impl<'a> Queue<'a> {
     fn walk_small(&self, phase: usize, targets: &[Arg<'_>]) -> Result<()> {
         let Self { part, walk, .. } = self;
         let args = [&[Arg::write(&self.items)], targets].concat();
-        part.launch(walk.small, part.items().len(), &args, &part.params(walk.small).int("phase", phase))
+        let params = search_params(part.scene, ViewportArgs { phase, ..part.viewport() });
+        part.launch(walk.small, part.items().len(), &args, &params)
     }
 
     fn walk_queued(&self, phase: usize, targets: &[Arg<'_>]) -> Result<()> {
         let Self { part, walk, .. } = self;
         let args = [&[Arg::write(&self.items)], targets].concat();
         let threads = part.items().len().min(MAX_TEAMS) * SLICES * walk.queued.group_size;
-        let params = part.params(walk.queued).int("phase", phase);
-        part.launch_in_shares(walk.queued, threads, &args, &params, self.shares)
+        part.viewports(phase, self.shares).try_for_each(|viewport| {
+            part.launch(walk.queued, threads, &args, &search_params(part.scene, viewport))
+        })
     }
 }

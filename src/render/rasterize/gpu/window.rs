@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::TILE;
 use crate::device::{Arg, Gpu, WINDOW_ALIGNMENT};
-use crate::formula::{Entry, Params};
+use crate::formula::{Entry, Float, Int, Params, uniform_group};
 use crate::render::rasterize::rules::Rules;
 use crate::render::rasterize::{Scene, Shapes};
 use crate::{Error, Result};
@@ -37,6 +37,32 @@ impl Window {
         let len = (self.rows.len() / 2).next_multiple_of(TILE);
         (self.rows.len() > TILE).then(|| cut(&self.rows, len).map(|rows| Self { rows, ..self.clone() }))
     }
+}
+
+/// What every kernel that works on a [`Part`] is told about it.
+#[apply(uniform_group!)]
+pub(in crate::render::rasterize) struct Viewport {
+    first_image: Int,
+    first_row: Int,
+    rows: Int,
+    first_item: Int,
+    items: Int,
+    /// Where the window starts in its bindings, which start at an aligned place.
+    first_word: Int,
+    /// The rows of vertices before their binding.
+    skipped_vertices: Int,
+    width: Int,
+    layers: Int,
+    /// The number of meshes or clouds.
+    elements: Int,
+    /// It is 0 unless all images show the same mesh or cloud.
+    shapes_per_view: Int,
+    vertex_stride: Int,
+    /// Which pass this is, of a kernel that makes several.
+    phase: Int,
+    share: Int,
+    shares: Int,
+    pub(in crate::render::rasterize) rules: Rules<Float>,
 }
 
 /// The scene in one window.
@@ -141,48 +167,43 @@ impl Part<'_> {
             _ => None,
         };
         let starts = self.scene.layout().starts()?.on(&views.device)?;
-        let source = [
+        let reader = [
             Arg::read(verts.buffer()).rows(&self.vertex_rows(), verts.shape()[1]),
             corners.as_ref().map_or(Arg::ABSENT, |corners| Arg::read(corners.buffer())),
             Arg::read(starts.buffer()),
         ];
-        entry.launch(self.gpu, threads, &[&source[..], args].concat(), params)
+        entry.launch(self.gpu, threads, &[&reader[..], args].concat(), params)
     }
 
-    /// As [`Self::launch`], once for each share of the work.
-    pub(in crate::render::rasterize) fn launch_in_shares(
-        &self,
-        entry: &Entry,
-        threads: usize,
-        args: &[Arg<'_>],
-        params: &Params,
-        shares: usize,
-    ) -> Result<()> {
-        (0..shares).try_for_each(|share| {
-            self.launch(entry, threads, args, &params.clone().int("share", share).int("shares", shares))
-        })
-    }
-
-    pub(in crate::render::rasterize) fn params(&self, entry: &Entry) -> Params {
-        let Scene { verts, shapes, views, settings } = self.scene;
-        let params = Rules::bind(entry.params(), settings)
-            .int("first_image", self.window.images.start)
-            .int("first_row", self.window.rows.start)
-            .int("rows", self.window.rows.len())
-            .int("first_item", self.items().start)
-            .int("items", self.items().len())
-            .int("first_word", self.words().start % WINDOW_ALIGNMENT)
-            .int("skipped_vertices", self.vertex_rows().start)
-            .int("width", settings.width)
-            .int("layers", settings.layers)
-            .int("elements", self.scene.layout().len())
-            .int("shapes_per_view", if views.is_shared() { self.scene.layout().total() } else { 0 })
-            .int("vertex_stride", views.vertex_stride());
-        match shapes {
-            Shapes::Faces(_) => params,
-            _ => {
-                params.int("row_len", verts.shape()[1]).flag("is_round", matches!(shapes, Shapes::Spheres(_)))
-            }
+    /// The viewport for a first phase that takes one launch.
+    pub(in crate::render::rasterize) fn viewport(&self) -> ViewportArgs {
+        let Scene { views, settings, .. } = self.scene;
+        ViewportArgs {
+            first_image: self.window.images.start,
+            first_row: self.window.rows.start,
+            rows: self.window.rows.len(),
+            first_item: self.items().start,
+            items: self.items().len(),
+            first_word: self.words().start % WINDOW_ALIGNMENT,
+            skipped_vertices: self.vertex_rows().start,
+            width: settings.width,
+            layers: settings.layers,
+            elements: self.scene.layout().len(),
+            shapes_per_view: if views.is_shared() { self.scene.layout().total() } else { 0 },
+            vertex_stride: views.vertex_stride(),
+            phase: 0,
+            share: 0,
+            shares: 1,
+            rules: Rules::plain(settings),
         }
+    }
+
+    /// The viewport of each launch of a phase whose work is dealt out in `shares`.
+    pub(in crate::render::rasterize) fn viewports(
+        &self,
+        phase: usize,
+        shares: usize,
+    ) -> impl Iterator<Item = ViewportArgs> {
+        (0..shares).map(move |share| ViewportArgs { phase, share, shares, ..self.viewport() })
     }
 }

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use pulp::{Arch, Simd, WithSimd};
 
-use super::haze::{Haze, MOST_HAZE};
+use super::coverage::{Coverage, MAX_OPTICAL_DEPTH};
 use super::{OUTLINE_LEN, Pixels, Softness};
 use crate::Result;
 use crate::array::{Array, DType, checked_len};
 use crate::device::{Buffer, parallel};
 use crate::math::{Lanes, MAX_LANES, Real, Vector2, set_bits};
-use crate::render::rasterize::cpu::{Faces, Source, Spread, View, band_shift, padded};
+use crate::render::rasterize::cpu::{Faces, ShapeReader, Spread, View, band_shift, padded};
 use crate::render::rasterize::face::Face;
 use crate::render::rasterize::rules::Rules;
 use crate::render::rasterize::{Scene, Shape};
@@ -23,16 +23,28 @@ const MAX_LISTED: usize = 1 << 16;
 pub(super) fn forward(scene: Scene<'_>, topology: &Topology, softness: Softness, outputs: [&mut [u32]; 3]) {
     let (arch, settings, band_shift) = (Arch::new(), scene.settings, band_shift(scene, scene.settings.width));
     parallel::map(pieces(outputs, settings.height * settings.width).enumerate(), |(image, outputs)| {
-        let view = View { source: Faces::new(scene, topology, image), settings, band_shift };
+        let view = View { reader: Faces::new(scene, topology, image), settings, band_shift };
         let bands = pieces(outputs, settings.width << band_shift);
-        view.for_each_band(arch, scene.ids(image), bands, |band, ids, [clear, last_depths, last_faces]| {
-            let [clear, last_depths] = [clear, last_depths].map(bytemuck::cast_slice_mut);
-            dispatch(
-                arch,
-                view,
-                Band { softness, first_row: band << band_shift, ids, clear, last_depths, last_faces },
-            );
-        });
+        view.for_each_band(
+            arch,
+            scene.ids(image),
+            bands,
+            |band, ids, [transmittance, last_depths, last_faces]| {
+                let [transmittance, last_depths] = [transmittance, last_depths].map(bytemuck::cast_slice_mut);
+                dispatch(
+                    arch,
+                    view,
+                    Band {
+                        softness,
+                        first_row: band << band_shift,
+                        ids,
+                        transmittance,
+                        last_depths,
+                        last_faces,
+                    },
+                );
+            },
+        );
     });
 }
 
@@ -40,7 +52,7 @@ fn pieces([a, b, c]: [&mut [u32]; 3], len: usize) -> impl Iterator<Item = [&mut 
     a.chunks_mut(len).zip(b.chunks_mut(len)).zip(c.chunks_mut(len)).map(|((a, b), c)| [a, b, c])
 }
 
-/// `[items, 8]`: the gradient of each face's outline in each image, from that of each pixel's haze.
+/// `[items, 8]`: the gradient of each face's outline in each image, from that of each pixel's optical depth.
 pub(super) fn backward(
     scene: Scene<'_>,
     topology: &Topology,
@@ -59,15 +71,19 @@ pub(super) fn backward(
         tasks.extend(
             own.chunks_mut(FACES_PER_TASK)
                 .zip(ids.step_by(FACES_PER_TASK))
-                .map(|(pulls, first)| (image, first, pulls)),
+                .map(|(gradients, first)| (image, first, gradients)),
         );
     }
-    parallel::map(tasks, |(image, first, pulls)| {
-        let view = View { source: Faces::new(scene, topology, image), settings, band_shift: 0 };
+    parallel::map(tasks, |(image, first, gradients)| {
+        let view = View { reader: Faces::new(scene, topology, image), settings, band_shift: 0 };
         let start = image * settings.height * settings.width;
         let [weights, last_depths] = [weights, &pixels.last_depths].map(|array| &array.host()[start..]);
         let last_faces = &pixels.last_faces.host()[start..];
-        dispatch(Arch::new(), view, Pulls { softness, weights, last_depths, last_faces, first, pulls });
+        dispatch(
+            Arch::new(),
+            view,
+            Gradients { softness, weights, last_depths, last_faces, first, gradients },
+        );
     });
     Ok(Array::new(buffer, &shape, DType::F32))
 }
@@ -83,14 +99,14 @@ fn dispatch(arch: Arch, view: View<'_, Faces<'_>>, job: impl Job) {
     }
 }
 
-struct Specialized<'a, J, const CUTS: bool>(View<'a, Faces<'a>>, J);
+struct Specialized<'a, J, const CLIPS_NEAR: bool>(View<'a, Faces<'a>>, J);
 
-impl<J: Job, const CUTS: bool> WithSimd for Specialized<'_, J, CUTS> {
+impl<J: Job, const CLIPS_NEAR: bool> WithSimd for Specialized<'_, J, CLIPS_NEAR> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        self.1.run(&Painter { simd, view: self.0, rules: self.0.rules::<S, CUTS, true>(simd) });
+        self.1.run(&Painter { simd, view: self.0, rules: self.0.rules::<S, CLIPS_NEAR, true>(simd) });
     }
 }
 
@@ -124,7 +140,7 @@ impl<S: Simd> Painter<'_, S> {
         mut visit: impl FnMut(u32, &Face<Lanes<S>>, Area),
     ) {
         for group in ids.chunks(Lanes::<S>::COUNT) {
-            let faces = self.view.source.load(self.simd, &padded::<S>(group), &self.rules);
+            let faces = self.view.reader.load(self.simd, &padded::<S>(group), &self.rules);
             let (bounds, spread) = (faces.bounds(&self.rules), Spread::new(faces));
             let (left, right) = (bounds.first.x.to_indices(), (bounds.last.x + 1.0).to_indices());
             let (top, bottom) = (bounds.first.y.to_indices(), (bounds.last.y + 1.0).to_indices());
@@ -161,7 +177,7 @@ struct Band<'a> {
     softness: Softness,
     first_row: usize,
     ids: &'a [u32],
-    clear: &'a mut [f32],
+    transmittance: &'a mut [f32],
     last_depths: &'a mut [f32],
     last_faces: &'a mut [u32],
 }
@@ -170,16 +186,17 @@ struct Band<'a> {
 struct Fragment {
     /// Depth above face index.
     key: u64,
-    clear: f32,
+    transmittance: f32,
 }
 
 impl Job for Band<'_> {
     #[inline(always)]
     fn run<S: Simd>(mut self, painter: &Painter<'_, S>) {
-        let (len, width) = (self.clear.len(), painter.view.settings.width);
-        let (sharpness, least) = (painter.splat(self.softness.sharpness), painter.splat((-MOST_HAZE).exp()));
+        let (len, width) = (self.transmittance.len(), painter.view.settings.width);
+        let (sharpness, least) =
+            (painter.splat(self.softness.sharpness), painter.splat((-MAX_OPTICAL_DEPTH).exp()));
         // Runs may reach beyond the last pixel.
-        let (mut clear, mut counts) = (vec![1.0; len + MAX_LANES], vec![0.0; len + MAX_LANES]);
+        let (mut transmittance, mut counts) = (vec![1.0; len + MAX_LANES], vec![0.0; len + MAX_LANES]);
         painter.for_each_face(
             self.ids,
             self.first_row..self.first_row + len / width,
@@ -189,20 +206,21 @@ impl Job for Band<'_> {
                     area,
                     #[inline(always)]
                     |run| {
-                        let haze = Haze::new(face, run.pixel, sharpness, &painter.rules);
+                        let coverage = Coverage::new(face, run.pixel, sharpness, &painter.rules);
                         let (is_kept, place) =
-                            (haze.is_kept & run.in_area, run.place - self.first_row * width);
-                        let (clear, counts) = (&mut clear[place..], &mut counts[place..]);
-                        (Lanes::load(painter.simd, clear) * haze.clear.keep_if(is_kept, 1.0))
-                            .max(least)
-                            .store(clear);
+                            (coverage.is_kept & run.in_area, run.place - self.first_row * width);
+                        let (transmittance, counts) = (&mut transmittance[place..], &mut counts[place..]);
+                        (Lanes::load(painter.simd, transmittance)
+                            * coverage.transmittance.keep_if(is_kept, 1.0))
+                        .max(least)
+                        .store(transmittance);
                         (Lanes::load(painter.simd, counts) + painter.splat(1.0).keep_if(is_kept, 0.0))
                             .store(counts);
                     },
                 );
             },
         );
-        self.clear.copy_from_slice(&clear[..len]);
+        self.transmittance.copy_from_slice(&transmittance[..len]);
         self.last_depths.fill(f32::MAX);
 
         let limit = self.softness.limit;
@@ -224,7 +242,7 @@ impl Band<'_> {
     /// Works out again the pixels that have more faces than count, each given as its place and that number.
     #[inline(always)]
     fn keep_nearest<S: Simd>(&mut self, painter: &Painter<'_, S>, pixels: &[(usize, usize)]) {
-        let (len, width) = (self.clear.len(), painter.view.settings.width);
+        let (len, width) = (self.transmittance.len(), painter.view.settings.width);
         let (mut is_wanted, mut cursors, mut total) = (vec![0.0; len + MAX_LANES], vec![0; len], 0);
         for &(place, count) in pixels {
             (is_wanted[place], cursors[place], total) = (1.0, total, total + count);
@@ -248,11 +266,13 @@ impl Band<'_> {
                         if is_wanted.bits() == 0 {
                             return;
                         }
-                        let haze = Haze::new(face, run.pixel, sharpness, &painter.rules);
-                        let (depths, clear) = (haze.depth.to_array(), haze.clear.to_array());
-                        for lane in set_bits((is_wanted & haze.is_kept).bits()) {
+                        let coverage = Coverage::new(face, run.pixel, sharpness, &painter.rules);
+                        let (depths, transmittance) =
+                            (coverage.depth.to_array(), coverage.transmittance.to_array());
+                        for lane in set_bits((is_wanted & coverage.is_kept).bits()) {
                             let key = u64::from(depths[lane].to_bits()) << 32 | u64::from(id);
-                            fragments[cursors[place + lane]] = Fragment { key, clear: clear[lane] };
+                            fragments[cursors[place + lane]] =
+                                Fragment { key, transmittance: transmittance[lane] };
                             cursors[place + lane] += 1;
                         }
                     },
@@ -260,13 +280,14 @@ impl Band<'_> {
             },
         );
 
-        let least = (-MOST_HAZE).exp();
+        let least = (-MAX_OPTICAL_DEPTH).exp();
         for &(place, count) in pixels {
             let own = &mut fragments[cursors[place] - count..cursors[place]];
             let (nearer, last, _) =
                 own.select_nth_unstable_by_key(self.softness.limit - 1, |fragment| fragment.key);
-            self.clear[place] =
-                nearer.iter().fold(last.clear, |clear, fragment| least.max(clear * fragment.clear));
+            self.transmittance[place] = nearer.iter().fold(last.transmittance, |transmittance, fragment| {
+                least.max(transmittance * fragment.transmittance)
+            });
             (self.last_depths[place], self.last_faces[place]) =
                 (f32::from_bits((last.key >> 32) as u32), last.key as u32);
         }
@@ -274,21 +295,21 @@ impl Band<'_> {
 }
 
 /// The backward pass over the faces from `first` on.
-struct Pulls<'a> {
+struct Gradients<'a> {
     softness: Softness,
     weights: &'a [f32],
     last_depths: &'a [f32],
     last_faces: &'a [u32],
     first: usize,
-    pulls: &'a mut [[f32; OUTLINE_LEN]],
+    gradients: &'a mut [[f32; OUTLINE_LEN]],
 }
 
-impl Job for Pulls<'_> {
+impl Job for Gradients<'_> {
     #[inline(always)]
     fn run<S: Simd>(self, painter: &Painter<'_, S>) {
         let (simd, zero, sharpness) =
             (painter.simd, painter.splat(0.0), painter.splat(self.softness.sharpness));
-        let ids = Vec::from_iter((self.first as u32..).take(self.pulls.len()));
+        let ids = Vec::from_iter((self.first as u32..).take(self.gradients.len()));
         painter.for_each_face(
             &ids,
             0..usize::MAX,
@@ -304,22 +325,24 @@ impl Job for Pulls<'_> {
                         if (!weights.equals(zero)).bits() == 0 {
                             return;
                         }
-                        let haze = Haze::new(face, run.pixel, sharpness, &painter.rules);
+                        let coverage = Coverage::new(face, run.pixel, sharpness, &painter.rules);
                         let last = Lanes::load_padded(simd, &self.last_depths[run.place..]);
                         let mut weights =
-                            weights.keep_if(haze.is_kept & haze.depth.at_most(last), 0.0).to_array();
-                        for lane in set_bits((haze.depth.equals(last) & run.in_area).bits()) {
+                            weights.keep_if(coverage.is_kept & coverage.depth.at_most(last), 0.0).to_array();
+                        for lane in set_bits((coverage.depth.equals(last) & run.in_area).bits()) {
                             weights[lane] *= f32::from(id <= self.last_faces[run.place + lane]);
                         }
-                        let pulls = haze.pulls(face, run.pixel, Lanes::load(simd, &weights), &painter.rules);
-                        for (sum, pull) in sums.iter_mut().zip(pulls) {
-                            *sum = *sum + pull;
+                        let gradients =
+                            coverage.gradients(face, run.pixel, Lanes::load(simd, &weights), &painter.rules);
+                        for (sum, gradient) in sums.iter_mut().zip(gradients) {
+                            *sum = *sum + gradient;
                         }
                     },
                 );
-                for (pull, sum) in self.pulls[id as usize - self.first].as_chunks_mut().0.iter_mut().zip(sums)
+                for (gradient, sum) in
+                    self.gradients[id as usize - self.first].as_chunks_mut().0.iter_mut().zip(sums)
                 {
-                    *pull = [sum.x.sum(), sum.y.sum()];
+                    *gradient = [sum.x.sum(), sum.y.sum()];
                 }
             },
         );

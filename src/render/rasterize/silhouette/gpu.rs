@@ -3,17 +3,15 @@
 
 use std::array;
 
-use super::haze::{Haze, MOST_HAZE};
+use super::coverage::{Coverage, MAX_OPTICAL_DEPTH};
 use super::{OUTLINE_LEN, Pixels, Softness};
 use crate::Result;
 use crate::array::{Array, Data};
 use crate::device::{Arg, Buffer, Gpu, WINDOW_ALIGNMENT};
-use crate::formula::{Float, Int, Params, kernel, kernel_module};
+use crate::formula::{Float, Int, Shared, kernel, kernel_module};
 use crate::math::Real;
 use crate::render::rasterize::face::{FACE_LEN, Face};
-use crate::render::rasterize::gpu::{
-    DEPTH_OPERATIONS, Part, TILE, declare_faces, declare_window, for_each_part,
-};
+use crate::render::rasterize::gpu::{DEPTH_OPERATIONS, TILE, Viewport, for_each_part, share_faces};
 use crate::render::rasterize::{Scene, Shape};
 
 /// A scene of few faces has large ones, so up to `MAX_SLICES` workgroups share each, to make this many.
@@ -22,49 +20,58 @@ const MAX_SLICES: usize = 256;
 /// The faces that one round of `choose_faces` ranks at each pixel.
 const CHOSEN: usize = 16;
 /// About how many operations it takes to find a face's gradient at a pixel.
-const PULL_OPERATIONS: usize = 400;
+const GRADIENT_OPERATIONS: usize = 400;
 
-kernel_module! {
-    static SILHOUETTE = ("soft_silhouette", |f| {
-        let (rules, sharpness) = (declare_window(f), f.uniform::<Float>("sharpness"));
-        for name in ["limit", "slices", "first_pull", "item_step"] {
-            f.uniform::<Int>(name);
-        }
-        declare_faces(f, &rules);
-        f.function("most_haze", [], |[]| [MOST_HAZE.into()]);
-        let arguments = [("shape", FACE_LEN), ("pixel", 2)];
-        let haze = |[face, pixel]: [Vec<Float>; 2]| {
-            let (face, pixel) = (Face::from_values(|at| face[at], &rules), rules.pixel_center(pixel[0], pixel[1]));
-            let haze = Haze::new(&face, pixel, sharpness, &rules);
-            (haze.depth.keep_if(haze.is_kept, -1.0), -haze.clear.ln(), haze.pulls(&face, pixel, 1.0.into(), &rules))
-        };
-        // Each gives first the depth, or -1 if the face is not kept.
-        f.function("face_depth", arguments, |arguments| [haze(arguments).0]);
-        f.function("face_haze", arguments, |arguments| {
-            let (depth, haze, _) = haze(arguments);
-            [depth, haze]
-        });
-        f.function("face_pulls", arguments, |arguments| -> [Float; 1 + OUTLINE_LEN] {
-            let (depth, _, pulls) = haze(arguments);
-            let pulls = pulls.map(|pull| [pull.x, pull.y]);
-            array::from_fn(|at| if at == 0 { depth } else { pulls.as_flattened()[at - 1] })
-        });
+/// The last three uniforms are for the backward pass.
+#[apply(kernel_module!)]
+fn soft_silhouette(
+    shared: &mut Shared,
+    viewport: Viewport,
+    sharpness: Float,
+    limit: Int,
+    slices: Int,
+    first_gradient: Int,
+    item_step: Int,
+) {
+    let rules = viewport.rules;
+    shared.int("TILE", TILE as i32);
+    shared.int("CHOSEN", CHOSEN as i32);
+    shared.int("OUTLINE", OUTLINE_LEN as i32);
+    share_faces(shared, &rules);
+    shared.function("max_optical_depth", [], |[]| [MAX_OPTICAL_DEPTH.into()]);
+    let arguments = [("shape", FACE_LEN), ("pixel", 2)];
+    let coverage = |[face, pixel]: [Vec<Float>; 2]| {
+        let face = Face::from_values(|at| face[at], &rules);
+        let pixel = rules.pixel_center(pixel[0], pixel[1]);
+        let coverage = Coverage::new(&face, pixel, sharpness, &rules);
+        (
+            coverage.depth.keep_if(coverage.is_kept, -1.0),
+            -coverage.transmittance.ln(),
+            coverage.gradients(&face, pixel, 1.0.into(), &rules),
+        )
+    };
+    // Each gives first the depth, or -1 if the face is not kept.
+    shared.function("face_depth", arguments, |arguments| [coverage(arguments).0]);
+    shared.function("face_optical_depth", arguments, |arguments| {
+        let (depth, coverage, _) = coverage(arguments);
+        [depth, coverage]
+    });
+    shared.function("face_gradients", arguments, |arguments| -> [Float; 1 + OUTLINE_LEN] {
+        let (depth, _, gradients) = coverage(arguments);
+        let gradients = gradients.map(|gradient| [gradient.x, gradient.y]);
+        array::from_fn(|at| if at == 0 { depth } else { gradients.as_flattened()[at - 1] })
     });
 }
 
 kernel!(
-    static CHOOSE_FACES = SILHOUETTE, "choose_faces", TILE * TILE,
+    static CHOOSE_FACES = SoftSilhouetteArgs, "choose_faces", TILE * TILE,
     ["vote", "rasterize/faces", "rasterize/items", "rasterize/tile", "rasterize/limits", "rasterize/choose"]
 );
 kernel!(
-    static SUM_HAZE = SILHOUETTE, "sum_haze", TILE * TILE,
-    ["rasterize/faces", "rasterize/items", "rasterize/tile", "rasterize/limits", "rasterize/haze"]
+    static SUM_OPTICAL_DEPTH = SoftSilhouetteArgs, "sum_optical_depth", TILE * TILE,
+    ["rasterize/faces", "rasterize/items", "rasterize/tile", "rasterize/limits", "rasterize/optical_depth"]
 );
-kernel!(static SUM_PULLS = SILHOUETTE, "sum_pulls", 32, ["rasterize/faces", "rasterize/items", "rasterize/pulls"]);
-
-fn params(part: &Part<'_>, softness: Softness) -> Params {
-    part.params(&SUM_HAZE).float("sharpness", softness.sharpness).int("limit", softness.limit)
-}
+kernel!(static SUM_GRADIENTS = SoftSilhouetteArgs, "sum_gradients", 32, ["rasterize/faces", "rasterize/items", "rasterize/gradients"]);
 
 /// Fills the arrays of [`Pixels`], and gives its `visits`.
 pub(super) fn forward(
@@ -73,6 +80,8 @@ pub(super) fn forward(
     softness: Softness,
     outputs: &[Buffer; 3],
 ) -> Result<usize> {
+    let Softness { sharpness, limit } = softness;
+    let params = |viewport| SoftSilhouetteArgs { viewport, sharpness, limit, ..Default::default() }.params();
     let mut visits = 0;
     for_each_part(gpu, scene, |part| {
         let threads = part.tiles() * TILE * TILE;
@@ -85,28 +94,24 @@ pub(super) fn forward(
             return Ok(false);
         }
 
-        let [clear, last_depths, last_faces] =
+        let [transmittance, last_depths, last_faces] =
             outputs.each_ref().map(|output| Arg::write(output).window(part.words()));
         let args = |own| [&tiles.args()[..], &[last_depths.clone(), last_faces.clone(), own]].concat();
-        let in_phase = |phase| params(part, softness).int("phase", phase);
+
         let chosen = Buffer::new(&scene.views.device, chosen_words)?;
-        for round in 0..rounds {
-            part.launch_in_shares(
-                &CHOOSE_FACES,
-                threads,
-                &args(Arg::write(&chosen)),
-                &in_phase(round),
-                shares,
-            )?;
+        for viewport in (0..rounds).flat_map(|round| part.viewports(round, shares)) {
+            part.launch(&CHOOSE_FACES, threads, &args(Arg::write(&chosen)), &params(viewport))?;
         }
-        part.launch_in_shares(&SUM_HAZE, threads, &args(clear), &in_phase(rounds), shares)?;
+        for viewport in part.viewports(rounds, shares) {
+            part.launch(&SUM_OPTICAL_DEPTH, threads, &args(transmittance.clone()), &params(viewport))?;
+        }
         visits += tiles.visits();
         Ok(true)
     })?;
     Ok(visits)
 }
 
-/// `[items, 8]`: the gradient of each face's outline in each image, from that of each pixel's haze.
+/// `[items, 8]`: the gradient of each face's outline in each image, from that of each pixel's optical depth.
 pub(super) fn backward(
     gpu: &dyn Gpu,
     scene: Scene<'_>,
@@ -115,32 +120,35 @@ pub(super) fn backward(
     weights: &Array,
     items: usize,
 ) -> Result<Array> {
+    let Softness { sharpness, limit } = softness;
     let image_pixels = scene.settings.width * scene.settings.height;
-    let useful = (image_pixels / (8 * SUM_PULLS.group_size)).clamp(1, MAX_SLICES);
+    let useful = (image_pixels / (8 * SUM_GRADIENTS.group_size)).clamp(1, MAX_SLICES);
     let slices = (BUSY_GROUPS / items.max(1)).clamp(1, useful);
-    let threads_per_item = slices * SUM_PULLS.group_size;
+    let threads_per_item = slices * SUM_GRADIENTS.group_size;
     // Many items are dealt out among phases, and the pixels of a very large one among shares.
-    let item_step = gpu.features().launches_for(pixels.visits * PULL_OPERATIONS, 0);
-    let shares = gpu.features().launches_for(0, image_pixels / threads_per_item * PULL_OPERATIONS);
+    let item_step = gpu.features().launches_for(pixels.visits * GRADIENT_OPERATIONS, 0);
+    let shares = gpu.features().launches_for(0, image_pixels / threads_per_item * GRADIENT_OPERATIONS);
 
-    let pulls = Array::zeros(&[items, slices, OUTLINE_LEN], &scene.views.device)?;
+    let gradients = Array::zeros(&[items, slices, OUTLINE_LEN], &scene.views.device)?;
     for_each_part(gpu, scene, |part| {
         let words = part.items().start * slices * OUTLINE_LEN..part.items().end * slices * OUTLINE_LEN;
         if !part.fits(part.words().len()) || (part.images() > 1 && !part.fits(words.len())) {
             return Ok(false);
         }
-        let params = params(part, softness)
-            .int("slices", slices)
-            .int("item_step", item_step)
-            .int("first_pull", words.start % WINDOW_ALIGNMENT);
+        let first_gradient = words.start % WINDOW_ALIGNMENT;
         let [weights, last_depths, last_faces] = [weights, &pixels.last_depths, &pixels.last_faces]
             .map(|array| Arg::read(array.buffer()).window(part.words()));
-        let args = [weights, last_depths, last_faces, Arg::write(pulls.buffer()).window(words)];
+        let args = [weights, last_depths, last_faces, Arg::write(gradients.buffer()).window(words)];
         for phase in 0..item_step.min(part.items().len()) {
             let threads = (part.items().len() - phase).div_ceil(item_step) * threads_per_item;
-            part.launch_in_shares(&SUM_PULLS, threads, &args, &params.clone().int("phase", phase), shares)?;
+            for viewport in part.viewports(phase, shares) {
+                let params =
+                    SoftSilhouetteArgs { viewport, sharpness, limit, slices, first_gradient, item_step }
+                        .params();
+                part.launch(&SUM_GRADIENTS, threads, &args, &params)?;
+            }
         }
         Ok(true)
     })?;
-    if slices == 1 { pulls.reshape(&[items, OUTLINE_LEN]) } else { pulls.sum_axis(1) }
+    if slices == 1 { gradients.reshape(&[items, OUTLINE_LEN]) } else { gradients.sum_axis(1) }
 }

@@ -1,15 +1,15 @@
 //! Soft silhouettes (Liu et al., 2019) without fragments. The forward pass keeps three numbers for each
 //! pixel. The backward pass sums over each face's own pixels, so it needs no atomics.
 
+mod coverage;
 mod cpu;
 mod gpu;
-mod haze;
 
 use super::meshes::{Faces, ProjectedMeshes};
 use super::{RasterizationSettings, Scene};
-use crate::array::{Array, DType, Data, Op, checked_len};
+use crate::array::{Array, DType, Data, Op, checked_len, differentiable};
 use crate::device::Buffer;
-use crate::formula::{Int, formula};
+use crate::formula::{Int, Outputs, element_index};
 use crate::render::blend::{DEFAULT_SIGMA, blur_radius_for, ensure_positive};
 use crate::structures::Topology;
 use crate::{Cameras, Meshes, Result};
@@ -78,7 +78,7 @@ struct Softness {
 /// What the backward pass needs, as `[N, H, W]` arrays.
 struct Pixels {
     /// 1 minus alpha.
-    clear: Array,
+    transmittance: Array,
     /// The depth and the index of the farthest face that counts. The depth is the greatest float
     /// where all of them do.
     last_depths: Array,
@@ -97,9 +97,9 @@ impl Pixels {
             Some(gpu) => visits = gpu::forward(gpu, scene, softness, &buffers)?,
             None => cpu::forward(scene, topology, softness, buffers.each_mut().map(Buffer::host_mut)),
         }
-        let [clear, last_depths, last_faces] = buffers;
+        let [transmittance, last_depths, last_faces] = buffers;
         Ok(Self {
-            clear: Array::new(clear, shape, DType::F32),
+            transmittance: Array::new(transmittance, shape, DType::F32),
             last_depths: Array::new(last_depths, shape, DType::F32),
             last_faces: Array::new(last_faces, shape, DType::I32),
             visits,
@@ -107,13 +107,12 @@ impl Pixels {
     }
 }
 
-formula! {
-    /// Only its gradient is used, to carry that of the outlines through the cut to the vertices.
-    static OUTLINES = differentiable("face_outlines", |f| {
-        let (image, face) = f.element().div_rem(f.uniform::<Int>("faces_per_view"));
-        let outline = Faces::read(f).get(image, face).outline;
-        f.output::<_, OUTLINE_LEN>("outlines", std::array::from_fn(|at| [outline[at / 2].x, outline[at / 2].y][at % 2]));
-    });
+/// Only its gradient is used, to carry that of the outlines through the near clip to the vertices.
+#[apply(differentiable!)]
+fn face_outlines(out: &mut Outputs, faces: Faces, #[uniform] faces_per_view: Int) {
+    let (image, face) = element_index().div_rem(faces_per_view);
+    let outline = faces.get(image, face).outline.map(|point| [point.x, point.y]);
+    out.store::<_, OUTLINE_LEN>("outlines", std::array::from_fn(|at| outline[at / 2][at % 2]));
 }
 
 struct Silhouette {
@@ -125,18 +124,20 @@ struct Silhouette {
 
 impl Op for Silhouette {
     fn forward(&self, _: &[Array]) -> Result<Vec<Array>> {
-        Ok(vec![self.pixels.clear.affine(-1.0, 1.0)?])
+        Ok(vec![self.pixels.transmittance.affine(-1.0, 1.0)?])
     }
 
     fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
         let Some(grad) = &grads[0] else { return Ok(vec![None]) };
-        let (meshes, weights) = (self.meshes.with_verts(inputs[0].clone()), grad.mul(&self.pixels.clear)?);
+        let (meshes, weights) =
+            (self.meshes.with_verts(inputs[0].clone()), grad.mul(&self.pixels.transmittance)?);
         let (scene, faces) = (meshes.scene(&inputs[0]), meshes.topology.faces.total());
         let items = meshes.views.rows(faces)?;
-        let pulls = match scene.views.device.gpu() {
+        let gradients = match scene.views.device.gpu() {
             Some(gpu) => gpu::backward(gpu, scene, self.softness, &self.pixels, &weights, items)?,
             None => cpu::backward(scene, &meshes.topology, self.softness, &self.pixels, &weights, items)?,
         };
-        Ok(vec![meshes.call(&OUTLINES, items)?.int("faces_per_view", faces).pull_back(&pulls)?])
+        let args = FaceOutlinesArgs { faces: meshes.args(), faces_per_view: faces };
+        Ok(vec![args.call(&meshes.views.device, items).pull_back(&gradients)?])
     }
 }

@@ -26,7 +26,7 @@ fn every_instruction_set_finds_what_scalar_brute_force_does() -> Result<()> {
             (indices, distances)
         };
         let want = find(Arch::Scalar, false);
-        for arch in crate::math::instruction_sets().into_iter().chain([Arch::Scalar]) {
+        for arch in crate::simd::instruction_sets().into_iter().chain([Arch::Scalar]) {
             assert!(find(arch, true) == want && find(arch, false) == want, "{arch:?}");
         }
     }

@@ -1,0 +1,118 @@
+//! Cameras as formulas see them.
+
+use super::fisheye::{Distortion, Distortions, DistortionsArgs};
+use super::intrinsics::Intrinsics;
+use super::{Cameras, Lens};
+use crate::array::{Data, argument_group};
+use crate::formula::{Bool, Float, Int, Outputs, Table};
+use crate::math::{Real, Vector2, Vector3};
+
+/// The poses of a batch of cameras, as arguments of a formula.
+#[apply(argument_group!)]
+pub(crate) struct Poses {
+    rotation: Table<Float, 9>,
+    translation: Table<Float, 3>,
+}
+
+impl Poses {
+    pub(super) fn get(self, camera: Int) -> Pose {
+        let matrix = self.rotation.row(camera);
+        let rows = [0, 3, 6].map(|at| Vector3::new(matrix[at], matrix[at + 1], matrix[at + 2]));
+        Pose { rows, translation: self.translation.row(camera).into() }
+    }
+}
+
+/// A batch of cameras, as arguments of a formula. [`Cameras::args`] supplies them.
+#[apply(argument_group!)]
+pub(crate) struct CameraBatch {
+    poses: Poses,
+    intrinsics: Table<Float, 7>,
+    #[uniform]
+    perspective: Bool,
+}
+
+impl CameraBatch {
+    pub(crate) fn get(self, camera: Int) -> Camera {
+        Camera {
+            pose: self.poses.get(camera),
+            lens: Intrinsics::from_row(self.intrinsics.row(camera)),
+            perspective: self.perspective,
+            distortion: None,
+        }
+    }
+
+    pub(crate) fn get_fisheye(self, distortions: Distortions, camera: Int) -> Camera {
+        Camera { distortion: Some(distortions.get(camera)), perspective: false.into(), ..self.get(camera) }
+    }
+}
+
+impl<A: Data> Cameras<A> {
+    pub(super) fn pose_args(&self) -> PosesArgs<'_, A> {
+        PosesArgs { rotation: &self.rotation, translation: &self.translation }
+    }
+
+    pub(crate) fn args<'a>(&'a self, intrinsics: &'a A) -> CameraBatchArgs<'a, A> {
+        CameraBatchArgs { poses: self.pose_args(), intrinsics, perspective: self.is_perspective() }
+    }
+
+    /// What the formulas for a fisheye lens need besides [`Self::args`]. Other lenses give `None`.
+    pub(crate) fn distortion_args(&self) -> Option<DistortionsArgs<'_, A>> {
+        if let Lens::Fisheye(lens) = &self.lens { Some(lens.distortion_args()) } else { None }
+    }
+}
+
+/// One camera's pose inside a formula.
+#[derive(Clone, Copy)]
+pub(super) struct Pose {
+    pub(super) rows: [Vector3<Float>; 3],
+    pub(super) translation: Vector3<Float>,
+}
+
+impl Pose {
+    pub(super) fn store(self, out: &mut Outputs) {
+        out.store::<_, 9>("new_rotation", std::array::from_fn(|at| self.rows[at / 3].to_array()[at % 3]));
+        out.store("new_translation", self.translation.to_array());
+    }
+
+    pub(super) fn transposed_rows(self) -> [Vector3<Float>; 3] {
+        [0, 1, 2].map(|column| self.rows.map(|row| row.to_array()[column]).into())
+    }
+
+    fn to_view(self, world: Vector3<Float>) -> Vector3<Float> {
+        Vector3::blend(self.rows, world.to_array()) + self.translation
+    }
+
+    /// By the true inverse, as a rotation that is being fitted may not stay orthonormal.
+    pub(super) fn to_world(self, view: Vector3<Float>) -> Vector3<Float> {
+        let [a, b, c] = self.rows;
+        let scaled = [b.cross(c), c.cross(a), a.cross(b)].map(|column| (view - self.translation).dot(column));
+        Vector3::from(scaled) * Float::from(1.0).div_or_zero(a.dot(b.cross(c)))
+    }
+}
+
+/// One camera inside a formula.
+#[derive(Clone, Copy)]
+pub(crate) struct Camera {
+    pub(super) pose: Pose,
+    pub(super) lens: Intrinsics,
+    pub(super) perspective: Bool,
+    /// A fisheye lens has formulas of its own, so that others do not pay for it.
+    pub(super) distortion: Option<Distortion>,
+}
+
+impl Camera {
+    pub(crate) fn focal_center_and_skew(self) -> (Vector2<Float>, Vector2<Float>, Float) {
+        (self.lens.focal, self.lens.center, self.lens.skew)
+    }
+
+    pub(crate) fn to_view(self, world: Vector3<Float>) -> Vector3<Float> {
+        self.pose.to_view(world)
+    }
+
+    /// The projected x and y before the division by `w`, and `w`.
+    pub(crate) fn homogeneous(self, view: Vector3<Float>) -> (Vector2<Float>, Float) {
+        let w = view.z.keep_if(self.perspective, 1.0);
+        let xy = self.distortion.map_or(view.xy(), |distortion| distortion.project(view));
+        (self.lens.scaled(xy) + self.lens.center * w, w)
+    }
+}

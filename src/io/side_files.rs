@@ -1,0 +1,54 @@
+//! Finds the material libraries, buffers and images that a model names, often by another computer's paths.
+
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use encoding_rs::{BIG5, EUC_KR, Encoding, GBK, SHIFT_JIS, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
+
+/// The code pages in which Windows programs commonly write names into a model.
+const CODE_PAGES: [&Encoding; 7] = [WINDOWS_1252, GBK, SHIFT_JIS, EUC_KR, BIG5, WINDOWS_1251, WINDOWS_1250];
+/// No more than this many of a path's last parts are tried, which bounds the search.
+const MAX_DEPTH: usize = 16;
+
+/// The regular file that `name` means, seen from `folder`.
+///
+/// The name is bytes, since a model does not say how it is encoded. A file system may hold those same bytes, or the
+/// same name as Unicode. Nothing is guessed: a spelling counts only if there is a file by that name.
+pub(super) fn find(folder: &Path, name: &[u8]) -> Option<PathBuf> {
+    let in_code_page = |code_page: &'static Encoding| {
+        let decoded = code_page.decode_without_bom_handling_and_without_replacement(name)?;
+        find_spelling(folder, decoded.as_bytes())
+    };
+    match find_spelling(folder, name) {
+        None if !name.is_ascii() => CODE_PAGES.into_iter().find_map(in_code_page),
+        found => found,
+    }
+}
+
+/// Tries the path as written, then in any letter case, and then ever shorter tails of it, down to the bare file name.
+fn find_spelling(folder: &Path, name: &[u8]) -> Option<PathBuf> {
+    let name = name.trim_with(|letter| letter == '"').replace("\\", "/");
+    let path = name.to_path().ok()?;
+    // A path that starts with two slashes would reach over the network on Windows.
+    let as_written = (!name.starts_with(b"//")).then(|| folder.join(path));
+
+    let parts = name.split_str("/").filter(|part| !matches!(*part, b"" | b"."));
+    let parts: Vec<&Path> = parts.map(|part| part.to_path().ok()).collect::<Option<_>>()?;
+    let follow =
+        |tail: &[&Path]| tail.iter().try_fold(folder.to_owned(), |parent, part| child(&parent, part));
+    let tails =
+        (parts.len().saturating_sub(MAX_DEPTH)..parts.len()).filter_map(|start| follow(&parts[start..]));
+
+    let found = as_written.into_iter().chain(tails).find(|path| path.is_file())?;
+    Some(found.components().collect())
+}
+
+/// The entry of `folder` that has this name, in any letter case.
+fn child(folder: &Path, name: &Path) -> Option<PathBuf> {
+    let exact = folder.join(name);
+    if exact.exists() {
+        return Some(exact);
+    }
+    let entries = folder.read_dir().ok()?.filter_map(Result::ok);
+    entries.filter(|entry| entry.file_name().eq_ignore_ascii_case(name)).map(|entry| entry.path()).min()
+}

@@ -1,0 +1,130 @@
+//! Places cameras so that a model of any size, anywhere, fills the picture.
+
+use glam::{DMat3, DVec3, Mat3, Vec3};
+
+use super::{UpAxis, ViewOptions};
+use crate::device::host;
+use crate::error::ensure;
+use crate::io::Geometry;
+use crate::{Cameras, Device, Error, FovPerspective, ImageSize, Result};
+
+const HALF_FOV_DEGREES: f32 = 30.0;
+/// The share of the image, from its centre to its edge, that the model may fill.
+const FILL: f32 = 0.9;
+/// A fitted camera stays well outside the unit ball.
+const LEAST_FITTED_DISTANCE: f32 = 1.25;
+/// With more views than this, the camera stands where any view would fit.
+const MAX_FITTED_VIEWS: usize = 120;
+
+/// Cameras around a model, all at one distance from it.
+///
+/// They are in *framed space*, in which the model is centred, scaled into the unit ball so that `f32` serves it well,
+/// and stood upright. A point `x` of the model is there at `upright() * (x - center()) / unit()`.
+#[derive(Clone, Debug)]
+pub struct Framing {
+    center: DVec3,
+    unit: f64,
+    upright: DMat3,
+    distance: f32,
+    angles: Vec<[f64; 2]>,
+}
+
+impl Framing {
+    /// Frames a model. It fails if the model has no points, or if an option is out of range.
+    pub fn new(geometry: &Geometry, options: &ViewOptions) -> Result<Self> {
+        Ok(Self::with_points(geometry, options)?.0)
+    }
+
+    /// The framing, and the model's points in framed space.
+    pub(super) fn with_points(geometry: &Geometry, options: &ViewOptions) -> Result<(Self, Vec<[f32; 3]>)> {
+        options.ensure_valid()?;
+        let points = geometry.points_packed().values::<f32>()?;
+        ensure!(!points.is_empty(), "geometry", "has no points to frame");
+        let points = points.as_chunks().0.iter().map(|&point| Vec3::from(point).as_dvec3());
+
+        let [low, high] = geometry.bounds()?;
+        let center = low.midpoint(high);
+        let radius = points.clone().map(|point| point.distance_squared(center)).fold(0.0, f64::max).sqrt();
+        let unit = if radius > 0.0 { radius } else { 1.0 };
+        let upright = match options.up {
+            UpAxis::Y => DMat3::IDENTITY,
+            UpAxis::Z => DMat3::from_cols(DVec3::X, DVec3::NEG_Z, DVec3::Y),
+        };
+        let to_framed = upright / unit;
+        let framed = points.map(|point| (to_framed * (point - center)).as_vec3().to_array());
+        let framed = host::collected(framed.len(), framed)?;
+
+        let angles = options.angles.clone();
+        let mut framing = Self { center, unit, upright, distance: LEAST_FITTED_DISTANCE, angles };
+        framing.distance = match options.distance {
+            Some(distance) => (distance / unit).clamp(1e-12, 1e12) as f32,
+            None => framing.fitted_distance(&framed, options.size)?,
+        };
+        Ok((framing, framed))
+    }
+
+    /// The middle of the model's bounding box.
+    pub fn center(&self) -> DVec3 {
+        self.center
+    }
+
+    /// The length, in the model's units, of one unit of framed space.
+    pub fn unit(&self) -> f64 {
+        self.unit
+    }
+
+    /// The rotation from the model's axes to those of framed space, for column vectors.
+    pub fn upright(&self) -> DMat3 {
+        self.upright
+    }
+
+    /// The elevation and the azimuth of each view.
+    pub fn angles(&self) -> &[[f64; 2]] {
+        &self.angles
+    }
+
+    /// The camera of one view, in framed space. It fails if there is no such view.
+    pub fn camera(&self, view: usize, device: &Device) -> Result<Cameras> {
+        let Some(&[elevation, azimuth]) = self.angles.get(view) else {
+            return Err(Error::invalid(
+                "view",
+                format_args!("{view} is outside {} views", self.angles.len()),
+            ));
+        };
+        let margin = self.distance * 1e-3;
+        let lens = FovPerspective::default()
+            .with_fov(2.0 * HALF_FOV_DEGREES)
+            .with_planes(margin, self.distance + 1.0 + margin);
+        Cameras::orbit(self.distance, elevation as f32, azimuth as f32, device)?.with_lens(lens)
+    }
+
+    /// The NDC length of one unit at the centre of framed space.
+    pub(super) fn magnification(&self) -> f32 {
+        (HALF_FOV_DEGREES.to_radians().tan() * self.distance).recip()
+    }
+
+    /// The least distance from which every point is in every view.
+    fn fitted_distance(&self, points: &[[f32; 3]], size: ImageSize) -> Result<f32> {
+        let half_extent = FILL * HALF_FOV_DEGREES.to_radians().tan();
+        if self.angles.len() > MAX_FITTED_VIEWS {
+            // From here the whole unit ball is in view.
+            return Ok(half_extent.atan().sin().recip());
+        }
+        let [width, height] = [size.width, size.height].map(|side| side as f32);
+        let [across, up] = [width, height].map(|side| half_extent * side / width.min(height));
+        let needed = |point: Vec3| (point.x.abs() / across).max(point.y.abs() / up) - point.z;
+
+        let mut distance = LEAST_FITTED_DISTANCE;
+        for view in 0..self.angles.len() {
+            let to_view = to_view(&self.camera(view, &Device::cpu())?)?;
+            distance =
+                points.iter().map(|&point| needed(to_view * Vec3::from(point))).fold(distance, f32::max);
+        }
+        Ok(distance)
+    }
+}
+
+/// The rotation from world space to view space, for column vectors.
+pub(super) fn to_view(cameras: &Cameras) -> Result<Mat3> {
+    Ok(Mat3::from_cols_slice(&cameras.rotation().values()?))
+}

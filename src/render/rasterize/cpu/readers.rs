@@ -1,0 +1,148 @@
+//! Where each kind of shape is read from, one into each SIMD lane.
+
+use pulp::Simd;
+
+use crate::device::host::prefetch;
+use crate::math::{Lanes, MAX_LANES, Vector3};
+use crate::render::rasterize::ball::{DISC_LEN, Disc, SPHERE_LEN, Sphere};
+use crate::render::rasterize::face::{FACE_LEN, Face};
+use crate::render::rasterize::rules::Rules;
+use crate::render::rasterize::{Scene, Shape};
+use crate::simd::quad_at;
+use crate::structures::Topology;
+
+pub(in crate::render::rasterize) trait ShapeReader: Copy + Send + Sync {
+    type Shape<S: Simd>: Shape<Lanes<S>>;
+    /// Whether the near clip and the blur apply.
+    const HAS_EDGES: bool;
+
+    fn load<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], rules: &Rules<Lanes<S>>) -> Self::Shape<S>;
+
+    /// Large scenes wait on memory, so a shape's own row is asked for some groups before it is used.
+    fn prefetch(&self, id: usize);
+
+    /// Asks for what that row refers to.
+    #[inline(always)]
+    fn prefetch_verts(&self, _id: usize) {}
+}
+
+/// A shape for every lane. Spare lanes repeat one of `group`.
+#[inline(always)]
+pub(in crate::render::rasterize) fn padded<S: Simd>(group: &[u32]) -> [u32; MAX_LANES] {
+    let mut ids = [group[0]; MAX_LANES];
+    for (lane, id) in ids.iter_mut().enumerate().take(Lanes::<S>::COUNT) {
+        *id = group[lane.min(group.len() - 1)];
+    }
+    ids
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::render::rasterize) struct Faces<'a> {
+    verts: &'a [[f32; 3]],
+    corners: &'a [[u32; 3]],
+}
+
+impl<'a> Faces<'a> {
+    pub(in crate::render::rasterize) fn new(scene: Scene<'a>, topology: &'a Topology, image: usize) -> Self {
+        Self {
+            verts: &scene.verts.host()[image * scene.views.vertex_stride()..],
+            corners: topology.corners(),
+        }
+    }
+
+    #[inline(always)]
+    pub(in crate::render::rasterize) fn one(&self, id: usize, rules: &Rules<f32>) -> Face<f32> {
+        Face::new(self.corners[id].map(|corner| self.verts[corner as usize].into()), rules)
+    }
+
+    #[inline(always)]
+    fn corner<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], corner: usize) -> Vector3<Lanes<S>> {
+        let [x, y, z, _] = Lanes::from_quads(
+            simd,
+            #[inline(always)]
+            |lane| quad_at(self.verts.as_flattened(), 3 * self.corners[ids[lane] as usize][corner] as usize),
+        );
+        Vector3::new(x, y, z)
+    }
+}
+
+impl ShapeReader for Faces<'_> {
+    type Shape<S: Simd> = Face<Lanes<S>>;
+    const HAS_EDGES: bool = true;
+
+    #[inline(always)]
+    fn load<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], rules: &Rules<Lanes<S>>) -> Face<Lanes<S>> {
+        Face::new([self.corner(simd, ids, 0), self.corner(simd, ids, 1), self.corner(simd, ids, 2)], rules)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, id: usize) {
+        prefetch(self.corners, id);
+    }
+
+    #[inline(always)]
+    fn prefetch_verts(&self, id: usize) {
+        for &corner in self.corners.get(id).into_iter().flatten() {
+            prefetch(self.verts, corner as usize);
+        }
+    }
+}
+
+macro_rules! balls {
+    ($($name:ident: $shape:ident, $len:ident;)+) => {$(
+        #[derive(Clone, Copy)]
+        pub(super) struct $name<'a>(pub(super) &'a [[f32; $len]]);
+
+        impl ShapeReader for $name<'_> {
+            type Shape<S: Simd> = $shape<Lanes<S>>;
+            const HAS_EDGES: bool = false;
+
+            #[inline(always)]
+            fn load<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], rules: &Rules<Lanes<S>>) -> Self::Shape<S> {
+                let mut values = [[Lanes::splat(simd, 0.0); 4]; $len / 4];
+                for (quad, values) in values.iter_mut().enumerate() {
+                    *values = Lanes::from_quads(simd, #[inline(always)] |lane| quad_at(&self.0[ids[lane] as usize], 4 * quad));
+                }
+                $shape::from_values(#[inline(always)] |at| values[at / 4][at % 4], rules)
+            }
+
+            #[inline(always)]
+            fn prefetch(&self, id: usize) {
+                prefetch(self.0, id);
+            }
+        }
+    )+};
+}
+
+balls! {
+    Discs: Disc, DISC_LEN;
+    Spheres: Sphere, SPHERE_LEN;
+}
+
+/// The shapes of all lanes, kept so that any one of them can fill every lane.
+pub(in crate::render::rasterize) struct Spread([[f32; MAX_LANES]; FACE_LEN]);
+
+impl Spread {
+    #[inline(always)]
+    pub(in crate::render::rasterize) fn new<S: Simd>(shapes: impl Shape<Lanes<S>>) -> Self {
+        let mut values = [[0.0; MAX_LANES]; FACE_LEN];
+        for (values, lanes) in values.iter_mut().zip(shapes.values()) {
+            *values = lanes.to_array();
+        }
+        Self(values)
+    }
+
+    #[inline(always)]
+    pub(in crate::render::rasterize) fn lane<S: Simd, T: Shape<Lanes<S>>>(
+        &self,
+        simd: S,
+        lane: usize,
+        rules: &Rules<Lanes<S>>,
+    ) -> T {
+        T::from_values(
+            #[inline(always)]
+            |at| Lanes::splat(simd, self.0[at][lane]),
+            rules,
+        )
+    }
+}
