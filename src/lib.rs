@@ -22,6 +22,8 @@
 //! - [`transforms`] has rotations in every common form.
 //! - [`sparse`] has sparse tensors and their convolutions, and [`distributed`] trains across machines.
 //!
+//! The [manual] explains each subject with examples. Start at [Getting started](manual::getting_started).
+//!
 //! # Options
 //!
 //! Options are structs with `with_` methods. If they all have defaults, a function takes none, and its
@@ -41,6 +43,8 @@ mod error;
 mod formula;
 pub mod io;
 mod loss;
+#[cfg(any(doc, doctest))]
+pub mod manual;
 mod math;
 mod mesh;
 mod points;
@@ -118,29 +122,3 @@ pub use volume::{
     add_pointclouds_to_volumes_with, cubify, marching_cubes, ndc_grid_sample, ndc_grid_sample_with,
     vert_align, vert_align_with,
 };
-
-/// Compiles the code of the README and the manual.
-#[cfg(doctest)]
-mod manual {
-    macro_rules! pages {
-        ($($(#[$meta:meta])* $name:ident: $path:literal,)+) => {$(
-            $(#[$meta])*
-            #[doc = include_str!(concat!("../", $path))]
-            struct $name;
-        )+};
-    }
-
-    pages! {
-        Readme: "README.md",
-        GettingStarted: "docs/getting-started.md",
-        Files: "docs/files.md",
-        Rendering: "docs/rendering.md",
-        Geometry: "docs/geometry.md",
-        Volumes: "docs/volumes.md",
-        Sparse: "docs/sparse.md",
-        #[cfg(feature = "torch")]
-        Tch: "docs/tch.md",
-        #[cfg(feature = "torch")]
-        Distributed: "docs/distributed.md",
-    }
-}
