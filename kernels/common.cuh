@@ -1,14 +1,15 @@
 // Included by every kernel. Kernels use no system header, so that NVRTC alone compiles them.
 #pragma once
 
-// Without the 1, ptxas spills registers to reach the next step of occupancy.
+// Declares an entry point. Without the minimum of 1 block, ptxas spills registers to reach the next step of
+// occupancy.
 #define KERNEL(group_size) extern "C" __global__ void __launch_bounds__(group_size, 1)
 #define DEVICE static __device__ __forceinline__
 
 constexpr unsigned WHOLE_WARP = 0xffffffffu;
 constexpr int WARP_SIZE = 32;
 
-// What generated functions take and return: the twin of WGSL's array<f32, N>.
+// The argument and result type of generated functions: the twin of WGSL's array<f32, N>.
 template <int N>
 struct Floats {
     float values[N];
@@ -18,34 +19,45 @@ struct Floats {
 
 DEVICE unsigned thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
-// How terms are added, from the top bits of a kernel's flags. add_in_tiers.wgsl and add_exactly.wgsl, in
-// shaders/formula, have the methods.
+// How terms are added to shared rows, as given by the top bits of a kernel's flags. The methods are explained in
+// add_in_tiers.wgsl and add_exactly.wgsl, in shaders/formula.
 enum Summing { FLOATS, TIERS, FIND_SCALE, INTEGERS };
 
+// One hash in 64 is below this.
 constexpr unsigned ONE_IN_64 = 1u << 26;
 
-// A number that looks random, and is this thread's own.
+// A multiplicative hash of the thread's index, which chooses the threads that empty a tier.
 DEVICE unsigned draw_lot() {
     const unsigned mixed = (thread_index() + 1) * 0x9e3779b9u;
     return (mixed ^ mixed >> 15) * 0x85ebca6bu;
 }
 
-// The additions that few threads make. Inlining them would double the size of every backward kernel.
+// Adds to a three-word sum in the less common ways: emptying a tier, or either phase of an exact sum. Inlining this
+// would double the size of every backward kernel.
 static __device__ __noinline__ void add_rarely(float* tiers, float value, int summing) {
     if (summing == TIERS) {
         atomicAdd(&tiers[1], atomicExch(&tiers[0], 0.0f) + value);
         if (draw_lot() < ONE_IN_64 / 1024) atomicAdd(&tiers[2], atomicExch(&tiers[1], 0.0f));
         return;
     }
+
+    // An exact sum is an exponent, and the low and high halves of a 64-bit integer.
     unsigned* sum = reinterpret_cast<unsigned*>(tiers);
-    const unsigned bits = __float_as_uint(value), biased = bits >> 23 & 255, exponent = max(biased, 1u);
+    const unsigned bits = __float_as_uint(value);
+    const unsigned biased = bits >> 23 & 255;
+    const unsigned exponent = max(biased, 1u);
     if (summing == FIND_SCALE) {
         atomicMax(&sum[0], exponent);
         return;
     }
+
+    // The mantissa, with its implicit leading bit, is widened to 30 bits and then rounded to the sum's scale.
     const unsigned shift = min(sum[0] - exponent, 31u);
     const unsigned mantissa = ((bits & 0x7fffff) | min(biased, 1u) << 23) << 6;
-    const int size = (mantissa + (1u << shift >> 1)) >> shift, steps = value < 0.0f ? -size : size;
+    const int magnitude = (mantissa + (1u << shift >> 1)) >> shift;
+    const int steps = value < 0.0f ? -magnitude : magnitude;
+
+    // The high word gets the sign extension of the term, and the carry from the low word.
     const unsigned before = atomicAdd(&sum[1], unsigned(steps));
     atomicAdd(&sum[2], unsigned(steps >> 31) + (before + steps < before));
 }
@@ -58,6 +70,8 @@ DEVICE void accumulate(float* target, int row, Floats<N> values, int flags) {
     const int lane = threadIdx.x % WARP_SIZE;
     const bool starts_run = (__shfl_up_sync(WHOLE_WARP, row, 1) != row) | (lane == 0);
     const unsigned starts = __ballot_sync(WHOLE_WARP, starts_run);
+
+    // A segmented reduction by shuffles leaves the sum of each run in its first lane.
     if (starts != WHOLE_WARP) {
         const unsigned later_starts = starts >> lane >> 1;
         const int rest_of_run = later_starts ? __ffs(later_starts) - 1 : WARP_SIZE - 1 - lane;
@@ -71,6 +85,7 @@ DEVICE void accumulate(float* target, int row, Floats<N> values, int flags) {
         }
     }
     if (!starts_run || row < 0) return;
+
     const int summing = flags >> 29;
     const bool is_rare = summing == TIERS ? draw_lot() < ONE_IN_64 : summing != FLOATS;
     const size_t words = summing == FLOATS ? 1 : 3;
@@ -83,13 +98,16 @@ DEVICE void accumulate(float* target, int row, Floats<N> values, int flags) {
     }
 }
 
-// A sum that takes back what rounding lost (Kahan, 1965), so that its error does not grow with its length.
+// Kahan's compensated summation (1965), whose error does not grow with the number of terms. `excess` is the rounding
+// error in `total`, which is subtracted from the next term.
 struct CompensatedSum {
     float total = 0.0f, excess = 0.0f;
 
     __device__ void add(float value) {
         if (value == 0.0f) return;
-        const float term = value - excess, next = total + term;
+        const float term = value - excess;
+        const float next = total + term;
+        // An infinite total has no rounding error. Computing one would turn the sum into NaN.
         excess = fabsf(next) < 3e38f ? (next - total) - term : 0.0f;
         total = next;
     }

@@ -1,11 +1,13 @@
-// A sum that takes back what rounding lost (Kahan, 1965), so that its error does not grow with its length.
+// Kahan's compensated summation (1965), whose error does not grow with the number of terms.
 
 struct CompensatedSum {
     total: f32,
+    // The rounding error in `total`, which is subtracted from the next term.
     excess: f32,
 }
 
-// The same value. Compilers may regroup arithmetic, and would cancel the compensation if they could see through this.
+// Returns `value` in a way that compilers cannot see through, as `params.zero` is always 0. They may otherwise
+// regroup the arithmetic and cancel the compensation.
 fn opaque(value: f32) -> f32 {
     return bitcast<f32>(bitcast<i32>(value) ^ params.zero);
 }
@@ -16,5 +18,7 @@ fn add_compensated(sum: CompensatedSum, value: f32) -> CompensatedSum {
     }
     let term = opaque(value - sum.excess);
     let next = opaque(sum.total + term);
+
+    // An infinite total has no rounding error. Computing one would turn the sum into NaN.
     return CompensatedSum(next, select(0.0, opaque(next - sum.total) - term, is_finite(next)));
 }

@@ -1,4 +1,4 @@
-// One thread per row: the sum or product of the values before each, or the gradient of that.
+// The exclusive prefix sum or prefix product along each row, or the gradient of that, with one thread for each row.
 
 @group(0) @binding(0) var<storage, read> values: array<f32>;
 @group(0) @binding(1) var<storage, read> grad: array<f32>;
@@ -12,6 +12,7 @@ fn run_rows(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_i
     }
     let start = i32(row) * params.width;
     let multiplies = params.multiplies != 0;
+
     var product = 1.0;
     var sum = CompensatedSum();
     for (var at = start; at < start + params.width; at++) {
@@ -22,6 +23,9 @@ fn run_rows(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_i
     if params.is_backward == 0 {
         return;
     }
+
+    // The gradient is a scan from the end of the row. `later` is the gradient of the running result just after `at`.
+    // For a product it is multiplied by the prefix before `at`, so no division is needed, and zeros are safe.
     var later = 0.0;
     for (var at = start + params.width - 1; at >= start; at--) {
         results[at] = select(later, results[at] * later, multiplies);

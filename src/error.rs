@@ -7,6 +7,17 @@ use std::path::{Path, PathBuf};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. Every message is one line that names the cause.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// use ferro3d::Error;
+///
+/// let error = Array::from_slice(&[1.0, 2.0], &[3], &Device::cpu()).unwrap_err();
+/// assert!(matches!(&error, Error::InvalidArgument { argument, .. } if argument == "values"));
+/// assert_eq!(error.to_string(), "values: expected 3 for shape [3], got 2");
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -67,7 +78,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// An [`Error::InvalidArgument`], for shaders and ops written outside this crate.
+    /// Makes an [`Error::InvalidArgument`]. It is public for shaders and ops that are written outside this crate.
     pub fn invalid(argument: impl Display, problem: impl Display) -> Self {
         Self::InvalidArgument { argument: argument.to_string(), problem: problem.to_string() }
     }
@@ -93,6 +104,7 @@ impl Error {
     }
 }
 
+/// Collapses all whitespace, since messages from drivers and other crates may span several lines.
 fn one_line(text: impl Display) -> String {
     text.to_string().split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -13,6 +13,7 @@ pub(crate) fn quad_at(values: &[f32], start: usize) -> Vec4 {
     }
 }
 
+/// Pads the last one to three values of an array with zeros.
 #[cold]
 fn last_quad(values: &[f32]) -> Vec4 {
     let mut quad = [values[0], 0.0, 0.0, 0.0];
@@ -20,13 +21,14 @@ fn last_quad(values: &[f32]) -> Vec4 {
     quad.into()
 }
 
+/// Turns four rows into four columns, or the reverse.
 #[inline(always)]
 pub(crate) fn transposed([a, b, c, d]: [Vec4; 4]) -> [Vec4; 4] {
     let matrix = Mat4::from_cols(a, b, c, d).transpose();
     [matrix.x_axis, matrix.y_axis, matrix.z_axis, matrix.w_axis]
 }
 
-/// The SIMD instruction sets of this CPU.
+/// The SIMD instruction sets for tests to compare: this CPU's best, and also AVX2 if it has that.
 #[cfg(test)]
 pub(crate) fn instruction_sets() -> Vec<pulp::Arch> {
     #[cfg(target_arch = "x86_64")]

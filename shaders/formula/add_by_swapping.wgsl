@@ -1,4 +1,5 @@
-// Adds to a sum, on a GPU without float atomics. There is one copy of this for each array of sums.
+// Adds to a sum by a compare-and-swap loop, on a GPU without float atomics. Each array of sums gets its own copy of
+// this function.
 
 fn add_to_ARRAY(index: i32, value: f32) {
     if is_zero(value) {

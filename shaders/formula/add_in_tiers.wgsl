@@ -1,8 +1,10 @@
-// Adds to a sum of any number of terms, on a GPU with float atomics. There is one copy of this for each array of sums.
+// Adds to a sum of any number of terms, on a GPU with float atomics. Each array of sums gets its own copy of this
+// function.
 //
-// A float drifts once it is far larger than its terms, so a sum is three floats. Terms go to the first. Now and
-// then a thread empties that into the second, and far more seldom the second into the third. Threads are chosen
-// by lot, which needs no counter and keeps every tier short whichever rows they add to.
+// A float loses accuracy once it is far larger than its terms, so a sum is three floats, called tiers. Terms go to
+// the first tier. Now and then a thread empties the first into the second, and far more seldom the second into the
+// third. Those threads are chosen by a hash (`draw_lot` in accumulate.wgsl). That needs no counter, and keeps the
+// number of terms in each tier small, whichever rows the threads add to.
 
 fn add_to_ARRAY(index: i32, value: f32) {
     if is_zero(value) {

@@ -1,7 +1,7 @@
-// Reads an array of which only one page is bound. There is one copy of this for each such array.
+// Reads an array of which only one page is bound. Each such array gets its own copy of this function.
 //
-// A value that is in this page is kept at `place` of the scratch array. Any other is there already,
-// once the kernel has run for every page.
+// If the value is in the bound page, it is saved at `place` in the scratch array `fetched`. So once the kernel has
+// run for every page, the scratch array has the value, whichever page is bound.
 
 fn fetch_from_ARRAY(index: i32, place: i32, live: bool) -> u32 {
     if !live {

@@ -7,7 +7,11 @@ use crate::error::ensure;
 use crate::formula::{Float, Outputs};
 use crate::math::Real;
 
-/// `mean` and `root` are the moments of the gradient, which the first step does not have yet.
+/// One step for one value. `mean` is the running mean of the gradient, and `root` is the root of the running mean of
+/// its square. The first step leaves both out, so they read as zeros.
+///
+/// The two rates are `1 - beta`. `step_size` includes the bias correction of the mean, and `correction` is that of
+/// the root.
 #[apply(forward_only!)]
 fn adam_step(
     out: &mut Outputs,
@@ -23,7 +27,8 @@ fn adam_step(
 ) {
     let mean = mean + (grad - mean) * mean_rate;
 
-    // Squares are taken in units of the larger term, as one that overflowed would freeze the value for good.
+    // Both terms are divided by the larger before they are squared, as in `hypot`. A square that overflowed would
+    // make `root` infinite, and freeze the value for good.
     let unit = root.max(grad.abs());
     let [old, new] = [root, grad].map(|term| term.div_or_zero(unit)).map(|term| term * term);
     let root = (old + (new - old) * square_rate).sqrt() * unit;
@@ -53,10 +58,11 @@ pub struct Adam {
     learning_rate: f32,
     betas: [f64; 2],
     epsilon: f32,
-    /// By position among the variables.
+    /// The state of each variable, by its position in the calls of [`Self::step`].
     moments: Vec<Option<Moments>>,
 }
 
+/// The running means of one variable's gradient.
 #[derive(Clone, Debug)]
 struct Moments {
     mean: Array,
@@ -71,12 +77,12 @@ impl Adam {
         Self { learning_rate, betas: [0.9, 0.999], epsilon: 1e-8, moments: Vec::new() }
     }
 
-    /// Sets how slowly the means of the gradient and of its square follow it.
+    /// Sets the decay rates of the running means of the gradient and of its square. The defaults are 0.9 and 0.999.
     pub fn with_betas(self, beta1: f32, beta2: f32) -> Self {
         Self { betas: [beta1.into(), beta2.into()], ..self }
     }
 
-    /// Sets what is added to the divisor.
+    /// Sets the small number that is added to the divisor of each step. The default is 1e-8.
     pub fn with_epsilon(self, epsilon: f32) -> Self {
         Self { epsilon, ..self }
     }
@@ -87,8 +93,14 @@ impl Adam {
     }
 
     /// Replaces each [`tracked`](Array::tracked) variable with its next value, which is tracked too.
-    /// Pass the same variables in the same order each time. One with no gradient stays as it is. A variable may be
-    /// edited between steps, as by [`clamp`](crate::Data::clamp), if it keeps its shape.
+    ///
+    /// Pass the same variables in the same order each time. A variable with no gradient stays as it is. A variable
+    /// may be edited between steps, for example by [`clamp`](crate::Data::clamp), if it keeps its shape.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a beta is not from 0 to below 1, if the learning rate is negative or not finite, if no variable has a
+    /// gradient, or if a variable is not tracked or has changed its shape. No variable is changed on failure.
     pub fn step(&mut self, variables: &mut [&mut Array], gradients: &Gradients) -> Result<()> {
         ensure!(
             self.betas.iter().all(|beta| (0.0..1.0).contains(beta)),
@@ -100,23 +112,28 @@ impl Adam {
             "learning_rate",
             "must be finite and at least 0"
         );
+
         let grads = variables.iter().enumerate().map(|(index, variable)| gradients.to_train(index, variable));
         let grads = grads.collect::<Result<Vec<_>>>()?;
         ensure!(grads.iter().any(Option::is_some), "variables", "none has a gradient");
         self.moments.resize(self.moments.len().max(variables.len()), None);
-        let next = variables.iter().enumerate().map(|(index, variable)| {
+
+        // Every update is computed before any is applied, so that an error changes nothing.
+        let mut updates = Vec::with_capacity(variables.len());
+        for (index, variable) in variables.iter().enumerate() {
             ensure!(variable.is_tracked(), "variables", "variable {index} is not tracked");
-            grads[index].map(|grad| self.advance(index, variable, grad)).transpose()
-        });
-        // Nothing changes unless every variable can.
-        for (index, next) in next.collect::<Result<Vec<_>>>()?.into_iter().enumerate() {
-            if let Some((value, moments)) = next {
-                (*variables[index], self.moments[index]) = (value.tracked(), Some(moments));
+            if let Some(grad) = grads[index] {
+                updates.push((index, self.advance(index, variable, grad)?));
             }
+        }
+        for (index, (value, moments)) in updates {
+            *variables[index] = value.tracked();
+            self.moments[index] = Some(moments);
         }
         Ok(())
     }
 
+    /// The next value and the next moments of the variable at `index`.
     fn advance(&self, index: usize, variable: &Array, grad: &Array) -> Result<(Array, Moments)> {
         let shape = variable.shape();
         let old = self.moments[index].as_ref();
@@ -128,6 +145,7 @@ impl Adam {
                 old.mean.shape()
             );
         }
+
         let steps = old.map_or(1, |old| old.steps.saturating_add(1));
         let [beta1, beta2] = self.betas;
         let args = AdamStepArgs {

@@ -1,4 +1,7 @@
 //! Applies a formula to arrays or tensors, as an op.
+//!
+//! A formula's `Args` struct fills in [`Bindings`] and makes a [`Call`]. Running that call turns it into a
+//! [`FormulaOp`], which the tape or libtorch's autograd keeps for the backward pass.
 
 use super::{Array, DType, Data, Engine, Mirrored, Op, checked_len};
 use crate::Result;
@@ -10,7 +13,9 @@ use crate::formula::{Formula, Launch, Params, Pass, Rows, Slot, Type};
 pub(crate) enum Binding<'a, A> {
     /// An optional input that is left out.
     Absent,
+    /// An input that gets no gradient.
     Constant(&'a Array),
+    /// Host values that get no gradient, and are uploaded when the call runs.
     Mirrored(&'a Mirrored),
     /// An input that may need a gradient.
     Data(&'a A),
@@ -29,6 +34,7 @@ impl<'a, A> Bindings<'a, A> {
         Self { formula, arrays: Vec::with_capacity(interface.reads.len()), params: Params::new(interface) }
     }
 
+    /// Supplies the next array. A table also takes up a uniform, which is filled in once its size is known.
     pub(super) fn push(&mut self, array: Binding<'a, A>) {
         if self.formula.interface().reads[self.arrays.len()].rows != Rows::PerElement {
             self.params.skip_last_row();
@@ -37,7 +43,7 @@ impl<'a, A> Bindings<'a, A> {
     }
 }
 
-/// A formula with all its arguments, which only lacks the shapes of its outputs.
+/// A formula with all its arguments and its number of elements. Running it takes only the shapes of its outputs.
 pub(crate) struct Call<'a, A> {
     bindings: Bindings<'a, A>,
     device: Device,
@@ -60,55 +66,60 @@ impl<'a, A: Data> Call<'a, A> {
         Ok(op.apply(&data)?.try_into().expect("a shape is given for each output"))
     }
 
-    /// Gives the formula's gradient to an output that was computed some other way, and runs nothing.
+    /// Returns `output`, which was computed some other way, with the formula's backward pass as its gradient. The
+    /// forward pass is not run.
     pub(crate) fn attach(self, output: &Array) -> Result<A> {
         let (op, data) = self.into_op(&[output.shape()])?;
-        Ok(FormulaOp { known: Some(output.clone()), ..op }.apply(&data)?.remove(0))
+        Ok(FormulaOp { precomputed: Some(output.clone()), ..op }.apply(&data)?.remove(0))
     }
 
     /// The op, and the inputs to apply it to.
     fn into_op(self, shapes: &[&[usize]]) -> Result<(FormulaOp, Vec<&'a A>)> {
         let Self { bindings: Bindings { formula, arrays, params }, device, count } = self;
         let mut inputs = Vec::new();
-        let mut origins = Vec::with_capacity(arrays.len());
+        let mut sources = Vec::with_capacity(arrays.len());
         for array in arrays {
-            origins.push(match array {
-                Binding::Absent => Origin::Absent,
-                Binding::Constant(array) => Origin::Constant(array.detach()),
-                Binding::Mirrored(values) => Origin::Constant(values.on(&device)?),
-                Binding::Data(data) if !formula.differentiable => Origin::Constant(data.as_array()?),
+            sources.push(match array {
+                Binding::Absent => ArraySource::Absent,
+                Binding::Constant(array) => ArraySource::Constant(array.detach()),
+                Binding::Mirrored(values) => ArraySource::Constant(values.on(&device)?),
+                Binding::Data(data) if !formula.differentiable => ArraySource::Constant(data.as_array()?),
                 Binding::Data(data) => {
                     inputs.push(data);
-                    Origin::Input(inputs.len() - 1)
+                    ArraySource::Input(inputs.len() - 1)
                 }
             });
         }
         let shapes = shapes.iter().map(|shape| shape.to_vec()).collect();
-        Ok((FormulaOp { formula, device, count, params, origins, shapes, known: None }, inputs))
+        Ok((FormulaOp { formula, device, count, params, sources, shapes, precomputed: None }, inputs))
     }
 }
 
 impl Call<'_, Array> {
-    /// The gradient of the one input given as data, from that of the one output, which is not computed.
+    /// Runs only the backward pass of a formula with one differentiable input and one output. Given the output's
+    /// gradient, it returns the input's.
     pub(crate) fn pull_back(self, grad: &Array) -> Result<Option<Array>> {
         let (op, data) = self.into_op(&[grad.shape()])?;
         Ok(op.backward(&[data[0].detach()], &[Some(grad.clone())], &[true])?.remove(0))
     }
 }
 
+/// A formula as an [`Op`]. It owns its constants, so the op's inputs are only the arrays that may need gradients.
 struct FormulaOp {
     formula: &'static Formula,
     device: Device,
     count: usize,
     params: Params,
-    origins: Vec<Origin>,
+    /// Where to find each array that the formula reads.
+    sources: Vec<ArraySource>,
+    /// The shape of each output.
     shapes: Vec<Vec<usize>>,
     /// The output, if a search has computed it already.
-    known: Option<Array>,
+    precomputed: Option<Array>,
 }
 
 /// Where an op finds one array that its formula reads.
-enum Origin {
+enum ArraySource {
     Absent,
     Constant(Array),
     /// Among the op's inputs, at this index.
@@ -117,16 +128,18 @@ enum Origin {
 
 impl FormulaOp {
     fn apply<A: Data>(self, inputs: &[&A]) -> Result<Vec<A>> {
+        // Without inputs there is nothing to differentiate, so the op is not recorded.
         if inputs.is_empty() {
             return self.forward(&[])?.iter().map(A::from_array).collect();
         }
         A::apply(Box::new(self.with_kept_constants()?), inputs)
     }
 
-    /// The backward pass reads the constants again, by when the caller may have edited a tensor of indices.
+    /// Copies the constants that borrow a tensor's memory. The backward pass reads them again, and by then the caller
+    /// may have edited the tensor.
     fn with_kept_constants(mut self) -> Result<Self> {
-        for origin in &mut self.origins {
-            if let Origin::Constant(array) = origin {
+        for source in &mut self.sources {
+            if let ArraySource::Constant(array) = source {
                 *array = array.kept()?;
             }
         }
@@ -136,28 +149,26 @@ impl FormulaOp {
     /// The array for each input slot, and the parameters with every table's size filled in.
     fn resolve(&self, inputs: &[Array]) -> Result<(Vec<Option<Array>>, Params)> {
         let interface = self.formula.interface();
-        let (mut arrays, mut params) = (Vec::new(), self.params.clone());
-        for (slot, origin) in interface.reads.iter().zip(&self.origins) {
-            let array = match origin {
-                Origin::Absent => None,
-                Origin::Constant(array) => Some(array),
-                Origin::Input(index) => Some(&inputs[*index]),
+        let mut arrays = Vec::new();
+        let mut params = self.params.clone();
+        for (slot, source) in interface.reads.iter().zip(&self.sources) {
+            let array = match source {
+                ArraySource::Absent => None,
+                ArraySource::Constant(array) => Some(array),
+                ArraySource::Input(index) => Some(&inputs[*index]),
             };
             if let Some(array) = array {
-                let (name, device) = (&slot.name, &self.device);
-                ensure!(
-                    array.dtype == dtype(slot),
-                    name,
-                    "expected {:?}, got {:?}",
-                    dtype(slot),
-                    array.dtype
-                );
-                array.ensure_on(name, device)?;
+                let expected = dtype(slot);
+                ensure!(array.dtype == expected, &slot.name, "expected {expected:?}, got {:?}", array.dtype);
+                array.ensure_on(&slot.name, &self.device)?;
                 self.ensure_fits(slot, array.len())?;
                 params.bound(slot, array.len());
             }
+
+            // An empty table has no row to clamp an index to, so it is left out and reads as zeros.
             arrays.push(array.filter(|array| !array.is_empty()).cloned());
         }
+
         for (slot, shape) in interface.writes.iter().zip(&self.shapes) {
             params.bound(slot, checked_len(shape, &self.device)?);
         }
@@ -170,12 +181,22 @@ impl FormulaOp {
         (len > 0).then(|| Buffer::new(&self.device, len)).transpose()
     }
 
-    /// Kernels rely on this to stay inside their arrays. It fails if a tensor was resized under its container.
+    /// Checks that `len` values make whole rows, and one row for each element where the slot needs that. Kernels rely
+    /// on this to stay inside their arrays. It fails if a tensor was resized while a container held it.
     fn ensure_fits(&self, slot: &Slot, len: usize) -> Result<()> {
         let rows = if slot.rows == Rows::PerElement { self.count } else { len / slot.width };
         let expected = rows * slot.width;
         ensure!(len == expected, &slot.name, "has {len} values, and not {expected}; was a tensor resized?");
         Ok(())
+    }
+
+    /// Wraps a result of [`Self::writable`] as an array.
+    fn output_array(&self, buffer: Option<Buffer>, shape: &[usize], dtype: DType) -> Result<Array> {
+        let buffer = match buffer {
+            Some(buffer) => buffer,
+            None => Buffer::new(&self.device, 0)?,
+        };
+        Ok(Array::new(buffer, shape, dtype))
     }
 
     fn launch(
@@ -196,17 +217,17 @@ impl FormulaOp {
 impl Op for FormulaOp {
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
         let (reads, params) = self.resolve(inputs)?;
-        if let Some(output) = &self.known {
+        if let Some(output) = &self.precomputed {
             return Ok(vec![output.clone()]);
         }
+
         let outputs = || self.formula.interface().writes.iter().zip(&self.shapes);
         let writes = outputs().map(|(slot, shape)| self.writable(slot, shape.iter().product()));
         let mut writes = writes.collect::<Result<Vec<_>>>()?;
         self.launch(Pass::Forward, &params, &reads, &mut writes)?;
-        let finish = |(buffer, (slot, shape)): (Option<Buffer>, (&Slot, &Vec<usize>))| {
-            Ok(Array::new(buffer.map_or_else(|| Buffer::new(&self.device, 0), Ok)?, shape, dtype(slot)))
-        };
-        writes.into_iter().zip(outputs()).map(finish).collect()
+
+        let results = writes.into_iter().zip(outputs());
+        results.map(|(buffer, (slot, shape))| self.output_array(buffer, shape, dtype(slot))).collect()
     }
 
     fn backward(
@@ -216,23 +237,25 @@ impl Op for FormulaOp {
         wanted: &[bool],
     ) -> Result<Vec<Option<Array>>> {
         let (reads, params) = self.resolve(inputs)?;
+
+        // The backward pass reads the inputs and then the outputs' gradients, and writes a gradient for each input.
         let given = grads.iter().map(|grad| grad.clone().filter(|grad| !grad.is_empty()));
         let reads: Vec<_> = reads.into_iter().chain(given).collect();
-        let writes =
-            self.formula.interface().reads.iter().zip(&self.origins).map(|(slot, origin)| match *origin {
-                Origin::Input(index) if wanted[index] => self.writable(slot, inputs[index].len()),
-                _ => Ok(None),
+        let mut writes = Vec::new();
+        for (slot, source) in self.formula.interface().reads.iter().zip(&self.sources) {
+            writes.push(match *source {
+                ArraySource::Input(index) if wanted[index] => self.writable(slot, inputs[index].len())?,
+                _ => None,
             });
-        let mut writes = writes.collect::<Result<Vec<_>>>()?;
+        }
         self.launch(Pass::Backward, &params, &reads, &mut writes)?;
 
         let mut results = vec![None; inputs.len()];
-        for (origin, buffer) in self.origins.iter().zip(writes) {
-            if let Origin::Input(index) = *origin
+        for (source, buffer) in self.sources.iter().zip(writes) {
+            if let ArraySource::Input(index) = *source
                 && wanted[index]
             {
-                let buffer = buffer.map_or_else(|| Buffer::new(&self.device, 0), Ok)?;
-                results[index] = Some(Array::new(buffer, inputs[index].shape(), DType::F32));
+                results[index] = Some(self.output_array(buffer, inputs[index].shape(), DType::F32)?);
             }
         }
         Ok(results)

@@ -1,4 +1,4 @@
-//! The two kinds of data that containers hold, and the arithmetic they share.
+//! [`Data`], the trait that arrays and `tch` tensors share, and its implementation for [`Array`].
 
 use std::fmt::Debug;
 
@@ -6,8 +6,10 @@ use super::{Array, DType, Op, ops, tape};
 use crate::error::ensure;
 use crate::{Device, Error, Result};
 
+/// Keeps other crates from implementing [`Element`](super::Element).
 pub trait Sealed {}
 
+/// An elementwise operator on two arrays.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Arithmetic {
     Add,
@@ -16,6 +18,7 @@ pub enum Arithmetic {
     Div,
 }
 
+/// An elementwise function of one array.
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Unary {
     Abs,
@@ -41,39 +44,46 @@ macro_rules! unary {
     )+};
 }
 
-/// What each kind of [`Data`] does its own way. Callers have checked shapes and axes.
+/// The primitives that each kind of [`Data`] implements in its own way. The methods of [`Data`] check shapes and
+/// axes, and then call these.
 #[doc(hidden)]
 pub trait Engine: Sized {
+    /// The device that holds the values.
     fn location(&self) -> Result<Device>;
-    /// The values without history, sharing memory where the type and layout allow. Take [`Array::kept`] of one
-    /// that is stored.
+    /// The values without history, sharing memory where the type and the layout allow. To store the result beyond the
+    /// current op, call [`Array::kept`] on it.
     fn as_array(&self) -> Result<Array>;
-    /// As [`Self::as_array`], and booleans become integers.
+    /// As [`Self::as_array`], but it also accepts booleans, which become integers.
     fn as_mask(&self) -> Result<Array> {
         self.as_array()
     }
     /// The type that results should have to match this data.
     fn element_type(&self) -> DType;
-    /// Between types of floats.
+    /// Converts from one type of float to another.
     fn recast(&self, dtype: DType) -> Result<Self>;
     /// Runs an op, and records it for differentiation.
     fn apply(op: Box<dyn Op>, inputs: &[&Self]) -> Result<Vec<Self>>;
     fn combined(&self, arithmetic: Arithmetic, other: &Self) -> Result<Self>;
     fn mapped(&self, function: Unary) -> Result<Self>;
+    /// The matrix product.
     fn multiplied(&self, other: &Self) -> Result<Self>;
-    /// The rows of integers at `indices`, in one line, with zeros for -1.
+    /// Gathers rows of integers, with zeros for an index of -1. `indices` is read as flat, whatever its shape.
     fn picked(&self, indices: &Array) -> Result<Self>;
     fn reshaped(&self, shape: &[usize]) -> Result<Self>;
     fn narrowed(&self, axis: usize, start: usize, len: usize) -> Result<Self>;
-    /// Consecutive runs of rows of these `lens`, which add up to all. Their gradients are joined in one step,
-    /// where slices would each make one as large as the whole.
+    /// Splits the rows into consecutive runs of these lengths, which must add up to all the rows. The runs' gradients
+    /// are joined in one step, whereas separate slices would each make a gradient as large as the whole.
     fn parted(&self, lens: &[usize]) -> Result<Vec<Self>>;
+    /// Concatenates `parts` along `axis`.
     fn joined(parts: &[&Self], axis: usize) -> Result<Self>;
     /// The sums along `axis`, times `scale`.
     fn summed(&self, axis: usize, scale: f32) -> Result<Self>;
 
+    /// Checks that this data is on `device`. `argument` is its name in the error.
     fn ensure_on(&self, argument: &str, device: &Device) -> Result<()> {
         let here = self.location()?;
+
+        // A GPU that is opened twice gives two devices with one name, which would make the message puzzling.
         let hint =
             || if here.to_string() == device.to_string() { " (which was opened separately)" } else { "" };
         ensure!(here == *device, argument, "is on {here}, but the other arguments are on {device}{}", hint());
@@ -87,11 +97,32 @@ pub trait Engine: Sized {
 /// that losses and custom shaders need, and all have gradients. Arithmetic broadcasts as in NumPy.
 ///
 /// Only this crate implements it. Its hidden supertrait is not part of the API, and may change.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let device = Device::cpu();
+/// let points = Array::from_rows(&[[3.0, 4.0, 0.0], [0.0, 0.0, 2.0]], &device)?;
+/// let lengths = points.square()?.sum_axis(1)?.sqrt()?;
+/// assert_eq!(lengths.to_vec::<f32>()?, [5.0, 2.0]);
+///
+/// // The row of shape `[3]` is broadcast over both points.
+/// let moved = points.add(&Array::from_slice(&[1.0, 0.0, 0.0], &[3], &device)?)?;
+/// assert_eq!(moved.to_rows::<f32, 3>()?, [[4.0, 4.0, 0.0], [1.0, 0.0, 2.0]]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Arithmetic fails if its operands are on different devices, if their shapes do not broadcast, or if it is given an
+/// [`Array`] of integers. Any method that makes new values can also fail because the device is out of memory or
+/// reports a failure. Each method lists only its other errors.
 pub trait Data: Engine + Debug + Send + 'static {
     /// The length of each axis.
     fn shape(&self) -> Vec<usize>;
 
-    /// Where the values are, for generic code. On a concrete type, its own `device` comes first.
+    /// The device that holds the values. This is for generic code: on a concrete type, Rust finds that type's own
+    /// `device` method first.
     fn device(&self) -> Result<Device> {
         self.location()
     }
@@ -109,7 +140,11 @@ pub trait Data: Engine + Debug + Send + 'static {
     /// is on the CPU if the array is on wgpu.
     fn from_array(array: &Array) -> Result<Self>;
 
-    /// These floats as another type of float, rounded to the nearest. Gradients pass through.
+    /// Converts floats to another type of float, rounding to the nearest. Gradients pass through.
+    ///
+    /// # Errors
+    ///
+    /// Fails if it would convert between integers and floats.
     fn cast(&self, dtype: DType) -> Result<Self> {
         let own = self.element_type();
         ensure!((own == DType::I32) == (dtype == DType::I32), "dtype", "{own:?} cannot become {dtype:?}");
@@ -167,7 +202,11 @@ pub trait Data: Engine + Debug + Send + 'static {
         relu: Relu;
     }
 
-    /// Each value, held between `low` and `high`.
+    /// Limits each value to the range from `low` to `high`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `low` is above `high`, or if either is NaN.
     fn clamp(&self, low: f32, high: f32) -> Result<Self> {
         ensure!(low <= high, "low", "must not be above high, got {low} and {high}");
         self.mapped(Unary::Clamp(low, high))
@@ -175,6 +214,20 @@ pub trait Data: Engine + Debug + Send + 'static {
 
     /// The matrix product of `[..., M, K]` and either `[K, N]` or `[..., K, N]` with the same leading
     /// axes.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    ///
+    /// let device = Device::cpu();
+    /// let points = Array::from_rows(&[[1.0, 2.0]], &device)?;
+    /// let swap = Array::from_rows(&[[0.0, 1.0], [1.0, 0.0]], &device)?;
+    /// assert_eq!(points.matmul(&swap)?.to_vec::<f32>()?, [2.0, 1.0]);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if the shapes are not of those forms.
     fn matmul(&self, other: &Self) -> Result<Self> {
         let (left, right) = (self.shape(), other.shape());
         let fits = match (&left[..], &right[..]) {
@@ -188,13 +241,22 @@ pub trait Data: Engine + Debug + Send + 'static {
     }
 
     /// The same values under another shape.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `shape` has a different number of values.
     fn reshape(&self, shape: &[usize]) -> Result<Self> {
-        let (old, len) = (self.shape(), shape.iter().try_fold(1usize, |len, &axis| len.checked_mul(axis)));
+        let old = self.shape();
+        let len = shape.iter().try_fold(1usize, |len, &axis| len.checked_mul(axis));
         ensure!(len == Some(old.iter().product()), "shape", "{shape:?} does not hold the values of {old:?}");
         self.reshaped(shape)
     }
 
-    /// `len` slices along `axis`, from `start` on.
+    /// The part that covers `start..start + len` along `axis`, and all of every other axis.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no such axis, or if the range reaches past its end.
     fn narrow(&self, axis: usize, start: usize, len: usize) -> Result<Self> {
         let whole = axis_len(&self.shape(), axis)?;
         ensure!(
@@ -206,6 +268,11 @@ pub trait Data: Engine + Debug + Send + 'static {
     }
 
     /// Joins `parts` along `axis`. Their other axes must agree.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there are no parts, if there is no such axis, or if the parts differ in another axis or in device.
+    /// Parts that are [`Array`]s must also have one type.
     fn concat(parts: &[&Self], axis: usize) -> Result<Self> {
         let [first, rest @ ..] = parts else { return Err(Error::invalid("parts", "expected at least one")) };
         let mut expected = first.shape();
@@ -223,10 +290,25 @@ pub trait Data: Engine + Debug + Send + 'static {
         if rest.is_empty() { Ok(first.share()) } else { Self::joined(parts, axis) }
     }
 
-    /// The slices along axis 0 that the integers in `indices` name, in the shape of `indices`. An
-    /// index of -1, which marks padding and empty pixels, gives zeros.
+    /// Looks up a row, meaning a slice along axis 0, for each integer in `indices`. The result has the axes of
+    /// `indices` followed by those of a row. An index of -1, which marks padding and empty pixels, gives zeros.
     ///
     /// Checking the indices makes the host wait for the device.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    ///
+    /// let device = Device::cpu();
+    /// let rows = Array::from_rows(&[[1.0, 2.0], [3.0, 4.0]], &device)?;
+    /// let indices = Array::from_slice(&[1, -1], &[2], &device)?;
+    /// assert_eq!(rows.gather(&indices)?.to_rows::<f32, 2>()?, [[3.0, 4.0], [0.0, 0.0]]);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if `self` has no axes, or if `indices` is on another device, does not hold integers, or has a value that
+    /// is neither -1 nor the index of a row.
     fn gather(&self, indices: &Self) -> Result<Self> {
         let rows = axis_len(&self.shape(), 0)?;
         indices.ensure_on("indices", &self.location()?)?;
@@ -236,6 +318,10 @@ pub trait Data: Engine + Debug + Send + 'static {
     }
 
     /// Sums over `axis`, and removes it.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no such axis.
     fn sum_axis(&self, axis: usize) -> Result<Self> {
         axis_len(&self.shape(), axis)?;
         self.summed(axis, 1.0)
@@ -342,32 +428,6 @@ impl Data for Array {
 
     fn add_scaled(&self, other: &Self, weight: f32) -> Result<Self> {
         ops::add_scaled(self, other, weight)
-    }
-}
-
-impl Array {
-    /// Checks that every value is -1 or an index below `len`.
-    pub(crate) fn ensure_indices(&self, argument: &str, len: usize) -> Result<()> {
-        ensure!(self.dtype == DType::I32, argument, "expected integers, got {:?}", self.dtype);
-        if self.device().gpu().is_some() && !ops::any_outside(self, len)? {
-            return Ok(());
-        }
-        let values = self.values::<i32>()?;
-        let outside = values.iter().position(|&index| index < -1 || i64::from(index) >= len as i64);
-        outside.map_or(Ok(()), |at| {
-            Err(Error::invalid(
-                argument,
-                format_args!("value {at} is {}, and there are {len} to index", values[at]),
-            ))
-        })
-    }
-
-    /// The position of the first value that is NaN or infinite. Only a failure reads values back.
-    pub(crate) fn first_non_finite(&self) -> Result<Option<usize>> {
-        if self.device().gpu().is_some() && !ops::any_non_finite(self)? {
-            return Ok(None);
-        }
-        Ok(crate::device::host::first_non_finite(&self.values()?))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Floats of 16 bits, which arrays store two to a word and ops never see.
+//! Floats of 16 bits. Arrays store them two to a word, and widen them to `F32` before any op sees them.
 
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
@@ -10,6 +10,7 @@ use crate::formula::{Entry, Int, Shared, kernel, kernel_module};
 
 const VALUES_PER_TASK: usize = 1 << 16;
 
+/// The conversion kernels, for `len` values. `is_brain` is 1 for bfloat16 and 0 for IEEE half precision.
 #[apply(kernel_module!)]
 fn halves(shared: &mut Shared, len: Int, is_brain: Int) {}
 
@@ -33,7 +34,7 @@ impl Array {
         Ok(Self::new(wide, &self.shape, DType::F32))
     }
 
-    /// These `F32` values as `dtype`, with ties to even.
+    /// Rounds these `F32` values to `dtype`, with ties to even.
     pub(super) fn rounded(self, dtype: DType) -> Result<Self> {
         if !dtype.is_half() {
             return Ok(self);
@@ -69,6 +70,7 @@ where
     parallel::map(tasks, |(wide, halves)| halves[..wide.len()].convert_to_f32_slice(wide));
 }
 
+/// Runs [`PACK`] or [`UNPACK`] on `len` values, with one thread for each pair.
 fn launch(
     gpu: &dyn Gpu,
     entry: &Entry,
@@ -77,14 +79,17 @@ fn launch(
     packed: Arg<'_>,
     len: usize,
 ) -> Result<()> {
+    // A band starts at an aligned word of both buffers, and the packed one has half as many words.
     let band = gpu.features().max_window / (2 * WINDOW_ALIGNMENT) * (2 * WINDOW_ALIGNMENT);
-    (0..len).step_by(band).try_for_each(|start| {
+    for start in (0..len).step_by(band) {
         let end = len.min(start + band);
-        let mut args = [wide.clone().window(start..end), packed.clone().window(start / 2..end.div_ceil(2))];
-        if std::ptr::eq(entry, &UNPACK) {
-            args.reverse();
-        }
+        let wide = wide.clone().window(start..end);
+        let packed = packed.clone().window(start / 2..end.div_ceil(2));
+        // Each kernel takes its source first.
+        let args = if std::ptr::eq(entry, &UNPACK) { [packed, wide] } else { [wide, packed] };
+
         let params = HalvesArgs { len: end - start, is_brain: (dtype == DType::BF16).into() }.params();
-        entry.launch(gpu, (end - start).div_ceil(2), &args, &params)
-    })
+        entry.launch(gpu, (end - start).div_ceil(2), &args, &params)?;
+    }
+    Ok(())
 }

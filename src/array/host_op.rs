@@ -23,37 +23,45 @@ use crate::{Device, Result};
 ///     }
 /// }
 ///
-/// let x = Array::from_slice(&[2.0], &[1], &Device::best()?)?.tracked();
+/// let x = Array::from_slice(&[2.0], &[1], &Device::cpu())?.tracked();
 /// let cube = apply_host_op(Cube, &[&x])?.remove(0);
 /// assert_eq!((cube.item()?, cube.backward()?.of(&x)?.item()?), (8.0, 12.0));
 /// # Ok::<(), ferro3d::Error>(())
 /// ```
 pub trait HostOp: Send + Sync + 'static {
-    /// At least one output, of any shape and on any device.
+    /// Computes the outputs. There must be at least one, and they may have any shape and be on any device.
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>>;
 
-    /// A gradient in the shape of each input, or `None` for one that has none. `grads` has one in the
-    /// shape of each output, which is zero if the loss does not depend on it.
+    /// Computes a gradient in the shape of each input, or `None` for an input that has none. `grads` has the gradient
+    /// of each output, which is zeros if the loss does not depend on that output.
     fn backward(&self, inputs: &[Array], grads: &[Array]) -> Result<Vec<Option<Array>>>;
 }
 
-/// The outputs of `op`, on the device of its `inputs`, with gradients to them.
+/// Runs `op`, and returns its outputs on the device of `inputs`. Gradients flow back to the inputs through
+/// [`HostOp::backward`]. See [`HostOp`] for an example.
+///
+/// # Errors
+///
+/// Fails if there are no inputs, if they are on different devices, or if [`HostOp::forward`] fails or gives no
+/// output. The backward pass fails later if its gradients have the wrong number, shape or type.
 pub fn apply_host_op<A: Data>(op: impl HostOp, inputs: &[&A]) -> Result<Vec<A>> {
     ensure!(!inputs.is_empty(), "inputs", "expected at least one");
     let device = inputs[0].location()?;
     inputs.iter().try_for_each(|input| input.ensure_on("inputs", &device))?;
+
     let copies = inputs.iter().map(|input| on_host(&input.as_array()?)).collect::<Result<Vec<_>>>()?;
     let outputs = op.forward(&copies)?.iter().map(Array::widened).collect::<Result<Vec<_>>>()?;
     ensure!(!outputs.is_empty(), "forward", "gave no output");
     A::apply(Box::new(Finished { op, device, outputs }), inputs)
 }
 
-/// Always a copy, as an array over a tensor's memory must not outlive the call.
+/// Copies an array to the CPU, even if it is there already. The user's op may keep it, and an array over a tensor's
+/// memory must not outlive the call.
 fn on_host(array: &Array) -> Result<Array> {
     array.copy_to(&Device::cpu())
 }
 
-/// An op whose forward pass has run.
+/// A [`HostOp`] whose forward pass has run. Its outputs are kept, as their shapes are needed for missing gradients.
 struct Finished<O> {
     op: O,
     device: Device,
@@ -75,7 +83,8 @@ impl<O: HostOp> Op for Finished<O> {
             grad.as_ref().map_or_else(|| Array::zeros(output.shape(), &Device::cpu()), on_host)
         };
         let grads = grads.iter().zip(&self.outputs).map(given).collect::<Result<Vec<_>>>()?;
-        let found = self.op.backward(&inputs.iter().map(on_host).collect::<Result<Vec<_>>>()?, &grads)?;
+        let host_inputs = inputs.iter().map(on_host).collect::<Result<Vec<_>>>()?;
+        let found = self.op.backward(&host_inputs, &grads)?;
         ensure!(
             found.len() == inputs.len(),
             "backward",
@@ -83,10 +92,10 @@ impl<O: HostOp> Op for Finished<O> {
             found.len(),
             inputs.len()
         );
+
         let checked = |(index, grad): (usize, Option<Array>)| {
-            let (Some(grad), shape) = (grad.filter(|_| wanted[index]), inputs[index].shape()) else {
-                return Ok(None);
-            };
+            let Some(grad) = grad.filter(|_| wanted[index]) else { return Ok(None) };
+            let shape = inputs[index].shape();
             ensure!(
                 grad.shape() == shape && grad.dtype() == DType::F32,
                 "backward",

@@ -9,11 +9,16 @@ use crate::device::{Device, host, lock};
 
 /// A CPU array, with its copy on the GPU that last asked for it. Clones share both.
 #[derive(Clone)]
-pub(crate) struct Mirrored(Arc<(Array, Mutex<Option<Array>>)>);
+pub(crate) struct Mirrored(Arc<Copies>);
+
+struct Copies {
+    host: Array,
+    gpu: Mutex<Option<Array>>,
+}
 
 impl Mirrored {
     pub(crate) fn new<T: Element>(values: Vec<T>, shape: &[usize]) -> Self {
-        Self(Arc::new((Array::from_vec(values, shape), Mutex::new(None))))
+        Self(Arc::new(Copies { host: Array::from_vec(values, shape), gpu: Mutex::new(None) }))
     }
 
     /// Indices or counts, which must fit `i32`, with shape `[len]`.
@@ -30,19 +35,20 @@ impl Mirrored {
     }
 
     pub(crate) fn host<T: bytemuck::Pod>(&self) -> &[T] {
-        self.0.0.host()
+        self.0.host.host()
     }
 
     pub(crate) fn shape(&self) -> &[usize] {
-        self.0.0.shape()
+        self.0.host.shape()
     }
 
+    /// The values on `device`. They are uploaded unless the last GPU to ask for them was the same.
     pub(crate) fn on(&self, device: &Device) -> Result<Array> {
-        let (host, copy) = &*self.0;
+        let Copies { host, gpu } = &*self.0;
         if device.gpu().is_none() {
             return Ok(host.clone());
         }
-        let mut copy = lock(copy);
+        let mut copy = lock(gpu);
         match &*copy {
             Some(array) if array.device() == device => Ok(array.clone()),
             _ => Ok(copy.insert(host.copy_to(device)?).clone()),
@@ -52,6 +58,6 @@ impl Mirrored {
 
 impl fmt::Debug for Mirrored {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.0.fmt(f)
+        self.0.host.fmt(f)
     }
 }

@@ -12,6 +12,7 @@ mod ops;
 mod param;
 mod shape_checks;
 mod tape;
+mod value_checks;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -47,7 +48,7 @@ pub enum DType {
     I32,
     /// IEEE half precision, made by [`Data::cast`]. Ops read it as `F32`, and give `F32`.
     F16,
-    /// The upper half of an `F32`, with its range and 8 bits of precision. It is used as `F16` is.
+    /// bfloat16: the upper half of an `F32`, with the same range and 8 bits of precision. Ops treat it like `F16`.
     BF16,
 }
 
@@ -97,23 +98,46 @@ pub struct Array {
     buffer: Arc<Buffer>,
     shape: Vec<usize>,
     dtype: DType,
+    /// The op that made the array, if it is tracked.
     origin: Option<tape::Origin>,
 }
 
 impl Array {
     /// Copies `values`, in row-major order, to `device`.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    ///
+    /// let array = Array::from_slice(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0], &[2, 3], &Device::cpu())?;
+    /// assert_eq!(array.shape(), [2, 3]);
+    /// assert_eq!(array.to_rows::<f32, 3>()?[1], [4.0, 5.0, 6.0]);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if `shape` does not have exactly as many values as `values`. Like every constructor, it also fails if
+    /// the device is out of memory, or if the shape has more than `i32::MAX` values.
     pub fn from_slice<T: Element>(values: &[T], shape: &[usize], device: &Device) -> Result<Self> {
         let len = checked_len(shape, device)?;
         ensure!(values.len() == len, "values", "expected {len} for shape {shape:?}, got {}", values.len());
         Ok(Self::new(Buffer::from_host(device, bytemuck::cast_slice(values))?, shape, T::DTYPE))
     }
 
-    /// An array of shape `[rows.len(), W]`.
+    /// Copies `rows` to `device`, as an array of shape `[rows.len(), W]`.
     pub fn from_rows<T: Element, const W: usize>(rows: &[[T; W]], device: &Device) -> Result<Self> {
         Self::from_slice(rows.as_flattened(), &[rows.len(), W], device)
     }
 
-    /// An array of shape `[P, 3]` from vectors, such as glam's.
+    /// Copies vectors, such as glam's `Vec3`, to `device`, as an array of shape `[P, 3]`.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    ///
+    /// let points = Array::from_points((0..4).map(|x| [x as f32, 0.0, 1.0]), &Device::cpu())?;
+    /// assert_eq!(points.shape(), [4, 3]);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
     pub fn from_points(points: impl IntoIterator<Item: Into<[f32; 3]>>, device: &Device) -> Result<Self> {
         let mut rows = Vec::new();
         for point in points {
@@ -123,12 +147,12 @@ impl Array {
         Self::from_rows::<f32, 3>(&rows, device)
     }
 
-    /// Floats that are all zero.
+    /// An array of floats that are all zero.
     pub fn zeros(shape: &[usize], device: &Device) -> Result<Self> {
         Ok(Self::new(Buffer::zeroed(device, checked_len(shape, device)?)?, shape, DType::F32))
     }
 
-    /// Floats that are all `value`.
+    /// An array of floats that are all `value`.
     pub fn full(shape: &[usize], value: f32, device: &Device) -> Result<Self> {
         Self::zeros(shape, device)?.affine(1.0, value)
     }
@@ -153,13 +177,17 @@ impl Array {
         self.dtype
     }
 
-    /// Where the values are.
+    /// The device that holds the values.
     pub fn device(&self) -> &Device {
         self.buffer.device()
     }
 
     /// The values in row-major order: borrowed on the CPU, and read back from a GPU. Floats of 16
     /// bits are read as `f32`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the array does not hold values of type `T`, or if they cannot be read back.
     pub fn values<T: Element>(&self) -> Result<Cow<'_, [T]>> {
         if self.dtype.is_half() && T::DTYPE == DType::F32 {
             return self.widened()?.to_vec().map(Cow::Owned);
@@ -172,6 +200,10 @@ impl Array {
     }
 
     /// A copy of the values in row-major order.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`values`](Self::values) does, and if there is no memory for the copy.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         match self.values()? {
             Cow::Borrowed(values) => host::copied(values),
@@ -180,6 +212,10 @@ impl Array {
     }
 
     /// A copy of the rows along the last axis, whose length must be `W`.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`to_vec`](Self::to_vec) does, and if the last axis does not have length `W` or `W` is 0.
     pub fn to_rows<T: Element, const W: usize>(&self) -> Result<Vec<[T; W]>> {
         ensure!(
             W > 0 && self.shape.last() == Some(&W),
@@ -191,12 +227,20 @@ impl Array {
     }
 
     /// The value of an array of one float, such as a loss.
+    ///
+    /// # Errors
+    ///
+    /// Fails unless the array holds exactly one float, or if that cannot be read back.
     pub fn item(&self) -> Result<f32> {
         ensure!(self.len() == 1, "array", "expected one value, got shape {:?}", self.shape);
         Ok(self.values()?[0])
     }
 
     /// This array on `device`, copied through the host if it is elsewhere. Gradients flow back.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the host or `device` is out of memory, or if a GPU reports a failure.
     pub fn to_device(&self, device: &Device) -> Result<Self> {
         if self.device() == device { Ok(self.clone()) } else { ops::transfer(self, device)?.cast(self.dtype) }
     }
@@ -220,7 +264,7 @@ impl Array {
         &self.buffer
     }
 
-    /// The values of a CPU array, as any type made of words.
+    /// The values of a CPU array, reinterpreted as any plain type, such as rows of three floats.
     pub(crate) fn host<T: bytemuck::Pod>(&self) -> &[T] {
         bytemuck::cast_slice(self.buffer.host())
     }
@@ -230,7 +274,8 @@ impl Array {
         Self { buffer: Arc::clone(&self.buffer), shape: shape.to_vec(), dtype: self.dtype, origin: None }
     }
 
-    /// These values in memory that nobody else can change. Whatever outlasts a call holds only such arrays.
+    /// These values in memory that nobody else can change. It copies an array that borrows a tensor's memory, and
+    /// shares any other. Every array that is stored beyond the current op must go through this.
     pub(crate) fn kept(&self) -> Result<Self> {
         if !self.buffer.is_borrowed() {
             return Ok(self.clone());
@@ -247,6 +292,7 @@ impl Array {
         Ok(Self::new(buffer?, &self.shape, self.dtype))
     }
 
+    /// Reads the array's words back from its device.
     fn download(&self) -> Result<Vec<u32>> {
         let refused =
             |()| Error::out_of_memory("cpu", format_args!("cannot read back shape {:?}", self.shape));
@@ -263,7 +309,7 @@ impl fmt::Debug for Array {
     }
 }
 
-/// The number of values in `shape`. Kernels index with `i32`, which sets the limit.
+/// The number of values in `shape`, or an error if it is above `i32::MAX`, since kernels index with `i32`.
 pub(crate) fn checked_len(shape: &[usize], device: &Device) -> Result<usize> {
     let limit = i32::MAX as usize;
     // Empty axes count as 1 here, so that no product of some of the axes can overflow later.

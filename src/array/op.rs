@@ -3,12 +3,12 @@
 use super::Array;
 use crate::Result;
 
-/// A forward and a backward over device memory, run by [`Engine::apply`](super::Engine::apply) on the
-/// tape of [`Array`] or as a libtorch autograd node. The arrays it sees have no history, and floats of
-/// 16 bits are widened for the length of a call.
+/// A forward and a backward pass over device memory. [`Engine::apply`](super::Engine::apply) runs it on the tape of
+/// [`Array`], or as a libtorch autograd node. The arrays that it sees have no history, and floats of 16 bits are
+/// widened to `F32` for each call.
 ///
-/// Only the inputs are saved. An op that searches is therefore split in two: the search, which has
-/// no gradient, and a formula of its result.
+/// Only the inputs are saved for the backward pass. So an operator that searches, such as the rasterizer, is split in
+/// two: the search, which has no gradient, and a formula of what it found.
 pub trait Op: Send + Sync + 'static {
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>>;
 

@@ -15,6 +15,21 @@ use crate::{Device, Result};
 /// - a slice or `Vec` of those, with one for each element of the batch;
 /// - a reference to an [`Array`] or a tensor, with a row for each element or one for all. It must be
 ///   on the device that does the work, and it gets gradients.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// use ferro3d::Param;
+///
+/// let for_all: Param = 60.0.into();
+/// let for_each: Param = vec![40.0, 60.0].into();
+/// assert_eq!(format!("{for_all:?} {for_each:?}"), "[60.0] [40.0, 60.0]");
+///
+/// // This one can be fitted, since gradients reach `fov`.
+/// let fov = Array::from_slice(&[60.0], &[1], &Device::cpu())?.tracked();
+/// let fitted: Param = (&fov).into();
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
 pub struct Param<A = Array>(Storage<A>);
 
 enum Storage<A> {
@@ -31,20 +46,14 @@ impl<A: Data> Param<A> {
         Self(Storage::Host(Mirrored::new(values.to_vec(), shape)))
     }
 
-    /// The batch size, after checking that the shape is `row` or `[N, ..row]`.
+    /// The batch size, after checking that the shape is `row` or `[N, ..row]`, and that plain numbers are finite.
+    /// Scalars may also be given as `[N, 1]`.
     pub(crate) fn batch_size(&self, argument: &str, row: &[usize]) -> Result<usize> {
-        let shape = match &self.0 {
-            Storage::Host(values) => {
-                let values: &[f32] = values.host();
-                ensure!(
-                    values.iter().all(|value| value.is_finite()),
-                    argument,
-                    "must be finite, got {values:?}"
-                );
-                self.shape()
-            }
-            Storage::Data(_) => self.shape(),
-        };
+        if let Some(values) = self.numbers() {
+            ensure!(values.iter().all(|value| value.is_finite()), argument, "must be finite, got {values:?}");
+        }
+
+        let shape = self.shape();
         match &shape[..] {
             whole if whole == row => Ok(1),
             [batch, rest @ ..] if rest == row || (row.is_empty() && rest == [1]) => Ok(*batch),
@@ -87,14 +96,12 @@ impl<A: Data> Param<A> {
     /// Whether each value is below its partner in `high`. Values given as data are not read, and pass.
     pub(crate) fn is_below(&self, high: &Self) -> bool {
         let (Some(low), Some(high)) = (self.numbers(), high.numbers()) else { return true };
-        low.iter()
-            .cycle()
-            .zip(high.iter().cycle())
-            .take(low.len().max(high.len()))
-            .all(|(low, high)| low < high)
+        // A single value is compared with every value of the other side.
+        let pairs = low.iter().cycle().zip(high.iter().cycle());
+        pairs.take(low.len().max(high.len())).all(|(low, high)| low < high)
     }
 
-    /// For a formula. Plain numbers become a constant, which costs nothing to differentiate.
+    /// The values as a formula's argument. Plain numbers become a constant, so no gradient is computed for them.
     pub(super) fn binding(&self) -> Binding<'_, A> {
         match &self.0 {
             Storage::Host(values) => Binding::Mirrored(values),
@@ -110,6 +117,7 @@ impl<A: Data> Param<A> {
         }
     }
 
+    /// Converts the values with `map` if they are data, and keeps them if they are plain numbers.
     pub(crate) fn map_data<B>(&self, map: &dyn Fn(&A) -> Result<B>) -> Result<Param<B>> {
         Ok(Param(match &self.0 {
             Storage::Host(values) => Storage::Host(values.clone()),
@@ -117,8 +125,8 @@ impl<A: Data> Param<A> {
         }))
     }
 
-    /// The chosen rows of `parts`, each of which is for a batch of the given size and has rows of shape
-    /// `row`. Plain numbers stay plain.
+    /// Joins `parts` into one batch, and picks its elements at `indices`. Each part comes with its batch size, and
+    /// has rows of shape `row`. If all parts are plain numbers, so is the result.
     pub(crate) fn pick(
         parts: &[(Self, usize)],
         row: &[usize],
@@ -126,28 +134,33 @@ impl<A: Data> Param<A> {
         device: &Device,
     ) -> Result<Self> {
         let width: usize = row.iter().product();
-        let (mut sources, mut first) = (Vec::new(), 0);
-        for (part, len) in parts {
-            let rows = part.shape().iter().product::<usize>() / width;
-            sources.extend((0..*len).map(|index| first + index.min(rows - 1)));
-            first += rows;
+        let rows_in = |part: &Self| part.shape().iter().product::<usize>() / width;
+
+        // For each element of the joined batch, its row among all the parts' rows. One row may serve a whole part.
+        let mut sources = Vec::new();
+        let mut first_row = 0;
+        for (part, batch_size) in parts {
+            let rows = rows_in(part);
+            sources.extend((0..*batch_size).map(|index| first_row + index.min(rows - 1)));
+            first_row += rows;
         }
-        // A column, since two numbers in a line could also be one row of two.
-        let shape = [&[indices.len()][..], if row.is_empty() { &[1] } else { row }].concat();
         let picked = indices.iter().map(|&index| sources[index]);
-        if let Some(numbers) = parts.iter().map(|(part, _)| part.numbers()).collect::<Option<Vec<_>>>() {
+
+        // Scalars get the shape `[N, 1]`, since `[2]` could also be read as one row of two.
+        let row_shape = if row.is_empty() { &[1] } else { row };
+        let shape = [&[indices.len()][..], row_shape].concat();
+
+        let numbers: Option<Vec<&[f32]>> = parts.iter().map(|(part, _)| part.numbers()).collect();
+        if let Some(numbers) = numbers {
             let numbers = numbers.concat();
-            return Ok(Self::host(
-                &Vec::from_iter(picked.flat_map(|row| &numbers[row * width..][..width]).copied()),
-                &shape,
-            ));
+            let values: Vec<f32> = picked.flat_map(|row| &numbers[row * width..][..width]).copied().collect();
+            return Ok(Self::host(&values, &shape));
         }
-        let as_rows = |(part, _): &(Self, usize)| {
-            part.on(device)?.reshape(&[part.shape().iter().product::<usize>() / width, width])
-        };
-        let rows = parts.iter().map(as_rows).collect::<Result<Vec<_>>>()?;
-        let rows =
-            gather_rows(&A::concat(&Vec::from_iter(&rows), 0)?, &Mirrored::indices(picked)?.on(device)?)?;
+
+        let as_table = |(part, _): &(Self, usize)| part.on(device)?.reshape(&[rows_in(part), width]);
+        let tables = parts.iter().map(as_table).collect::<Result<Vec<_>>>()?;
+        let table = A::concat(&Vec::from_iter(&tables), 0)?;
+        let rows = gather_rows(&table, &Mirrored::indices(picked)?.on(device)?)?;
         Ok(Self::data(rows.reshape(&shape)?))
     }
 
@@ -184,6 +197,7 @@ impl<A: Data> From<&A> for Param<A> {
     }
 }
 
+/// For each type and its shape, implements `From` for one value, and for a slice or a `Vec` of values.
 macro_rules! from_numbers {
     ($($type:ty: [$($axis:literal),*]),+) => {$(
         impl<A: Data> From<$type> for Param<A> {
@@ -206,4 +220,16 @@ macro_rules! from_numbers {
     )+};
 }
 
-from_numbers!(f32: [], [f32; 2]: [2], [f32; 3]: [3], [f32; 4]: [4], [f32; 5]: [5], [f32; 6]: [6], [f32; 7]: [7], [f32; 8]: [8], [[f32; 3]; 3]: [3, 3], glam::Vec2: [2], glam::Vec3: [3]);
+from_numbers!(
+    f32: [],
+    [f32; 2]: [2],
+    [f32; 3]: [3],
+    [f32; 4]: [4],
+    [f32; 5]: [5],
+    [f32; 6]: [6],
+    [f32; 7]: [7],
+    [f32; 8]: [8],
+    [[f32; 3]; 3]: [3, 3],
+    glam::Vec2: [2],
+    glam::Vec3: [3]
+);

@@ -41,7 +41,7 @@ macro_rules! axes {
 }
 pub(crate) use axes;
 
-/// The shape of `data`, if it has these axes.
+/// Checks that `data` has these axes, and returns its shape. `argument` is its name in the error.
 pub(crate) fn ensure_shape<const R: usize>(
     argument: &str,
     data: &impl Data,
@@ -49,11 +49,13 @@ pub(crate) fn ensure_shape<const R: usize>(
 ) -> Result<[usize; R]> {
     let shape = data.shape();
     let allows = |(axis, &len): (&Axis, &usize)| !matches!(*axis, Axis::Fixed(fixed) if fixed != len);
-    let found = <[usize; R]>::try_from(&shape[..]).ok().filter(|shape| axes.iter().zip(shape).all(allows));
-    found.ok_or_else(|| {
-        let expected = axes.map(|axis| axis.to_string()).join(", ");
-        Error::invalid(argument, format_args!("expected shape [{expected}], got {shape:?}"))
-    })
+    if let Ok(lens) = <[usize; R]>::try_from(&shape[..])
+        && axes.iter().zip(&lens).all(allows)
+    {
+        return Ok(lens);
+    }
+    let expected = axes.map(|axis| axis.to_string()).join(", ");
+    Err(Error::invalid(argument, format_args!("expected shape [{expected}], got {shape:?}")))
 }
 
 /// Checks that data which a container holds still has these axes, and is on its device. A tensor can be

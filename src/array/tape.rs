@@ -1,4 +1,7 @@
 //! First-order reverse-mode differentiation for [`Array`].
+//!
+//! Each tracked array points to the node of the op that made it, and each node holds that op's inputs. These links
+//! are the array's *history*, which [`Array::backward`] walks from the loss back to the variables.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
@@ -15,10 +18,12 @@ pub(super) struct Origin {
     output: usize,
 }
 
+/// One application of an op, or one variable.
 struct Node {
     /// `None` for an array that was marked with [`Array::tracked`].
     op: Option<Box<dyn Op>>,
     inputs: Vec<Array>,
+    /// The number of outputs.
     outputs: usize,
 }
 
@@ -41,7 +46,12 @@ impl Drop for Node {
 
 /// Runs an op, and records it if any input is tracked.
 pub(super) fn apply(op: Box<dyn Op>, inputs: &[&Array]) -> Result<Vec<Array>> {
-    let mut outputs = op.forward(&inputs.iter().map(|input| input.widened()).collect::<Result<Vec<_>>>()?)?;
+    let widened = inputs.iter().map(|input| input.widened()).collect::<Result<Vec<_>>>()?;
+    let mut outputs = op.forward(&widened)?;
+
+    // The node keeps the inputs as they were given, so the wide copies of 16-bit inputs can go.
+    drop(widened);
+
     if inputs.iter().any(|input| input.is_tracked()) {
         let inputs = inputs.iter().copied().cloned().collect();
         let node = Arc::new(Node { op: Some(op), inputs, outputs: outputs.len() });
@@ -53,8 +63,8 @@ pub(super) fn apply(op: Box<dyn Op>, inputs: &[&Array]) -> Result<Vec<Array>> {
 }
 
 impl Array {
-    /// The same values as a fresh variable, to which [`backward`](Self::backward) gives a gradient.
-    /// Integers have none, and stay untracked.
+    /// The same values as a new variable, for which [`backward`](Self::backward) computes a gradient. Any earlier
+    /// history is dropped. Integers have no gradient, and stay untracked.
     pub fn tracked(&self) -> Self {
         let node = Arc::new(Node { op: None, inputs: Vec::new(), outputs: 1 });
         Self { origin: (self.dtype != DType::I32).then_some(Origin { node, output: 0 }), ..self.detach() }
@@ -65,7 +75,22 @@ impl Array {
         self.origin.is_some()
     }
 
-    /// The gradients of this one value with respect to the tracked arrays it was computed from.
+    /// Computes the gradients of this single value with respect to the tracked arrays that it was computed from.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    ///
+    /// let x = Array::from_slice(&[1.0, -2.0], &[2], &Device::cpu())?.tracked();
+    /// let loss = x.square()?.sum()?;
+    /// let gradients = loss.backward()?;
+    /// assert_eq!(gradients.of(&x)?.to_vec::<f32>()?, [2.0, -4.0]);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if this array does not have exactly one value, if it depends on no tracked array, or if the backward
+    /// pass of an op fails.
     pub fn backward(&self) -> Result<Gradients> {
         ensure!(self.len() == 1, "loss", "expected one value, got shape {:?}; sum it first", self.shape);
         let root =
@@ -74,24 +99,25 @@ impl Array {
         pending.add(root, Array::from_slice(&[1.0], &self.shape, self.device())?)?;
 
         let history = consumers_first(&root.node);
-        let (held, variable_shapes) = (held_elsewhere(&history), variable_shapes(&history));
+        let held = held_elsewhere(&history);
+        let variable_shapes = variable_shapes(&history);
         let mut found = Gradients { of_variables: HashMap::new(), of_results: HashMap::new() };
         for node in history {
             let Some(mut grads) = pending.0.remove(&key(&node)) else { continue };
             let Some(op) = &node.op else {
-                found.of_variables.extend(grads.remove(0).map(|grad| (key(&node), (node, grad))));
+                // A node without an op is a variable.
+                if let Some(grad) = grads.remove(0) {
+                    found.of_variables.insert(key(&node), (node, grad));
+                }
                 continue;
             };
+
+            // The caller still has a result of this op, and may pass it to an optimizer as an edited variable.
             if held.contains(&key(&node)) {
-                let outcomes = grads.iter().map(|grad| match grad {
-                    None => ResultGradient::Unused,
-                    Some(grad) if variable_shapes.contains(grad.shape()) => {
-                        ResultGradient::Kept(grad.clone())
-                    }
-                    Some(_) => ResultGradient::Dropped,
-                });
+                let outcomes = grads.iter().map(|grad| ResultGradient::new(grad.as_ref(), &variable_shapes));
                 found.of_results.insert(key(&node), (Arc::downgrade(&node), outcomes.collect()));
             }
+
             let wanted: Vec<bool> = node.inputs.iter().map(Array::is_tracked).collect();
             let inputs = node.inputs.iter().map(Array::widened).collect::<Result<Vec<_>>>()?;
             for (input, grad) in node.inputs.iter().zip(op.backward(&inputs, &grads, &wanted)?) {
@@ -119,16 +145,19 @@ impl Pending {
     }
 }
 
-/// The history of `root`, with each node before those that made its inputs.
+/// The history of `root` in topological order, with each node before those that made its inputs. It is a reversed
+/// depth-first post-order, on an explicit stack because histories can be very deep.
 fn consumers_first(root: &Arc<Node>) -> Vec<Arc<Node>> {
-    let (mut order, mut seen) = (Vec::new(), HashSet::new());
+    let mut order = Vec::new();
+    let mut seen = HashSet::new();
     let mut stack = vec![(root, false)];
     while let Some((node, expanded)) = stack.pop() {
         if expanded {
             order.push(Arc::clone(node));
         } else if seen.insert(key(node)) {
             stack.push((node, true));
-            stack.extend(node.inputs.iter().filter_map(|input| Some((&input.origin.as_ref()?.node, false))));
+            let origins = node.inputs.iter().filter_map(|input| input.origin.as_ref());
+            stack.extend(origins.map(|origin| (&origin.node, false)));
         }
     }
     order.reverse();
@@ -141,43 +170,61 @@ fn held_elsewhere(history: &[Arc<Node>]) -> HashSet<usize> {
     for origin in history.iter().flat_map(|node| &node.inputs).filter_map(|input| input.origin.as_ref()) {
         *uses.entry(key(&origin.node)).or_default() += 1;
     }
-    // The list itself is one more holder.
+    // `history` itself holds one more reference to each node.
     let is_held = |node: &&Arc<Node>| Arc::strong_count(node) > 1 + uses.get(&key(node)).unwrap_or(&0);
     history.iter().filter(is_held).map(key).collect()
 }
 
+/// The shapes of the variables that a history starts from.
 fn variable_shapes(history: &[Arc<Node>]) -> HashSet<Vec<usize>> {
     let is_variable = |input: &&Array| input.origin.as_ref().is_some_and(|origin| origin.node.op.is_none());
-    history
-        .iter()
-        .flat_map(|node| &node.inputs)
-        .filter(is_variable)
-        .map(|input| input.shape.clone())
-        .collect()
+    let inputs = history.iter().flat_map(|node| &node.inputs);
+    inputs.filter(is_variable).map(|input| input.shape.clone()).collect()
 }
 
-/// The result of [`Array::backward`].
+/// The gradients that [`Array::backward`] found. Look one up with [`of`](Self::of), or pass them all to
+/// [`Adam::step`](crate::Adam::step).
 pub struct Gradients {
     of_variables: HashMap<usize, (Arc<Node>, Array)>,
-    /// For each output of the ops that the caller holds. The weak reference keeps a node's key its own.
+    /// An entry for each op of which the caller holds a result. The weak reference keeps the node's address, which is
+    /// its key, from being reused.
     of_results: HashMap<usize, (Weak<Node>, Vec<ResultGradient>)>,
 }
 
+/// What became of the gradient of an op's result. Keeping every such gradient would take too much memory.
 enum ResultGradient {
     /// The loss does not depend on this result.
     Unused,
     /// The result has the shape of a variable, and so may be that variable after an edit.
     Kept(Array),
+    /// The result has another shape, so its gradient was not kept.
     Dropped,
 }
 
+impl ResultGradient {
+    fn new(grad: Option<&Array>, variable_shapes: &HashSet<Vec<usize>>) -> Self {
+        match grad {
+            None => Self::Unused,
+            Some(grad) if variable_shapes.contains(grad.shape()) => Self::Kept(grad.clone()),
+            Some(_) => Self::Dropped,
+        }
+    }
+}
+
 impl Gradients {
-    /// The gradient of an array made by [`Array::tracked`], unless the loss does not depend on it.
+    /// The gradient of an array made by [`Array::tracked`]. It is `None` for any other array, and if the loss does
+    /// not depend on this one.
     pub fn get(&self, variable: &Array) -> Option<&Array> {
-        self.of_variables.get(&key(&variable.origin.as_ref()?.node)).map(|(_, grad)| grad)
+        let origin = variable.origin.as_ref()?;
+        let (_, grad) = self.of_variables.get(&key(&origin.node))?;
+        Some(grad)
     }
 
     /// As [`get`](Self::get), with an error in place of `None`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `variable` was not made by [`Array::tracked`], or if the loss does not depend on it.
     pub fn of(&self, variable: &Array) -> Result<&Array> {
         let problem = "has no gradient: it was not made by `tracked`, or the loss does not depend on it";
         self.get(variable).ok_or_else(|| Error::invalid("variable", problem))
@@ -185,7 +232,10 @@ impl Gradients {
 
     /// As [`get`](Self::get), for an optimizer's variable at `index`, which may have been edited since it was made.
     pub(super) fn to_train(&self, index: usize, variable: &Array) -> Result<Option<&Array>> {
-        let of_result = |origin: &Origin| Some(&self.of_results.get(&key(&origin.node))?.1[origin.output]);
+        let of_result = |origin: &Origin| {
+            let (_, outcomes) = self.of_results.get(&key(&origin.node))?;
+            Some(&outcomes[origin.output])
+        };
         match variable.origin.as_ref().and_then(of_result) {
             None => Ok(self.get(variable)),
             Some(ResultGradient::Unused) => Ok(None),

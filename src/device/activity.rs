@@ -1,4 +1,5 @@
-//! Counts what the host asks of a GPU. Those requests are what a step of small kernels waits for.
+//! Counts the requests that the host makes of a GPU. When kernels are small, these take more time than the
+//! arithmetic.
 
 use std::ops::{Range, Sub};
 use std::sync::Mutex;
@@ -17,11 +18,11 @@ pub struct Activity {
     pub copies: u64,
     /// Copies from the host.
     pub uploads: u64,
-    /// Their total size.
+    /// The total size of the uploads.
     pub uploaded_bytes: u64,
     /// Copies to the host, each of which waits for all earlier work.
     pub read_backs: u64,
-    /// Their total size.
+    /// The total size of the read-backs.
     pub read_back_bytes: u64,
     /// Blocks that came from the driver, and not from the device's pool or from libtorch.
     pub allocations: u64,
@@ -43,13 +44,15 @@ impl Sub for Activity {
     }
 }
 
+/// A [`Gpu`] that counts each request and passes it on.
 pub(super) struct Counted {
     pub(super) gpu: Box<dyn Gpu>,
     pub(super) activity: Mutex<Activity>,
 }
 
 impl Counted {
-    fn after(&self, count: impl FnOnce(&mut Activity)) -> &dyn Gpu {
+    /// Updates the counts, and returns the GPU to pass the request to.
+    fn counting(&self, count: impl FnOnce(&mut Activity)) -> &dyn Gpu {
         count(&mut lock(&self.activity));
         &*self.gpu
     }
@@ -61,11 +64,11 @@ impl Gpu for Counted {
     }
 
     fn allocate(&self, words: usize) -> Result<Memory> {
-        self.after(|counts| counts.allocations += 1).allocate(words)
+        self.counting(|counts| counts.allocations += 1).allocate(words)
     }
 
     fn clear(&self, memory: &Memory, words: usize) -> Result<()> {
-        self.after(|counts| counts.launches += 1).clear(memory, words)
+        self.counting(|counts| counts.launches += 1).clear(memory, words)
     }
 
     fn upload(&self, data: &[u32], memory: &Memory) -> Result<()> {
@@ -73,7 +76,7 @@ impl Gpu for Counted {
             counts.uploads += 1;
             counts.uploaded_bytes += size_of_val(data) as u64;
         };
-        self.after(count).upload(data, memory)
+        self.counting(count).upload(data, memory)
     }
 
     fn download(&self, memory: &Memory, data: &mut [u32]) -> Result<()> {
@@ -81,15 +84,15 @@ impl Gpu for Counted {
             counts.read_backs += 1;
             counts.read_back_bytes += size_of_val(data) as u64;
         };
-        self.after(count).download(memory, data)
+        self.counting(count).download(memory, data)
     }
 
     fn copy(&self, source: &Memory, words: Range<usize>, target: &Memory, start: usize) -> Result<()> {
-        self.after(|counts| counts.copies += 1).copy(source, words, target, start)
+        self.counting(|counts| counts.copies += 1).copy(source, words, target, start)
     }
 
     fn launch(&self, kernel: &Kernel<'_>, groups: usize, args: &[Arg<'_>], params: &[u32]) -> Result<()> {
-        self.after(|counts| counts.launches += u64::from(groups > 0)).launch(kernel, groups, args, params)
+        self.counting(|counts| counts.launches += u64::from(groups > 0)).launch(kernel, groups, args, params)
     }
 
     fn synchronize(&self) -> Result<()> {

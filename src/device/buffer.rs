@@ -42,17 +42,15 @@ pub(crate) struct Buffer {
 /// Where a buffer's memory came from, and so where it goes back to.
 #[derive(Clone, Copy)]
 enum Origin {
-    Pool {
-        capacity: usize,
-    },
-    /// The allocator reuses the memory on the stream that it was allocated on.
-    Allocator {
-        stream: usize,
-    },
+    /// The device's pool, to which the block returns.
+    Pool { capacity: usize },
+    /// An [`Allocator`], which will reuse the memory on the stream that it was allocated on.
+    Allocator { stream: usize },
     /// A caller's tensor, which the caller may edit, resize or free once the op has returned.
     #[cfg_attr(not(feature = "torch"), allow(dead_code))]
     Borrowed,
-    Elsewhere,
+    /// Memory that only this buffer refers to, and that is simply dropped with it.
+    Owned,
 }
 
 impl Buffer {
@@ -63,10 +61,12 @@ impl Buffer {
             let origin = Origin::Allocator { stream: allocator.stream()? };
             return Ok(Self { device: device.clone(), memory, words, origin });
         }
-        let (pool, capacity) = (&device.0.pool, Pool::capacity_for(words));
+
+        let pool = &device.0.pool;
+        let capacity = Pool::capacity_for(words);
         let memory = match pool.take(capacity) {
             Some(memory) => memory,
-            None => making_room(device, || allocate(device, capacity))?,
+            None => retry_if_out_of_memory(device, || allocate(device, capacity))?,
         };
         pool.count_in_use(capacity);
         Ok(Self { device: device.clone(), memory, words, origin: Origin::Pool { capacity } })
@@ -78,12 +78,13 @@ impl Buffer {
         Ok(buffer)
     }
 
+    /// A copy of `data` on `device`.
     pub(crate) fn from_host(device: &Device, data: &[u32]) -> Result<Self> {
         let mut buffer = Self::new(device, data.len())?;
         match device.gpu() {
             None => buffer.host_mut().copy_from_slice(data),
             Some(_) if data.is_empty() => {}
-            Some(gpu) => making_room(device, || gpu.upload(data, &buffer.memory))?,
+            Some(gpu) => retry_if_out_of_memory(device, || gpu.upload(data, &buffer.memory))?,
         }
         Ok(buffer)
     }
@@ -101,12 +102,7 @@ impl Buffer {
 
     /// A CPU buffer that takes over `data`.
     pub(crate) fn from_vec(data: Vec<u32>) -> Self {
-        Self {
-            device: Device::cpu(),
-            words: data.len(),
-            memory: Memory::Host(data),
-            origin: Origin::Elsewhere,
-        }
+        Self { device: Device::cpu(), words: data.len(), memory: Memory::Host(data), origin: Origin::Owned }
     }
 
     /// Wraps memory that an [`Allocator`] owns.
@@ -117,10 +113,10 @@ impl Buffer {
     /// If others can reach it too, `is_shared` is true, and the buffer is not read after the op that wrapped it.
     #[cfg(feature = "torch")]
     pub(crate) unsafe fn borrowed(device: Device, memory: Memory, words: usize, is_shared: bool) -> Self {
-        Self { device, memory, words, origin: if is_shared { Origin::Borrowed } else { Origin::Elsewhere } }
+        Self { device, memory, words, origin: if is_shared { Origin::Borrowed } else { Origin::Owned } }
     }
 
-    /// Whether the memory is a caller's, and so is good only until the op returns.
+    /// Whether the memory is a caller's tensor, and so is valid only until the op returns.
     pub(crate) fn is_borrowed(&self) -> bool {
         matches!(self.origin, Origin::Borrowed)
     }
@@ -187,11 +183,11 @@ impl Buffer {
         Ok(())
     }
 
-    /// The first words of a GPU buffer, such as counters, after the work that writes them.
+    /// Reads back the first `N` words of a GPU buffer, such as counters, after the work that writes them.
     pub(crate) fn read_first<const N: usize>(&self, gpu: &dyn Gpu) -> Result<[u32; N]> {
         assert!(N <= self.words, "read out of bounds");
         let mut words = [0; N];
-        making_room(&self.device, || gpu.download(&self.memory, &mut words))?;
+        retry_if_out_of_memory(&self.device, || gpu.download(&self.memory, &mut words))?;
         Ok(words)
     }
 
@@ -201,7 +197,7 @@ impl Buffer {
         match self.device.gpu() {
             None => target.copy_from_slice(self.host()),
             Some(_) if target.is_empty() => {}
-            Some(gpu) => making_room(&self.device, || gpu.download(&self.memory, target))?,
+            Some(gpu) => retry_if_out_of_memory(&self.device, || gpu.download(&self.memory, target))?,
         }
         Ok(())
     }
@@ -221,8 +217,9 @@ impl Drop for Buffer {
     }
 }
 
-/// Tries once more, without the pool's idle blocks, if there was no memory. A transfer may need some too.
-fn making_room<T>(device: &Device, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+/// Runs `attempt`, and if it runs out of memory, frees the pool's idle blocks and runs it once more. Transfers use
+/// this too, since they may allocate staging buffers.
+fn retry_if_out_of_memory<T>(device: &Device, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     match attempt() {
         Err(Error::OutOfMemory { .. }) => {
             device.0.pool.clear();

@@ -16,7 +16,8 @@ pub(crate) const MAX_BINDINGS: usize = 8;
 /// A WGSL launch is laid out in rows of this many workgroups, as a dimension holds at most 65,535.
 pub(super) const GROUPS_PER_ROW: usize = 1 << 15;
 
-/// One thread waits for each of its operations in turn, so this many take it about 0.1 s on any GPU.
+/// The most operations that one thread may do in a launch. A thread runs them one after another, so this many take
+/// about 0.1 s however many cores the GPU has.
 const MAX_THREAD_OPERATIONS: usize = 1 << 23;
 
 /// What a GPU can do beyond the baseline, and how much it takes on at once.
@@ -36,14 +37,15 @@ pub(crate) struct GpuFeatures {
 }
 
 impl GpuFeatures {
-    /// The number of launches to spread some work over, given its operations in all and in its busiest thread.
+    /// The number of launches that keeps each one short, for work with `operations` in total and `thread_operations`
+    /// in its busiest thread.
     pub(crate) fn launches_for(self, operations: usize, thread_operations: usize) -> usize {
         let for_all_threads = operations.div_ceil(self.max_operations);
         let for_busiest_thread = thread_operations.div_ceil(MAX_THREAD_OPERATIONS);
         for_all_threads.max(for_busiest_thread).max(1)
     }
 
-    /// The operations that each of so many threads may do in one launch.
+    /// The operations that each thread may do in one launch of `threads` threads.
     pub(crate) fn operations_per_thread(self, threads: usize) -> usize {
         MAX_THREAD_OPERATIONS.min(self.max_operations / threads.max(1))
     }
@@ -62,7 +64,7 @@ impl GpuFeatures {
         (0..rows).step_by(len).map(move |start| start..rows.min(start + len))
     }
 
-    /// The same GPU with each choice of the optional features.
+    /// These limits with each combination of the optional features.
     pub(crate) fn with_each_option(self) -> impl Iterator<Item = Self> {
         let choices = [(false, false), (false, true), (true, false), (true, true)];
         choices.into_iter().map(move |(float_atomics, wide_atomics)| Self {
@@ -88,10 +90,11 @@ pub(super) fn max_operations_or(estimate: usize) -> Result<usize> {
 
 /// One entry point, in both languages.
 pub(crate) struct Kernel<'a> {
-    /// The name of its PTX file in `kernels/generated/`.
+    /// The name of the kernel's PTX file in `kernels/generated/`.
     pub(crate) module: &'static str,
+    /// The name of the entry point.
     pub(crate) entry: &'a str,
-    /// Tells apart the different WGSL texts of one entry point.
+    /// A cache key that tells apart the different WGSL texts of one entry point.
     pub(crate) variant: [u64; 4],
     /// The threads in one workgroup.
     pub(crate) group_size: usize,
@@ -128,6 +131,7 @@ impl Kernel<'_> {
 pub(crate) struct Arg<'a> {
     /// `None` is a null pointer in CUDA and an undeclared binding in WGSL.
     pub(super) memory: Option<&'a Memory>,
+    /// The words that the kernel can reach.
     pub(super) window: Range<usize>,
     pub(super) writable: bool,
 }
@@ -143,38 +147,44 @@ impl<'a> Arg<'a> {
         Self { writable: true, ..Self::read(buffer) }
     }
 
-    /// Narrows the argument to `words`, and so under [`GpuFeatures::max_window`]. The kernel finds
-    /// the first of them at index `words.start % WINDOW_ALIGNMENT`.
+    /// Narrows the argument to `words`, which lets it fit [`GpuFeatures::max_window`]. The start is rounded down to
+    /// the alignment, so the kernel finds the first word at index `words.start % WINDOW_ALIGNMENT`.
     pub(crate) fn window(self, words: Range<usize>) -> Self {
         assert!(self.memory.is_none() || words.end <= self.window.end, "window out of bounds");
         Self { window: words.start - words.start % WINDOW_ALIGNMENT..words.end, ..self }
     }
 
-    /// Narrows the argument to one of [`GpuFeatures::bands`], whose rows the kernel finds from index 0 on.
+    /// Narrows the argument to the rows of one of [`GpuFeatures::bands`]. Bands start aligned, so the kernel finds
+    /// the first row at index 0.
     pub(crate) fn rows(self, band: &Range<usize>, width: usize) -> Self {
         self.window(band.start * width..band.end * width)
     }
 }
 
-/// A GPU with one in-order queue. Callers pass only memory of this GPU, and no empty transfer.
+/// A GPU with one in-order queue. Callers pass only this GPU's memory, and never ask for an empty transfer.
 pub(crate) trait Gpu: Send + Sync {
     fn features(&self) -> GpuFeatures;
 
+    /// Allocates memory with arbitrary contents.
     fn allocate(&self, words: usize) -> Result<Memory>;
 
+    /// Sets the first `words` to zero.
     fn clear(&self, memory: &Memory, words: usize) -> Result<()>;
 
+    /// Copies `data` to the start of `memory`.
     fn upload(&self, data: &[u32], memory: &Memory) -> Result<()>;
 
+    /// Waits for earlier work, and fills `data` from the start of `memory`.
     fn download(&self, memory: &Memory, data: &mut [u32]) -> Result<()>;
 
     /// Copies some words of `source` into `target`, which is other memory, from `start` on.
     fn copy(&self, source: &Memory, words: Range<usize>, target: &Memory, start: usize) -> Result<()>;
 
-    /// Queues at least `groups` workgroups, so a kernel checks its own range. `params` is passed
-    /// by value after the buffers, and is at most 128 bytes.
+    /// Queues at least `groups` workgroups. There may be more, so a kernel must check its own range. `params` is
+    /// passed by value after the buffers, and is at most 128 bytes.
     fn launch(&self, kernel: &Kernel<'_>, groups: usize, args: &[Arg<'_>], params: &[u32]) -> Result<()>;
 
+    /// Waits until all queued work is done.
     fn synchronize(&self) -> Result<()>;
 
     /// Makes an allocator's stream wait for all work so far, before memory goes back to that stream.

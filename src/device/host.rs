@@ -1,4 +1,7 @@
-//! Large blocks of host memory, which may be refused.
+//! Fallible allocation of host memory.
+//!
+//! The standard library aborts the process when an allocation fails. So any vector whose length a caller or a file
+//! chooses must grow through these functions, which return an error.
 
 use std::mem::MaybeUninit;
 
@@ -7,8 +10,7 @@ use bytemuck::Pod;
 use super::parallel;
 use crate::{Error, Result};
 
-/// Makes room for `more` values. A vector whose length a caller or a file chooses grows only through this, as
-/// the standard library would abort.
+/// Makes room for `more` values.
 #[inline]
 pub(crate) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
     values
@@ -39,6 +41,7 @@ pub(crate) fn all_of<T>(values: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
     Ok(all)
 }
 
+/// A fallible `to_vec`.
 pub(crate) fn copied<T: Copy>(values: &[T]) -> Result<Vec<T>> {
     let mut copy = Vec::new();
     reserve(&mut copy, values.len())?;
@@ -46,7 +49,8 @@ pub(crate) fn copied<T: Copy>(values: &[T]) -> Result<Vec<T>> {
     Ok(copy)
 }
 
-/// Checks that there is room for what another crate is about to allocate without asking.
+/// Checks that `bytes` can be allocated. Call it before another crate allocates that much, and would abort if it
+/// failed.
 pub(crate) fn ensure_room(bytes: usize) -> Result<()> {
     let mut trial = Vec::<u8>::new();
     reserve(&mut trial, bytes)?;
@@ -55,7 +59,7 @@ pub(crate) fn ensure_room(bytes: usize) -> Result<()> {
     Ok(())
 }
 
-/// The value of `make` at each index below `len`, made on every core.
+/// A vector of `make(index)` for each index below `len`, computed in parallel.
 pub(crate) fn generated<T: Pod + Send>(len: usize, make: impl Fn(usize) -> T + Sync) -> Result<Vec<T>> {
     const PIECE: usize = 1 << 14;
     let fill = |piece: usize, values: &mut [T]| {
@@ -70,6 +74,7 @@ pub(crate) fn zeros<T: Pod>(len: usize) -> Result<Vec<T>> {
     zeroed(len).ok_or_else(|| refused(len.saturating_mul(size_of::<T>())))
 }
 
+/// The error for a failed allocation of host memory.
 pub(crate) fn refused(bytes: usize) -> Error {
     Error::out_of_memory("cpu", format_args!("cannot allocate {} MiB", bytes.div_ceil(1 << 20)))
 }
@@ -81,17 +86,20 @@ pub(super) fn zeroed<T: Pod>(len: usize) -> Option<Vec<T>> {
     Some(values)
 }
 
-/// A vector in pieces of these lengths, each of which starts as zeros and is given to `fill` with its
-/// index. Threads share the pieces, and with them the page faults. It is `None` if there is no room.
+/// Builds a vector in parallel, from consecutive pieces of these lengths. Each piece starts as zeros, and is passed
+/// to `fill` with its index. The threads zero their own pieces, so the page faults are parallel too.
+///
+/// Returns the vector and the results of `fill`, or `None` if there is no room.
 pub(crate) fn filled<T: Pod + Send, R: Send>(
     lens: &[usize],
     fill: impl Fn(usize, &mut [T]) -> R + Sync,
 ) -> Option<(Vec<T>, Vec<R>)> {
-    let (mut values, total) =
-        (Vec::new(), lens.iter().try_fold(0usize, |total, &len| total.checked_add(len))?);
+    let total = lens.iter().try_fold(0usize, |total, &len| total.checked_add(len))?;
+    let mut values = Vec::new();
     values.try_reserve_exact(total).ok()?;
     let mut rest = &mut values.spare_capacity_mut()[..total];
     ask_for_huge_pages(rest);
+
     let pieces = lens.iter().map(|&len| rest.split_off_mut(..len).expect("the lengths add up to the total"));
     let results = parallel::map(pieces.enumerate(), |(index, piece)| {
         piece.fill(MaybeUninit::zeroed());
@@ -103,16 +111,18 @@ pub(crate) fn filled<T: Pod + Send, R: Send>(
     Some((values, results))
 }
 
-/// The lengths of the pieces of `total` that are at most `piece` long.
+/// Splits `total` into lengths of `piece`, with a shorter one at the end if it does not divide evenly.
 pub(crate) fn even_pieces(total: usize, piece: usize) -> Vec<usize> {
     (0..total).step_by(piece).map(|start| piece.min(total - start)).collect()
 }
 
-/// Many Linux systems give huge pages only on request. They spare most page faults and TLB misses.
+/// Requests transparent huge pages, which many Linux systems give only on request. They avoid most page faults and
+/// TLB misses.
 #[cfg(target_os = "linux")]
 fn ask_for_huge_pages<T>(values: &mut [T]) {
     const HUGE_PAGE: usize = 1 << 21;
-    let (start, bytes) = (values.as_mut_ptr().cast::<u8>(), size_of_val(values));
+    let start = values.as_mut_ptr().cast::<u8>();
+    let bytes = size_of_val(values);
     let skipped = start.align_offset(HUGE_PAGE);
     let len = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
     if len > 0 {
@@ -139,7 +149,7 @@ pub(crate) fn prefetch<T>(values: &[T], index: usize) {
 
 /// The position of the first value that is NaN or infinite.
 pub(crate) fn first_non_finite(values: &[f32]) -> Option<usize> {
-    // A search that may stop early is not compiled to SIMD.
+    // A search that may stop early is not vectorized, so a branch-free pass first rules out the usual case.
     let all_finite = values.iter().fold(true, |all, value| all & value.is_finite());
     if all_finite { None } else { values.iter().position(|value| !value.is_finite()) }
 }

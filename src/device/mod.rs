@@ -41,10 +41,13 @@ use pool::Pool;
 #[derive(Clone)]
 pub struct Device(Arc<Shared>);
 
+/// What all clones of a device share.
 struct Shared {
     info: DeviceInfo,
     pool: Pool,
+    /// `None` on the CPU.
     gpu: Option<Counted>,
+    /// A framework's allocator, which is used in place of the pool.
     allocator: Option<Arc<dyn Allocator>>,
     deterministic: AtomicBool,
 }
@@ -77,7 +80,7 @@ pub struct DeviceInfo {
     pub cuda_version: Option<(u32, u32)>,
     /// A CUDA GPU's compute capability, as (major, minor).
     pub compute_capability: Option<(u32, u32)>,
-    /// Whether this is a GPU imitated on the CPU, which is far slower than [`Device::cpu`].
+    /// Whether this is a GPU that is emulated on the CPU, which is far slower than [`Device::cpu`].
     pub is_software: bool,
 }
 
@@ -117,6 +120,10 @@ impl Device {
     }
 
     /// Waits until all work on this device is done. Only timing needs it: reading an array waits too.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the GPU's driver reports a failure, which may come from any earlier work.
     pub fn synchronize(&self) -> Result<()> {
         self.gpu().map_or(Ok(()), Gpu::synchronize)
     }
@@ -126,13 +133,13 @@ impl Device {
         self.0.gpu.as_ref().map(|gpu| *lock(&gpu.activity)).unwrap_or_default()
     }
 
-    /// Frees the memory that is kept for reuse. With it, a device holds at most twice its peak use.
+    /// Frees the memory that is kept for reuse. Even without this call, a device holds at most twice its peak use.
     pub fn release_cached_memory(&self) {
         self.0.pool.clear();
     }
 
-    /// Makes every result and gradient on this GPU the same bits from run to run, for all its clones.
-    /// It is off by default, and `docs/devices.md` has its cost.
+    /// Makes every result and gradient on this GPU repeat bit for bit from run to run. It applies to all clones of
+    /// the device. It is off by default, and [`manual::devices`](crate::manual::devices) gives its cost.
     pub fn set_deterministic(&self, deterministic: bool) {
         self.0.deterministic.store(deterministic, Ordering::Relaxed);
     }
@@ -183,12 +190,13 @@ impl fmt::Debug for Device {
     }
 }
 
-/// Locks a cache or a queue. Each is valid between any two statements, so poison is ignored.
+/// Locks a cache or a queue. These are valid between any two statements, so a poisoned lock is used as it is.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// No lock is held while the value is made, so that an error leaves the cell empty.
+/// A fallible `OnceLock::get_or_init`: an error leaves the cell empty. No lock is held while the value is made, so
+/// two threads may both make it, and one result is kept.
 pub(crate) fn cached<T>(cell: &std::sync::OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
     match cell.get() {
         Some(value) => Ok(value),

@@ -1,4 +1,4 @@
-//! Freed memory, kept for reuse: fresh memory costs page faults on the CPU and a stall on a GPU.
+//! A cache of freed memory. Fresh memory costs page faults on the CPU and a stall on a GPU, so blocks are reused.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -7,8 +7,10 @@ use super::{Memory, lock};
 
 /// Bounds the linear search in [`Pool::take`].
 const MAX_BLOCKS: usize = 512;
+/// The least difference between two size classes, in words.
+const MIN_SIZE_STEP: usize = 64;
 
-/// Idle blocks, oldest first. With those in use, they never total more than twice the peak use.
+/// The idle blocks of one device. Together with the blocks in use, they never total more than twice the peak use.
 ///
 /// Reuse needs no fence, because a device runs all its work in order on one queue.
 #[derive(Default)]
@@ -16,6 +18,7 @@ pub(super) struct Pool(Mutex<State>);
 
 #[derive(Default)]
 struct State {
+    /// Each block with its capacity in words, oldest first.
     idle: VecDeque<(usize, Memory)>,
     idle_words: usize,
     used_words: usize,
@@ -23,17 +26,19 @@ struct State {
 }
 
 impl Pool {
-    /// The block size that serves a request, wasting at most an eighth.
+    /// Rounds a request up to a size class, so that similar requests share blocks. There are eight classes for each
+    /// power of two, so a block wastes at most an eighth, or under 64 words if it is small.
     pub(super) fn capacity_for(words: usize) -> usize {
         let words = words.max(1);
         // Exact sizes let the CUDA stand-in and compute-sanitizer see every overrun.
         if cfg!(debug_assertions) {
             return words;
         }
-        words.next_multiple_of((1 << words.ilog2().saturating_sub(3)).max(64))
+        let step = (1 << words.ilog2().saturating_sub(3)).max(MIN_SIZE_STEP);
+        words.next_multiple_of(step)
     }
 
-    /// The idle block of this capacity that was freed last, and so is likeliest to be in cache.
+    /// Takes the most recently freed block of this capacity, which is the likeliest to be in cache.
     pub(super) fn take(&self, capacity: usize) -> Option<Memory> {
         let mut state = lock(&self.0);
         let position = state.idle.iter().rposition(|(words, _)| *words == capacity)?;
@@ -57,6 +62,7 @@ impl Pool {
         state.trim();
     }
 
+    /// Frees every idle block, and restarts the peak from the current use.
     pub(super) fn clear(&self) {
         let mut state = lock(&self.0);
         *state = State { used_words: state.used_words, peak_words: state.used_words, ..State::default() };
@@ -64,6 +70,7 @@ impl Pool {
 }
 
 impl State {
+    /// Frees the oldest idle blocks until the pool is within its limits.
     fn trim(&mut self) {
         while self.idle_words + self.used_words > 2 * self.peak_words || self.idle.len() > MAX_BLOCKS {
             let Some((words, _)) = self.idle.pop_front() else { break };

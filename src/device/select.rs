@@ -6,15 +6,21 @@ use std::sync::Arc;
 use super::{Allocator, Backend, Device, DeviceInfo};
 use crate::{Error, Result};
 
+/// The environment variable that overrides the choice of [`Device::best`].
 const OVERRIDE: &str = "FERRO3D_DEVICE";
 
 impl Device {
-    /// The CPU.
+    /// The CPU, which is always available. All CPU devices can use each other's arrays.
     pub fn cpu() -> Self {
         Self::cpu_with(None)
     }
 
-    /// The wgpu adapter with this index. Discrete GPUs come first and software adapters last.
+    /// Opens the wgpu adapter with this index. Discrete GPUs come first and software adapters last.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`Error::DeviceUnavailable`] if the `wgpu` feature is off, if there is no such adapter, or if the
+    /// adapter cannot run ferro3d's kernels. The message says what to do.
     pub fn wgpu(index: usize) -> Result<Self> {
         #[cfg(feature = "wgpu")]
         return super::wgpu::open(index);
@@ -22,15 +28,23 @@ impl Device {
         Err(not_built(Backend::Wgpu, index))
     }
 
-    /// The CUDA GPU with this ordinal.
+    /// Opens the CUDA GPU with this ordinal. It needs only NVIDIA's driver, and not the CUDA toolkit.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`Error::DeviceUnavailable`] if ferro3d was built without CUDA, if the driver is missing or older
+    /// than CUDA 11.0, if there is no such GPU, or if its compute capability is below 6.0.
     pub fn cuda(index: usize) -> Result<Self> {
         Self::cuda_with(index, None)
     }
 
-    /// The fastest device that starts: CUDA, then a hardware wgpu adapter, then the CPU.
+    /// Opens the fastest device that starts: CUDA, then a hardware wgpu adapter, then the CPU.
     ///
     /// The environment variable `FERRO3D_DEVICE` overrides the choice with a name such as `wgpu:1`.
-    /// The only error is that this device cannot be opened.
+    ///
+    /// # Errors
+    ///
+    /// Fails only if `FERRO3D_DEVICE` is set, and is not the name of a device that can be opened.
     pub fn best() -> Result<Self> {
         match std::env::var(OVERRIDE).ok().filter(|name| !name.is_empty()) {
             Some(name) => Self::named(OVERRIDE, &name, || Ok(Self::fastest())),
@@ -39,30 +53,44 @@ impl Device {
     }
 
     /// Opens every device of a back end. If there is none, the one entry is the reason.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    ///
+    /// use ferro3d::Backend;
+    ///
+    /// let devices: Vec<Device> = Device::all(Backend::Cpu).into_iter().flatten().collect();
+    /// assert_eq!(devices, [Device::cpu()]);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
     pub fn all(backend: Backend) -> Vec<Result<Self>> {
         (0..device_count(backend).max(1)).map(|index| Self::open(backend, index)).collect()
     }
 
-    /// The named device or, if the name has no index, the GPU of its kind that is `turn` places on.
+    /// Opens the named device. If the name has no index, it deals out the GPUs of that kind round-robin, so that
+    /// callers with consecutive values of `turn` get different ones.
     pub(crate) fn in_turn(name: &str, turn: usize) -> Result<Self> {
         let first: Self = name.parse()?;
         let is_auto = name.trim().eq_ignore_ascii_case("auto");
-        if name.contains(':') || (is_auto && std::env::var(OVERRIDE).is_ok_and(|name| name.contains(':'))) {
+        let override_has_index = || std::env::var(OVERRIDE).is_ok_and(|name| name.contains(':'));
+        if name.contains(':') || (is_auto && override_has_index()) {
             return Ok(first);
         }
-        let (backend, own) = (first.backend(), first.info().index);
+
+        let backend = first.backend();
+        let first_index = first.info().index;
         let alike: Vec<usize> = match backend {
             #[cfg(feature = "wgpu")]
-            Backend::Wgpu => super::wgpu::indices_like(own),
-            _ => (own..device_count(backend)).collect(),
+            Backend::Wgpu => super::wgpu::indices_like(first_index),
+            _ => (first_index..device_count(backend)).collect(),
         };
         match alike.get(turn % alike.len().max(1)) {
-            Some(&index) if index != own => Self::open(backend, index),
+            Some(&index) if index != first_index => Self::open(backend, index),
             _ => Ok(first),
         }
     }
 
-    /// The first device of a back end that starts, or the reason why its first did not.
+    /// The first device of a back end that starts. If none does, the error is that of device 0.
     fn first(backend: Backend) -> Result<Self> {
         let later = || (1..device_count(backend)).find_map(|index| Self::open(backend, index).ok());
         Self::open(backend, 0).or_else(|error| later().ok_or(error))
@@ -76,10 +104,12 @@ impl Device {
         }
     }
 
+    /// The CPU, with its memory from `allocator` if there is one.
     pub(crate) fn cpu_with(allocator: Option<Arc<dyn Allocator>>) -> Self {
         Self::new(DeviceInfo::new(Backend::Cpu, 0, std::env::consts::ARCH.to_owned()), None, allocator)
     }
 
+    /// A CUDA GPU, with its memory and its stream from `allocator` if there is one.
     #[cfg_attr(not(feature = "cuda-unpinned"), expect(unused_variables))]
     pub(crate) fn cuda_with(index: usize, allocator: Option<Arc<dyn Allocator>>) -> Result<Self> {
         #[cfg(feature = "cuda-unpinned")]
@@ -96,6 +126,7 @@ impl Device {
         found.unwrap_or_else(Self::cpu)
     }
 
+    /// Opens a device by name. `argument` says in an error where the name came from, and `auto` opens `auto`.
     fn named(argument: &str, name: &str, auto: fn() -> Result<Self>) -> Result<Self> {
         let lowercase = name.trim().to_ascii_lowercase();
         let (backend, index) = lowercase.split_once(':').unwrap_or((&lowercase, "0"));

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::text::cuda;
 use super::{Formula, Module, Pass, Shared};
 
+/// Something that has generated CUDA C++. In test builds, the macros that declare one register it with `inventory`.
 pub(crate) enum Generated {
     Formula(&'static Formula),
     Module(&'static Module),

@@ -38,12 +38,14 @@ use program::Program;
 #[cfg(test)]
 pub(crate) use {generate::Generated, module::Enlisted};
 
-/// A function of array rows, applied to every element of a launch.
+/// A function of array rows, applied to every element of a launch. The macros `differentiable!` and `forward_only!`
+/// declare one as a static.
 pub(crate) struct Formula {
     name: &'static str,
     body: fn(&mut Recorder),
     pub(crate) differentiable: bool,
     interface: OnceLock<Interface>,
+    /// The variants that have been used so far. It starts as `None`, because `HashMap::new` is not `const`.
     compiled: Mutex<Option<HashMap<Variant, Arc<Compiled>>>>,
 }
 
@@ -55,6 +57,7 @@ pub(crate) enum Pass {
     Backward,
 }
 
+/// What a formula is specialized for on the CPU and in WGSL.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Variant {
     pass: Pass,
@@ -63,6 +66,7 @@ struct Variant {
     present: u64,
 }
 
+/// The recorded program of one variant, and its CPU code once that has been needed.
 struct Compiled {
     program: Program,
     cpu: OnceLock<cpu::Code>,
@@ -75,7 +79,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) count: usize,
     pub(crate) params: &'a Params,
     pub(crate) reads: &'a [Option<&'a Buffer>],
-    /// Their contents do not matter. Those with [`Rows::Indexed`] become sums that start from zero.
+    /// The outputs, whose earlier contents do not matter. Those with [`Rows::Indexed`] become sums that start from
+    /// zero.
     pub(crate) writes: &'a mut [Option<Buffer>],
 }
 
@@ -83,6 +88,12 @@ impl Launch<'_> {
     /// The buffer of a slot, by its place among the reads and then the writes.
     fn buffer(&self, slot: usize) -> Option<&Buffer> {
         self.reads.get(slot).copied().unwrap_or_else(|| self.writes[slot - self.reads.len()].as_ref())
+    }
+
+    /// A mask with a bit for each slot that has a buffer.
+    fn present_slots(&self) -> u64 {
+        let slots = 0..self.reads.len() + self.writes.len();
+        slots.map(|slot| u64::from(self.buffer(slot).is_some()) << slot).sum()
     }
 
     /// Zeroes the arrays that the program adds to, among the slots that are `chosen`.
@@ -100,21 +111,20 @@ impl Launch<'_> {
 }
 
 impl Formula {
-    /// A `differentiable` formula has a gradient to each of its float inputs. Others only ever run forward.
+    /// A `differentiable` formula has a gradient for each of its float inputs. Any other has no backward pass.
     pub(crate) const fn new(name: &'static str, differentiable: bool, body: fn(&mut Recorder)) -> Self {
         Self { name, body, differentiable, interface: OnceLock::new(), compiled: Mutex::new(None) }
     }
 
+    /// The arrays and the uniforms of the forward pass, which are the same for every variant.
     pub(crate) fn interface(&self) -> &Interface {
         self.interface.get_or_init(|| self.record(Pass::Forward, None).interface)
     }
 
+    /// Runs one pass on the launch's device, and compiles the variant first if it is new.
     pub(crate) fn run(&self, pass: Pass, mut launch: Launch<'_>) -> Result<()> {
         assert!(self.differentiable || pass == Pass::Forward, "{} has no backward pass", self.name);
-        let present =
-            launch.reads.iter().map(Option::is_some).chain(launch.writes.iter().map(Option::is_some));
-        let present = present.enumerate().map(|(slot, present)| u64::from(present) << slot).sum();
-        let variant = Variant { pass, flags: launch.params.flags(), present };
+        let variant = Variant { pass, flags: launch.params.flags(), present: launch.present_slots() };
         let compiled = self.compiled(variant);
         let program = &compiled.program;
         match launch.device.gpu() {
@@ -133,7 +143,8 @@ impl Formula {
         Arc::clone(compiled.get_or_insert_default().entry(variant).or_insert_with(|| Arc::new(compile())))
     }
 
-    /// Without a variant, flags and absent arrays are left to be decided when the kernel runs.
+    /// Runs the body to record a program. Without a variant, the kernel tests its flags and absent arrays when it
+    /// runs, as CUDA's kernels do.
     fn record(&self, pass: Pass, variant: Option<Variant>) -> Program {
         let present = variant.map_or(u64::MAX, |variant| variant.present);
         let mut recorder = Recorder::start(variant.map(|variant| variant.flags), present);
@@ -142,6 +153,8 @@ impl Formula {
         if pass == Pass::Backward {
             program = derivative::backward(program, present);
         }
+
+        // Drop the outputs that have no buffer. The nodes that only they need are then never scheduled.
         let reads = program.interface.reads.len();
         program.writes.retain(|write| present >> (reads + write.slot) & 1 == 1);
         program

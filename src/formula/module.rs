@@ -45,8 +45,9 @@ macro_rules! kernel_module {
     };
 }
 
-/// Declares an [`Entry`] from its module's arguments, its name, its workgroup size and its files in `shaders/`. It
-/// also enlists the kernel, so that every shader compiler checks it.
+/// Declares an [`Entry`] from its module's arguments, its name, its workgroup size and its files in `shaders/`. An
+/// optional `if feature { .. } else { .. }` adds one of two files, by a field of [`GpuFeatures`]. The macro also
+/// registers the kernel with the tests that run every shader compiler.
 macro_rules! kernel {
     (
         $visibility:vis static $item:ident = $Args:ident, $name:literal, $group_size:expr, [$($file:expr),+]
@@ -85,17 +86,21 @@ pub(super) struct Constant {
     pub(super) is_unsigned: bool,
 }
 
+/// A function that is generated from recorded arithmetic.
 pub(super) struct Function {
     pub(super) name: &'static str,
+    /// The name and the length of each argument, which is an array of floats.
     pub(super) arguments: Vec<(&'static str, usize)>,
     pub(super) results: Vec<Id>,
 }
 
 impl Shared {
+    /// Gives the kernels a signed constant.
     pub(crate) fn int(&mut self, name: &'static str, value: i32) {
         self.constants.push(Constant { name, value, is_unsigned: false });
     }
 
+    /// Gives the kernels an unsigned constant.
     pub(crate) fn unsigned(&mut self, name: &'static str, value: usize) {
         self.constants.push(Constant { name, value: value as i32, is_unsigned: true });
     }
@@ -125,10 +130,11 @@ pub(crate) struct Entry {
     pub(super) module: &'static Module,
     pub(super) name: &'static str,
     pub(crate) group_size: usize,
-    /// The WGSL files that make it up.
+    /// Gives the text of the WGSL files that make up the kernel on a GPU with these features.
     files: fn(GpuFeatures) -> Vec<&'static str>,
 }
 
+/// A kernel in the tests' registry.
 #[cfg(test)]
 pub(crate) struct Enlisted(pub(crate) &'static Entry);
 
@@ -136,7 +142,7 @@ pub(crate) struct Enlisted(pub(crate) &'static Entry);
 inventory::collect!(Enlisted);
 
 impl Entry {
-    /// Only for `kernel!`. A test fails on any CUDA kernel that was not enlisted by it.
+    /// Only `kernel!` should call this. A test fails on any CUDA kernel that the macro has not registered.
     pub(crate) const fn enlisted(
         module: &'static Module,
         name: &'static str,
@@ -161,6 +167,8 @@ impl Entry {
         self.with_kernel(params.flags(), |kernel| gpu.launch(kernel, groups, args, &words))
     }
 
+    /// Calls `action` with the kernel that is specialized for `flags`. A [`Kernel`] borrows the closure that makes
+    /// its WGSL, so it cannot be returned.
     pub(super) fn with_kernel<T>(&self, flags: u32, action: impl FnOnce(&Kernel<'_>) -> T) -> T {
         let wgsl = |features| {
             let (program, shared) = self.module.record(Some(flags));
@@ -185,6 +193,8 @@ impl Module {
         self.interface.get_or_init(|| self.record(None).0.interface)
     }
 
+    /// Runs the body to record the uniforms, constants and functions. Without `flags`, the functions test them at run
+    /// time.
     pub(super) fn record(&self, flags: Option<u32>) -> (Program, Shared) {
         let mut recorder = Recorder::start(flags, u64::MAX);
         let mut shared = Shared::default();

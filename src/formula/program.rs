@@ -9,7 +9,7 @@ use super::graph::{Graph, Id, Node, Type};
 pub(crate) enum Rows {
     /// Row `i` belongs to element `i`.
     PerElement,
-    /// Rows are computed, and clamped to the uniform `last_row`. So no index can reach outside the
+    /// Row indices are computed, and clamped to the uniform at position `last_row`. So no index can reach outside the
     /// array, and an array of one row serves every index.
     Indexed { last_row: usize },
 }
@@ -34,13 +34,16 @@ pub(crate) struct Interface {
     pub(super) flag_count: usize,
 }
 
-/// One row that each element stores, or adds to `row`.
+/// One row of results that each element stores or adds.
 pub(super) struct Write {
+    /// The output's position among the writes.
     pub(super) slot: usize,
+    /// The node of the index of the shared row to add to. With `None`, the element stores its own row.
     pub(super) row: Option<Id>,
     pub(super) values: Vec<Id>,
 }
 
+/// One pass of a formula, from which each back end makes its code.
 pub(super) struct Program {
     /// The kernel's name.
     pub(super) entry: String,
@@ -63,20 +66,24 @@ impl Program {
     /// Whether the kernel reads or writes a slot. Flags and absent gradients leave some unused.
     pub(super) fn touches(&self, slot: usize) -> bool {
         let touched = self.touched.get_or_init(|| {
-            let loaded = self.schedule().into_iter().filter_map(|id| match self.graph.node(id) {
-                Node::Load { slot, .. } => Some(*slot),
-                _ => None,
-            });
-            let written = self.writes.iter().map(|write| self.interface.reads.len() + write.slot);
-            loaded.chain(written).chain(self.guard).fold(0, |bits, slot| bits | 1 << slot)
+            let mut bits = self.guard.map_or(0, |slot| 1 << slot);
+            for id in self.schedule() {
+                if let Node::Load { slot, .. } = *self.graph.node(id) {
+                    bits |= 1 << slot;
+                }
+            }
+            for write in &self.writes {
+                bits |= 1 << (self.interface.reads.len() + write.slot);
+            }
+            bits
         });
         touched >> slot & 1 == 1
     }
 
     /// The nodes to evaluate, operands first.
     pub(super) fn schedule(&self) -> Vec<Id> {
-        self.graph
-            .needed_for(self.writes.iter().flat_map(|write| write.values.iter().chain(&write.row)).copied())
+        let results = self.writes.iter().flat_map(|write| write.values.iter().chain(&write.row));
+        self.graph.needed_for(results.copied())
     }
 
     /// Whether elements add to rows that they may share.
@@ -84,18 +91,21 @@ impl Program {
         self.writes.iter().any(|write| write.row.is_some())
     }
 
-    /// Threads that accumulate first sum among themselves, which favours small groups.
+    /// The threads in one workgroup. Threads that accumulate first sum among themselves, which favours small groups.
     pub(super) fn group_size(&self) -> usize {
         let indexed = |slot: &Slot| slot.rows != Rows::PerElement;
         if self.interface.writes.iter().any(indexed) { 64 } else { 256 }
     }
 }
 
-/// The uniforms that every kernel has, at these positions.
+/// The names of the uniforms that every kernel starts with.
+pub(super) const BUILT_IN_UNIFORMS: [&str; 3] = ["flags", "count", "first"];
+/// The position of the uniform that has a bit for each flag.
 pub(super) const FLAGS: usize = 0;
+/// The position of the number of elements in one GPU launch.
 pub(super) const COUNT: usize = 1;
+/// The position of the index of that launch's first element.
 pub(super) const FIRST: usize = 2;
-pub(super) const BUILT_IN: [&str; 3] = ["flags", "count", "first"];
 
-/// The bits of [`FLAGS`] from this one up say how a GPU sums.
+/// The most flags that a formula may have. The higher bits of [`FLAGS`] tell a GPU how to add to shared rows.
 pub(super) const MAX_FLAGS: usize = 29;

@@ -4,15 +4,17 @@ use std::array;
 use std::marker::PhantomData;
 
 use super::graph::{Id, Node, Operator, Type};
-use super::program::{BUILT_IN, Interface, MAX_FLAGS, Program, Rows, Slot, Write};
+use super::program::{BUILT_IN_UNIFORMS, Interface, MAX_FLAGS, Program, Rows, Slot, Write};
 use super::value::{Bool, Float, Int, Value, apply, leaf, with_graph};
 
-/// Push constants hold 128 bytes on every GPU.
+/// Uniforms are passed as push constants, of which every GPU has at least 128 bytes.
 const MAX_UNIFORMS: usize = 32;
 
+/// Collects a formula's inputs, uniforms and outputs while its body runs. The arithmetic goes into the thread's
+/// graph.
 pub(crate) struct Recorder {
     pub(super) interface: Interface,
-    /// The flags' values, if they are known.
+    /// The values of the flags, or `None` if the kernel is to test them when it runs.
     flags: Option<u32>,
     /// One bit for each slot that has a buffer.
     present: u64,
@@ -35,7 +37,7 @@ pub(crate) struct Table<T, const W: usize> {
 }
 
 impl<T: Value, const W: usize> Table<T, W> {
-    /// An index outside the table gives its last row.
+    /// The row at `index`. An index outside the table, even a negative one, gives the last row.
     pub(crate) fn row(self, index: Int) -> [T; W] {
         load(self.slot, Some(self.clamp(index)), self.present)
     }
@@ -46,15 +48,17 @@ impl<T: Value, const W: usize> Table<T, W> {
 }
 
 impl<T: Value> Table<T, 1> {
+    /// The only value of the row at `index`.
     pub(crate) fn at(self, index: Int) -> T {
         self.row(index)[0]
     }
 }
 
 impl Recorder {
+    /// Starts a recording, and discards any graph that an earlier one left on this thread.
     pub(super) fn start(flags: Option<u32>, present: u64) -> Self {
         with_graph(std::mem::take);
-        let uniforms = BUILT_IN.map(|name| (name.to_owned(), Type::Int)).to_vec();
+        let uniforms = BUILT_IN_UNIFORMS.map(|name| (name.to_owned(), Type::Int)).to_vec();
         let interface = Interface { uniforms, ..Interface::default() };
         Self { interface, flags, present, guard: None, writes: Vec::new() }
     }
@@ -79,40 +83,48 @@ impl Recorder {
         leaf(Node::Uniform(uniforms.len() - 1))
     }
 
+    /// Declares the next flag. If its value is known, it is a constant, and so the code that it turns off is folded
+    /// away.
     pub(super) fn flag(&mut self, name: &str) -> Bool {
         let bit = self.interface.flag_count;
         assert!(bit < MAX_FLAGS, "{name} is one flag too many");
         self.interface.flag_count += 1;
-        self.flags.map_or_else(|| leaf(Node::Flag(bit)), |flags| (flags >> bit & 1 == 1).into())
+        match self.flags {
+            Some(flags) => Bool::from(flags >> bit & 1 == 1),
+            None => leaf(Node::Flag(bit)),
+        }
     }
 
-    /// This element's row of an input.
+    /// Declares an input with a row for each element, and returns this element's row.
     pub(crate) fn input<T: Value, const W: usize>(&mut self, name: &str) -> [T; W] {
         let slot = self.interface.reads.len();
         self.interface.reads.push(slot_of::<T>(name, W, Rows::PerElement));
-        load(slot, None, self.present >> slot & 1 == 1)
+        load(slot, None, self.is_present(slot))
     }
 
-    /// This element's index in an input. Elements with a negative one are skipped.
+    /// Declares an input with an integer for each element, and returns it. Elements with a negative one are skipped.
     pub(crate) fn guard(&mut self, name: &str) -> Int {
         self.guard = Some(self.interface.reads.len());
         self.input::<Int, 1>(name)[0]
     }
 
-    /// An input that is read at computed rows.
+    /// Declares an input that is read at computed rows.
     pub(crate) fn table<T: Value, const W: usize>(&mut self, name: &str) -> Table<T, W> {
         let (slot, table) = self.indexed(name, self.interface.reads.len());
         self.interface.reads.push(slot);
         table
     }
 
+    /// Describes an array with computed rows, and declares the uniform that holds the index of its last row.
     fn indexed<T: Value, const W: usize>(&mut self, name: &str, slot: usize) -> (Slot, Table<T, W>) {
         let rows = Rows::Indexed { last_row: self.interface.uniforms.len() };
         let last_row = self.uniform(&format!("last_of_{name}"));
-        (
-            slot_of::<T>(name, W, rows),
-            Table { slot, present: self.present >> slot & 1 == 1, last_row, values: PhantomData },
-        )
+        let table = Table { slot, present: self.is_present(slot), last_row, values: PhantomData };
+        (slot_of::<T>(name, W, rows), table)
+    }
+
+    fn is_present(&self, slot: usize) -> bool {
+        self.present >> slot & 1 == 1
     }
 }
 
@@ -151,7 +163,7 @@ impl Outputs<'_> {
     }
 }
 
-/// An optional input that a launch leaves out reads as zeros.
+/// Records the loads of a row. An optional input that the launch leaves out reads as zeros.
 fn load<T: Value, const W: usize>(slot: usize, row: Option<Id>, present: bool) -> [T; W] {
     array::from_fn(|column| leaf(if present { Node::Load { slot, row, column } } else { Node::Constant(0) }))
 }

@@ -1,4 +1,4 @@
-//! Values that are the same for a whole launch, and their way from a caller into a kernel.
+//! Uniforms: values that are the same for a whole launch, and how they get from a caller into a kernel.
 
 use std::array;
 
@@ -6,9 +6,10 @@ use super::graph::Type;
 use super::program::{FIRST, FLAGS, Interface, Rows, Slot};
 use super::{Bool, Float, Int, Recorder};
 
-/// What a kernel's Rust source sees of a launch-wide value. It has no gradient.
+/// A type that a formula or a kernel module can take as a uniform. Uniforms have no gradients.
 ///
-/// Values are declared and supplied in the same order, by code that the same macro writes, so no name is looked up.
+/// One macro writes both the code that declares the values and the code that supplies them. So the two agree in
+/// order, and no name is looked up.
 pub(crate) trait Uniform: Sized {
     /// What the caller supplies.
     type Given: Copy;
@@ -109,7 +110,9 @@ pub(crate) use uniform_group;
 pub(crate) struct Params {
     pub(super) interface: &'static Interface,
     pub(super) words: Vec<u32>,
+    /// The position of the next uniform to be supplied.
     next_word: usize,
+    /// The bit of the next flag to be supplied.
     next_flag: usize,
 }
 
@@ -118,20 +121,20 @@ impl Params {
         Self { interface, words: vec![0; interface.uniforms.len()], next_word: FIRST + 1, next_flag: 0 }
     }
 
-    /// Sets `params.first`, by which a hand-written kernel takes up where an earlier launch stopped.
+    /// Sets `params.first`, which lets a hand-written kernel resume where an earlier launch stopped.
     pub(crate) fn starting_at(mut self, first: usize) -> Self {
         self.words[FIRST] = first as u32;
         self
     }
 
-    /// Tells the kernel how many values the array in `slot` holds.
+    /// Sets the last row of a table that holds `len` values. Other kinds of slot need no bound.
     pub(crate) fn bound(&mut self, slot: &Slot, len: usize) {
         if let Rows::Indexed { last_row } = slot.rows {
             self.words[last_row] = (len / slot.width).saturating_sub(1) as u32;
         }
     }
 
-    /// Passes over the word that [`Self::bound`] fills in for a table.
+    /// Skips the word that [`Self::bound`] later fills in for a table.
     pub(crate) fn skip_last_row(&mut self) {
         self.push(Type::Int, 0);
     }

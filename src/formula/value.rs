@@ -7,7 +7,8 @@ use super::graph::{Graph, Id, Node, Operator, Type};
 use crate::math::Real;
 
 thread_local! {
-    /// Kept here so that values are plain `Copy` handles. It is empty between recordings.
+    /// The graph that this thread is recording. Keeping it here lets values be plain `Copy` handles. It is empty
+    /// between recordings.
     static GRAPH: RefCell<Graph> = RefCell::default();
 }
 
@@ -27,20 +28,24 @@ pub(crate) struct Int(Id);
 #[derive(Clone, Copy)]
 pub(crate) struct Bool(Id);
 
+/// A typed handle to a node of the graph: a [`Float`], an [`Int`] or a [`Bool`].
 pub(crate) trait Value: Copy {
     const TYPE: Type;
     fn from_id(id: Id) -> Self;
     fn id(self) -> Id;
 }
 
+/// Records a node that is not an operator, such as a constant or a load.
 pub(super) fn leaf<T: Value>(node: Node) -> T {
     T::from_id(with_graph(|graph| graph.add(T::TYPE, node)))
 }
 
+/// Records an operator.
 pub(super) fn apply<T: Value>(operator: Operator, operands: &[Id]) -> T {
     T::from_id(with_graph(|graph| graph.apply(T::TYPE, operator, operands)))
 }
 
+/// Implements [`Value`], and the conversion of a plain Rust value to a recorded constant.
 macro_rules! values {
     ($($name:ident($plain:ty, $bits:expr)),+) => {$(
         impl Value for $name {
@@ -63,6 +68,7 @@ macro_rules! values {
     )+};
 }
 
+/// Implements binary operators of `std::ops` by recording them.
 macro_rules! operators {
     ($name:ident: $($trait:ident $method:ident $operator:ident),+) => {$(
         impl<T: Into<$name>> $trait<T> for $name {
@@ -157,7 +163,7 @@ impl Float {
         apply(Operator::Ln, &[self.0])
     }
 
-    /// This value, unless `source` is NaN. A choice or a comparison would otherwise hide that.
+    /// This value, or NaN if `source` is NaN. It restores a NaN that a comparison or a `select` would have hidden.
     pub(crate) fn or_nan_of(self, source: Self) -> Self {
         source.equals(source).select(self, source)
     }
@@ -198,6 +204,7 @@ impl Int {
 }
 
 impl Bool {
+    /// `yes` where this is true, and otherwise `no`. Both are computed.
     pub(crate) fn select<T: Value>(self, yes: T, no: T) -> T {
         apply(Operator::Select, &[self.0, yes.id(), no.id()])
     }

@@ -1,14 +1,15 @@
 //! Splits features that are too large for one binding of a GPU.
 //!
-//! A kernel may gather any row, so rows cannot go in bands. Channels can, as each op here either treats
-//! them one by one or sums over them.
+//! A kernel may gather any row, so the rows cannot be split into bands. The channels can be, since each op that uses
+//! this module either treats them separately or sums over them.
 
 use std::ops::Range;
 
 use crate::Result;
 use crate::array::{Array, Data};
 
-/// Runs of the channels of `features [rows, C]` that each fit a binding, unless all of them do at once.
+/// Splits the channels of `features`, of shape `[rows, C]`, into runs that each fit a binding. Returns `None` on the
+/// CPU, and if all the channels fit at once.
 pub(crate) fn split_of(features: &Array) -> Option<Vec<Range<usize>>> {
     let [rows, channels] = [0, 1].map(|axis| features.shape()[axis]);
     let max_window = features.device().gpu()?.features().max_window;
@@ -17,6 +18,7 @@ pub(crate) fn split_of(features: &Array) -> Option<Vec<Range<usize>>> {
     (channels > width).then(|| runs.collect())
 }
 
+/// The slice of `array` for one run of channels, which lie along `axis`.
 pub(crate) fn part(array: &Array, axis: usize, channels: &Range<usize>) -> Result<Array> {
     array.narrow(axis, channels.start, channels.len())
 }

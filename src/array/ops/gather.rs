@@ -5,6 +5,7 @@ use crate::array::{Array, DType, Data, Mirrored, checked_len, differentiable, fo
 use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 
+/// Gathers rows of any width, with one element for each value of the result.
 #[apply(differentiable!)]
 fn gather(out: &mut Outputs, indices: Table<Int, 1>, rows: Table<Float, 1>, #[uniform] width: Int) {
     let (position, column) = element_index().div_rem(width);
@@ -13,11 +14,13 @@ fn gather(out: &mut Outputs, indices: Table<Int, 1>, rows: Table<Float, 1>, #[un
     out.store("gathered", [value.keep_if(!row.less(0), 0.0)]);
 }
 
+/// Gathers rows of three values, the commonest width, with one element for each row.
 #[apply(differentiable!)]
 fn gather_vectors(out: &mut Outputs, #[guard] indices: Int, rows: Table<Float, 3>) {
     out.store("gathered", rows.row(indices));
 }
 
+/// As `gather`, for integers.
 #[apply(forward_only!)]
 fn gather_integers(out: &mut Outputs, indices: Table<Int, 1>, rows: Table<Int, 1>, #[uniform] width: Int) {
     let (position, column) = element_index().div_rem(width);
@@ -28,12 +31,13 @@ fn gather_integers(out: &mut Outputs, indices: Table<Int, 1>, rows: Table<Int, 1
 
 /// The rows of `data` at `indices`, which the caller has checked. Negative ones give zeros.
 pub(crate) fn gather_rows<A: Data>(data: &A, indices: &Array) -> Result<A> {
-    let (device, row) = (data.location()?, &data.shape()[1..]);
-    let shape = [indices.shape(), row].concat();
+    let device = data.location()?;
+    let row_shape = &data.shape()[1..];
+    let shape = [indices.shape(), row_shape].concat();
     if data.element_type() == DType::I32 {
         return data.picked(indices)?.reshape(&shape);
     }
-    let call = match row.iter().product() {
+    let call = match row_shape.iter().product() {
         3 => GatherVectorsArgs { indices, rows: data }.call(&device, indices.len()),
         width => GatherArgs { indices, rows: data, width }.call(&device, checked_len(&shape, &device)?),
     };
@@ -48,13 +52,20 @@ pub(crate) fn pick_rows(rows: &Array, indices: &Array) -> Result<Array> {
     args.call(rows.device(), checked_len(&shape, rows.device())?).run(&shape)
 }
 
-/// Small matrices `[..., R, C]` as `[..., C, R]`.
+/// Transposes small matrices from `[..., R, C]` to `[..., C, R]`, by a gather whose indices are made on the host.
 pub(crate) fn transposed<A: Data>(matrices: &A) -> Result<A> {
     let mut shape = matrices.shape();
-    let (len, last) = (shape.iter().product(), shape.len() - 1);
+    let len = shape.iter().product();
+    let last = shape.len() - 1;
     let (rows, columns) = (shape[last - 1], shape[last]);
-    let source = |at: usize| at - at % (rows * columns) + at % rows * columns + at / rows % columns;
     shape.swap(last - 1, last);
+
+    let source = |position: usize| {
+        let matrix_start = position - position % (rows * columns);
+        let row = position % rows;
+        let column = position / rows % columns;
+        matrix_start + row * columns + column
+    };
     let sources = Mirrored::indices((0..len).map(source))?.on(&matrices.location()?)?;
     gather_rows(&matrices.reshape(&[len])?, &sources.view(&shape))
 }

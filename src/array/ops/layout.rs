@@ -7,6 +7,7 @@ use crate::device::{Arg, Buffer, Device, Gpu, WINDOW_ALIGNMENT, parallel};
 use crate::error::ensure;
 use crate::formula::{Int, Shared, kernel, kernel_module};
 
+/// The approximate number of values that one CPU task copies.
 const VALUES_PER_TASK: usize = 1 << 15;
 
 pub(in crate::array) fn reshape(array: &Array, shape: &[usize]) -> Result<Array> {
@@ -22,6 +23,7 @@ pub(in crate::array) fn narrow(array: &Array, axis: usize, start: usize, len: us
     apply(Narrow { axis, start, len }, &[array])
 }
 
+/// Splits an array into consecutive runs of rows, of these lengths.
 pub(in crate::array) fn part(array: &Array, lens: &[usize]) -> Result<Vec<Array>> {
     match lens {
         [_] => Ok(vec![array.clone()]),
@@ -67,6 +69,7 @@ impl Op for Transfer {
     }
 }
 
+/// A slice along one axis. As an op it takes that slice, and [`Part`] and [`Concat`] use it to place their parts.
 struct Narrow {
     axis: usize,
     start: usize,
@@ -74,6 +77,7 @@ struct Narrow {
 }
 
 impl Narrow {
+    /// Copies the slice out of `whole`.
     fn slice(&self, whole: &Array) -> Result<Array> {
         let mut shape = whole.shape().to_vec();
         shape[self.axis] = self.len;
@@ -83,12 +87,13 @@ impl Narrow {
         Ok(Array::new(part, &shape, whole.dtype))
     }
 
+    /// Copies `part` into the slice of `whole`, which has this `shape`.
     fn paste(&self, part: &Array, whole: &mut Buffer, shape: &[usize]) -> Result<()> {
         let (rows, width, in_whole) = self.place_in(shape);
         copy_block(part.buffer(), Place { start: 0, pitch: width }, whole, in_whole, rows, width)
     }
 
-    /// The slice as rows of some width, and where those lie in an array of `shape`.
+    /// Describes the slice as a 2D block of an array of `shape`: its number of rows, its width and its place.
     fn place_in(&self, shape: &[usize]) -> (usize, usize, Place) {
         let [outer, len, inner] = around(shape, self.axis);
         (outer, self.len * inner, Place { start: self.start * inner, pitch: len * inner })
@@ -101,7 +106,8 @@ impl Op for Narrow {
     }
 
     fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
-        let (input, Some(grad)) = (&inputs[0], &grads[0]) else { return Ok(vec![None]) };
+        let input = &inputs[0];
+        let Some(grad) = &grads[0] else { return Ok(vec![None]) };
         let mut whole = Buffer::zeroed(input.device(), input.len())?;
         self.paste(grad, &mut whole, input.shape())?;
         Ok(vec![Some(Array::new(whole, input.shape(), input.dtype))])
@@ -116,7 +122,7 @@ fn consecutive(axis: usize, lens: impl Iterator<Item = usize>) -> impl Iterator<
     })
 }
 
-/// The number of rows of each part.
+/// Splits an array along its first axis, into parts with these numbers of rows.
 struct Part(Vec<usize>);
 
 impl Op for Part {
@@ -150,7 +156,8 @@ impl Concat {
 
 impl Op for Concat {
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
-        let (device, mut shape) = (inputs[0].device(), inputs[0].shape().to_vec());
+        let device = inputs[0].device();
+        let mut shape = inputs[0].shape().to_vec();
         shape[self.axis] = inputs.iter().map(|part| part.shape()[self.axis]).sum();
         let mut whole = Buffer::new(device, checked_len(&shape, device)?)?;
         for (slice, part) in self.slices(inputs).zip(inputs) {
@@ -165,20 +172,25 @@ impl Op for Concat {
         grads: &[Option<Array>],
         wanted: &[bool],
     ) -> Result<Vec<Option<Array>>> {
-        let gradient = |(slice, &wanted): (Narrow, &bool)| {
-            grads[0].as_ref().filter(|_| wanted).map(|grad| slice.slice(grad))
-        };
-        self.slices(inputs).zip(wanted).map(gradient).map(Option::transpose).collect()
+        let mut gradients = Vec::with_capacity(inputs.len());
+        for (slice, &is_wanted) in self.slices(inputs).zip(wanted) {
+            gradients.push(match &grads[0] {
+                Some(grad) if is_wanted => Some(slice.slice(grad)?),
+                _ => None,
+            });
+        }
+        Ok(gradients)
     }
 }
 
-/// Rows that start at `start` and lie `pitch` words apart.
+/// Where a 2D block lies in a buffer: its first row starts at `start`, and its rows are `pitch` words apart.
 #[derive(Clone, Copy)]
 struct Place {
     start: usize,
     pitch: usize,
 }
 
+/// Copies a 2D block of `rows` by `width` words between two buffers on one device.
 fn copy_block(
     source: &Buffer,
     from: Place,
@@ -196,6 +208,7 @@ fn copy_block(
     if let Some(gpu) = source.device().gpu() {
         return copy_block_on_gpu(gpu, source, from, target, to, rows, width);
     }
+
     let rows_per_task = VALUES_PER_TASK.div_ceil(width);
     let targets = target.host_mut()[to.start..].chunks_mut(rows_per_task * to.pitch);
     let sources = source.host()[from.start..].chunks(rows_per_task * from.pitch);
@@ -229,12 +242,14 @@ fn copy_block_on_gpu(
     rows: usize,
     width: usize,
 ) -> Result<()> {
-    // Pieces are whole rows, or parts of one row, that fit a binding.
+    // The block is copied in pieces that each fit a binding: several whole rows, or part of one row. A window may
+    // start up to `WINDOW_ALIGNMENT` words early, so that much room is left.
     let room = gpu.features().max_window - WINDOW_ALIGNMENT;
     let rows_per_piece = (room / from.pitch.max(to.pitch)).max(1);
     for row in (0..rows).step_by(rows_per_piece) {
         for column in (0..width).step_by(room) {
-            let (rows, width) = (rows_per_piece.min(rows - row), room.min(width - column));
+            let rows = rows_per_piece.min(rows - row);
+            let width = room.min(width - column);
             let span = |place: Place| {
                 let start = place.start + row * place.pitch + column;
                 start..start + (rows - 1) * place.pitch + width

@@ -29,7 +29,8 @@ fn apply(op: impl Op, inputs: &[&Array]) -> Result<Array> {
     Ok(Array::apply(Box::new(op), inputs)?.remove(0))
 }
 
-/// The number of values before, along and after `axis`.
+/// Views a shape as `[outer, len, inner]`: the product of the axes before `axis`, its length, and the product of the
+/// axes after it.
 fn around(shape: &[usize], axis: usize) -> [usize; 3] {
     [shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product()]
 }

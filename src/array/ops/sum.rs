@@ -1,4 +1,4 @@
-//! Sums along an axis, as a tree: accurate, and the same bits on every run.
+//! Sums along an axis by tree reduction, which is accurate and gives the same bits on every run.
 
 use super::{apply, around};
 use crate::Result;
@@ -6,10 +6,13 @@ use crate::array::{Array, Op, forward_only};
 use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 
+/// The number of terms that one level of the tree combines into each partial sum.
 const FAN_IN: usize = 16;
 
-/// From `[outer, len, inner]` to `[outer, parts, inner]`. Part `p` sums slices `p`, `p + parts`
-/// and so on, which makes neighbouring elements read neighbouring values.
+/// One level of the tree, from `[outer, len, inner]` to `[outer, parts, inner]`. `size_before` is `len * inner`, and
+/// `size_after` is `parts * inner`.
+///
+/// Part `p` sums the slices `p`, `p + parts` and so on, so that neighbouring elements read neighbouring values.
 #[apply(forward_only!)]
 fn partial_sums(
     out: &mut Outputs,
@@ -25,13 +28,15 @@ fn partial_sums(
     let mut total = Float::from(0.0);
     for step in 0..FAN_IN as i32 {
         let index = position + size_after * step;
+
+        // An index that has overflowed is negative, and is out of range too.
         let term = terms.at(start + index).keep_if(index.less(size_before) & !index.less(0), 0.0);
         total = takes_greatest.select(total.max(term), total + term);
     }
     out.store("sums", [total * scale]);
 }
 
-/// From `[outer, inner]` to `[outer, len, inner]`.
+/// The gradient of a sum: it repeats `[outer, inner]` to `[outer, len, inner]`. `size` is `len * inner`.
 #[apply(forward_only!)]
 fn spread(
     out: &mut Outputs,
@@ -49,6 +54,7 @@ struct Sum {
     scale: f32,
 }
 
+/// The sums along `axis`, times `scale`.
 pub(in crate::array) fn sum(array: &Array, axis: usize, scale: f32) -> Result<Array> {
     apply(Sum { axis, scale }, &[array])
 }
@@ -58,8 +64,10 @@ pub(crate) fn greatest(array: &Array, axis: usize) -> Result<Array> {
     reduce(array, axis, 1.0, true)
 }
 
+/// Applies levels of the tree until `axis` has one value left, and then removes that axis.
 fn reduce(array: &Array, axis: usize, scale: f32, takes_greatest: bool) -> Result<Array> {
-    let (mut terms, mut shape) = (array.clone(), array.shape().to_vec());
+    let mut terms = array.clone();
+    let mut shape = array.shape().to_vec();
     let [outer, mut len, inner] = around(&shape, axis);
     loop {
         let parts = len.div_ceil(FAN_IN).max(1);

@@ -1,24 +1,27 @@
-//! Functions of each value.
+//! Elementwise functions of one array.
 
 use crate::Result;
 use crate::array::{Array, Unary, differentiable};
 use crate::formula::{Float, Outputs};
 use crate::math::Real;
 
-/// The sign of `x`, as 1 at zero so that the slope there survives.
+/// The sign of `x`, taken as 1 at zero. Unlike `abs`, `x * sign(x)` then has a gradient of 1 there.
 fn sign(x: Float) -> Float {
     Float::from(-1.0).keep_if((-x).is_positive(), 1.0)
 }
 
-/// Both are written with the exponential of a number that is not positive, which cannot overflow.
+/// The logistic function. It takes the exponential of `-|x|`, which cannot overflow.
 fn sigmoid(x: Float) -> Float {
     let small = (-x * sign(x)).exp();
     small.keep_if((-x).is_positive(), 1.0) / (small + 1.0)
 }
 
+/// The hyperbolic tangent. It takes the exponential of `-2|x|`, which cannot overflow.
 fn tanh(x: Float) -> Float {
-    let (small, is_near_zero) = ((x * sign(x) * -2.0).exp(), x.abs().less(0.25.into()));
-    // Near zero, the difference below would lose most of its digits.
+    let small = (x * sign(x) * -2.0).exp();
+    let is_near_zero = x.abs().less(0.25.into());
+
+    // Near zero, `1 - small` would lose most of its digits, so the Taylor series is used.
     let near = x.keep_if(is_near_zero, 0.0);
     let series =
         near * (near * near).polynomial(&[1.0, -1.0 / 3.0, 2.0 / 15.0, -17.0 / 315.0, 62.0 / 2835.0]);

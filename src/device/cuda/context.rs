@@ -8,6 +8,7 @@ use cudarc::driver::{DriverError, result};
 use crate::{Error, Result};
 
 pub(super) struct Context {
+    /// The device's name in errors, such as `cuda:0`.
     pub(super) name: String,
     device: CUdevice,
     /// A `CUcontext`. Driver handles may be used from any thread, so they are kept as integers.

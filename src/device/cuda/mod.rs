@@ -25,9 +25,10 @@ use stream::CudaGpu;
 
 /// The newest driver function we call, `cuDevicePrimaryCtxRelease_v2`, came with this version.
 const OLDEST_DRIVER: (u32, u32) = (11, 0);
-/// The target of the shipped PTX.
+/// The compute capability that the shipped PTX targets.
 const OLDEST_GPU: (u32, u32) = (6, 0);
-/// A multiprocessor has at least 64 lanes at 1 GHz, so these take it little more than 0.1 s.
+/// The work of one launch for each multiprocessor. One has at least 64 lanes at 1 GHz, so this takes little more than
+/// 0.1 s.
 const OPERATIONS_PER_MULTIPROCESSOR: usize = 1 << 33;
 
 pub(super) fn count() -> usize {
@@ -38,10 +39,12 @@ pub(super) fn open(index: usize, allocator: Option<Arc<dyn Allocator>>) -> Resul
     let name = format!("cuda:{index}");
     let unavailable = |reason: String| Error::unavailable(&name, reason);
     let failed = |error| unavailable(describe(error));
+
     let driver = start_driver().map_err(unavailable)?;
     if index >= driver.devices {
         return Err(unavailable(format!("the driver sees {} GPU(s)", driver.devices)));
     }
+
     let handle = result::device::get(index as i32).map_err(failed)?;
     let info = inspect(handle, index, driver.version).map_err(failed)?;
     if let Some((major, minor)) = info.compute_capability.filter(|found| *found < OLDEST_GPU) {
@@ -50,6 +53,7 @@ pub(super) fn open(index: usize, allocator: Option<Arc<dyn Allocator>>) -> Resul
             info.adapter, OLDEST_GPU.0, OLDEST_GPU.1
         )));
     }
+
     let multiprocessors = attribute(handle, MULTIPROCESSORS).map_err(failed)?.max(1) as usize;
     let max_operations = max_operations_or(multiprocessors * OPERATIONS_PER_MULTIPROCESSOR)?;
     let gpu = CudaGpu::new(Context::retain(name.clone(), handle)?, allocator.clone(), max_operations)?;
@@ -61,6 +65,7 @@ struct Driver {
     devices: usize,
 }
 
+/// Loads and initializes the driver. The error is a reason to show the user.
 fn start_driver() -> Result<Driver, String> {
     // cudarc panics when the library or a symbol is missing, so both are ruled out first.
     let names: &[&str] = if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
@@ -77,6 +82,8 @@ fn start_driver() -> Result<Driver, String> {
     let mut encoded = 0;
     // SAFETY: the call only writes the integer, and is allowed before `cuInit`.
     unsafe { sys::cuDriverGetVersion(&mut encoded) }.result().map_err(describe)?;
+
+    // The driver encodes its CUDA version as 1000 * major + 10 * minor.
     let version @ (major, minor) = (encoded as u32 / 1000, encoded as u32 % 1000 / 10);
     if version < OLDEST_DRIVER {
         return Err(format!(
@@ -85,6 +92,7 @@ fn start_driver() -> Result<Driver, String> {
             OLDEST_DRIVER.0, OLDEST_DRIVER.1
         ));
     }
+
     match result::init().and_then(|()| result::device::get_count()) {
         Ok(devices) => Ok(Driver { version, devices: devices as usize }),
         Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => Err(format!(
@@ -95,7 +103,7 @@ fn start_driver() -> Result<Driver, String> {
 }
 
 fn inspect(handle: CUdevice, index: usize, version: (u32, u32)) -> Result<DeviceInfo, DriverError> {
-    // Only Linux tells the release without NVML.
+    // Only Linux gives the driver's release number without the NVML library.
     let release = std::fs::read_to_string("/sys/module/nvidia/version").unwrap_or_default();
     let release: String = release.split_whitespace().flat_map(|number| [number, " "]).collect();
     Ok(DeviceInfo {

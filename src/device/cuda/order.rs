@@ -1,12 +1,12 @@
-//! Keeps a device's work in one order while an allocator moves it from stream to stream.
+//! Keeps a device's work in one order, even when its allocator names a different stream from call to call.
 //!
-//! Connectivity, trees and kernel maps are made on whichever stream first needs them, and are then
-//! kept. The caller cannot know that a later op reads them, so it cannot order the streams itself.
+//! Connectivity, trees and kernel maps are made on whichever stream first needs them, and are then cached. The caller
+//! cannot know that a later op reads them, so it cannot order the streams itself.
 
 use cudarc::driver::sys::{CUevent, CUevent_flags, CUevent_wait_flags, CUstream};
 use cudarc::driver::{DriverError, result};
 
-/// Every method must be called inside the device's context.
+/// Chains streams together with an event. Every method must be called inside the device's context.
 pub(super) struct StreamOrder {
     /// A `CUevent`, which marks the end of the latest stream's work.
     event: usize,

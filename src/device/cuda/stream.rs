@@ -14,8 +14,9 @@ use crate::device::buffer::refused;
 use crate::device::{Allocator, Arg, Gpu, GpuFeatures, Kernel, Memory, WORD, lock};
 use crate::{Error, Result};
 
-/// An upload up to this size is copied and queued. A larger one waits for the stream.
+/// An upload of up to this many words is copied and queued. For a larger one, the host waits for the stream.
 const MAX_QUEUED_WORDS: usize = 16 << 10;
+/// After this many queued uploads, the host waits for the GPU so that it can free their copies.
 const MAX_QUEUED_UPLOADS: usize = 256;
 
 pub(super) struct CudaGpu {
@@ -24,19 +25,24 @@ pub(super) struct CudaGpu {
     order: Mutex<StreamOrder>,
     max_operations: usize,
     loaded: Mutex<Loaded>,
-    /// The driver may read an upload's source at any time until the stream reaches it.
+    /// The sources of queued uploads. The driver may read one at any time until the stream has passed it.
     queued_uploads: Mutex<Vec<Vec<u32>>>,
 }
 
 enum Stream {
+    /// A `CUstream` that this device created.
     Own(usize),
+    /// Whichever stream the allocator names at each call.
     Borrowed(Arc<dyn Allocator>),
 }
 
-/// The driver compiles PTX when it is loaded, so each module waits for its first use.
+/// The modules and functions that have been used. The driver compiles PTX as it loads it, so a module is loaded only
+/// at its first use.
 #[derive(Default)]
 struct Loaded {
+    /// Each `CUmodule`, by name.
     modules: HashMap<&'static str, usize>,
+    /// Keyed by module, and then by entry point.
     functions: HashMap<&'static str, HashMap<String, Arc<Function>>>,
 }
 
@@ -45,6 +51,7 @@ struct Function {
     parameter_sizes: Vec<usize>,
 }
 
+/// Owns a block of GPU memory, and frees it when dropped.
 struct Allocation {
     context: Arc<Context>,
     address: CUdeviceptr,
@@ -53,7 +60,7 @@ struct Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         let _ = self.context.enter(|| {
-            // `cuMemFree` is only documented as possibly waiting for kernels that use the memory.
+            // `cuMemFree` is not guaranteed to wait for the kernels that use the memory.
             result::ctx::synchronize()?;
             // SAFETY: the address came from `cuMemAlloc`, and no queued work is left to use it.
             unsafe { result::free_sync(self.address) }
@@ -90,7 +97,7 @@ impl CudaGpu {
         }
     }
 
-    /// Queues work after all earlier work of this device, whichever streams that was on.
+    /// Queues work after all earlier work of this device, whichever stream that was on.
     fn on_stream(&self, enqueue: impl FnOnce(CUstream) -> Result<(), DriverError>) -> Result<()> {
         let stream = self.current_stream()?;
         // Held until the work is queued, so that no other thread moves on from this stream too soon.
@@ -101,7 +108,7 @@ impl CudaGpu {
         })
     }
 
-    /// As [`Self::on_stream`], and waits for the work, while other threads may queue more.
+    /// As [`Self::on_stream`], and then waits for the work. Other threads may queue more meanwhile.
     fn on_stream_and_wait(&self, enqueue: impl FnOnce(CUstream) -> Result<(), DriverError>) -> Result<()> {
         let stream = self.current_stream()? as CUstream;
         self.on_stream(enqueue)?;
@@ -109,6 +116,7 @@ impl CudaGpu {
         self.context.enter(|| unsafe { result::stream::synchronize(stream) })
     }
 
+    /// The function of a kernel, which is loaded at its first use.
     fn function(&self, kernel: &Kernel<'_>) -> Result<Arc<Function>> {
         let mut loaded = lock(&self.loaded);
         if let Some(function) =
@@ -116,9 +124,11 @@ impl CudaGpu {
         {
             return Ok(Arc::clone(function));
         }
+
         let stale = || self.stale(kernel);
         let text = ptx::module(kernel.module).ok_or_else(stale)?;
         let parameter_sizes = ptx::parameter_sizes(text, kernel.entry).ok_or_else(stale)?;
+
         let module = match loaded.modules.get(kernel.module) {
             Some(module) => *module,
             None => {
@@ -128,19 +138,18 @@ impl CudaGpu {
             }
         };
         loaded.modules.insert(kernel.module, module);
+
         let entry = CString::new(kernel.entry).map_err(|_| stale())?;
         // SAFETY: the module stays loaded until `self` is dropped.
         let handle =
             self.context.enter(|| unsafe { result::module::get_function(module as CUmodule, entry) })?;
         let function = Arc::new(Function { handle: handle as usize, parameter_sizes });
-        loaded
-            .functions
-            .entry(kernel.module)
-            .or_default()
-            .insert(kernel.entry.to_owned(), Arc::clone(&function));
+        let entries = loaded.functions.entry(kernel.module).or_default();
+        entries.insert(kernel.entry.to_owned(), Arc::clone(&function));
         Ok(function)
     }
 
+    /// The error for shipped PTX that is older than the Rust code which launches it.
     fn stale(&self, kernel: &Kernel<'_>) -> Error {
         let message =
             format!("the PTX of {} does not match its launch; run scripts/generate.sh", kernel.entry);
@@ -182,9 +191,10 @@ impl Gpu for CudaGpu {
                 result::memcpy_htod_async(address(memory), data, stream)
             });
         }
+
         let mut queued = lock(&self.queued_uploads);
         if queued.len() == MAX_QUEUED_UPLOADS {
-            // Not only this stream: an allocator may have named others.
+            // Wait for the whole context, since an allocator may have put earlier uploads on other streams.
             self.context.enter(result::ctx::synchronize)?;
             queued.clear();
         }
@@ -214,13 +224,17 @@ impl Gpu for CudaGpu {
         if !sizes.eq(function.parameter_sizes.iter().copied()) {
             return Err(self.stale(kernel));
         }
+
+        // The driver takes a pointer to each argument: the buffers' addresses, and then the struct of parameters.
         let start =
             |arg: &Arg<'_>| arg.memory.map_or(0, |memory| address(memory) + (arg.window.start * WORD) as u64);
         let addresses: Vec<CUdeviceptr> = args.iter().map(start).collect();
         let mut arguments: Vec<*mut c_void> =
             addresses.iter().map(|address| (&raw const *address).cast_mut().cast()).collect();
         arguments.push(params.as_ptr().cast_mut().cast());
-        let (grid, block) = ((groups as u32, 1, 1), (kernel.group_size as u32, 1, 1));
+        let grid = (groups as u32, 1, 1);
+        let block = (kernel.group_size as u32, 1, 1);
+
         // SAFETY: the arguments match the entry point's parameters, as checked above, and the driver
         // only reads them. Memory is reused or freed only in stream order, so it outlives the kernel.
         self.on_stream(|stream| unsafe {

@@ -4,11 +4,11 @@ use crate::Result;
 use crate::device::gpu::{limit_from_environment, max_operations_or};
 use crate::device::{GpuFeatures, MAX_BINDINGS, WORD};
 
-/// Set to run without optional features, as the least capable GPU would.
+/// An environment variable that turns off the optional features, to run as the least capable GPU would.
 const BASELINE: &str = "FERRO3D_WGPU_BASELINE";
-/// Set to a number of words, to split work as if no binding could hold more.
+/// An environment variable with a number of words. Work is then split as if no binding could hold more.
 const WINDOW: &str = "FERRO3D_WGPU_WINDOW";
-/// A smaller window would not hold 64 of the widest rows.
+/// A band has at least 64 rows, and a smaller window would not hold that many of the widest rows.
 const SMALLEST_WINDOW: usize = 1 << 12;
 
 const FLOAT_ATOMICS: wgpu::Features = wgpu::Features::SHADER_FLOAT32_ATOMIC;
@@ -39,8 +39,8 @@ pub(super) fn shortfall(features: wgpu::Features, limits: &wgpu::Limits) -> Opti
     (!shortfalls.is_empty()).then(|| shortfalls.join("; "))
 }
 
-/// Only the sizes of buffers follow the adapter. So on any adapter, wgpu refuses a kernel that would
-/// not fit the least capable one.
+/// What to request of an adapter. Only the limits on buffer sizes are the adapter's own, and the others are our
+/// minimum. So on any adapter, wgpu refuses a kernel that would not fit the least capable one.
 pub(super) fn descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
     let is_baseline = std::env::var_os(BASELINE).is_some();
     let mut required_features = wgpu::Features::IMMEDIATES;
@@ -57,6 +57,7 @@ pub(super) fn descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'sta
     wgpu::DeviceDescriptor { required_features, required_limits, ..Default::default() }
 }
 
+/// The capabilities of an open device, with the environment's overrides applied.
 pub(super) fn features(device: &wgpu::Device, kind: wgpu::DeviceType) -> Result<GpuFeatures> {
     let window = limit_from_environment(WINDOW)?.unwrap_or(usize::MAX);
     // The smallest integrated GPUs in use do about 2e11 operations a second, and discrete ones 6e11.
@@ -70,7 +71,7 @@ pub(super) fn features(device: &wgpu::Device, kind: wgpu::DeviceType) -> Result<
     })
 }
 
-/// In words. Shaders compute offsets in bytes, as `i32` on some drivers.
+/// The most words in one binding. It stays under 2 GiB, because some drivers compute byte offsets as `i32`.
 pub(super) fn max_binding(limits: &wgpu::Limits) -> usize {
     limits.max_storage_buffer_binding_size.min(i32::MAX as u64) as usize / WORD
 }

@@ -9,7 +9,7 @@ use super::{Arg, Backend, Buffer, Device, DeviceInfo, Kernel};
 use crate::{Error, Result};
 use queue::WgpuGpu;
 
-/// Counts to its one parameter, in a loop that cannot be folded away.
+/// The kernel of [`finishes_long_loops`]. It counts to its one parameter, in a loop that cannot be optimized away.
 pub(crate) const LOOP_PROBE: Kernel<'static> = Kernel {
     module: "loop_probe",
     entry: "loop_probe",
@@ -41,14 +41,17 @@ pub(super) fn open_hardware() -> Option<Device> {
     hardware.enumerate().find_map(|(index, adapter)| start(adapter, index).ok())
 }
 
-/// The adapters from `first` on that have its type and its API, and so are other GPUs of its class.
+/// The indices of the adapters, from `first` on, that have the same device type and graphics API as `first`. This
+/// leaves out slower kinds of GPU, and the same GPU under another API.
 pub(super) fn indices_like(first: usize) -> Vec<usize> {
     let kinds: Vec<_> =
         adapters().iter().map(wgpu::Adapter::get_info).map(|info| (info.device_type, info.backend)).collect();
     (first..kinds.len()).filter(|&index| kinds[index] == kinds[first]).collect()
 }
 
+/// All adapters, best first.
 fn adapters() -> Vec<wgpu::Adapter> {
+    // Creating an instance panics on a platform for which wgpu was built with no back end.
     if wgpu::Instance::enabled_backend_features().is_empty() {
         return Vec::new();
     }
@@ -70,12 +73,14 @@ fn is_software(adapter: &wgpu::Adapter) -> bool {
     adapter.get_info().device_type == wgpu::DeviceType::Cpu
 }
 
+/// Opens an adapter, and checks that it runs kernels correctly.
 fn start(adapter: &wgpu::Adapter, index: usize) -> Result<Device> {
     let name = format!("wgpu:{index}");
     let about = adapter.get_info();
     let driver = format!("{} {} ({:?})", about.driver, about.driver_info, about.backend);
     let unavailable =
         |why: &dyn std::fmt::Display| Error::unavailable(&name, format!("{}, {driver}: {why}", about.name));
+
     if let Some(shortfall) = limits::shortfall(adapter.features(), &adapter.limits()) {
         return Err(unavailable(&format_args!("{shortfall}; update its driver, or use another device")));
     }
@@ -90,6 +95,7 @@ fn start(adapter: &wgpu::Adapter, index: usize) -> Result<Device> {
     };
     let gpu = WgpuGpu::new(name.clone(), device, queue, features);
     let device = Device::new(info, Some(Box::new(gpu)), None);
+
     // The probe is also the first use of the driver's compiler, which may be missing or broken.
     match finishes_long_loops(&device) {
         Ok(true) => Ok(device),
@@ -101,7 +107,8 @@ fn start(adapter: &wgpu::Adapter, index: usize) -> Result<Device> {
     }
 }
 
-/// The lavapipe of Mesa 22.3 silently ends all loops of a thread after 65,535 iterations in total.
+/// Detects a bug of lavapipe in Mesa 22.3, which silently ends all loops of a thread after 65,535 iterations in
+/// total.
 fn finishes_long_loops(device: &Device) -> Result<bool> {
     const STEPS: u32 = 70_000;
     let counter = Buffer::zeroed(device, 1)?;

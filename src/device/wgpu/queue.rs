@@ -12,11 +12,13 @@ use crate::{Error, Result};
 
 /// Names a folder in which to save each shader that is compiled.
 const SHADER_FOLDER: &str = "FERRO3D_SHADERS";
-/// A submission costs more than a small kernel, but the GPU idles until one is made.
+/// Commands are submitted in batches of this size. A submission costs more than a small kernel, but the GPU is idle
+/// until one is made.
 const COMMANDS_PER_SUBMISSION: usize = 16;
 /// Transfers go in pieces, so that a large array needs no staging buffer of its own size.
 const STAGING_WORDS: usize = 16 << 20;
 
+/// A kernel's module, entry point and variant.
 type PipelineKey = (&'static str, String, [u64; 4]);
 
 pub(super) struct WgpuGpu {
@@ -32,6 +34,7 @@ pub(super) struct WgpuGpu {
     failure: Arc<Mutex<Option<Failure>>>,
 }
 
+/// Commands that have been recorded and not yet submitted.
 #[derive(Default)]
 struct Pending {
     encoder: Option<wgpu::CommandEncoder>,
@@ -39,7 +42,9 @@ struct Pending {
 }
 
 enum Failure {
+    /// An error that is reported once, after which the device can go on.
     Error(wgpu::Error),
+    /// The device is gone, and every later call reports that.
     Lost(String),
 }
 
@@ -53,11 +58,21 @@ impl WgpuGpu {
         }));
         let slot = Arc::clone(&failure);
         device.set_device_lost_callback(move |_, message| *lock(&slot) = Some(Failure::Lost(message)));
-        let (pipelines, pending) = Default::default();
+
         let max_binding = super::limits::max_binding(&device.limits());
-        Self { name, device, queue, features, max_binding, pipelines, pending, failure }
+        Self {
+            name,
+            device,
+            queue,
+            features,
+            max_binding,
+            pipelines: Mutex::default(),
+            pending: Mutex::default(),
+            failure,
+        }
     }
 
+    /// Returns the failure that wgpu has reported since the last check, if any.
     fn check(&self) -> Result<()> {
         let mut failure = lock(&self.failure);
         if let Some(Failure::Lost(message)) = &*failure {
@@ -87,6 +102,7 @@ impl WgpuGpu {
         }
     }
 
+    /// Records one command, and submits the batch if it is full.
     fn record(&self, command: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<()> {
         let mut pending = lock(&self.pending);
         let fresh = || self.device.create_command_encoder(&Default::default());
@@ -102,12 +118,14 @@ impl WgpuGpu {
         self.queue.submit(std::mem::take(pending).encoder.map(wgpu::CommandEncoder::finish));
     }
 
+    /// Waits for all submitted work.
     fn wait(&self) -> Result<()> {
         let polled = self.device.poll(wgpu::PollType::wait_indefinitely());
         self.check()?;
         polled.map(drop).map_err(|error| Error::backend(&self.name, error))
     }
 
+    /// The pipeline of a kernel, which is compiled at its first use.
     fn pipeline(
         &self,
         kernel: &Kernel<'_>,
@@ -118,6 +136,7 @@ impl WgpuGpu {
         if let Some(pipeline) = lock(&self.pipelines).get(&key) {
             return Ok(pipeline.clone());
         }
+
         if let Some(folder) = std::env::var_os(SHADER_FOLDER) {
             kernel.save_shaders(self.features, Path::new(&folder))?;
         }
@@ -135,6 +154,7 @@ impl WgpuGpu {
         let label = Some(kernel.entry);
         let source = wgpu::ShaderSource::Wgsl(kernel.shader(self.features).into());
         let module = self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source });
+
         let entries = bound(args).map(|(binding, arg, _)| wgpu::BindGroupLayoutEntry {
             binding,
             visibility: wgpu::ShaderStages::COMPUTE,
@@ -153,6 +173,7 @@ impl WgpuGpu {
             bind_group_layouts: &[Some(&bindings)],
             immediate_size: size_of_val(params) as u32,
         });
+
         self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label,
             layout: Some(&layout),
@@ -184,10 +205,13 @@ impl Gpu for WgpuGpu {
 
     fn upload(&self, data: &[u32], memory: &Memory) -> Result<()> {
         for (index, piece) in data.chunks(STAGING_WORDS).enumerate() {
+            // Waiting frees the previous piece's staging buffer.
             if index > 0 {
                 self.synchronize()?;
             }
-            // Not `write_buffer`: wgpu loses the device if there is no room for that call's staging.
+
+            // `Queue::write_buffer` is avoided, because wgpu loses the device if it cannot allocate that call's
+            // staging buffer.
             let usage = wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC;
             let staging = self.create_buffer(piece.len(), usage)?;
             staging
@@ -206,13 +230,16 @@ impl Gpu for WgpuGpu {
         let staging = self.create_buffer(data.len().min(STAGING_WORDS), usage)?;
         let failed = |error: &dyn std::fmt::Display| Error::backend(&self.name, error);
         for (index, piece) in data.chunks_mut(STAGING_WORDS).enumerate() {
-            let (offset, size) = (bytes(index * STAGING_WORDS), bytes(piece.len()));
+            let offset = bytes(index * STAGING_WORDS);
+            let size = bytes(piece.len());
             self.record(|encoder| encoder.copy_buffer_to_buffer(handle(memory), offset, &staging, 0, size))?;
             self.submit(&mut lock(&self.pending));
+
             let (sender, receiver) = mpsc::channel();
             staging.map_async(wgpu::MapMode::Read, ..size, move |result| drop(sender.send(result)));
             self.wait()?;
             receiver.recv().map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
+
             let mapped = staging.get_mapped_range(..size).map_err(|error| failed(&error))?;
             bytemuck::cast_slice_mut(piece).copy_from_slice(&mapped);
             drop(mapped);
@@ -222,7 +249,9 @@ impl Gpu for WgpuGpu {
     }
 
     fn copy(&self, source: &Memory, words: Range<usize>, target: &Memory, start: usize) -> Result<()> {
-        let (from, to, size) = (bytes(words.start), bytes(start), bytes(words.len()));
+        let from = bytes(words.start);
+        let to = bytes(start);
+        let size = bytes(words.len());
         self.record(|encoder| encoder.copy_buffer_to_buffer(handle(source), from, handle(target), to, size))
     }
 
@@ -231,13 +260,15 @@ impl Gpu for WgpuGpu {
             return Ok(());
         }
         if let Some(arg) = args.iter().find(|arg| arg.window.len() > self.max_binding) {
-            let (needed, limit) = (mebibytes(arg.window.len()), mebibytes(self.max_binding));
+            let needed = mebibytes(arg.window.len());
+            let limit = mebibytes(self.max_binding);
             let detail = format!(
                 "{} needs an array of {needed} MiB, and the adapter's limit is {limit} MiB",
                 kernel.entry
             );
             return Err(Error::out_of_memory(&self.name, detail));
         }
+
         let pipeline = self.pipeline(kernel, args, params)?;
         let entries = bound(args).map(|(binding, arg, buffer)| wgpu::BindGroupEntry {
             binding,
@@ -257,11 +288,9 @@ impl Gpu for WgpuGpu {
             pass.set_pipeline(&pipeline);
             pass.set_bind_group(0, &bindings, &[]);
             pass.set_immediates(0, bytemuck::cast_slice(params));
-            pass.dispatch_workgroups(
-                groups.min(GROUPS_PER_ROW) as u32,
-                groups.div_ceil(GROUPS_PER_ROW) as u32,
-                1,
-            );
+            let columns = groups.min(GROUPS_PER_ROW);
+            let rows = groups.div_ceil(GROUPS_PER_ROW);
+            pass.dispatch_workgroups(columns as u32, rows as u32, 1);
         })
     }
 

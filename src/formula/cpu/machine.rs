@@ -11,7 +11,7 @@ use super::{BLOCK, Register, TASK};
 use crate::formula::program::Program;
 use crate::math::sign_bits;
 
-/// How many of the guard's values are tested at once.
+/// The number of guard values that are tested at once.
 const GROUP: usize = 8;
 
 /// A run of elements, with its piece of each output that has a row per element.
@@ -20,17 +20,19 @@ pub(super) struct Task<'a> {
     pub(super) stores: Vec<&'a mut [u32]>,
 }
 
+/// One thread's interpreter. It keeps its registers from task to task, so the setup runs only once.
 pub(super) struct Machine<'a> {
     code: &'a Code,
     program: &'a Program,
     reads: &'a [&'a [u32]],
     uniforms: &'a [u32],
-    /// Empty until the setup has run.
+    /// Empty until the first block, which allocates the registers and runs the setup.
     registers: Vec<Register>,
-    /// The elements that the guard lets through, if there is one.
+    /// The current task's elements that the guard lets through. It is empty if the formula has no guard.
     live: Vec<u32>,
 }
 
+/// Lets `pulp` compile [`Machine::run_task`] for each SIMD instruction set, and choose one at run time.
 struct Dispatch<'m, 'a, 't>(&'m mut Machine<'a>, &'m mut Task<'t>);
 
 impl<'a> WithSimd for Dispatch<'_, 'a, '_> {
@@ -49,26 +51,31 @@ impl<'a> Machine<'a> {
         reads: &'a [&'a [u32]],
         uniforms: &'a [u32],
     ) -> Self {
-        let live = vec![0; program.guard.map_or(0, |_| TASK + GROUP)];
+        // `list_live` writes whole groups, so it may write one group past the last element.
+        let live_len = if program.guard.is_some() { TASK + GROUP } else { 0 };
+        let live = vec![0; live_len];
         Self { code, program, reads, uniforms, registers: Vec::new(), live }
     }
 
-    /// Stores the task's rows, and returns what it adds to shared ones.
+    /// Stores the task's own rows, and returns its additions to shared rows.
     pub(super) fn run(&mut self, task: &mut Task<'_>) -> Vec<Sums<'a>> {
         Arch::new().dispatch(Dispatch(self, task))
     }
 
     #[inline(always)]
     fn run_task<S: Simd>(&mut self, simd: S, task: &mut Task<'_>) -> Vec<Sums<'a>> {
-        let (code, first) = (self.code, task.elements.start);
+        let code = self.code;
+        let first = task.elements.start;
         let count = match self.program.guard {
             Some(guard) => {
                 list_live(simd, &self.reads[guard][task.elements.clone()], first as u32, &mut self.live)
             }
             None => task.elements.len(),
         };
-        let skips = count < task.elements.len();
-        if skips {
+
+        // Skipped elements get a fixed value. It is written to all rows, and the live elements overwrite theirs.
+        let skips_elements = count < task.elements.len();
+        if skips_elements {
             for (rows, slot) in task.stores.iter_mut().zip(&self.program.interface.writes) {
                 rows.fill(slot.skipped);
             }
@@ -76,29 +83,37 @@ impl<'a> Machine<'a> {
 
         let mut sums = Vec::from_iter(code.sums.iter().map(|columns| Sums::new(columns, count)));
         for start in (0..count).step_by(BLOCK) {
-            let (lanes, mut setup) = (BLOCK.min(count - start), &[][..]);
+            let mut setup: &[Instruction] = &[];
             if self.registers.is_empty() {
-                (self.registers, setup) = (bytemuck::zeroed_vec(code.registers), &code.setup[..]);
+                self.registers = bytemuck::zeroed_vec(code.registers);
+                setup = &code.setup;
             }
+
+            // Put the indices of the block's elements in their register.
+            let lanes = BLOCK.min(count - start);
             let elements = &mut self.registers[ELEMENT].0;
-            match self.live.get(start..start + BLOCK).filter(|_| skips) {
-                Some(live) => elements.copy_from_slice(live),
-                None => (0..BLOCK).for_each(|lane| elements[lane] = (first + start + lane) as u32),
+            match self.live.get(start..start + BLOCK) {
+                Some(live) if skips_elements => elements.copy_from_slice(live),
+                _ => (0..BLOCK).for_each(|lane| elements[lane] = (first + start + lane) as u32),
             }
             if lanes < BLOCK {
-                // Spare lanes repeat an element, so that they read valid rows.
+                // Spare lanes repeat the last element, so that they read valid rows.
                 let last = elements[lanes - 1];
                 elements[lanes..].fill(last);
             }
-            let dense = (elements[BLOCK - 1] - elements[0] == BLOCK as u32 - 1 && lanes == BLOCK)
-                .then_some(elements[0] as usize);
+
+            // The indices ascend, so the first and the last tell whether there is a gap.
+            let is_dense = elements[BLOCK - 1] - elements[0] == BLOCK as u32 - 1 && lanes == BLOCK;
+            let dense_start = is_dense.then_some(elements[0] as usize);
+
             for instructions in [setup, &code.body] {
                 for instruction in instructions {
-                    self.execute(simd, instruction, dense);
+                    self.execute(simd, instruction, dense_start);
                 }
             }
+
             for columns in &code.stores {
-                columns.store(simd, &self.registers, first, task.stores[columns.slot], dense);
+                columns.store(simd, &self.registers, first, task.stores[columns.slot], dense_start);
             }
             for sums in &mut sums {
                 sums.push(&self.registers, lanes);
@@ -108,44 +123,55 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(always)]
-    fn execute<S: Simd>(&mut self, simd: S, instruction: &Instruction, dense: Option<usize>) {
+    fn execute<S: Simd>(&mut self, simd: S, instruction: &Instruction, dense_start: Option<usize>) {
         let registers = &mut self.registers[..];
         match *instruction {
             Instruction::Native(ref native) => native.run(registers),
             Instruction::Interpret(ref step) => step.interpret(registers),
-            Instruction::Load(ref columns) => columns.load(simd, self.reads[columns.slot], registers, dense),
+            Instruction::Load(ref columns) => {
+                columns.load(simd, self.reads[columns.slot], registers, dense_start)
+            }
             Instruction::Constant { target, bits } => registers[target].0 = [bits; BLOCK],
             Instruction::Uniform { target, index } => registers[target].0 = [self.uniforms[index]; BLOCK],
         }
     }
 }
 
-/// Lists the elements from `first` on whose key is not negative, and counts them.
+/// Writes to `live` the indices of the elements whose key is not negative, and returns their number. `first` is the
+/// index of the element of the first key.
+///
+/// This is stream compaction without branches: the sign bits of a group of keys index a table of lane numbers.
 #[inline(always)]
 fn list_live<S: Simd>(simd: S, keys: &[u32], first: u32, live: &mut [u32]) -> usize {
-    /// For each set of lanes, those lanes in order.
-    static LANES: [[u32; GROUP]; 1 << GROUP] = {
-        let (mut table, mut set) = ([[0; GROUP]; 1 << GROUP], 1);
-        while set < table.len() {
-            let last = set.ilog2();
-            table[set] = table[set ^ (1 << last)];
-            table[set][set.count_ones() as usize - 1] = last;
-            set += 1;
+    /// For each mask of lanes, the positions of its set bits in ascending order.
+    static SET_BITS: [[u32; GROUP]; 1 << GROUP] = {
+        let mut table = [[0; GROUP]; 1 << GROUP];
+        let mut mask = 1;
+        while mask < table.len() {
+            // Extend the entry of the same mask without its highest bit.
+            let highest = mask.ilog2();
+            table[mask] = table[mask ^ (1 << highest)];
+            table[mask][mask.count_ones() as usize - 1] = highest;
+            mask += 1;
         }
         table
     };
-    let ((groups, rest), mut last) = (keys.as_chunks::<GROUP>(), [u32::MAX; GROUP]);
-    last[..rest.len()].copy_from_slice(rest);
-    let (mut count, mut first) = (0, first);
-    for groups in [groups, &[last]] {
+
+    // The last group is padded with negative keys.
+    let (groups, rest) = keys.as_chunks::<GROUP>();
+    let mut last_group = [u32::MAX; GROUP];
+    last_group[..rest.len()].copy_from_slice(rest);
+
+    let mut count = 0;
+    let mut group_start = first;
+    for groups in [groups, &[last_group]] {
         for keys in groups {
-            let set = !sign_bits(simd, *keys);
-            let lanes = LANES[usize::from(set)];
-            live[count..count + GROUP]
-                .iter_mut()
-                .zip(lanes)
-                .for_each(|(element, lane)| *element = first + lane);
-            (count, first) = (count + set.count_ones() as usize, first + GROUP as u32);
+            let live_mask = !sign_bits(simd, *keys);
+            let lanes = SET_BITS[usize::from(live_mask)];
+            let targets = &mut live[count..count + GROUP];
+            targets.iter_mut().zip(lanes).for_each(|(element, lane)| *element = group_start + lane);
+            count += live_mask.count_ones() as usize;
+            group_start += GROUP as u32;
         }
     }
     count

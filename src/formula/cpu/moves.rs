@@ -1,4 +1,7 @@
-//! Moves between the rows of an array and registers, which hold its columns.
+//! Loads and stores for a block of elements.
+//!
+//! An array holds one row after another, while a register holds one column for all the elements of a block. Moving
+//! between the two is a gather or a scatter, which is done by 4 by 4 SIMD transposes.
 
 use glam::Vec4;
 use pulp::Simd;
@@ -9,21 +12,23 @@ use crate::simd::transposed;
 /// The register that holds each element's index.
 pub(super) const ELEMENT: usize = 0;
 
-pub(super) const MOST_COLUMNS: usize = 4;
+/// The most columns that are moved together, which is the size of one transpose.
+pub(super) const MAX_COLUMNS: usize = 4;
 
-/// Neighbouring columns of one row for each element.
+/// A run of neighbouring columns of an array, which each element loads from or writes to one row.
 pub(super) struct Columns {
     pub(super) slot: usize,
-    /// Of the whole row.
+    /// The number of columns in a whole row of the array.
     pub(super) width: usize,
-    /// The register that holds the rows' indices.
+    /// The register that holds each element's row index.
     pub(super) row: usize,
+    /// The first column of the run.
     pub(super) first: usize,
-    /// One for each column.
+    /// The register of each column.
     pub(super) registers: Vec<usize>,
 }
 
-/// Calls a method that is generic over the number of columns, with their registers first.
+/// Calls a method that is generic over the number of columns. Their registers become its first argument.
 macro_rules! with_registers {
     ($columns:expr, $receiver:ident.$method:ident($($argument:expr),*)) => {
         match $columns.registers[..] {
@@ -38,30 +43,36 @@ macro_rules! with_registers {
 pub(super) use with_registers;
 
 impl Columns {
-    /// `dense` is the block's first element, if its elements are consecutive.
+    /// Fills the columns' registers from `array`. `dense_start` is the block's first element, if its elements are
+    /// consecutive.
     #[inline(always)]
     pub(super) fn load<S: Simd>(
         &self,
         simd: S,
         array: &[u32],
         registers: &mut [Register],
-        dense: Option<usize>,
+        dense_start: Option<usize>,
     ) {
-        let (rows, array) = (&registers[self.row], &array[self.first..]);
+        let rows = &registers[self.row];
+        let array = &array[self.first..];
         let first_row = rows.0[0] as usize;
-        if self.width == 1 && if self.row == ELEMENT { dense.is_some() } else { rows.is_consecutive() } {
+        let is_contiguous = self.width == 1
+            && if self.row == ELEMENT { dense_start.is_some() } else { rows.is_consecutive() };
+
+        if is_contiguous {
             registers[self.registers[0]].0.copy_from_slice(&array[first_row..first_row + BLOCK]);
         } else if rows.is_uniform() {
+            // All elements read the same row, so each of its values is broadcast.
             for (&target, &bits) in self.registers.iter().zip(&array[first_row * self.width..]) {
                 registers[target].0 = [bits; BLOCK];
             }
         } else {
-            let starts = Starts::new(simd, rows, 0, self.width);
+            let starts = RowOffsets::new(simd, rows, 0, self.width);
             with_registers!(self, starts.gather(array, registers));
         }
     }
 
-    /// `piece` has the rows from `first_row` on.
+    /// Writes the columns' registers to `piece`, which is the part of an output that starts at row `first_row`.
     #[inline(always)]
     pub(super) fn store<S: Simd>(
         &self,
@@ -69,42 +80,47 @@ impl Columns {
         registers: &[Register],
         first_row: usize,
         piece: &mut [u32],
-        dense: Option<usize>,
+        dense_start: Option<usize>,
     ) {
-        if let Some(first) = dense.filter(|_| self.width == 1) {
+        if let Some(first) = dense_start.filter(|_| self.width == 1) {
             piece[first - first_row..][..BLOCK].copy_from_slice(&registers[self.registers[0]].0);
         } else {
-            let starts = Starts::new(simd, &registers[self.row], first_row as u32, self.width);
+            let starts = RowOffsets::new(simd, &registers[self.row], first_row as u32, self.width);
             with_registers!(self, starts.scatter(registers, &mut piece[self.first..]));
         }
     }
 }
 
-/// Where each lane's row starts. Checking the greatest once spares a check for each.
-struct Starts {
+/// The offset in an array of each lane's row. One bounds check of the greatest offset covers all the lanes.
+struct RowOffsets {
     lanes: Register,
     greatest: usize,
 }
 
-impl Starts {
+impl RowOffsets {
     #[inline(always)]
     fn new<S: Simd>(simd: S, rows: &Register, first_row: u32, width: usize) -> Self {
-        let (first_row, width) = (simd.splat_u32s(first_row), simd.splat_u32s(width as u32));
-        let (mut lanes, mut greatest) = (Register([0; BLOCK]), simd.splat_u32s(0));
+        let first_row = simd.splat_u32s(first_row);
+        let width = simd.splat_u32s(width as u32);
+        let mut lanes = Register([0; BLOCK]);
+        let mut greatest = simd.splat_u32s(0);
         for (starts, &rows) in
             bytemuck::cast_slice_mut(&mut lanes.0).iter_mut().zip(bytemuck::cast_slice(&rows.0))
         {
             *starts = simd.mul_u32s(simd.sub_u32s(rows, first_row), width);
             greatest = simd.max_u32s(greatest, *starts);
         }
+
+        // Reduce the SIMD vector of maxima to one number.
         let greatest =
             bytemuck::cast_slice(std::slice::from_ref(&greatest)).iter().copied().fold(0, u32::max);
         Self { lanes, greatest: greatest as usize }
     }
 
+    /// Reads `N` columns of each lane's row into the `targets` registers.
     #[inline(always)]
     fn gather<const N: usize>(&self, targets: [usize; N], array: &[u32], registers: &mut [Register]) {
-        // Rows are read four values at a time, which the last ones of an array may not have.
+        // The transposing path reads four values of each row, which could overrun the end of the array.
         if N == 1 || self.greatest + 4 > array.len() {
             for (column, target) in targets.into_iter().enumerate() {
                 let array = &array[column..=column + self.greatest];
@@ -115,6 +131,7 @@ impl Starts {
             }
             return;
         }
+
         // SAFETY: four values from the greatest start on lie within the array, as was just checked.
         let quad = |start: u32| unsafe { array.as_ptr().add(start as usize).cast::<Vec4>().read_unaligned() };
         let targets = registers.get_disjoint_mut(targets).expect("each column has a register of its own");
@@ -126,6 +143,7 @@ impl Starts {
         }
     }
 
+    /// Writes the `sources` registers to `N` columns of each lane's row.
     #[inline(always)]
     fn scatter<const N: usize>(&self, sources: [usize; N], registers: &[Register], piece: &mut [u32]) {
         let piece = piece[..self.greatest + N].as_mut_ptr();
@@ -133,13 +151,12 @@ impl Starts {
         let write = |start: u32, row: &[u32]| unsafe {
             piece.add(start as usize).copy_from_nonoverlapping(row[..N].as_ptr(), N)
         };
+
+        // A single column needs no transpose.
         if let [source] = sources[..] {
-            return self
-                .lanes
-                .0
-                .iter()
-                .zip(&registers[source].0)
-                .for_each(|(&start, &bits)| write(start, &[bits]));
+            let values = self.lanes.0.iter().zip(&registers[source].0);
+            values.for_each(|(&start, &bits)| write(start, &[bits]));
+            return;
         }
         for (group, starts) in self.lanes.0.as_chunks::<4>().0.iter().enumerate() {
             for (&start, row) in starts.iter().zip(rows_of_group(sources, registers, group)) {
@@ -149,7 +166,7 @@ impl Starts {
     }
 }
 
-/// The values of four elements, each followed by zeros.
+/// Transposes the `sources` registers into the rows of one group of four elements. Each row is padded with zeros.
 #[inline(always)]
 pub(super) fn rows_of_group<const N: usize>(
     sources: [usize; N],

@@ -1,4 +1,4 @@
-//! Stands in for `native/` on CPUs that it has no code for.
+//! Replaces `native/` on CPUs other than x86-64. It compiles nothing, so every step is interpreted.
 
 use std::ops::Range;
 

@@ -1,19 +1,21 @@
-//! One operator over a block. Its loops have a fixed length and no branches, so they compile to SIMD.
+//! The SIMD interpreter, which applies one operator to a block. Its loops have a fixed length and no branches, so the
+//! compiler vectorizes them.
 
 use super::{BLOCK, Register};
 use crate::formula::graph::Operator;
 use crate::math::{TINY, elementary};
 
+/// One operator, with the numbers of the registers that it reads and writes.
 #[derive(Clone, Copy)]
 pub(super) struct Step {
     pub(super) operator: Operator,
     pub(super) target: usize,
-    /// Repeated, if the operator takes fewer. None of them is the target.
+    /// An operator with fewer than three operands repeats them. None of them is the target.
     pub(super) operands: [usize; 3],
 }
 
 impl Step {
-    /// Whether the operator takes only a few machine instructions.
+    /// Whether the operator takes only a few machine instructions, and so can be compiled to machine code.
     pub(super) fn is_simple_operator(operator: Operator) -> bool {
         !matches!(operator, Operator::Exp | Operator::Ln | Operator::IntDiv)
     }
@@ -25,7 +27,8 @@ impl Step {
     #[inline(always)]
     pub(super) fn interpret(&self, registers: &mut [Register]) {
         let Self { operator, target, operands: [a, b, c] } = *self;
-        // Binds the operands' lanes as the given type, and stores the bits of the expression.
+
+        // Evaluates an expression in each lane, with the operands read as the given type, and stores its bits.
         macro_rules! each {
         ($type:ty, |$($name:ident),+| $result:expr) => {{
             $(let $name = &registers[$name].0;)+
@@ -37,6 +40,7 @@ impl Step {
             registers[target].0 = results;
         }};
     }
+
         let mask = |condition: bool| -i32::from(condition);
         match operator {
             Operator::Add => each!(f32, |a, b| a + b),
@@ -60,7 +64,8 @@ impl Step {
             Operator::IntAdd => each!(i32, |a, b| a.wrapping_add(b)),
             Operator::IntSub => each!(i32, |a, b| a.wrapping_sub(b)),
             Operator::IntMul | Operator::WrappingMul => each!(i32, |a, b| a.wrapping_mul(b)),
-            // SIMD has no integer division, and `f64` holds every quotient exactly enough.
+            // SIMD has no integer division, so this divides doubles. Adding a half keeps the rounding of the
+            // reciprocal from taking an exact multiple below its quotient.
             Operator::IntDiv if registers[b].is_uniform() => {
                 let inverse = f64::from(registers[b].0[0].cast_signed()).recip();
                 each!(i32, |a| elementary::floor_to_int((f64::from(a) + 0.5) * inverse))

@@ -1,4 +1,7 @@
-//! Additions to rows that several tasks share. Each task lists its own, and they are made in task order.
+//! Scatter-adds to rows that several tasks share.
+//!
+//! Each task lists its additions, and the lists are applied in the order of the tasks. So the sums need no atomics,
+//! and have the same bits at any thread count.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -10,10 +13,11 @@ use super::summed::Summed;
 use super::{BLOCK, Register};
 use crate::device::lock;
 
-/// With more lists waiting than this, a thread stops making new ones until they are added.
-const MOST_WAITING: usize = 64;
+/// Bounds the memory of the lists. With more batches than this waiting, a thread blocks until it can apply them.
+const MAX_WAITING: usize = 64;
 
-/// Rows and the values to add to each. Neighbours that add to one row are summed on the way in.
+/// One task's list of rows, and the values to add to each. Neighbouring elements that add to the same row are mostly
+/// merged into one entry.
 pub(super) struct Sums<'a> {
     columns: &'a Columns,
     rows: Vec<u32>,
@@ -25,7 +29,7 @@ impl<'a> Sums<'a> {
         Self { columns, rows: Vec::with_capacity(elements), values: Vec::with_capacity(elements) }
     }
 
-    /// Takes the first `lanes` elements of a block.
+    /// Appends the additions of the first `lanes` elements of a block.
     #[inline(always)]
     pub(super) fn push(&mut self, registers: &[Register], lanes: usize) {
         with_registers!(self.columns, self.push_from(registers, lanes));
@@ -35,8 +39,11 @@ impl<'a> Sums<'a> {
     fn push_from<const N: usize>(&mut self, sources: [usize; N], registers: &[Register], lanes: usize) {
         let mut rows = registers[self.columns.row].0;
         let repeats = (1..BLOCK).map(|lane| u32::from(rows[lane] == rows[lane - 1])).sum::<u32>() as usize;
-        let (mut values, mut len) = ([Vec4::ZERO; BLOCK], lanes);
+        let mut values = [Vec4::ZERO; BLOCK];
+        let mut len = lanes;
+
         if lanes == BLOCK && repeats == BLOCK - 1 {
+            // The whole block adds to one row.
             for column in 0..N {
                 values[0][column] = sum(&registers[sources[column]]);
             }
@@ -45,14 +52,18 @@ impl<'a> Sums<'a> {
             for (group, values) in values.as_chunks_mut().0.iter_mut().enumerate() {
                 *values = rows_of_group(sources, registers, group);
             }
+
+            // Merging pays only if it removes about half of the entries or more.
             if repeats >= BLOCK / 2 {
                 len = merge_runs(&mut rows, &mut values, lanes);
             }
         }
+
         self.rows.extend_from_slice(&rows[..len]);
         self.values.extend_from_slice(&values[..len]);
     }
 
+    /// Applies the listed additions. The unused argument only lets `with_registers!` choose `N`.
     fn add_to<const N: usize>(&self, _: [usize; N], array: &mut Summed<'_>) {
         for (&row, values) in self.rows.iter().zip(&self.values) {
             array.add::<N>(row as usize, self.columns.first, *values);
@@ -60,19 +71,26 @@ impl<'a> Sums<'a> {
     }
 }
 
-/// Sums each run of one row in place, and counts the runs. Their lengths are unpredictable, so it has no branch.
+/// Replaces each run of equal rows with its sum, in place, and returns the number of runs. The lengths of runs are
+/// unpredictable, so the loop has no branch.
 #[inline(always)]
 fn merge_runs(rows: &mut [u32; BLOCK], values: &mut [Vec4; BLOCK], lanes: usize) -> usize {
-    let (mut run, mut row, mut total) = (0, rows[0], values[0]);
+    let mut run = 0;
+    let mut row = rows[0];
+    let mut total = values[0];
     for lane in 1..lanes.min(BLOCK) {
-        let goes_on = std::mem::replace(&mut row, rows[lane]) == row;
-        total = values[lane] + Vec4::select(glam::BVec4A::splat(goes_on), total, Vec4::ZERO);
-        run += usize::from(!goes_on);
-        (rows[run % BLOCK], values[run % BLOCK]) = (row, total);
+        let continues_run = rows[lane] == row;
+        row = rows[lane];
+        total = values[lane] + Vec4::select(glam::BVec4A::splat(continues_run), total, Vec4::ZERO);
+        run += usize::from(!continues_run);
+        // The remainder changes nothing, but lets the compiler drop the bounds checks.
+        rows[run % BLOCK] = row;
+        values[run % BLOCK] = total;
     }
     run + 1
 }
 
+/// Sums the lanes of a register. The eight partial sums compile to SIMD.
 #[inline(always)]
 fn sum(terms: &Register) -> f32 {
     let mut partial = [0.0; 8];
@@ -82,45 +100,54 @@ fn sum(terms: &Register) -> f32 {
     partial.iter().sum()
 }
 
-/// The arrays that tasks add to. Whichever thread finds them free makes the additions that are due.
+/// The arrays that tasks add to. Any thread that finds them unlocked applies the lists whose turn has come.
 pub(super) struct Totals<'a> {
-    /// By slot, with the batch of tasks whose turn it is.
-    arrays: Mutex<(Vec<Summed<'a>>, usize)>,
+    applied: Mutex<Applied<'a>>,
+    /// The lists that have been handed in and not yet applied, by the index of their batch of tasks.
     waiting: Mutex<HashMap<usize, Vec<Sums<'a>>>>,
+}
+
+/// The sums of all the batches before `next_batch`.
+struct Applied<'a> {
+    /// One array for each output slot.
+    arrays: Vec<Summed<'a>>,
+    next_batch: usize,
 }
 
 impl<'a> Totals<'a> {
     pub(super) fn new(arrays: Vec<Summed<'a>>) -> Self {
-        Self { arrays: Mutex::new((arrays, 0)), waiting: Mutex::default() }
+        Self { applied: Mutex::new(Applied { arrays, next_batch: 0 }), waiting: Mutex::default() }
     }
 
+    /// Queues the lists of a batch, and applies those that are due unless another thread is doing so.
     pub(super) fn hand_in(&self, batch: usize, sums: Vec<Sums<'a>>) {
         let is_behind = {
             let mut waiting = lock(&self.waiting);
             waiting.insert(batch, sums);
-            waiting.len() > MOST_WAITING
+            waiting.len() > MAX_WAITING
         };
-        if let Some(mut arrays) =
-            if is_behind { Some(lock(&self.arrays)) } else { self.arrays.try_lock().ok() }
-        {
-            self.add_due(&mut arrays);
+        let applied = if is_behind { Some(lock(&self.applied)) } else { self.applied.try_lock().ok() };
+        if let Some(mut applied) = applied {
+            self.add_due(&mut applied);
         }
     }
 
-    /// Call it once every batch has handed in its sums.
+    /// Completes the sums. Every batch must have handed in its lists.
     pub(super) fn finish(self) {
-        let mut arrays = lock(&self.arrays);
-        self.add_due(&mut arrays);
-        arrays.0.iter_mut().for_each(Summed::finish);
+        let mut applied = lock(&self.applied);
+        self.add_due(&mut applied);
+        applied.arrays.iter_mut().for_each(Summed::finish);
     }
 
-    fn add_due(&self, (arrays, turn): &mut (Vec<Summed<'a>>, usize)) {
+    /// Applies waiting lists in order, up to the first batch that has not finished.
+    fn add_due(&self, applied: &mut Applied<'a>) {
+        // The closure releases the lock before the additions start.
         let take = |batch: usize| lock(&self.waiting).remove(&batch);
-        while let Some(lists) = take(*turn) {
+        while let Some(lists) = take(applied.next_batch) {
             for sums in &lists {
-                with_registers!(sums.columns, sums.add_to(&mut arrays[sums.columns.slot]));
+                with_registers!(sums.columns, sums.add_to(&mut applied.arrays[sums.columns.slot]));
             }
-            *turn += 1;
+            applied.next_batch += 1;
         }
     }
 }

@@ -10,17 +10,19 @@ use crate::device::{GpuFeatures, MAX_BINDINGS, WINDOW_ALIGNMENT};
 use crate::formula::graph::{Id, Node};
 use crate::formula::program::{Program, Rows};
 
-/// The words of a sum that is not a plain float.
+/// The 32-bit words in one wide sum, which is a [`Sums::Tiered`] or a [`Sums::Exact`] one.
 pub(super) const WIDE_WORDS: usize = 3;
 
 /// How a launch keeps the sums that its elements add to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::formula) enum Sums {
-    /// A float each, which is accurate only for a few terms.
+    /// One float for each sum, which is accurate only for a few terms.
     Floats,
-    /// Three floats each, for any number of terms. `shaders/formula/add_in_tiers.wgsl` has the method.
+    /// Three floats for each sum, which are accurate for any number of terms. See
+    /// `shaders/formula/add_in_tiers.wgsl`.
     Tiered,
-    /// An exponent and a 64-bit integer each, which are the same in any order.
+    /// An exponent and a 64-bit integer for each sum, whose result does not depend on the order of the terms. See
+    /// `shaders/formula/add_exactly.wgsl`.
     Exact,
 }
 
@@ -32,19 +34,27 @@ impl Sums {
         count: usize,
         is_deterministic: bool,
     ) -> Self {
-        // These bound the terms of the average sum, and of one that all elements add to.
+        /// Bounds the number of terms in the average sum.
         const TERMS_PER_FLOAT: usize = 32;
-        const MOST_FOR_FLOATS: usize = 1 << 16;
-        let summed = (0..lens.len()).filter(|&slot| access(program, slot) == Access::Add);
-        let rows = summed.filter_map(|slot| Some(lens[slot]? / program.slot(slot).width));
-        match rows.min().filter(|_| program.accumulates()) {
-            None => Self::Floats,
-            Some(_) if is_deterministic => Self::Exact,
-            Some(rows) if count <= MOST_FOR_FLOATS.min(TERMS_PER_FLOAT * rows) => Self::Floats,
-            Some(_) => Self::Tiered,
+        /// Bounds the number of terms in a sum that every element adds to.
+        const MAX_FLOAT_ELEMENTS: usize = 1 << 16;
+
+        let summed_slots = (0..lens.len()).filter(|&slot| access(program, slot) == Access::Add);
+        let row_counts = summed_slots.filter_map(|slot| Some(lens[slot]? / program.slot(slot).width));
+        let Some(fewest_rows) = row_counts.min() else { return Self::Floats };
+
+        if !program.accumulates() {
+            Self::Floats
+        } else if is_deterministic {
+            Self::Exact
+        } else if count <= MAX_FLOAT_ELEMENTS.min(TERMS_PER_FLOAT * fewest_rows) {
+            Self::Floats
+        } else {
+            Self::Tiered
         }
     }
 
+    /// The 32-bit words in one sum.
     pub(super) fn words(self) -> usize {
         if self == Self::Floats { 1 } else { WIDE_WORDS }
     }
@@ -58,13 +68,14 @@ pub(in crate::formula) enum Access {
     Add,
 }
 
-/// One buffer argument. Its number is that of its first slot.
+/// One buffer argument of a kernel. Its binding number is the number of its first slot.
 pub(in crate::formula) struct Binding {
-    /// Among the program's reads and then its writes, in ascending order. Several make a pack.
+    /// Its slots in ascending order, numbered among the program's reads and then its writes. A pack has several.
     pub(in crate::formula) slots: Vec<usize>,
     pub(in crate::formula) access: Access,
-    /// Whether a launch sees only the rows of its own elements.
+    /// Whether a launch binds only the rows of its own band of elements.
     pub(in crate::formula) is_banded: bool,
+    /// Whether it is too large to bind whole, so that a launch binds one page of it.
     pub(in crate::formula) is_paged: bool,
     /// The number of values in all its slots.
     pub(super) len: usize,
@@ -85,7 +96,8 @@ pub(in crate::formula) struct Layout {
 }
 
 impl Layout {
-    /// `lens` has the number of values in each slot that has an array.
+    /// Chooses the bindings, and packs as few arrays as it can. `lens` has the number of values in each slot, or
+    /// `None` where there is no array.
     pub(in crate::formula) fn new(
         program: &Program,
         lens: &[Option<usize>],
@@ -93,7 +105,9 @@ impl Layout {
         features: GpuFeatures,
     ) -> Self {
         let len = |slot: usize| lens[slot].unwrap_or(0);
-        // One CUDA kernel serves all flags, so it may touch any array. WGSL has only what these flags need.
+
+        // One CUDA kernel serves all flags, so it may touch any array. A WGSL kernel declares only the arrays that
+        // the current flags need.
         let is_bound = |&slot: &usize| lens[slot].is_some() && (!features.runs_wgsl || program.touches(slot));
         let slots: Vec<usize> = (0..lens.len()).filter(is_bound).collect();
         let arrange = |packed: &[usize]| Self::arrange(program, &slots, packed, len, sums, features);
@@ -106,6 +120,8 @@ impl Layout {
         let is_packable =
             |&slot: &usize| access(program, slot) != Access::Store && Some(slot) != program.guard;
         let mut packable: Vec<usize> = slots.iter().copied().filter(is_packable).collect();
+
+        // Pack tables before per-element arrays, and small arrays before large ones, until the bindings fit.
         packable.sort_by_key(|&slot| (program.slot(slot).rows == Rows::PerElement, len(slot)));
         for count in 2..=packable.len() {
             if layout.bindings.len() + usize::from(layout.fetches()) <= MAX_BINDINGS {
@@ -116,6 +132,7 @@ impl Layout {
         layout
     }
 
+    /// Builds the layout in which the `packed` slots share a binding for each kind of access.
     fn arrange(
         program: &Program,
         slots: &[usize],
@@ -127,10 +144,10 @@ impl Layout {
         let mut bindings: Vec<Binding> = Vec::new();
         for &slot in slots {
             let access = access(program, slot);
-            let shares_with = |other: &&mut Binding| {
+            let is_its_pack = |other: &&mut Binding| {
                 other.access == access && packed.contains(&slot) && packed.contains(&other.slots[0])
             };
-            if let Some(pack) = bindings.iter_mut().find(shares_with) {
+            if let Some(pack) = bindings.iter_mut().find(is_its_pack) {
                 pack.slots.push(slot);
                 pack.len += len(slot);
                 pack.is_banded = false;
@@ -164,12 +181,12 @@ impl Layout {
         self.bindings.iter().any(|binding| binding.is_paged && binding.access == Access::Read)
     }
 
-    /// Whether the kernel needs to be told of pages and packs.
+    /// Whether there are no pages and no packs, so that the kernel needs no uniforms to describe them.
     pub(in crate::formula) fn is_plain(&self) -> bool {
         self.bindings.iter().all(|binding| !binding.is_paged && !binding.is_pack())
     }
 
-    /// The pages of the largest binding with this access.
+    /// The number of pages in the largest binding with this access. It is 1 if none is paged.
     pub(in crate::formula) fn pages(&self, access: Access) -> usize {
         let paged = self.bindings.iter().filter(|binding| binding.is_paged && binding.access == access);
         paged.map(|binding| binding.len.div_ceil(self.page_len)).max().unwrap_or(1)
@@ -187,8 +204,8 @@ impl Layout {
         program.schedule().into_iter().filter(is_paged).collect()
     }
 
-    /// The longest chain of paged loads in which each needs the one before to know its row. Every
-    /// page must be visited this many times.
+    /// The number of times that every page must be visited. It is the length of the longest chain of paged loads in
+    /// which each load gives the row of the next.
     pub(super) fn fetch_rounds(&self, program: &Program) -> usize {
         let loads = self.paged_loads(program);
         let Some(&last) = loads.last() else { return 0 };
@@ -200,7 +217,8 @@ impl Layout {
         depths.into_iter().max().unwrap_or(0)
     }
 
-    /// A bit for each slot that is packed, and one for each that is paged. These decide the WGSL.
+    /// Two masks with a bit for each slot: the packed slots, and the paged slots. They are part of the key under
+    /// which a kernel's WGSL is cached.
     pub(super) fn masks(&self) -> [u64; 2] {
         let mask = |is_set: fn(&Binding) -> bool| {
             let chosen = self.bindings.iter().filter(|binding| is_set(binding));

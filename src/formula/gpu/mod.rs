@@ -1,4 +1,7 @@
 //! Runs a formula on wgpu or CUDA.
+//!
+//! Usually this is one launch. Elements are split into *bands* if one launch would take too long or bind too much,
+//! and each band is launched several times if [`layout`] has split a table into pages.
 
 mod layout;
 
@@ -12,22 +15,25 @@ use crate::Result;
 use crate::device::{Arg, Buffer, Gpu, Kernel};
 use layout::WIDE_WORDS;
 
-/// How terms are added to shared rows. Kernels find it in the top bits of their flags, and
-/// `shaders/formula/add_exactly.wgsl` explains the two phases that make a sum the same in any order.
+/// How one launch adds terms to shared rows. Kernels read it from the top bits of their flags, so the order must
+/// match `Summing` in `kernels/common.cuh`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Summing {
     Floats,
     Tiers,
+    /// The first phase of an exact sum, which finds the greatest exponent of the terms.
     FindScale,
+    /// The second phase of an exact sum, which adds the terms in fixed point.
     Integers,
 }
 
+/// The kernel that turns wide sums into floats. `is_exact` is 1 for exact sums and 0 for tiered ones.
 #[apply(kernel_module!)]
 fn finish_sums(shared: &mut Shared, is_exact: Int) {}
 
 kernel!(static FINISH = FinishSumsArgs, "finish_sums", 256, ["finish_sums"]);
 
-/// One launch over a band of elements.
+/// What one launch over a band of elements does.
 #[derive(Clone, Copy)]
 struct Sweep {
     summing: Summing,
@@ -36,16 +42,18 @@ struct Sweep {
     is_fetching: bool,
 }
 
+/// What all the launches of one run of a formula share.
 struct Run<'a> {
     gpu: &'a dyn Gpu,
     kernel: &'a Kernel<'a>,
     program: &'a Program,
     layout: &'a Layout,
     launch: &'a Launch<'a>,
-    /// For each binding, the buffer that stands in for its slots' own: a pack, or wide sums.
-    stand_ins: Vec<Option<Buffer>>,
+    /// For each binding, the staging buffer that the kernel uses in place of the slots' own buffers, if it needs one.
+    staging: Vec<Option<Buffer>>,
 }
 
+/// Runs `program` for every element of the launch. `module` is the formula's name, and so that of its PTX file.
 pub(super) fn run(
     gpu: &dyn Gpu,
     module: &'static str,
@@ -58,38 +66,41 @@ pub(super) fn run(
     let sums = Sums::choose(program, &lens, launch.count, launch.device.is_deterministic());
     let layout = Layout::new(program, &lens, sums, gpu.features());
 
-    // Sums that are made in a stand-in are copied over their own buffers, which so need no clearing.
+    // An output that is summed in a staging buffer is overwritten at the end, so it needs no clearing.
     launch.clear_sums(program, |slot| {
-        layout.binding_of(slot).is_none_or(|binding| !has_stand_in(binding, &layout))
+        layout.binding_of(slot).is_none_or(|binding| !needs_staging(binding, &layout))
     })?;
-    let stand_ins = layout.bindings.iter().map(|binding| stand_in(binding, &layout, &launch));
-    let stand_ins = stand_ins.collect::<Result<_>>()?;
+    let staging = layout.bindings.iter().map(|binding| staging_buffer(binding, &layout, &launch));
+    let staging = staging.collect::<Result<_>>()?;
 
     let [packed, paged] = layout.masks();
+    let sums_and_flags = (sums as u64) << 32 | u64::from(variant.flags);
     let kernel = Kernel {
         module,
         entry: &program.entry,
-        variant: [(sums as u64) << 32 | u64::from(variant.flags), variant.present, packed, paged],
+        variant: [sums_and_flags, variant.present, packed, paged],
         group_size: program.group_size(),
         wgsl: &|features| text::wgsl::kernel(program, &layout, features),
     };
-    let run = Run { gpu, kernel: &kernel, program, layout: &layout, launch: &launch, stand_ins };
+    let run = Run { gpu, kernel: &kernel, program, layout: &layout, launch: &launch, staging };
     run.all_bands()?;
 
-    for (binding, stand_in) in layout.bindings.iter().zip(run.stand_ins) {
-        if let (Access::Add, Some(stand_in)) = (binding.access, stand_in) {
-            deliver_sums(gpu, binding, stand_in, sums, &mut launch)?;
+    for (binding, staged) in layout.bindings.iter().zip(run.staging) {
+        if let (Access::Add, Some(staged)) = (binding.access, staged) {
+            deliver_sums(gpu, binding, staged, sums, &mut launch)?;
         }
     }
     Ok(())
 }
 
-fn has_stand_in(binding: &Binding, layout: &Layout) -> bool {
+/// Packs and wide sums are laid out differently from the caller's arrays, so they need buffers of their own.
+fn needs_staging(binding: &Binding, layout: &Layout) -> bool {
     binding.is_pack() || (binding.access == Access::Add && layout.sums != Sums::Floats)
 }
 
-fn stand_in(binding: &Binding, layout: &Layout, launch: &Launch<'_>) -> Result<Option<Buffer>> {
-    if !has_stand_in(binding, layout) {
+/// Makes the staging buffer of a binding, if it needs one: zeros for sums, or a copy of the packed inputs.
+fn staging_buffer(binding: &Binding, layout: &Layout, launch: &Launch<'_>) -> Result<Option<Buffer>> {
+    if !needs_staging(binding, layout) {
         return Ok(None);
     }
     if binding.access == Access::Add {
@@ -99,7 +110,7 @@ fn stand_in(binding: &Binding, layout: &Layout, launch: &Launch<'_>) -> Result<O
     Buffer::joined(launch.device, &members).map(Some)
 }
 
-/// Moves the sums of a stand-in to the buffers of its slots.
+/// Moves the sums in a staging buffer to the outputs of its binding, as plain floats.
 fn deliver_sums(
     gpu: &dyn Gpu,
     binding: &Binding,
@@ -111,11 +122,13 @@ fn deliver_sums(
         let target = launch.buffer(binding.slots[0]).expect("a bound slot has a buffer");
         return narrow_sums(gpu, &sums, kind, target);
     }
+
     if kind != Sums::Floats {
         let floats = Buffer::new(launch.device, binding.len)?;
         narrow_sums(gpu, &sums, kind, &floats)?;
         sums = floats;
     }
+
     let mut start = 0;
     for slot in &binding.slots {
         let member = launch.writes[slot - launch.reads.len()].as_mut().expect("a bound slot has a buffer");
@@ -137,44 +150,53 @@ fn narrow_sums(gpu: &dyn Gpu, sums: &Buffer, kind: Sums, floats: &Buffer) -> Res
 }
 
 impl Run<'_> {
-    /// Elements go in bands, so that a launch is short and per-element arrays may be larger than one binding.
+    /// Launches the kernel over all elements. They go in bands, so that each launch is short, and so that per-element
+    /// arrays may be larger than one binding.
     fn all_bands(&self) -> Result<()> {
         let Self { program, layout, launch, .. } = *self;
         let paged_loads = layout.paged_loads(program).len();
         let banded = layout.bindings.iter().filter(|binding| binding.is_banded);
-        let widest = banded.map(|binding| program.slot(binding.slots[0]).width).fold(paged_loads, usize::max);
+        let widths = banded.map(|binding| program.slot(binding.slots[0]).width);
+        // The scratch array of fetched values has a row for each element too.
+        let widest = widths.max().unwrap_or(0).max(paged_loads);
         let bands = || self.gpu.features().bands(launch.count, widest, program.graph.len());
 
         let longest = bands().next().map_or(0, |band| band.len());
         let fetched =
-            layout.fetches().then(|| Buffer::new(launch.device, paged_loads * longest)).transpose()?;
+            if layout.fetches() { Some(Buffer::new(launch.device, paged_loads * longest)?) } else { None };
+
         let phases: &[Summing] = match layout.sums {
             Sums::Floats => &[Summing::Floats],
             Sums::Tiered => &[Summing::Tiers],
             Sums::Exact => &[Summing::FindScale, Summing::Integers],
         };
-        let sweeps = |summing| {
-            let pages = move |access, is_fetching| {
-                (0..layout.pages(access)).map(move |page| Sweep { summing, page, is_fetching })
-            };
-            let fetching = (0..layout.fetch_rounds(program)).flat_map(move |_| pages(Access::Read, true));
-            fetching.chain(pages(Access::Add, false))
-        };
         for &summing in phases {
             for band in bands() {
-                for sweep in sweeps(summing) {
-                    self.sweep(&band, sweep, fetched.as_ref())?;
-                }
+                self.one_band(&band, summing, fetched.as_ref())?;
             }
         }
         Ok(())
     }
 
+    /// Fetches a band's values from every page of the inputs, and then writes its results to every page of the sums.
+    fn one_band(&self, band: &Range<usize>, summing: Summing, fetched: Option<&Buffer>) -> Result<()> {
+        for _ in 0..self.layout.fetch_rounds(self.program) {
+            for page in 0..self.layout.pages(Access::Read) {
+                self.sweep(band, Sweep { summing, page, is_fetching: true }, fetched)?;
+            }
+        }
+        for page in 0..self.layout.pages(Access::Add) {
+            self.sweep(band, Sweep { summing, page, is_fetching: false }, fetched)?;
+        }
+        Ok(())
+    }
+
+    /// Launches the kernel once.
     fn sweep(&self, band: &Range<usize>, sweep: Sweep, fetched: Option<&Buffer>) -> Result<()> {
         let Self { layout, launch, .. } = *self;
         let mut args = vec![Arg::ABSENT; launch.reads.len() + launch.writes.len()];
-        for (binding, stand_in) in layout.bindings.iter().zip(&self.stand_ins) {
-            args[binding.slots[0]] = self.arg(binding, stand_in.as_ref(), band, sweep.page);
+        for (binding, staged) in layout.bindings.iter().zip(&self.staging) {
+            args[binding.slots[0]] = self.arg(binding, staged.as_ref(), band, sweep.page);
         }
         args.extend(fetched.map(Arg::write));
 
@@ -191,17 +213,20 @@ impl Run<'_> {
             };
             params.extend(layout_params.words());
         }
-        self.gpu.launch(self.kernel, band.len().div_ceil(self.kernel.group_size), &args, &params)
+
+        let groups = band.len().div_ceil(self.kernel.group_size);
+        self.gpu.launch(self.kernel, groups, &args, &params)
     }
 
+    /// The window of a binding that one launch sees: the rows of its band, one page, or the whole buffer.
     fn arg<'b>(
         &'b self,
         binding: &Binding,
-        stand_in: Option<&'b Buffer>,
+        staged: Option<&'b Buffer>,
         band: &Range<usize>,
         page: usize,
     ) -> Arg<'b> {
-        let buffer = stand_in.or(self.launch.buffer(binding.slots[0])).expect("a bound slot has a buffer");
+        let buffer = staged.or(self.launch.buffer(binding.slots[0])).expect("a bound slot has a buffer");
         let whole = if binding.access == Access::Read { Arg::read(buffer) } else { Arg::write(buffer) };
         if binding.is_banded {
             return whole.rows(band, self.program.slot(binding.slots[0]).width);
@@ -209,9 +234,13 @@ impl Run<'_> {
         if !binding.is_paged {
             return whole;
         }
-        // No index falls in a page beyond the binding's last, so its first page stands in for those.
+
+        // This binding may have fewer pages than another. No index falls beyond its last page, so any window will do
+        // there, and the first page is bound.
         let page_len = self.layout.page_len;
         let start = if page * page_len < binding.len { page * page_len } else { 0 };
-        whole.rows(&(start..binding.len.min(start + page_len)), buffer.words() / binding.len)
+        let end = binding.len.min(start + page_len);
+        let words_per_value = buffer.words() / binding.len;
+        whole.rows(&(start..end), words_per_value)
     }
 }

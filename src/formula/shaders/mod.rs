@@ -1,6 +1,6 @@
-//! Lists every WGSL text that the library can produce, and holds each to what any GPU can run.
+//! Lists every WGSL text that the library can produce, and checks that each is within the limits of every GPU.
 //!
-//! Formulas and kernels enlist themselves as they are declared. Each is listed with all its flags off
+//! Formulas and kernels register themselves as they are declared. Each is listed with all its flags off
 //! and all on, with each choice of the optional features, and with its tables whole and in pages. Other
 //! combinations of flags come from the tests: with `FERRO3D_SHADERS` set, wgpu saves what it compiles.
 
@@ -16,6 +16,7 @@ use super::program::{Program, Rows};
 use super::{Enlisted, Formula, Generated, Pass, Variant, text};
 use crate::device::{GpuFeatures, Kernel, LOOP_PROBE};
 
+/// A GPU with no optional feature, and with WebGPU's default limit on the size of a binding.
 const FEATURES: GpuFeatures = GpuFeatures {
     float_atomics: false,
     wide_atomics: false,
@@ -25,6 +26,7 @@ const FEATURES: GpuFeatures = GpuFeatures {
 };
 const ALL_OFF_AND_ALL_ON: [u32; 2] = [0, u32::MAX];
 
+/// Writes every registered shader into `folder`.
 fn save_all(folder: &Path) {
     let save =
         |kernel: &Kernel<'_>| kernel.save_shaders(FEATURES, folder).expect("the folder can be written");
@@ -60,7 +62,7 @@ fn for_each_kernel_of(formula: &Formula, action: impl Fn(&Kernel<'_>)) {
     }
 }
 
-/// With small tables and with tables beyond one binding, and with each kind of sums.
+/// The layouts to check: with small tables and with tables too large for one binding, each with every kind of sums.
 fn layouts_of(program: &Program) -> Vec<Layout> {
     let slots = program.interface.reads.len() + program.interface.writes.len();
     let mut layouts = Vec::new();

@@ -42,6 +42,7 @@ impl Language for Cuda {
     }
 
     fn load(&self, program: &Program, _: Id, slot: usize, index: &str) -> String {
+        // An input that is left out is a null pointer, and reads as zeros.
         format!("{0} ? {0}[{index}] : 0", program.slot(slot).name)
     }
 }
@@ -63,14 +64,17 @@ pub(in crate::formula) fn header(program: &Program, shared: &Shared) -> String {
          #include \"common.cuh\"\n\nstruct Params {{\n{fields}}};\n",
         program.entry
     );
+
     for Constant { name, value, is_unsigned } in &shared.constants {
         text += &format!("constexpr {} {name} = {value};\n", if *is_unsigned { "unsigned" } else { "int" });
     }
+
     for Function { name, arguments, results } in &shared.functions {
         let arguments: String =
             arguments.iter().map(|(name, len)| format!("const Floats<{len}>& {name}, ")).collect();
         let body = statements(&Cuda, program, &program.graph.needed_for(results.iter().copied()));
-        let (len, results) = (results.len(), names(program, results));
+        let len = results.len();
+        let results = names(program, results);
         text += &format!(
             "\nDEVICE Floats<{len}> {name}({arguments}const Params& params) {{\n{body}    return {{{{{results}}}}};\n}}\n"
         );
@@ -78,11 +82,13 @@ pub(in crate::formula) fn header(program: &Program, shared: &Shared) -> String {
     text
 }
 
+/// The kernel of a formula, which runs one thread for each element. An element is `live` unless the guard skips it.
 pub(in crate::formula) fn kernel(program: &Program) -> String {
     let Program { interface, entry, .. } = program;
     let pointer = |slot: &Slot| format!("{}* __restrict__ {},\n", type_name(slot.kind), slot.name);
     let reads: String = interface.reads.iter().map(|slot| format!("    const {}", pointer(slot))).collect();
     let outputs: String = interface.writes.iter().map(|slot| format!("    {}", pointer(slot))).collect();
+
     let guard =
         program.guard.map_or("true".to_owned(), |slot| format!("{}[item] >= 0", interface.reads[slot].name));
     let stored =
@@ -91,7 +97,8 @@ pub(in crate::formula) fn kernel(program: &Program) -> String {
         format!("    if (in_range && !live && {}) {{ {} }}\n", slot.name, skipped_stores(program, slot))
     };
     let skips: String = stored.filter(|_| program.guard.is_some()).map(skip).collect();
-    // Threads that sum with their neighbours must all reach the shuffles.
+
+    // Threads that sum with their neighbours must all reach the shuffles, so only a whole warp may return.
     let idle = if program.accumulates() { "!__ballot_sync(WHOLE_WARP, live)" } else { "!live" };
     let body = statements(&Cuda, program, &program.schedule());
     let writes: String = program.writes.iter().map(|write| self::write(program, write)).collect();
@@ -108,16 +115,19 @@ KERNEL({group_size}) {entry}(
     )
 }
 
+/// The statement that stores a row of results, or adds it to a shared row. An unwanted output is a null pointer.
 fn write(program: &Program, write: &Write) -> String {
     let slot = &program.interface.writes[write.slot];
-    let (target, width) = (&slot.name, slot.width);
+    let target = &slot.name;
+    let width = slot.width;
     match write.row {
         None => {
             let values = write.values.iter().map(|&id| name(program, id));
             format!("    if (live && {target}) {{ {} }}\n", stores(program, slot, values))
         }
         Some(row) => {
-            let (row, values) = (name(program, row), names(program, &write.values));
+            let row = name(program, row);
+            let values = names(program, &write.values);
             format!(
                 "    if ({target}) accumulate({target}, live ? {row} : -1, Floats<{width}>{{{{{values}}}}}, params.flags);\n"
             )

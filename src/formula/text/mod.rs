@@ -8,28 +8,34 @@ use super::graph::{Id, Node, Operator, Type};
 use super::program::{Program, Slot};
 use crate::math::TINY;
 
-/// Where the two languages differ. Expressions use only names, so they need no brackets.
+/// The syntax in which the two languages differ. Operands are always names or literals, so they need no brackets.
 trait Language {
     fn declare(kind: Type, name: &str, value: &str) -> String;
     fn select(condition: &str, yes: &str, no: &str) -> String;
-    /// `negative`, which is minus `value`, as an operand of [`Self::select`].
+    /// Writes a negation that is an operand of [`Self::select`]. `negative` is the variable that holds minus `value`.
     fn negated_choice(value: &str, negative: &str) -> String;
-    /// Whether a float equals itself, which NaN does not.
+    /// Writes the test that a float is not NaN.
     fn is_number(value: &str) -> String;
-    /// An operator that is not written as the same symbol in both.
+    /// Writes an operator that has no common symbol in the two languages. `b` is empty for a unary one.
     fn call(operator: Operator, a: &str, b: &str) -> String;
-    /// The value of the node `id`, which is at `index` of a slot.
+    /// Writes the load of the node `id`, which reads position `index` of the array in `slot`.
     fn load(&self, program: &Program, id: Id, slot: usize, index: &str) -> String;
 }
 
-/// One declaration for each of `nodes`, but for constants, which are written in place.
+/// Declares a variable for each of `nodes`, except for constants, which are written where they are used.
 fn statements<L: Language>(language: &L, program: &Program, nodes: &[Id]) -> String {
-    let computed = nodes.iter().filter(|&&id| program.graph.constant(id).is_none());
-    let declare =
-        |&id| L::declare(program.graph.type_of(id), &name(program, id), &expression(language, program, id));
-    computed.map(|id| format!("    {}\n", declare(id))).collect()
+    let mut text = String::new();
+    for &id in nodes {
+        if program.graph.constant(id).is_none() {
+            let value = expression(language, program, id);
+            let declaration = L::declare(program.graph.type_of(id), &name(program, id), &value);
+            text += &format!("    {declaration}\n");
+        }
+    }
+    text
 }
 
+/// The right-hand side of a node's declaration.
 fn expression<L: Language>(language: &L, program: &Program, id: Id) -> String {
     let Program { graph, interface, .. } = program;
     match graph.node(id) {
@@ -84,6 +90,7 @@ fn operation<L: Language>(operator: Operator, a: &str, b: &str) -> String {
     format!("{a} {symbol} {b}")
 }
 
+/// How other expressions refer to a node: by its variable, or by its literal if it is a constant.
 fn name(program: &Program, id: Id) -> String {
     match program.graph.constant(id) {
         Some(bits) => literal(program.graph.type_of(id), bits),
@@ -108,23 +115,24 @@ fn literal(kind: Type, bits: u32) -> String {
 }
 
 fn float_literal(value: f32) -> String {
-    // The shortest digits of the greatest float are above it, and Tint refuses them as out of range.
+    // The shortest decimal form of `f32::MAX` is slightly above it, and the Tint compiler refuses that as out of
+    // range.
     if value.abs() == f32::MAX { format!("{:?}f", f64::from(value)) } else { format!("{value:?}f") }
 }
 
-/// The position of a value in its array. `item` is the element's place in the launch.
+/// The expression for a value's position in its array. In a kernel, `item` is the element's index within the launch.
 fn index(program: &Program, slot: &Slot, row: Option<Id>, column: usize) -> String {
     let row = row.map_or_else(|| "item".to_owned(), |id| name(program, id));
     if slot.width == 1 { row } else { format!("{row} * {} + {column}", slot.width) }
 }
 
-/// Assignments of this element's row of an output.
+/// The statements that store `values` in this element's row of an output.
 fn stores(program: &Program, slot: &Slot, values: impl Iterator<Item = String>) -> String {
     let store = |(column, value)| format!("{}[{}] = {value};", slot.name, index(program, slot, None, column));
     values.enumerate().map(store).collect::<Vec<_>>().join(" ")
 }
 
-/// Assignments of what a skipped element gets.
+/// The statements that fill the row of an element which the guard skips.
 fn skipped_stores(program: &Program, slot: &Slot) -> String {
     stores(program, slot, std::iter::repeat_n(literal(slot.kind, slot.skipped), slot.width))
 }

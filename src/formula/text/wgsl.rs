@@ -9,10 +9,12 @@ use crate::formula::program::{Program, Rows, Write};
 
 /// The fields that follow a formula's uniforms, if its layout has packs or pages.
 pub(in crate::formula) struct LayoutParams {
-    /// The elements in all bands.
+    /// The number of elements in all bands together.
     pub(in crate::formula) total_count: usize,
+    /// The index of the first value in the bound page.
     pub(in crate::formula) page_start: usize,
     pub(in crate::formula) page_len: usize,
+    /// Whether this launch only fetches values from the page, and writes no result.
     pub(in crate::formula) is_fetching: bool,
 }
 
@@ -24,10 +26,11 @@ impl LayoutParams {
     }
 }
 
-/// A module's functions load nothing, and so use the default.
+/// WGSL for one layout. The generated functions of a hand-written kernel load nothing, so they use the default.
 #[derive(Default)]
 struct Wgsl<'a> {
     layout: Option<&'a Layout>,
+    /// The loads from paged bindings, in the order of their places in the scratch array.
     paged_loads: Vec<Id>,
 }
 
@@ -40,7 +43,8 @@ impl Language for Wgsl<'_> {
         format!("select({no}, {yes}, {condition})")
     }
 
-    /// FXC fuses two choices into a swap, and then fails if it has folded a negation into that.
+    /// Flips the sign bit. The FXC compiler fuses two selects into a swap, and fails if it has folded an ordinary
+    /// negation into that swap.
     fn negated_choice(value: &str, _: &str) -> String {
         format!("bitcast<f32>(bitcast<u32>({value}) ^ 0x80000000u)")
     }
@@ -66,7 +70,8 @@ impl Language for Wgsl<'_> {
 
     fn load(&self, program: &Program, id: Id, slot: usize, index: &str) -> String {
         let binding = self.layout.and_then(|layout| layout.binding_of(slot)).expect("a loaded slot is bound");
-        let (buffer, index) = (buffer_name(program, binding), index_in(program, binding, slot, index));
+        let buffer = buffer_name(program, binding);
+        let index = index_in(program, binding, slot, index);
         let kind = type_name(program.slot(slot).kind);
         match self.paged_loads.iter().position(|&load| load == id) {
             Some(place) => {
@@ -86,7 +91,7 @@ fn type_name(kind: Type) -> &'static str {
     }
 }
 
-/// `Params` and the generated functions.
+/// The text that precedes a hand-written kernel: its `Params`, its constants and its generated functions.
 pub(in crate::formula) fn header(program: &Program, shared: &Shared) -> String {
     let mut text = params_struct(program, &[]);
     for Constant { name, value, is_unsigned } in &shared.constants {
@@ -96,7 +101,9 @@ pub(in crate::formula) fn header(program: &Program, shared: &Shared) -> String {
         let arguments: Vec<_> =
             arguments.iter().map(|(name, len)| format!("{name}: array<f32, {len}>")).collect();
         let body = statements(&Wgsl::default(), program, &program.graph.needed_for(results.iter().copied()));
-        let (arguments, len, results) = (arguments.join(", "), results.len(), names(program, results));
+        let arguments = arguments.join(", ");
+        let len = results.len();
+        let results = names(program, results);
         text += &format!(
             "fn {name}({arguments}) -> array<f32, {len}> {{\n{body}    return array<f32, {len}>({results});\n}}\n"
         );
@@ -104,6 +111,7 @@ pub(in crate::formula) fn header(program: &Program, shared: &Shared) -> String {
     text
 }
 
+/// Declares the uniforms as push constants, followed by integer fields with the names in `more_integers`.
 fn params_struct(program: &Program, more_integers: &[&str]) -> String {
     let uniforms = program.interface.uniforms.iter().map(|(name, kind)| (name.as_str(), *kind));
     let fields = uniforms.chain(more_integers.iter().map(|&name| (name, Type::Int)));
@@ -113,31 +121,42 @@ fn params_struct(program: &Program, more_integers: &[&str]) -> String {
 
 /// The kernel of a formula, with its arrays bound as `layout` says.
 pub(in crate::formula) fn kernel(program: &Program, layout: &Layout, features: GpuFeatures) -> String {
-    let Program { interface, entry, .. } = program;
+    declarations(program, layout, features) + &entry_point(program, layout)
+}
+
+/// The uniforms, the buffers and the helper functions of a formula's kernel.
+fn declarations(program: &Program, layout: &Layout, features: GpuFeatures) -> String {
     let mut text = params_struct(program, if layout.is_plain() { &[] } else { &LayoutParams::FIELDS });
     for binding in &layout.bindings {
         text += &declare_binding(program, layout, binding, features);
     }
     if layout.fetches() {
-        let number = interface.reads.len() + interface.writes.len();
+        let number = program.interface.reads.len() + program.interface.writes.len();
         text += &format!("@group(0) @binding({number}) var<storage, read_write> fetched: array<u32>;\n");
     }
     if program.accumulates() {
         text += include_str!("../../../shaders/vote.wgsl");
         text += include_str!("../../../shaders/formula/accumulate.wgsl");
     }
+    text
+}
 
+/// The main function, which runs one thread for each element. An element is `live` unless the guard skips it.
+fn entry_point(program: &Program, layout: &Layout) -> String {
+    let Program { interface, entry, .. } = program;
     let guard =
         program.guard.map_or("true".to_owned(), |slot| format!("{}[item] >= 0", interface.reads[slot].name));
     let stored = program.writes.iter().filter(|write| write.row.is_none());
     let skip: String = stored.map(|write| skipped_stores(program, &interface.writes[write.slot])).collect();
-    // Threads that sum with their neighbours must all reach the barriers.
+
+    // Threads that sum with their neighbours must all reach the barriers, so only a whole workgroup may return.
     let idle = if program.accumulates() { "!any_in_group(lane, live)" } else { "!live" };
+
     let starts: String = layout.bindings.iter().map(|binding| starts_in_pack(program, binding)).collect();
     let lot = if layout.sums == Sums::Tiered { "    draw_lot(u32(params.first) + thread);\n" } else { "" };
     let body = body(program, layout);
     let writes: String = program.writes.iter().map(|write| self::write(program, layout, write)).collect();
-    text + &format!(
+    format!(
         "@compute @workgroup_size(GROUP_SIZE)
 fn {entry}(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {{
     let thread = group_index(group) * GROUP_SIZE + lane;
@@ -150,7 +169,7 @@ fn {entry}(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_in
     )
 }
 
-/// The arithmetic. A launch that only fetches stops after the last load from a page.
+/// The loads and the arithmetic. Paged loads come first, so that a launch which only fetches can stop after them.
 fn body(program: &Program, layout: &Layout) -> String {
     let language = Wgsl { layout: Some(layout), paged_loads: layout.paged_loads(program) };
     let fetching = program.graph.needed_for(language.paged_loads.iter().copied());
@@ -168,24 +187,25 @@ fn buffer_name<'a>(program: &'a Program, binding: &Binding) -> &'a str {
     }
 }
 
-/// The variable of a binding, and the functions that reach it. A pointer to storage cannot be an
-/// argument, so each binding gets its own copy of those.
+/// Declares the variable of a binding, and the functions that access it. WGSL cannot pass a storage pointer as an
+/// argument, so each binding gets its own copy of the functions, with its name in place of `ARRAY`.
 fn declare_binding(program: &Program, layout: &Layout, binding: &Binding, features: GpuFeatures) -> String {
     let own_type = type_name(program.slot(binding.slots[0]).kind);
     let (cell, functions) = match binding.access {
         Access::Read if binding.is_paged => ("u32", include_str!("../../../shaders/formula/fetch.wgsl")),
         Access::Read if binding.is_pack() => ("u32", ""),
         Access::Read | Access::Store => (own_type, ""),
-        Access::Add => adding(layout.sums, features),
+        Access::Add => add_function(layout.sums, features),
     };
-    let (number, name) = (binding.slots[0], buffer_name(program, binding));
+    let number = binding.slots[0];
+    let name = buffer_name(program, binding);
     let mode = if binding.access == Access::Read { "read" } else { "read_write" };
     let variable = format!("@group(0) @binding({number}) var<storage, {mode}> {name}: array<{cell}>;\n");
     variable + &functions.replace("ARRAY", name)
 }
 
-/// The type of the words of sums, and the text of `add_to_ARRAY`.
-fn adding(sums: Sums, features: GpuFeatures) -> (&'static str, &'static str) {
+/// The element type of an array of sums, and the source of its function `add_to_ARRAY`.
+fn add_function(sums: Sums, features: GpuFeatures) -> (&'static str, &'static str) {
     match (sums, features.float_atomics) {
         (Sums::Floats, true) => ("atomic<f32>", include_str!("../../../shaders/formula/add_floats.wgsl")),
         (Sums::Floats, false) => {
@@ -227,6 +247,7 @@ fn index_in(program: &Program, binding: &Binding, slot: usize, index: &str) -> S
     }
 }
 
+/// The statements that store a row of results, or add it to a shared row.
 fn write(program: &Program, layout: &Layout, write: &Write) -> String {
     let number = program.interface.reads.len() + write.slot;
     let slot = program.slot(number);
@@ -234,24 +255,29 @@ fn write(program: &Program, layout: &Layout, write: &Write) -> String {
         let values = write.values.iter().map(|&id| name(program, id));
         return format!("    if live {{ {} }}\n", stores(program, slot, values));
     };
+
+    // Neighbouring threads first sum their terms among themselves, four columns at a time.
     let binding = layout.binding_of(number).expect("a written slot is bound");
+    let row_name = name(program, row);
     let mut text = String::new();
     for (chunk, values) in write.values.chunks(4).enumerate() {
-        let (key, vector) = (name(program, row), names(program, values) + &", 0.0f".repeat(4 - values.len()));
-        text +=
-            &format!("    {{\n        let sum = sum_run(lane, select(-1, {key}, live), vec4({vector}));\n");
+        let vector = names(program, values) + &", 0.0f".repeat(4 - values.len());
+        text += &format!(
+            "    {{\n        let sum = sum_run(lane, select(-1, {row_name}, live), vec4({vector}));\n"
+        );
         for part in 0..values.len() {
-            let index =
-                index_in(program, binding, number, &index(program, slot, write.row, chunk * 4 + part));
-            text +=
-                &format!("        {}\n", addition(program, layout, binding, &index, &format!("sum[{part}]")));
+            let in_slot = index(program, slot, write.row, chunk * 4 + part);
+            let in_binding = index_in(program, binding, number, &in_slot);
+            let statement = addition(program, layout, binding, &in_binding, &format!("sum[{part}]"));
+            text += &format!("        {statement}\n");
         }
         text += "    }\n";
     }
     text
 }
 
-/// The kernel runs once for each page of sums, and each term must be added in just one of those runs.
+/// The statement that adds `value` to a sum. The kernel runs once for each page of sums, and each term must be added
+/// in exactly one of those runs.
 fn addition(program: &Program, layout: &Layout, binding: &Binding, index: &str, value: &str) -> String {
     let buffer = buffer_name(program, binding);
     if binding.is_paged {

@@ -1,7 +1,8 @@
-//! Products on the CPU: a GEMM micro-kernel that reads its rows where they lie.
+//! Products on the CPU: a GEMM micro-kernel that reads its rows in place, without first gathering them.
 //!
-//! A tile of sums stays in twelve registers: six rows by a panel of two registers of columns. Each
-//! sum takes its terms in one order, so results have the same bits at any thread count.
+//! The output columns are split into *panels* that are two SIMD registers wide. A *tile* of six rows of one panel
+//! keeps its sums in twelve registers. A *pair* is an entry of the gather table that names a source row. Each sum
+//! takes its terms in a fixed order, so results have the same bits at any thread count.
 
 use std::ops::Range;
 
@@ -13,18 +14,24 @@ use crate::array::{Array, DType, checked_len};
 use crate::device::{Buffer, parallel};
 use crate::math::{Lanes, MAX_LANES};
 
-const HEIGHT: usize = 6;
-/// Enough to pay for reading each matrix, and few enough for the sums to stay in the second-level cache.
+/// The rows in one tile.
+const TILE_HEIGHT: usize = 6;
+/// A block of result rows is one task. These bounds give it enough rows to pay for reading each weight matrix, and
+/// few enough for its sums to stay in the second-level cache.
+const MIN_BLOCK_ROWS: usize = 48;
 const MAX_BLOCK_ROWS: usize = 384;
-/// The pairs whose rows stay in the first-level cache during an outer product.
+/// Several blocks for each thread balance the load.
+const BLOCKS_PER_THREAD: usize = 4;
+/// Outer products take this many pairs at a time, so that their rows stay in the first-level cache.
 const PAIRS_PER_CHUNK: usize = 64;
+/// The rows of outer products are split into about [`WANTED_SLABS`] slabs, of usually at least this many rows.
 const MIN_SLAB_ROWS: usize = 4096;
 const WANTED_SLABS: usize = 32;
 
 /// One row of a panel.
 type Strip<S> = [Lanes<S>; 2];
 
-/// The columns of a panel.
+/// Asks an instruction set for the number of columns in a panel.
 struct PanelWidth;
 
 impl WithSimd for PanelWidth {
@@ -52,51 +59,61 @@ fn add_scaled<S: Simd>(simd: S, sums: &mut Strip<S>, strip: Strip<S>, factor: f3
     *sums = [factor.mul_add(strip[0], sums[0]), factor.mul_add(strip[1], sums[1])];
 }
 
-/// Rows of floats that start on a cache line.
+/// A unit of allocation that aligns scratch floats to cache lines.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
-struct Line([f32; MAX_LANES]);
+struct CacheLine([f32; MAX_LANES]);
 
-fn lines(len: usize) -> Vec<Line> {
-    vec![Line([0.0; MAX_LANES]); len.div_ceil(MAX_LANES)]
+/// At least `len` floats.
+fn aligned_zeros(len: usize) -> Vec<CacheLine> {
+    vec![CacheLine([0.0; MAX_LANES]); len.div_ceil(MAX_LANES)]
 }
 
-/// Fills `pairs` with the source and the row, counted from the first of `rows`, of each entry of a column.
+/// Fills `pairs` with `[source, row]` for each of `rows` that has a source in this column of the table. Each `row` is
+/// counted from the start of `rows`.
 #[inline(always)]
 fn find_pairs(sources: &Array, rows: Range<usize>, column: usize, pairs: &mut Vec<[u32; 2]>) {
-    let (volume, mut count) = (sources.shape()[1], 0);
+    let volume = sources.shape()[1];
+    let table = &sources.host::<i32>()[rows.start * volume..rows.end * volume];
     pairs.resize(rows.len(), [0; 2]);
-    for (row, entries) in
-        sources.host::<i32>()[rows.start * volume..rows.end * volume].chunks_exact(volume).enumerate()
-    {
-        // Entries are missing at random, so a branch would be mispredicted.
+
+    let mut count = 0;
+    for (row, entries) in table.chunks_exact(volume).enumerate() {
+        // Entries are missing at random, so a branch would be mispredicted. A missing one is overwritten.
         pairs[count] = [entries[column] as u32, row as u32];
         count += usize::from(entries[column] >= 0);
     }
     pairs.truncate(count);
 }
 
+/// Writes the product to `results`, with one task for each block of rows.
 pub(super) fn multiply(arch: Arch, product: Product<'_>, results: &mut [f32]) {
     let width = arch.dispatch(PanelWidth);
-    let (panels, padded) = (pack_weights(product, width), product.outputs.next_multiple_of(width));
+    let panels = pack_weights(product, width);
+    let padded = product.outputs.next_multiple_of(width);
+
+    let rows = results.len() / product.outputs;
     let rows_per_block =
-        (results.len() / product.outputs / (4 * parallel::threads())).clamp(48, MAX_BLOCK_ROWS);
+        (rows / (BLOCKS_PER_THREAD * parallel::threads())).clamp(MIN_BLOCK_ROWS, MAX_BLOCK_ROWS);
     let tasks = results.chunks_mut(rows_per_block * product.outputs).zip((0..).step_by(rows_per_block));
-    let scratch = || (lines((rows_per_block + 1) * padded), Vec::new());
+    let scratch = || (aligned_zeros((rows_per_block + 1) * padded), Vec::new());
     parallel::map_with(tasks, scratch, |(sums, pairs), (results, first)| {
-        let (panels, sums) = (bytemuck::cast_slice(&panels), bytemuck::cast_slice_mut(sums));
+        let panels = bytemuck::cast_slice(&panels);
+        let sums = bytemuck::cast_slice_mut(sums);
         arch.dispatch(Block { product, panels, first, results, sums, pairs });
     });
 }
 
-/// `[K, panels, channels, width]`, in the order of the table's columns, padded with zeros.
-fn pack_weights(
-    Product { table, features, weights, is_transposed, outputs, .. }: Product<'_>,
-    width: usize,
-) -> Vec<Line> {
-    let (volume, channels, weights) = (table.sources.shape()[1], features.shape()[1], weights.host::<f32>());
+/// Repacks the weights as `[K, panels, channels, width]`, so that the micro-kernel reads them in sequence. The
+/// matrices are in the order of the table's columns, and their last panel is padded with zeros.
+fn pack_weights(product: Product<'_>, width: usize) -> Vec<CacheLine> {
+    let Product { table, features, weights, is_transposed, outputs, .. } = product;
+    let volume = table.sources.shape()[1];
+    let channels = features.shape()[1];
+    let weights = weights.host::<f32>();
+
     let size = outputs.next_multiple_of(width) * channels;
-    let mut packed = lines(volume * size);
+    let mut packed = aligned_zeros(volume * size);
     let matrices = bytemuck::cast_slice_mut::<_, f32>(&mut packed)[..volume * size].chunks_mut(size);
     parallel::map(matrices.enumerate(), |(column, panels)| {
         let offset = if table.is_mirrored { volume - 1 - column } else { column };
@@ -113,13 +130,13 @@ fn pack_weights(
     packed
 }
 
-/// Consecutive rows of a [`Product`].
+/// One task of a [`Product`]: the rows of the result from `first` on.
 struct Block<'a> {
     product: Product<'a>,
     panels: &'a [f32],
     first: usize,
     results: &'a mut [f32],
-    /// `[panels, rows + 1, width]`. The last row takes what fills up a tile.
+    /// Scratch of shape `[panels, rows + 1, width]`. The extra row takes the sums of the pairs that pad a tile.
     sums: &'a mut [f32],
     pairs: &'a mut Vec<[u32; 2]>,
 }
@@ -129,24 +146,23 @@ impl WithSimd for Block<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self {
-            product: Product { table, features, outputs, bias, .. },
-            panels,
-            first,
-            results,
-            sums,
-            pairs,
-        } = self;
-        let (width, rows, channels) = (2 * Lanes::<S>::COUNT, results.len() / outputs, features.shape()[1]);
-        let (padded, features) = (outputs.next_multiple_of(width), features.host::<f32>());
+        let Self { product, panels, first, results, sums, pairs } = self;
+        let Product { table, features, outputs, bias, .. } = product;
+        let width = 2 * Lanes::<S>::COUNT;
+        let rows = results.len() / outputs;
+        let channels = features.shape()[1];
+        let padded = outputs.next_multiple_of(width);
+        let features = features.host::<f32>();
+
         let sums = &mut sums[..(rows + 1) * padded];
         sums.fill(0.0);
-        for (column, matrix) in
-            panels.chunks_exact(padded * channels).take(table.sources.shape()[1]).enumerate()
-        {
+        let matrices = panels.chunks_exact(padded * channels).take(table.sources.shape()[1]);
+        for (column, matrix) in matrices.enumerate() {
             find_pairs(&table.sources, first..first + rows, column, pairs);
             let Some(&[source, _]) = pairs.last() else { continue };
-            pairs.resize(pairs.len().next_multiple_of(HEIGHT), [source, rows as u32]);
+            // Pad the last tile with pairs that read a valid source and add to the extra row.
+            pairs.resize(pairs.len().next_multiple_of(TILE_HEIGHT), [source, rows as u32]);
+
             for (panel, sums) in
                 matrix.chunks_exact(channels * width).zip(sums.chunks_exact_mut((rows + 1) * width))
             {
@@ -155,6 +171,8 @@ impl WithSimd for Block<'_> {
                 }
             }
         }
+
+        // Unpack the panels into rows, and add the bias.
         for (row, result) in results.chunks_exact_mut(outputs).enumerate() {
             for (panel, values) in result.chunks_mut(width).enumerate() {
                 copy_strip(values, &sums[(panel * (rows + 1) + row) * width..], width);
@@ -166,7 +184,8 @@ impl WithSimd for Block<'_> {
     }
 }
 
-/// Copies as much as both have, up to `width`. A whole strip is a few moves, and no call.
+/// Copies as many values as both slices have, up to `width`. A whole strip has a constant length, so it compiles to a
+/// few moves and no call of `memcpy`.
 #[inline(always)]
 fn copy_strip(target: &mut [f32], source: &[f32], width: usize) {
     let len = target.len().min(source.len());
@@ -177,55 +196,66 @@ fn copy_strip(target: &mut [f32], source: &[f32], width: usize) {
     }
 }
 
+/// The micro-kernel. For each pair, it adds the source's features times one panel of weights to the row's sums.
 #[inline(always)]
 fn multiply_tile<S: Simd>(
     simd: S,
     features: &[f32],
     channels: usize,
-    pairs: &[[u32; 2]; HEIGHT],
+    pairs: &[[u32; 2]; TILE_HEIGHT],
     panel: &[f32],
     sums: &mut [f32],
 ) {
     let width = 2 * Lanes::<S>::COUNT;
-    let (mut tile, mut rows) = ([[Lanes::splat(simd, 0.0); 2]; HEIGHT], [&features[..channels]; HEIGHT]);
+    let mut tile = [[Lanes::splat(simd, 0.0); 2]; TILE_HEIGHT];
+    let mut rows = [&features[..channels]; TILE_HEIGHT];
     for (at, [source, row]) in pairs.iter().enumerate() {
         rows[at] = &features[*source as usize * channels..][..channels];
         tile[at] = load(simd, &sums[*row as usize * width..][..width]);
     }
+
     for (channel, weights) in (0..channels).zip(panel.chunks_exact(width)) {
         let weights = load(simd, weights);
-        for at in 0..HEIGHT {
+        for at in 0..TILE_HEIGHT {
             add_scaled(simd, &mut tile[at], weights, rows[at][channel]);
         }
     }
+
     for (at, [_, row]) in pairs.iter().enumerate() {
         store(tile[at], &mut sums[*row as usize * width..][..width]);
     }
 }
 
-/// `[slabs, K, channels, outputs]`, to be summed over its first axis.
+/// The outer products of each slab of consecutive rows, with shape `[slabs, K, channels, outputs]`. The caller sums
+/// them over the first axis.
 pub(super) fn partial_outer_products(arch: Arch, products: OuterProducts<'_>) -> Result<Array> {
-    let ([volume, channels, outputs], rows) = (products.shape(), products.sources.shape()[0]);
-    // A slab's columns are tasks of their own, so with few columns, slabs are smaller.
+    let [volume, channels, outputs] = products.shape();
+    let rows = products.sources.shape()[0];
+
+    // Each column of each slab is a task. So a table with few columns needs smaller slabs to occupy the threads.
     let least_rows = if volume < 8 { MIN_SLAB_ROWS / 8 } else { MIN_SLAB_ROWS };
     let rows_per_slab = rows.div_ceil(WANTED_SLABS).clamp(least_rows, MAX_SLAB_ROWS);
+
     let device = products.grad.device();
     let shape = [rows.div_ceil(rows_per_slab), volume, channels, outputs];
     let mut partials = Buffer::new(device, checked_len(&shape, device)?)?;
+
     let padded = outputs.next_multiple_of(arch.dispatch(PanelWidth));
     let tasks = bytemuck::cast_slice_mut(partials.host_mut()).chunks_mut(channels * outputs).enumerate();
-    let scratch = || (lines(channels * padded), lines(PAIRS_PER_CHUNK * padded), Vec::new());
+    let scratch = || (aligned_zeros(channels * padded), aligned_zeros(PAIRS_PER_CHUNK * padded), Vec::new());
     parallel::map_with(tasks, scratch, |(sums, panels, pairs), (task, results)| {
         let first = task / volume * rows_per_slab;
         find_pairs(products.sources, first..rows.min(first + rows_per_slab), task % volume, pairs);
-        let (features, grad) = (products.features.host(), &products.grad.host()[first * outputs..]);
-        let (sums, panels) = (bytemuck::cast_slice_mut(sums), bytemuck::cast_slice_mut(panels));
+        let features = products.features.host();
+        let grad = &products.grad.host()[first * outputs..];
+        let sums = bytemuck::cast_slice_mut(sums);
+        let panels = bytemuck::cast_slice_mut(panels);
         arch.dispatch(Slab { features, grad, channels, outputs, pairs, results, sums, panels });
     });
     Ok(Array::new(partials, &shape, DType::F32))
 }
 
-/// Consecutive rows of one column of some [`OuterProducts`].
+/// One task of [`OuterProducts`]: one column of the table, over one slab of rows.
 struct Slab<'a> {
     features: &'a [f32],
     grad: &'a [f32],
@@ -233,9 +263,9 @@ struct Slab<'a> {
     outputs: usize,
     pairs: &'a [[u32; 2]],
     results: &'a mut [f32],
-    /// `[panels, channels, width]`.
+    /// Scratch of shape `[panels, channels, width]`.
     sums: &'a mut [f32],
-    /// `[panels, PAIRS_PER_CHUNK, width]`: rows of `grad`.
+    /// Scratch of shape `[panels, PAIRS_PER_CHUNK, width]`, for the rows of `grad` of one chunk of pairs.
     panels: &'a mut [f32],
 }
 
@@ -248,14 +278,17 @@ impl WithSimd for Slab<'_> {
         let width = 2 * Lanes::<S>::COUNT;
         let sums = &mut sums[..channels * outputs.next_multiple_of(width)];
         sums.fill(0.0);
+
         let mut rows = [&features[..channels]; PAIRS_PER_CHUNK];
         for chunk in pairs.chunks(PAIRS_PER_CHUNK) {
+            // Find the chunk's rows of features, and pack its rows of gradients.
             for (at, [source, row]) in chunk.iter().enumerate() {
                 rows[at] = &features[*source as usize * channels..][..channels];
                 for (panel, values) in grad[*row as usize * outputs..][..outputs].chunks(width).enumerate() {
                     copy_strip(&mut panels[(panel * PAIRS_PER_CHUNK + at) * width..], values, width);
                 }
             }
+
             let rows = &rows[..chunk.len()];
             for (panel, sums) in
                 panels.chunks(PAIRS_PER_CHUNK * width).zip(sums.chunks_exact_mut(channels * width))
@@ -264,14 +297,17 @@ impl WithSimd for Slab<'_> {
                 while channel < channels {
                     let sums = &mut sums[channel * width..];
                     channel += match channels - channel {
-                        // Eight are two tiles of four, which keep more multipliers busy than six and two.
+                        // The last eight channels go as two tiles of four, which keep more multipliers busy than six
+                        // and two.
                         4 | 5 | 8 => outer_tile::<S, 4>(simd, rows, channel, panel, sums),
                         ..4 => outer_tile::<S, 1>(simd, rows, channel, panel, sums),
-                        _ => outer_tile::<S, HEIGHT>(simd, rows, channel, panel, sums),
+                        _ => outer_tile::<S, TILE_HEIGHT>(simd, rows, channel, panel, sums),
                     };
                 }
             }
         }
+
+        // Unpack the panels into rows.
         for (channel, result) in results.chunks_exact_mut(outputs).enumerate() {
             for (panel, values) in result.chunks_mut(width).enumerate() {
                 copy_strip(values, &sums[(panel * channels + channel) * width..], width);
@@ -280,7 +316,7 @@ impl WithSimd for Slab<'_> {
     }
 }
 
-/// Adds to the sums of `H` channels from `first` on, and returns `H`.
+/// Adds a chunk's outer products to one panel of the sums of `H` channels, from `first` on. Returns `H`.
 #[inline(always)]
 fn outer_tile<S: Simd, const H: usize>(
     simd: S,
@@ -290,13 +326,16 @@ fn outer_tile<S: Simd, const H: usize>(
     sums: &mut [f32],
 ) -> usize {
     let width = 2 * Lanes::<S>::COUNT;
-    let (mut tile, sums) = ([[Lanes::splat(simd, 0.0); 2]; H], &mut sums[..H * width]);
+    let mut tile = [[Lanes::splat(simd, 0.0); 2]; H];
+    let sums = &mut sums[..H * width];
     for (row, grad) in rows.iter().zip(panel.chunks_exact(width)) {
-        let (values, grad) = (&row[first..first + H], load(simd, grad));
+        let values = &row[first..first + H];
+        let grad = load(simd, grad);
         for at in 0..H {
             add_scaled(simd, &mut tile[at], grad, values[at]);
         }
     }
+
     // The chunk was summed from zero, which keeps each chain of additions short.
     for at in 0..H {
         let [left, right] = load(simd, &sums[at * width..]);

@@ -1,4 +1,4 @@
-//! Matrix products over gathered rows. They make sparse convolution, and large plain products too.
+//! Matrix products over gathered rows. They implement sparse convolution, and large dense matrix products too.
 
 mod cpu;
 mod gpu;
@@ -12,18 +12,21 @@ use crate::Result;
 use crate::array::{Array, DType, Data, checked_len};
 use crate::device::Buffer;
 
-/// A longer slab of rows would make the error of its sums grow with the number of rows.
+/// Outer products are first summed within slabs of consecutive rows, and then over the slabs. Limiting a slab keeps
+/// the rounding error from growing with the number of rows.
 const MAX_SLAB_ROWS: usize = 1 << 14;
 
-/// For each result, the row of the source that each matrix multiplies, or -1.
+/// Says, for each row of the result and each of `K` weight matrices, which row of the features that matrix
+/// multiplies. In a convolution, there is a matrix for each offset of the kernel.
 pub(crate) struct GatherTable {
-    /// `[results, K]`.
+    /// Row indices of shape `[results, K]`, with -1 where there is no row.
     pub(crate) sources: Array,
     /// Whether column `k` belongs to matrix `K - 1 - k`.
     pub(crate) is_mirrored: bool,
 }
 
-/// The sum, over each row of a table, of the rows of `features` times the matrices of their columns.
+/// Computes `result[i] = bias + sum over k of features[sources[i, k]] * weights[k]`, where the terms with a source of
+/// -1 are left out.
 #[derive(Clone, Copy)]
 pub(crate) struct Product<'a> {
     pub(crate) table: &'a GatherTable,
@@ -35,7 +38,8 @@ pub(crate) struct Product<'a> {
     pub(crate) bias: Option<&'a Array>,
 }
 
-/// For each column of a table, the sum of the outer products of the rows of `features` and of `grad`.
+/// The gradient of a [`Product`]'s weights. For each column `k` of the table, it sums over `i` the outer products of
+/// `features[sources[i, k]]` and `grad[i]`.
 #[derive(Clone, Copy)]
 pub(crate) struct OuterProducts<'a> {
     pub(crate) sources: &'a Array,
@@ -45,17 +49,27 @@ pub(crate) struct OuterProducts<'a> {
 
 impl Product<'_> {
     pub(crate) fn run(self) -> Result<Array> {
-        let (device, shape) = (self.features.device(), [self.table.sources.shape()[0], self.outputs]);
+        let device = self.features.device();
+        let shape = [self.table.sources.shape()[0], self.outputs];
         let len = checked_len(&shape, device)?;
         if self.features.is_empty() || len == 0 {
             let zeros = Array::zeros(&shape, device)?;
-            return self.bias.map_or(Ok(zeros.clone()), |bias| zeros.add(bias));
+            return match self.bias {
+                Some(bias) => zeros.add(bias),
+                None => Ok(zeros),
+            };
         }
+
+        // Features that are too large for one binding go a run of channels at a time. The bias is added only once.
         if let Some(runs) = channels::split_of(self.features) {
-            let first = self.of_channels(&runs[0])?;
-            let unbiased = Self { bias: None, ..self };
-            return runs[1..].iter().try_fold(first, |sum, run| sum.add(&unbiased.of_channels(run)?));
+            let mut sum = self.of_channels(&runs[0])?;
+            let without_bias = Self { bias: None, ..self };
+            for run in &runs[1..] {
+                sum = sum.add(&without_bias.of_channels(run)?)?;
+            }
+            return Ok(sum);
         }
+
         let mut results = Buffer::new(device, len)?;
         match device.gpu() {
             Some(gpu) => gpu::multiply(gpu, self, &results)?,
@@ -75,7 +89,7 @@ impl Product<'_> {
 }
 
 impl OuterProducts<'_> {
-    /// `[K, channels, outputs]`.
+    /// The shape of the result: `[K, channels, outputs]`.
     fn shape(self) -> [usize; 3] {
         [self.sources, self.features, self.grad].map(|array| array.shape()[1])
     }
@@ -89,10 +103,11 @@ impl OuterProducts<'_> {
             };
             return channels::joined(&runs, 1, matrices);
         }
+        if self.features.is_empty() || self.grad.is_empty() {
+            return Array::zeros(&self.shape(), self.grad.device());
+        }
+
         let partials = match self.grad.device().gpu() {
-            _ if self.features.is_empty() || self.grad.is_empty() => {
-                return Array::zeros(&self.shape(), self.grad.device());
-            }
             Some(gpu) => gpu::partial_outer_products(gpu, self)?,
             None => cpu::partial_outer_products(pulp::Arch::new(), self)?,
         };

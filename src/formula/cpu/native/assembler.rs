@@ -3,15 +3,20 @@
 use crate::formula::graph::Operator;
 use crate::math::TINY;
 
+/// The 32-bit lanes of one AVX2 register.
 const LANES: usize = 8;
-/// Of the sixteen. The others are scratch within one operator.
+/// The number of AVX2 registers that hold values. The other two of the sixteen are scratch within one operator.
 pub(super) const CPU_REGISTERS: usize = 14;
 const SCRATCH: [usize; 2] = [14, 15];
 
-/// Takes the first lane of the first register, the constants, that lane again, and the lane past its last.
+/// A compiled loop. Its arguments are, in the order of the System V ABI:
+///
+/// `rdi`, a cursor that starts at the first lane of the block's first register; `rsi`, the constants; `rdx`, the
+/// first lane again, which stays put; and `rcx`, the address at which the cursor stops.
 pub(super) type Entry = unsafe extern "sysv64" fn(*mut u32, &Constants, *mut u32, *mut u32);
 pub(super) type Constants = [[u32; LANES]; 6];
 
+/// The rows of [`CONSTANTS`], in order.
 #[derive(Clone, Copy)]
 enum Constant {
     Ones,
@@ -19,6 +24,7 @@ enum Constant {
     Magnitude,
     ShiftMask,
     Tiny,
+    /// 2³¹, the least float that is too large for an `i32`.
     IntLimit,
 }
 
@@ -31,12 +37,16 @@ pub(super) static CONSTANTS: Constants = [
     [2_147_483_648f32.to_bits(); LANES],
 ];
 
-/// An operand. Offsets are in bytes, from the block's first register.
+/// Where an operand is. Offsets are in bytes.
 #[derive(Clone, Copy)]
 pub(super) enum Place {
+    /// One of the AVX2 registers.
     Cpu(usize),
+    /// An offset from the cursor: the lanes of a block's register that this iteration computes.
     CurrentLanes(usize),
+    /// An offset from the start of the block's first register, the same in every iteration.
     FirstLanes(usize),
+    /// An offset into [`CONSTANTS`].
     Constants(usize),
 }
 
@@ -52,7 +62,7 @@ impl From<Constant> for Place {
     }
 }
 
-/// The implied prefix, the opcode map, the opcode and an immediate byte.
+/// An instruction's implied prefix (VEX.pp), opcode map (VEX.mmmmm), opcode and optional immediate byte.
 #[derive(Clone, Copy)]
 struct Opcode(u8, u8, u8, Option<u8>);
 
@@ -85,11 +95,12 @@ const UNSIGNED_MIN: Opcode = Opcode(1, 2, 0x3b, None);
 const INT_MUL: Opcode = Opcode(1, 2, 0x40, None);
 const SHIFT_RIGHT: Opcode = Opcode(1, 2, 0x45, None);
 
+/// `vblendvps`, which names its mask register in the high half of the immediate byte.
 const fn blend_by(mask: usize) -> Opcode {
     Opcode(1, 3, 0x4a, Some((mask as u8) << 4))
 }
 
-/// The body of a loop over the lanes of a block.
+/// The machine code of a loop over the lanes of a block, while it is being written.
 #[derive(Default)]
 pub(super) struct Assembler(Vec<u8>);
 
@@ -102,7 +113,7 @@ impl Assembler {
         self.unary(STORE, source, target);
     }
 
-    /// The target may be one of the operands.
+    /// Emits an operator on CPU registers. The target may be one of the operands.
     pub(super) fn apply(&mut self, operator: Operator, target: usize, [a, b, c]: [usize; 3]) {
         let [first, second] = SCRATCH;
         match operator {
@@ -118,7 +129,7 @@ impl Assembler {
             }
             Operator::Neg => self.binary(XOR, target, a, Constant::Sign),
             Operator::Abs => self.binary(AND, target, a, Constant::Magnitude),
-            // On a tie or a NaN, these give their last operand.
+            // On a tie or a NaN, `vminps` and `vmaxps` give their last operand, which must be `a`.
             Operator::Min => self.binary(MIN, target, b, a),
             Operator::Max => self.binary(MAX, target, b, a),
             Operator::Sqrt => self.unary(SQRT, target, a),
@@ -139,7 +150,8 @@ impl Assembler {
             }
             Operator::IntLess => self.binary(INT_GREATER, target, b, a),
             Operator::IntEqual => self.binary(INT_EQUAL, target, a, b),
-            // Out of range, truncating gives the least integer. That is flipped for the greatest, and cleared for NaN.
+            // For a value that is out of range, truncation gives `i32::MIN`. Its bits are then inverted to `i32::MAX`
+            // if the value is too large, and cleared if it is NaN.
             Operator::ToInt => {
                 self.unary(FLOOR, first, a);
                 self.unary(TRUNCATE, first, first);
@@ -157,7 +169,7 @@ impl Assembler {
         }
     }
 
-    /// Closes the loop, and returns the whole [`Entry`].
+    /// Appends the loop's branch and the return, and gives the code of a whole [`Entry`].
     pub(super) fn finish(mut self) -> Vec<u8> {
         self.0.extend([0x48, 0x83, 0xc7, size_of::<[u32; LANES]>() as u8]); // add rdi, 32
         self.0.extend([0x48, 0x39, 0xcf, 0x0f, 0x82]); // cmp rdi, rcx; jb
@@ -166,27 +178,43 @@ impl Assembler {
         self.0
     }
 
+    /// An instruction with one operand leaves VEX.vvvv as all ones, which is how register 0 is encoded.
     fn unary(&mut self, opcode: Opcode, target: usize, operand: impl Into<Place>) {
         self.binary(opcode, target, 0, operand);
     }
 
+    /// Encodes `target = opcode(left, right)` with the three-byte VEX prefix. Only `right` may be in memory.
     fn binary(&mut self, opcode: Opcode, target: usize, left: usize, right: impl Into<Place>) {
         const RDX: usize = 2;
         const RSI: usize = 6;
         const RDI: usize = 7;
+        const THREE_BYTE_VEX: u8 = 0xc4;
+        /// VEX.X, which is inverted, for an address without an index register.
+        const NO_INDEX: u8 = 0x40;
+        /// VEX.L, which selects 256-bit vectors.
+        const FULL_WIDTH: u8 = 0b100;
+        const BASE_AND_OFFSET: u8 = 0x80;
+        const REGISTER_DIRECT: u8 = 0xc0;
+
         let (right, offset) = match right.into() {
             Place::Cpu(register) => (register, None),
             Place::CurrentLanes(offset) => (RDI, Some(offset)),
             Place::Constants(offset) => (RSI, Some(offset)),
             Place::FirstLanes(offset) => (RDX, Some(offset)),
         };
-        let (Opcode(prefix, map, opcode, immediate), [target, left, right]) =
-            (opcode, [target, left, right].map(|register| register as u8));
-        // The high bits of registers are stored inverted, and so is all of `left`.
-        let high_bits = (!target & 8) << 4 | 0x40 | (!right & 8) << 2;
-        let (full_width, mode) = (0b100, if offset.is_some() { 0x80 } else { 0xc0 });
-        self.0.extend([0xc4, high_bits | map, (!left & 15) << 3 | full_width | prefix, opcode]);
+        let Opcode(prefix, map, opcode, immediate) = opcode;
+        let [target, left, right] = [target, left, right].map(|register| register as u8);
+
+        // The prefix stores the high bits of `target` and `right` inverted, and all of `left` inverted.
+        let high_bits = (!target & 8) << 4 | NO_INDEX | (!right & 8) << 2;
+        self.0.extend([THREE_BYTE_VEX, high_bits | map, (!left & 15) << 3 | FULL_WIDTH | prefix, opcode]);
+
+        // The ModR/M byte has the addressing mode, and the low bits of `target` and `right`.
+        let mode = if offset.is_some() { BASE_AND_OFFSET } else { REGISTER_DIRECT };
         self.0.push(mode | (target & 7) << 3 | right & 7);
-        self.0.extend(offset.into_iter().flat_map(|offset| (offset as u32).to_le_bytes()).chain(immediate));
+        if let Some(offset) = offset {
+            self.0.extend((offset as u32).to_le_bytes());
+        }
+        self.0.extend(immediate);
     }
 }
