@@ -1,5 +1,7 @@
-// Sorts items into tiles. Phase 0 counts them, and phase 1 fills the lists that `reserve_lists` laid out.
+// Bins items into tiles. Phase 0 counts each tile's items, and phase 1 fills the lists that
+// `reserve_lists` laid out.
 
+// The visitor of walk.cuh that counts an item in a tile, or in phase 1 appends it to that tile's list.
 struct AddToTile {
     static constexpr int CELL = TILE;
     // For each tile, its number of items and its cursor in `entries`.

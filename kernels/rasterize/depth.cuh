@@ -1,6 +1,7 @@
-// Keeps the nearest shape at each pixel. Keys are inverted, so that the greatest wins and zero is an
-// empty pixel.
+// The atomic depth buffer, which keeps the nearest shape at each pixel. Keys are inverted, so that the greatest
+// wins and a zeroed buffer is empty.
 
+// The visitor of walk.cuh that tests an item against a pixel.
 struct KeepNearest {
     static constexpr int CELL = 1;
     Key* keys;

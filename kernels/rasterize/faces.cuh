@@ -1,4 +1,4 @@
-// Faces as the shapes to draw. `face_setup` is generated from src/render/rasterize/face.rs.
+// Loads faces as the shapes to draw. `face_setup` is generated from src/render/rasterize/face.rs.
 
 using Shape = Floats<28>;
 

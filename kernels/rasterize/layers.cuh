@@ -1,7 +1,8 @@
-// Each pixel keeps its nearest shapes in a sorted list. The lists are interleaved, so that threads
-// read neighbours. After its last layer, a list has an entry that keeps its length between shares.
+// Keeps the nearest shapes of each pixel in a sorted list (a k-buffer). A tile's lists are interleaved, so that
+// neighbouring threads read neighbouring words. One more entry after the last layer saves a list's length from
+// one share to the next.
 
-// Inserts into the `len` keys of `list`, and returns their new number.
+// Inserts a key into a sorted list of `len` keys, and returns the new length.
 DEVICE int insert(Key* list, int len, Key key, int layers) {
     if (len == layers && list[size_t(len - 1) * TILE_PIXELS] < key) return len;
     size_t place = min(len, layers - 1);
@@ -21,6 +22,7 @@ KERNEL(TILE_PIXELS) draw_tiles(SHAPE_ARGUMENTS, const unsigned* __restrict__ lis
     Key* list = keys + size_t(blockIdx.x) * (params.layers + 1) * TILE_PIXELS + threadIdx.x;
     Key& kept_len = list[size_t(params.layers) * TILE_PIXELS];
     int len = params.share > 0 ? int(kept_len) : 0;
+
     for_each_item({{verts, corners, shape_starts}, lists, entries, batch}, pixel, params, [&](const Item& item) {
         const float depth = shape_depth(item.shape, pixel_in_image(pixel, params), params)[0];
         if (depth >= 0.0f) len = insert(list, len, depth_key(depth, item.id), params.layers);
@@ -33,6 +35,7 @@ KERNEL(TILE_PIXELS) draw_tiles(SHAPE_ARGUMENTS, const unsigned* __restrict__ lis
     const int place = tile_place(pixel, params);
     if (place < 0) return;
     for (int layer = 0; layer < params.layers; layer++) {
-        nearest[params.first_word + place * params.layers + layer] = layer < len ? unsigned(list[size_t(layer) * TILE_PIXELS]) : ~0u;
+        nearest[params.first_word + place * params.layers + layer] =
+            layer < len ? unsigned(list[size_t(layer) * TILE_PIXELS]) : ~0u;
     }
 }

@@ -1,6 +1,6 @@
-// The key of the farthest face that counts toward each pixel of a silhouette.
+// Reads and writes the key of the farthest face that counts toward each pixel of a silhouette.
 
-// It is beyond every face.
+// The greatest index at the greatest finite depth. With this limit, every face counts.
 constexpr Key NO_LIMIT = 0x7f7fffffffffffffull;
 
 struct Limits {

@@ -1,7 +1,9 @@
-// Gives each tile's list its place among the entries. Their order does not matter, so no scan is
-// needed. `totals` is the number of entries, and the length of the longest list, which has every bit
-// set if that number overflowed.
+// Reserves a range of the entries for each tile's list. The lists may lie in any order, so an atomic counter
+// takes the place of a prefix sum.
 
+// `lists` holds each tile's number of items and its cursor, which is set to the start of its range. `totals` gets
+// the total number of entries, and the length of the longest list. If the total overflows, the second has every
+// bit set.
 KERNEL(256) reserve_lists(unsigned* lists, unsigned* totals, const Params params) {
     const unsigned tile = thread_index();
     if (tile >= unsigned(params.count) || lists[2 * tile] == 0) return;

@@ -3,7 +3,9 @@
 // SLICES blocks share a large one. The queue holds the two counts, then medium items from the front
 // and large ones from the back.
 
+// The most cells of a small item.
 constexpr int SMALL = 32;
+// A thread block visits a square of cells with this side at once.
 constexpr int BLOCK = 8;
 
 template <class Visitor>
@@ -11,16 +13,18 @@ DEVICE Cell cell_of(Cell pixel) {
     return {pixel.x / Visitor::CELL, pixel.y / Visitor::CELL};
 }
 
+// Each thread walks its item if that is small. Otherwise it queues the item, in phase 0 only.
 template <class Visitor>
 DEVICE void walk_small(const ShapeReader& reader, int* queue, const Visitor& visitor, const Params& params) {
     if (thread_index() >= unsigned(params.count)) return;
     const int index = thread_index();
     const Item item = load_item(reader, index, params);
     if (item.last.x < item.first.x || item.last.y < item.first.y) return;
+
     const Cell first = cell_of<Visitor>(item.first), last = cell_of<Visitor>(item.last);
     const int cells = (last.x - first.x + 1) * (last.y - first.y + 1);
     if (cells <= SMALL) {
-        // One loop, so that threads with bounds of different shapes stay in step.
+        // A single flat loop keeps threads in step even if their bounds have different widths.
         Cell cell = first;
 #pragma unroll 1
         for (int left = cells; left > 0; left--) {
@@ -33,27 +37,33 @@ DEVICE void walk_small(const ShapeReader& reader, int* queue, const Visitor& vis
     }
 }
 
+// Visits every `slices`th square of an item from `slice` on, with one thread for each cell.
 template <class Visitor>
-DEVICE void walk_blocks(const ShapeReader& reader, int index, int slice, int slices, const Visitor& visitor, const Params& params) {
+DEVICE void walk_blocks(const ShapeReader& reader, int index, int slice, int slices, const Visitor& visitor,
+                        const Params& params) {
     const Item item = load_item(reader, index, params);
     const Cell first = cell_of<Visitor>(item.first), last = cell_of<Visitor>(item.last);
     const Cell blocks = {(last.x - first.x) / BLOCK + 1, (last.y - first.y) / BLOCK + 1};
     const int lane = threadIdx.x;
 #pragma unroll 1
     for (int block = slice; block < blocks.x * blocks.y; block += slices) {
-        const Cell cell = {first.x + block % blocks.x * BLOCK + lane % BLOCK, first.y + block / blocks.x * BLOCK + lane / BLOCK};
+        const Cell cell = {first.x + block % blocks.x * BLOCK + lane % BLOCK,
+                           first.y + block / blocks.x * BLOCK + lane / BLOCK};
         if (cell.x <= last.x && cell.y <= last.y) visitor.visit(index, item, cell, params);
     }
 }
 
-// The queued items are dealt out among the launches' shares.
+// Walks this launch's share of the queued items. Blocks stride over the medium ones, and teams of SLICES blocks
+// over the large ones.
 template <class Visitor>
 DEVICE void walk_queued(const ShapeReader& reader, const int* queue, const Visitor& visitor, const Params& params) {
-    const int group = blockIdx.x, groups = gridDim.x, medium = queue[0], large = queue[1];
+    const int group = blockIdx.x, groups = gridDim.x;
+    const int medium = queue[0], large = queue[1];
     for (int place = group * params.shares + params.share; place < medium; place += groups * params.shares) {
         walk_blocks(reader, queue[2 + place], 0, 1, visitor, params);
     }
-    for (int place = group / SLICES * params.shares + params.share; place < large; place += groups / SLICES * params.shares) {
+    for (int place = group / SLICES * params.shares + params.share; place < large;
+         place += groups / SLICES * params.shares) {
         walk_blocks(reader, queue[1 + params.items - place], group % SLICES, SLICES, visitor, params);
     }
 }

@@ -1,4 +1,5 @@
-// Sorts items into tiles. Phase 0 counts them, and phase 1 fills the lists that `reserve_lists` laid out.
+// Bins items into tiles. Phase 0 counts each tile's items, and phase 1 fills the lists that
+// `reserve_lists` laid out.
 
 const CELL = TILE;
 
@@ -6,6 +7,7 @@ const CELL = TILE;
 @group(0) @binding(4) var<storage, read_write> lists: array<atomic<u32>>;
 @group(0) @binding(5) var<storage, read_write> entries: array<i32>;
 
+// Counts an item in the tile `cell`, or in phase 1 appends it to that tile's list.
 fn visit(index: i32, item: Item, cell: vec2<i32>) {
     let tiles = tiles_per_image();
     let tile = (item.image * tiles.y + cell.y) * tiles.x + cell.x;

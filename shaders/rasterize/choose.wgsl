@@ -1,7 +1,7 @@
-// Finds the farthest face that counts at each pixel, where only `limit` of them do. Each phase moves the
-// pixel's limit on by CHOSEN faces, so that memory does not grow with their number.
+// Finds the farthest face that counts at each pixel, when only the nearest `limit` faces do. Each phase selects
+// the next CHOSEN faces beyond the pixel's last key and advances that key, so memory does not grow with `limit`.
 
-// Each thread's nearest keys so far, between shares.
+// Each thread's nearest keys so far, saved from one share to the next.
 @group(0) @binding(7) var<storage, read_write> kept: array<vec2<u32>>;
 
 @compute @workgroup_size(GROUP_SIZE)
@@ -12,6 +12,8 @@ fn choose_faces(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocati
     }
     let pixel = tile_pixel(tile, lane);
     let place = tile_place(tile, pixel);
+
+    // `first` is the least key that this phase may choose. A pixel that has run out of faces is finished.
     var first = vec2(0u);
     var has_more = place >= 0 && tile_len(tile) > u32(params.limit);
     if place >= 0 && params.phase == 0 {
@@ -32,6 +34,7 @@ fn choose_faces(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocati
             chosen[at] = kept[list + u32(at) * GROUP_SIZE];
         }
     }
+
     let items = tile_items(tile);
     for (var start = items.start; start < items.end; start += BATCH) {
         let size = load_batch(start, items.end, lane);
@@ -44,6 +47,7 @@ fn choose_faces(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocati
             if depth < 0.0 || is_nearer(key, first) || !is_nearer(key, chosen[CHOSEN - 1]) {
                 continue;
             }
+            // Insertion sort by compare-and-swap, which drops the farthest key.
             for (var at = 0; at < CHOSEN; at++) {
                 let held = chosen[at];
                 let swaps = is_nearer(key, held);

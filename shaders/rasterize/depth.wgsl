@@ -1,5 +1,5 @@
-// Keeps the nearest shape at each pixel. A key is depth above shape index, inverted so that the
-// greatest wins and zero is an empty pixel.
+// The atomic depth buffer, which keeps the nearest shape at each pixel. A key has the bits of the depth above
+// those of the shape's index. It is inverted, so that the greatest wins and a zeroed buffer is empty.
 
 const CELL = 1;
 

@@ -1,6 +1,6 @@
-// Faces as the shapes to draw. `face_setup` is generated from src/render/rasterize/face.rs.
+// Loads faces as the shapes to draw. `face_setup` is generated from src/render/rasterize/face.rs.
 
-// A struct, because naga translates an alias of an array as a type of its own, which SPIR-V and Metal refuse.
+// This is a struct because naga translates an alias of an array as a distinct type, which SPIR-V and Metal refuse.
 struct Shape {
     values: array<f32, 28>,
 }

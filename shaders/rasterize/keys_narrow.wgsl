@@ -1,5 +1,5 @@
-// Depth keys without 64-bit atomics: phase 0 settles the high words, and phase 1 the low ones. Both
-// run the same pipeline, so they compute the same bits.
+// The depth buffer without 64-bit atomics. Phase 0 settles the high word of each key, and phase 1 settles the low
+// word among the shapes that match it. Both phases run the same pipeline, so they compute the same depths.
 
 @group(0) @binding(4) var<storage, read_write> keys: array<atomic<u32>>;
 

@@ -1,4 +1,4 @@
-// Depth keys with 64-bit atomics.
+// The depth buffer with 64-bit atomics, which settle a whole key at once.
 
 @group(0) @binding(4) var<storage, read_write> keys: array<atomic<u64>>;
 

@@ -1,10 +1,11 @@
-// Each pixel keeps its nearest shapes in a sorted list. The lists are interleaved, so that threads
-// read neighbours. After its last layer, a list has an entry that keeps its length between shares.
+// Keeps the nearest shapes of each pixel in a sorted list (a k-buffer). A tile's lists are interleaved, so that
+// neighbouring threads read neighbouring words. One more entry after the last layer saves a list's length from
+// one share to the next.
 
 @group(0) @binding(5) var<storage, read_write> keys: array<vec2<u32>>;
 @group(0) @binding(6) var<storage, read_write> nearest: array<u32>;
 
-// Inserts into the `len` keys from `list` on, and returns their new number.
+// Inserts a key into the sorted list of `len` keys that starts at `list`, and returns the new length.
 fn insert(list: u32, len: u32, key: vec2<u32>) -> u32 {
     let layers = u32(params.layers);
     if len == layers && !is_nearer(key, keys[list + (len - 1u) * GROUP_SIZE]) {
@@ -36,6 +37,7 @@ fn draw_tiles(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation
     if params.share > 0 {
         len = keys[list + layers * GROUP_SIZE].x;
     }
+
     for (var start = items.start; start < items.end; start += BATCH) {
         let size = load_batch(start, items.end, lane);
         for (var slot = 0u; slot < size; slot++) {

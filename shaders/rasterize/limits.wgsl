@@ -1,6 +1,6 @@
-// The key of the farthest face that counts toward each pixel of a silhouette.
+// Reads and writes the key of the farthest face that counts toward each pixel of a silhouette.
 
-// It is beyond every face.
+// The greatest index at the greatest finite depth. With this limit, every face counts.
 const NO_LIMIT = vec2(0xffffffffu, 0x7f7fffffu);
 
 @group(0) @binding(5) var<storage, read_write> last_depths: array<u32>;

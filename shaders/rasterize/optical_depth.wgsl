@@ -1,9 +1,11 @@
-// Sums the optical depth of the faces that count at each pixel. In phase 0 all do, as `choose_faces` has not run.
+// The forward pass of soft silhouettes, which sums the optical depth of the faces that count at each pixel. In
+// phase 0 all faces count, because `choose_faces` has not run.
 
-// Optical depth is added as integers, so the order of a tile's faces does not matter.
+// Optical depth is summed in fixed point, with this many steps (2^26) to a unit, so that the order of a tile's
+// faces does not change the result.
 const STEPS = 67108864.0;
 
-// The bits of the result. Between shares, it holds the steps so far.
+// The bits of each pixel's transmittance. Until the last share, it holds the fixed-point sum so far.
 @group(0) @binding(7) var<storage, read_write> transmittance: array<u32>;
 
 @compute @workgroup_size(GROUP_SIZE)
@@ -30,6 +32,7 @@ fn sum_optical_depth(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_inv
             if !may_touch(slot, pixel) {
                 continue;
             }
+            // The terms are the depth and the optical depth.
             let terms = face_optical_depth(batch[slot].shape.values, pixel_in_image(pixel));
             if counts(batch[slot].id, terms[0], last) {
                 steps = min(steps + u32(terms[1] * STEPS + 0.5), u32(max_optical_depth()[0] * STEPS));
@@ -38,7 +41,8 @@ fn sum_optical_depth(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_inv
     }
 
     if place >= 0 {
-        transmittance[params.first_word + place] = select(steps, bitcast<u32>(exp(-f32(steps) / STEPS)), is_last_share());
+        let result = select(steps, bitcast<u32>(exp(-f32(steps) / STEPS)), is_last_share());
+        transmittance[params.first_word + place] = result;
         write_limit(place, last);
     }
 }

@@ -1,4 +1,4 @@
-// Discs or spheres as the shapes to draw, with the values of src/render/rasterize/ball.rs.
+// Loads discs or spheres as the shapes to draw. Their values are laid out as in src/render/rasterize/ball.rs.
 
 struct Shape {
     values: array<f32, 12>,
@@ -10,7 +10,8 @@ fn four_from(at: i32) -> vec4<f32> {
     return vec4(verts[at], verts[at + 1], verts[at + 2], verts[at + 3]);
 }
 
-// It has no loop, as FXC cannot store to a local array at an index that it does not know.
+// A disc has only the first four values. There is no loop here, because FXC cannot store to a local array at a
+// dynamic index.
 fn load_shape(id: i32, first_vertex: i32) -> Shape {
     let start = (id + first_vertex) * params.row_len;
     let ball = four_from(start);

@@ -1,7 +1,10 @@
-// Gives each tile's list its place among the entries. Their order does not matter, so no scan is needed.
+// Reserves a range of the entries for each tile's list. The lists may lie in any order, so an atomic counter
+// takes the place of a prefix sum.
 
+// For each tile, its number of items and its cursor, which this kernel sets to the start of its range.
 @group(0) @binding(0) var<storage, read_write> lists: array<u32>;
-// The number of entries, and the length of the longest list, which has every bit set if that number overflowed.
+// The total number of entries, and the length of the longest list. If the total overflows, the second has every
+// bit set.
 @group(0) @binding(1) var<storage, read_write> totals: array<atomic<u32>>;
 
 @compute @workgroup_size(GROUP_SIZE)

@@ -1,4 +1,4 @@
-// Turns depth keys into shape indices. An empty key gives -1.
+// Turns the inverted keys of the atomic depth buffer into shape indices. An empty pixel gives -1.
 
 @group(0) @binding(0) var<storage, read> keys: array<vec2<u32>>;
 @group(0) @binding(1) var<storage, read_write> nearest: array<u32>;

@@ -1,15 +1,16 @@
-// One workgroup per tile and one thread per pixel. The tile's items are set up once for all its
-// threads, a batch at a time.
+// Helpers for kernels with one workgroup per tile and one thread per pixel. The tile's items are set up in
+// workgroup memory, a batch at a time, once for all its threads.
 
 const BATCH = 64u;
 
+// For each tile, its number of items and their end in `entries`.
 @group(0) @binding(3) var<storage, read> lists: array<u32>;
 @group(0) @binding(4) var<storage, read> entries: array<i32>;
 
 var<workgroup> batch: array<Item, BATCH>;
 
+// A range of `entries`.
 struct Tile {
-    // Its items among the entries.
     start: u32,
     end: u32,
 }
@@ -18,7 +19,7 @@ fn tile_len(tile: i32) -> u32 {
     return lists[2 * tile];
 }
 
-// This launch's share of the tile's items.
+// The part of the tile's list that this launch handles.
 fn tile_items(tile: i32) -> Tile {
     // Filling moved the cursor to the end of the tile's entries.
     let end = lists[2 * tile + 1];
@@ -31,18 +32,20 @@ fn is_last_share() -> bool {
     return params.share + 1 == params.shares;
 }
 
+// This thread's pixel, as a column and a row of the window.
 fn tile_pixel(tile: i32, lane: u32) -> vec2<i32> {
     let tiles = tiles_per_image();
     return vec2(tile % tiles.x, tile / tiles.x % tiles.y) * TILE + vec2(i32(lane) % TILE, i32(lane) / TILE);
 }
 
-// The pixel's place in the window, or -1 if it is beyond the edge.
+// The pixel's place in the window, or -1 if the tile overhangs the window there.
 fn tile_place(tile: i32, pixel: vec2<i32>) -> i32 {
     let tiles = tiles_per_image();
-    return select(-1, place_of(tile / (tiles.x * tiles.y), pixel), pixel.x < params.width && pixel.y < params.rows);
+    let is_inside = pixel.x < params.width && pixel.y < params.rows;
+    return select(-1, place_of(tile / (tiles.x * tiles.y), pixel), is_inside);
 }
 
-// Every thread must call it. It returns the batch's size.
+// Sets up the next batch of items, and returns its size. It has barriers, so every thread must call it.
 fn load_batch(start: u32, end: u32, lane: u32) -> u32 {
     let size = min(BATCH, end - start);
     workgroupBarrier();
@@ -53,6 +56,7 @@ fn load_batch(start: u32, end: u32, lane: u32) -> u32 {
     return size;
 }
 
+// Whether a pixel is within the bounds of one item of the batch.
 fn may_touch(slot: u32, pixel: vec2<i32>) -> bool {
     return all(batch[slot].first <= pixel) && all(pixel <= batch[slot].last);
 }

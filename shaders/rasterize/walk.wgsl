@@ -2,12 +2,15 @@
 // A small item is walked by one thread. The rest are queued: a workgroup walks a medium one, and
 // SLICES workgroups share a large one.
 
+// The most cells of a small item.
 const SMALL = 32;
+// A workgroup visits a square block of cells with this side at once.
 const BLOCK = 8;
 
-// The two counts, then medium items from the front and large ones from the back.
+// The numbers of medium and of large items. Medium items follow from the front, and large ones from the back.
 @group(0) @binding(3) var<storage, read_write> queue: array<atomic<i32>>;
 
+// Each thread walks its item if that is small. Otherwise it queues the item, in phase 0 only.
 fn walk_small(thread: u32) {
     if thread >= u32(params.count) {
         return;
@@ -17,11 +20,12 @@ fn walk_small(thread: u32) {
     if any(item.last < item.first) {
         return;
     }
+
     let first = item.first / CELL;
     let last = item.last / CELL;
     let cells = (last.x - first.x + 1) * (last.y - first.y + 1);
     if cells <= SMALL {
-        // One loop, so that threads with bounds of different shapes stay in step.
+        // A single flat loop keeps threads in step even if their bounds have different widths.
         var cell = first;
         for (var left = cells; left > 0; left--) {
             visit(index, item, cell);
@@ -36,6 +40,7 @@ fn walk_small(thread: u32) {
     }
 }
 
+// Visits every `slices`th block of an item from `slice` on, with one thread for each cell.
 fn walk_blocks(index: i32, lane: i32, slice: i32, slices: i32) {
     let item = load_item(index);
     let first = item.first / CELL;
@@ -49,15 +54,18 @@ fn walk_blocks(index: i32, lane: i32, slice: i32, slices: i32) {
     }
 }
 
-// The queued items are dealt out among the launches' shares.
+// Walks this launch's share of the queued items. Workgroups stride over the medium ones, and teams of SLICES
+// workgroups over the large ones.
 fn walk_queued(group: i32, lane: i32) {
     let groups = params.count / i32(GROUP_SIZE);
     let medium = atomicLoad(&queue[0]);
     for (var place = group * params.shares + params.share; place < medium; place += groups * params.shares) {
         walk_blocks(atomicLoad(&queue[2 + place]), lane, 0, 1);
     }
+
     let large = atomicLoad(&queue[1]);
-    for (var place = group / SLICES * params.shares + params.share; place < large; place += groups / SLICES * params.shares) {
+    let first_large = group / SLICES * params.shares + params.share;
+    for (var place = first_large; place < large; place += groups / SLICES * params.shares) {
         walk_blocks(atomicLoad(&queue[1 + params.items - place]), lane, group % SLICES, SLICES);
     }
 }

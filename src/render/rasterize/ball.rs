@@ -1,18 +1,22 @@
-//! One point against one pixel, drawn as a flat disc or as a sphere. Every back end runs this.
+//! Tests one point against one pixel. A *ball* is a point that is drawn as a flat disc or as a sphere.
+//!
+//! The code is generic over [`Real`], so every back end runs the same arithmetic.
 
 use super::Shape;
 use super::rules::{Bounds, Rules};
 use crate::math::{Real, Vector2, Vector3};
 
+/// The number of floats that describe a [`Disc`].
 pub(super) const DISC_LEN: usize = 4;
-/// Nine values, padded to the fours that are loaded at once.
+/// The number of floats that describe a [`Sphere`]: nine, padded to a multiple of the four that are loaded at once.
 pub(super) const SPHERE_LEN: usize = 12;
 
-/// A point at one pixel.
+/// The result of testing a ball against one pixel.
 pub(super) struct Sample<S: Real> {
     pub(super) depth: S,
-    /// Squared, from the centre to the pixel's ray.
+    /// The squared distance from the ball's centre to the pixel's ray.
     pub(super) distance: S,
+    /// Whether the ball covers the pixel at a depth that is in range.
     pub(super) is_kept: S::Mask,
 }
 
@@ -23,7 +27,7 @@ impl<S: Real> Sample<S> {
     }
 }
 
-/// Its x, y and radius are in NDC, and its z in view space.
+/// A disc that faces the camera. Its x, y and radius are in NDC, and its z is in view space.
 #[derive(Clone, Copy)]
 pub(super) struct Disc<S> {
     center: Vector3<S>,
@@ -34,7 +38,7 @@ impl<S: Real> Disc<S> {
     #[inline(always)]
     pub(super) fn sample(&self, pixel: Vector2<S>, rules: &Rules<S>) -> Sample<S> {
         let gap = pixel - self.center.xy();
-        // The bits of a depth of -0 would sort last.
+        // `abs` turns a depth of -0 into +0. Depths are sorted by their bits, which would put -0 last.
         Sample::new(self.center.z.abs(), gap.dot(gap), self.radius, rules)
     }
 }
@@ -52,7 +56,8 @@ impl<S: Real> Shape<S> for Disc<S> {
 
     #[inline(always)]
     fn bounds(&self, rules: &Rules<S>) -> Bounds<S> {
-        let (center, extent) = (self.center.xy(), Vector2::new(self.radius, self.radius));
+        let center = self.center.xy();
+        let extent = Vector2::new(self.radius, self.radius);
         let is_drawn = is_solid(self.center, self.radius) & rules.is_in_range(self.center.z);
         rules.bounds(center - extent, center + extent, is_drawn)
     }
@@ -64,7 +69,7 @@ impl<S: Real> Shape<S> for Disc<S> {
     }
 }
 
-/// A sphere in view space, with the lens that sees it.
+/// A sphere in view space, with the NDC intrinsics of the camera that sees it.
 #[derive(Clone, Copy)]
 pub(super) struct Sphere<S> {
     center: Vector3<S>,
@@ -75,32 +80,41 @@ pub(super) struct Sphere<S> {
 }
 
 impl<S: Real> Sphere<S> {
-    /// The depth is where the pixel's ray enters the sphere.
+    /// Intersects the pixel's ray with the sphere. The sample's depth is that of the entry point.
     #[inline(always)]
     pub(super) fn sample(&self, pixel: Vector2<S>, rules: &Rules<S>) -> Sample<S> {
         let (zero, one) = (self.radius.constant(0.0), self.radius.constant(1.0));
+
+        // Unproject the pixel. The ray advances by 1 in depth along `direction`. An orthographic ray is moved to
+        // pass through the origin, and the sphere moves with it.
         let offset = pixel - self.principal;
         let y = offset.y * self.focal.y.recip();
         let x = (offset.x - self.skew * y) * self.focal.x.recip();
-        // The ray advances by 1 in depth along `direction`.
         let direction =
             Vector3::select(rules.perspective, Vector3::new(x, y, one), Vector3::new(zero, zero, one));
         let center = Vector3::select(rules.perspective, self.center, self.center - Vector3::new(x, y, zero));
-        let scale = direction.dot(direction).recip();
-        let nearest = center.dot(direction) * scale;
-        let gap = center - direction * nearest;
-        let inside = (self.radius * self.radius - gap.dot(gap)).max(zero);
-        Sample::new(nearest - (inside * scale).sqrt(), gap.dot(gap), self.radius, rules)
+
+        // Find the ray's closest approach to the centre, and step back from there by half the chord.
+        let inverse_length_squared = direction.dot(direction).recip();
+        let closest_depth = center.dot(direction) * inverse_length_squared;
+        let gap = center - direction * closest_depth;
+        let half_chord_squared = (self.radius * self.radius - gap.dot(gap)).max(zero);
+        let entry_depth = closest_depth - (half_chord_squared * inverse_length_squared).sqrt();
+        Sample::new(entry_depth, gap.dot(gap), self.radius, rules)
     }
 
-    /// The middle and half the width of what it covers along one axis at depth 1, from the two planes that touch it.
+    /// The middle and the half width of the sphere's projection onto the plane z = 1, along the axis on which its
+    /// centre is at `center`. Under perspective, the two tangent planes through the camera bound the projection.
     #[inline(always)]
     fn extent(&self, center: S, rules: &Rules<S>) -> (S, S) {
-        let (slope, size) = (center / self.center.z, self.radius / self.center.z);
-        let room = -(size * size) + 1.0;
-        let middle = S::select(rules.perspective, slope / room, center);
-        let half = S::select(rules.perspective, size * (slope * slope + room).sqrt() / room, self.radius);
-        // The extra covers rounding, which grows as the sphere nears the camera's plane.
+        let slope = center / self.center.z;
+        // The angle is the one between the view axis and a tangent, with the sphere moved onto that axis.
+        let sine = self.radius / self.center.z;
+        let cosine_squared = -(sine * sine) + 1.0;
+        let middle = S::select(rules.perspective, slope / cosine_squared, center);
+        let perspective_half = sine * (slope * slope + cosine_squared).sqrt() / cosine_squared;
+        let half = S::select(rules.perspective, perspective_half, self.radius);
+        // The margin covers rounding error, which grows as the sphere nears the camera's plane.
         (middle, half * 1.001)
     }
 }
@@ -140,10 +154,11 @@ impl<S: Real> Shape<S> for Sphere<S> {
     #[inline(always)]
     fn bounds(&self, rules: &Rules<S>) -> Bounds<S> {
         let Self { focal, principal, skew, .. } = *self;
-        let ((x, half_x), (y, half_y)) =
-            (self.extent(self.center.x, rules), self.extent(self.center.y, rules));
+        let (x, half_x) = self.extent(self.center.x, rules);
+        let (y, half_y) = self.extent(self.center.y, rules);
         let middle = Vector2::new(x * focal.x + y * skew, y * focal.y) + principal;
         let half = Vector2::new(half_x * focal.x.abs() + half_y * skew.abs(), half_y * focal.y.abs());
+        // A sphere that reaches the camera's plane is not drawn.
         let is_drawn = is_solid(self.center, self.radius) & self.radius.less(self.center.z);
         rules.bounds(middle - half, middle + half, is_drawn)
     }
@@ -155,7 +170,7 @@ impl<S: Real> Shape<S> for Sphere<S> {
     }
 }
 
-/// Whether it is finite, and has a size.
+/// Whether a ball has finite coordinates and a positive, finite radius.
 #[inline(always)]
 fn is_solid<S: Real>(center: Vector3<S>, radius: S) -> S::Mask {
     let size = center.x.abs() + center.y.abs() + center.z.abs() + radius;

@@ -1,4 +1,5 @@
-//! One face against one pixel: coverage, barycentrics, depth and distance. Every back end runs this.
+//! Tests one face against one pixel, for its coverage, barycentrics, depth and distance. The code is generic over
+//! [`Real`], so every back end runs the same arithmetic.
 //!
 //! Coverage uses homogeneous edge functions (Olano and Greer, 1997), so a face that crosses the near
 //! plane stays one face, with its own barycentrics and their true gradients. The edge functions are
@@ -12,10 +13,11 @@ use super::Shape;
 use super::rules::{Bounds, Rules};
 use crate::math::{Real, Vector2, Vector3};
 
-/// Barycentrics are held below the inverse of this, where perspective would make them infinite.
-const LEAST_TOTAL: f32 = 1e-6;
+/// Outside a face, perspective can make the sum of the barycentric weights zero. The sum is therefore clamped to
+/// this fraction of the sum of their magnitudes, which keeps the barycentrics finite.
+const MIN_WEIGHT_SUM: f32 = 1e-6;
 
-/// What is the same for all pixels of a face.
+/// The result of triangle setup: everything about a face that is the same for all of its pixels.
 #[derive(Clone, Copy)]
 pub(super) struct Face<S> {
     corners: [Corner<S>; 3],
@@ -23,42 +25,50 @@ pub(super) struct Face<S> {
     pub(super) facing: S,
     /// The least depth. Depths are measured from it, so a face of constant depth has exactly that.
     base_depth: S,
-    /// What the near clip leaves of the face. For a triangle, the last point repeats the first. A near clip can put the
-    /// middle two far outside the image, where rounding would lose a pixel, so sides are measured from the outer two.
+    /// The polygon that is left of the face after the near clip. For a triangle, the last point repeats the first.
+    ///
+    /// The clip can put the middle two points far outside the image, where rounding would lose a pixel, so sides
+    /// are measured from the outer two.
     pub(super) outline: [Vector2<S>; 4],
 }
 
+/// One corner of a [`Face`], with the setup of the edge opposite it.
 #[derive(Clone, Copy)]
 struct Corner<S> {
-    /// The corner is at `(x * facing, y) / w`. In front of the plane, `w` is 1.
+    /// The corner is at `(x * facing, y) / w` in NDC. In front of the near plane, `w` is 1.
     x: S,
     y: S,
     w: S,
-    /// Turns the opposite edge's function into a barycentric weight.
+    /// The factor that turns the opposite edge's function into a perspective-correct barycentric weight.
     weight: S,
+    /// The corner's depth minus [`Face::base_depth`].
     depth: S,
-    /// Positive if the opposite edge is a top or left one, and so owns the pixels exactly on it.
+    /// Positive if the opposite edge is a top or left one, and so owns the pixels exactly on it (the top-left
+    /// rule).
     owns_edge: S,
 }
 
-/// An edge at one pixel.
+/// An edge function, evaluated at one pixel.
 #[derive(Clone, Copy)]
 pub(super) struct Edge<S: Real> {
-    /// Linear across the image, zero on the edge and positive on the face's side.
+    /// The value is linear across the image, zero on the edge and positive on the face's side.
     pub(super) value: S,
+    /// Whether the pixel is on the face's side of the edge, by the top-left rule.
     pub(super) is_within: S::Mask,
 }
 
-/// A face at one pixel.
+/// The result of testing a face against one pixel.
 pub(super) struct Sample<S: Real> {
     pub(super) barycentrics: [S; 3],
     pub(super) depth: S,
-    /// Squared, to the nearest edge, and negative inside.
+    /// The squared NDC distance to the nearest edge, negated inside the face.
     pub(super) distance: S,
+    /// Whether the pixel is inside the face or within the blur radius of it, at a depth that is in range.
     pub(super) is_kept: S::Mask,
 }
 
 impl<S: Real> Face<S> {
+    /// Sets up a face. If it is culled, degenerate, not finite or behind the near plane, its `facing` is 0.
     #[inline(always)]
     pub(super) fn new(verts: [Vector3<S>; 3], rules: &Rules<S>) -> Self {
         let verts =
@@ -66,10 +76,12 @@ impl<S: Real> Face<S> {
         let [a, b, c] = verts;
         let (zero, one) = (a.z.constant(0.0), a.z.constant(1.0));
 
-        // Seen from a vertex in front, two of the determinant's three terms are exactly zero.
+        // The signed area is the determinant of the homogeneous vertices. With the origin at a vertex in front of
+        // the near plane, two of its three terms are exactly zero.
         let origin = Vector2::select(a.behind, Vector2::select(b.behind, c.xy, b.xy), a.xy);
         let [to_a, to_b, to_c] = [a.xy - origin * a.w, b.xy - origin * b.w, c.xy - origin * c.w];
         let area = cross(to_b, to_c) * a.w + cross(to_c, to_a) * b.w + cross(to_a, to_b) * c.w;
+
         let least_depth = a.z.min(b.z).min(c.z);
         let in_view = (rules.clips_near & !(a.behind & b.behind & c.behind))
             | (!rules.clips_near & least_depth.is_positive());
@@ -95,10 +107,11 @@ impl<S: Real> Face<S> {
         [a.opposite_edge(to_b, to_c), b.opposite_edge(to_c, to_a), c.opposite_edge(to_a, to_b)]
     }
 
-    /// What is linear across the image and greater where the face's plane is nearer: the inverse of
-    /// the depth under perspective, and its negative otherwise.
+    /// A measure that is linear across the image and greater where the face's plane is nearer: the inverse of the
+    /// depth under perspective, and the negated depth otherwise. Two planes intersect where theirs are equal.
     pub(super) fn nearness(&self, pixel: Vector2<S>, rules: &Rules<S>) -> S {
-        let ([a, b, c], [to_a, to_b, to_c]) = (&self.corners, self.edges(pixel));
+        let [a, b, c] = &self.corners;
+        let [to_a, to_b, to_c] = self.edges(pixel);
         let weights = [to_a.value * a.weight, to_b.value * b.weight, to_c.value * c.weight];
         let total = weights[0] + weights[1] + weights[2];
         let depth =
@@ -106,28 +119,33 @@ impl<S: Real> Face<S> {
         S::select(rules.perspective, total.div_or_zero(depth), -depth.div_or_zero(total))
     }
 
-    /// The face at a pixel's centre. It must be one that is drawn.
+    /// Tests the face against a pixel's centre. The result has no meaning if `facing` is 0.
     #[inline(always)]
     pub(super) fn sample(&self, pixel: Vector2<S>, rules: &Rules<S>) -> Sample<S> {
-        let ([a, b, c], [to_a, to_b, to_c]) = (&self.corners, self.edges(pixel));
-        let [weight_a, weight_b, weight_c] =
-            [a.share(to_a, rules), b.share(to_b, rules), c.share(to_c, rules)];
+        let [a, b, c] = &self.corners;
+        let [edge_a, edge_b, edge_c] = self.edges(pixel);
+
+        let weight_a = a.barycentric_weight(edge_a, rules);
+        let weight_b = b.barycentric_weight(edge_b, rules);
+        let weight_c = c.barycentric_weight(edge_c, rules);
         let total = weight_a + weight_b + weight_c;
-        let floor = (weight_a.abs() + weight_b.abs() + weight_c.abs()) * LEAST_TOTAL;
-        let total = S::select(rules.blurs, total.max(floor.detach()), total);
+        let min_total = (weight_a.abs() + weight_b.abs() + weight_c.abs()) * MIN_WEIGHT_SUM;
+        let total = S::select(rules.blurs, total.max(min_total.detach()), total);
         let scale = total.constant(1.0).div_or_zero(total);
         let barycentrics = [weight_a * scale, weight_b * scale, weight_c * scale];
         let depth = self.base_depth
             + (barycentrics[0] * a.depth + barycentrics[1] * b.depth + barycentrics[2] * c.depth);
 
+        // Only a clipped outline has a fourth side.
         let [p, q, r, s] = self.outline;
         let distance = pixel.distance_squared_to_segment(p, q).min(pixel.distance_squared_to_segment(q, r));
         let distance = distance.min(pixel.distance_squared_to_segment(s, r));
         let distance =
             S::select(rules.clips_near, distance.min(pixel.distance_squared_to_segment(s, p)), distance);
-        let is_inside = to_a.is_within
-            & to_b.is_within
-            & to_c.is_within
+
+        let is_inside = edge_a.is_within
+            & edge_b.is_within
+            & edge_c.is_within
             & (!rules.clips_near | rules.z_clip.at_most(depth));
         let is_near = is_inside | (rules.blurs & distance.less(rules.blur_radius));
         Sample {
@@ -139,6 +157,7 @@ impl<S: Real> Face<S> {
     }
 }
 
+/// The number of floats that describe a [`Face`].
 pub(super) const FACE_LEN: usize = 28;
 
 impl<S: Real> Shape<S> for Face<S> {
@@ -174,7 +193,7 @@ impl<S: Real> Shape<S> for Face<S> {
         ]
     }
 
-    /// Without a near clip, the values that are then known are not read.
+    /// Without a near clip every `w` is 1, so those values need not be loaded.
     #[inline(always)]
     fn from_values(value: impl Fn(usize) -> S, rules: &Rules<S>) -> Self {
         macro_rules! corner {
@@ -218,30 +237,35 @@ impl<S: Real> Corner<S> {
         Vector2::new(self.x, self.y) - origin * self.w
     }
 
-    /// From the edge's ends relative to the pixel.
+    /// Evaluates the edge function of the opposite edge, from that edge's ends relative to the pixel.
     #[inline(always)]
     fn opposite_edge(&self, start: Vector2<S>, end: Vector2<S>) -> Edge<S> {
-        // The products are compared, not subtracted: a fused multiply-add would round them unalike.
+        // The products are compared, not subtracted, because a fused multiply-add would round only one of them.
+        // The two faces that share the edge could then disagree about the pixel.
         let (forward, backward) = (start.x * end.y, start.y * end.x);
         let is_within = backward.less(forward) | (backward.equals(forward) & self.owns_edge.is_positive());
         Edge { value: forward - backward, is_within }
     }
 
-    /// This corner's barycentric weight, before the three are normalized.
+    /// This corner's barycentric weight, before the three are normalized. When barycentrics are clipped, it is 0
+    /// beyond the opposite edge.
     #[inline(always)]
-    fn share(&self, opposite: Edge<S>, rules: &Rules<S>) -> S {
+    fn barycentric_weight(&self, opposite: Edge<S>, rules: &Rules<S>) -> S {
         (opposite.value * self.weight)
             .keep_if(!(rules.blurs & rules.clips_barycentrics) | opposite.is_within, 0.0)
     }
 }
 
+/// A vertex, classified against the near plane.
 #[derive(Clone, Copy)]
 struct Vertex<S: Real> {
     xy: Vector2<S>,
     z: S,
     /// What `xy` was divided by, or 1 without perspective.
     divisor: S,
+    /// The homogeneous coordinate that goes with `xy`. It differs from 1 only behind a perspective near plane.
     w: S,
+    /// Whether the near clip removes this vertex.
     behind: S::Mask,
 }
 
@@ -265,29 +289,32 @@ impl<S: Real> Vertex<S> {
         }
     }
 
+    /// Whether the near plane separates the two vertices.
     #[inline(always)]
     fn is_across_from(self, other: Self) -> S::Mask {
         (self.behind | other.behind) & !(self.behind & other.behind)
     }
 
-    /// Where the edge to `other` meets the plane, in NDC, if they are across it from each other.
+    /// The point in NDC where the edge to `other` crosses the near plane. It has no meaning if the edge does not.
     #[inline(always)]
     fn crossing(self, other: Self, rules: &Rules<S>) -> Vector2<S> {
-        let share = (self.z - rules.z_clip) / (self.z - other.z).keep_if(self.is_across_from(other), 1.0);
+        let fraction = (self.z - rules.z_clip) / (self.z - other.z).keep_if(self.is_across_from(other), 1.0);
         let (start, end) = (self.xy * self.divisor, other.xy * other.divisor);
-        (start + (end - start) * share)
+        (start + (end - start) * fraction)
             * rules.z_clip.keep_if(rules.clips_near & rules.perspective, 1.0).recip()
     }
 }
 
+/// Clips a triangle against the near plane, without branches. See [`Face::outline`].
 #[inline(always)]
 fn outline<S: Real>([a, b, c]: [Vertex<S>; 3], rules: &Rules<S>) -> [Vector2<S>; 4] {
-    // The face is turned so that the vertex alone on its side of the plane comes first.
+    // Rotate the vertices so that the one which is alone on its side of the plane comes first.
     let b_is_alone = b.is_across_from(a) & b.is_across_from(c);
     let c_is_alone = c.is_across_from(a) & c.is_across_from(b);
     let alone = Vertex::select(b_is_alone, b, Vertex::select(c_is_alone, c, a));
     let next = Vertex::select(b_is_alone, c, Vertex::select(c_is_alone, a, b));
     let last = Vertex::select(b_is_alone, a, Vertex::select(c_is_alone, b, c));
+
     let (out, back) = (alone.crossing(next, rules), alone.crossing(last, rules));
     let is_clipped = alone.behind | next.behind;
     [

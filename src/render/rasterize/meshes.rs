@@ -1,4 +1,4 @@
-//! Meshes in NDC, and the formulas that look at their faces from a pixel.
+//! Projects meshes into NDC, and computes the values of the fragments that the search finds.
 
 use std::sync::Arc;
 
@@ -23,12 +23,13 @@ struct Projection {
     verts: Table<Float, 3>,
     #[uniform]
     z_clip: Float,
-    /// Whether a vertex before `z_clip` is projected as if it were at that depth.
+    /// Whether a vertex nearer than `z_clip` is projected as if it were at that depth, as [`super::face`] expects.
     #[uniform]
     is_held_at_plane: Bool,
 }
 
 impl Projection {
+    /// Stores this element's vertex with x and y in NDC and z in view space.
     fn store(self, out: &mut Outputs, camera_of: impl FnOnce(Int) -> Camera) {
         let (view, vertex) = self.viewed.get();
         let camera = camera_of(view);
@@ -50,6 +51,7 @@ fn project_verts_fisheye(out: &mut Outputs, projection: Projection, distortions:
     projection.store(out, |view| projection.cameras.get_fisheye(distortions, view));
 }
 
+/// Rescales the vertices nearer than `z_clip`, whose x and y were divided by z, to be divided by `z_clip` instead.
 #[apply(differentiable!)]
 fn hold_at_plane(out: &mut Outputs, verts: [Float; 3], #[uniform] z_clip: Float) {
     let [x, y, z] = verts;
@@ -57,6 +59,7 @@ fn hold_at_plane(out: &mut Outputs, verts: [Float; 3], #[uniform] z_clip: Float)
     out.store("held", [x * scale, y * scale, z]);
 }
 
+/// The depth, barycentrics and signed distance of each fragment, or -1 in empty layers.
 #[apply(differentiable!)]
 fn mesh_fragments(out: &mut Outputs, #[guard] pix_to_face: Int, faces: Faces, #[uniform] grid: FragmentGrid) {
     let (image, pixel) = grid.locate(&faces.rules);
@@ -66,7 +69,8 @@ fn mesh_fragments(out: &mut Outputs, #[guard] pix_to_face: Int, faces: Faces, #[
     out.store_or("dists", [sample.distance], -1.0);
 }
 
-/// How many times a fragment's map must be halved for one texel to span its pixel (Williams, 1983).
+/// The mipmap level of each fragment: how many times its map must be halved for one texel to span its pixel
+/// (Williams, 1983).
 #[apply(differentiable!)]
 fn mip_levels(
     out: &mut Outputs,
@@ -82,6 +86,7 @@ fn mip_levels(
     let [a, b, c] = [a, b, c].map(|corner| Vector2::from(verts_uvs.row(corner)));
     let [_, width, height, _] = maps.row(map).map(Int::to_float);
 
+    // Central differences of the UVs give the pixel's squared length in texels, along x and along y.
     let face = faces.get(image, pix_to_face);
     let sharp = Rules { blurs: false.into(), ..faces.rules };
     let [across, down] = [[1.0, 0.0], [0.0, 1.0]].map(|axis| {
@@ -93,6 +98,7 @@ fn mip_levels(
         texels.dot(texels)
     });
     let squared_span = across.max(down).clamp(1.0, 1e30);
+    // This is log2 of the length, taken from its square.
     out.store("levels", [squared_span.ln() * (0.5 * std::f32::consts::LOG2_E)]);
 }
 
@@ -101,6 +107,7 @@ fn mip_levels(
 pub(super) struct Faces {
     #[uniform]
     pub(super) rules: Rules<Float>,
+    /// The rows of `verts` from one image to the next. It is 0 unless all images show the same mesh.
     #[uniform]
     vertex_stride: Int,
     verts: Table<Float, 3>,
@@ -109,13 +116,14 @@ pub(super) struct Faces {
 }
 
 impl Faces {
+    /// Loads and sets up a packed face as one image sees it.
     pub(super) fn get(&self, image: Int, face: Int) -> Face<Float> {
         let vertex = |corner| Vector3::from(self.verts.row(corner + image * self.vertex_stride));
         Face::new(self.faces.row(face).map(vertex), &self.rules)
     }
 }
 
-/// Meshes as each image sees them, with vertices as [`super::face`] wants them.
+/// Meshes as each image sees them, with vertices in the form that [`super::face`] describes.
 #[derive(Debug)]
 pub(in crate::render) struct ProjectedMeshes<A> {
     pub(super) verts: A,
@@ -125,21 +133,24 @@ pub(in crate::render) struct ProjectedMeshes<A> {
 }
 
 impl<A: Data> ProjectedMeshes<A> {
-    /// From meshes that are in NDC already.
+    /// Takes meshes that are in NDC already.
     pub(in crate::render) fn in_ndc(meshes: &Meshes<A>, settings: &RasterizationSettings) -> Result<Self> {
         let views = Views::new(&meshes.topology().verts, meshes.device());
         Self::assemble(meshes.checked_verts()?.share(), false, meshes, views, settings.resolve()?)
     }
 
+    /// Projects meshes through cameras.
     pub(in crate::render) fn new(
         meshes: &Meshes<A>,
         cameras: &Cameras<A>,
         settings: &RasterizationSettings,
     ) -> Result<Self> {
         let views = Views::new(&meshes.topology().verts, meshes.device()).through("meshes", cameras)?;
-        let (settings, intrinsics) = (settings.resolve_for(cameras)?, cameras.ndc_intrinsics()?);
+        let settings = settings.resolve_for(cameras)?;
+        let intrinsics = cameras.ndc_intrinsics()?;
         let cameras = &cameras.moved_back(settings.depth_shift)?;
         let plane = settings.perspective_plane().filter(|_| cameras.is_perspective());
+
         let projection = ProjectionArgs {
             viewed: views.args()?,
             cameras: cameras.args(&intrinsics),
@@ -158,6 +169,7 @@ impl<A: Data> ProjectedMeshes<A> {
         Self::assemble(verts, plane.is_some(), meshes, views, settings)
     }
 
+    /// Finishes either constructor. `is_held` says whether `verts` are already as [`hold_at_plane`] leaves them.
     fn assemble(
         mut verts: A,
         is_held: bool,
@@ -170,19 +182,25 @@ impl<A: Data> ProjectedMeshes<A> {
             verts = HoldAtPlaneArgs { verts: &verts, z_clip }.call(&views.device, shape[0]).run(&shape)?;
         }
         if views.device.gpu().is_none() {
-            // The near clip changes no bit of a scene that is wholly in front of it, and doubles the arithmetic.
+            // The near clip doubles the arithmetic and changes nothing in a scene that is wholly in front of it,
+            // so the CPU turns it off there.
             let positions = verts.as_array()?;
             settings.z_clip = settings.z_clip.filter(|&z_clip| cpu::any_nearer(&positions, z_clip));
         }
         Ok(Self { verts, topology: Arc::clone(meshes.topology()), views, settings })
     }
 
+    /// Finds the nearest faces at each pixel, and then computes the fragments' values.
     pub(in crate::render) fn rasterize(self) -> Result<Fragments<A>> {
+        // A fragment has a face, a depth, three barycentrics and a distance.
+        const WORDS_PER_FRAGMENT: usize = 6;
+
         let shape = self.settings.shape(self.views.images);
-        explain_size(shape, 6, || {
+        explain_size(shape, WORDS_PER_FRAGMENT, || {
             let bary_shape = [&shape[..], &[3]].concat();
             checked_len(&bary_shape, &self.views.device)?;
             let pix_to_face = self.scene(&self.verts.as_array()?).search()?;
+
             let args = MeshFragmentsArgs {
                 pix_to_face: &pix_to_face,
                 faces: self.args(),
@@ -195,7 +213,7 @@ impl<A: Data> ProjectedMeshes<A> {
         })
     }
 
-    /// The depths of some fragments as the search saw them.
+    /// The depths of some fragments as the search saw them, with [`Resolved::depth_shift`] added back.
     pub(in crate::render) fn searched_depths(&self, zbuf: Array, pix_to_face: &Array) -> Result<Array> {
         shifted(zbuf, pix_to_face, self.settings.depth_shift)
     }
@@ -213,7 +231,7 @@ impl<A: Data> ProjectedMeshes<A> {
         args.call(&self.views.device, pix_to_face.len()).run(pix_to_face.shape())
     }
 
-    /// `positions` are the vertices as an array.
+    /// The input of a search. `positions` must be `self.verts` as an array.
     pub(super) fn scene<'a>(&'a self, positions: &'a Array) -> Scene<'a> {
         Scene {
             verts: positions,
@@ -236,7 +254,8 @@ impl<A: Data> ProjectedMeshes<A> {
 impl<A> ProjectedMeshes<A> {
     /// The same meshes over other vertices.
     pub(super) fn with_verts<B>(&self, verts: B) -> ProjectedMeshes<B> {
-        let (topology, views) = (Arc::clone(&self.topology), self.views.clone());
+        let topology = Arc::clone(&self.topology);
+        let views = self.views.clone();
         ProjectedMeshes { verts, topology, views, settings: self.settings }
     }
 }

@@ -1,5 +1,13 @@
-//! Rasterizing, in two steps. A search finds the nearest shapes at each pixel; it is tuned by hand
-//! for each back end and has no gradient. A formula then gives each fragment its values.
+//! The rasterizer, which works in two steps. First a search finds the nearest shapes at each pixel; it is tuned
+//! by hand for each back end and has no gradient. Then a differentiable formula computes each fragment's values.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `settings`, `rules` | The options, as the caller sets them and as the per-pixel arithmetic reads them |
+//! | `face`, `ball` | Tests of one shape against one pixel, shared by all back ends |
+//! | `cpu`, `gpu` | The search |
+//! | `meshes`, `points` | Projection before the search, and the fragments' values after it |
+//! | `edges`, `silhouette` | Antialiasing and soft silhouettes, which have searches of their own |
 
 mod ball;
 mod cpu;
@@ -30,23 +38,28 @@ use crate::{Error, Result};
 use rules::{Bounds, Rules};
 use settings::Resolved;
 
-/// Something to draw, with what is the same for all its pixels worked out.
+/// A face, disc or sphere after setup, which works out all that is the same for each of its pixels.
 trait Shape<S: Real>: Copy {
-    /// The shape as plain numbers, which is how kernels keep it.
+    /// Flattens the shape into numbers, which is how kernels keep it.
     fn values(self) -> impl IntoIterator<Item = S>;
-    /// `value` gives each of [`Self::values`].
+
+    /// The inverse of [`Self::values`]. `value` gives the number at an index.
     fn from_values(value: impl Fn(usize) -> S, rules: &Rules<S>) -> Self;
+
+    /// The bounding box of the pixels that the shape may touch.
     fn bounds(&self, rules: &Rules<S>) -> Bounds<S>;
-    /// A cheap test that holds wherever the shape is kept, if it has one.
+
+    /// A cheap, conservative test: it is true wherever the shape is kept. By default it is true everywhere.
     #[inline(always)]
     fn may_cover(&self, _pixel: Vector2<S>, rules: &Rules<S>) -> S::Mask {
         rules.blurs | !rules.blurs
     }
+
     /// The depth at a pixel's centre, and whether the shape is kept there.
     fn depth(&self, pixel: Vector2<S>, rules: &Rules<S>) -> (S, S::Mask);
 }
 
-/// What a search draws.
+/// The kind of shape that a search draws, with the layout of the batch.
 #[derive(Clone, Copy)]
 enum Shapes<'a> {
     Faces(&'a Topology),
@@ -54,7 +67,7 @@ enum Shapes<'a> {
     Spheres(&'a Ragged),
 }
 
-/// What a search works on.
+/// The input of a search.
 #[derive(Clone, Copy)]
 struct Scene<'a> {
     /// Vertices or points, laid out as `views` says.
@@ -73,14 +86,15 @@ impl Scene<'_> {
         }
     }
 
-    /// The packed shapes that an image shows.
+    /// The packed indices of the shapes that an image shows.
     fn ids(&self, image: usize) -> Range<usize> {
         self.layout().range(self.views.element(image))
     }
 
     /// `[N, H, W, K]`: the nearest shapes at each pixel, and -1 in empty layers.
     fn search(self) -> Result<Array> {
-        let (device, shape) = (&self.views.device, self.settings.shape(self.views.images));
+        let device = &self.views.device;
+        let shape = self.settings.shape(self.views.images);
         let mut nearest = Buffer::new(device, checked_len(&shape, device)?)?;
         match device.gpu() {
             Some(gpu) => gpu::search(gpu, self, &nearest)?,
@@ -95,7 +109,7 @@ fn shift_depths(out: &mut Outputs, #[guard] ids: Int, depths: Float, #[uniform] 
     out.store_or("shifted", [depths + shift], -1.0);
 }
 
-/// `depths` plus `shift`, but for the -1 of empty layers.
+/// Adds `shift` to `depths`, but leaves the -1 of the layers that `ids` marks as empty.
 fn shifted<A: Data>(depths: A, ids: &Array, shift: f32) -> Result<A> {
     if shift == 0.0 {
         return Ok(depths);
@@ -103,7 +117,7 @@ fn shifted<A: Data>(depths: A, ids: &Array, shift: f32) -> Result<A> {
     ShiftDepthsArgs { ids, depths: &depths, shift }.call(ids.device(), ids.len()).run(ids.shape())
 }
 
-/// Runs `rasterize`, and adds to a lack of memory what took it and what to do.
+/// Runs `rasterize`. If it runs out of memory, adds the size of the fragments and some advice to the error.
 fn explain_size<T>(
     shape: [usize; 4],
     words_per_layer: usize,

@@ -1,4 +1,4 @@
-//! Point clouds as discs or spheres, and the values of their fragments.
+//! Projects point clouds as discs or spheres, and computes the values of the fragments that the search finds.
 
 use super::ball::{DISC_LEN, Disc, SPHERE_LEN, Sphere};
 use super::rules::{FragmentGrid, FragmentGridArgs, Rules};
@@ -29,17 +29,19 @@ impl Balls {
         (view, self.points.row(point).into(), self.radius.at(point))
     }
 
+    /// Stores this element's point as a [`Disc`] in NDC.
     fn store_projected(self, out: &mut Outputs, camera_of: impl FnOnce(Int) -> Camera) {
         let (view, point, radius) = self.get();
         let camera = camera_of(view);
         let point = camera.to_view(point);
         let (xy, w) = camera.homogeneous(point);
         let xy = xy * Float::from(1.0).div_or_zero(w);
-        // A point in the plane of a perspective camera has no place in its image.
+        // A point at or behind the plane of a perspective camera has no projection. A radius of 0 hides it.
         out.store("balls", [xy.x, xy.y, point.z, radius.keep_if(w.is_positive(), 0.0)]);
     }
 }
 
+/// Makes a [`Disc`] of each point that is in NDC already.
 #[apply(differentiable!)]
 fn place_discs(out: &mut Outputs, balls: Balls) {
     let (_, Vector3 { x, y, z }, radius) = balls.get();
@@ -56,6 +58,7 @@ fn project_discs_fisheye(out: &mut Outputs, balls: Balls, cameras: CameraBatch, 
     balls.store_projected(out, |view| cameras.get_fisheye(distortions, view));
 }
 
+/// Makes a [`Sphere`] of each point, in the order of its [`Shape::values`].
 #[apply(differentiable!)]
 fn place_spheres(out: &mut Outputs, balls: Balls, cameras: CameraBatch) {
     let (view, point, radius) = balls.get();
@@ -69,7 +72,7 @@ fn place_spheres(out: &mut Outputs, balls: Balls, cameras: CameraBatch) {
     );
 }
 
-/// The arguments of a formula with one element for each fragment of shapes that take `W` numbers.
+/// The arguments of a formula with one element for each fragment. `W` floats describe one ball.
 #[apply(argument_group!)]
 struct BallFragments<const W: usize> {
     #[guard]
@@ -159,6 +162,7 @@ impl<A: Data> ProjectedPoints<A> {
         Self::search(Shapes::Spheres(clouds.layout()), clouds, Some(cameras), radius, settings)
     }
 
+    /// Projects the points, and finds the nearest at each pixel.
     fn search(
         shapes: Shapes<'_>,
         clouds: &Pointclouds<A>,
@@ -166,24 +170,29 @@ impl<A: Data> ProjectedPoints<A> {
         radius: &Param<A>,
         settings: Resolved,
     ) -> Result<Self> {
+        // A fragment has an index, a depth and one more value.
+        const WORDS_PER_FRAGMENT: usize = 3;
+
         ensure_radii(radius, clouds.layout())?;
-        let views = Views::new(clouds.layout(), clouds.device());
-        let views = cameras.into_iter().try_fold(views, |views, cameras| views.through("clouds", cameras))?;
+        let mut views = Views::new(clouds.layout(), clouds.device());
+        if let Some(cameras) = cameras {
+            views = views.through("clouds", cameras)?;
+        }
         let cameras = cameras.map(|cameras| cameras.moved_back(settings.depth_shift)).transpose()?;
         let balls = place(shapes, clouds, cameras.as_ref(), radius, &views)?;
+
         let scene = Scene { verts: &balls.as_array()?, shapes, views: &views, settings: &settings };
-        let idx = explain_size(settings.shape(views.images), 3, || scene.search())?;
+        let idx = explain_size(settings.shape(views.images), WORDS_PER_FRAGMENT, || scene.search())?;
         Ok(Self { balls, views, settings, idx })
     }
 
     /// Each fragment's depth and squared distance from its disc's centre, or -1.
     pub(in crate::render) fn disc_fragments(&self) -> Result<[A; 2]> {
-        self.depths_and_more(
-            DiscFragmentsArgs { fragments: self.args() }.call(&self.views.device, self.idx.len()),
-        )
+        let args = DiscFragmentsArgs { fragments: self.args() };
+        self.run_and_unshift(args.call(&self.views.device, self.idx.len()))
     }
 
-    /// From 1 at the centre of each fragment's disc to 0 at its rim.
+    /// Each fragment's weight, which falls from 1 at the centre of its disc to 0 at the rim.
     pub(in crate::render) fn disc_weights(&self) -> Result<A> {
         DiscWeightsArgs { fragments: self.args() }
             .call(&self.views.device, self.idx.len())
@@ -192,14 +201,14 @@ impl<A: Data> ProjectedPoints<A> {
 
     /// Each fragment's depth, and how near its ray passes to its sphere's centre: from 1 there to 0 at the rim.
     pub(in crate::render) fn sphere_fragments(&self) -> Result<[A; 2]> {
-        self.depths_and_more(
-            SphereFragmentsArgs { fragments: self.args() }.call(&self.views.device, self.idx.len()),
-        )
+        let args = SphereFragmentsArgs { fragments: self.args() };
+        self.run_and_unshift(args.call(&self.views.device, self.idx.len()))
     }
 
-    fn depths_and_more(&self, call: Call<'_, A>) -> Result<[A; 2]> {
-        let [depths, more] = call.run_all([self.idx.shape(); 2])?;
-        Ok([shifted(depths, &self.idx, -self.settings.depth_shift)?, more])
+    /// Runs a formula with two outputs, and undoes the depth shift on the first, which holds depths.
+    fn run_and_unshift(&self, call: Call<'_, A>) -> Result<[A; 2]> {
+        let [depths, other] = call.run_all([self.idx.shape(); 2])?;
+        Ok([shifted(depths, &self.idx, -self.settings.depth_shift)?, other])
     }
 
     fn args<const W: usize>(&self) -> BallFragmentsArgs<'_, A, W> {
@@ -213,7 +222,7 @@ impl<A: Data> ProjectedPoints<A> {
     }
 }
 
-/// A row of a [`Disc`] or a [`Sphere`] for each point of each view.
+/// Makes one row of a [`Disc`] or a [`Sphere`] for each point of each view.
 fn place<A: Data>(
     shapes: Shapes<'_>,
     clouds: &Pointclouds<A>,
@@ -222,10 +231,12 @@ fn place<A: Data>(
     views: &Views,
 ) -> Result<A> {
     let balls = BallsArgs { viewed: views.args()?, points: clouds.checked_points()?, radius };
-    let (device, rows) = (&views.device, views.vertex_rows()?);
+    let device = &views.device;
+    let rows = views.vertex_rows()?;
     let Some(cameras) = cameras else {
         return PlaceDiscsArgs { balls }.call(device, rows).run(&[rows, DISC_LEN]);
     };
+
     let intrinsics = cameras.ndc_intrinsics()?;
     let distortions = cameras.distortion_args();
     let cameras = cameras.args(&intrinsics);
@@ -240,6 +251,7 @@ fn place<A: Data>(
     }
 }
 
+/// Checks the number of radii, and the signs of those that are plain numbers on the host.
 fn ensure_radii<A: Data>(radius: &Param<A>, points: &Ragged) -> Result<()> {
     radius.ensure_one_or_each("radius", points.total(), "points")?;
     let negative = radius.numbers().unwrap_or_default().iter().find(|&&radius| radius < 0.0);

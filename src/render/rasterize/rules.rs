@@ -1,4 +1,5 @@
-//! The settings as the per-pixel arithmetic sees them: on SIMD lanes, as plain numbers or in a formula.
+//! The rasterizer's settings as the per-pixel arithmetic reads them: in SIMD lanes, as plain numbers or in a
+//! formula.
 
 use pulp::Simd;
 
@@ -7,13 +8,14 @@ use crate::Array;
 use crate::formula::{Bool, Float, Int, Params, Recorder, Uniform, element_index, uniform_group};
 use crate::math::{Lanes, Real, Vector2};
 
-/// Declares each field once, with its value, so that the ways of making `Rules` cannot drift apart.
+/// Declares [`Rules`] and its three constructors from one list of fields and values, so that they always agree.
 macro_rules! rules {
     (
         |$settings:ident|
         switches { $($(#[$switch_doc:meta])* $switch:ident: $on:expr,)+ }
         numbers { $($(#[$number_doc:meta])* $number:ident: $value:expr,)+ }
     ) => {
+        /// The settings as masks and numbers of the scalar type `S`.
         #[derive(Clone, Copy, Default)]
         pub(super) struct Rules<S: Real> {
             $($(#[$switch_doc])* pub(super) $switch: S::Mask,)+
@@ -21,6 +23,7 @@ macro_rules! rules {
         }
 
         impl<S: Simd> Rules<Lanes<S>> {
+            /// The settings in every SIMD lane.
             #[inline(always)]
             pub(super) fn splat(simd: S, $settings: &Resolved) -> Self {
                 Self { $($switch: Lanes::mask(simd, $on),)+ $($number: Lanes::splat(simd, $value),)+ }
@@ -28,6 +31,7 @@ macro_rules! rules {
         }
 
         impl Rules<f32> {
+            /// The settings as plain numbers, for scalar code and for the uniforms of a launch.
             pub(super) fn plain($settings: &Resolved) -> Self {
                 Self { $($switch: $on,)+ $($number: $value,)+ }
             }
@@ -63,13 +67,16 @@ rules! {
     numbers {
         z_clip: settings.z_clip.unwrap_or(0.0),
         blur_radius: settings.blur_radius,
-        /// How far beyond a shape it can be kept, in NDC. The extra covers rounding in its bounds.
+        /// How far outside a shape a pixel can be and still keep it, in NDC. The margin covers rounding in its
+        /// bounds.
         reach: settings.blur_radius.sqrt() + 2e-6 * long_side(settings) / short_side(settings),
         near: settings.near,
         far: settings.far,
         last_column: settings.width as f32 - 1.0,
         last_row: settings.height as f32 - 1.0,
+        /// The shorter side of the image in pixels. It spans 2 in NDC.
         short_side: short_side(settings),
+        /// Half the side of a pixel, in NDC.
         half_pixel: 1.0 / short_side(settings),
     }
 }
@@ -94,14 +101,20 @@ impl<S: Real> Rules<S> {
         self.near.at_most(depth) & depth.at_most(self.far)
     }
 
-    /// The pixels within reach of a box in NDC.
+    /// The pixels whose centres are within [`Self::reach`] of a box in NDC. They are none unless `is_drawn`.
     #[inline(always)]
     pub(super) fn bounds(&self, low: Vector2<S>, high: Vector2<S>, is_drawn: S::Mask) -> Bounds<S> {
-        let (reach, zero) = (Vector2::new(self.reach, self.reach), self.reach.constant(0.0));
-        // NDC runs against the pixels, so the high corner is the first.
-        let (first, last) = (self.in_pixels(high + reach), self.in_pixels(low - reach));
+        let reach = Vector2::new(self.reach, self.reach);
+        let zero = self.reach.constant(0.0);
+
+        // NDC grows to the left and upward, so the high corner gives the first pixel.
+        let first = self.in_pixels(high + reach);
+        let last = self.in_pixels(low - reach);
+
+        // Round inward, with `-floor(-x)` as the ceiling, and clamp to the image.
         let first = Vector2::new(zero.max(-(-first.x).floor()), zero.max(-(-first.y).floor()));
         let last = Vector2::new(self.last_column.min(last.x.floor()), self.last_row.min(last.y.floor()));
+
         let is_seen = is_drawn & first.x.at_most(last.x) & first.y.at_most(last.y);
         Bounds {
             first: Vector2::new(first.x.keep_if(is_seen, 0.0), first.y.keep_if(is_seen, 0.0)),
@@ -116,19 +129,19 @@ impl<S: Real> Rules<S> {
     }
 }
 
-/// The first and last column and row that a shape may touch. A first beyond the last means none.
+/// The first and last column and row that a shape may touch. The bounds are empty if `first` is beyond `last`.
 pub(super) struct Bounds<S> {
     pub(super) first: Vector2<S>,
     pub(super) last: Vector2<S>,
 }
 
-/// The `[N, H, W, K]` fragments of a formula with one element for each.
+/// The shape `[N, H, W, K]` of the fragments, for a formula that has one element for each of them.
 #[apply(uniform_group!)]
 pub(super) struct FragmentGrid {
     height: Int,
     width: Int,
     layers: Int,
-    /// With one layer, a division is saved.
+    /// Whether K is above 1. If it is not, a division is saved.
     is_layered: Bool,
 }
 

@@ -1,23 +1,29 @@
-//! Draws the shapes of one band. Small shapes are drawn side by side, one in each SIMD lane; a large
-//! one has all the lanes, each on a pixel of its own.
+//! Draws the shapes of one band. The size of a shape's bounding box decides how it uses the SIMD lanes:
+//!
+//! - Small shapes are drawn side by side, one in each lane.
+//! - A large shape has all the lanes, each on its own pixel. The large shapes of a group share one loop.
+//! - A huge shape has a loop of its own, which skips the pixels that fail a cheap coverage test.
 
 use std::hint::select_unpredictable;
 
 use pulp::{Arch, Simd, WithSimd};
 
 use super::layers::{BLOCK, Layers, ManyLayers, OneLayer, keys_per_pixel, place};
-use super::{AHEAD, ShapeReader, Spread, View, padded};
-use crate::device::Buffer;
+use super::{PREFETCH_DISTANCE, ShapeReader, Spread, View, padded};
+use crate::device::{Buffer, WORD};
 use crate::math::{Lanes, MAX_LANES, Real, Vector2, set_bits};
 use crate::render::rasterize::Shape;
 use crate::render::rasterize::rules::{Bounds, Rules};
+use crate::render::rasterize::settings::Resolved;
 use crate::{Device, Result};
 
 /// The most pixels in the bounds of a shape that counts as small.
-const SMALL: f32 = 16.0;
-/// From this many on, a shape is worth a loop of its own.
-const HUGE: f32 = 512.0;
+const MAX_SMALL_AREA: f32 = 16.0;
+/// The fewest pixels in the bounds of a shape that counts as huge.
+const MIN_HUGE_AREA: f32 = 512.0;
+const CACHE_LINE_BYTES: usize = 64;
 
+/// Draws the shapes `ids` into one band, and writes the nearest at each of its pixels to `nearest`.
 pub(super) fn draw<P: ShapeReader>(
     arch: Arch,
     view: View<'_, P>,
@@ -30,15 +36,17 @@ pub(super) fn draw<P: ShapeReader>(
         nearest.fill(u32::MAX);
         return Ok(());
     }
-    let (width, layers) = (view.settings.width, view.settings.layers);
-    let len = (nearest.len() / (width * layers)).next_multiple_of(BLOCK)
-        * width.next_multiple_of(BLOCK)
-        * keys_per_pixel(layers);
-    // A cache line is spare, to align the blocks.
-    let mut scratch = Buffer::new(device, 2 * len + 16)?;
+
+    let Resolved { width, layers, .. } = *view.settings;
+    let rows = nearest.len() / (width * layers);
+    let key_count = rows.next_multiple_of(BLOCK) * width.next_multiple_of(BLOCK) * keys_per_pixel(layers);
+
+    // A key takes two words. One more cache line leaves room to align the blocks.
+    let mut scratch = Buffer::new(device, 2 * key_count + CACHE_LINE_BYTES / WORD)?;
     let words = scratch.host_mut();
-    let skip = words.as_ptr().align_offset(64);
-    let keys = bytemuck::cast_slice_mut(&mut words[skip..][..2 * len]);
+    let skip = words.as_ptr().align_offset(CACHE_LINE_BYTES);
+    let keys = bytemuck::cast_slice_mut(&mut words[skip..][..2 * key_count]);
+
     let first_row = band << view.band_shift;
     match layers {
         1 => Band { view, first_row, ids, layers: OneLayer::new(keys), nearest }.dispatch(arch),
@@ -49,6 +57,7 @@ pub(super) fn draw<P: ShapeReader>(
     Ok(())
 }
 
+/// One band while it is drawn: its shapes `ids`, its depth buffer `layers` and its output `nearest`.
 struct Band<'a, P, L> {
     view: View<'a, P>,
     first_row: usize,
@@ -57,6 +66,7 @@ struct Band<'a, P, L> {
     nearest: &'a mut [u32],
 }
 
+/// The SIMD job that draws a band, compiled separately with and without the near clip and the blur.
 struct Specialized<'a, P, L, const CLIPS_NEAR: bool, const BLURS: bool>(Band<'a, P, L>);
 
 impl<P: ShapeReader, L: Layers, const CLIPS_NEAR: bool, const BLURS: bool> WithSimd
@@ -69,11 +79,13 @@ impl<P: ShapeReader, L: Layers, const CLIPS_NEAR: bool, const BLURS: bool> WithS
         let rules = self.0.view.rules::<S, CLIPS_NEAR, BLURS>(simd);
         let Band { view, ids, .. } = self.0;
         for (index, group) in ids.chunks(Lanes::<S>::COUNT).enumerate() {
-            let later = ids.get(index * Lanes::<S>::COUNT + AHEAD..).unwrap_or_default();
+            // Prefetch in two stages: the rows of shapes far ahead, and the vertices of those whose rows have
+            // arrived.
+            let later = ids.get(index * Lanes::<S>::COUNT + PREFETCH_DISTANCE..).unwrap_or_default();
             for &id in later.iter().take(Lanes::<S>::COUNT) {
                 view.reader.prefetch_verts(id as usize);
             }
-            for &id in later.iter().skip(AHEAD).take(Lanes::<S>::COUNT) {
+            for &id in later.iter().skip(PREFETCH_DISTANCE).take(Lanes::<S>::COUNT) {
                 view.reader.prefetch(id as usize);
             }
             self.0.draw_group(simd, group, &rules);
@@ -83,6 +95,7 @@ impl<P: ShapeReader, L: Layers, const CLIPS_NEAR: bool, const BLURS: bool> WithS
 }
 
 impl<P: ShapeReader, L: Layers> Band<'_, P, L> {
+    /// Draws the band with the version of the code that its settings need.
     fn dispatch(self, arch: Arch) {
         if const { !P::HAS_EDGES } {
             return arch.dispatch(Specialized::<P, L, false, false>(self));
@@ -95,28 +108,31 @@ impl<P: ShapeReader, L: Layers> Band<'_, P, L> {
         }
     }
 
+    /// Sets up one shape in each lane, and draws them all.
     #[inline(always)]
     fn draw_group<S: Simd>(&mut self, simd: S, group: &[u32], rules: &Rules<Lanes<S>>) {
         let ids = padded::<S>(group);
         let shapes = self.view.reader.load(simd, &ids, rules);
+
+        // Clip the bounds to this band.
         let Bounds { mut first, mut last } = shapes.bounds(rules);
         first.y = first.y.max(Lanes::splat(simd, self.first_row as f32));
         last.y = last.y.min(Lanes::splat(simd, (self.first_row + (1 << self.view.band_shift) - 1) as f32));
         let is_seen =
             first.y.at_most(last.y) & Lanes::ramp(simd).less(Lanes::splat(simd, group.len() as f32));
         let area = (last.x - first.x + 1.0) * (last.y - first.y + 1.0);
-        let (is_small, is_huge) = (area.at_most(area.constant(SMALL)), area.constant(HUGE).at_most(area));
+        let is_small = area.at_most(area.constant(MAX_SMALL_AREA));
+        let is_huge = area.constant(MIN_HUGE_AREA).at_most(area);
 
-        let (mut pixel, mut is_walking) = (first, is_seen & is_small);
+        // Each lane scans the bounds of its own small shape, row by row.
+        let mut pixel = first;
+        let mut is_walking = is_seen & is_small;
         while is_walking.bits() != 0 {
             let (depth, is_kept) = shapes.depth(rules.pixel_center(pixel.x, pixel.y), rules);
             let in_band = Vector2::new(pixel.x, pixel.y - self.first_row as f32);
-            self.layers.insert_each(
-                place(in_band, self.view.settings.width),
-                depth,
-                is_kept & is_walking,
-                &ids,
-            );
+            let places = place(in_band, self.view.settings.width);
+            self.layers.insert_each(places, depth, is_kept & is_walking, &ids);
+
             let wraps = last.x.at_most(pixel.x);
             let next = Vector2::select(
                 wraps,
@@ -128,31 +144,40 @@ impl<P: ShapeReader, L: Layers> Band<'_, P, L> {
         }
 
         if (is_seen & !is_small).bits() != 0 {
-            let (shapes, areas) = (Spread::new(shapes), Areas::new(Bounds { first, last }));
+            let shapes = Spread::new(shapes);
+            let areas = Areas::new(Bounds { first, last });
             self.draw_large(simd, &shapes, &areas, &ids, (is_seen & !is_small & !is_huge).bits(), rules);
             for lane in set_bits((is_seen & is_huge).bits()) {
-                let (shape, [left, top, right, bottom]) =
-                    (shapes.lane(simd, lane, rules), areas.runs::<S>(lane));
-                for y in (top..bottom + 1).step_by(Run::<S>::HEIGHT) {
-                    for x in (left..right + 1).step_by(Run::<S>::WIDTH) {
-                        let run = areas.run(simd, lane, x, y);
-                        if P::Shape::<S>::may_cover(
-                            &shape,
-                            rules.pixel_center(run.pixel.x, run.pixel.y),
-                            rules,
-                        )
-                        .bits()
-                            != 0
-                        {
-                            self.draw_run(&shape, ids[lane], &run, rules);
-                        }
-                    }
+                self.draw_huge(simd, &shapes.lane(simd, lane, rules), ids[lane], &areas, lane, rules);
+            }
+        }
+    }
+
+    /// Draws the shape whose bounds are in `lane` of `areas`, and skips the runs that it cannot cover.
+    #[inline(always)]
+    fn draw_huge<S: Simd>(
+        &mut self,
+        simd: S,
+        shape: &P::Shape<S>,
+        id: u32,
+        areas: &Areas,
+        lane: usize,
+        rules: &Rules<Lanes<S>>,
+    ) {
+        let [left, top, right, bottom] = areas.aligned_bounds::<S>(lane);
+        for y in (top..bottom + 1).step_by(Run::<S>::HEIGHT) {
+            for x in (left..right + 1).step_by(Run::<S>::WIDTH) {
+                let run = areas.run(simd, lane, x, y);
+                let centers = rules.pixel_center(run.pixel.x, run.pixel.y);
+                if shape.may_cover(centers, rules).bits() != 0 {
+                    self.draw_run(shape, id, &run, rules);
                 }
             }
         }
     }
 
-    /// One loop serves all the shapes in `lanes`, since the end of every short loop would be mispredicted.
+    /// Draws the shapes whose bits are set in `lanes`, a run at a time. One loop serves them all, because the
+    /// exit of a short loop for each shape would be mispredicted.
     #[inline(always)]
     fn draw_large<S: Simd>(
         &mut self,
@@ -163,10 +188,11 @@ impl<P: ShapeReader, L: Layers> Band<'_, P, L> {
         mut lanes: u32,
         rules: &Rules<Lanes<S>>,
     ) {
+        // The offset of the next run within the bounds of the current shape.
         let (mut right_by, mut down_by) = (0, 0);
         while lanes != 0 {
             let lane = lanes.trailing_zeros() as usize % MAX_LANES;
-            let [left, top, right, bottom] = areas.runs::<S>(lane);
+            let [left, top, right, bottom] = areas.aligned_bounds::<S>(lane);
             let (x, y) = (left + right_by, top + down_by);
             self.draw_run(&shapes.lane(simd, lane, rules), ids[lane], &areas.run(simd, lane, x, y), rules);
 
@@ -174,20 +200,26 @@ impl<P: ShapeReader, L: Layers> Band<'_, P, L> {
             let is_done = wraps & (y + Run::<S>::HEIGHT > bottom);
             right_by = select_unpredictable(wraps, 0, right_by + Run::<S>::WIDTH);
             down_by = select_unpredictable(is_done, 0, down_by + usize::from(wraps) * Run::<S>::HEIGHT);
+            // This clears the lowest bit, and so moves on to the next shape, only if this one is done.
             lanes &= lanes - u32::from(is_done);
         }
     }
 
+    /// Tests one shape against a run of pixels, and inserts it where it is kept.
     #[inline(always)]
     fn draw_run<S: Simd>(&mut self, shape: &P::Shape<S>, id: u32, run: &Run<S>, rules: &Rules<Lanes<S>>) {
         let (depth, is_kept) = shape.depth(rules.pixel_center(run.pixel.x, run.pixel.y), rules);
-        let (row, pitch) = (run.y - self.first_row, self.view.settings.width.next_multiple_of(BLOCK));
+
+        // This is `place` of the run's first pixel, in integers.
+        let row = run.y - self.first_row;
+        let pitch = self.view.settings.width.next_multiple_of(BLOCK);
         let start = (row / BLOCK * pitch + run.x / BLOCK * BLOCK + row % BLOCK) * BLOCK + run.x % BLOCK;
         self.layers.insert_run(start, depth, is_kept & run.in_bounds, id);
     }
 }
 
-/// A pixel for each lane, from column `x` and row `y` on. They lie side by side in the layers.
+/// A small rectangle with one pixel for each lane, whose top left is column `x` and row `y`. It lies within one
+/// block of the depth buffer, where its pixels are consecutive.
 struct Run<S: Simd> {
     x: usize,
     y: usize,
@@ -200,7 +232,7 @@ impl<S: Simd> Run<S> {
     const HEIGHT: usize = Lanes::<S>::COUNT / Self::WIDTH;
 }
 
-/// The left, top, right and bottom pixel of each lane's shape.
+/// The left, top, right and bottom pixel of each lane's shape, both as floats and as integers.
 struct Areas {
     floats: [[f32; MAX_LANES]; 4],
     indices: [[u32; MAX_LANES]; 4],
@@ -217,8 +249,9 @@ impl Areas {
 
     /// One shape's bounds, with the left and top moved to the start of a run.
     #[inline(always)]
-    fn runs<S: Simd>(&self, lane: usize) -> [usize; 4] {
-        let ([left, top, right, bottom], width, height) = (&self.indices, Run::<S>::WIDTH, Run::<S>::HEIGHT);
+    fn aligned_bounds<S: Simd>(&self, lane: usize) -> [usize; 4] {
+        let [left, top, right, bottom] = &self.indices;
+        let (width, height) = (Run::<S>::WIDTH, Run::<S>::HEIGHT);
         [
             left[lane] as usize / width * width,
             top[lane] as usize / height * height,
@@ -227,13 +260,17 @@ impl Areas {
         ]
     }
 
+    /// The run at column `x` and row `y`, masked by the bounds of the shape in `lane`.
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, lane: usize, x: usize, y: usize) -> Run<S> {
+        // Each lane's offset within a run.
         let (across, down) = const {
-            let (mut across, mut down, mut lane) = ([0.0; MAX_LANES], [0.0; MAX_LANES], 0);
+            let mut across = [0.0; MAX_LANES];
+            let mut down = [0.0; MAX_LANES];
+            let mut lane = 0;
             while lane < MAX_LANES {
-                (across[lane], down[lane]) =
-                    ((lane % Run::<S>::WIDTH) as f32, (lane / Run::<S>::WIDTH) as f32);
+                across[lane] = (lane % Run::<S>::WIDTH) as f32;
+                down[lane] = (lane / Run::<S>::WIDTH) as f32;
                 lane += 1;
             }
             (across, down)

@@ -1,4 +1,4 @@
-//! The nearest shapes found so far at each pixel of a band.
+//! The depth buffer of one band, which holds the K nearest shapes found so far at each pixel (a k-buffer).
 //!
 //! Pixels are stored in blocks of 4 by 4, so that the pixels which SIMD lanes test together lie
 //! side by side. Inserting takes only minima and maxima, so there is no branch to mispredict.
@@ -7,34 +7,42 @@ use pulp::Simd;
 
 use crate::math::{Lanes, MAX_LANES, Real, Vector2, set_bits};
 
+/// The side of a block, in pixels.
 pub(super) const BLOCK: usize = 4;
-/// The keys in a cache line.
+/// The number of keys in a cache line.
 const LINE: usize = 8;
+/// The key of an empty layer. Its index reads as -1.
 const EMPTY: Key = key(f32::INFINITY, u32::MAX);
+/// Added to the bits of a depth, it keeps the key from being subnormal, which a program may have the CPU flush to
+/// zero.
+const DEPTH_BIAS: u32 = 1 << 20;
+/// A quiet NaN. As a depth, it makes a key that is finite and greater than [`EMPTY`].
+const MISSED: f32 = f32::from_bits(0x7fc0_0000);
 
-/// Depth above shape index, so that the lesser key is the nearer shape, or the first at one depth.
+/// The bits of a depth above those of a shape's index. The lesser key is the nearer shape, and ties go to the
+/// lower index.
+///
 /// It is a float because AVX2 has no minimum of 64-bit integers, and positive floats order as their bits do.
 pub(super) type Key = f64;
 type Mask<S> = <Lanes<S> as Real>::Mask;
 
 #[inline(always)]
 const fn key(depth: f32, shape: u32) -> Key {
-    // No key may be subnormal, as a program can have the CPU flush those to zero.
-    Key::from_bits(((depth.to_bits() + (1 << 20)) as u64) << 32 | shape as u64)
+    Key::from_bits(((depth.to_bits() + DEPTH_BIAS) as u64) << 32 | shape as u64)
 }
 
-/// Depths whose keys are above [`EMPTY`] in the lanes that miss, so that inserting those changes nothing.
+/// The depths, with [`MISSED`] in the lanes that miss, so that inserting those lanes changes nothing.
 #[inline(always)]
 fn depths_of_hits<S: Simd>(depths: Lanes<S>, hits: Mask<S>) -> [f32; MAX_LANES] {
-    depths.keep_if(hits, f32::from_bits(0x7fc0_0000)).to_array()
+    depths.keep_if(hits, MISSED).to_array()
 }
 
-/// The keys that each pixel takes for this many layers.
+/// The number of keys that are stored for each pixel. Several layers are padded to whole cache lines.
 pub(super) fn keys_per_pixel(layers: usize) -> usize {
     if layers == 1 { 1 } else { layers.next_multiple_of(LINE) }
 }
 
-/// The place of a pixel, whose row counts from the band's first.
+/// A pixel's *place*: its index in the blocked order of the buffer. Its row counts from the band's first.
 #[inline(always)]
 pub(super) fn place<S: Real>(pixel: Vector2<S>, width: usize) -> S {
     let side = BLOCK as f32;
@@ -43,8 +51,9 @@ pub(super) fn place<S: Real>(pixel: Vector2<S>, width: usize) -> S {
     (block.y * width.div_ceil(BLOCK) as f32 + block.x) * (side * side) + within.y * side + within.x
 }
 
+/// A depth buffer, with one layer or with several.
 pub(super) trait Layers {
-    /// Inserts a shape of its own in each lane that is hit. The places of the others must exist too.
+    /// Inserts each lane's own shape at its own place, if the lane is hit. Lanes that miss need valid places too.
     fn insert_each<S: Simd>(
         &mut self,
         places: Lanes<S>,
@@ -59,7 +68,7 @@ pub(super) trait Layers {
     /// Writes the shapes of consecutive places, nearest first, and -1 in empty layers.
     fn write_run(&self, first: usize, shapes: &mut [u32]);
 
-    /// Writes every pixel, row by row.
+    /// Writes the shapes of every pixel, from blocked order into row-major order.
     #[inline(always)]
     fn write(&self, shapes: &mut [u32], width: usize) {
         let layers = self.count();
@@ -78,12 +87,13 @@ pub(super) trait Layers {
     fn count(&self) -> usize;
 }
 
+/// Extracts the shape index from each key.
 #[inline(always)]
 fn write_shapes(keys: &[Key], shapes: &mut [u32]) {
     shapes.iter_mut().zip(keys).for_each(|(shape, key)| *shape = key.to_bits() as u32);
 }
 
-/// One SIMD register of keys, from the start of `keys`.
+/// Loads one SIMD register of keys from the start of `keys`.
 #[inline(always)]
 fn load<S: Simd>(keys: &[Key]) -> S::f64s {
     bytemuck::pod_read_unaligned(bytemuck::cast_slice(&keys[..S::F64_LANES]))
@@ -94,6 +104,7 @@ fn store<S: Simd>(lanes: S::f64s, keys: &mut [Key]) {
     keys[..S::F64_LANES].copy_from_slice(bytemuck::cast_slice(std::slice::from_ref(&lanes)));
 }
 
+/// A plain z-buffer, for K = 1.
 pub(super) struct OneLayer<'a>(&'a mut [Key]);
 
 impl<'a> OneLayer<'a> {
@@ -112,9 +123,11 @@ impl Layers for OneLayer<'_> {
         hits: Mask<S>,
         shapes: &[u32; MAX_LANES],
     ) {
-        let (places, depths) = (places.to_indices(), depths_of_hits(depths, hits));
+        let places = places.to_indices();
+        let depths = depths_of_hits(depths, hits);
         for lane in 0..Lanes::<S>::COUNT {
-            let (key, nearest) = (key(depths[lane], shapes[lane]), &mut self.0[places[lane] as usize]);
+            let key = key(depths[lane], shapes[lane]);
+            let nearest = &mut self.0[places[lane] as usize];
             // Unlike `f64::min`, this is one instruction.
             *nearest = if key < *nearest { key } else { *nearest };
         }
@@ -122,7 +135,8 @@ impl Layers for OneLayer<'_> {
 
     #[inline(always)]
     fn insert_run<S: Simd>(&mut self, first: usize, depths: Lanes<S>, hits: Mask<S>, shape: u32) {
-        let (simd, nearest) = (depths.simd(), &mut self.0[first..first + Lanes::<S>::COUNT]);
+        let simd = depths.simd();
+        let nearest = &mut self.0[first..first + Lanes::<S>::COUNT];
         let mut keys = [0.0; MAX_LANES];
         keys.iter_mut().zip(depths_of_hits(depths, hits)).for_each(|(own, depth)| *own = key(depth, shape));
         for at in (0..Lanes::<S>::COUNT).step_by(S::F64_LANES) {
@@ -133,7 +147,7 @@ impl Layers for OneLayer<'_> {
     #[inline(always)]
     fn write_run(&self, first: usize, shapes: &mut [u32]) {
         match (self.0.get(first..).unwrap_or_default(), shapes) {
-            // Spelt out, a whole run is one shuffle.
+            // With its length known, a whole run compiles to one shuffle.
             (&[a, b, c, d, ..], shapes @ [_, _, _, _]) => {
                 shapes.copy_from_slice(&[a, b, c, d].map(|key| key.to_bits() as u32))
             }
@@ -147,7 +161,7 @@ impl Layers for OneLayer<'_> {
     }
 }
 
-/// A sorted list of whole lines for each pixel.
+/// A sorted list of keys for each pixel, padded to whole cache lines.
 pub(super) struct ManyLayers<'a> {
     lines: &'a mut [[Key; LINE]],
     lines_per_pixel: usize,
@@ -160,6 +174,7 @@ impl<'a> ManyLayers<'a> {
         Self { lines: keys.as_chunks_mut().0, lines_per_pixel: layers.div_ceil(LINE), layers }
     }
 
+    /// Inserts a key into a pixel's list. Each line passes its last key on to the next, until one was not full.
     #[inline(always)]
     fn insert<S: Simd>(&mut self, simd: S, place: usize, key: Key) {
         let mut before = 0.0;
@@ -172,11 +187,14 @@ impl<'a> ManyLayers<'a> {
     }
 }
 
-/// Each entry becomes the median of itself, the one before it and `key`. It returns what the last was.
+/// Inserts `key` into a sorted line without branches: each entry becomes the median of itself, its predecessor
+/// and `key`. `before` is the predecessor of the first entry. Returns the old last entry.
 #[inline(always)]
 fn insert_in_line<S: Simd>(simd: S, line: &mut [Key; LINE], before: Key, key: Key) -> Key {
-    let (old, [a, b, c, d, e, f, g, last]) = (*line, *line);
-    let (shifted, key) = ([before, a, b, c, d, e, f, g], simd.splat_f64s(key));
+    let old = *line;
+    let [a, b, c, d, e, f, g, last] = old;
+    let shifted = [before, a, b, c, d, e, f, g];
+    let key = simd.splat_f64s(key);
     for at in (0..LINE).step_by(S::F64_LANES) {
         let nearer = simd.min_f64s(key, load::<S>(&old[at..]));
         store::<S>(simd.max_f64s(load::<S>(&shifted[at..]), nearer), &mut line[at..]);
@@ -193,15 +211,14 @@ impl Layers for ManyLayers<'_> {
         hits: Mask<S>,
         shapes: &[u32; MAX_LANES],
     ) {
-        let (simd, places, depths) = (depths.simd(), places.to_indices(), depths_of_hits(depths, hits));
+        let simd = depths.simd();
+        let places = places.to_indices();
+        let depths = depths_of_hits(depths, hits);
         if self.lines_per_pixel == 1 {
+            // With one line, inserting the misses too is cheaper than branching on them.
             for lane in 0..Lanes::<S>::COUNT {
-                insert_in_line(
-                    simd,
-                    &mut self.lines[places[lane] as usize],
-                    0.0,
-                    key(depths[lane], shapes[lane]),
-                );
+                let line = &mut self.lines[places[lane] as usize];
+                insert_in_line(simd, line, 0.0, key(depths[lane], shapes[lane]));
             }
         } else {
             for lane in set_bits(hits.bits()) {
@@ -212,7 +229,8 @@ impl Layers for ManyLayers<'_> {
 
     #[inline(always)]
     fn insert_run<S: Simd>(&mut self, first: usize, depths: Lanes<S>, hits: Mask<S>, shape: u32) {
-        let (simd, depths) = (depths.simd(), depths.to_array());
+        let simd = depths.simd();
+        let depths = depths.to_array();
         for lane in set_bits(hits.bits()) {
             self.insert(simd, first + lane, key(depths[lane], shape));
         }

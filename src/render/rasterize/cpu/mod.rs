@@ -21,11 +21,12 @@ use crate::{Array, Result};
 use readers::{Discs, Spheres};
 pub(super) use readers::{Faces, ShapeReader, Spread, padded};
 
+/// The number of shapes that one parallel task bins.
 const SHAPES_PER_TASK: usize = 2048;
-/// How many shapes ahead memory is asked for.
-const AHEAD: usize = 2 * MAX_LANES;
+/// How many shapes ahead of their use data are prefetched.
+const PREFETCH_DISTANCE: usize = 2 * MAX_LANES;
 
-/// The shapes of one image.
+/// The shapes of one image, and how that image is cut into bands.
 #[derive(Clone, Copy)]
 pub(super) struct View<'a, P> {
     pub(super) reader: P,
@@ -34,15 +35,21 @@ pub(super) struct View<'a, P> {
     pub(super) band_shift: u32,
 }
 
+/// Whether any vertex has a z below `depth`.
 pub(super) fn any_nearer(verts: &Array, depth: f32) -> bool {
+    const VERTS_PER_TASK: usize = 1 << 16;
+
+    // Unlike `any`, a fold has no early exit, and so is vectorized.
     let any_in = |verts: &[[f32; 3]]| verts.iter().fold(false, |found, vertex| found | (vertex[2] < depth));
-    parallel::map(verts.host().chunks(1 << 16), any_in).contains(&true)
+    parallel::map(verts.host().chunks(VERTS_PER_TASK), any_in).contains(&true)
 }
 
+/// Fills `nearest`, of shape `[N, H, W, K]`, with the nearest shapes at each pixel.
 pub(super) fn search(scene: Scene<'_>, nearest: &mut [u32]) -> Result<()> {
     search_with(Arch::new(), scene, nearest)
 }
 
+/// As [`search`], with a given instruction set.
 fn search_with(arch: Arch, scene: Scene<'_>, nearest: &mut [u32]) -> Result<()> {
     let first_row = |image| image * scene.views.vertex_stride();
     match scene.shapes {
@@ -56,6 +63,7 @@ fn search_with(arch: Arch, scene: Scene<'_>, nearest: &mut [u32]) -> Result<()> 
     }
 }
 
+/// Draws all images in parallel. `reader` gives the shapes of an image.
 fn draw_all<P: ShapeReader>(
     arch: Arch,
     scene: Scene<'_>,
@@ -65,27 +73,32 @@ fn draw_all<P: ShapeReader>(
     let Scene { views, settings, .. } = scene;
     let row_len = settings.width * settings.layers;
     let band_shift = band_shift(scene, settings.width * layers::keys_per_pixel(settings.layers));
-    let images =
-        parallel::map(nearest.chunks_mut(settings.height * row_len).enumerate(), |(image, nearest)| {
-            let view = View { reader: reader(image), settings, band_shift };
-            view.for_each_band(
-                arch,
-                scene.ids(image),
-                nearest.chunks_mut(row_len << band_shift),
-                |band, ids, nearest| draw::draw(arch, view, band, ids, nearest, &views.device),
-            )
-        });
-    images.into_iter().flatten().collect()
+    let images = nearest.chunks_mut(settings.height * row_len).enumerate();
+    let results = parallel::map(images, |(image, nearest)| {
+        let view = View { reader: reader(image), settings, band_shift };
+        let bands = nearest.chunks_mut(row_len << band_shift);
+        view.for_each_band(arch, scene.ids(image), bands, |band, ids, nearest| {
+            draw::draw(arch, view, band, ids, nearest, &views.device)
+        })
+    });
+    results.into_iter().flatten().collect()
 }
 
-/// Tall bands repeat fewer shapes; short ones fit the cache and keep every thread busy.
+/// Chooses log2 of the height of a band, if one row takes `row_len` entries of the depth buffer.
+///
+/// With tall bands, fewer shapes are set up more than once. Short bands fit the cache and keep every thread busy.
 pub(super) fn band_shift(scene: Scene<'_>, row_len: usize) -> u32 {
-    let rows = scene.settings.height * scene.views.images / (16 * parallel::threads());
-    rows.min((1 << 15) / row_len).clamp(4, 32).ilog2()
+    const BANDS_PER_THREAD: usize = 16;
+    const CACHED_ENTRIES: usize = 1 << 15;
+
+    let balanced_rows = scene.settings.height * scene.views.images / (BANDS_PER_THREAD * parallel::threads());
+    let cached_rows = CACHED_ENTRIES / row_len;
+    balanced_rows.min(cached_rows).clamp(4, 32).ilog2()
 }
 
 impl<P: ShapeReader> View<'_, P> {
-    /// Calls `draw` with each band's index, the shapes that touch it in ascending order, and its task.
+    /// Bins the shapes `ids`, and then calls `draw` for all bands in parallel. It gets the band's index, the
+    /// shapes that touch the band in ascending order, and the band's item of `tasks`.
     pub(super) fn for_each_band<T: Send, R: Send>(
         self,
         arch: Arch,
@@ -97,11 +110,12 @@ impl<P: ShapeReader> View<'_, P> {
             bin::bin(arch, self, first..ids.end.min(first + SHAPES_PER_TASK))
         });
         parallel::map(tasks.enumerate(), |(band, task)| {
-            draw(band, &Vec::from_iter(bins.iter().map(|bins| bins.shapes_in(band))).concat(), task)
+            let lists = Vec::from_iter(bins.iter().map(|bins| bins.shapes_in(band)));
+            draw(band, &lists.concat(), task)
         })
     }
 
-    /// The rules, with the two that decide how much arithmetic there is fixed at compile time.
+    /// The rules, with the near clip and the blur fixed at compile time, so that unused arithmetic is dropped.
     #[inline(always)]
     pub(super) fn rules<S: Simd, const CLIPS_NEAR: bool, const BLURS: bool>(
         &self,

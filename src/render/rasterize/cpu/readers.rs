@@ -1,4 +1,4 @@
-//! Where each kind of shape is read from, one into each SIMD lane.
+//! Loads each kind of shape from memory, one shape into each SIMD lane.
 
 use pulp::Simd;
 
@@ -11,22 +11,24 @@ use crate::render::rasterize::{Scene, Shape};
 use crate::simd::quad_at;
 use crate::structures::Topology;
 
+/// The shapes of one image, addressed by their packed indices.
 pub(in crate::render::rasterize) trait ShapeReader: Copy + Send + Sync {
     type Shape<S: Simd>: Shape<Lanes<S>>;
     /// Whether the near clip and the blur apply.
     const HAS_EDGES: bool;
 
+    /// Loads and sets up the shape `ids[lane]` in each lane.
     fn load<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], rules: &Rules<Lanes<S>>) -> Self::Shape<S>;
 
-    /// Large scenes wait on memory, so a shape's own row is asked for some groups before it is used.
+    /// Prefetches a shape's own row. Large scenes are bound by memory latency.
     fn prefetch(&self, id: usize);
 
-    /// Asks for what that row refers to.
+    /// Prefetches the vertices that a shape's row refers to.
     #[inline(always)]
     fn prefetch_verts(&self, _id: usize) {}
 }
 
-/// A shape for every lane. Spare lanes repeat one of `group`.
+/// Pads `group` to one index for every lane, by repeating its last.
 #[inline(always)]
 pub(in crate::render::rasterize) fn padded<S: Simd>(group: &[u32]) -> [u32; MAX_LANES] {
     let mut ids = [group[0]; MAX_LANES];
@@ -50,11 +52,13 @@ impl<'a> Faces<'a> {
         }
     }
 
+    /// Loads and sets up a single face, without SIMD.
     #[inline(always)]
     pub(in crate::render::rasterize) fn one(&self, id: usize, rules: &Rules<f32>) -> Face<f32> {
         Face::new(self.corners[id].map(|corner| self.verts[corner as usize].into()), rules)
     }
 
+    /// Gathers the vertex at one corner of each lane's face.
     #[inline(always)]
     fn corner<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], corner: usize) -> Vector3<Lanes<S>> {
         let [x, y, z, _] = Lanes::from_quads(
@@ -88,6 +92,7 @@ impl ShapeReader for Faces<'_> {
     }
 }
 
+/// Declares the reader of a ball, whose row holds the shape's values as they are.
 macro_rules! balls {
     ($($name:ident: $shape:ident, $len:ident;)+) => {$(
         #[derive(Clone, Copy)]
@@ -101,7 +106,11 @@ macro_rules! balls {
             fn load<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], rules: &Rules<Lanes<S>>) -> Self::Shape<S> {
                 let mut values = [[Lanes::splat(simd, 0.0); 4]; $len / 4];
                 for (quad, values) in values.iter_mut().enumerate() {
-                    *values = Lanes::from_quads(simd, #[inline(always)] |lane| quad_at(&self.0[ids[lane] as usize], 4 * quad));
+                    *values = Lanes::from_quads(
+                        simd,
+                        #[inline(always)]
+                        |lane| quad_at(&self.0[ids[lane] as usize], 4 * quad),
+                    );
                 }
                 $shape::from_values(#[inline(always)] |at| values[at / 4][at % 4], rules)
             }
@@ -119,7 +128,7 @@ balls! {
     Spheres: Sphere, SPHERE_LEN;
 }
 
-/// The shapes of all lanes, kept so that any one of them can fill every lane.
+/// The shapes of all lanes, spilled to memory so that any one of them can be broadcast to every lane.
 pub(in crate::render::rasterize) struct Spread([[f32; MAX_LANES]; FACE_LEN]);
 
 impl Spread {
@@ -132,6 +141,7 @@ impl Spread {
         Self(values)
     }
 
+    /// Broadcasts the shape in `lane`.
     #[inline(always)]
     pub(in crate::render::rasterize) fn lane<S: Simd, T: Shape<Lanes<S>>>(
         &self,

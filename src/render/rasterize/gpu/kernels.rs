@@ -1,4 +1,5 @@
-//! The search's kernels, built once for faces and once for points.
+//! Declares the search's kernels, which are built once for faces and once for points, and generates the functions
+//! that they call.
 
 use std::array;
 
@@ -12,7 +13,7 @@ use crate::render::rasterize::face::{FACE_LEN, Face};
 use crate::render::rasterize::rules::{Bounds, Rules};
 use crate::render::rasterize::{Scene, Shape, Shapes};
 
-/// Generates what the `faces` and `items` files call.
+/// Generates `face_setup` and `shape_bounds`, which the `faces` and `items` kernel files call.
 pub(in crate::render::rasterize) fn share_faces(shared: &mut Shared, rules: &Rules<Float>) {
     shared.function("face_setup", [("xyz", 9)], |[xyz]| -> [Float; FACE_LEN] {
         let face = Face::new([0, 3, 6].map(|at| Vector3::new(xyz[at], xyz[at + 1], xyz[at + 2])), rules);
@@ -22,6 +23,7 @@ pub(in crate::render::rasterize) fn share_faces(shared: &mut Shared, rules: &Rul
     shared.function("shape_bounds", [("shape", FACE_LEN)], |[face]| bounds::<Face<Float>>(&face, rules));
 }
 
+/// The first column and row of a shape's bounds, and then the last.
 fn bounds<T: Shape<Float>>(values: &[Float], rules: &Rules<Float>) -> [Float; 4] {
     let Bounds { first, last } = T::from_values(|at| values[at], rules).bounds(rules);
     [first.x, first.y, last.x, last.y]
@@ -29,8 +31,8 @@ fn bounds<T: Shape<Float>>(values: &[Float], rules: &Rules<Float>) -> [Float; 4]
 
 /// The depth at a column and row, or -1 if the shape is not kept there.
 fn depth<T: Shape<Float>>(values: &[Float], pixel: &[Float], rules: &Rules<Float>) -> Float {
-    let (depth, is_kept) =
-        T::from_values(|at| values[at], rules).depth(rules.pixel_center(pixel[0], pixel[1]), rules);
+    let shape = T::from_values(|at| values[at], rules);
+    let (depth, is_kept) = shape.depth(rules.pixel_center(pixel[0], pixel[1]), rules);
     depth.keep_if(is_kept, -1.0)
 }
 
@@ -40,7 +42,7 @@ fn share_constants(shared: &mut Shared) {
     shared.int("SLICES", SLICES as i32);
 }
 
-/// The first is for when there is no blur.
+/// The names of the generated depth tests. The first is compiled without blur, and the second follows the settings.
 const DEPTH_FUNCTIONS: [&str; 2] = ["sharp_depth", "shape_depth"];
 
 #[apply(kernel_module!)]
@@ -48,7 +50,9 @@ fn rasterize_meshes(shared: &mut Shared, viewport: Viewport) {
     let rules = viewport.rules;
     share_constants(shared);
     share_faces(shared, &rules);
-    for (name, rules) in DEPTH_FUNCTIONS.into_iter().zip([Rules { blurs: false.into(), ..rules }, rules]) {
+
+    let sharp = Rules { blurs: false.into(), ..rules };
+    for (name, rules) in DEPTH_FUNCTIONS.into_iter().zip([sharp, rules]) {
         shared.function(name, [("shape", FACE_LEN), ("pixel", 2)], |[face, pixel]| {
             [depth::<Face<Float>>(&face, &pixel, &rules)]
         });
@@ -84,9 +88,11 @@ pub(super) fn search_params(scene: Scene<'_>, viewport: ViewportArgs) -> Params 
     }
 }
 
-/// The two kernels that visit every cell in the bounds of every shape.
+/// A pair of kernels that together visit every cell in the bounds of every item. A cell is a pixel or a tile.
 pub(super) struct Walk {
+    /// Walks each small item with one thread, and queues the others.
     pub(super) small: &'static Entry,
+    /// Walks the queued items with whole workgroups.
     pub(super) queued: &'static Entry,
     /// The side of a cell, in pixels.
     pub(super) cell: usize,
@@ -94,31 +100,46 @@ pub(super) struct Walk {
     pub(super) visit_operations: usize,
 }
 
+/// The kernels for one kind of shape.
 pub(super) struct Kernels {
+    /// Draws into the atomic depth buffer.
     pub(super) depth: Walk,
+    /// Turns the depth buffer's keys into shape indices.
     pub(super) resolve_depth: &'static Entry,
+    /// Counts the items of each tile, and then fills the tiles' lists.
     pub(super) bin: Walk,
+    /// Allocates the lists, between the two phases of `bin`.
     pub(super) reserve_lists: &'static Entry,
+    /// Sorts each tile's items into the layers of its pixels.
     pub(super) draw_tiles: &'static Entry,
 }
 
-/// The kernels of a module, whose shapes are loaded by the file `$shapes`.
+/// Declares the [`Kernels`] of a kernel module, whose shapes are loaded by the kernel file `$shapes`.
 macro_rules! kernels {
     ($module:ident, $shapes:literal) => {{
         kernel!(
-            static DEPTH_SMALL = $module, "depth_small", 64, [$shapes, "rasterize/items", "rasterize/walk", "rasterize/depth"],
+            static DEPTH_SMALL = $module, "depth_small", 64,
+            [$shapes, "rasterize/items", "rasterize/walk", "rasterize/depth"],
             if wide_atomics { "rasterize/keys_wide" } else { "rasterize/keys_narrow" }
         );
         kernel!(
-            static DEPTH_QUEUED = $module, "depth_queued", 64, [$shapes, "rasterize/items", "rasterize/walk", "rasterize/depth"],
+            static DEPTH_QUEUED = $module, "depth_queued", 64,
+            [$shapes, "rasterize/items", "rasterize/walk", "rasterize/depth"],
             if wide_atomics { "rasterize/keys_wide" } else { "rasterize/keys_narrow" }
         );
         kernel!(static RESOLVE = $module, "resolve_depth", 256, ["rasterize/resolve"]);
-        kernel!(static BIN_SMALL = $module, "bin_small", 64, [$shapes, "rasterize/items", "rasterize/walk", "rasterize/bin"]);
-        kernel!(static BIN_QUEUED = $module, "bin_queued", 64, [$shapes, "rasterize/items", "rasterize/walk", "rasterize/bin"]);
+        kernel!(
+            static BIN_SMALL = $module, "bin_small", 64,
+            [$shapes, "rasterize/items", "rasterize/walk", "rasterize/bin"]
+        );
+        kernel!(
+            static BIN_QUEUED = $module, "bin_queued", 64,
+            [$shapes, "rasterize/items", "rasterize/walk", "rasterize/bin"]
+        );
         kernel!(static RESERVE = $module, "reserve_lists", 256, ["rasterize/reserve"]);
         kernel!(
-            static DRAW = $module, "draw_tiles", TILE * TILE, [$shapes, "rasterize/items", "rasterize/tile", "rasterize/layers"]
+            static DRAW = $module, "draw_tiles", TILE * TILE,
+            [$shapes, "rasterize/items", "rasterize/tile", "rasterize/layers"]
         );
         Kernels {
             depth: Walk { small: &DEPTH_SMALL, queued: &DEPTH_QUEUED, cell: 1, visit_operations: 64 },

@@ -2,9 +2,17 @@
 //!
 //! With one layer and no blur, shapes are drawn straight into a depth buffer with atomics. Otherwise
 //! shapes are counted per tile, the total is read back, the tiles' lists are filled, and a workgroup
-//! sorts each tile's shapes into its pixels' layers. No list has a capacity.
+//! sorts each tile's shapes into its pixels' layers. So no list has a fixed capacity that could overflow.
 //!
-//! Work that might outlast a watchdog is dealt out in *shares*, with a launch for each.
+//! The host code and the kernels use these terms:
+//!
+//! | Term | Meaning |
+//! |---|---|
+//! | Item | One shape in one image |
+//! | Window | Whole images, or some rows of one, that fit the device's limits together |
+//! | Phase | One pass of a kernel that makes several, such as counting and then filling |
+//! | Share | One launch's portion of a phase that would otherwise outlast the driver's watchdog |
+//! | Key | A depth and a shape's index, compared in that order |
 
 mod kernels;
 mod walk;
@@ -24,6 +32,7 @@ pub(super) const TILE: usize = 16;
 /// About how many operations it takes to find a shape's depth at a pixel, with blur and the near clip.
 pub(super) const DEPTH_OPERATIONS: usize = 200;
 
+/// Fills `nearest`, of shape `[N, H, W, K]`, with the nearest shapes at each pixel.
 pub(super) fn search(gpu: &dyn Gpu, scene: Scene<'_>, nearest: &Buffer) -> Result<()> {
     let is_sharp = scene.settings.layers == 1 && scene.settings.blur_radius == 0.0;
     for_each_part(gpu, scene, |part| {
@@ -42,51 +51,58 @@ pub(super) struct TileLists {
 }
 
 impl TileLists {
-    /// The arguments of the `tile` file.
+    /// The bindings that the `tile` kernel file declares.
     pub(super) fn args(&self) -> [Arg<'_>; 2] {
         [Arg::read(&self.lists), Arg::read(&self.entries)]
     }
 
-    /// The pairs of an item and a pixel of one of its tiles.
+    /// The number of pairs of an item and a pixel in one of its tiles.
     pub(super) fn visits(&self) -> usize {
         self.entries.words() * TILE * TILE
     }
 
-    /// Into how many shares each list must be cut, if a pixel spends `operations` on each item.
+    /// The number of shares that each list must be cut into, if a pixel spends `operations` on each item.
     pub(super) fn shares(&self, gpu: &dyn Gpu, operations: usize) -> usize {
         let shares = gpu.features().launches_for(self.visits() * operations, self.longest * operations);
         shares.min(self.longest.max(1))
     }
 }
 
-/// Each method gives false or `None` if the window needs more than its room.
+/// Each method returns false or `None` if the window is too large, and [`for_each_part`] then halves it.
 impl Part<'_> {
+    /// Draws one layer without blur, through an atomic depth buffer of two words for each pixel.
     fn draw_depths(&self, nearest: Arg<'_>) -> Result<bool> {
         let Kernels { depth, resolve_depth, .. } = Kernels::of(self.scene.shapes);
         let pixels = self.words().len();
         if !self.fits(2 * pixels) {
             return Ok(false);
         }
+
         let keys = Buffer::zeroed(&self.scene.views.device, 2 * pixels)?;
         let queue = Queue::first_walk(self, &depth, &[Arg::write(&keys)])?;
         // Without 64-bit atomics, the first walk finds each pixel's depth and the second finds its shape.
         if !self.gpu.features().wide_atomics {
             queue.second_walk(&[Arg::write(&keys)])?;
         }
+
         let params = search_params(self.scene, self.viewport());
         resolve_depth.launch(self.gpu, pixels, &[Arg::read(&keys), nearest], &params)?;
         Ok(true)
     }
 
+    /// Draws any number of layers, tile by tile.
     fn draw_layers(&self, nearest: Arg<'_>) -> Result<bool> {
-        let (draw_tiles, layers) = (Kernels::of(self.scene.shapes).draw_tiles, self.scene.settings.layers);
+        let draw_tiles = Kernels::of(self.scene.shapes).draw_tiles;
+        let layers = self.scene.settings.layers;
         let threads = self.tiles() * TILE * TILE;
+
         // Each pixel has a key for each layer, and one more that holds their number between shares.
         let key_words = 2 * threads * (layers + 1);
         let Some(tiles) = self.bin(key_words)? else { return Ok(false) };
         let keys = Buffer::new(&self.scene.views.device, key_words)?;
         let args = [&tiles.args()[..], &[Arg::write(&keys), nearest]].concat();
-        // At worst, a shape moves every key of a pixel.
+
+        // At worst, inserting a shape moves every key of a pixel.
         let shares = tiles.shares(self.gpu, DEPTH_OPERATIONS + 8 * layers.min(tiles.longest));
         for viewport in self.viewports(0, shares) {
             self.launch(draw_tiles, threads, &args, &search_params(self.scene, viewport))?;
@@ -94,29 +110,29 @@ impl Part<'_> {
         Ok(true)
     }
 
-    /// Sorts the items into tiles, if there is also room for `words` in one binding.
+    /// Bins the items into tiles, provided that the caller's own buffer of `words` also fits one binding.
     pub(super) fn bin(&self, words: usize) -> Result<Option<TileLists>> {
         if !self.fits(words) {
             return Ok(None);
         }
         let Kernels { bin, reserve_lists, .. } = Kernels::of(self.scene.shapes);
         let device = &self.scene.views.device;
+
+        // Count each tile's items, and reserve a range of entries for them.
         let lists = Buffer::zeroed(device, 2 * self.tiles())?;
         let totals = Buffer::zeroed(device, 2)?;
         let counters = [Arg::write(&lists), Arg::write(&totals)];
         let queue = Queue::first_walk(self, &bin, &counters)?;
-        reserve_lists.launch(
-            self.gpu,
-            self.tiles(),
-            &counters,
-            &search_params(self.scene, self.viewport()),
-        )?;
+        let params = search_params(self.scene, self.viewport());
+        reserve_lists.launch(self.gpu, self.tiles(), &counters, &params)?;
 
-        // A total that overflowed sets every bit of the longest.
+        // If the total overflowed, the kernel has set every bit of `longest`.
         let [total, longest] = totals.read_first(self.gpu)?.map(|word| word as usize);
         if total.max(longest) > i32::MAX as usize || !self.fits(total) {
             return Ok(None);
         }
+
+        // Fill the lists.
         let entries = Buffer::new(device, total)?;
         queue.second_walk(&[Arg::write(&lists), Arg::write(&entries)])?;
         Ok(Some(TileLists { lists, entries, longest }))

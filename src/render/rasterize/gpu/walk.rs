@@ -5,25 +5,27 @@ use super::{Part, ViewportArgs};
 use crate::Result;
 use crate::device::{Arg, Buffer};
 
-/// The most cells of an item that one workgroup walks.
+/// The most cells of a *medium* item, which one workgroup walks. An item with more is *large*.
 pub(super) const MEDIUM: usize = 4096;
-/// The workgroups that share a large shape, and the most such teams that are launched.
+/// The number of workgroups in the team that shares a large item.
 pub(super) const SLICES: usize = 64;
+/// The most teams that one launch has.
 const MAX_TEAMS: usize = 32;
-/// This many launches, even if they find nothing to do, cost less than waiting for a read-back.
+/// Up to this many launches, even if they find nothing to do, cost less than reading the queue's length back.
 const MAX_BLIND_SHARES: usize = 4;
 
-/// The items that are too large for one thread.
+/// The queue of the items that are too large for one thread. Phase 0 fills it, and phase 1 reuses it.
 pub(super) struct Queue<'a> {
     part: &'a Part<'a>,
     walk: &'a Walk,
-    /// The numbers of medium and of large items, and room for every item.
+    /// The numbers of medium and of large items, followed by one slot for each item.
     items: Buffer,
+    /// The number of launches that the queued items are divided among.
     shares: usize,
 }
 
 impl<'a> Queue<'a> {
-    /// Runs phase 0, which also fills the queue.
+    /// Runs phase 0, which also fills the queue. `targets` are the bindings that the visits write.
     pub(super) fn first_walk(part: &'a Part<'a>, walk: &'a Walk, targets: &[Arg<'_>]) -> Result<Self> {
         let items = Buffer::new(&part.scene.views.device, 2 + part.items().len())?;
         part.gpu.clear(items.memory(), 2)?;
@@ -40,7 +42,8 @@ impl<'a> Queue<'a> {
         self.walk_queued(1, targets)
     }
 
-    /// It looks at the queue only if there are so many items that it would take long if all filled the window.
+    /// Chooses the number of launches for the queued items. It reads the queue's length back only if the worst
+    /// case, in which every item fills the window, would need many.
     fn count_shares(&self) -> Result<usize> {
         let Self { part, walk, .. } = self;
         let cells = part.cells_per_image(walk.cell);
@@ -64,8 +67,9 @@ impl<'a> Queue<'a> {
         let Self { part, walk, .. } = self;
         let args = [&[Arg::write(&self.items)], targets].concat();
         let threads = part.items().len().min(MAX_TEAMS) * SLICES * walk.queued.group_size;
-        part.viewports(phase, self.shares).try_for_each(|viewport| {
-            part.launch(walk.queued, threads, &args, &search_params(part.scene, viewport))
-        })
+        for viewport in part.viewports(phase, self.shares) {
+            part.launch(walk.queued, threads, &args, &search_params(part.scene, viewport))?;
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Splits work on images into windows that fit a launch.
+//! Splits the images into windows, each small enough for the device's limits on buffer size and launch time.
 
 use std::ops::Range;
 
@@ -26,20 +26,23 @@ impl Window {
         Self { images: 0..scene.views.images, rows: 0..scene.settings.height }
     }
 
+    /// Splits the images in two, or else the rows at a tile's boundary. A single row of tiles cannot be split.
     fn halves(&self) -> Option<[Self; 2]> {
-        let cut =
+        let split =
             |range: &Range<usize>, len: usize| [range.start..range.start + len, range.start + len..range.end];
         if self.images.len() > 1 {
-            return Some(
-                cut(&self.images, self.images.len() / 2).map(|images| Self { images, ..self.clone() }),
-            );
+            let halves = split(&self.images, self.images.len() / 2);
+            Some(halves.map(|images| Self { images, ..self.clone() }))
+        } else if self.rows.len() > TILE {
+            let halves = split(&self.rows, (self.rows.len() / 2).next_multiple_of(TILE));
+            Some(halves.map(|rows| Self { rows, ..self.clone() }))
+        } else {
+            None
         }
-        let len = (self.rows.len() / 2).next_multiple_of(TILE);
-        (self.rows.len() > TILE).then(|| cut(&self.rows, len).map(|rows| Self { rows, ..self.clone() }))
     }
 }
 
-/// What every kernel that works on a [`Part`] is told about it.
+/// The uniforms that describe a [`Part`] to every kernel that works on it.
 #[apply(uniform_group!)]
 pub(in crate::render::rasterize) struct Viewport {
     first_image: Int,
@@ -47,35 +50,37 @@ pub(in crate::render::rasterize) struct Viewport {
     rows: Int,
     first_item: Int,
     items: Int,
-    /// Where the window starts in its bindings, which start at an aligned place.
+    /// The offset of the window within its per-pixel bindings, which must start at an aligned address.
     first_word: Int,
-    /// The rows of vertices before their binding.
+    /// The number of rows of vertices before the start of their binding.
     skipped_vertices: Int,
     width: Int,
     layers: Int,
     /// The number of meshes or clouds.
     elements: Int,
-    /// It is 0 unless all images show the same mesh or cloud.
+    /// The number of shapes, if all images show the same mesh or cloud, and otherwise 0.
     shapes_per_view: Int,
+    /// The rows of vertices from one image to the next. It is 0 unless all images show the same mesh or cloud.
     vertex_stride: Int,
     /// Which pass this is, of a kernel that makes several.
     phase: Int,
+    /// Which launch this is, of the `shares` that the phase is divided among.
     share: Int,
     shares: Int,
     pub(in crate::render::rasterize) rules: Rules<Float>,
 }
 
-/// The scene in one window.
+/// The part of a scene that one window shows.
 pub(in crate::render::rasterize) struct Part<'a> {
     pub(super) gpu: &'a dyn Gpu,
     pub(super) scene: Scene<'a>,
     window: Window,
-    /// A window that cannot be halved is tried at any size, and the device says if it is too large.
+    /// A window that cannot be halved is tried whatever its size, and the device reports if it is too large.
     can_be_halved: bool,
 }
 
-/// Calls `run` for windows that cover the images. It gives false for one that is too large, which is
-/// then halved.
+/// Calls `run` for windows that together cover the images. It starts with one window for everything, and halves
+/// any for which `run` returns false.
 pub(in crate::render::rasterize) fn for_each_part(
     gpu: &dyn Gpu,
     scene: Scene<'_>,
@@ -95,7 +100,8 @@ pub(in crate::render::rasterize) fn for_each_part(
 }
 
 impl Part<'_> {
-    /// Fewer rows would have the same vertices and items, so only a window of several images is halved for those.
+    /// Whether the window has several images, and too many vertices or items. A window of one image is never
+    /// halved for that reason, because fewer rows would have the same vertices and items.
     fn has_too_many_images(&self) -> bool {
         let vertex_words = self.vertex_rows().len() * self.scene.verts.shape()[1];
         let items = self.items().len();
@@ -103,17 +109,19 @@ impl Part<'_> {
         self.window.images.len() > 1 && !is_small
     }
 
-    /// The rows of the vertices that these images show, from a multiple of the alignment on.
+    /// The rows of the vertices that these images show, with the start rounded down to the bindings' alignment.
     fn vertex_rows(&self) -> Range<usize> {
         let rows = self.scene.views.vertex_rows_of(&self.window.images);
         rows.start - rows.start % WINDOW_ALIGNMENT..rows.end
     }
 
+    /// Whether a buffer of `words` fits one binding, or must be tried because the window cannot shrink.
     pub(in crate::render::rasterize) fn fits(&self, words: usize) -> bool {
         !self.can_be_halved
             || words <= MAX_SCRATCH_WORDS.min(self.gpu.features().max_window - WINDOW_ALIGNMENT)
     }
 
+    /// Whether a launch of `operations` is short enough, or must be tried because the window cannot shrink.
     pub(in crate::render::rasterize) fn has_time_for(&self, operations: usize) -> bool {
         !self.can_be_halved || operations <= self.gpu.features().max_operations
     }
@@ -126,34 +134,38 @@ impl Part<'_> {
         self.window.images.len() * self.cells_per_image(TILE)
     }
 
-    /// The squares of this side that cover the window's part of one image.
+    /// The number of square cells of this side that cover the window in one image.
     pub(super) fn cells_per_image(&self, side: usize) -> usize {
         self.window.rows.len().div_ceil(side) * self.scene.settings.width.div_ceil(side)
     }
 
-    /// An item is one shape in one image. They are numbered image by image.
+    /// The window's items. An item is one shape in one image, and they are numbered image by image.
     pub(in crate::render::rasterize) fn items(&self) -> Range<usize> {
-        let (scene, Range { start, end }) = (self.scene, &self.window.images);
+        let scene = self.scene;
+        let Range { start, end } = &self.window.images;
         match scene.views.is_shared() {
             true => start * scene.layout().total()..end * scene.layout().total(),
             false => scene.ids(*start).start..scene.ids(end - 1).end,
         }
     }
 
-    /// The window's place among the pixels of all images.
+    /// The window's range among the pixels of all images.
     pub(in crate::render::rasterize) fn pixels(&self) -> Range<usize> {
-        let (settings, Window { images, rows }) = (self.scene.settings, &self.window);
+        let settings = self.scene.settings;
+        let Window { images, rows } = &self.window;
         let start = (images.start * settings.height + rows.start) * settings.width;
         start..start + images.len() * rows.len() * settings.width
     }
 
-    /// The window's place in an array of one word per layer.
+    /// The window's range in an `[N, H, W, K]` array.
     pub(in crate::render::rasterize) fn words(&self) -> Range<usize> {
-        let (pixels, layers) = (self.pixels(), self.scene.settings.layers);
+        let pixels = self.pixels();
+        let layers = self.scene.settings.layers;
         pixels.start * layers..pixels.end * layers
     }
 
-    /// Launches a kernel whose first three arguments are those of the `items` file.
+    /// Launches a kernel, with the vertices, the faces' corners and the start of each batch element bound before
+    /// `args`.
     pub(in crate::render::rasterize) fn launch(
         &self,
         entry: &Entry,
@@ -175,7 +187,7 @@ impl Part<'_> {
         entry.launch(self.gpu, threads, &[&reader[..], args].concat(), params)
     }
 
-    /// The viewport for a first phase that takes one launch.
+    /// The uniforms for phase 0 in a single share.
     pub(in crate::render::rasterize) fn viewport(&self) -> ViewportArgs {
         let Scene { views, settings, .. } = self.scene;
         ViewportArgs {
@@ -198,7 +210,7 @@ impl Part<'_> {
         }
     }
 
-    /// The viewport of each launch of a phase whose work is dealt out in `shares`.
+    /// The uniforms of each launch of a phase that is divided into `shares`.
     pub(in crate::render::rasterize) fn viewports(
         &self,
         phase: usize,

@@ -1,4 +1,5 @@
-//! Soft silhouettes on the CPU. One face fills all SIMD lanes, and covers a run of pixels at a time.
+//! Soft silhouettes on the CPU. One face is broadcast to all SIMD lanes, and tested against a run of pixels at a
+//! time.
 
 use std::ops::Range;
 
@@ -16,43 +17,38 @@ use crate::render::rasterize::rules::Rules;
 use crate::render::rasterize::{Scene, Shape};
 use crate::structures::Topology;
 
+/// The number of faces whose gradients one parallel task sums.
 const FACES_PER_TASK: usize = 128;
-/// The most fragments that are listed at once, to choose the nearest at pixels with too many.
+/// Bounds the fragments that are listed at once, to choose the nearest at the pixels that have too many.
 const MAX_LISTED: usize = 1 << 16;
 
+/// Fills the three arrays of [`Pixels`], band by band.
 pub(super) fn forward(scene: Scene<'_>, topology: &Topology, softness: Softness, outputs: [&mut [u32]; 3]) {
-    let (arch, settings, band_shift) = (Arch::new(), scene.settings, band_shift(scene, scene.settings.width));
-    parallel::map(pieces(outputs, settings.height * settings.width).enumerate(), |(image, outputs)| {
+    let arch = Arch::new();
+    let settings = scene.settings;
+    let band_shift = band_shift(scene, settings.width);
+
+    let images = chunks_of_each(outputs, settings.height * settings.width).enumerate();
+    parallel::map(images, |(image, outputs)| {
         let view = View { reader: Faces::new(scene, topology, image), settings, band_shift };
-        let bands = pieces(outputs, settings.width << band_shift);
-        view.for_each_band(
-            arch,
-            scene.ids(image),
-            bands,
-            |band, ids, [transmittance, last_depths, last_faces]| {
-                let [transmittance, last_depths] = [transmittance, last_depths].map(bytemuck::cast_slice_mut);
-                dispatch(
-                    arch,
-                    view,
-                    Band {
-                        softness,
-                        first_row: band << band_shift,
-                        ids,
-                        transmittance,
-                        last_depths,
-                        last_faces,
-                    },
-                );
-            },
-        );
+        let bands = chunks_of_each(outputs, settings.width << band_shift);
+        view.for_each_band(arch, scene.ids(image), bands, |band, ids, outputs| {
+            let [transmittance, last_depths, last_faces] = outputs;
+            let [transmittance, last_depths] = [transmittance, last_depths].map(bytemuck::cast_slice_mut);
+            let first_row = band << band_shift;
+            let job = Band { softness, first_row, ids, transmittance, last_depths, last_faces };
+            dispatch(arch, view, job);
+        });
     });
 }
 
-fn pieces([a, b, c]: [&mut [u32]; 3], len: usize) -> impl Iterator<Item = [&mut [u32]; 3]> {
+/// Cuts three slices into chunks of `len`, side by side.
+fn chunks_of_each([a, b, c]: [&mut [u32]; 3], len: usize) -> impl Iterator<Item = [&mut [u32]; 3]> {
     a.chunks_mut(len).zip(b.chunks_mut(len)).zip(c.chunks_mut(len)).map(|((a, b), c)| [a, b, c])
 }
 
-/// `[items, 8]`: the gradient of each face's outline in each image, from that of each pixel's optical depth.
+/// `[items, 8]`: the gradient of each face's outline in each image. `weights` is the gradient of each pixel's
+/// optical depth.
 pub(super) fn backward(
     scene: Scene<'_>,
     topology: &Topology,
@@ -61,37 +57,38 @@ pub(super) fn backward(
     weights: &Array,
     items: usize,
 ) -> Result<Array> {
-    let (Scene { views, settings, .. }, shape) = (scene, [items, OUTLINE_LEN]);
+    let Scene { views, settings, .. } = scene;
+    let shape = [items, OUTLINE_LEN];
     let mut buffer = Buffer::zeroed(&views.device, checked_len(&shape, &views.device)?)?;
-    let (mut rest, mut tasks) = (bytemuck::cast_slice_mut(buffer.host_mut()), Vec::new());
+
+    // Each task owns the output rows of some faces in one image.
+    let mut tasks = Vec::new();
+    let mut rest: &mut [[f32; OUTLINE_LEN]] = bytemuck::cast_slice_mut(buffer.host_mut());
     for image in 0..views.images {
-        let (ids, own);
-        ids = scene.ids(image);
-        (own, rest) = rest.split_at_mut(ids.len());
-        tasks.extend(
-            own.chunks_mut(FACES_PER_TASK)
-                .zip(ids.step_by(FACES_PER_TASK))
-                .map(|(gradients, first)| (image, first, gradients)),
-        );
+        let ids = scene.ids(image);
+        let (own, later) = rest.split_at_mut(ids.len());
+        rest = later;
+        let chunks = own.chunks_mut(FACES_PER_TASK).zip(ids.step_by(FACES_PER_TASK));
+        tasks.extend(chunks.map(|(gradients, first)| (image, first, gradients)));
     }
+
     parallel::map(tasks, |(image, first, gradients)| {
         let view = View { reader: Faces::new(scene, topology, image), settings, band_shift: 0 };
         let start = image * settings.height * settings.width;
         let [weights, last_depths] = [weights, &pixels.last_depths].map(|array| &array.host()[start..]);
         let last_faces = &pixels.last_faces.host()[start..];
-        dispatch(
-            Arch::new(),
-            view,
-            Gradients { softness, weights, last_depths, last_faces, first, gradients },
-        );
+        let job = Gradients { softness, weights, last_depths, last_faces, first, gradients };
+        dispatch(Arch::new(), view, job);
     });
     Ok(Array::new(buffer, &shape, DType::F32))
 }
 
+/// A piece of the forward or the backward pass, generic over the instruction set.
 trait Job {
     fn run<S: Simd>(self, painter: &Painter<'_, S>);
 }
 
+/// Runs a job with the version of the code that this CPU and the near clip need.
 fn dispatch(arch: Arch, view: View<'_, Faces<'_>>, job: impl Job) {
     match view.settings.z_clip {
         Some(_) => arch.dispatch(Specialized::<_, true>(view, job)),
@@ -106,10 +103,12 @@ impl<J: Job, const CLIPS_NEAR: bool> WithSimd for Specialized<'_, J, CLIPS_NEAR>
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        self.1.run(&Painter { simd, view: self.0, rules: self.0.rules::<S, CLIPS_NEAR, true>(simd) });
+        let Self(view, job) = self;
+        job.run(&Painter { simd, view, rules: view.rules::<S, CLIPS_NEAR, true>(simd) });
     }
 }
 
+/// Iterates over the faces of one image, and over the pixels of each face.
 struct Painter<'a, S: Simd> {
     simd: S,
     view: View<'a, Faces<'a>>,
@@ -122,16 +121,18 @@ struct Area {
     rows: Range<usize>,
 }
 
-/// Pixels side by side, one in each lane.
+/// Consecutive pixels of one row, one in each lane.
 struct Run<S: Simd> {
-    /// Of the first, row by row through the image.
+    /// The row-major index of the first pixel in its image.
     place: usize,
+    /// The pixels' centres in NDC.
     pixel: Vector2<Lanes<S>>,
     in_area: <Lanes<S> as Real>::Mask,
 }
 
 impl<S: Simd> Painter<'_, S> {
-    /// Visits the faces that may touch `rows`.
+    /// Visits those of the faces `ids` that may touch `rows`. Faces are set up a group at a time, one in each
+    /// lane, and each is then broadcast to all lanes.
     #[inline(always)]
     fn for_each_face(
         &self,
@@ -141,7 +142,8 @@ impl<S: Simd> Painter<'_, S> {
     ) {
         for group in ids.chunks(Lanes::<S>::COUNT) {
             let faces = self.view.reader.load(self.simd, &padded::<S>(group), &self.rules);
-            let (bounds, spread) = (faces.bounds(&self.rules), Spread::new(faces));
+            let bounds = faces.bounds(&self.rules);
+            let spread = Spread::new(faces);
             let (left, right) = (bounds.first.x.to_indices(), (bounds.last.x + 1.0).to_indices());
             let (top, bottom) = (bounds.first.y.to_indices(), (bounds.last.y + 1.0).to_indices());
             for (lane, &id) in group.iter().enumerate() {
@@ -154,6 +156,7 @@ impl<S: Simd> Painter<'_, S> {
         }
     }
 
+    /// Visits runs that cover an area.
     #[inline(always)]
     fn for_each_run(&self, Area { columns, rows }: Area, mut visit: impl FnMut(Run<S>)) {
         for column in columns.clone().step_by(Lanes::<S>::COUNT) {
@@ -172,7 +175,7 @@ impl<S: Simd> Painter<'_, S> {
     }
 }
 
-/// The forward pass over some rows.
+/// The forward pass over one band of rows, with its part of each output.
 struct Band<'a> {
     softness: Softness,
     first_row: usize,
@@ -182,9 +185,10 @@ struct Band<'a> {
     last_faces: &'a mut [u32],
 }
 
+/// One face at one pixel.
 #[derive(Clone, Copy, Default)]
 struct Fragment {
-    /// Depth above face index.
+    /// The bits of the depth above those of the face's index.
     key: u64,
     transmittance: f32,
 }
@@ -192,11 +196,15 @@ struct Fragment {
 impl Job for Band<'_> {
     #[inline(always)]
     fn run<S: Simd>(mut self, painter: &Painter<'_, S>) {
-        let (len, width) = (self.transmittance.len(), painter.view.settings.width);
-        let (sharpness, least) =
-            (painter.splat(self.softness.sharpness), painter.splat((-MAX_OPTICAL_DEPTH).exp()));
-        // Runs may reach beyond the last pixel.
-        let (mut transmittance, mut counts) = (vec![1.0; len + MAX_LANES], vec![0.0; len + MAX_LANES]);
+        let len = self.transmittance.len();
+        let width = painter.view.settings.width;
+        let sharpness = painter.splat(self.softness.sharpness);
+        let min_transmittance = painter.splat((-MAX_OPTICAL_DEPTH).exp());
+
+        // Multiply the transmittances of all faces, and count them. The padding is for runs that pass the last
+        // pixel.
+        let mut transmittance = vec![1.0; len + MAX_LANES];
+        let mut counts = vec![0.0; len + MAX_LANES];
         painter.for_each_face(
             self.ids,
             self.first_row..self.first_row + len / width,
@@ -207,15 +215,16 @@ impl Job for Band<'_> {
                     #[inline(always)]
                     |run| {
                         let coverage = Coverage::new(face, run.pixel, sharpness, &painter.rules);
-                        let (is_kept, place) =
-                            (coverage.is_kept & run.in_area, run.place - self.first_row * width);
+                        let is_kept = coverage.is_kept & run.in_area;
+                        let place = run.place - self.first_row * width;
                         let (transmittance, counts) = (&mut transmittance[place..], &mut counts[place..]);
-                        (Lanes::load(painter.simd, transmittance)
-                            * coverage.transmittance.keep_if(is_kept, 1.0))
-                        .max(least)
-                        .store(transmittance);
-                        (Lanes::load(painter.simd, counts) + painter.splat(1.0).keep_if(is_kept, 0.0))
-                            .store(counts);
+
+                        let factor = coverage.transmittance.keep_if(is_kept, 1.0);
+                        let product = Lanes::load(painter.simd, transmittance) * factor;
+                        product.max(min_transmittance).store(transmittance);
+
+                        let hits = painter.splat(1.0).keep_if(is_kept, 0.0);
+                        (Lanes::load(painter.simd, counts) + hits).store(counts);
                     },
                 );
             },
@@ -223,37 +232,61 @@ impl Job for Band<'_> {
         self.transmittance.copy_from_slice(&transmittance[..len]);
         self.last_depths.fill(f32::MAX);
 
-        let limit = self.softness.limit;
-        let mut crowded =
-            (0..len).map(|place| (place, counts[place] as usize)).filter(|pixel| pixel.1 > limit).peekable();
-        while crowded.peek().is_some() {
-            let mut listed = 0;
-            let has_room = |pixel: &(usize, usize), listed: &mut usize| {
-                std::mem::replace(listed, *listed + pixel.1) < MAX_LISTED
-            };
-            let pixels =
-                Vec::from_iter(std::iter::from_fn(|| crowded.next_if(|pixel| has_room(pixel, &mut listed))));
-            self.keep_nearest(painter, &pixels);
+        // Redo the pixels that have more faces than the limit, in batches that bound the memory.
+        let mut crowded = Vec::new();
+        let mut listed = 0;
+        for (place, &count) in counts[..len].iter().enumerate() {
+            let count = count as usize;
+            if count <= self.softness.limit {
+                continue;
+            }
+            crowded.push(CrowdedPixel { place, count });
+            listed += count;
+            if listed >= MAX_LISTED {
+                self.keep_nearest(painter, &crowded);
+                crowded.clear();
+                listed = 0;
+            }
+        }
+        if !crowded.is_empty() {
+            self.keep_nearest(painter, &crowded);
         }
     }
 }
 
+/// A pixel that more faces touch than may count.
+struct CrowdedPixel {
+    /// Its row-major index in the band.
+    place: usize,
+    /// The number of faces that touch it.
+    count: usize,
+}
+
 impl Band<'_> {
-    /// Works out again the pixels that have more faces than count, each given as its place and that number.
+    /// Recomputes some pixels from their nearest faces alone. `pixels` must be in order, and not empty.
     #[inline(always)]
-    fn keep_nearest<S: Simd>(&mut self, painter: &Painter<'_, S>, pixels: &[(usize, usize)]) {
-        let (len, width) = (self.transmittance.len(), painter.view.settings.width);
-        let (mut is_wanted, mut cursors, mut total) = (vec![0.0; len + MAX_LANES], vec![0; len], 0);
-        for &(place, count) in pixels {
-            (is_wanted[place], cursors[place], total) = (1.0, total, total + count);
+    fn keep_nearest<S: Simd>(&mut self, painter: &Painter<'_, S>, pixels: &[CrowdedPixel]) {
+        let len = self.transmittance.len();
+        let width = painter.view.settings.width;
+        let sharpness = painter.splat(self.softness.sharpness);
+
+        // Give each pixel a range of `fragments`, with a cursor at its start.
+        let mut is_wanted = vec![0.0; len + MAX_LANES];
+        let mut cursors = vec![0; len];
+        let mut total = 0;
+        for &CrowdedPixel { place, count } in pixels {
+            is_wanted[place] = 1.0;
+            cursors[place] = total;
+            total += count;
         }
-        let (mut fragments, sharpness) =
-            (vec![Fragment::default(); total], painter.splat(self.softness.sharpness));
-        let rows =
-            self.first_row + pixels[0].0 / width..self.first_row + pixels[pixels.len() - 1].0 / width + 1;
+
+        // List the fragments, by drawing the rows of these pixels again.
+        let mut fragments = vec![Fragment::default(); total];
+        let top = self.first_row + pixels[0].place / width;
+        let bottom = self.first_row + pixels[pixels.len() - 1].place / width;
         painter.for_each_face(
             self.ids,
-            rows,
+            top..bottom + 1,
             #[inline(always)]
             |id, face, area| {
                 painter.for_each_run(
@@ -266,9 +299,10 @@ impl Band<'_> {
                         if is_wanted.bits() == 0 {
                             return;
                         }
+
                         let coverage = Coverage::new(face, run.pixel, sharpness, &painter.rules);
-                        let (depths, transmittance) =
-                            (coverage.depth.to_array(), coverage.transmittance.to_array());
+                        let depths = coverage.depth.to_array();
+                        let transmittance = coverage.transmittance.to_array();
                         for lane in set_bits((is_wanted & coverage.is_kept).bits()) {
                             let key = u64::from(depths[lane].to_bits()) << 32 | u64::from(id);
                             fragments[cursors[place + lane]] =
@@ -280,21 +314,24 @@ impl Band<'_> {
             },
         );
 
-        let least = (-MAX_OPTICAL_DEPTH).exp();
-        for &(place, count) in pixels {
+        // Select each pixel's nearest fragments, and record the last of them for the backward pass.
+        let min_transmittance = (-MAX_OPTICAL_DEPTH).exp();
+        for &CrowdedPixel { place, count } in pixels {
             let own = &mut fragments[cursors[place] - count..cursors[place]];
             let (nearer, last, _) =
                 own.select_nth_unstable_by_key(self.softness.limit - 1, |fragment| fragment.key);
-            self.transmittance[place] = nearer.iter().fold(last.transmittance, |transmittance, fragment| {
-                least.max(transmittance * fragment.transmittance)
-            });
-            (self.last_depths[place], self.last_faces[place]) =
-                (f32::from_bits((last.key >> 32) as u32), last.key as u32);
+            let mut transmittance = last.transmittance;
+            for fragment in &*nearer {
+                transmittance = min_transmittance.max(transmittance * fragment.transmittance);
+            }
+            self.transmittance[place] = transmittance;
+            self.last_depths[place] = f32::from_bits((last.key >> 32) as u32);
+            self.last_faces[place] = last.key as u32;
         }
     }
 }
 
-/// The backward pass over the faces from `first` on.
+/// The backward pass over consecutive faces of one image, from `first` on. Each has a row of `gradients`.
 struct Gradients<'a> {
     softness: Softness,
     weights: &'a [f32],
@@ -307,8 +344,9 @@ struct Gradients<'a> {
 impl Job for Gradients<'_> {
     #[inline(always)]
     fn run<S: Simd>(self, painter: &Painter<'_, S>) {
-        let (simd, zero, sharpness) =
-            (painter.simd, painter.splat(0.0), painter.splat(self.softness.sharpness));
+        let simd = painter.simd;
+        let zero = painter.splat(0.0);
+        let sharpness = painter.splat(self.softness.sharpness);
         let ids = Vec::from_iter((self.first as u32..).take(self.gradients.len()));
         painter.for_each_face(
             &ids,
@@ -325,6 +363,8 @@ impl Job for Gradients<'_> {
                         if (!weights.equals(zero)).bits() == 0 {
                             return;
                         }
+
+                        // The face counts if it is no farther than the pixel's last one. Equal depths go by index.
                         let coverage = Coverage::new(face, run.pixel, sharpness, &painter.rules);
                         let last = Lanes::load_padded(simd, &self.last_depths[run.place..]);
                         let mut weights =
@@ -332,6 +372,7 @@ impl Job for Gradients<'_> {
                         for lane in set_bits((coverage.depth.equals(last) & run.in_area).bits()) {
                             weights[lane] *= f32::from(id <= self.last_faces[run.place + lane]);
                         }
+
                         let gradients =
                             coverage.gradients(face, run.pixel, Lanes::load(simd, &weights), &painter.rules);
                         for (sum, gradient) in sums.iter_mut().zip(gradients) {
@@ -339,9 +380,9 @@ impl Job for Gradients<'_> {
                         }
                     },
                 );
-                for (gradient, sum) in
-                    self.gradients[id as usize - self.first].as_chunks_mut().0.iter_mut().zip(sums)
-                {
+
+                let row = &mut self.gradients[id as usize - self.first];
+                for (gradient, sum) in row.as_chunks_mut().0.iter_mut().zip(sums) {
                     *gradient = [sum.x.sum(), sum.y.sum()];
                 }
             },

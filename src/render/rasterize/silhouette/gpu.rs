@@ -14,15 +14,16 @@ use crate::render::rasterize::face::{FACE_LEN, Face};
 use crate::render::rasterize::gpu::{DEPTH_OPERATIONS, TILE, Viewport, for_each_part, share_faces};
 use crate::render::rasterize::{Scene, Shape};
 
-/// A scene of few faces has large ones, so up to `MAX_SLICES` workgroups share each, to make this many.
+/// The number of workgroups that keeps a GPU busy. With fewer faces, the backward pass slices each among several.
 const BUSY_GROUPS: usize = 8192;
+/// The most workgroups that share one face.
 const MAX_SLICES: usize = 256;
-/// The faces that one round of `choose_faces` ranks at each pixel.
+/// The number of faces that one round of `choose_faces` ranks at each pixel.
 const CHOSEN: usize = 16;
 /// About how many operations it takes to find a face's gradient at a pixel.
 const GRADIENT_OPERATIONS: usize = 400;
 
-/// The last three uniforms are for the backward pass.
+/// The last three uniforms are for the backward pass, and `shaders/rasterize/gradients.wgsl` explains them.
 #[apply(kernel_module!)]
 fn soft_silhouette(
     shared: &mut Shared,
@@ -39,8 +40,9 @@ fn soft_silhouette(
     shared.int("OUTLINE", OUTLINE_LEN as i32);
     share_faces(shared, &rules);
     shared.function("max_optical_depth", [], |[]| [MAX_OPTICAL_DEPTH.into()]);
+
     let arguments = [("shape", FACE_LEN), ("pixel", 2)];
-    let coverage = |[face, pixel]: [Vec<Float>; 2]| {
+    let evaluate = |[face, pixel]: [Vec<Float>; 2]| {
         let face = Face::from_values(|at| face[at], &rules);
         let pixel = rules.pixel_center(pixel[0], pixel[1]);
         let coverage = Coverage::new(&face, pixel, sharpness, &rules);
@@ -50,14 +52,15 @@ fn soft_silhouette(
             coverage.gradients(&face, pixel, 1.0.into(), &rules),
         )
     };
-    // Each gives first the depth, or -1 if the face is not kept.
-    shared.function("face_depth", arguments, |arguments| [coverage(arguments).0]);
+
+    // The first result of each function is the depth, or -1 if the face is not kept.
+    shared.function("face_depth", arguments, |arguments| [evaluate(arguments).0]);
     shared.function("face_optical_depth", arguments, |arguments| {
-        let (depth, coverage, _) = coverage(arguments);
-        [depth, coverage]
+        let (depth, optical_depth, _) = evaluate(arguments);
+        [depth, optical_depth]
     });
     shared.function("face_gradients", arguments, |arguments| -> [Float; 1 + OUTLINE_LEN] {
-        let (depth, _, gradients) = coverage(arguments);
+        let (depth, _, gradients) = evaluate(arguments);
         let gradients = gradients.map(|gradient| [gradient.x, gradient.y]);
         array::from_fn(|at| if at == 0 { depth } else { gradients.as_flattened()[at - 1] })
     });
@@ -71,9 +74,12 @@ kernel!(
     static SUM_OPTICAL_DEPTH = SoftSilhouetteArgs, "sum_optical_depth", TILE * TILE,
     ["rasterize/faces", "rasterize/items", "rasterize/tile", "rasterize/limits", "rasterize/optical_depth"]
 );
-kernel!(static SUM_GRADIENTS = SoftSilhouetteArgs, "sum_gradients", 32, ["rasterize/faces", "rasterize/items", "rasterize/gradients"]);
+kernel!(
+    static SUM_GRADIENTS = SoftSilhouetteArgs, "sum_gradients", 32,
+    ["rasterize/faces", "rasterize/items", "rasterize/gradients"]
+);
 
-/// Fills the arrays of [`Pixels`], and gives its `visits`.
+/// Fills the three arrays of [`Pixels`], and returns [`Pixels::visits`].
 pub(super) fn forward(
     gpu: &dyn Gpu,
     scene: Scene<'_>,
@@ -87,8 +93,10 @@ pub(super) fn forward(
         let threads = part.tiles() * TILE * TILE;
         let Some(tiles) = part.bin(threads)? else { return Ok(false) };
         let shares = tiles.shares(gpu, DEPTH_OPERATIONS + 8 * CHOSEN);
-        let rounds = if tiles.longest > softness.limit { softness.limit.div_ceil(CHOSEN) } else { 0 };
-        // Only between shares do the faces of a round leave the registers.
+
+        // If no tile has more faces than the limit, all of them count and none need be chosen.
+        let rounds = if tiles.longest > limit { limit.div_ceil(CHOSEN) } else { 0 };
+        // A round's faces stay in registers, and need memory only to last from one share to the next.
         let chosen_words = if rounds > 0 && shares > 1 { 2 * CHOSEN * threads } else { 2 };
         if !part.fits(chosen_words) {
             return Ok(false);
@@ -111,7 +119,8 @@ pub(super) fn forward(
     Ok(visits)
 }
 
-/// `[items, 8]`: the gradient of each face's outline in each image, from that of each pixel's optical depth.
+/// `[items, 8]`: the gradient of each face's outline in each image. `weights` is the gradient of each pixel's
+/// optical depth.
 pub(super) fn backward(
     gpu: &dyn Gpu,
     scene: Scene<'_>,
@@ -122,10 +131,13 @@ pub(super) fn backward(
 ) -> Result<Array> {
     let Softness { sharpness, limit } = softness;
     let image_pixels = scene.settings.width * scene.settings.height;
-    let useful = (image_pixels / (8 * SUM_GRADIENTS.group_size)).clamp(1, MAX_SLICES);
-    let slices = (BUSY_GROUPS / items.max(1)).clamp(1, useful);
+
+    // A slice is worth having only if each of its threads could get several pixels.
+    let useful_slices = (image_pixels / (8 * SUM_GRADIENTS.group_size)).clamp(1, MAX_SLICES);
+    let slices = (BUSY_GROUPS / items.max(1)).clamp(1, useful_slices);
     let threads_per_item = slices * SUM_GRADIENTS.group_size;
-    // Many items are dealt out among phases, and the pixels of a very large one among shares.
+
+    // To keep launches short, the items are divided among `item_step` phases, and each item's pixels among shares.
     let item_step = gpu.features().launches_for(pixels.visits * GRADIENT_OPERATIONS, 0);
     let shares = gpu.features().launches_for(0, image_pixels / threads_per_item * GRADIENT_OPERATIONS);
 
@@ -135,6 +147,7 @@ pub(super) fn backward(
         if !part.fits(part.words().len()) || (part.images() > 1 && !part.fits(words.len())) {
             return Ok(false);
         }
+
         let first_gradient = words.start % WINDOW_ALIGNMENT;
         let [weights, last_depths, last_faces] = [weights, &pixels.last_depths, &pixels.last_faces]
             .map(|array| Arg::read(array.buffer()).window(part.words()));
