@@ -1,8 +1,8 @@
-// Farthest point sampling, with one block per cloud. Every leaf, and every region of up to REGION
-// leaves, knows its farthest point, and is skipped when the new sample is farther than that.
+// Farthest point sampling, with one block per cloud. Every leaf, and every *region* of up to REGION leaves, keeps
+// the key of its farthest point. It is skipped when its box is at least that far from the new sample.
 //
-// A rank is 0 for a chosen point, and otherwise one more than the bits of its distance from the
-// samples. A key is a rank and an inverted index, so the greatest key is the next sample.
+// A point's *rank* is 0 once it is chosen, and otherwise one more than the bits of its squared distance to the
+// nearest sample. A key is a rank and an inverted index, so the greatest key names the next sample.
 #include "generated/farthest.cuh"
 
 #include "spatial/tree.cuh"
@@ -10,15 +10,18 @@
 constexpr unsigned REGION = 32;
 constexpr unsigned GROUP_SIZE = 256;
 
+// For one cloud, its number of samples and the index of the first.
 struct Plan {
     unsigned samples, first_sample;
 };
 
+// Whether the sample may lower a rank in a node, or is itself that node's farthest point.
 DEVICE bool is_affected(const Node node, Key key, unsigned sample, Point position) {
     const unsigned rank = __float_as_uint(squared_length(gap_to_box(position, position, node))) + 1;
     return rank < unsigned(key >> 32) || unsigned(key) == ~sample;
 }
 
+// Lowers the ranks of a leaf's points to allow for the new sample, and returns their greatest key.
 DEVICE Key update_leaf(const float* coordinates, const Item* items, unsigned* ranks, Element cloud, unsigned leaf,
                        unsigned sample, bool is_first, unsigned dims) {
     Key best = 0;
@@ -36,6 +39,7 @@ DEVICE Key update_leaf(const float* coordinates, const Item* items, unsigned* ra
     return best;
 }
 
+// The greatest of the warp's keys, by a butterfly reduction.
 DEVICE Key greatest_in_warp(Key key) {
     for (int step = 1; step < WARP_SIZE; step *= 2) {
         const unsigned high = __shfl_xor_sync(WHOLE_WARP, unsigned(key >> 32), step);
@@ -44,6 +48,8 @@ DEVICE Key greatest_in_warp(Key key) {
     return key;
 }
 
+// `scratch` holds the rank of each item and, from `first_touched` on, each cloud's list of the regions that a
+// step affects. `all_keys` holds the greatest key in each leaf and region, indexed as the nodes are.
 KERNEL(GROUP_SIZE) sample_farthest(const float* __restrict__ coordinates, const Element* __restrict__ elements,
                                    const Item* __restrict__ items, const Node* __restrict__ all_nodes,
                                    const Plan* __restrict__ plans, unsigned* scratch, Key* all_keys,
@@ -57,8 +63,12 @@ KERNEL(GROUP_SIZE) sample_farthest(const float* __restrict__ coordinates, const 
     unsigned* ranks = scratch;
     unsigned* touched = scratch + params.first_touched + cloud.first_node;
     unsigned* samples = all_samples + blockIdx.x * params.width;
-    const unsigned lane = threadIdx.x, first_step = params.first;
-    const unsigned region_len = min(REGION, cloud.leaves), regions = cloud.leaves / region_len;
+    const unsigned lane = threadIdx.x;
+    const unsigned first_step = params.first;
+    const unsigned region_len = min(REGION, cloud.leaves);
+    const unsigned regions = cloud.leaves / region_len;
+
+    // Resume from the last sample of an earlier launch, or else start the row with the first sample and padding.
     unsigned sample = first_step > 0 ? samples[first_step] : cloud.first_item + plan.first_sample;
     for (int step = lane; first_step == 0 && step < params.width; step += GROUP_SIZE) {
         samples[step] = step == 0 && plan.samples > 0 ? sample : NONE;
@@ -69,6 +79,7 @@ KERNEL(GROUP_SIZE) sample_farthest(const float* __restrict__ coordinates, const 
         if (lane == 0) touched_count = 0;
         __syncthreads();
 
+        // List the regions that the new sample affects. The keys of the others stand.
         Key best = 0;
         for (unsigned region = lane; region < regions; region += GROUP_SIZE) {
             const unsigned node = regions + region;
@@ -80,15 +91,18 @@ KERNEL(GROUP_SIZE) sample_farthest(const float* __restrict__ coordinates, const 
         }
         __syncthreads();
 
+        // Update the affected leaves of those regions.
         const unsigned count = touched_count;
         for (unsigned at = lane; at < count * region_len; at += GROUP_SIZE) {
-            const unsigned leaf = touched[at / region_len] * region_len + at % region_len, node = cloud.leaves + leaf;
+            const unsigned leaf = touched[at / region_len] * region_len + at % region_len;
+            const unsigned node = cloud.leaves + leaf;
             if (step == 0 || is_affected(nodes[node], keys[node], sample, position)) {
                 keys[node] = update_leaf(coordinates, items, ranks, cloud, leaf, sample, step == 0, params.dims);
             }
         }
         __syncthreads();
 
+        // Recompute those regions' keys from their leaves.
         for (unsigned at = lane; at < count; at += GROUP_SIZE) {
             const unsigned region = touched[at];
             Key key = 0;
@@ -98,6 +112,8 @@ KERNEL(GROUP_SIZE) sample_farthest(const float* __restrict__ coordinates, const 
             keys[regions + region] = key;
             best = max(best, key);
         }
+
+        // The greatest key in the block names the next sample.
         best = greatest_in_warp(best);
         if (lane % WARP_SIZE == 0) warp_keys[lane / WARP_SIZE] = best;
         __syncthreads();

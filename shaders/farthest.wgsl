@@ -1,19 +1,21 @@
-// Farthest point sampling, with one workgroup per cloud. Every leaf, and every region of up to
-// REGION leaves, knows its farthest point, and is skipped when the new sample is farther than that.
+// Farthest point sampling, with one workgroup per cloud. Every leaf, and every *region* of up to REGION leaves,
+// keeps the key of its farthest point. It is skipped when its box is at least that far from the new sample.
 //
-// A rank is 0 for a chosen point, and otherwise one more than the bits of its distance from the
-// samples. A key is a rank and an inverted index, so the greatest key is the next sample.
+// A point's *rank* is 0 once it is chosen, and otherwise one more than the bits of its squared distance to the
+// nearest sample. A key is a rank and an inverted index, so the greatest key names the next sample.
 
 const REGION = 32u;
+// The number of keys that one thread combines in the first stage of the workgroup's reduction.
 const TEAM = 16u;
 
 @group(0) @binding(1) var<storage, read> elements: array<Element>;
 @group(0) @binding(2) var<storage, read> items: array<Item>;
 @group(0) @binding(3) var<storage, read> nodes: array<Node>;
-// For each cloud, its number of samples and its first.
+// For each cloud, its number of samples and the index of the first.
 @group(0) @binding(4) var<storage, read> plans: array<vec2<u32>>;
-// The rank of each item and, from `first_touched` on, the regions of each cloud that a step touches.
+// The rank of each item and, from `first_touched` on, each cloud's list of the regions that this step affects.
 @group(0) @binding(5) var<storage, read_write> scratch: array<u32>;
+// The greatest key in each leaf and region, indexed as `nodes` is.
 @group(0) @binding(6) var<storage, read_write> keys: array<vec2<u32>>;
 @group(0) @binding(7) var<storage, read_write> samples: array<u32>;
 
@@ -25,11 +27,13 @@ fn greater(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return select(a, b, precedes(a, b));
 }
 
+// Whether the sample may lower a rank in a node, or is itself that node's farthest point.
 fn is_affected(node: u32, sample: u32, position: vec3<f32>) -> bool {
     let rank = bitcast<u32>(squared_length(gap_to_box(position, position, nodes[node]))) + 1u;
     return rank < keys[node].x || keys[node].y == ~sample;
 }
 
+// Lowers the ranks of a leaf's points to allow for the new sample, and returns their greatest key.
 fn update_leaf(cloud: Element, leaf: u32, sample: u32, is_first: bool) -> vec2<u32> {
     let dims = u32(params.dims);
     var best = vec2(0u);
@@ -48,7 +52,7 @@ fn update_leaf(cloud: Element, leaf: u32, sample: u32, is_first: bool) -> vec2<u
     return best;
 }
 
-// What the threads of a workgroup know about one step.
+// The state of one step, which picks one sample. It is the same in all threads of a workgroup.
 struct Step {
     cloud: Element,
     region_len: u32,
@@ -59,7 +63,8 @@ struct Step {
     is_first: bool,
 }
 
-// Lists the regions that the new sample affects, and gives the greatest key among this thread's others.
+// Lists the regions that the new sample affects. It returns the greatest key of the unaffected ones that this
+// thread tested.
 fn list_regions(step: Step, lane: u32) -> vec2<u32> {
     var best = vec2(0u);
     for (var region = lane; region < step.regions; region += GROUP_SIZE) {
@@ -73,6 +78,7 @@ fn list_regions(step: Step, lane: u32) -> vec2<u32> {
     return best;
 }
 
+// Updates the affected leaves of the `touched` listed regions.
 fn update_leaves(step: Step, touched: u32, lane: u32) {
     for (var at = lane; at < touched * step.region_len; at += GROUP_SIZE) {
         let leaf = scratch[step.first_touched + at / step.region_len] * step.region_len + at % step.region_len;
@@ -83,7 +89,7 @@ fn update_leaves(step: Step, touched: u32, lane: u32) {
     }
 }
 
-// It gives the greatest key among this thread's regions.
+// Recomputes the keys of the listed regions from their leaves, and returns the greatest that this thread found.
 fn update_regions(step: Step, touched: u32, lane: u32) -> vec2<u32> {
     var best = vec2(0u);
     for (var at = lane; at < touched; at += GROUP_SIZE) {
@@ -104,6 +110,7 @@ fn barrier() {
     workgroupBarrier();
 }
 
+// The greatest of all threads' keys, by a reduction in two stages. Every thread must call it.
 fn greatest_in_group(key: vec2<u32>, lane: u32) -> vec2<u32> {
     var best = key;
     thread_keys[lane] = best;
@@ -133,6 +140,8 @@ fn sample_farthest(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invoc
     let first_touched = u32(params.first_touched) + cloud.first_node;
     let row = element * u32(params.width);
     let first_step = u32(params.first);
+
+    // Resume from the last sample of an earlier launch, or else start the row with the first sample and padding.
     var sample = cloud.first_item + plan.y;
     if first_step > 0u {
         sample = samples[row + first_step];
@@ -142,11 +151,13 @@ fn sample_farthest(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invoc
         }
     }
 
-    // If threads branched on the loop's own counter, FXC would take its barriers for divergent ones.
+    // `is_first` is a separate flag because FXC would take the barriers for divergent ones if threads branched on
+    // the loop's own counter.
     var is_first = first_step == 0u;
     let end = min(plan.x, first_step + u32(params.steps) + 1u);
     for (var next = first_step + 1u; next < end; next++) {
-        let step = Step(cloud, region_len, cloud.leaves / region_len, first_touched, sample, point_at(sample), is_first);
+        let position = point_at(sample);
+        let step = Step(cloud, region_len, cloud.leaves / region_len, first_touched, sample, position, is_first);
         is_first = false;
         if lane == 0u {
             atomicStore(&touched_count, 0u);

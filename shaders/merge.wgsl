@@ -1,9 +1,10 @@
-// The step of a merge sort that one thread does. Its twin is kernels/merge.cuh.
-// The kernel declares the arrays `source` and `sorted`, and the order `comes_before`.
+// One thread's part of a parallel merge, by the merge path method. Its twin is kernels/merge.cuh.
+// The kernel that includes it declares the arrays `source` and `sorted`, and the order `comes_before`.
 
-// Merges the sorted runs [start, middle) and [middle, end), but writes only `len` items from `first` on.
-// It finds by halving how many of those before come from each run. Equal items keep their order.
+// Merges the sorted runs [start, middle) and [middle, end), but writes only `len` items from `first` on. Equal
+// items keep their order.
 fn merge_part(start: i32, middle: i32, end: i32, first: i32, len: i32) {
+    // Find by binary search how many of the `done` items before `first` come from the left run.
     let done = first - start;
     var low = max(done - (end - middle), 0);
     var high = min(done, middle - start);
@@ -15,6 +16,7 @@ fn merge_part(start: i32, middle: i32, end: i32, first: i32, len: i32) {
             low = taken + 1;
         }
     }
+
     var left = start + low;
     var right = middle + done - low;
     for (var place = first; place < min(first + len, end); place++) {

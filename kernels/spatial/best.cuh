@@ -1,32 +1,40 @@
-// The K best keys so far of this thread's query. With K = 1, only `worst` is used.
+// Keeps the K best keys so far of this thread's query. With K = 1 there is no list, and `worst` holds the only key.
 
-// `scratch` has one entry for the whole launch, then one for each thread's walk, and then the sorted
-// lists. Those are interleaved, so that threads read neighbours. The results are those of the queries
-// from `first_row` on. The elements are those of the queries, and then those of the targets.
+// The arguments that both searches start with:
+// - `scratch` has one entry for the whole launch, then the saved state of each thread's walk, and then the
+//   threads' sorted lists. The lists are interleaved, so that neighbouring threads read neighbouring words.
+// - `indices` and `distances` hold the results of the queries from `first_row` on.
+// - `elements` holds the batch elements of the queries, followed by those of the targets.
 #define SEARCH_ARGUMENTS                                                                          \
     Key *__restrict__ scratch, unsigned *__restrict__ indices, unsigned *__restrict__ distances, \
         const Element *__restrict__ elements
 
 struct Best {
     Key* list;
-    // What a key must precede.
+    // The K-th best key so far, which a key must precede to be kept.
     Key worst = Key(NONE) << 32;
+    // The number of keys so far, up to K.
     int found = 0;
 };
 
+// This thread's empty list.
 DEVICE Best no_best(Key* scratch, const Params& params) { return {scratch + 1 + params.count + thread_index()}; }
 
+// The targets of a batch element. A batch of one target serves every element.
 DEVICE Element targets_of(const Element* elements, int element, const Params& params) {
     return elements[params.elements + min(element, params.target_elements - 1)];
 }
 
+// Whether a query's results are bound in this launch. Earlier rows wrap around, and fail too.
 DEVICE bool has_results(unsigned row, const Params& params) { return row - params.first_row < unsigned(params.rows); }
 
+// In a ball query, all targets in the ball tie at 0 and so go by index, and the others can never be kept.
 DEVICE Key key_of(float distance, unsigned index, const Params& params) {
     if (params.is_ball) return make_key(distance < params.ball ? 0 : NONE, index);
     return make_key(__float_as_uint(distance), index);
 }
 
+// Inserts a key into the thread's sorted list, if it is among the K best.
 DEVICE void offer(Best& best, Key key, const Params& params) {
     if (key >= best.worst) return;
     size_t place = min(best.found, params.k - 1);
@@ -43,8 +51,9 @@ DEVICE void offer(Best& best, Key key, const Params& params) {
     if (best.found == params.k) best.worst = best.list[(params.k - 1) * stride];
 }
 
-// Takes up what an earlier launch found.
-DEVICE void read_best(Best& best, unsigned row, const unsigned* indices, const unsigned* distances, const Params& params) {
+// Restores the keys that an earlier launch wrote to the results.
+DEVICE void read_best(Best& best, unsigned row, const unsigned* indices, const unsigned* distances,
+                      const Params& params) {
     const unsigned start = (row - params.first_row) * params.k;
 #pragma unroll 1
     for (unsigned at = start; at < start + params.k; at++) {
@@ -52,6 +61,7 @@ DEVICE void read_best(Best& best, unsigned row, const unsigned* indices, const u
     }
 }
 
+// Writes the query's K results. Absent neighbours get index -1 and distance 0.
 DEVICE void write_best(const Best& best, unsigned row, unsigned* indices, unsigned* distances, const Params& params) {
     const unsigned start = (row - params.first_row) * params.k;
     for (int rank = 0; rank < params.k; rank++) {

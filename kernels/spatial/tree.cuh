@@ -1,4 +1,5 @@
-// The layout of the trees. An element's nodes are numbered from 1, and node n has children 2n and 2n + 1.
+// The layout of the trees, and the order of their items. Each batch element has a complete binary tree, stored as
+// a heap: nodes are numbered from 1, and node n has the children 2n and 2n + 1.
 
 constexpr unsigned NONE = ~0u;
 
@@ -6,6 +7,7 @@ struct Point {
     float x, y, z;
 };
 
+// Where one batch element's items and nodes are. Its number of leaves is a power of two.
 struct alignas(16) Element {
     unsigned first_item, items, first_node, leaves;
 };
@@ -16,14 +18,14 @@ struct alignas(16) Item {
     unsigned index;
 };
 
-// A node with no items has NONE as its least index.
+// The box around a subtree's items, and the least of their indices. That is NONE if there are no items.
 struct alignas(16) Node {
     Point low;
     unsigned least_index;
     Point high;
 };
 
-// A key is the bits of a distance, and then an index.
+// A key has the bits of a distance above an index, so keys compare by distance and then by index.
 using Key = unsigned long long;
 
 DEVICE Key make_key(unsigned high, unsigned low) { return Key(high) << 32 | low; }
@@ -32,12 +34,14 @@ DEVICE Point operator-(Point a, Point b) { return {a.x - b.x, a.y - b.y, a.z - b
 DEVICE Point least(Point a, Point b) { return {fminf(a.x, b.x), fminf(a.y, b.y), fminf(a.z, b.z)}; }
 DEVICE Point greatest(Point a, Point b) { return {fmaxf(a.x, b.x), fmaxf(a.y, b.y), fmaxf(a.z, b.z)}; }
 
+// The distance along each axis between the box from `low` to `high` and a node's box.
 DEVICE Point gap_to_box(Point low, Point high, const Node& node) {
     return greatest(greatest(node.low - high, low - node.high), {0.0f, 0.0f, 0.0f});
 }
 
 DEVICE float squared_length(Point gap) { return gap.x * gap.x + gap.y * gap.y + gap.z * gap.z; }
 
+// A point's first three coordinates, with zeros for those that it lacks.
 DEVICE Point point_at(const float* coordinates, unsigned row, int dims) {
     const float* point = coordinates + row * dims;
     return {point[0], dims > 1 ? point[1] : 0.0f, dims > 2 ? point[2] : 0.0f};
@@ -47,7 +51,7 @@ DEVICE Point corner_at(const float* verts, const unsigned* corners, unsigned fac
     return point_at(verts, corners[3 * face + corner], 3);
 }
 
-// The last element whose `start` is at most `place`.
+// Finds by binary search the last element whose field `start` is at most `place`.
 template <unsigned Element::*start>
 DEVICE int element_at(const Element* elements, int count, unsigned place) {
     int low = 0, high = count;
@@ -59,13 +63,16 @@ DEVICE int element_at(const Element* elements, int count, unsigned place) {
     return low;
 }
 
-// How significant the first bit is in which two floats differ, or 0 if none does.
+// Ranks the highest bit in which two floats differ by its significance, allowing for the exponent. A difference
+// in sign outranks all others, and equal floats give 0.
 DEVICE unsigned differing_bit(unsigned ours, unsigned theirs) {
-    const unsigned difference = ours ^ theirs, exponent = max(max(ours << 1, theirs << 1) >> 24, 1u);
+    const unsigned difference = ours ^ theirs;
+    const unsigned exponent = max(max(ours << 1, theirs << 1) >> 24, 1u);
     return difference == 0 ? 0 : difference >> 31 ? 512 : exponent + min(31 - __clz(difference), 23);
 }
 
-// Z-order: the axis whose coordinates differ in the most significant bit decides.
+// Compares items in Z-order, without making Morton codes: the axis whose coordinates differ in the most
+// significant bit decides. Items at the same position go by index.
 DEVICE bool comes_before(const Item& a, const Item& b) {
     const float a_axes[] = {a.position.x, a.position.y, a.position.z};
     const float b_axes[] = {b.position.x, b.position.y, b.position.z};

@@ -1,18 +1,20 @@
-// The K best keys so far of this thread's query. With K = 1, only `worst` is used.
+// Keeps the K best keys so far of this thread's query. With K = 1 there is no list, and `worst` holds the only key.
 
-// One entry for the whole launch, then one for each thread's walk, and then the sorted lists. Those are
-// interleaved, so that threads read neighbours.
+// One entry for the whole launch, then the saved state of each thread's walk, and then the threads' sorted
+// lists. The lists are interleaved, so that neighbouring threads read neighbouring words.
 @group(0) @binding(0) var<storage, read_write> scratch: array<vec2<u32>>;
 // The results of the queries from `first_row` on.
 @group(0) @binding(1) var<storage, read_write> indices: array<u32>;
 @group(0) @binding(2) var<storage, read_write> distances: array<u32>;
-// Those of the queries, and then those of the targets.
+// The batch elements of the queries, followed by those of the targets.
 @group(0) @binding(3) var<storage, read> elements: array<Element>;
 
-// What a key must precede.
+// The K-th best key so far, which a key must precede to be kept.
 var<private> worst = vec2(NONE, 0u);
+// The number of keys so far, up to K.
 var<private> found = 0u;
 
+// In a ball query, all targets in the ball tie at 0 and so go by index, and the others can never be kept.
 fn key_of(distance: f32, index: u32) -> vec2<u32> {
     if params.is_ball != 0 {
         return vec2(select(NONE, 0u, distance < params.ball), index);
@@ -20,18 +22,22 @@ fn key_of(distance: f32, index: u32) -> vec2<u32> {
     return vec2(bitcast<u32>(distance), index);
 }
 
+// The targets of a batch element. A batch of one target serves every element.
 fn targets_of(element: i32) -> Element {
     return elements[params.elements + min(element, params.target_elements - 1)];
 }
 
+// Whether a query's results are bound in this launch. Earlier rows wrap around, and fail too.
 fn has_results(row: u32) -> bool {
     return row - u32(params.first_row) < u32(params.rows);
 }
 
+// The index in `scratch` of one entry of a thread's list.
 fn in_list(thread: u32, rank: u32) -> u32 {
     return 1u + (1u + rank) * u32(params.count) + thread;
 }
 
+// Inserts a key into the thread's sorted list, if it is among the K best.
 fn offer(thread: u32, key: vec2<u32>) {
     if !precedes(key, worst) {
         return;
@@ -52,7 +58,7 @@ fn offer(thread: u32, key: vec2<u32>) {
     }
 }
 
-// Takes up what an earlier launch found.
+// Restores the keys that an earlier launch wrote to the results.
 fn read_best(thread: u32, row: u32) {
     let start = (row - u32(params.first_row)) * u32(params.k);
     for (var at = start; at < start + u32(params.k); at++) {
@@ -62,6 +68,7 @@ fn read_best(thread: u32, row: u32) {
     }
 }
 
+// Writes the query's K results. Absent neighbours get index -1 and distance 0.
 fn write_best(thread: u32, row: u32) {
     let k = u32(params.k);
     let start = (row - u32(params.first_row)) * k;

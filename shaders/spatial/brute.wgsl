@@ -1,6 +1,8 @@
-// One thread per query compares it with every target, in any number of dimensions. A workgroup stages
-// a tile of targets, a slice of their axes at a time, and each thread keeps a sum for each of them.
+// The brute-force search, in which one thread compares its query with every target, in any number of dimensions.
+// A workgroup stages a tile of targets in its memory, a slice of their axes at a time, and each thread keeps a
+// running distance to each of them.
 
+// The number of targets in a tile, and of axes in a slice.
 const TILE = 16u;
 const SLICE = 32u;
 
@@ -16,6 +18,8 @@ fn compare_all(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocatio
     if group_index(group) * GROUP_SIZE >= u32(params.count) {
         return;
     }
+
+    // A workgroup serves consecutive queries of one element, and stops if none of their results are bound.
     let element = place / u32(params.groups_per_element);
     let ours = elements[element];
     let theirs = targets_of(i32(element));
@@ -24,7 +28,8 @@ fn compare_all(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocatio
     if first_query >= ours.items || rows_before >= params.rows || rows_before + i32(GROUP_SIZE) <= 0 {
         return;
     }
-    // Spare threads repeat the last query, since all must reach the barriers.
+
+    // Spare threads repeat the last query, because all threads must reach the barriers.
     let row = ours.first_item + min(first_query + lane, ours.items - 1u);
     let dims = u32(params.dims);
     let is_real = first_query + lane < ours.items && has_results(row);
@@ -40,7 +45,8 @@ fn compare_all(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocatio
             let axes = min(SLICE, dims - first_axis);
             workgroupBarrier();
             for (var at = lane; at < len * axes; at += GROUP_SIZE) {
-                staged[at % axes][at / axes] = targets[(theirs.first_item + first + at / axes) * dims + first_axis + at % axes];
+                staged[at % axes][at / axes] =
+                    targets[(theirs.first_item + first + at / axes) * dims + first_axis + at % axes];
             }
             workgroupBarrier();
             for (var axis = 0u; axis < axes; axis++) {

@@ -1,11 +1,13 @@
-// Sorts each element's items into Z-order, and fits a box around every node.
+// Builds the trees: merge-sorts each batch element's items into Z-order, and then fits a box around every node.
 
 @group(0) @binding(1) var<storage, read> corners: array<u32>;
 @group(0) @binding(2) var<storage, read> elements: array<Element>;
 @group(0) @binding(3) var<storage, read> source: array<Item>;
+// The sorting kernels write `sorted`, and `fit_boxes` writes `nodes` through the same binding.
 @group(0) @binding(4) var<storage, read_write> sorted: array<Item>;
 @group(0) @binding(4) var<storage, read_write> nodes: array<Node>;
 
+// Finds the batch element of a node by binary search.
 fn element_of_node(node: u32) -> Element {
     var low = 0;
     var high = params.elements;
@@ -24,7 +26,8 @@ fn corner_at(face: u32, corner: u32) -> vec3<f32> {
     return point_at(corners[3u * face + corner]);
 }
 
-// One thread per leaf.
+// Makes the items, and sorts each leaf's by insertion. There is one thread per leaf, and an element has twice as
+// many nodes as leaves.
 @compute @workgroup_size(GROUP_SIZE)
 fn sort_leaves(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let thread = group_index(group) * GROUP_SIZE + lane;
@@ -48,7 +51,7 @@ fn sort_leaves(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocatio
     }
 }
 
-// Merges pairs of sorted runs, with one thread per leaf.
+// Merges pairs of sorted runs of `run` items. Each thread writes one leaf of the result.
 @compute @workgroup_size(GROUP_SIZE)
 fn merge_runs(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let thread = group_index(group) * GROUP_SIZE + lane;
@@ -67,11 +70,13 @@ fn merge_runs(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation
     merge_part(start, middle, min(middle + params.run, last), first, i32(LEAF));
 }
 
+// The box around two boxes.
 fn enclose(a: Node, b: Node) -> Node {
     return Node(min(a.low, b.low), min(a.least_index, b.least_index), max(a.high, b.high));
 }
 
-// One thread per node. It fits the leaves if `height` is 0, and otherwise the few levels up to `height`.
+// Fits boxes, with one thread per node. If `height` is 0, it fits the leaves. Otherwise it fits the
+// LEVELS_PER_LAUNCH levels up to `height`, each directly from the highest level of the launch before.
 @compute @workgroup_size(GROUP_SIZE)
 fn fit_boxes(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let thread = group_index(group) * GROUP_SIZE + lane;
@@ -84,6 +89,8 @@ fn fit_boxes(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_
     if node == 0u || height > u32(params.height) || height + LEVELS_PER_LAUNCH <= u32(params.height) {
         return;
     }
+
+    // Start from an empty box, whose corners are the greatest floats.
     var box = Node(vec3(0x1.fffffep127f), NONE, vec3(-0x1.fffffep127f));
     if height > 0u {
         let levels = height + LEVELS_PER_LAUNCH - u32(params.height);
@@ -95,6 +102,7 @@ fn fit_boxes(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_
         for (var place = start; place < min(start + LEAF, element.items); place++) {
             let item = source[element.first_item + place];
             box = enclose(box, Node(item.position, item.index, item.position));
+            // This loop runs only for faces.
             for (var corner = 0u; corner < 3u * u32(params.has_faces); corner++) {
                 let point = corner_at(item.index, corner);
                 box = enclose(box, Node(point, item.index, point));

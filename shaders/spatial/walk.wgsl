@@ -1,6 +1,8 @@
-// One thread per query, in Z-order, walks the targets' tree nearer child first. In place of a stack,
-// `trail` has a bit for each level whose farther child is still to be visited. A walk that is
-// stopped keeps its node and its trail for the next launch, and node 0 is the end.
+// The tree search, with one thread per query and the queries in Z-order. Each thread walks the targets' tree
+// depth first, into the nearer child first.
+//
+// In place of a stack, the bit trail `trail` marks each level whose farther child is still to be visited. A walk
+// that runs out of steps saves its node and its trail for the next launch. Node 0 means that the walk is over.
 
 @group(0) @binding(4) var<storage, read> queries: array<Item>;
 @group(0) @binding(5) var<storage, read> targets: array<Item>;
@@ -8,6 +10,7 @@
 // The bits of the vertices and, from `first_corner` on, the corners of the faces.
 @group(0) @binding(7) var<storage, read> mesh: array<u32>;
 
+// Finds by binary search the batch element of the query at this position in Z-order.
 fn element_of_query(place: u32) -> i32 {
     var low = 0;
     var high = params.elements;
@@ -38,17 +41,20 @@ fn norm(gap: vec3<f32>) -> f32 {
     return select(squared_length(gap), abs(gap.x) + abs(gap.y) + abs(gap.z), params.manhattan != 0);
 }
 
+// The distance from a query to a target, of which at most one is a face.
 fn distance_between(query: Item, item: Item) -> f32 {
     if params.query_faces != 0 || params.target_faces != 0 {
         let is_face = params.query_faces != 0;
-        return distance_to_face(select(query.position, item.position, is_face), select(item.index, query.index, is_face));
+        let point = select(query.position, item.position, is_face);
+        return distance_to_face(point, select(item.index, query.index, is_face));
     }
     return norm(query.position - item.position);
 }
 
-// A key that no item in the box precedes.
+// A lower bound on the keys of the items in a node, for a query within the box from `low` to `high`.
 fn box_key(low: vec3<f32>, high: vec3<f32>, node: Node) -> vec2<u32> {
-    return select(key_of(norm(gap_to_box(low, high, node)), node.least_index), vec2(NONE), node.least_index == NONE);
+    let key = key_of(norm(gap_to_box(low, high, node)), node.least_index);
+    return select(key, vec2(NONE), node.least_index == NONE);
 }
 
 @compute @workgroup_size(GROUP_SIZE)
@@ -61,6 +67,8 @@ fn walk_tree(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_
     if !has_results(query.index) {
         return;
     }
+
+    // Start at the root, or resume the walk of an earlier launch.
     var node = 1u;
     var trail = 0u;
     if params.first_step > 0 {
@@ -72,6 +80,8 @@ fn walk_tree(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_
         read_best(thread, query.index);
     }
     let tree = targets_of(element_of_query(u32(params.first) + thread));
+
+    // The box around the query, which for a point is that point.
     var low = query.position;
     var high = query.position;
     for (var corner = 0u; corner < 3u * u32(params.query_faces); corner++) {
@@ -90,15 +100,18 @@ fn walk_tree(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_
             let wants_left = precedes(left_key, worst);
             let wants_right = precedes(right_key, worst);
             var goes_right = precedes(right_key, left_key);
-            // Boxes overlap where Z-order jumps. A query inside both belongs where it would be sorted.
+            // Boxes overlap where the Z-order curve jumps. A query inside both children enters first the one into
+            // which it would be sorted.
             if wants_left && wants_right && (left_key.x | right_key.x) == 0u && params.is_ball == 0 {
-                let first_leaf = ((2u * node + 1u) << (firstLeadingBit(tree.leaves) - firstLeadingBit(node) - 1u)) - tree.leaves;
+                let levels_below = firstLeadingBit(tree.leaves) - firstLeadingBit(node) - 1u;
+                let first_leaf = ((2u * node + 1u) << levels_below) - tree.leaves;
                 goes_right = comes_before(targets[tree.first_item + first_leaf * LEAF], Item(query.position, 0u));
             }
             is_wanted = wants_left || wants_right;
             trail = 2u * trail + u32(wants_left && wants_right);
             node = 2u * node + u32(goes_right);
         }
+
         if is_wanted {
             let start = (node - tree.leaves) * LEAF;
             for (var place = start; place < min(start + LEAF, tree.items); place++) {
@@ -106,10 +119,14 @@ fn walk_tree(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_
                 offer(thread, key_of(distance_between(query, item), item.index));
             }
         }
+
+        // Climb to the deepest level that the trail marks, and cross to the sibling there.
         let levels = firstTrailingBit(trail | 0x80000000u);
         node = select((node >> levels) ^ 1u, 0u, trail == 0u);
         trail = (trail >> levels) ^ 1u;
     }
+
+    // Save the walk, and tell the host if it is unfinished.
     scratch[1u + thread] = vec2(node, trail);
     if node != 0u {
         scratch[0].x = u32(params.first_step + params.steps);

@@ -16,8 +16,8 @@ pub struct PointMeshOptions {
 }
 
 impl PointMeshOptions {
-    /// Counts smaller faces as their three edges. The default is 0; PyTorch3D's is 5e-3, which makes
-    /// the distances to most real meshes wrong.
+    /// Counts faces with less area than this as their three edges. The default is 0. PyTorch3D's default is 5e-3,
+    /// which makes the distances to most real meshes wrong.
     pub fn with_min_triangle_area(self, min_triangle_area: f32) -> Self {
         Self { min_triangle_area }
     }
@@ -39,7 +39,8 @@ pub struct ClosestPoints<A: Data = Array> {
     pub bary_coords: A,
 }
 
-/// An element is a face if `from_mesh`, and otherwise a point. `indices` has its partner on the other side.
+/// The closest points of the pairs that a search found. An element is a face if `from_mesh`, and otherwise a
+/// point, and `indices` holds its partner on the other side.
 #[apply(differentiable!)]
 fn closest_pairs(
     out: &mut Outputs,
@@ -59,9 +60,10 @@ fn closest_pairs(
     out.store("bary_coords", weights);
 }
 
-/// Point clouds beside the faces or the edges of meshes. Both directions share the trees.
+/// Point clouds paired with the faces or the edges of meshes. Searches in both directions share the same trees.
 pub(crate) struct Surface<'a, A: Data> {
     verts: &'a A,
+    /// The vertex indices of each face. An edge is a degenerate face.
     corners: Array,
     shapes: Shapes,
     points: Points<A>,
@@ -74,7 +76,8 @@ impl<'a, A: Data> Surface<'a, A> {
         clouds: &Pointclouds<A>,
         options: &PointMeshOptions,
     ) -> Result<Self> {
-        let (area, topology) = (options.min_triangle_area, meshes.topology());
+        let area = options.min_triangle_area;
+        let topology = meshes.topology();
         ensure!(
             (0.0..=f32::MAX).contains(&area),
             "min_triangle_area",
@@ -103,23 +106,27 @@ impl<'a, A: Data> Surface<'a, A> {
             clouds.len(),
             meshes.len()
         );
-        let (verts, coordinates) = (meshes.checked_verts()?, meshes.checked_verts()?.as_array()?);
+
+        let verts = meshes.checked_verts()?;
+        let coordinates = verts.as_array()?;
         meshes.topology().verts.ensure_finite("meshes", &coordinates)?;
         let shapes = Shapes::new(coordinates, Some(corners.clone()), layout.clone());
         Ok(Self { verts, corners, shapes, points: Points::new("clouds", clouds.into())?, min_triangle_area })
     }
 
-    /// The layout of the side that is measured from.
+    /// The layout of the queries: the faces or edges if `from_mesh`, and otherwise the points.
     pub(crate) fn layout(&self, from_mesh: bool) -> &Ragged {
         if from_mesh { &self.shapes.layout } else { self.points.layout() }
     }
 
+    /// Finds the closest point of the cloud to each face or edge if `from_mesh`, and otherwise the reverse.
     pub(crate) fn closest(&self, from_mesh: bool) -> Result<ClosestPoints<A>> {
         let (queries, targets) =
             if from_mesh { (&self.shapes, &self.points.shapes) } else { (&self.points.shapes, &self.shapes) };
-        let (count, rule) =
-            (queries.layout.total(), Rule { min_triangle_area: self.min_triangle_area, ..Rule::default() });
+        let count = queries.layout.total();
+        let rule = Rule { min_triangle_area: self.min_triangle_area, ..Rule::default() };
         let indices = Search { queries, targets, k: 1, rule }.run()?.indices.view(&[count]);
+
         let args = ClosestPairsArgs {
             indices: &indices,
             points: &self.points.packed,
@@ -134,23 +141,33 @@ impl<'a, A: Data> Surface<'a, A> {
     }
 }
 
-/// For each packed point, the closest face of its mesh.
+/// For each packed point, finds the closest face of the mesh in the same batch element.
 ///
 /// ```
-/// use ferro3d::*;
+/// use ferro3d::point_face_distance;
+/// use ferro3d::prelude::*;
 ///
 /// let device = Device::cpu();
 /// let mesh = Meshes::from_triangles([[0.0, 0.0, 0.0], [4.0, 0.0, 0.0], [0.0, 4.0, 0.0]], &[[0, 1, 2]], &device)?;
 /// let cloud = Pointclouds::new(&Array::from_rows(&[[1.0, 1.0, 3.0]], &device)?)?;
 /// let closest = point_face_distance(&mesh, &cloud)?;
 /// assert_eq!((closest.dists.item()?, closest.points.to_vec()?), (9.0, vec![1.0, 1.0, 0.0]));
-/// # Ok::<(), Error>(())
+/// # Ok::<(), ferro3d::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// Fails if the meshes and the clouds differ in device or batch size, if a vertex or a point is not finite, or if
+/// memory runs out.
 pub fn point_face_distance<A: Data>(meshes: &Meshes<A>, clouds: &Pointclouds<A>) -> Result<ClosestPoints<A>> {
     point_face_distance_with(meshes, clouds, &PointMeshOptions::default())
 }
 
 /// As [`point_face_distance`], with options.
+///
+/// # Errors
+///
+/// Fails if the minimum triangle area is negative or not finite, and otherwise as [`point_face_distance`] does.
 pub fn point_face_distance_with<A: Data>(
     meshes: &Meshes<A>,
     clouds: &Pointclouds<A>,
@@ -159,12 +176,32 @@ pub fn point_face_distance_with<A: Data>(
     Surface::of_faces(meshes, clouds, options)?.closest(false)
 }
 
-/// For each packed face, the closest point of its cloud.
+/// For each packed face, finds the closest point of the cloud in the same batch element.
+///
+/// ```
+/// use ferro3d::face_point_distance;
+/// use ferro3d::prelude::*;
+///
+/// let device = Device::cpu();
+/// let verts = [[0.0, 0.0, 0.0], [4.0, 0.0, 0.0], [0.0, 4.0, 0.0]];
+/// let mesh = Meshes::from_triangles(verts, &[[0, 1, 2]], &device)?;
+/// let cloud = Pointclouds::new(&Array::from_rows(&[[1.0, 1.0, 3.0], [1.0, 1.0, 2.0]], &device)?)?;
+/// assert_eq!(face_point_distance(&mesh, &cloud)?.idx.to_vec::<i32>()?, [1]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails as [`point_face_distance`] does.
 pub fn face_point_distance<A: Data>(meshes: &Meshes<A>, clouds: &Pointclouds<A>) -> Result<ClosestPoints<A>> {
     face_point_distance_with(meshes, clouds, &PointMeshOptions::default())
 }
 
 /// As [`face_point_distance`], with options.
+///
+/// # Errors
+///
+/// Fails as [`point_face_distance_with`] does.
 pub fn face_point_distance_with<A: Data>(
     meshes: &Meshes<A>,
     clouds: &Pointclouds<A>,
@@ -173,12 +210,33 @@ pub fn face_point_distance_with<A: Data>(
     Surface::of_faces(meshes, clouds, options)?.closest(true)
 }
 
-/// For each packed point, the closest edge of its mesh.
+/// For each packed point, finds the closest edge of the mesh in the same batch element.
+///
+/// ```
+/// use ferro3d::point_edge_distance;
+/// use ferro3d::prelude::*;
+///
+/// let device = Device::cpu();
+/// let verts = [[0.0, 0.0, 0.0], [4.0, 0.0, 0.0], [0.0, 4.0, 0.0]];
+/// let mesh = Meshes::from_triangles(verts, &[[0, 1, 2]], &device)?;
+/// let cloud = Pointclouds::new(&Array::from_rows(&[[2.0, -3.0, 0.0]], &device)?)?;
+/// assert_eq!(point_edge_distance(&mesh, &cloud)?.dists.to_vec::<f32>()?, [9.0]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails as [`point_face_distance`] does.
 pub fn point_edge_distance<A: Data>(meshes: &Meshes<A>, clouds: &Pointclouds<A>) -> Result<ClosestPoints<A>> {
     Surface::of_edges(meshes, clouds)?.closest(false)
 }
 
-/// For each packed edge, the closest point of its cloud.
+/// For each packed edge, finds the closest point of the cloud in the same batch element. It is the reverse of
+/// [`point_edge_distance`].
+///
+/// # Errors
+///
+/// Fails as [`point_face_distance`] does.
 pub fn edge_point_distance<A: Data>(meshes: &Meshes<A>, clouds: &Pointclouds<A>) -> Result<ClosestPoints<A>> {
     Surface::of_edges(meshes, clouds)?.closest(true)
 }

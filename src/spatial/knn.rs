@@ -1,4 +1,5 @@
-//! The nearest neighbours of points.
+//! K-nearest-neighbour and ball queries. A search finds the indices, and a formula gives the distances their
+//! gradients.
 
 use super::search::{Rule, Search};
 use super::{PointSets, Points};
@@ -22,7 +23,7 @@ pub enum Norm {
     L2,
 }
 
-/// The options of [`knn_points`]. A number converts to them, as K.
+/// The options of [`knn_points`]. A plain number converts to them, and sets K.
 #[derive(Clone, Debug)]
 pub struct KnnOptions {
     k: usize,
@@ -30,12 +31,12 @@ pub struct KnnOptions {
 }
 
 impl KnnOptions {
-    /// The `k` nearest, by [`Norm::L2`].
+    /// Asks for the `k` nearest points by [`Norm::L2`].
     pub fn new(k: usize) -> Self {
         Self { k, norm: Norm::default() }
     }
 
-    /// Sets the distance.
+    /// Sets how distances are measured.
     pub fn with_norm(self, norm: Norm) -> Self {
         Self { norm, ..self }
     }
@@ -47,11 +48,11 @@ impl From<usize> for KnnOptions {
     }
 }
 
-/// K neighbours for each of N times P queries.
+/// The result of [`knn_points`] or [`ball_query`]: K neighbours for each of P queries in each of N batch elements.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Neighbors<A: Data = Array> {
-    /// `[N, P, K]`, padded with 0. It has gradients to both sets of points.
+    /// `[N, P, K]` distances, padded with 0. They have gradients to both sets of points.
     pub dists: A,
     /// `[N, P, K]` indices into each element's targets. [`knn_points`] pads them with 0, as PyTorch3D
     /// does, and [`ball_query`] with -1.
@@ -61,11 +62,13 @@ pub struct Neighbors<A: Data = Array> {
     pub counts: Vec<usize>,
 }
 
-fn term(gap: Float, manhattan: Bool) -> Float {
+/// One axis's term in a distance.
+fn axis_distance(gap: Float, manhattan: Bool) -> Float {
     manhattan.select(gap.abs(), gap * gap)
 }
 
-/// With `k` of 1, `has_several` saves a division.
+/// The distance from each 3D query to each of its neighbours. `has_several` is false if `k` is 1, which saves a
+/// division.
 #[apply(differentiable!)]
 fn pair_distances_3d(
     out: &mut Outputs,
@@ -78,11 +81,11 @@ fn pair_distances_3d(
 ) {
     let query = queries.row(has_several.select(element_index() / k, element_index()));
     let target = targets.row(indices);
-    let [x, y, z] = [0, 1, 2].map(|axis| term(query[axis] - target[axis], manhattan));
+    let [x, y, z] = [0, 1, 2].map(|axis| axis_distance(query[axis] - target[axis], manhattan));
     out.store("distances", [x + y + z]);
 }
 
-/// It has one element for each axis of each pair.
+/// As [`pair_distances_3d`], in any number of dimensions. It has one element for each axis of each pair.
 #[apply(differentiable!)]
 fn pair_distances(
     out: &mut Outputs,
@@ -97,9 +100,11 @@ fn pair_distances(
     let query = pair / k;
     let target = indices.at(pair);
     let gap = queries.at(query * dims + axis) - targets.at(target * dims + axis);
-    out.accumulate("distances", &[(pair, [term(gap.keep_if(!target.less(0), 0.0), manhattan)])]);
+    let term = axis_distance(gap.keep_if(!target.less(0), 0.0), manhattan);
+    out.accumulate("distances", &[(pair, [term])]);
 }
 
+/// Turns the indices of [`knn_gather`] into rows of the flattened batch, with -1 for padding.
 #[apply(forward_only!)]
 fn knn_gather_indices(
     out: &mut Outputs,
@@ -120,12 +125,15 @@ impl<A: Data> Points<A> {
     pub(crate) fn nearest(&self, targets: &Self, k: usize, norm: Norm) -> Result<(Array, A)> {
         let rule = Rule { manhattan: norm == Norm::L1, ..Rule::default() };
         let found = Search { queries: &self.shapes, targets: &targets.shapes, k, rule }.run()?;
+        // The search has computed the distances already, so the formula supplies only their gradients.
         let distances = self.distances(targets, &found.indices, norm)?.attach(&found.distances)?;
         Ok((found.indices, distances))
     }
 
+    /// Prepares the formula for the distance from each point to the `targets` in its row of `indices`.
     fn distances<'a>(&'a self, targets: &'a Self, indices: &'a Array, norm: Norm) -> Result<Call<'a, A>> {
-        let (device, k) = (self.shapes.device(), indices.shape()[1]);
+        let device = self.shapes.device();
+        let k = indices.shape()[1];
         let (queries, targets) = (&self.packed, &targets.packed);
         let manhattan = norm == Norm::L1;
         Ok(match self.shapes.dims() {
@@ -138,6 +146,7 @@ impl<A: Data> Points<A> {
         })
     }
 
+    /// Turns the packed results of a search into padded ones. `padding` is the index of an absent neighbour.
     fn neighbors(
         &self,
         targets: &Self,
@@ -147,22 +156,30 @@ impl<A: Data> Points<A> {
     ) -> Result<Neighbors<A>> {
         let dists = self.pad(distances)?;
         let idx = targets.local_indices(indices, Some(self), &dists.shape(), padding)?;
+
+        // Cycling lets a batch of one target serve every element.
+        let k = indices.shape()[1];
         let lens = Vec::from_iter(targets.layout().lens());
-        let counts =
-            lens.iter().cycle().take(self.layout().len()).map(|&len| len.min(indices.shape()[1])).collect();
+        let counts = lens.iter().cycle().take(self.layout().len()).map(|&len| len.min(k)).collect();
         Ok(Neighbors { dists, idx, counts })
     }
 }
 
-fn checked<A: Data>(p1: PointSets<'_, A>, p2: PointSets<'_, A>, k: usize) -> Result<(Points<A>, Points<A>)> {
+/// Checks the arguments of a search, and returns its queries and its targets.
+fn check_search<A: Data>(
+    p1: PointSets<'_, A>,
+    p2: PointSets<'_, A>,
+    k: usize,
+) -> Result<(Points<A>, Points<A>)> {
     ensure!(k > 0, "k", "expected at least 1");
-    let (queries, targets) = (Points::new("p1", p1)?, Points::new("p2", p2)?);
+    let queries = Points::new("p1", p1)?;
+    let targets = Points::new("p2", p2)?;
     queries.ensure_comparable("p2", &targets)?;
     Ok((queries, targets))
 }
 
-/// The K nearest points of `p2` to each point of `p1`, nearest first. It is exact, and ties go to the
-/// lowest index. A `p2` with a batch size of one serves every element of `p1`.
+/// Finds the K nearest points of `p2` to each point of `p1`, nearest first. The search is exact, and ties go to
+/// the lowest index. A `p2` with a batch size of one serves every element of `p1`.
 ///
 /// Up to three dimensions it uses a tree, on GPUs too, and beyond that it compares all pairs.
 ///
@@ -175,19 +192,39 @@ fn checked<A: Data>(p1: PointSets<'_, A>, p2: PointSets<'_, A>, k: usize) -> Res
 /// assert_eq!(found.dists.to_vec::<f32>()?, [1.0, 25.0]);
 /// # Ok::<(), ferro3d::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// Fails if K is 0, if either set is invalid as [`PointSets`] describes, if the two differ in device or
+/// dimensions, if the batch size of `p2` is neither 1 nor that of `p1`, or if memory runs out.
 pub fn knn_points<'a, A: Data>(
     p1: impl Into<PointSets<'a, A>>,
     p2: impl Into<PointSets<'a, A>>,
     options: impl Into<KnnOptions>,
 ) -> Result<Neighbors<A>> {
     let KnnOptions { k, norm } = options.into();
-    let (queries, targets) = checked(p1.into(), p2.into(), k)?;
+    let (queries, targets) = check_search(p1.into(), p2.into(), k)?;
     let (indices, distances) = queries.nearest(&targets, k, norm)?;
     queries.neighbors(&targets, &indices, &distances, 0)
 }
 
-/// For each point of `p1`, the first `k` points of `p2` *by index* that are nearer than `radius`, with
+/// For each point of `p1`, finds the first `k` points of `p2` *by index* that are nearer than `radius`, with
 /// their squared distances. [`knn_gather`] gives the points themselves.
+///
+/// ```
+/// use ferro3d::ball_query;
+/// use ferro3d::prelude::*;
+///
+/// let points = |rows: &[[f32; 2]]| Array::from_rows(rows, &Device::cpu());
+/// let targets = points(&[[0.0, 1.0], [9.0, 9.0], [0.5, 0.0]])?;
+/// let found = ball_query(&points(&[[0.0, 0.0]])?, &targets, 3, 2.0)?;
+/// assert_eq!(found.idx.to_vec::<i32>()?, [0, 2, -1]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails if `radius` is negative or NaN, and otherwise as [`knn_points`] does.
 pub fn ball_query<'a, A: Data>(
     p1: impl Into<PointSets<'a, A>>,
     p2: impl Into<PointSets<'a, A>>,
@@ -195,24 +232,44 @@ pub fn ball_query<'a, A: Data>(
     radius: f32,
 ) -> Result<Neighbors<A>> {
     ensure!(radius >= 0.0, "radius", "must be at least 0, got {radius}");
-    let (queries, targets) = checked(p1.into(), p2.into(), k)?;
+    let (queries, targets) = check_search(p1.into(), p2.into(), k)?;
     let rule = Rule { ball: Some(radius * radius), ..Rule::default() };
     let indices = Search { queries: &queries.shapes, targets: &targets.shapes, k, rule }.run()?.indices;
     let distances = queries.distances(&targets, &indices, Norm::L2)?.run(indices.shape())?;
     queries.neighbors(&targets, &indices, &distances, -1)
 }
 
-/// `[N, L, K, C]`: the rows of `x [N, P, C]` that `idx [N, L, K]` names. It is 0 where the index is -1,
-/// and for the neighbours beyond an element's length. An `x` with a batch size of one serves all.
+/// Gathers `[N, L, K, C]` from the rows of `x [N, P, C]` that `idx [N, L, K]` names. The result is 0 where the
+/// index is -1, and for the neighbours beyond an element's length. An `x` with a batch size of one serves all
+/// elements.
 ///
 /// Checking the indices makes the host wait for the device.
+///
+/// ```
+/// use ferro3d::knn_gather;
+/// use ferro3d::prelude::*;
+///
+/// let device = Device::cpu();
+/// let features = Array::from_slice(&[10.0f32, 20.0, 30.0], &[1, 3, 1], &device)?;
+/// let idx = Array::from_slice(&[2i32, 0, -1], &[1, 1, 3], &device)?;
+/// assert_eq!(knn_gather(&features, &idx, None)?.to_vec::<f32>()?, [30.0, 10.0, 0.0]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails if `x` or `idx` has the wrong shape or batch size, if they are on different devices, if an index is not
+/// an integer from -1 to `P - 1`, or if `lengths` are not one for each element of `x` and at most `P`.
 pub fn knn_gather<A: Data>(x: &A, idx: &A, lengths: Option<&[usize]>) -> Result<A> {
-    let ([sets, width, channels], [batch, queries, k]) =
-        (ensure_shape("x", x, axes!["N", "P", "C"])?, ensure_shape("idx", idx, axes!["N", "L", "K"])?);
+    let [sets, width, channels] = ensure_shape("x", x, axes!["N", "P", "C"])?;
+    let [batch, queries, k] = ensure_shape("idx", idx, axes!["N", "L", "K"])?;
     ensure!(sets == batch || sets == 1, "idx", "has batch size {batch}, but x has {sets}");
-    let (device, idx) = (x.location()?, idx.as_array()?);
-    // With no rows, the only index is the 0 that pads.
+    let device = x.location()?;
+    let idx = idx.as_array()?;
+    // If `x` has no rows, the 0 that pads the result of `knn_points` must still be accepted.
     idx.ensure_indices("idx", width.max(1))?;
+
+    // Without lengths, all K neighbours are real.
     let layout = Ragged::of_padded("lengths", lengths, sets, width)?;
     let lengths: Vec<i32> = layout.lens().map(|len| if lengths.is_some() { len } else { k } as i32).collect();
     let args = KnnGatherIndicesArgs {

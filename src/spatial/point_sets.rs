@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::search::Shapes;
+use super::search::{Shapes, TREE_DIMS};
 use crate::array::{
     Array, Data, axes, checked_len, ensure_shape, ensure_unresized, forward_only, gather_rows,
 };
@@ -19,15 +19,19 @@ use crate::{Pointclouds, Result};
 /// - `&Pointclouds`, with its normals;
 /// - `&PointIndex`.
 ///
-/// Points are checked to be finite, which makes the host wait for the device.
+/// Functions check that the points are finite, which makes the host wait for the device. They also fail if the
+/// points have any other shape or no dimensions, if the lengths are not one for each element and at most `P`, or
+/// if the normals differ from the points in shape or device.
 #[derive(Debug)]
 pub struct PointSets<'a, A: Data = Array> {
-    source: Storage<'a, A>,
+    storage: Storage<'a, A>,
     normals: Option<&'a A>,
 }
 
+/// Where the points of a [`PointSets`] are kept.
 #[derive(Debug)]
 enum Storage<'a, A: Data> {
+    /// A padded array, and the number of real rows of each element.
     Padded(&'a A, Option<&'a [usize]>),
     Clouds(&'a Pointclouds<A>),
     Index(&'a PointIndex<A>),
@@ -42,25 +46,25 @@ impl<'a, A: Data> PointSets<'a, A> {
 
 impl<'a, A: Data> From<&'a A> for PointSets<'a, A> {
     fn from(points: &'a A) -> Self {
-        Self { source: Storage::Padded(points, None), normals: None }
+        Self { storage: Storage::Padded(points, None), normals: None }
     }
 }
 
 impl<'a, A: Data, L: AsRef<[usize]> + ?Sized> From<(&'a A, &'a L)> for PointSets<'a, A> {
     fn from((points, lengths): (&'a A, &'a L)) -> Self {
-        Self { source: Storage::Padded(points, Some(lengths.as_ref())), normals: None }
+        Self { storage: Storage::Padded(points, Some(lengths.as_ref())), normals: None }
     }
 }
 
 impl<'a, A: Data> From<&'a Pointclouds<A>> for PointSets<'a, A> {
     fn from(clouds: &'a Pointclouds<A>) -> Self {
-        Self { source: Storage::Clouds(clouds), normals: None }
+        Self { storage: Storage::Clouds(clouds), normals: None }
     }
 }
 
 impl<'a, A: Data> From<&'a PointIndex<A>> for PointSets<'a, A> {
     fn from(index: &'a PointIndex<A>) -> Self {
-        Self { source: Storage::Index(index), normals: None }
+        Self { storage: Storage::Index(index), normals: None }
     }
 }
 
@@ -70,7 +74,8 @@ impl<'a, A: Data> From<&'a PointIndex<A>> for PointSets<'a, A> {
 /// ```
 /// use ferro3d::{Array, Device, PointIndex, Rng, knn_points};
 ///
-/// let (device, mut rng) = (Device::cpu(), Rng::new(0));
+/// let device = Device::cpu();
+/// let mut rng = Rng::new(0);
 /// let index = PointIndex::new(&rng.uniform::<Array>(&[10_000, 3], &device)?)?;
 /// for _ in 0..3 {
 ///     let queries: Array = rng.uniform(&[100, 3], &device)?;
@@ -81,11 +86,15 @@ impl<'a, A: Data> From<&'a PointIndex<A>> for PointSets<'a, A> {
 pub struct PointIndex<A: Data = Array>(Points<A>);
 
 impl<A: Data> PointIndex<A> {
-    /// Builds the index. Beyond three dimensions there is no tree, and only the check is saved.
+    /// Builds the index. Beyond three dimensions there is no tree, so it saves only the check of the points.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the points are invalid, as [`PointSets`] describes, or if memory runs out.
     pub fn new<'a>(points: impl Into<PointSets<'a, A>>) -> Result<Self> {
         let mut points = Points::new("points", points.into())?;
         points.shapes.coordinates = points.shapes.coordinates.kept()?;
-        if points.shapes.dims() <= 3 {
+        if points.shapes.dims() <= TREE_DIMS {
             Shapes::index(&[&points.shapes])?;
         }
         Ok(Self(points))
@@ -106,15 +115,16 @@ impl<A: Data> fmt::Debug for PointIndex<A> {
 
 /// Point sets that are packed and checked.
 pub(crate) struct Points<A> {
-    /// `[total, D]`.
+    /// `[total, D]`: the points of all elements, through which gradients flow.
     pub(crate) packed: A,
     pub(crate) normals: Option<A>,
     /// The number of rows of each element in padded results.
     pub(crate) width: usize,
+    /// The same points as the search sees them.
     pub(crate) shapes: Shapes,
 }
 
-/// `rows` has each batch element's first row in `packed`, and its number of rows.
+/// See [`Points::local_indices`]. `rows` holds each batch element's first row in `packed`, and its number of rows.
 #[apply(forward_only!)]
 fn local_indices(
     out: &mut Outputs,
@@ -134,28 +144,23 @@ fn local_indices(
 }
 
 impl<A: Data> Points<A> {
-    pub(crate) fn new(argument: &str, PointSets { source, normals }: PointSets<'_, A>) -> Result<Self> {
-        let mut points = match source {
+    /// Packs and checks point sets. Errors call them `argument`.
+    pub(crate) fn new(argument: &str, PointSets { storage, normals }: PointSets<'_, A>) -> Result<Self> {
+        let mut points = match storage {
             Storage::Index(PointIndex(points)) => {
+                // A tensor may have been resized since the index was built.
+                let shape = points.shapes.coordinates.shape();
                 for data in [&points.packed].into_iter().chain(&points.normals) {
-                    ensure_unresized(
-                        argument,
-                        data,
-                        points.shapes.coordinates.shape(),
-                        points.shapes.device(),
-                    )?;
+                    ensure_unresized(argument, data, shape, points.shapes.device())?;
                 }
                 points.share()
             }
-            Storage::Clouds(clouds) => Self {
-                normals: clouds.normals_packed().map(A::share),
-                ..Self::checked(
-                    argument,
-                    clouds.checked_points()?.share(),
-                    clouds.layout().clone(),
-                    clouds.layout().max_len(),
-                )?
-            },
+            Storage::Clouds(clouds) => {
+                let normals = clouds.normals_packed().map(A::share);
+                let packed = clouds.checked_points()?.share();
+                let layout = clouds.layout();
+                Self { normals, ..Self::checked(argument, packed, layout.clone(), layout.max_len())? }
+            }
             Storage::Padded(points, lengths) => {
                 let points = with_batch_axis(points)?;
                 let [batch, width, dims] = ensure_shape(argument, &points, axes!["N", "P", "D"])?;
@@ -164,8 +169,10 @@ impl<A: Data> Points<A> {
                 Self::checked(argument, layout.unpad(&points, &points.location()?)?, layout, width)?
             }
         };
+
         if let Some(normals) = normals {
-            let (argument, normals) = (format!("{argument} normals"), with_batch_axis(normals)?);
+            let argument = format!("{argument} normals");
+            let normals = with_batch_axis(normals)?;
             let [batch, width, dims] = [points.layout().len(), points.width, points.shapes.dims()];
             ensure_shape(&argument, &normals, axes![batch, width, dims])?;
             normals.ensure_on(&argument, points.shapes.device())?;
@@ -174,6 +181,7 @@ impl<A: Data> Points<A> {
         Ok(points)
     }
 
+    /// Wraps packed points without normals, after checking that they are finite.
     fn checked(argument: &str, packed: A, layout: Ragged, width: usize) -> Result<Self> {
         let coordinates = packed.as_array()?;
         layout.ensure_finite(argument, &coordinates)?;
@@ -185,6 +193,7 @@ impl<A: Data> Points<A> {
         other.packed.ensure_on(argument, self.shapes.device())?;
         let (ours, theirs) = (self.shapes.dims(), other.shapes.dims());
         ensure!(ours == theirs, argument, "has {theirs} dimensions, but the other points have {ours}");
+
         let (ours, theirs) = (self.layout().len(), other.layout().len());
         ensure!(
             ours == theirs || theirs == 1,
@@ -194,7 +203,7 @@ impl<A: Data> Points<A> {
         Ok(())
     }
 
-    /// A batch of one, repeated `batch` times. Other batches stay as they are.
+    /// Repeats a batch of one `batch` times. Other batches stay as they are.
     pub(crate) fn broadcast(self, batch: usize) -> Result<Self> {
         if self.layout().len() != 1 || batch == 1 {
             return Ok(self);
@@ -203,33 +212,32 @@ impl<A: Data> Points<A> {
         let repeat = |data: &A| gather_rows(data, &rows.on(self.shapes.device())?);
         let packed = repeat(&self.packed)?;
         let shapes = Shapes::new(packed.as_array()?, None, layout);
-        Ok(Self {
-            packed,
-            normals: self.normals.as_ref().map(repeat).transpose()?,
-            width: self.width,
-            shapes,
-        })
+        let normals = self.normals.as_ref().map(repeat).transpose()?;
+        Ok(Self { packed, normals, width: self.width, shapes })
     }
 
     pub(crate) fn layout(&self) -> &Ragged {
         &self.shapes.layout
     }
 
-    /// `[total, ...]` as `[N, P, ...]`, padded with zeros.
+    /// Turns `[total, ...]` into `[N, width, ...]`, padded with zeros.
     pub(crate) fn pad(&self, packed: &A) -> Result<A> {
         let padded = self.layout().pad(packed, self.shapes.device())?;
-        let mut rest = padded.shape();
-        rest[1] = self.width - rest[1];
-        if rest[1] == 0 {
+
+        // The layout pads only to its longest element, and the caller's own padding may have been wider.
+        let mut extra_shape = padded.shape();
+        extra_shape[1] = self.width - extra_shape[1];
+        if extra_shape[1] == 0 {
             return Ok(padded);
         }
-        A::concat(&[&padded, &A::from_array(&Array::zeros(&rest, self.shapes.device())?)?], 1)
+        let zeros = A::from_array(&Array::zeros(&extra_shape, self.shapes.device())?)?;
+        A::concat(&[&padded, &zeros], 1)
     }
 
-    /// Turns packed indices of these points into each element's own, with `padding` for -1.
+    /// Turns packed indices of these points into indices within each batch element, with `padding` in place of -1.
     ///
-    /// `packed` has a row for each of `queries`, and the result is padded. Without queries, it has a
-    /// row for each element.
+    /// `packed` has one row for each of `queries`, or without them one for each element. The result has `shape`,
+    /// and its rows beyond an element's queries are filled with `padding` too.
     pub(crate) fn local_indices(
         &self,
         packed: &Array,
@@ -237,7 +245,8 @@ impl<A: Data> Points<A> {
         shape: &[usize],
         padding: i32,
     ) -> Result<A> {
-        let (device, k) = (self.shapes.device(), packed.shape()[1]);
+        let device = self.shapes.device();
+        let k = packed.shape()[1];
         let rows: Vec<[i32; 2]> = match queries {
             Some(queries) => {
                 queries.layout().ranges().map(|rows| [rows.start as i32, rows.len() as i32]).collect()
@@ -250,6 +259,7 @@ impl<A: Data> Points<A> {
             target_starts: self.layout().starts()?,
             k,
             width: queries.map_or(1, |queries| queries.width),
+            // Integer uniforms travel as 32 bits, so a negative one survives this cast.
             padding: padding.cast_unsigned() as usize,
         };
         args.call(device, checked_len(shape, device)?).run(shape)
@@ -265,6 +275,7 @@ impl<A: Data> Points<A> {
     }
 }
 
+/// Reshapes `[P, D]` to `[1, P, D]`, and leaves other shapes as they are.
 fn with_batch_axis<A: Data>(points: &A) -> Result<A> {
     match points.shape()[..] {
         [count, dims] => points.reshape(&[1, count, dims]),

@@ -1,4 +1,5 @@
-//! Farthest point sampling. It is exact, and skips the boxes that a new sample cannot affect.
+//! Farthest point sampling. Each point keeps its distance to the nearest sample so far. The result is exact, but
+//! a tree lets each new sample skip the boxes whose distances it cannot lower.
 
 mod cpu;
 mod gpu;
@@ -13,6 +14,7 @@ use crate::{Result, Rng};
 #[derive(Clone, Debug)]
 pub struct FarthestOptions {
     counts: Vec<usize>,
+    /// The generator of each cloud's first point, if those are random.
     starts: Option<Rng>,
 }
 
@@ -44,7 +46,7 @@ impl From<&[usize]> for FarthestOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct FarthestPoints<A: Data = Array> {
-    /// `[N, K, D]`, padded with 0. It has a gradient.
+    /// `[N, K, D]` sampled points, padded with 0. They have gradients to the clouds.
     pub points: A,
     /// `[N, K]` indices into each cloud, padded with -1.
     pub idx: A,
@@ -52,8 +54,15 @@ pub struct FarthestPoints<A: Data = Array> {
     pub counts: Vec<usize>,
 }
 
-/// For one cloud: the number of samples, and the index of the first.
-type Plan = [u32; 2];
+/// What to sample from one cloud. Kernels read it with this layout.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+struct Plan {
+    /// The number of samples.
+    count: u32,
+    /// The index of the first sample within the cloud.
+    start: u32,
+}
 
 /// Picks points one by one, each the farthest from those picked before. Ties go to the lowest index,
 /// and no point is picked twice.
@@ -65,13 +74,19 @@ type Plan = [u32; 2];
 /// assert_eq!(sample_farthest_points(&line, 3)?.idx.to_vec::<i32>()?, [0, 3, 2]);
 /// # Ok::<(), ferro3d::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// Fails if the points are invalid as [`PointSets`] describes, if there is neither one count nor one for each
+/// cloud, or if memory runs out. A count above a cloud's size is not an error: the result is padded.
 pub fn sample_farthest_points<'a, A: Data>(
     points: impl Into<PointSets<'a, A>>,
     options: impl Into<FarthestOptions>,
 ) -> Result<FarthestPoints<A>> {
-    let (points, FarthestOptions { counts, mut starts }) =
-        (Points::new("points", points.into())?, options.into());
-    let (device, layout) = (points.shapes.device(), points.layout());
+    let points = Points::new("points", points.into())?;
+    let FarthestOptions { counts, mut starts } = options.into();
+    let device = points.shapes.device();
+    let layout = points.layout();
     ensure!(
         counts.len() == 1 || counts.len() == layout.len(),
         "counts",
@@ -79,13 +94,15 @@ pub fn sample_farthest_points<'a, A: Data>(
         layout.len(),
         counts.len()
     );
+
     let shape = [layout.len(), counts.iter().copied().max().unwrap_or(0)];
     let len = checked_len(&shape, device)?;
-    let plan = |(len, &count): (usize, &usize)| {
-        let start = starts.as_mut().map_or(0, |rng| rng.next_key() % len.max(1) as u64);
-        [count.min(len) as u32, start as u32]
-    };
-    let plans: Vec<Plan> = layout.lens().zip(counts.iter().cycle()).map(plan).collect();
+
+    let mut plans = Vec::with_capacity(layout.len());
+    for (cloud_len, &count) in layout.lens().zip(counts.iter().cycle()) {
+        let start = starts.as_mut().map_or(0, |rng| rng.next_key() % cloud_len.max(1) as u64);
+        plans.push(Plan { count: count.min(cloud_len) as u32, start: start as u32 });
+    }
 
     let samples = match device.gpu() {
         _ if len == 0 || layout.total() == 0 => {
@@ -98,6 +115,6 @@ pub fn sample_farthest_points<'a, A: Data>(
     Ok(FarthestPoints {
         points: gather_rows(&points.packed, &samples)?,
         idx: points.local_indices(&samples, None, &shape, -1)?,
-        counts: plans.iter().map(|plan| plan[0] as usize).collect(),
+        counts: plans.iter().map(|plan| plan.count as usize).collect(),
     })
 }

@@ -1,8 +1,9 @@
 //! The search on wgpu and CUDA.
 //!
-//! Items are merge-sorted into Z-order by comparing their floats directly (Connor and Kumar, 2010), so
-//! there is no grid for a tight cluster or a far outlier to defeat. Runs of eight are the leaves of a
-//! complete binary tree, which one thread per query walks without a stack.
+//! Items (points or faces) are merge-sorted into Z-order by comparing their floats directly (Connor and Kumar,
+//! 2010). There is no quantized Morton code, so a tight cluster or a far outlier costs no precision. Runs of
+//! eight items are the leaves of a complete binary tree of boxes, which one thread per query walks without a
+//! stack.
 
 use std::ops::Range;
 
@@ -13,33 +14,37 @@ use crate::device::{Arg, Buffer, Gpu};
 use crate::formula::{Entry, Float, Int, Params, Shared, kernel, kernel_module, uniform_group};
 use crate::math::Vector3;
 
-/// The items in a leaf.
+/// The number of items in a leaf.
 pub(in crate::spatial) const LEAF: usize = 8;
-/// The levels of boxes that one launch fits.
+/// The number of levels whose boxes one launch fits.
 const LEVELS_PER_LAUNCH: usize = 3;
+/// The sizes of `Item` and `Node` in `shaders/spatial/tree.wgsl`.
 const ITEM_WORDS: usize = 4;
 const NODE_WORDS: usize = 8;
+/// The number of threads in a workgroup.
 const GROUP: usize = 64;
 /// Bounds the scratch memory of one launch.
 const MAX_SCRATCH_WORDS: usize = 16 << 20;
-/// A launch takes few enough queries for each to have this many operations, which ends most walks.
+/// A launch takes few enough queries that each has time for this many operations, which is enough for most walks.
 const USUAL_WALK_OPERATIONS: usize = 1 << 17;
 
-/// What the kernels that build trees are told, beside the batch's size and its dimensions.
+/// The uniforms of the kernels that build trees.
 #[apply(uniform_group!)]
 struct Building {
     has_faces: Int,
     /// The length of the sorted runs that are merged.
     run: Int,
-    /// The first level whose boxes are fitted.
+    /// The highest level whose boxes this launch fits. The leaves are level 0.
     height: Int,
 }
 
-/// What is searched for.
+/// The uniforms that say what is searched for. Most mirror [`Search`] and its rule.
 #[apply(uniform_group!)]
 struct Searching {
     k: Int,
+    /// The batch size of the targets.
     target_elements: Int,
+    /// Whether the queries are faces, and whether the targets are.
     query_faces: Int,
     target_faces: Int,
     /// Where the corners start in the binding of a mesh.
@@ -50,12 +55,15 @@ struct Searching {
     min_triangle_area: Float,
 }
 
-/// Which part of a search one launch does.
+/// The uniforms that say which part of a search one launch does.
 #[apply(uniform_group!)]
 struct Portion {
+    /// The number of workgroups that `compare_all` gives each batch element.
     groups_per_element: Int,
+    /// The packed queries whose results are bound.
     first_row: Int,
     rows: Int,
+    /// The steps that each thread takes in this launch.
     first_step: Int,
     steps: Int,
 }
@@ -77,29 +85,43 @@ fn spatial(
     });
 }
 
-kernel!(static SORT_LEAVES = SpatialArgs, "sort_leaves", GROUP, ["spatial/tree", "spatial/points", "merge", "spatial/build"]);
-kernel!(static MERGE_RUNS = SpatialArgs, "merge_runs", GROUP, ["spatial/tree", "spatial/points", "merge", "spatial/build"]);
-kernel!(static FIT_BOXES = SpatialArgs, "fit_boxes", GROUP, ["spatial/tree", "spatial/points", "merge", "spatial/build"]);
+kernel!(
+    static SORT_LEAVES = SpatialArgs, "sort_leaves", GROUP,
+    ["spatial/tree", "spatial/points", "merge", "spatial/build"]
+);
+kernel!(
+    static MERGE_RUNS = SpatialArgs, "merge_runs", GROUP,
+    ["spatial/tree", "spatial/points", "merge", "spatial/build"]
+);
+kernel!(
+    static FIT_BOXES = SpatialArgs, "fit_boxes", GROUP,
+    ["spatial/tree", "spatial/points", "merge", "spatial/build"]
+);
 kernel!(static WALK_TREE = SpatialArgs, "walk_tree", GROUP, ["spatial/tree", "spatial/best", "spatial/walk"]);
-kernel!(static COMPARE_ALL = SpatialArgs, "compare_all", GROUP, ["spatial/tree", "spatial/best", "spatial/brute"]);
+kernel!(
+    static COMPARE_ALL = SpatialArgs, "compare_all", GROUP,
+    ["spatial/tree", "spatial/best", "spatial/brute"]
+);
 
-/// The trees of one batch.
+/// The trees of one batch, laid out as `shaders/spatial/tree.wgsl` describes.
 pub(in crate::spatial) struct Trees {
-    /// For each element: its first item, its items, its first node and its leaves.
+    /// For each element: its first item, its number of items, its first node and its number of leaves.
     pub(in crate::spatial) elements: Array,
     pub(in crate::spatial) items: Buffer,
     pub(in crate::spatial) nodes: Buffer,
-    /// For faces, the vertices and then the corners, which so take one binding.
+    /// For faces, the vertices followed by the corners, joined so that they take only one binding.
     mesh: Option<Buffer>,
 }
 
+/// The number of leaves in the complete binary tree over this many items.
 fn leaves_for(items: usize) -> usize {
     items.div_ceil(LEAF).next_power_of_two()
 }
 
 /// The rows of [`Trees::elements`], and the number of nodes.
 fn element_rows(shapes: &Shapes) -> (Vec<[u32; 4]>, usize) {
-    let (mut rows, mut nodes) = (Vec::new(), 0);
+    let mut rows = Vec::new();
+    let mut nodes = 0;
     for range in shapes.layout.ranges() {
         let leaves = leaves_for(range.len());
         rows.push([range.start, range.len(), nodes, leaves].map(|value| value as u32));
@@ -108,43 +130,46 @@ fn element_rows(shapes: &Shapes) -> (Vec<[u32; 4]>, usize) {
     (rows, nodes)
 }
 
-/// The vertices and the corners. For points, the second is never read.
+/// The bindings of the vertices and the corners. Points have no corners, so their second binding is a placeholder.
 fn geometry(shapes: &Shapes) -> [Arg<'_>; 2] {
     [&shapes.coordinates, shapes.corners.as_ref().unwrap_or(&shapes.coordinates)]
         .map(|array| Arg::read(array.buffer()))
 }
 
 impl Trees {
+    /// Sorts the items into Z-order, and then fits the boxes from the leaves up.
     pub(super) fn build(gpu: &dyn Gpu, shapes: &Shapes) -> Result<Self> {
-        let (device, layout) = (shapes.device(), &shapes.layout);
+        let device = shapes.device();
+        let layout = &shapes.layout;
         let (elements, node_count) = element_rows(shapes);
         let elements = Mirrored::rows(elements).on(device)?;
-        let (mut items, mut spare) = (
-            Buffer::new(device, ITEM_WORDS * layout.total())?,
-            Buffer::new(device, ITEM_WORDS * layout.total())?,
-        );
+        let mut items = Buffer::new(device, ITEM_WORDS * layout.total())?;
+        let mut spare = Buffer::new(device, ITEM_WORDS * layout.total())?;
         let nodes = Buffer::new(device, NODE_WORDS * node_count)?;
+
         let base = BuildingArgs { has_faces: shapes.corners.is_some().into(), run: 0, height: 0 };
         let launch = |entry: &Entry, threads, source: &Buffer, target: &Buffer, building| {
             let uniforms =
                 SpatialArgs { elements: layout.len(), dims: shapes.dims(), building, ..Default::default() };
-            let args = [
-                &geometry(shapes)[..],
-                &[Arg::read(elements.buffer()), Arg::read(source), Arg::write(target)],
-            ]
-            .concat();
-            entry.launch(gpu, if layout.total() == 0 { 0 } else { threads }, &args, &uniforms.params())
+            let buffers = [Arg::read(elements.buffer()), Arg::read(source), Arg::write(target)];
+            let args = [&geometry(shapes)[..], &buffers].concat();
+            let threads = if layout.total() == 0 { 0 } else { threads };
+            entry.launch(gpu, threads, &args, &uniforms.params())
         };
 
-        launch(&SORT_LEAVES, node_count / 2, &spare, &items, base)?;
+        // A bottom-up merge sort, with one thread for each leaf.
+        let leaf_count = node_count / 2;
+        launch(&SORT_LEAVES, leaf_count, &spare, &items, base)?;
         let levels = leaves_for(layout.max_len()).ilog2() as usize;
         for level in 0..levels {
-            launch(&MERGE_RUNS, node_count / 2, &items, &spare, BuildingArgs { run: LEAF << level, ..base })?;
+            launch(&MERGE_RUNS, leaf_count, &items, &spare, BuildingArgs { run: LEAF << level, ..base })?;
             std::mem::swap(&mut items, &mut spare);
         }
+
         for height in (0..levels + LEVELS_PER_LAUNCH).step_by(LEVELS_PER_LAUNCH) {
             launch(&FIT_BOXES, node_count, &items, &nodes, BuildingArgs { height, ..base })?;
         }
+
         let join = |corners: &Array| Buffer::joined(device, &[shapes.coordinates.buffer(), corners.buffer()]);
         let mesh = shapes.corners.as_ref().map(join).transpose()?;
         Ok(Self { elements, items, nodes, mesh })
@@ -155,6 +180,7 @@ impl Trees {
     }
 }
 
+/// Fills `indices` and `distances`, each `[queries, K]`. If `uses_trees`, both sides must have been indexed.
 pub(super) fn search(
     gpu: &dyn Gpu,
     search: Search<'_>,
@@ -164,23 +190,20 @@ pub(super) fn search(
 ) -> Result<()> {
     let Search { queries, k, .. } = search;
 
-    // Queries run in Z-order, so any of them may write to any band. Those of other bands stop at once.
+    // Queries run in Z-order, so each band must launch all of them. Those whose rows are in other bands stop at
+    // once.
     for rows in gpu.features().bands(queries.layout.total(), k, 0) {
-        let band = Band {
-            gpu,
-            search,
-            results: [indices, distances].map(|results| Arg::write(results).rows(&rows, k)),
-            rows,
-        };
+        let results = [indices, distances].map(|results| Arg::write(results).rows(&rows, k));
+        let band = Band { gpu, search, results, rows };
         if uses_trees { band.walk_trees()? } else { band.compare_all()? }
     }
     Ok(())
 }
 
-/// The search for as many queries as one binding has room for the results of.
+/// The search for a range of queries whose results fit one binding.
 ///
-/// A thread may be stopped after some steps, so that no launch is long. The next launch takes up its best
-/// keys from the results.
+/// To keep launches short, a thread may be stopped after some steps. The next launch resumes it, and reads its
+/// best keys back from the results.
 struct Band<'a> {
     gpu: &'a dyn Gpu,
     search: Search<'a>,
@@ -189,7 +212,7 @@ struct Band<'a> {
 }
 
 impl Band<'_> {
-    /// The uniforms for some `steps` of these `threads`.
+    /// The uniforms for a launch in which `threads` take `steps`.
     fn params(&self, threads: &Range<usize>, steps: Range<usize>) -> Params {
         let Search { queries, targets, k, rule } = self.search;
         let searching = SearchingArgs {
@@ -220,7 +243,7 @@ impl Band<'_> {
         uniforms.params().starting_at(threads.start)
     }
 
-    /// The side that is a mesh, if one is.
+    /// Whichever of the queries and the targets are faces, if either is.
     fn faces(&self) -> Option<&Shapes> {
         [self.search.queries, self.search.targets].into_iter().find(|shapes| shapes.corners.is_some())
     }
@@ -229,45 +252,49 @@ impl Band<'_> {
         self.search.queries.layout.max_len().div_ceil(GROUP)
     }
 
-    /// A step is a descent to a leaf, and the scan of that leaf.
+    /// Searches through the trees. One step is a descent to a leaf, and the scan of that leaf.
     fn walk_trees(&self) -> Result<()> {
         let Search { queries, targets, k, .. } = self.search;
-        let (ours, theirs) = (queries.gpu_trees(), targets.gpu_trees());
-        let elements = Buffer::joined(queries.device(), &[ours.elements.buffer(), theirs.elements.buffer()])?;
+        let (query_trees, target_trees) = (queries.gpu_trees(), targets.gpu_trees());
+        let elements = Buffer::joined(
+            queries.device(),
+            &[query_trees.elements.buffer(), target_trees.elements.buffer()],
+        )?;
 
-        // WGSL needs something at each binding, read or not.
-        let mesh = ours.mesh.as_ref().or(theirs.mesh.as_ref()).unwrap_or(&elements);
+        // WGSL needs a buffer at every binding, so without a mesh any buffer stands in.
+        let mesh = query_trees.mesh.as_ref().or(target_trees.mesh.as_ref()).unwrap_or(&elements);
 
-        let step_operations = 150 + LEAF * if self.faces().is_some() { 200 } else { 10 + 2 * k };
+        // These are rough counts of operations.
+        let descent_operations = 150;
+        let item_operations = if self.faces().is_some() { 200 } else { 10 + 2 * k };
+        let step_operations = descent_operations + LEAF * item_operations;
 
         let (scratch, launches) = self.plan(queries.layout.total(), USUAL_WALK_OPERATIONS)?;
-        let args = self.args(&scratch, [&elements, &ours.items, &theirs.items, &theirs.nodes, mesh]);
+        let inputs = [&elements, &query_trees.items, &target_trees.items, &target_trees.nodes, mesh];
+        let args = self.args(&scratch, inputs);
         for threads in launches {
             let steps = (self.gpu.features().operations_per_thread(threads.len()) / step_operations).max(1);
 
-            // Usually no walk can have so many steps, and nothing is read back.
+            // Usually `steps` exceeds the number of leaves, so there is one launch and nothing is read back.
             for first_step in (0..leaves_for(targets.layout.max_len())).step_by(steps) {
                 if first_step > 0 && !self.some_walk_was_stopped(&scratch, first_step)? {
                     break;
                 }
-                WALK_TREE.launch(
-                    self.gpu,
-                    threads.len(),
-                    &args,
-                    &self.params(&threads, first_step..first_step + steps),
-                )?;
+                let params = self.params(&threads, first_step..first_step + steps);
+                WALK_TREE.launch(self.gpu, threads.len(), &args, &params)?;
             }
         }
         Ok(())
     }
 
-    /// A walk that is stopped writes its next step into the first word. If that word only holds the same
-    /// number by chance, one more launch finds nothing to do.
+    /// Whether the last launch left any walk unfinished. Such a walk writes its next step into the first word of
+    /// `scratch`. That word is never cleared, but if it matches by chance, one more launch just finds nothing to
+    /// do.
     fn some_walk_was_stopped(&self, scratch: &Buffer, next_step: usize) -> Result<bool> {
         Ok(scratch.read_first(self.gpu)? == [next_step as u32])
     }
 
-    /// A step is the comparison with one target.
+    /// Searches by brute force. One step is the comparison with one target.
     fn compare_all(&self) -> Result<()> {
         let Search { queries, targets, .. } = self.search;
         let elements = [element_rows(queries).0, element_rows(targets).0].concat();
@@ -275,7 +302,7 @@ impl Band<'_> {
 
         let step_operations = 4 + 3 * targets.dims();
 
-        // A launch has time for at least 64 targets, as taking up the best keys has a cost.
+        // Each launch gets time for at least 64 targets, because resuming a thread has a cost.
         let threads = queries.layout.len() * self.groups_per_element() * GROUP;
         let (scratch, launches) = self.plan(threads, 64 * step_operations)?;
         let args =
@@ -284,29 +311,28 @@ impl Band<'_> {
             let steps = (self.gpu.features().operations_per_thread(threads.len()) / step_operations).max(1);
 
             for first_step in (0..targets.layout.max_len()).step_by(steps) {
-                COMPARE_ALL.launch(
-                    self.gpu,
-                    threads.len(),
-                    &args,
-                    &self.params(&threads, first_step..first_step + steps),
-                )?;
+                let params = self.params(&threads, first_step..first_step + steps);
+                COMPARE_ALL.launch(self.gpu, threads.len(), &args, &params)?;
             }
         }
         Ok(())
     }
 
-    /// The scratch array of `shaders/spatial/best.wgsl`, and the threads of each launch, which leave
-    /// every thread time for `operations`.
+    /// Divides `threads` among launches, so that each thread has time for `operations`. Returns the scratch array
+    /// of `shaders/spatial/best.wgsl`, and the threads of each launch.
     fn plan(&self, threads: usize, operations: usize) -> Result<(Buffer, Vec<Range<usize>>)> {
+        // An entry takes two words. There is one for the launch, and each thread has one for its walk and a list.
         let list_len = if self.search.k == 1 { 0 } else { self.search.k };
         let words_per_thread = 2 * (1 + list_len);
         let mut features = self.gpu.features();
         features.max_window = features.max_window.min(MAX_SCRATCH_WORDS) - 2;
+
         let launches: Vec<_> = features.bands(threads, words_per_thread, operations).collect();
         let scratch = Buffer::new(self.search.queries.device(), 2 + launches[0].len() * words_per_thread)?;
         Ok((scratch, launches))
     }
 
+    /// The bindings of a launch: the scratch array, the results, and then `inputs`.
     fn args<'b, const N: usize>(&'b self, scratch: &'b Buffer, inputs: [&'b Buffer; N]) -> Vec<Arg<'b>> {
         [&[Arg::write(scratch)][..], &self.results, &inputs.map(Arg::read)].concat()
     }

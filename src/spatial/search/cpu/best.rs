@@ -9,15 +9,17 @@ use super::Results;
 use super::tree::Item;
 use crate::math::{Lanes, MAX_LANES, Real, set_bits};
 
-/// Up to this K, all lanes insert into sorted lists together. Beyond it, each has a heap.
-const MOST_IN_LANES: usize = 32;
-/// Added to an index, it gives the bits of a normal float, and such floats order as the indices do.
+/// Up to this K, all lanes insert into sorted lists together. Beyond it, each lane has its own max-heap.
+const MAX_K_IN_LANES: usize = 32;
+/// Lanes hold only floats. Adding this to an index gives the bits of a normal float, and such floats order as the
+/// indices do.
 const INDEX_BIAS: u32 = f32::MIN_POSITIVE.to_bits();
+/// The index of an absent candidate, which is greater than any real one.
 const NO_INDEX: f32 = f32::MAX;
 
 type Mask<S> = <Lanes<S> as Real>::Mask;
 
-/// A distance and an index in each lane.
+/// A candidate in each lane: its distance, and its index plus [`INDEX_BIAS`] as the bits of a float.
 #[derive(Clone, Copy)]
 pub(super) struct Key<S: Simd> {
     pub(super) distance: Lanes<S>,
@@ -30,6 +32,7 @@ impl<S: Simd> Key<S> {
         Self { distance: Lanes::splat(simd, f32::INFINITY), index: Lanes::splat(simd, NO_INDEX) }
     }
 
+    /// The lanes in which this candidate is nearer than `other`, or as near with a lower index.
     #[inline(always)]
     pub(super) fn precedes(self, other: Self) -> Mask<S> {
         self.distance.less(other.distance)
@@ -44,7 +47,7 @@ impl<S: Simd> Key<S> {
         }
     }
 
-    /// Each lane as one number, in the same order.
+    /// Packs each lane's key into an integer that orders the same way.
     #[inline(always)]
     fn to_bits(self) -> [u64; MAX_LANES] {
         let (distances, indices) = (self.distance.to_array(), self.index.to_array());
@@ -54,11 +57,13 @@ impl<S: Simd> Key<S> {
     }
 }
 
-/// Memory that the packets of a task reuse.
+/// The memory for the candidates, which the packets of a task reuse. Only one of `lists` and `heaps` is in use.
 pub(super) struct Store<S: Simd> {
     k: usize,
-    /// After an entry that nothing precedes. Without it, the first is written by a slow masked store.
+    /// A sorted list in each lane. It starts with a sentinel that no key precedes, without which the first real
+    /// entry would need a slow masked store.
     lists: Vec<Key<S>>,
+    /// A max-heap of [`Key::to_bits`] for each lane.
     heaps: Vec<BinaryHeap<u64>>,
 }
 
@@ -66,36 +71,39 @@ impl<S: Simd> Store<S> {
     #[inline(always)]
     pub(super) fn new(simd: S, k: usize) -> Self {
         match k {
-            ..=MOST_IN_LANES => Self { k, lists: vec![Key::absent(simd); 1 + k.max(1)], heaps: Vec::new() },
+            ..=MAX_K_IN_LANES => Self { k, lists: vec![Key::absent(simd); 1 + k.max(1)], heaps: Vec::new() },
             _ => Self { k, lists: Vec::new(), heaps: vec![BinaryHeap::new(); Lanes::<S>::COUNT] },
         }
     }
 }
 
-/// With `ONE`, K is 1 and the store is not used.
+/// The best candidates of one packet. With `ONE`, K is 1 and `worst` holds the only candidate.
 pub(super) struct Best<'a, S: Simd, const ONE: bool> {
     simd: S,
-    /// What a candidate must precede.
+    /// The K-th best key so far, which a candidate must precede to be kept.
     worst: Key<S>,
     store: &'a mut Store<S>,
+    /// The squared radius of a ball query.
     ball: Option<f32>,
 }
 
 impl<'a, S: Simd, const ONE: bool> Best<'a, S, ONE> {
+    /// Starts a packet with no candidates.
     #[inline(always)]
     pub(super) fn new(simd: S, store: &'a mut Store<S>, ball: Option<f32>) -> Self {
-        if let [first, rest @ ..] = &mut store.lists[..] {
-            first.distance = Lanes::splat(simd, -1.0);
+        if let [sentinel, rest @ ..] = &mut store.lists[..] {
+            sentinel.distance = Lanes::splat(simd, -1.0);
             rest.fill(Key::absent(simd));
         }
         store.heaps.iter_mut().for_each(BinaryHeap::clear);
         Self { simd, worst: Key::absent(simd), store, ball }
     }
 
+    /// The key of one target, given its distance from each lane's query.
     #[inline(always)]
     pub(super) fn key(&self, distance: Lanes<S>, index: u32) -> Key<S> {
         let distance = match self.ball {
-            // NaN precedes nothing.
+            // All targets in the ball tie at 0, and so go by index. The others get NaN, which precedes nothing.
             Some(limit) => distance.constant(0.0).keep_if(distance.less(distance.constant(limit)), f32::NAN),
             None => distance,
         };
@@ -108,6 +116,7 @@ impl<'a, S: Simd, const ONE: bool> Best<'a, S, ONE> {
         key.precedes(self.worst)
     }
 
+    /// Keeps one target in the lanes where it is among the K best.
     #[inline(always)]
     pub(super) fn offer(&mut self, distance: Lanes<S>, index: u32) {
         let key = self.key(distance, index);
@@ -115,15 +124,20 @@ impl<'a, S: Simd, const ONE: bool> Best<'a, S, ONE> {
         if ONE {
             self.worst = Key::select(wanted, key, self.worst);
         } else if wanted.bits() != 0 {
-            self.worst =
-                if self.store.heaps.is_empty() { self.insert(key, wanted) } else { self.push(key, wanted) };
+            self.worst = if self.store.heaps.is_empty() {
+                self.insert_in_lists(key, wanted)
+            } else {
+                self.push_on_heaps(key, wanted)
+            };
         }
     }
 
-    /// Offers up to 16 items. Sifting them by distance alone first spares most of the work on their indices.
+    /// Offers the points of one leaf. Filtering them by distance alone first saves most of the work on their
+    /// indices.
     #[inline(always)]
     pub(super) fn offer_all(&mut self, distances: &[Lanes<S>], items: &[Item]) {
         if ONE && self.ball.is_none() {
+            // Find the least distance, and only if it could win, the least index at that distance.
             let mut nearest = Key::absent(self.simd);
             for &distance in distances {
                 nearest.distance = nearest.distance.min(distance);
@@ -138,10 +152,13 @@ impl<'a, S: Simd, const ONE: bool> Best<'a, S, ONE> {
             }
             return;
         }
-        let (limit, mut near) = (
-            if let Some(limit) = self.ball { Lanes::splat(self.simd, limit) } else { self.worst.distance },
-            0,
-        );
+
+        // Mark with a bit each item that is near enough for some lane, and offer only those.
+        let limit = match self.ball {
+            Some(limit) => Lanes::splat(self.simd, limit),
+            None => self.worst.distance,
+        };
+        let mut near = 0;
         for &distance in distances.iter().rev() {
             near = 2 * near + u32::from(distance.at_most(limit).bits() != 0);
         }
@@ -150,24 +167,31 @@ impl<'a, S: Simd, const ONE: bool> Best<'a, S, ONE> {
         }
     }
 
-    /// Each entry takes its predecessor's value if the key goes before that, or else perhaps the key.
+    /// Does one step of insertion sort in all lanes, from the back, and returns the new worst key.
+    ///
+    /// An entry takes its predecessor's value if the key goes before that predecessor. Otherwise it takes the key
+    /// if that goes before the entry itself, which `goes_before` says.
     #[inline(always)]
-    fn insert(&mut self, key: Key<S>, mut goes_before: Mask<S>) -> Key<S> {
+    fn insert_in_lists(&mut self, key: Key<S>, mut goes_before: Mask<S>) -> Key<S> {
         let lists = &mut self.store.lists[..];
-        let (mut entry, mut rest) = (lists[lists.len() - 1], &mut *lists);
+        let mut entry = lists[lists.len() - 1];
+        let mut rest = &mut *lists;
         while let [.., earlier, last] = rest {
             let goes_earlier = key.precedes(*earlier);
             *last = Key::select(goes_earlier, *earlier, Key::select(goes_before, key, entry));
-            (goes_before, entry) = (goes_earlier, *earlier);
+            goes_before = goes_earlier;
+            entry = *earlier;
             rest.split_off_last_mut();
         }
         lists[lists.len() - 1]
     }
 
+    /// Adds the key to the heap of each wanted lane, and returns the new worst key.
     #[inline(always)]
-    fn push(&mut self, key: Key<S>, wanted: Mask<S>) -> Key<S> {
-        let (keys, mut distances, mut indices) =
-            (key.to_bits(), self.worst.distance.to_array(), self.worst.index.to_array());
+    fn push_on_heaps(&mut self, key: Key<S>, wanted: Mask<S>) -> Key<S> {
+        let keys = key.to_bits();
+        let mut distances = self.worst.distance.to_array();
+        let mut indices = self.worst.index.to_array();
         for lane in set_bits(wanted.bits()) {
             let heap = &mut self.store.heaps[lane];
             if heap.len() < self.store.k {
@@ -175,27 +199,33 @@ impl<'a, S: Simd, const ONE: bool> Best<'a, S, ONE> {
             } else if let Some(mut worst) = heap.peek_mut() {
                 *worst = keys[lane];
             }
+
+            // Until a heap is full, its lane accepts every candidate.
             if let Some(&worst) = heap.peek().filter(|_| heap.len() == self.store.k) {
-                (distances[lane], indices[lane]) =
-                    (f32::from_bits((worst >> 32) as u32), f32::from_bits(worst as u32));
+                distances[lane] = f32::from_bits((worst >> 32) as u32);
+                indices[lane] = f32::from_bits(worst as u32);
             }
         }
         Key { distance: Lanes::load(self.simd, &distances), index: Lanes::load(self.simd, &indices) }
     }
 
-    /// Writes `k` results for each lane, at its row.
+    /// Writes `k` results for each lane, at its row in `rows`. Absent neighbours get index -1 and distance 0.
     #[inline(always)]
     pub(super) fn write(self, rows: impl Iterator<Item = usize> + Clone, k: usize, results: Results<'_>) {
         let write = |at: usize, key: u64| {
             let is_absent = key as u32 == NO_INDEX.to_bits();
-            results.indices[at]
-                .store(if is_absent { u32::MAX } else { key as u32 - INDEX_BIAS }, Ordering::Relaxed);
-            results.distances[at].store(if is_absent { 0 } else { (key >> 32) as u32 }, Ordering::Relaxed);
+            let index = if is_absent { u32::MAX } else { key as u32 - INDEX_BIAS };
+            let distance = if is_absent { 0 } else { (key >> 32) as u32 };
+            results.indices[at].store(index, Ordering::Relaxed);
+            results.distances[at].store(distance, Ordering::Relaxed);
         };
+
         let lists = if ONE { &[self.worst][..] } else { self.store.lists.get(1..).unwrap_or_default() };
         for (rank, keys) in lists.iter().enumerate() {
             rows.clone().zip(keys.to_bits()).for_each(|(row, key)| write(row * k + rank, key));
         }
+
+        // The remaining ranks come from the heaps, if those are in use, and are absent otherwise.
         for (lane, row) in rows.enumerate() {
             let mut sorted =
                 self.store.heaps.get_mut(lane).map(std::mem::take).unwrap_or_default().into_vec();

@@ -1,4 +1,6 @@
-//! The search on the CPU. A packet of neighbouring queries, one in each SIMD lane, walks a k-d tree together.
+//! The search on the CPU. A *packet* of neighbouring queries, one in each SIMD lane, walks a k-d tree together.
+//!
+//! Throughout this module, the const parameter `ONE` is true if K is 1, which needs no lists.
 
 mod best;
 mod brute;
@@ -26,21 +28,24 @@ use tree::Item;
 const QUERIES_PER_TASK: usize = 512;
 const POINTS_PER_LEAF: usize = 16;
 const FACES_PER_LEAF: usize = 4;
-/// A packet that opens more leaves than this gains little from the tree, and its task turns to shortlists.
-const MOST_OPENED_LEAVES: usize = 256;
+/// A packet that opens more leaves than this gains little from the tree, so the rest of its task uses
+/// [`shortlist`].
+const MAX_OPENED_LEAVES: usize = 256;
 /// A task's shortlist is shortened again for each run of this many queries.
 const QUERIES_PER_SHORTLIST: usize = 64;
 
-/// A tree for each element of each batch.
+/// Builds a tree for each element of each batch, all in parallel.
 pub(super) fn build(all: &[&Shapes]) -> Vec<Vec<Tree>> {
     let elements = all.iter().flat_map(|shapes| shapes.layout.ranges().map(move |rows| (*shapes, rows)));
     let build = |(shapes, rows): (&Shapes, _)| {
-        Tree::build(shapes, rows, if shapes.corners.is_some() { FACES_PER_LEAF } else { POINTS_PER_LEAF })
+        let leaf_len = if shapes.corners.is_some() { FACES_PER_LEAF } else { POINTS_PER_LEAF };
+        Tree::build(shapes, rows, leaf_len)
     };
     let mut trees = parallel::map(elements, build).into_iter();
     all.iter().map(|shapes| trees.by_ref().take(shapes.layout.len()).collect()).collect()
 }
 
+/// Fills `indices` and `distances`, each `[queries, K]`. If `uses_trees`, both sides must have been indexed.
 pub(super) fn search(
     arch: Arch,
     search: Search<'_>,
@@ -64,22 +69,25 @@ pub(super) fn search(
     });
 }
 
-/// Queries are taken in the order of their tree, so their results are scattered.
+/// The outputs, which all tasks share. Queries are taken in the order of their tree, so each task writes
+/// scattered rows.
 #[derive(Clone, Copy)]
 struct Results<'a> {
     indices: &'a [AtomicU32],
     distances: &'a [AtomicU32],
 }
 
-/// Some queries of one batch element.
+/// A range of the queries of one batch element, which one thread searches for.
 struct Task<'a> {
     search: Search<'a>,
     uses_trees: bool,
     element: usize,
+    /// Positions among the items of the element's tree, or among its rows if there is no tree.
     queries: Range<usize>,
     results: Results<'a>,
 }
 
+/// The SIMD job that runs a task.
 struct Specialized<'a, const ONE: bool>(Task<'a>);
 
 impl<const ONE: bool> WithSimd for Specialized<'_, ONE> {
@@ -88,14 +96,17 @@ impl<const ONE: bool> WithSimd for Specialized<'_, ONE> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Task { search, uses_trees, element, queries, results } = self.0;
+        // A batch of one target serves every element.
         let target = element.min(search.targets.layout.len() - 1);
         let mut store = Store::new(simd, search.k.min(search.targets.layout.range(target).len()));
         let mut columns = Vec::new();
         let Rule { manhattan, ball, .. } = search.rule;
         let are_points = search.queries.corners.is_none() && search.targets.corners.is_none();
+        let allows_shortlists = ONE && are_points && !manhattan && ball.is_none();
+
         for first in queries.clone().step_by(Lanes::<S>::COUNT) {
             let packet = first..queries.end.min(first + Lanes::<S>::COUNT);
-            let mut best = Best::<S, ONE>::new(simd, &mut store, search.rule.ball);
+            let mut best = Best::<S, ONE>::new(simd, &mut store, ball);
             if !uses_trees {
                 let start = search.queries.layout.range(element).start;
                 let rows = start + packet.start..start + packet.end;
@@ -103,28 +114,26 @@ impl<const ONE: bool> WithSimd for Specialized<'_, ONE> {
                 best.write(rows, search.k, results);
                 continue;
             }
-            let (tree, targets) = (&search.queries.cpu_trees()[element], &search.targets.cpu_trees()[target]);
+
+            let tree = &search.queries.cpu_trees()[element];
+            let targets = &search.targets.cpu_trees()[target];
             let opened = walk::walk(simd, tree, packet.clone(), targets, search.rule, &mut best);
             let rows = tree.items[packet.clone()].iter().map(|item| item.index as usize);
             best.write(rows, search.k, results);
-            if ONE
-                && opened > MOST_OPENED_LEAVES
-                && are_points
-                && !manhattan
-                && ball.is_none()
-                && packet.end < queries.end
-            {
+
+            if allows_shortlists && opened > MAX_OPENED_LEAVES && packet.end < queries.end {
+                // The nearest target of this packet's first query is a good rival for the queries that follow.
                 let nearest = results.indices[tree.items[first].index as usize].load(Ordering::Relaxed);
+                let rival = position_of(search.targets, nearest as usize);
                 let rest = packet.end..queries.end;
-                let shortlist = Cluster::around(&tree.items[rest.clone()])
-                    .shortlist_tree(targets, position_of(search.targets, nearest as usize));
+                let shortlist = Cluster::around(&tree.items[rest.clone()]).shortlist_tree(targets, rival);
                 return finish_by_shortlists(simd, tree, rest, &shortlist, &mut store, results);
             }
         }
     }
 }
 
-/// Finds the nearest of `shortlist` to each of some queries.
+/// Finds the nearest target in `shortlist` for each of `queries`, which are positions among the items of `tree`.
 #[inline(always)]
 fn finish_by_shortlists<S: Simd>(
     simd: S,
@@ -146,6 +155,7 @@ fn finish_by_shortlists<S: Simd>(
     }
 }
 
+/// A point's first three coordinates, with zeros for those that it lacks.
 fn position_of(points: &Shapes, row: usize) -> Vec3A {
     let coordinates = &points.coordinates.host::<f32>()[row * points.dims()..][..points.dims()];
     Vec3A::from([0, 1, 2].map(|axis| coordinates.get(axis).copied().unwrap_or(0.0)))

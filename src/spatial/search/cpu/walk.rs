@@ -1,33 +1,28 @@
-//! Walks a tree with a packet of queries, into every box that could improve any of them.
+//! Walks a tree depth first with a packet of queries, into every box that could improve any of them.
 
 use std::ops::Range;
 
 use pulp::Simd;
 
 use super::best::{Best, Key};
-use super::tree::Item;
+use super::tree::{Item, Span};
 use super::{Node, POINTS_PER_LEAF, Tree};
 use crate::math::{Lanes, MAX_LANES, Real, Vector3};
 use crate::spatial::search::{Rule, triangle};
 
-/// A subtree: its root's place among the nodes, and its leaves.
-#[derive(Clone, Copy, Default)]
-struct Span {
-    node: usize,
-    first_leaf: usize,
-    leaves: usize,
-}
-
+/// One query in each SIMD lane.
 struct Packet<S: Simd> {
     simd: S,
-    /// A point is its first corner.
+    /// The corners of each face. For a point, all three are that point.
     corners: [Vector3<Lanes<S>>; 3],
+    /// The box around each query.
     low: Vector3<Lanes<S>>,
     high: Vector3<Lanes<S>>,
     manhattan: bool,
 }
 
-/// Gives the number of leaves that it opened.
+/// Offers `best` every target that could improve it, and returns the number of leaves that it opened. `lanes` are
+/// the packet's positions among the items of `queries`.
 #[inline(always)]
 pub(super) fn walk<S: Simd, const ONE: bool>(
     simd: S,
@@ -39,34 +34,37 @@ pub(super) fn walk<S: Simd, const ONE: bool>(
 ) -> usize {
     let packet = Packet::load(simd, queries, lanes, rule.manhattan);
     let min_area = Lanes::splat(simd, rule.min_triangle_area);
+
     let mut stack = [Span::default(); u32::BITS as usize];
-    stack[0].leaves = targets.nodes.len().div_ceil(2);
+    stack[0] = targets.root();
     let mut depth = usize::from(!targets.nodes.is_empty());
     let mut opened = 0;
     while depth > 0 {
         depth -= 1;
         let mut span = stack[depth];
-        // The candidates have improved since this box was put aside.
+        // The candidates may have improved since this subtree was pushed, so its box is tested again.
         let mut is_wanted = best.wants(packet.key(&targets.nodes[span.node], best)).bits() != 0;
+
+        // Descend to a leaf, and push the farther child wherever it is wanted too.
         while is_wanted && span.leaves > 1 {
-            let leaves = Node::left_leaves(span.leaves);
-            let left = Span { node: span.node + 1, leaves, ..span };
-            let right = Span {
-                node: span.node + 2 * leaves,
-                first_leaf: span.first_leaf + leaves,
-                leaves: span.leaves - leaves,
-            };
-            let (left_key, right_key) =
-                (packet.key(&targets.nodes[left.node], best), packet.key(&targets.nodes[right.node], best));
-            let (wants_left, wants_right) = (best.wants(left_key).bits(), best.wants(right_key).bits());
+            let [left, right] = span.children();
+            let left_key = packet.key(&targets.nodes[left.node], best);
+            let right_key = packet.key(&targets.nodes[right.node], best);
+            let wants_left = best.wants(left_key).bits();
+            let wants_right = best.wants(right_key).bits();
+
             // The lanes that still want either side vote on which to enter first.
-            let (voters, for_right) =
-                (wants_left | wants_right, wants_right & (right_key.precedes(left_key).bits() | !wants_left));
+            let voters = wants_left | wants_right;
+            let for_right = wants_right & (right_key.precedes(left_key).bits() | !wants_left);
             let (near, far, wants_far) = match 2 * for_right.count_ones() > voters.count_ones() {
                 true => (right, left, wants_left),
                 false => (left, right, wants_right),
             };
-            (span, stack[depth], is_wanted) = (near, far, voters != 0);
+            span = near;
+            is_wanted = voters != 0;
+
+            // The push is branch-free: the slot is always written, and kept only if the child is wanted.
+            stack[depth] = far;
             depth += usize::from(wants_far != 0);
         }
         if !is_wanted {
@@ -79,14 +77,13 @@ pub(super) fn walk<S: Simd, const ONE: bool>(
         if !targets.faces.is_empty() {
             for (item, [a, b, c]) in items.iter().zip(&targets.faces[first..]) {
                 let face = [splat(simd, a), splat(simd, b), splat(simd, c)];
-                best.offer(triangle::closest(packet.corners[0], face, min_area).1, item.index);
+                let (_, distance) = triangle::closest(packet.corners[0], face, min_area);
+                best.offer(distance, item.index);
             }
         } else if !queries.faces.is_empty() {
             for item in items {
-                best.offer(
-                    triangle::closest(splat(simd, &item.position), packet.corners, min_area).1,
-                    item.index,
-                );
+                let (_, distance) = triangle::closest(splat(simd, &item.position), packet.corners, min_area);
+                best.offer(distance, item.index);
             }
         } else {
             packet.offer_points(items, best);
@@ -111,15 +108,14 @@ pub(super) fn compare_listed<S: Simd, const ONE: bool>(
 }
 
 impl<S: Simd> Packet<S> {
-    /// Spare lanes repeat the last query.
+    /// Transposes the items `lanes` of a tree into SIMD registers. Spare lanes repeat the last query.
     #[inline(always)]
     fn load(simd: S, tree: &Tree, lanes: Range<usize>, manhattan: bool) -> Self {
         let mut columns = [[[0.0; MAX_LANES]; 3]; 3];
         for lane in 0..Lanes::<S>::COUNT {
             let at = (lanes.start + lane).min(lanes.end - 1);
-            for (columns, corner) in
-                columns.iter_mut().zip(tree.faces.get(at).copied().unwrap_or([tree.items[at].position; 3]))
-            {
+            let corners = tree.faces.get(at).copied().unwrap_or([tree.items[at].position; 3]);
+            for (columns, corner) in columns.iter_mut().zip(corners) {
                 [columns[0][lane], columns[1][lane], columns[2][lane]] = corner;
             }
         }
@@ -131,7 +127,7 @@ impl<S: Simd> Packet<S> {
         Self { simd, corners: [a, b, c], low: a.min(b).min(c), high: a.max(b).max(c), manhattan }
     }
 
-    /// Takes up to a leaf of them.
+    /// Offers up to [`POINTS_PER_LEAF`] points to a packet of points.
     #[inline(always)]
     fn offer_points<const ONE: bool>(&self, items: &[Item], best: &mut Best<'_, S, ONE>) {
         let mut distances = [self.low.x; POINTS_PER_LEAF];
@@ -141,7 +137,8 @@ impl<S: Simd> Packet<S> {
         best.offer_all(&distances[..items.len()], items);
     }
 
-    /// A key that no item in the box precedes. Rounding is monotonic, so for points that is exact.
+    /// A lower bound on the keys of the items in a node's box. Rounding is monotonic, so for points the bound
+    /// holds exactly.
     #[inline(always)]
     fn key<const ONE: bool>(&self, node: &Node, best: &Best<'_, S, ONE>) -> Key<S> {
         let gap = (splat(self.simd, &node.low) - self.high).max(self.low - splat(self.simd, &node.high));
