@@ -9,6 +9,7 @@ use crate::math::Vector3;
 use crate::structures::batch_size;
 use crate::{Error, Result};
 
+/// Applies `turn` to view space, which rotates each row of the pose and its translation alike.
 #[apply(differentiable!)]
 fn rotate_on_spot(out: &mut Outputs, poses: Poses, turn: Table<Float, 9>) {
     let pose = poses.get(element_index());
@@ -21,22 +22,35 @@ fn rotate_on_spot(out: &mut Outputs, poses: Poses, turn: Table<Float, 9>) {
 
 impl<A: Data> Cameras<A> {
     /// One camera of the batch, as a batch of one.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `index` is outside the batch.
     pub fn get(&self, index: usize) -> Result<Self> {
         self.select(&[index])
     }
 
     /// The cameras at `indices`, in that order. An index may repeat.
+    ///
+    /// # Errors
+    ///
+    /// Fails if an index is outside the batch.
     pub fn select(&self, indices: &[usize]) -> Result<Self> {
-        match indices.iter().find(|&&index| index >= self.len) {
-            Some(index) => {
-                Err(Error::invalid("indices", format_args!("{index} is outside a batch of {}", self.len)))
-            }
-            None => pick(std::slice::from_ref(self), indices),
+        if let Some(index) = indices.iter().find(|&&index| index >= self.len) {
+            return Err(Error::invalid(
+                "indices",
+                format_args!("{index} is outside a batch of {}", self.len),
+            ));
         }
+        pick(std::slice::from_ref(self), indices)
     }
 
     /// Turns each camera where it stands, so that what it saw at `v` in view space is at `rotation · v`.
     /// `rotation` is `[N, 3, 3]` or `[3, 3]`, for column vectors as [`transforms`](crate::transforms) makes them.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `rotation` has another shape, or if the batch sizes differ and neither is 1.
     pub fn rotate_on_spot(&self, rotation: &A) -> Result<Self> {
         let turns = if rotation.shape() == [3, 3] {
             1
@@ -51,18 +65,34 @@ impl<A: Data> Cameras<A> {
     }
 }
 
-/// One batch of all the cameras in `batches`, which must have the same kind of lens.
+/// Joins all the cameras in `batches` into one batch.
+///
+/// ```
+/// use ferro3d::{Cameras, Device, join_cameras_as_batch};
+///
+/// let front: Cameras = Cameras::orbit(3.0, 0.0, 0.0, &Device::cpu())?;
+/// let sides = Cameras::orbit(3.0, 0.0, vec![90.0, 270.0], &Device::cpu())?;
+/// assert_eq!(join_cameras_as_batch(&[front, sides])?.len(), 3);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails if `batches` is empty, or if they differ in their device or their kind of lens.
 pub fn join_cameras_as_batch<A: Data>(batches: &[Cameras<A>]) -> Result<Cameras<A>> {
     ensure!(!batches.is_empty(), "batches", "expected at least one");
     for (index, cameras) in batches.iter().enumerate() {
-        let (kind, first) = (cameras.lens.kind(), batches[0].lens.kind());
+        let kind = cameras.lens.kind();
+        let first = batches[0].lens.kind();
         ensure!(kind == first, "batches", "batch {index} has {kind}, but batch 0 has {first}");
         cameras.rotation.ensure_on(&format!("batches[{index}]"), &batches[0].device)?;
     }
-    pick(batches, &Vec::from_iter(0..batches.iter().map(Cameras::len).sum()))
+
+    let total = batches.iter().map(Cameras::len).sum();
+    pick(batches, &Vec::from_iter(0..total))
 }
 
-/// The chosen cameras of `batches`, which are counted as one batch.
+/// Gathers the cameras at `indices`, which count through all of `batches` as if they were one batch.
 fn pick<A: Data>(batches: &[Cameras<A>], indices: &[usize]) -> Result<Cameras<A>> {
     let device = &batches[0].device;
     let pose = |field: fn(&Cameras<A>) -> &A, row: &[usize]| {

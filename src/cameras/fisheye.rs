@@ -1,16 +1,21 @@
 //! A fisheye lens with radial, tangential and thin-prism distortion (Kannala and Brandt, 2006, as
 //! extended by Project Aria's Fisheye624).
 
+use super::lens::Field;
 use crate::array::{Array, Data, Param, argument_group};
 use crate::formula::{Bool, Float, Int, Table};
 use crate::math::{Real, Vector2, Vector3};
 
 /// The steps of Newton's method that undo the tangential and thin-prism distortions.
 const NEWTON_STEPS: usize = 8;
-/// The angle of a ray is first looked for in this many even steps up to 180 degrees.
+/// The search for a ray's angle first walks from 0 to 180 degrees in this many equal strides.
 const ANGLE_STRIDES: usize = 24;
-/// The stride that holds it is then halved this often.
+/// The search then bisects the stride that holds the angle this many times.
 const ANGLE_HALVINGS: i32 = 14;
+/// A final Newton step that is longer than this, in radians, means that no angle reaches the wanted radius.
+const MAX_ANGLE_STEP: f32 = 1e-3;
+/// Below this angle, in radians, a series replaces the quotient of an angle and its sine.
+const SMALL_ANGLE: f32 = 0.02;
 
 /// The lens of PyTorch3D's `FishEyeCameras`, in NDC.
 ///
@@ -57,8 +62,8 @@ impl<A: Data> Fisheye<A> {
         DistortionsArgs { radial_params, tangential_params, thin_prism_params }
     }
 
-    /// The fields of the distortion, with the shape of each for one camera.
-    pub(super) fn distortion(&self) -> [(&'static str, &Param<A>, &'static [usize]); 3] {
+    /// The parameters of the three distortions.
+    pub(super) fn distortion_fields(&self) -> [Field<'_, A>; 3] {
         [
             ("radial_params", &self.radial_params, &[6]),
             ("tangential_params", &self.tangential_params, &[2]),
@@ -97,70 +102,94 @@ impl Distortions {
 }
 
 impl Distortion {
+    /// Where the ray through a point of view space lands, after all three distortions.
     pub(super) fn project(self, view: Vector3<Float>) -> Vector2<Float> {
         let ray = view.normalized();
         let sine = ray.xy().dot(ray.xy()).sqrt();
         let angle = sine.atan2(ray.z);
-        self.shifted(ray.xy() * (ratio(angle, sine, 1.0 / 6.0) * self.stretch(angle).0))
+        let angle_over_sine = angle_sine_ratio(angle, sine, 1.0 / 6.0);
+        let (stretch, _) = self.stretch(angle);
+        self.add_shifts(ray.xy() * (angle_over_sine * stretch))
     }
 
-    /// The x and y, at depth 1, of the line through the ray that lands at `point`, and whether that ray
-    /// points behind the camera.
+    /// Inverts [`Self::project`]. Returns the x and y at which the line of the ray crosses depth 1, and whether the ray
+    /// itself points behind the camera.
+    ///
+    /// Only the last step of each search carries a gradient. At convergence, that is the gradient of the exact
+    /// solution.
     pub(super) fn unproject(self, point: Vector2<Float>) -> (Vector2<Float>, Bool) {
-        // Only the last step of each search has a gradient, which is that of the exact solution.
+        // Newton's method undoes the tangential and thin-prism shifts. Cramer's rule solves each 2x2 system.
         let mut radial = point;
         for _ in 0..NEWTON_STEPS {
             let guess = Vector2::new(radial.x.detach(), radial.y.detach());
-            let (miss, [a, b, c, d]) =
-                (self.shifted(guess) - point, self.shift_slopes(guess).map(Real::detach));
-            radial = guess
-                - Vector2::new(d * miss.x - b * miss.y, a * miss.y - c * miss.x)
-                    * Float::from(1.0).div_or_zero(a * d - b * c);
+            let residual = self.add_shifts(guess) - point;
+            let [a, b, c, d] = self.shift_jacobian(guess).map(Real::detach);
+            let scaled_step = Vector2::new(d * residual.x - b * residual.y, a * residual.y - c * residual.x);
+            let inverse_determinant = Float::from(1.0).div_or_zero(a * d - b * c);
+            radial = guess - scaled_step * inverse_determinant;
         }
+
+        // A search and one Newton step undo the radial polynomial.
         let radius = radial.dot(radial).sqrt();
         let guess = self.angle_below(radius.detach());
         let (stretch, slope) = self.stretch(guess);
         // Beyond the lens's reach there is no solution to step to, and the ray stays at its rim.
         let step = (radius - guess * stretch).div_or_zero(slope.detach());
-        let angle = guess + step.keep_if(!Float::from(1e-3).less(step.abs()), 0.0);
+        let angle = guess + step.keep_if(!Float::from(MAX_ANGLE_STEP).less(step.abs()), 0.0);
+
+        // The scale is tan(angle) / radius, in a form that is finite on the axis.
         let (sine, cosine) = angle.sin_cos();
-        let scale = ratio(sine, angle, -1.0 / 6.0).div_or_zero(cosine * self.stretch(angle).0);
+        let scale = angle_sine_ratio(sine, angle, -1.0 / 6.0).div_or_zero(cosine * self.stretch(angle).0);
         (radial * scale, (-cosine).is_positive())
     }
 
-    /// An angle just below the first that lands at `radius`. It has no gradient.
+    /// An angle just below the least one that lands at `radius`. It has no gradient.
     ///
-    /// Newton's method alone would leap between the branches of the polynomial, which a calibration leaves free
-    /// beyond the lens's field. This walks out from the axis, and stops where the radius is passed or turns back.
+    /// Newton's method alone could jump to another branch of the polynomial, which a calibration does not constrain
+    /// beyond the lens's field of view. So this walks outward from the axis, and stops where the polynomial passes
+    /// `radius` or starts to fall.
     fn angle_below(self, radius: Float) -> Float {
         let stride = std::f32::consts::PI / ANGLE_STRIDES as f32;
         let halves = (1..=ANGLE_HALVINGS).map(|halving| stride * 0.5f32.powi(halving));
         let steps = std::iter::repeat_n(stride, ANGLE_STRIDES - 1).chain(halves);
-        let angle = steps.fold(Float::from(0.0), |angle, step| {
-            let (further, (stretch, slope)) = (angle + step, self.stretch(angle + step));
-            ((further * stretch).at_most(radius) & slope.is_positive()).select(further, angle)
-        });
+
+        let mut angle = Float::from(0.0);
+        for step in steps {
+            let further = angle + step;
+            let (stretch, slope) = self.stretch(further);
+            let is_still_below = (further * stretch).at_most(radius) & slope.is_positive();
+            angle = is_still_below.select(further, angle);
+        }
         angle.detach()
     }
 
-    /// The radius over the angle, and the radius's slope in the angle.
+    /// Evaluates the radial polynomial. Returns the radius divided by the angle, and the derivative of the radius with
+    /// respect to the angle.
     fn stretch(self, angle: Float) -> (Float, Float) {
+        // This is Horner's method in the squared angle, with each coefficient multiplied by `factor`.
         let series = |factor: fn(usize) -> f32| {
-            let terms = self.radial.into_iter().enumerate();
-            terms.rfold(Float::from(0.0), |sum, (power, k)| (sum + k * factor(power)) * (angle * angle)) + 1.0
+            let mut sum = Float::from(0.0);
+            for (power, k) in self.radial.into_iter().enumerate().rev() {
+                sum = (sum + k * factor(power)) * (angle * angle);
+            }
+            sum + 1.0
         };
         (series(|_| 1.0), series(|power| (2 * power + 3) as f32))
     }
 
-    fn shifted(self, point: Vector2<Float>) -> Vector2<Float> {
-        let (square, [s0, s1, s2, s3]) = (point.dot(point), self.thin_prism);
+    /// Applies the tangential and thin-prism distortions to a point.
+    fn add_shifts(self, point: Vector2<Float>) -> Vector2<Float> {
+        let square = point.dot(point);
+        let [s0, s1, s2, s3] = self.thin_prism;
         let prism = Vector2::new(s0 + s1 * square, s2 + s3 * square);
         point * (point.dot(self.tangential) * 2.0 + 1.0) + (self.tangential + prism) * square
     }
 
-    /// The Jacobian of [`Self::shifted`], row by row.
-    fn shift_slopes(self, point: Vector2<Float>) -> [Float; 4] {
-        let (square, [s0, s1, s2, s3], p) = (point.dot(point), self.thin_prism, self.tangential);
+    /// The Jacobian of [`Self::add_shifts`], row by row.
+    fn shift_jacobian(self, point: Vector2<Float>) -> [Float; 4] {
+        let square = point.dot(point);
+        let [s0, s1, s2, s3] = self.thin_prism;
+        let p = self.tangential;
         let outward = p + Vector2::new(s0 + s1 * square * 2.0, s2 + s3 * square * 2.0);
         let [x, y] = [(point.x, outward.x), (point.y, outward.y)]
             .map(|(own, outward)| (p * own + point * outward) * Float::from(2.0));
@@ -169,8 +198,8 @@ impl Distortion {
     }
 }
 
-/// The ratio of an angle and its sine, either way up, by its series where both are small.
-fn ratio(above: Float, below: Float, curvature: f32) -> Float {
-    let is_small = above.abs().max(below.abs()).less(0.02.into());
-    is_small.select(below * below * curvature + 1.0, above.div_or_zero(below))
+/// Divides an angle by its sine, or a sine by its angle. Near 0 it uses the series `1 + curvature * denominator²`.
+fn angle_sine_ratio(numerator: Float, denominator: Float, curvature: f32) -> Float {
+    let is_small = numerator.abs().max(denominator.abs()).less(SMALL_ANGLE.into());
+    is_small.select(denominator * denominator * curvature + 1.0, numerator.div_or_zero(denominator))
 }

@@ -22,7 +22,7 @@ impl From<usize> for ImageSize {
     }
 }
 
-/// `[N, 2]` widths and heights, whose rows [`Screen::new`] takes.
+/// Checks `sizes`, and returns their widths and heights as `[N, 2]`. [`Screen::new`] takes one row.
 pub(super) fn size_table(sizes: &[ImageSize]) -> Result<Mirrored> {
     let empty = sizes.iter().position(|size| size.width.min(size.height) == 0);
     ensure!(empty.is_none(), "image_sizes", "size {} has no pixels", empty.unwrap_or(0));
@@ -33,6 +33,7 @@ pub(super) fn size_table(sizes: &[ImageSize]) -> Result<Mirrored> {
 /// The map from NDC to pixels: `center - ndc * scale`.
 pub(super) struct Screen {
     pub(super) center: Vector2<Float>,
+    /// Pixels per unit of NDC, which is half of the image's shorter side.
     pub(super) scale: Float,
 }
 

@@ -5,8 +5,8 @@ use crate::array::differentiable;
 use crate::formula::{Bool, Float, Outputs, Table, element_index};
 use crate::math::{Real, Vector2, Vector3};
 
-/// What any lens comes down to. With `w` as Z for a perspective lens and 1 otherwise, a point
-/// projects to `(focal * (X, Y) + (skew * Y, 0)) / w + center`, at depth `(depth_scale * Z + depth_offset) / w`.
+/// The linear part of any lens. With `w` as Z for a perspective lens and 1 otherwise, a point projects to
+/// `(focal * (X, Y) + (skew * Y, 0)) / w + center`, at depth `(depth_scale * Z + depth_offset) / w`.
 #[derive(Clone, Copy)]
 pub(super) struct Intrinsics {
     pub(super) focal: Vector2<Float>,
@@ -37,13 +37,14 @@ impl Intrinsics {
         Vector2::new((offset.x - self.skew * y).div_or_zero(self.focal.x), y)
     }
 
-    /// From NDC to screen space.
-    pub(super) fn on(self, screen: &Screen) -> Self {
+    /// Converts intrinsics that project to NDC into ones that project to the pixels of `screen`.
+    pub(super) fn in_screen_space(self, screen: &Screen) -> Self {
         let center = screen.center - self.center * screen.scale;
         Self { focal: -self.focal * screen.scale, center, skew: -self.skew * screen.scale, ..self }
     }
 }
 
+/// The intrinsics of a [`FovPerspective`](super::FovPerspective) lens, which maps `znear` to depth 0 and `zfar` to 1.
 #[apply(differentiable!)]
 pub(super) fn lens_fov_perspective(
     out: &mut Outputs,
@@ -67,6 +68,7 @@ pub(super) fn lens_fov_perspective(
     intrinsics.store(out);
 }
 
+/// The intrinsics of a [`FovOrthographic`](super::FovOrthographic) lens, which maps its box to NDC.
 #[apply(differentiable!)]
 pub(super) fn lens_fov_orthographic(
     out: &mut Outputs,
@@ -92,7 +94,8 @@ pub(super) fn lens_fov_orthographic(
     intrinsics.store(out);
 }
 
-/// With `from_pixels`, the lens is given in the pixels of `image_sizes`, and is converted to NDC.
+/// The intrinsics of a [`Calibrated`](super::Calibrated) or fisheye lens. With `from_pixels`, the lens is given in the
+/// pixels of `image_sizes`, and is converted to NDC.
 #[apply(differentiable!)]
 pub(super) fn lens_calibrated(
     out: &mut Outputs,
@@ -125,7 +128,8 @@ pub(super) fn lens_calibrated(
 /// The units that a lens projects to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Units {
-    /// Those it was given in: pixels for a lens [`in_pixels`](Calibrated::in_pixels), and NDC otherwise.
+    /// The units that the lens was given in: pixels for one [`in_pixels`](super::Calibrated::in_pixels), and otherwise
+    /// NDC.
     Own,
     Ndc,
 }

@@ -23,6 +23,9 @@ pub enum Lens<A: Data = Array> {
     Fisheye(Fisheye<A>),
 }
 
+/// A parameter of a lens: its name, its value, and the shape of that value for one camera.
+pub(super) type Field<'a, A> = (&'static str, &'a Param<A>, &'static [usize]);
+
 impl<A: Data> Lens<A> {
     pub(super) fn is_perspective(&self) -> bool {
         matches!(self, Self::FovPerspective(_) | Self::Calibrated(Calibrated { perspective: true, .. }))
@@ -35,13 +38,13 @@ impl<A: Data> Lens<A> {
 
     /// The near and far planes, or the default ones.
     pub(crate) fn planes_or_default(&self) -> [Param<A>; 2] {
-        self.planes().map_or_else(
-            || [DEFAULT_ZNEAR, DEFAULT_ZFAR].map(Param::from),
-            |(znear, zfar)| [znear.clone(), zfar.clone()],
-        )
+        match self.planes() {
+            Some((znear, zfar)) => [znear.clone(), zfar.clone()],
+            None => [DEFAULT_ZNEAR, DEFAULT_ZFAR].map(Param::from),
+        }
     }
 
-    /// Lenses that are described alike can be joined.
+    /// Describes the kind of lens, for error messages. Two lenses can be joined if their descriptions are equal.
     pub(super) fn kind(&self) -> &'static str {
         match self {
             Self::FovPerspective(_) => "a FovPerspective lens",
@@ -64,9 +67,9 @@ impl<A: Data> Lens<A> {
         }
     }
 
-    /// Each field that the lens's formula reads, with the shape of its value for one camera.
-    fn fields(&self) -> Vec<(&'static str, &Param<A>, &'static [usize])> {
-        let mut fields: Vec<(_, _, &[usize])> = match self {
+    /// Every parameter of the lens.
+    fn fields(&self) -> Vec<Field<'_, A>> {
+        let mut fields: Vec<Field<'_, A>> = match self {
             Self::FovPerspective(lens) => {
                 vec![("fov", &lens.fov, &[]), ("aspect_ratio", &lens.aspect_ratio, &[])]
             }
@@ -86,46 +89,46 @@ impl<A: Data> Lens<A> {
         if let Self::Calibrated(lens) = self {
             fields.push(("skew", &lens.skew, &[]));
         }
-        fields.extend(
-            self.planes()
-                .into_iter()
-                .flat_map(|(znear, zfar)| [("znear", znear, &[][..]), ("zfar", zfar, &[])]),
-        );
+        if let Self::Fisheye(lens) = self {
+            fields.extend(lens.distortion_fields());
+        }
+        if let Some((znear, zfar)) = self.planes() {
+            fields.push(("znear", znear, &[]));
+            fields.push(("zfar", zfar, &[]));
+        }
         fields
     }
 
-    /// The other fields, which the formulas of a fisheye camera read.
-    pub(super) fn distortion(&self) -> impl Iterator<Item = (&'static str, &Param<A>, &'static [usize])> {
-        if let Self::Fisheye(lens) = self { Some(lens.distortion()) } else { None }.into_iter().flatten()
-    }
-
-    /// The lenses of the chosen cameras of `parts`, which are of one kind and for batches of the given sizes.
+    /// Gathers the lenses of the cameras at `indices`, which count through all of `parts` as if they were one batch.
+    /// Each part is a lens and the size of its batch, and all lenses are of one kind.
     pub(super) fn pick(parts: &[(&Self, usize)], indices: &[usize], device: &Device) -> Result<Self> {
-        let paired = parts
-            .iter()
-            .map(|(lens, len)| Ok((lens.with_focal_pairs(device)?, *len)))
-            .collect::<Result<Vec<_>>>()?;
+        // Focal lengths must have one shape before they can be joined.
+        let mut paired = Vec::new();
+        for (lens, len) in parts {
+            paired.push((lens.with_focal_pairs(device)?, *len));
+        }
+
         let mut picked = paired[0].0.clone();
         for (name, param) in picked.params_mut() {
-            let (mut fields, mut row) = (Vec::new(), &[][..]);
+            let mut values = Vec::new();
+            let mut row_shape: &[usize] = &[];
             for (lens, len) in &paired {
-                for (_, field, shape) in
-                    lens.fields().into_iter().chain(lens.distortion()).filter(|field| field.0 == name)
-                {
-                    fields.push((field.clone(), *len));
-                    row = shape;
+                if let Some((_, value, shape)) = lens.fields().into_iter().find(|field| field.0 == name) {
+                    values.push((value.clone(), *len));
+                    row_shape = shape;
                 }
             }
-            *param = Param::pick(&fields, row, indices, device)?;
+            *param = Param::pick(&values, row_shape, indices, device)?;
         }
-        if let Self::Calibrated(Calibrated { image_sizes: Some(picked), .. }) = &mut picked {
-            let mut all = Vec::new();
+
+        if let Self::Calibrated(Calibrated { image_sizes: Some(picked_sizes), .. }) = &mut picked {
+            let mut all_sizes = Vec::new();
             for (lens, len) in parts {
                 if let Self::Calibrated(Calibrated { image_sizes: Some(sizes), .. }) = lens {
-                    all.extend(sizes.iter().cycle().take(*len));
+                    all_sizes.extend(sizes.iter().cycle().take(*len));
                 }
             }
-            *picked = indices.iter().map(|&index| all[index]).collect();
+            *picked_sizes = indices.iter().map(|&index| all_sizes[index]).collect();
         }
         Ok(picked)
     }
@@ -133,9 +136,10 @@ impl<A: Data> Lens<A> {
     /// The same lens, with `[fx, fy]` in place of a single focal length.
     fn with_focal_pairs(&self, device: &Device) -> Result<Self> {
         let mut lens = self.clone();
-        for (_, focal) in
-            lens.params_mut().into_iter().filter(|(name, focal)| *name == "focal_length" && !is_pair(focal))
-        {
+        for (name, focal) in lens.params_mut() {
+            if name != "focal_length" || is_pair(focal) {
+                continue;
+            }
             *focal = match focal.numbers() {
                 Some(numbers) => Vec::from_iter(numbers.iter().map(|&length| [length; 2])).into(),
                 None => {
@@ -147,13 +151,13 @@ impl<A: Data> Lens<A> {
         Ok(lens)
     }
 
-    /// The batch size, after checking shapes, and the values of fields given as plain numbers.
+    /// Checks the shape of each parameter, and the range of those that are plain numbers. Returns the batch size.
     pub(super) fn check(&self) -> Result<usize> {
-        let size = |(name, field, row): (&'static str, &Param<A>, &[usize])| {
-            Ok((name, field.batch_size(name, row)?))
-        };
-        let mut sizes =
-            self.fields().into_iter().chain(self.distortion()).map(size).collect::<Result<Vec<_>>>()?;
+        let mut sizes = Vec::new();
+        for (name, value, row_shape) in self.fields() {
+            sizes.push((name, value.batch_size(name, row_shape)?));
+        }
+
         match self {
             Self::FovPerspective(lens) => {
                 ensure_below("fov", &0.0.into(), &lens.fov, "must be above 0 degrees")?;
@@ -177,7 +181,8 @@ impl<A: Data> Lens<A> {
         batch_size(sizes)
     }
 
-    /// `[count, 7]`, for `Intrinsics::from_row`. It is not cached, since an optimizer may edit a tensor in place.
+    /// Computes the `[count, 7]` rows that `Intrinsics::from_row` reads. They are not cached, since an optimizer may
+    /// edit a tensor in place.
     pub(super) fn intrinsics(&self, count: usize, units: Units, device: &Device) -> Result<A> {
         let shape = [count, 7];
         match &self.with_focal_pairs(device)? {
@@ -190,12 +195,10 @@ impl<A: Data> Lens<A> {
                     .run(&shape)
             }
             Self::Calibrated(lens) => {
-                let sizes = lens
-                    .image_sizes
-                    .as_deref()
-                    .filter(|_| units == Units::Ndc)
-                    .map(size_table)
-                    .transpose()?;
+                let sizes = match (&lens.image_sizes, units) {
+                    (Some(image_sizes), Units::Ndc) => Some(size_table(image_sizes)?),
+                    _ => None,
+                };
                 let args = LensCalibratedArgs {
                     focal_length: &lens.focal_length,
                     principal_point: &lens.principal_point,
@@ -221,6 +224,7 @@ impl<A: Data> Lens<A> {
     }
 }
 
+/// Whether a focal length is given as `[fx, fy]`, and not as one number.
 fn is_pair<A: Data>(focal_length: &Param<A>) -> bool {
     focal_length.shape().last() == Some(&2)
 }
@@ -230,7 +234,8 @@ fn ensure_below<A: Data>(argument: &str, low: &Param<A>, high: &Param<A>, proble
     Ok(())
 }
 
-/// Gives each kind of lens, listed with its parameters and then its other fields, what they all share.
+/// Implements conversion, cloning and access to the parameters for every kind of lens. Each kind is listed as
+/// `Name { its Param fields; its other fields }`.
 macro_rules! lenses {
     ($($name:ident { $($param:ident),+; $($plain:ident),* }),+) => {
         $(

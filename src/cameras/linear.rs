@@ -67,7 +67,8 @@ impl<A: Data> FovOrthographic<A> {
         Self { scale_xyz: scale_xyz.into(), ..self }
     }
 
-    /// Sets the depths that project to 0 and 1. With a `znear` of 0 or less, what lies from there on is drawn.
+    /// Sets the depths that project to 0 and 1. If `znear` is 0 or less, the rasterizer also draws what lies between
+    /// that plane and the camera.
     pub fn with_planes(self, znear: impl Into<Param<A>>, zfar: impl Into<Param<A>>) -> Self {
         Self { znear: znear.into(), zfar: zfar.into(), ..self }
     }
@@ -89,6 +90,18 @@ impl<A: Data> Default for FovOrthographic<A> {
 ///
 /// The focal length is `[fx, fy]` or one number, and the principal point is `[px, py]`. Both are in
 /// NDC unless [`in_pixels`](Self::in_pixels) is called.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let device = Device::cpu();
+/// let sizes = [ImageSize { width: 640, height: 480 }];
+/// let lens = Calibrated::perspective(500.0, [320.0, 240.0]).in_pixels(&sizes);
+/// let cameras = Cameras::look_at(&LookAt::from_eye([0.0, 0.0, 5.0]), lens, &device)?;
+/// let pixel = cameras.transform_points_screen(&Array::from_rows(&[[1.0, 0.0, 0.0]], &device)?, &sizes)?;
+/// assert_eq!(pixel.to_vec::<f32>()?[0].round(), 420.0);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Calibrated<A: Data = Array> {
     pub(super) focal_length: Param<A>,
@@ -120,7 +133,8 @@ impl<A: Data> Calibrated<A> {
         Self { skew: skew.into(), ..self }
     }
 
-    /// Takes the values as pixels of images of these sizes, one for each camera or one for all.
+    /// Interprets the focal length, the principal point and the skew as pixels, in images of these sizes. There is one
+    /// size for each camera or one for all.
     pub fn in_pixels(self, image_sizes: &[ImageSize]) -> Self {
         Self { image_sizes: Some(image_sizes.to_vec()), ..self }
     }

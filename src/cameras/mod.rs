@@ -28,7 +28,7 @@ use crate::{Device, Result};
 /// A batch of cameras, differentiable in every field.
 ///
 /// Points are row vectors: `view = world · R + T`. In view space and in NDC, +x is left, +y is up
-/// and +z is away from the camera. `docs/conventions.md` has the rest.
+/// and +z is away from the camera. [`manual::conventions`](crate::manual::conventions) has the rest.
 ///
 /// ```
 /// use ferro3d::{Array, Cameras, Device, ImageSize};
@@ -51,7 +51,7 @@ pub struct Cameras<A: Data = Array> {
 }
 
 impl Cameras {
-    /// These cameras on `device`. Gradients flow back.
+    /// Copies these cameras to `device`. Gradients flow back through the copy.
     pub fn to_device(&self, device: &Device) -> Result<Self> {
         self.map_data(&|array| array.to_device(device))
     }
@@ -60,17 +60,38 @@ impl Cameras {
 impl<A: Data> Cameras<A> {
     /// Cameras from `rotation [N, 3, 3]`, `translation [N, 3]` and a lens. Any of these, and any
     /// field of the lens, may have a batch size of 1 instead.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a shape is wrong, if the rotation and the translation are on different devices, if two batch sizes
+    /// differ and neither is 1, or if a plain number in the lens is out of range.
     pub fn new(rotation: &A, translation: &A, lens: impl Into<Lens<A>>) -> Result<Self> {
         let [rotations, ..] = ensure_shape("rotation", rotation, axes!["N", 3, 3])?;
         let [translations, _] = ensure_shape("translation", translation, axes!["N", 3])?;
-        let (lens, device) = (lens.into(), rotation.location()?);
+        let lens = lens.into();
+        let device = rotation.location()?;
         translation.ensure_on("translation", &device)?;
+
         let len =
             batch_size([("rotation", rotations), ("translation", translations), ("lens", lens.check()?)])?;
         Ok(Self { rotation: rotation.share(), translation: translation.share(), lens, len, device })
     }
 
     /// Cameras that look at a point.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    ///
+    /// let view = LookAt::from_eye([0.0, 0.0, 5.0]).with_at([0.0, 1.0, 0.0]);
+    /// let lens = FovPerspective::default().with_fov(45.0);
+    /// let cameras: Cameras = Cameras::look_at(&view, lens, &Device::cpu())?;
+    /// assert!((cameras.centers()?.to_vec::<f32>()?[2] - 5.0).abs() < 1e-4);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if [`look_at_view_transform`] or [`Cameras::new`] does.
     pub fn look_at(view: &LookAt<A>, lens: impl Into<Lens<A>>, device: &Device) -> Result<Self> {
         let (rotation, translation) = look_at_view_transform(view, device)?;
         Self::new(&rotation, &translation, lens)
@@ -80,6 +101,10 @@ impl<A: Data> Cameras<A> {
     /// [`LookAt::from_angles`].
     ///
     /// The kind of data is inferred from how the cameras are used. If nothing says, write `let cameras: Cameras`.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`look_at_view_transform`] does.
     pub fn orbit(
         distance: impl Into<Param<A>>,
         elevation: impl Into<Param<A>>,
@@ -99,7 +124,7 @@ impl<A: Data> Cameras<A> {
         Self::new(rotation, translation, self.lens.clone())
     }
 
-    /// These cameras over the other kind of [`Data`], without history.
+    /// Copies these cameras to the other kind of [`Data`]. No gradient flows back through the copy.
     pub fn convert<B: Data>(&self) -> Result<Cameras<B>> {
         self.map_data(&|data| B::from_array(&data.to_array()?))
     }
@@ -138,7 +163,7 @@ impl<A: Data> Cameras<A> {
         self.len == 0
     }
 
-    /// Where the poses are.
+    /// The device that holds the poses.
     pub fn device(&self) -> &Device {
         &self.device
     }

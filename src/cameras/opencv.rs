@@ -22,7 +22,7 @@ pub enum PixelCenter {
 }
 
 impl PixelCenter {
-    /// What to add to get our screen coordinates.
+    /// What to add to such a pixel coordinate to get this crate's screen coordinate.
     fn shift(self) -> f32 {
         if self == Self::Integer { 0.5 } else { 0.0 }
     }
@@ -32,18 +32,20 @@ impl PixelCenter {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct OpenCvCameras<A: Data = Array> {
-    /// `[N, 3, 3]`.
+    /// The rotations from world space to camera space, as `[N, 3, 3]`.
     pub rotation: A,
-    /// `[N, 3]`.
+    /// The translations, as `[N, 3]`.
     pub tvec: A,
-    /// `[N, 3, 3]`, in pixels.
+    /// The intrinsic matrices in pixels, as `[N, 3, 3]`.
     pub camera_matrix: A,
 }
 
+/// Turns a vector 180 degrees about z, which converts between OpenCV's view space and this crate's.
 fn half_turn(vector: Vector3<Float>) -> Vector3<Float> {
     Vector3::new(-vector.x, -vector.y, vector.z)
 }
 
+/// Converts OpenCV's poses to row vectors and this crate's axes, and its camera matrices from pixels to NDC.
 #[apply(differentiable!)]
 fn cameras_from_opencv(
     out: &mut Outputs,
@@ -64,6 +66,7 @@ fn cameras_from_opencv(
     out.store("skew", [skew / screen.scale]);
 }
 
+/// The inverse of [`cameras_from_opencv`].
 #[apply(differentiable!)]
 fn cameras_to_opencv(
     out: &mut Outputs,
@@ -72,7 +75,7 @@ fn cameras_to_opencv(
     #[uniform] shift: Float,
 ) {
     let Camera { pose, lens, .. } = cameras.get(element_index());
-    let lens = lens.on(&Screen::new(image_sizes.row(element_index())));
+    let lens = lens.in_screen_space(&Screen::new(image_sizes.row(element_index())));
     let turned = Pose { rows: pose.rows.map(half_turn), translation: half_turn(pose.translation) };
     Pose { rows: turned.transposed_rows(), ..turned }.store(out);
 
@@ -80,6 +83,26 @@ fn cameras_to_opencv(
     let focal = -lens.focal;
     let center = lens.center - Vector2::new(shift, shift);
     out.store("camera_matrix", [focal.x, -lens.skew, center.x, zero, focal.y, center.y, zero, zero, one]);
+}
+
+/// Checks that each of `matrices [N, 3, 3]` has the form of a camera matrix.
+fn ensure_camera_matrices(matrices: &Array) -> Result<()> {
+    const FORM: &str = "[[fx, skew, cx], [0, fy, cy], [0, 0, 1]]";
+    const TOLERANCE: f32 = 1e-4;
+
+    let values = matrices.values::<f32>()?;
+    for (index, matrix) in values.as_chunks::<9>().0.iter().enumerate() {
+        let [fx, skew, _, below_fx, fy, _, bottom_x, bottom_y, corner] = *matrix;
+        // Dividing by `fy` makes the first deviation relative, and also rejects an `fy` of 0.
+        let deviations = [below_fx / fy, bottom_x, bottom_y, corner - 1.0];
+        let has_form = deviations.iter().all(|deviation| deviation.abs() < TOLERANCE);
+        ensure!(
+            has_form && fx.is_normal() && skew.is_finite(),
+            "camera_matrix",
+            "matrix {index} is {matrix:?}, not {FORM}"
+        );
+    }
+    Ok(())
 }
 
 impl<A: Data> Cameras<A> {
@@ -94,12 +117,18 @@ impl<A: Data> Cameras<A> {
     /// let array = |values: &[f32], shape: &[usize]| Array::from_slice(values, shape, &Device::cpu());
     /// let rotation = array(&[1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0], &[1, 3, 3])?;
     /// let matrix = array(&[500.0, 0.0, 320.0, 0.0, 500.0, 240.0, 0.0, 0.0, 1.0], &[1, 3, 3])?;
-    /// let (tvec, sizes) = (array(&[0.0, 0.0, 2.0], &[1, 3])?, [ImageSize { width: 640, height: 480 }]);
+    /// let tvec = array(&[0.0, 0.0, 2.0], &[1, 3])?;
+    /// let sizes = [ImageSize { width: 640, height: 480 }];
     /// let cameras = Cameras::from_opencv(&rotation, &tvec, &matrix, &sizes, PixelCenter::Half)?;
     /// let pixel = cameras.transform_points_screen(&array(&[0.4, 0.0, 0.0], &[1, 1, 3])?, &sizes)?;
     /// assert_eq!(pixel.to_vec::<f32>()?[0].round(), 420.0);
     /// # Ok::<(), ferro3d::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if a shape is wrong, if two batch sizes differ and neither is 1, if an image size has no pixels, or if a
+    /// camera matrix has another form.
     pub fn from_opencv(
         rotation: &A,
         tvec: &A,
@@ -113,19 +142,7 @@ impl<A: Data> Cameras<A> {
             ("camera_matrix", ensure_shape("camera_matrix", camera_matrix, axes!["N", 3, 3])?[0]),
             ("image_sizes", image_sizes.len()),
         ])?;
-        for (index, matrix) in
-            camera_matrix.as_array()?.values::<f32>()?.as_chunks::<9>().0.iter().enumerate()
-        {
-            let strays = [matrix[3] / matrix[4], matrix[6], matrix[7], matrix[8] - 1.0];
-            let form = "[[fx, skew, cx], [0, fy, cy], [0, 0, 1]]";
-            ensure!(
-                strays.iter().all(|stray| stray.abs() < 1e-4)
-                    && matrix[0].is_normal()
-                    && matrix[1].is_finite(),
-                "camera_matrix",
-                "matrix {index} is {matrix:?}, not {form}"
-            );
-        }
+        ensure_camera_matrices(&camera_matrix.as_array()?)?;
 
         let sizes = size_table(image_sizes)?;
         let args = CamerasFromOpencvArgs {
@@ -137,14 +154,16 @@ impl<A: Data> Cameras<A> {
         let [rotation, translation, focal_length, principal_point, skew] = args
             .call(&rotation.location()?, count)
             .run_all([&[count, 3, 3], &[count, 3], &[count, 2], &[count, 2], &[count]])?;
-        Self::new(
-            &rotation,
-            &translation,
-            Calibrated::perspective(&focal_length, &principal_point).with_skew(&skew),
-        )
+        let lens = Calibrated::perspective(&focal_length, &principal_point).with_skew(&skew);
+        Self::new(&rotation, &translation, lens)
     }
 
     /// These perspective cameras in OpenCV's terms, for images of these sizes.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the lens is orthographic or a fisheye, if an image size has no pixels, or if the batch sizes differ and
+    /// neither is 1.
     pub fn to_opencv(
         &self,
         image_sizes: &[ImageSize],

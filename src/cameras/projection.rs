@@ -39,12 +39,11 @@ fn project_points_fisheye(
     destination: Destination,
 ) {
     let (index, world) = batch.get();
-    out.store(
-        "result",
-        project(cameras.get_fisheye(distortions, index), index, world, destination).to_array(),
-    );
+    let camera = cameras.get_fisheye(distortions, index);
+    out.store("result", project(camera, index, world, destination).to_array());
 }
 
+/// Takes a point from world space to `destination` through `camera`, which is at `index` in its batch.
 fn project(
     mut camera: Camera,
     index: Int,
@@ -52,14 +51,16 @@ fn project(
     destination: Destination,
 ) -> Vector3<Float> {
     let Destination { to_view, to_screen, image_sizes } = destination;
-    let on_screen = camera.lens.on(&Screen::new(image_sizes.row(index)));
+    let on_screen = camera.lens.in_screen_space(&Screen::new(image_sizes.row(index)));
     camera.lens.focal = Vector2::select(to_screen, on_screen.focal, camera.lens.focal);
     camera.lens.center = Vector2::select(to_screen, on_screen.center, camera.lens.center);
     camera.lens.skew = to_screen.select(on_screen.skew, camera.lens.skew);
 
     let view = camera.to_view(world);
     let (xy, w) = camera.homogeneous(view);
-    let depth = camera.distortion.map_or(camera.lens.depth_scale * view.z + camera.lens.depth_offset, |_| w);
+    let linear_depth = camera.lens.depth_scale * view.z + camera.lens.depth_offset;
+    // A fisheye lens projects every point to a depth of 1.
+    let depth = if camera.distortion.is_some() { w } else { linear_depth };
     let projected = [xy.x, xy.y, depth].map(|value| value.div_or_zero(w));
     Vector3::select(to_view, view, projected.into())
 }
@@ -95,13 +96,16 @@ fn unproject_points_fisheye(
     out.store("result", unproject(cameras.get_fisheye(distortions, index), point, how).to_array());
 }
 
+/// Takes a projected x and y, with a view-space depth as z, back to view space or world space.
 fn unproject(camera: Camera, point: Vector3<Float>, how: Unprojection) -> Vector3<Float> {
     let Camera { pose, lens, perspective, distortion } = camera;
     let ray = lens.unscaled(point.xy() - lens.center);
-    let view = match distortion.map(|distortion| distortion.unproject(ray)) {
-        Some((slope, points_back)) => {
-            Vector3::new(slope.x, slope.y, 1.0.into())
-                * (how.follows_rays & points_back).select(-point.z, point.z)
+    let view = match distortion {
+        Some(distortion) => {
+            let (slope, points_back) = distortion.unproject(ray);
+            let at_unit_depth = Vector3::new(slope.x, slope.y, 1.0.into());
+            let depth = (how.follows_rays & points_back).select(-point.z, point.z);
+            at_unit_depth * depth
         }
         None => {
             let xy = ray * point.z.keep_if(perspective, 1.0);
@@ -117,7 +121,8 @@ fn camera_centers(out: &mut Outputs, poses: Poses) {
     out.store("centers", center.to_array());
 }
 
-/// Each row of a matrix is what the camera makes of one row of the identity.
+/// The 4x4 matrix of each camera's pose, of its lens, or of both. Each row of a matrix is found by transforming that
+/// row of the identity, as a point in homogeneous coordinates.
 #[apply(differentiable!)]
 fn camera_matrices(
     out: &mut Outputs,
@@ -133,12 +138,12 @@ fn camera_matrices(
         let identity = |column| Float::from(f32::from(row == column));
         let posed = pose.rows.get(row).copied().unwrap_or(pose.translation);
         let view = Vector3::select(with_pose, posed, [0, 1, 2].map(identity).into());
-        let fourth = identity(3);
+        let input_w = identity(3);
 
-        let w = perspective.select(view.z, fourth);
+        let w = perspective.select(view.z, input_w);
         let xy = lens.scaled(view.xy()) + lens.center * w;
-        let projected = [xy.x, xy.y, lens.depth_scale * view.z + lens.depth_offset * fourth, w];
-        let plain = [view.x, view.y, view.z, fourth];
+        let projected = [xy.x, xy.y, lens.depth_scale * view.z + lens.depth_offset * input_w, w];
+        let plain = [view.x, view.y, view.z, input_w];
         [0, 1, 2, 3].map(|column| with_lens.select(projected[column], plain[column]))
     });
     out.store::<_, 16>("matrices", std::array::from_fn(|at| rows[at / 4][at % 4]));
@@ -152,32 +157,48 @@ enum Space<'a> {
     Screen(&'a [ImageSize]),
 }
 
-/// Methods that take points accept `[N, P, 3]`, or `[1, P, 3]` or `[P, 3]` for all cameras, and give
-/// `[N, P, 3]`. One camera serves any `N`. A point in the plane of a perspective camera projects to zeros.
+/// Methods that take points accept `[N, P, 3]`, or `[1, P, 3]` or `[P, 3]` for all cameras, and return `[N, P, 3]`. One
+/// camera serves any `N`. A point in the plane of a perspective camera projects to zeros.
+///
+/// # Errors
+///
+/// Those methods fail if the points have another shape or device, or if two batch sizes differ and neither is 1.
 impl<A: Data> Cameras<A> {
-    /// From world space to view space.
+    /// Transforms points from world space to view space.
     pub fn transform_points_view(&self, points: &A) -> Result<A> {
         self.project(points, Space::View)
     }
 
-    /// From world space through the lens, in the lens's own units.
+    /// Projects points from world space through the lens. The result is in pixels for a lens
+    /// [`in_pixels`](crate::Calibrated::in_pixels), and otherwise in NDC.
     pub fn transform_points(&self, points: &A) -> Result<A> {
         self.project(points, Space::Lens(Units::Own))
     }
 
-    /// From world space to NDC.
+    /// Projects points from world space to NDC.
     pub fn transform_points_ndc(&self, points: &A) -> Result<A> {
         self.project(points, Space::Lens(Units::Ndc))
     }
 
-    /// From world space to pixels, with one image size for each camera or one for all. The origin is
+    /// Projects points from world space to pixels, with one image size for each camera or one for all. The origin is
     /// the image's top left corner, so the centre of its first pixel is (0.5, 0.5).
     pub fn transform_points_screen(&self, points: &A, image_sizes: &[ImageSize]) -> Result<A> {
         self.project(points, Space::Screen(image_sizes))
     }
 
-    /// To world space from x and y as [`transform_points`](Self::transform_points) gives them, and
-    /// view-space depth.
+    /// Finds points in world space from their x and y, as [`transform_points`](Self::transform_points) returns them,
+    /// and their depth in view space.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    ///
+    /// // What lies 3 units ahead of the centre of the image is the origin.
+    /// let device = Device::cpu();
+    /// let cameras = Cameras::orbit(3.0, 20.0, 30.0, &device)?;
+    /// let point = cameras.unproject_points(&Array::from_rows(&[[0.0, 0.0, 3.0]], &device)?)?;
+    /// assert!(point.to_vec::<f32>()?.iter().all(|value| value.abs() < 1e-4));
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
     pub fn unproject_points(&self, xy_depth: &A) -> Result<A> {
         self.unproject(xy_depth, Units::Own, UnprojectionArgs::default())
     }
@@ -192,27 +213,36 @@ impl<A: Data> Cameras<A> {
         self.unproject(xy_depth, Units::Own, UnprojectionArgs { to_view: true, follows_rays: false })
     }
 
-    /// `[N, 3]`: where each camera is in world space.
+    /// The position of each camera in world space, as `[N, 3]`.
     pub fn centers(&self) -> Result<A> {
         CameraCentersArgs { poses: self.pose_args() }.call(&self.device, self.len).run(&[self.len, 3])
     }
 
-    /// `[N, 4, 4]` for row vectors, from world space to view space.
+    /// The `[N, 4, 4]` matrices, for row vectors, from world space to view space.
     pub fn world_to_view_matrix(&self) -> Result<A> {
         self.matrices(true, false)
     }
 
-    /// `[N, 4, 4]` for row vectors, from view space through the lens.
+    /// The `[N, 4, 4]` matrices, for row vectors, from view space through the lens.
+    ///
+    /// # Errors
+    ///
+    /// Fails for a fisheye lens, which no matrix describes.
     pub fn projection_matrix(&self) -> Result<A> {
         self.matrices(false, true)
     }
 
-    /// `[N, 4, 4]` for row vectors, from world space through the lens.
+    /// The `[N, 4, 4]` matrices, for row vectors, from world space through the lens.
+    ///
+    /// # Errors
+    ///
+    /// Fails for a fisheye lens, which no matrix describes.
     pub fn full_projection_matrix(&self) -> Result<A> {
         self.matrices(true, true)
     }
 
-    /// As [`Self::unproject_points_ndc`] for depths above 0, which are negated where a fisheye's ray points backward.
+    /// Unprojects as [`Self::unproject_points_ndc`] does, for depths above 0. Where the ray of a fisheye points
+    /// backward, the depth is negated, so that the point lies on the ray.
     pub(crate) fn points_on_rays(&self, xy_depth: &A) -> Result<A> {
         self.unproject(xy_depth, Units::Ndc, UnprojectionArgs { to_view: false, follows_rays: true })
     }
@@ -226,7 +256,7 @@ impl<A: Data> Cameras<A> {
         self.with_pose(&self.rotation, &self.translation.add(&shift)?)
     }
 
-    /// The lens in NDC, for [`args`](Self::args).
+    /// The `[N, 7]` intrinsics in NDC, for [`args`](Self::args).
     pub(crate) fn ndc_intrinsics(&self) -> Result<A> {
         self.lens.intrinsics(self.len, Units::Ndc, &self.device)
     }
@@ -255,8 +285,8 @@ impl<A: Data> Cameras<A> {
             Space::Lens(units) => (units, None),
             Space::Screen(sizes) => (Units::Ndc, Some(size_table(sizes)?)),
         };
-        let parts =
-            [("cameras", self.len), ("image_sizes", sizes.as_ref().map_or(1, |sizes| sizes.shape()[0]))];
+        let size_count = sizes.as_ref().map_or(1, |sizes| sizes.shape()[0]);
+        let parts = [("cameras", self.len), ("image_sizes", size_count)];
         let (batch, shape) = batch_points(points, &parts, &self.device)?;
         let count = shape[0] * shape[1];
 

@@ -51,6 +51,7 @@ impl<A: Data> Cameras<A> {
         PosesArgs { rotation: &self.rotation, translation: &self.translation }
     }
 
+    /// These cameras as the arguments of a formula. `intrinsics` is `[N, 7]`, as from [`Self::ndc_intrinsics`].
     pub(crate) fn args<'a>(&'a self, intrinsics: &'a A) -> CameraBatchArgs<'a, A> {
         CameraBatchArgs { poses: self.pose_args(), intrinsics, perspective: self.is_perspective() }
     }
@@ -64,6 +65,7 @@ impl<A: Data> Cameras<A> {
 /// One camera's pose inside a formula.
 #[derive(Clone, Copy)]
 pub(super) struct Pose {
+    /// The rows of the rotation, which multiplies row vectors.
     pub(super) rows: [Vector3<Float>; 3],
     pub(super) translation: Vector3<Float>,
 }
@@ -82,7 +84,8 @@ impl Pose {
         Vector3::blend(self.rows, world.to_array()) + self.translation
     }
 
-    /// By the true inverse, as a rotation that is being fitted may not stay orthonormal.
+    /// Takes a point from view space to world space. It uses the true inverse and not the transpose, as a rotation that
+    /// is being fitted may not stay orthonormal.
     pub(super) fn to_world(self, view: Vector3<Float>) -> Vector3<Float> {
         let [a, b, c] = self.rows;
         let scaled = [b.cross(c), c.cross(a), a.cross(b)].map(|column| (view - self.translation).dot(column));
@@ -96,7 +99,7 @@ pub(crate) struct Camera {
     pub(super) pose: Pose,
     pub(super) lens: Intrinsics,
     pub(super) perspective: Bool,
-    /// A fisheye lens has formulas of its own, so that others do not pay for it.
+    /// Set only in the formulas for a fisheye lens. Those are separate, so that other lenses do not pay for distortion.
     pub(super) distortion: Option<Distortion>,
 }
 
@@ -109,10 +112,13 @@ impl Camera {
         self.pose.to_view(world)
     }
 
-    /// The projected x and y before the division by `w`, and `w`.
+    /// Projects a point of view space. Returns its x and y before the perspective division, and the divisor `w`.
     pub(crate) fn homogeneous(self, view: Vector3<Float>) -> (Vector2<Float>, Float) {
         let w = view.z.keep_if(self.perspective, 1.0);
-        let xy = self.distortion.map_or(view.xy(), |distortion| distortion.project(view));
+        let xy = match self.distortion {
+            Some(distortion) => distortion.project(view),
+            None => view.xy(),
+        };
         (self.lens.scaled(xy) + self.lens.center * w, w)
     }
 }

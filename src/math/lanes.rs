@@ -11,9 +11,11 @@ use crate::simd::transposed;
 /// The most lanes that any instruction set has.
 pub(crate) const MAX_LANES: usize = 16;
 
+/// A SIMD register of floats, with the token that proves that the CPU has its instruction set.
 #[derive(Clone, Copy)]
 pub(crate) struct Lanes<S: Simd>(S, S::f32s);
 
+/// One boolean for each lane, as comparisons of [`Lanes`] return.
 #[derive(Clone, Copy)]
 pub(crate) struct LaneMask<S: Simd>(S, S::m32s);
 
@@ -25,7 +27,7 @@ impl<S: Simd> Lanes<S> {
         Self(simd, simd.splat_f32s(value))
     }
 
-    /// The first `COUNT` values.
+    /// Loads the first `COUNT` values.
     #[inline(always)]
     pub(crate) fn load(simd: S, values: &[f32]) -> Self {
         Self(simd, bytemuck::pod_read_unaligned(bytemuck::cast_slice(&values[..Self::COUNT])))
@@ -42,7 +44,8 @@ impl<S: Simd> Lanes<S> {
         Self::load(simd, &padded)
     }
 
-    /// The four columns of a short row for each lane. `row` is asked for at least four.
+    /// Transposes one row of four values for each lane into four registers, one for each column. `row` is called for at
+    /// least four rows, even if there are fewer lanes.
     #[inline(always)]
     pub(crate) fn from_quads(simd: S, row: impl Fn(usize) -> Vec4) -> [Self; 4] {
         let mut columns = [[[0.0; 4]; MAX_LANES / 4]; 4];
@@ -73,15 +76,16 @@ impl<S: Simd> Lanes<S> {
         self.0
     }
 
-    /// 0, 1, 2 and so on.
+    /// Each lane's own index: 0, 1, 2 and so on.
     #[inline(always)]
     pub(crate) fn ramp(simd: S) -> Self {
         Self::load(simd, &[0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.])
     }
 
+    /// A mask with `value` in every lane.
     #[inline(always)]
     pub(crate) fn mask(simd: S, value: bool) -> LaneMask<S> {
-        // Not by comparing: the compiler cannot fold that, and would keep code that a constant turns off.
+        // A comparison would also make this mask, but the compiler cannot fold one, and would keep dead code.
         let none = LaneMask(simd, bytemuck::Zeroable::zeroed());
         if value { !none } else { none }
     }
@@ -134,14 +138,15 @@ impl<S: Simd> LaneMask<S> {
         let mut words = [0; 8];
         bytemuck::bytes_of_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
         match bytes.len() {
-            // One lane has a `bool`.
+            // Without SIMD there is one lane, whose mask is a `bool`.
             1 => words[0],
             _ => sign_bits(self.0, words).into(),
         }
     }
 }
 
-/// The instruction set, if it is AVX2. The compiler does not find some of its instructions unaided.
+/// The AVX2 token, if that is the instruction set in use. It gives access to instructions that the compiler does not
+/// choose by itself.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 fn avx2<S: Simd>(simd: S) -> Option<pulp::x86::V3> {
@@ -235,7 +240,8 @@ impl<S: Simd> Real for Lanes<S> {
         LaneMask(self.0, self.0.equal_f32s(self.1, other.1))
     }
 
-    /// On a tie or a NaN, x86 gives its last operand.
+    /// On a tie or a NaN, x86 returns its second operand. So the operands are swapped, to return `self` as [`Real`]
+    /// asks.
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     fn min(self, other: Self) -> Self {

@@ -13,7 +13,8 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 pub(crate) use lanes::{Lanes, MAX_LANES, set_bits, sign_bits};
 pub(crate) use vector::{Vector2, Vector3};
 
-/// A number that offers `select` in place of branches.
+/// A number that offers `select` in place of branches. Code that is generic over it runs on an `f32` or on SIMD
+/// [`Lanes`], and can be recorded as a formula.
 pub(crate) trait Real:
     Copy
     + Add<Output = Self>
@@ -25,6 +26,7 @@ pub(crate) trait Real:
     + Sub<f32, Output = Self>
     + Mul<f32, Output = Self>
 {
+    /// The result of a comparison.
     type Mask: Copy + BitAnd<Output = Self::Mask> + BitOr<Output = Self::Mask> + Not<Output = Self::Mask>;
 
     /// `value` as a number of the same kind as `self`.
@@ -40,13 +42,13 @@ pub(crate) trait Real:
     /// The same value, with no gradient.
     fn detach(self) -> Self;
 
-    /// `self` on a tie and if either is NaN.
+    /// The lesser value. It returns `self` on a tie, and if either is NaN.
     #[inline(always)]
     fn min(self, other: Self) -> Self {
         Self::select(other.less(self), other, self)
     }
 
-    /// `self` on a tie and if either is NaN.
+    /// The greater value. It returns `self` on a tie, and if either is NaN.
     #[inline(always)]
     fn max(self, other: Self) -> Self {
         Self::select(self.less(other), other, self)
@@ -73,13 +75,14 @@ pub(crate) trait Real:
         self.constant(1.0) / self
     }
 
-    /// Unlike a division followed by a `select`, this has a finite gradient at a divisor of zero. A divisor of
-    /// NaN gives NaN.
+    /// Divides, or returns 0 if the divisor is within [`TINY`] of zero. A divisor of NaN gives NaN.
+    ///
+    /// Unlike a division followed by a `select`, this has a finite gradient at a divisor of zero.
     #[inline(always)]
     fn div_or_zero(self, divisor: Self) -> Self {
         (self / divisor).keep_if(!divisor.abs().at_most(self.constant(TINY)), 0.0)
     }
 }
 
-/// Stands for zero in divisors. It only keeps quotients in range, and is no geometric tolerance.
+/// A divisor no larger than this counts as zero. It only keeps quotients in range, and is not a geometric tolerance.
 pub(crate) const TINY: f32 = 1e-32;

@@ -2,6 +2,7 @@
 
 use super::{Real, elementary};
 
+/// Declares inlined methods of one expression each.
 macro_rules! methods {
     ($(fn $name:ident($($argument:ident $(: $type:ty)?),+) -> $result:ty = $body:expr;)+) => {$(
         #[inline(always)]

@@ -4,6 +4,7 @@ use std::ops::{Add, Mul, Neg, Sub};
 
 use super::Real;
 
+/// Declares a vector type with these components, and the operations that do not depend on their number.
 macro_rules! vector {
     ($name:ident, $length:literal, $first:ident $(, $rest:ident)+) => {
         #[derive(Clone, Copy)]
@@ -85,10 +86,11 @@ impl<S: Real> Vector2<S> {
         gap.dot(gap)
     }
 
-    /// How far along the segment its nearest point is, from 0 to 1, and the way from there to here.
+    /// Returns how far along the segment its nearest point lies, from 0 to 1, and the vector from that point to `self`.
     #[inline(always)]
     pub(crate) fn offset_from_segment(self, start: Self, end: Self) -> (S, Self) {
-        let (along, offset) = (end - start, self - start);
+        let along = end - start;
+        let offset = self - start;
         // The inverse is the same for every pixel of a face, so loops over them hoist the division.
         let t = offset.dot(along) * self.x.constant(1.0).div_or_zero(along.dot(along));
         // The distance is least at `t`, so `t` adds nothing to the gradient.
@@ -143,7 +145,7 @@ impl<S: Real> Vector3<S> {
         self.x.abs().max(self.y.abs()).max(self.z.abs())
     }
 
-    /// This vector over its largest component, and that component.
+    /// Returns this vector divided by its largest magnitude, and that magnitude.
     fn rescaled(self) -> (Self, S) {
         let scale = self.largest_magnitude().detach();
         (self * scale.constant(1.0).div_or_zero(scale), scale)

@@ -41,22 +41,22 @@ impl<A: Data> Fragments<A> {
         &self.dists
     }
 
-    /// N.
+    /// The number of images, N.
     pub fn batch_size(&self) -> usize {
         self.shape()[0]
     }
 
-    /// H and W.
+    /// The height H and the width W of each image.
     pub fn image_size(&self) -> ImageSize {
         ImageSize { width: self.shape()[2], height: self.shape()[1] }
     }
 
-    /// K.
+    /// The number of layers, K.
     pub fn faces_per_pixel(&self) -> usize {
         self.shape()[3]
     }
 
-    /// Only the nearest layer, which is all that a hard shader shows.
+    /// Keeps only the nearest layer, which is all that a hard shader shows.
     pub fn nearest(&self) -> Result<Self> {
         Ok(Self {
             pix_to_face: self.pix_to_face.narrow(3, 0, 1)?,
@@ -67,14 +67,25 @@ impl<A: Data> Fragments<A> {
         })
     }
 
-    /// `[N, H, W, K, C]` from `attributes [ΣV, C]` at the packed vertices, with 0 in empty layers.
+    /// Interpolates `attributes [ΣV, C]` of the packed vertices at each fragment. The result is `[N, H, W, K, C]`, with
+    /// 0 in empty layers. [`Shader`](crate::Shader) has an example.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `attributes` does not have one row for each vertex, or if `meshes` do not match those that were
+    /// rasterized.
     pub fn interpolate_vertex_attributes(&self, meshes: &Meshes<A>, attributes: &A) -> Result<A> {
         ensure_shape("attributes", attributes, axes![meshes.topology().verts.total(), "C"])?;
         self.ensure_of(meshes)?;
         self.interpolate_vertices(meshes, attributes, 0)
     }
 
-    /// `[N, H, W, K, C]` from the textures of `meshes`, with 0 in empty layers. Without textures, it is white RGB.
+    /// Samples the textures of `meshes` at each fragment. The result is `[N, H, W, K, C]`, with 0 in empty layers.
+    /// Meshes without textures are white RGB.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `meshes` do not match those that were rasterized.
     pub fn sample_textures(&self, meshes: &Meshes<A>) -> Result<A> {
         self.ensure_of(meshes)?;
         let mip_levels = |faces: &Array, textures: &TexturesUv<A>| {
@@ -89,25 +100,33 @@ impl<A: Data> Fragments<A> {
     ///
     /// An edge is where a surface ends, folds out of sight or passes through another. Creases and
     /// textures within one surface are left as they are.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `images` has another size or device than the fragments, or if those were rasterized with blur.
     pub fn antialias(&self, images: &A) -> Result<A> {
         let [n, h, w] = [0, 1, 2].map(|axis| self.shape()[axis]);
         ensure_shape("images", images, axes![n, h, w, "C"])?;
         images.ensure_on("images", self.pix_to_face.device())?;
         ensure_unresized("zbuf", &self.zbuf, self.shape(), self.pix_to_face.device())?;
-        let (shown, depths) = (self.pix_to_face.narrow(3, 0, 1)?, self.zbuf.as_array()?.narrow(3, 0, 1)?);
-        antialias(images, &self.projected, &shown, &self.projected.searched_depths(depths, &shown)?)
+
+        let nearest_faces = self.pix_to_face.narrow(3, 0, 1)?;
+        let nearest_depths = self.zbuf.as_array()?.narrow(3, 0, 1)?;
+        let depths = self.projected.searched_depths(nearest_depths, &nearest_faces)?;
+        antialias(images, &self.projected, &nearest_faces, &depths)
     }
 
-    /// Interpolates values of vertices, which lie `stride` rows further on for each image.
+    /// Interpolates `values` of the vertices at each fragment. Image `i` reads vertex `v` at row `v + i * stride`.
     pub(super) fn interpolate_vertices(&self, meshes: &Meshes<A>, values: &A, stride: usize) -> Result<A> {
         let corners = Corners::Vertices { faces: &meshes.topology().corners.on(meshes.device())?, stride };
         interpolate(&self.pix_to_face, &self.bary_coords, corners, values)
     }
 
-    /// Checks that these fragments can be of `meshes`.
+    /// Checks that `meshes` have the face count, the batch size and the device of those that were rasterized.
     pub(super) fn ensure_of(&self, meshes: &Meshes<A>) -> Result<()> {
-        let (faces, drawn, images) =
-            (meshes.topology().faces.total(), self.projected.topology.faces.total(), self.batch_size());
+        let faces = meshes.topology().faces.total();
+        let drawn = self.projected.topology.faces.total();
+        let images = self.batch_size();
         ensure!(faces == drawn, "meshes", "have {faces} faces, but {drawn} were rasterized");
         ensure!(
             meshes.len() == 1 || meshes.len() == images,
@@ -118,6 +137,7 @@ impl<A: Data> Fragments<A> {
         self.pix_to_face.ensure_on("fragments", meshes.device())
     }
 
+    /// Pairs these images with `meshes`.
     pub(super) fn views_of(&self, meshes: &Meshes<A>) -> Views {
         let mut views = Views::new(&meshes.topology().verts, meshes.device());
         views.images = self.batch_size();

@@ -34,10 +34,11 @@ fn light_colors(
     out.store::<_, 9>("colors", array::from_fn(|at| products[at / 3][at % 3]));
 }
 
-/// The light at a point of a surface.
+/// The light that leaves a point of a surface toward the camera.
 struct Reflection {
-    /// The ambient and diffuse light, which the surface tints.
+    /// The ambient and diffuse light, which is multiplied by the surface's colour.
     scale: [Float; 3],
+    /// The specular light, which is added whatever the surface's colour.
     highlight: [Float; 3],
 }
 
@@ -53,13 +54,15 @@ struct LitScene {
     verts: Table<Float, 3>,
     #[optional]
     normals: Table<Float, 3>,
-    /// The results of [`light_colors`].
+    /// The results of [`light_colors`]: ambient, diffuse and specular RGB.
     colors: Table<Float, 9>,
+    /// The position of a point light, or the direction toward a distant one.
     #[param]
     light_position: Table<Float, 3>,
     eye: Table<Float, 3>,
     #[param]
     shininess: Table<Float, 1>,
+    /// False for an ambient light, which has no diffuse or specular term.
     #[uniform]
     has_direction: Bool,
     #[uniform]
@@ -69,13 +72,15 @@ struct LitScene {
 }
 
 impl LitScene {
-    /// `plane` is a normal of the face itself, which tells which side the camera sees.
+    /// Evaluates the Phong model at `point`. Neither normal needs unit length.
+    ///
+    /// `normal` is the shading normal. `face_normal` is the geometric one, which tells which side the camera sees.
     fn reflection(
         self,
         image: Int,
         point: Vector3<Float>,
         normal: Vector3<Float>,
-        plane: Vector3<Float>,
+        face_normal: Vector3<Float>,
     ) -> Reflection {
         let Self { has_direction, is_distant, two_sided, .. } = self;
         let colors = self.colors.row(image);
@@ -83,20 +88,32 @@ impl LitScene {
         let shininess = self.shininess.at(image);
 
         let to_light = Vector3::select(is_distant, light, light - point).normalized();
-        let (to_eye, normal) = ((eye - point).normalized(), normal.normalized());
-        let normal = Vector3::select(two_sided & (-plane.dot(to_eye)).is_positive(), -normal, normal);
+        let to_eye = (eye - point).normalized();
+        let normal = normal.normalized();
+        let sees_back = (-face_normal.dot(to_eye)).is_positive();
+        let normal = Vector3::select(two_sided & sees_back, -normal, normal);
+
         let cosine = normal.dot(to_light);
-        let lit = has_direction & cosine.is_positive();
-        let alignment = to_eye.dot(normal * (cosine * 2.0) - to_light);
-        let gleams = lit & alignment.is_positive();
-        let gleam = (alignment.keep_if(gleams, 1.0).ln() * shininess).exp().keep_if(gleams, 0.0);
+        let is_lit = has_direction & cosine.is_positive();
+
+        // The specular term is `alignment` to the power of `shininess`. Where there is no highlight, the logarithm is
+        // taken of 1, so that its gradient stays finite.
+        let reflected = normal * (cosine * 2.0) - to_light;
+        let alignment = to_eye.dot(reflected);
+        let has_highlight = is_lit & alignment.is_positive();
+        let log_alignment = alignment.keep_if(has_highlight, 1.0).ln();
+        let specular = (log_alignment * shininess).exp().keep_if(has_highlight, 0.0);
+
         Reflection {
-            scale: array::from_fn(|channel| colors[channel] + colors[3 + channel] * cosine.keep_if(lit, 0.0)),
-            highlight: array::from_fn(|channel| colors[6 + channel] * gleam),
+            scale: array::from_fn(|channel| {
+                colors[channel] + colors[3 + channel] * cosine.keep_if(is_lit, 0.0)
+            }),
+            highlight: array::from_fn(|channel| colors[6 + channel] * specular),
         }
     }
 }
 
+/// Phong or flat shading of each fragment by one light. Flat shading uses the centre and the normal of the face.
 #[apply(differentiable!)]
 fn light_fragments(
     out: &mut Outputs,
@@ -112,14 +129,16 @@ fn light_fragments(
     let corners = faces.row(pix_to_face);
     let [points, normals] =
         [scene.verts, scene.normals].map(|table| corners.map(|corner| Vector3::from(table.row(corner))));
-    let plane = (points[1] - points[0]).cross(points[2] - points[0]);
+    let face_normal = (points[1] - points[0]).cross(points[2] - points[0]);
     let point = Vector3::blend(points, bary_coords.map(|weight| weight.keep_if(!is_flat, 1.0 / 3.0)));
-    let normal = Vector3::select(is_flat, plane, Vector3::blend(normals, bary_coords));
+    let normal = Vector3::select(is_flat, face_normal, Vector3::blend(normals, bary_coords));
+
     let image = element_index() / fragments_per_image;
-    let reflection = scene.reflection(image, point, normal, plane);
+    let reflection = scene.reflection(image, point, normal, face_normal);
     out.store("lit", reflection.color(texels.map(|texel| texel.keep_if(is_textured, 1.0))));
 }
 
+/// Gouraud shading of each vertex in each view by one light. The output `scale` is [`Reflection::scale`].
 #[apply(differentiable!)]
 fn light_vertices(
     out: &mut Outputs,
@@ -146,9 +165,9 @@ pub(super) enum Shading {
     Flat,
 }
 
-/// `[N, H, W, K, C]`: the lit colour of each fragment. Meshes without textures are white.
+/// Returns the lit colour of each fragment, as `[N, H, W, K, C]`. Meshes without textures are white.
 ///
-/// The formulas light three channels, so more are taken three at a time.
+/// The formulas light three channels, so any other number of channels is processed in groups of three.
 pub(super) fn shade<A: Data>(
     fragments: &Fragments<A>,
     meshes: &Meshes<A>,
@@ -159,34 +178,43 @@ pub(super) fn shade<A: Data>(
     fragments.ensure_of(meshes)?;
     fragments.ensure_batch("cameras", cameras.len())?;
     fragments.ensure_batch("shininess", materials.shininess.batch_size("shininess", &[])?)?;
-    let colors = lights.sources.iter().flat_map(|light| colors_of(light, materials));
-    let of_colors = colors.filter(|color| !is_grey(color)).find_map(|color| color.shape().last().copied());
-    let channels = meshes.textures().map(Textures::channels).or(of_colors).unwrap_or(3);
+    let channels = channel_count(meshes, lights, materials);
     ensure!(channels > 0, "lights", "expected colours of at least one channel");
 
     let has_direction = lights.sources.iter().any(|light| light.kind != LightKind::Ambient);
-    let normals =
-        (has_direction && shading != Shading::Flat).then(|| meshes.verts_normals_packed()).transpose()?;
-    let surface = match meshes.textures() {
+    let needs_normals = has_direction && shading != Shading::Flat;
+    let normals = needs_normals.then(|| meshes.verts_normals_packed()).transpose()?;
+    let surface_colors = match meshes.textures() {
         Some(Textures::Vertex(textures)) if shading == Shading::Gouraud => {
             Some(textures.verts_features_packed().share())
         }
-        textures => textures.map(|_| fragments.sample_textures(meshes)).transpose()?,
+        Some(_) => Some(fragments.sample_textures(meshes)?),
+        None => None,
     };
     let eyes = &cameras.centers()?;
-    let shade_from = |first: usize| {
-        let lighting = Lighting::new(fragments, eyes, lights, materials, Triple { first, channels })?;
-        let surface = surface.as_ref().map(|surface| Triple { first, channels }.of(surface)).transpose()?;
-        let lit = match shading {
-            Shading::Gouraud => lighting.shade_vertices(meshes, surface.as_ref(), normals.as_ref()),
-            _ => {
-                lighting.shade_fragments(meshes, surface.as_ref(), normals.as_ref(), shading == Shading::Flat)
-            }
+
+    let mut lit_groups = Vec::new();
+    for first in (0..channels).step_by(3) {
+        let group = ChannelGroup { first, channels };
+        let lighting = Lighting::new(fragments, eyes, lights, materials, group)?;
+        let colors = surface_colors.as_ref().map(|colors| group.extract(colors)).transpose()?;
+        let lit = if shading == Shading::Gouraud {
+            lighting.shade_vertices(meshes, colors.as_ref(), normals.as_ref())?
+        } else {
+            lighting.shade_fragments(meshes, colors.as_ref(), normals.as_ref(), shading == Shading::Flat)?
         };
-        lit?.narrow(4, 0, (channels - first).min(3))
-    };
-    let triples = (0..channels).step_by(3).map(shade_from).collect::<Result<Vec<_>>>()?;
-    A::concat(&Vec::from_iter(&triples), 4)
+        lit_groups.push(lit.narrow(4, 0, group.len())?);
+    }
+    A::concat(&Vec::from_iter(&lit_groups), 4)
+}
+
+/// The number of channels to light: that of the textures, or else that of the first colour that is not grey, or else 3.
+fn channel_count<A: Data>(meshes: &Meshes<A>, lights: &Lights<A>, materials: &Materials<A>) -> usize {
+    if let Some(textures) = meshes.textures() {
+        return textures.channels();
+    }
+    let colors = lights.sources.iter().flat_map(|light| colors_of(light, materials));
+    colors.filter(|color| !is_grey(color)).find_map(|color| color.shape().last().copied()).unwrap_or(3)
 }
 
 fn colors_of<'a, A: Data>(light: &'a Light<A>, materials: &'a Materials<A>) -> [&'a Param<A>; 6] {
@@ -200,49 +228,62 @@ fn colors_of<'a, A: Data>(light: &'a Light<A>, materials: &'a Materials<A>) -> [
     ]
 }
 
-/// Whether a colour is plain RGB numbers with no hue, as the defaults are. Such a one serves any channels.
+/// Whether a colour is plain RGB numbers with no hue, as the defaults are. A grey suits any number of channels.
 fn is_grey<A: Data>(color: &Param<A>) -> bool {
     let has_no_hue = |numbers: &[f32]| numbers.as_chunks().0.iter().all(|[r, g, b]| r == g && g == b);
     color.shape().last() == Some(&3) && color.numbers().is_some_and(has_no_hue)
 }
 
-/// Three of some number of channels.
+/// The three consecutive channels, from `first` on, that one pass lights. There are `channels` in all.
 #[derive(Clone, Copy)]
-struct Triple {
+struct ChannelGroup {
     first: usize,
     channels: usize,
 }
 
-impl Triple {
-    /// `[..., 3]` from `[..., C]`, with zeros beyond the last channel.
-    fn of<A: Data>(self, values: &A) -> Result<A> {
-        let (mut shape, len) = (values.shape(), (self.channels - self.first).min(3));
+impl ChannelGroup {
+    /// How many of the three channels exist. Only the last group can have fewer.
+    fn len(self) -> usize {
+        (self.channels - self.first).min(3)
+    }
+
+    /// Takes this group's channels from `values [..., C]`, and pads them with zeros to `[..., 3]`.
+    fn extract<A: Data>(self, values: &A) -> Result<A> {
+        let mut shape = values.shape();
         let axis = shape.len() - 1;
-        let own = values.narrow(axis, self.first, len)?;
-        if len == 3 {
+        let own = values.narrow(axis, self.first, self.len())?;
+        if self.len() == 3 {
             return Ok(own);
         }
-        shape[axis] = 3 - len;
+
+        shape[axis] = 3 - self.len();
         let zeros = A::from_array(&Array::zeros(&shape, &values.location()?)?)?;
         A::concat(&[&own, &zeros.cast(own.element_type())?], axis)
     }
 
-    fn of_color<A: Data>(self, name: &str, color: &Param<A>, fragments: &Fragments<A>) -> Result<Param<A>> {
+    /// Checks the shape of a light's or a material's colour, and takes this group's channels from it.
+    fn extract_color<A: Data>(
+        self,
+        name: &str,
+        color: &Param<A>,
+        fragments: &Fragments<A>,
+    ) -> Result<Param<A>> {
         let channels = if is_grey(color) { 3 } else { self.channels };
         fragments.ensure_batch(name, color.batch_size(name, &[channels])?)?;
         if channels == 3 {
             return Ok(color.clone());
         }
-        self.of(&color.on(fragments.pix_to_face.device())?).map(Param::data)
+        self.extract(&color.on(fragments.pix_to_face.device())?).map(Param::data)
     }
 }
 
-/// Everything about three channels of a batch of images that lighting depends on, but for the meshes.
+/// The lights, materials and viewpoints of a batch of images, prepared for one [`ChannelGroup`].
 struct Lighting<'a, A: Data> {
     fragments: &'a Fragments<A>,
     /// Each light, with its colours times the material's.
     lights: Vec<(&'a Light<A>, A)>,
     materials: &'a Materials<A>,
+    /// The position of each camera in world space.
     eyes: &'a A,
 }
 
@@ -252,12 +293,13 @@ impl<'a, A: Data> Lighting<'a, A> {
         eyes: &'a A,
         lights: &'a Lights<A>,
         materials: &'a Materials<A>,
-        triple: Triple,
+        group: ChannelGroup,
     ) -> Result<Self> {
-        let (device, images) = (fragments.pix_to_face.device(), fragments.batch_size());
+        let device = fragments.pix_to_face.device();
+        let images = fragments.batch_size();
         let with_colors = |light: &'a Light<A>| {
             fragments.ensure_batch("light_position", light.position.batch_size("light_position", &[3])?)?;
-            let checked = |name, color| triple.of_color(name, color, fragments);
+            let checked = |name, color| group.extract_color(name, color, fragments);
             let args = LightColorsArgs {
                 light_ambient: &checked("light_ambient", &light.ambient)?,
                 material_ambient: &checked("material_ambient", &materials.ambient)?,
@@ -277,9 +319,10 @@ impl<'a, A: Data> Lighting<'a, A> {
         meshes: &Meshes<A>,
         texels: Option<&A>,
         normals: Option<&A>,
-        flat: bool,
+        is_flat: bool,
     ) -> Result<A> {
-        let (fragments, ids) = (self.fragments, &self.fragments.pix_to_face);
+        let fragments = self.fragments;
+        let ids = &fragments.pix_to_face;
         let shape = [ids.shape(), &[3]].concat();
         let [lit] = self.sum_over_lights(meshes, normals, |scene| {
             let args = LightFragmentsArgs {
@@ -290,16 +333,18 @@ impl<'a, A: Data> Lighting<'a, A> {
                 scene,
                 fragments_per_image: ids.shape()[1..].iter().product(),
                 is_textured: texels.is_some(),
-                is_flat: flat,
+                is_flat,
             };
             args.call(ids.device(), ids.len()).run_all([&shape])
         })?;
         Ok(lit)
     }
 
-    /// `surface` has the colours of the vertices or, for other textures, those of the fragments.
+    /// Gouraud shading. `surface` holds the colours of the vertices for vertex textures, and the colours of the
+    /// fragments for any other kind.
     fn shade_vertices(&self, meshes: &Meshes<A>, surface: Option<&A>, normals: Option<&A>) -> Result<A> {
-        let (fragments, views) = (self.fragments, &self.fragments.views_of(meshes));
+        let fragments = self.fragments;
+        let views = &fragments.views_of(meshes);
         let colors = surface.filter(|_| matches!(meshes.textures(), Some(Textures::Vertex(_))));
         let rows = views.vertex_rows()?;
         let [lit, scale] = self.sum_over_lights(meshes, normals, |scene| {
@@ -312,7 +357,8 @@ impl<'a, A: Data> Lighting<'a, A> {
             args.call(&views.device, rows).run_all([&[rows, 3]; 2])
         })?;
         let interpolate = |values| fragments.interpolate_vertices(meshes, values, views.vertex_stride());
-        // Other textures have no colour at the vertices, so those were lit as black, and it is added here.
+        // Other textures have no colour at the vertices, so `lit` holds only the highlights. The ambient and diffuse
+        // light is applied to their texels here.
         match surface.filter(|_| colors.is_none()) {
             Some(texels) => texels.mul(&interpolate(&scale)?)?.add(&interpolate(&lit)?),
             None => interpolate(&lit),

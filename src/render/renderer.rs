@@ -21,6 +21,10 @@ use crate::{Cameras, Meshes, Result};
 /// assert_eq!(fragments.zbuf().to_vec::<f32>()?, [2.0; 4]);
 /// # Ok::<(), ferro3d::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// Fails if a setting is out of range, such as an image without pixels, no faces per pixel or a negative blur radius.
 pub fn rasterize_meshes<A: Data>(
     meshes: &Meshes<A>,
     settings: &RasterizationSettings,
@@ -40,8 +44,23 @@ impl MeshRasterizer {
         Self { settings: settings.into() }
     }
 
-    /// One image for each mesh and camera. One mesh serves any number of cameras without being
-    /// copied, and one camera any number of meshes.
+    /// Rasterizes one image for each pair of a mesh and a camera. One mesh serves any number of cameras without being
+    /// copied, and one camera serves any number of meshes.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    ///
+    /// let device = Device::cpu();
+    /// let cameras = Cameras::orbit(3.0, 0.0, vec![0.0, 90.0], &device)?;
+    /// let fragments = MeshRasterizer::new(16).rasterize(&ico_sphere(1, &device)?, &cameras)?;
+    /// assert_eq!(fragments.zbuf().shape(), [2, 16, 16, 1]);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if a setting is out of range, if the meshes and the cameras are on different devices, or if their batch
+    /// sizes differ and neither is 1.
     pub fn rasterize<A: Data>(&self, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<Fragments<A>> {
         ProjectedMeshes::new(meshes, cameras, &self.settings)?.rasterize()
     }
@@ -70,7 +89,7 @@ impl MeshRasterizer {
 /// # Ok::<(), Error>(())
 /// ```
 pub trait Shader<A: Data = Array> {
-    /// `[N, H, W, C]` images from the fragments that `cameras` see of `meshes`.
+    /// Computes `[N, H, W, C]` images from the fragments that `cameras` see of `meshes`.
     fn shade(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A>;
 }
 
@@ -81,7 +100,8 @@ impl<A: Data, S: Shader<A> + ?Sized> Shader<A> for Box<S> {
     }
 }
 
-/// A [`MeshRasterizer`] followed by a [`Shader`].
+/// A [`MeshRasterizer`] followed by a [`Shader`]. See [`manual::rendering`](crate::manual::rendering) for which shader
+/// suits which task.
 #[derive(Clone, Debug)]
 pub struct MeshRenderer<S> {
     rasterizer: MeshRasterizer,
@@ -101,13 +121,14 @@ impl<S> MeshRenderer<S> {
         Self { antialiasing, ..self }
     }
 
-    /// `[N, H, W, C]` images, with meshes and cameras paired as by [`MeshRasterizer::rasterize`].
+    /// Renders `[N, H, W, C]` images, with meshes and cameras paired as by [`MeshRasterizer::rasterize`].
     ///
     /// ```
     /// use ferro3d::prelude::*;
     ///
-    /// let device = Device::best()?;
-    /// let (sphere, blur) = (ico_sphere(2, &device)?, BlendParams::<Array>::default().blur_radius());
+    /// let device = Device::cpu();
+    /// let sphere = ico_sphere(2, &device)?;
+    /// let blur = BlendParams::<Array>::default().blur_radius();
     /// let verts = sphere.verts_packed().tracked();
     /// let settings = RasterizationSettings::new(32).with_blur_radius(blur).with_faces_per_pixel(20);
     /// let renderer = MeshRenderer::new(settings, SoftPhongShader::default());
@@ -115,6 +136,10 @@ impl<S> MeshRenderer<S> {
     /// assert_eq!(image.mean()?.backward()?.of(&verts)?.shape(), [162, 3]);
     /// # Ok::<(), ferro3d::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if [`MeshRasterizer::rasterize`] or the shader does, or if antialiasing is combined with a blur radius.
     pub fn render<A: Data>(&self, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A>
     where
         S: Shader<A>,
@@ -122,7 +147,7 @@ impl<S> MeshRenderer<S> {
         self.render_with_fragments(meshes, cameras).map(|(images, _)| images)
     }
 
-    /// As [`render`](Self::render), and also the fragments, such as for their depths.
+    /// Renders as [`render`](Self::render) does, and also returns the fragments, which hold the depths.
     pub fn render_with_fragments<A: Data>(
         &self,
         meshes: &Meshes<A>,
@@ -133,6 +158,7 @@ impl<S> MeshRenderer<S> {
     {
         let fragments = self.rasterizer.rasterize(meshes, cameras)?;
         let images = self.shader.shade(&fragments, meshes, cameras)?;
-        Ok((if self.antialiasing { fragments.antialias(&images)? } else { images }, fragments))
+        let images = if self.antialiasing { fragments.antialias(&images)? } else { images };
+        Ok((images, fragments))
     }
 }

@@ -37,12 +37,14 @@ macro_rules! shader {
     };
 }
 
+/// Declares shaders that light the fragments, each as `Name: blend function, Shading variant;`.
 macro_rules! lit_shaders {
     ($($(#[$doc:meta])+ $name:ident: $blend:ident, $shading:ident;)+) => {$(
         shader! {
             $(#[$doc])+
             ///
-            /// It gives `[N, H, W, C + 1]` with alpha last, which for colours is RGBA. Meshes without textures are white.
+            /// It returns `[N, H, W, C + 1]` with alpha last, which is RGBA for three channels. Meshes without textures
+            /// are white.
             $name {
                 lights: Lights, with_lights;
                 materials: Materials, with_materials;
@@ -60,7 +62,26 @@ macro_rules! lit_shaders {
     )+};
 }
 
-/// `[N, H, W, K, C]`: each fragment, lit as by [`HardPhongShader`], for a shader with a blend of its own.
+/// Lights each fragment as [`HardPhongShader`] does, and returns `[N, H, W, K, C]`. Use it in a [`Shader`] that blends
+/// the layers in its own way.
+///
+/// ```
+/// use ferro3d::phong_shading;
+/// use ferro3d::prelude::*;
+///
+/// let device = Device::cpu();
+/// let sphere = ico_sphere(1, &device)?;
+/// let cameras = Cameras::orbit(3.0, 0.0, 0.0, &device)?;
+/// let fragments = MeshRasterizer::new(8).rasterize(&sphere, &cameras)?;
+/// let colors = phong_shading(&fragments, &sphere, &cameras, &Lights::default(), &Materials::default())?;
+/// assert_eq!(colors.shape(), [1, 8, 8, 1, 3]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails if `meshes` do not match those that were rasterized, if the cameras, a light or the materials have a batch
+/// size other than 1 or N, or if a colour that is not grey has another number of channels than the textures.
 pub fn phong_shading<A: Data>(
     fragments: &Fragments<A>,
     meshes: &Meshes<A>,
@@ -71,7 +92,11 @@ pub fn phong_shading<A: Data>(
     shade(fragments, meshes, cameras, (lights, materials), Shading::Phong)
 }
 
-/// As [`phong_shading`], lit as by [`HardGouraudShader`].
+/// Lights each vertex as [`HardGouraudShader`] does, and returns the interpolated colours as `[N, H, W, K, C]`.
+///
+/// # Errors
+///
+/// Fails as [`phong_shading`] does.
 pub fn gouraud_shading<A: Data>(
     fragments: &Fragments<A>,
     meshes: &Meshes<A>,
@@ -82,8 +107,8 @@ pub fn gouraud_shading<A: Data>(
     shade(fragments, meshes, cameras, (lights, materials), Shading::Gouraud)
 }
 
-/// Colours only the nearest layer.
-fn hard<A: Data>(
+/// Colours only the nearest layer, and lays it over the background.
+fn blend_nearest<A: Data>(
     fragments: &Fragments<A>,
     _: &Cameras<A>,
     params: &BlendParams<A>,
@@ -93,7 +118,8 @@ fn hard<A: Data>(
     hard_rgb_blend(&color(&nearest)?, &nearest, params)
 }
 
-fn soft<A: Data>(
+/// Colours every layer, and blends them by coverage and depth.
+fn blend_softmax<A: Data>(
     fragments: &Fragments<A>,
     cameras: &Cameras<A>,
     params: &BlendParams<A>,
@@ -104,42 +130,42 @@ fn soft<A: Data>(
 
 lit_shaders! {
     /// Lights each pixel, with normals interpolated from the vertices.
-    HardPhongShader: hard, Phong;
+    HardPhongShader: blend_nearest, Phong;
     /// Lights each vertex, and interpolates the result.
-    HardGouraudShader: hard, Gouraud;
+    HardGouraudShader: blend_nearest, Gouraud;
     /// Lights each face as a whole.
-    HardFlatShader: hard, Flat;
+    HardFlatShader: blend_nearest, Flat;
     /// Lights as [`HardPhongShader`] does, and blends by [`softmax_rgb_blend`].
-    SoftPhongShader: soft, Phong;
+    SoftPhongShader: blend_softmax, Phong;
     /// Lights as [`HardGouraudShader`] does, and blends by [`softmax_rgb_blend`].
-    SoftGouraudShader: soft, Gouraud;
+    SoftGouraudShader: blend_softmax, Gouraud;
 }
 
 shader! {
-    /// Shows textures of any number of channels as they are, and gives `[N, H, W, C + 1]` with alpha last.
+    /// Shows textures of any number of channels without lighting. It returns `[N, H, W, C + 1]` with alpha last.
     HardUnlitShader { blend_params: BlendParams, with_blend_params; }
 }
 
 impl<A: Data> Shader<A> for HardUnlitShader<A> {
     fn shade(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
-        hard(fragments, cameras, &self.blend_params, |fragments| fragments.sample_textures(meshes))
+        blend_nearest(fragments, cameras, &self.blend_params, |fragments| fragments.sample_textures(meshes))
     }
 }
 
 shader! {
-    /// As [`HardUnlitShader`], and blends by [`softmax_rgb_blend`].
+    /// Shows textures as [`HardUnlitShader`] does, and blends by [`softmax_rgb_blend`].
     SoftUnlitShader { blend_params: BlendParams, with_blend_params; }
 }
 
 impl<A: Data> Shader<A> for SoftUnlitShader<A> {
     fn shade(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
-        soft(fragments, cameras, &self.blend_params, |fragments| fragments.sample_textures(meshes))
+        blend_softmax(fragments, cameras, &self.blend_params, |fragments| fragments.sample_textures(meshes))
     }
 }
 
 shader! {
-    /// Gives `[N, H, W, 4]`: white, with the alpha of [`sigmoid_alpha_blend`](crate::sigmoid_alpha_blend).
-    /// For that alone, a [`SilhouetteRenderer`](crate::SilhouetteRenderer) is faster and needs far less memory.
+    /// Returns white `[N, H, W, 4]` images with the alpha of [`sigmoid_alpha_blend`](crate::sigmoid_alpha_blend). For
+    /// the alpha alone, a [`SilhouetteRenderer`](crate::SilhouetteRenderer) is faster and needs far less memory.
     SoftSilhouetteShader { blend_params: BlendParams, with_blend_params; }
 }
 
@@ -164,8 +190,8 @@ impl<A: Data> Shader<A> for HardDepthShader {
 }
 
 shader! {
-    /// Gives `[N, H, W, 1]` expected depths. From the nearest on, each layer counts by its chance of
-    /// covering the pixel until those add up to 1, and the far plane gets the rest.
+    /// Returns `[N, H, W, 1]` expected depths. From the nearest on, each layer is weighted by its probability of
+    /// covering the pixel, until the weights add up to 1. The far plane gets any weight that is left.
     SoftDepthShader { blend_params: BlendParams, with_blend_params; }
 }
 

@@ -7,8 +7,10 @@ use crate::formula::{Bool, Int, element_index};
 use crate::structures::{Ragged, batch_size};
 use crate::{Cameras, Device, Result};
 
-/// What is shared is not copied. Only what differs between views, such as projected vertices, is
-/// stored once per view.
+/// Pairs each image with the mesh or cloud that it shows.
+///
+/// A mesh that several cameras share is not copied. Only *per-view values*, such as projected vertices, are stored once
+/// for each image.
 #[derive(Clone, Debug)]
 pub(super) struct Views {
     /// The vertices or points of each batch element.
@@ -23,12 +25,14 @@ impl Views {
         Self { verts: verts.clone(), device: device.clone(), images: verts.len() }
     }
 
-    /// Pairs the batch called `argument` with `cameras`.
+    /// Pairs the batch with `cameras`. Errors call the batch `argument`.
     pub(super) fn through<A: Data>(self, argument: &str, cameras: &Cameras<A>) -> Result<Self> {
         cameras.rotation().ensure_on("cameras", &self.device)?;
-        Ok(Self { images: batch_size([(argument, self.images), ("cameras", cameras.len())])?, ..self })
+        let images = batch_size([(argument, self.images), ("cameras", cameras.len())])?;
+        Ok(Self { images, ..self })
     }
 
+    /// Whether all images show the same mesh or cloud.
     pub(super) fn is_shared(&self) -> bool {
         self.verts.len() != self.images
     }
@@ -43,16 +47,17 @@ impl Views {
         if self.is_shared() { self.verts.total() } else { 0 }
     }
 
-    /// The rows of per-view values, for a batch with `packed` rows.
+    /// The number of rows of per-view values, for a batch with `packed` rows.
     pub(super) fn rows(&self, packed: usize) -> Result<usize> {
         checked_len(&[if self.is_shared() { self.images } else { 1 }, packed], &self.device)
     }
 
+    /// The number of rows of per-view values at the vertices.
     pub(super) fn vertex_rows(&self) -> Result<usize> {
         self.rows(self.verts.total())
     }
 
-    /// The rows of per-view values that belong to some images, of which there is at least one.
+    /// The rows of per-view values that belong to `images`, which must not be empty.
     pub(super) fn vertex_rows_of(&self, images: &Range<usize>) -> Range<usize> {
         match self.is_shared() {
             true => images.start * self.verts.total()..images.end * self.verts.total(),
@@ -60,7 +65,7 @@ impl Views {
         }
     }
 
-    /// For a formula with [`Self::vertex_rows`] elements.
+    /// The arguments of a formula with [`Self::vertex_rows`] elements.
     pub(super) fn args<A: Data>(&self) -> Result<ViewedVerticesArgs<'_, A>> {
         let has_owners = self.images != 1 && !self.is_shared();
         Ok(ViewedVerticesArgs {
@@ -74,7 +79,7 @@ impl Views {
 /// The arguments of a formula with one element for each row of per-view values.
 #[apply(argument_group!)]
 pub(super) struct ViewedVertices {
-    /// Left out if there is only one mesh or cloud.
+    /// The batch element of each packed vertex. It is left out, and so reads as 0, if there is only one.
     #[optional]
     #[mirrored]
     vertex_owners: Int,

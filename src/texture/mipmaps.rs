@@ -1,4 +1,4 @@
-//! Halving maps again and again.
+//! Building the mipmaps of UV maps with a box filter.
 
 use super::by_channels;
 use crate::Result;
@@ -7,8 +7,9 @@ use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 use crate::structures::Pyramid;
 
-/// Each new texel is the mean of the area it covers, which along an odd side is parts of three.
-/// `old_maps` and `new_maps` are the first rows of the two levels in `maps`.
+/// Computes one mipmap level from the one before. Each new texel is the mean of the area that it covers.
+///
+/// `owners` gives each new texel's map. `old_maps` and `new_maps` are the first rows of the two levels in `maps`.
 #[apply(differentiable!)]
 fn halve_maps<const C: usize>(
     out: &mut Outputs,
@@ -25,9 +26,10 @@ fn halve_maps<const C: usize>(
     let [old_start, old_width, old_height] = in_level(old_maps);
     let [new_start, new_width, new_height] = in_level(new_maps);
     let (row, column) = (element_index() - new_start).div_rem(new_width);
+
     let mut mean = [Float::from(0.0); C];
-    for (row, row_weight) in taps(row, old_height, new_height) {
-        for (column, column_weight) in taps(column, old_width, new_width) {
+    for (row, row_weight) in box_filter_taps(row, old_height, new_height) {
+        for (column, column_weight) in box_filter_taps(column, old_width, new_width) {
             let texel = texels.row(old_start + row * old_width + column);
             mean = std::array::from_fn(|at| mean[at] + texel[at] * (row_weight * column_weight));
         }
@@ -35,18 +37,24 @@ fn halve_maps<const C: usize>(
     out.store("halved", mean);
 }
 
-fn taps(index: Int, old: Int, new: Int) -> [(Int, Float); 3] {
-    let (is_odd, is_single) = ((new * 2).less(old), old.equals(1));
-    let (at, count) = (index.to_float(), new.to_float());
-    let odd = [count - at, count, at + 1.0].map(|part| part / old.to_float());
+/// The old texels that new texel `index` covers, and their weights, along an axis that shrinks from `old_len` to
+/// `new_len`. It covers two texels if the old length is even, and parts of three if that is odd.
+fn box_filter_taps(index: Int, old_len: Int, new_len: Int) -> [(Int, Float); 3] {
+    let is_odd = (new_len * 2).less(old_len);
+    let is_single = old_len.equals(1);
+    let position = index.to_float();
+    let count = new_len.to_float();
+    let odd_weights = [count - position, count, position + 1.0].map(|part| part / old_len.to_float());
+
     [0, 1, 2].map(|tap| {
-        let (own, even) = (index * 2 + tap, if tap < 2 { 0.5 } else { 0.0 });
-        let weight = odd[tap as usize].keep_if(is_odd & !is_single, even);
-        (own.less(old).select(own, old - 1), weight)
+        let texel = index * 2 + tap;
+        let even_weight = if tap < 2 { 0.5 } else { 0.0 };
+        let weight = odd_weights[tap as usize].keep_if(is_odd & !is_single, even_weight);
+        (texel.less(old_len).select(texel, old_len - 1), weight)
     })
 }
 
-/// `texels [rows, C]` followed by those of every smaller level.
+/// Returns `texels [rows, C]` followed by the texels of every smaller level.
 pub(super) fn with_mipmaps<A: Data>(texels: &A, pyramid: &Pyramid) -> Result<A> {
     let device = &texels.location()?;
     by_channels(texels, |texels, channels| {

@@ -7,6 +7,7 @@ use crate::array::{Array, Data, Mirrored, forward_only, gather_rows};
 use crate::formula::{Int, Outputs, Table};
 use crate::{Meshes, Result, Textures, TexturesUv};
 
+/// Keeps the faces that use one layer of mixed textures, and replaces the others by -1.
 #[apply(forward_only!)]
 fn faces_of_layer(
     out: &mut Outputs,
@@ -18,7 +19,8 @@ fn faces_of_layer(
     out.store_or("shown", [is_shown.select(faces, (-1).into())], -1);
 }
 
-/// Gives the mipmap level of each of some faces' points, if those maps are to be read from their mipmaps.
+/// A function from the faces of some points to the mipmap level of each point. It returns `None` if the textures are
+/// not to be read from their mipmaps.
 pub(crate) type MipLevels<'a, A> = &'a dyn Fn(&Array, &TexturesUv<A>) -> Result<Option<A>>;
 
 /// The textures of `meshes` at points given by packed face and barycentric coordinates, and zeros where the
@@ -36,7 +38,10 @@ pub(crate) fn sample_textures<A: Data>(
     };
     let sample = |textures: &Textures<A>, faces: &Array| match textures {
         Textures::Uv(textures) => {
-            let levels = mip_levels.map(|find| find(faces, textures)).transpose()?.flatten();
+            let levels = match mip_levels {
+                Some(find_levels) => find_levels(faces, textures)?,
+                None => None,
+            };
             sample_uv(faces, bary_coords, textures, levels.as_ref())
         }
         Textures::Atlas(textures) => sample_atlas(faces, &bary_coords.as_array()?, textures),
@@ -54,12 +59,19 @@ pub(crate) fn sample_textures<A: Data>(
         let shown: Array = args.call(faces.device(), faces.len()).run(faces.shape())?;
         sample(&mixed.layers()[layer], &shown)
     };
-    (1..mixed.layers().len()).try_fold(of_layer(0)?, |sum, layer| sum.add(&of_layer(layer)?))
+
+    // Each face belongs to one layer and samples as zeros in the others, so the layers add up.
+    let mut colors = of_layer(0)?;
+    for layer in 1..mixed.layers().len() {
+        colors = colors.add(&of_layer(layer)?)?;
+    }
+    Ok(colors)
 }
 
-/// `[ΣF, C]`: the textures at the centre of each face.
+/// Samples the textures at the centroid of each face. The result is `[ΣF, C]`.
 pub(crate) fn face_colors<A: Data>(meshes: &Meshes<A>) -> Result<A> {
-    let (count, device) = (meshes.topology().faces.total(), meshes.device());
+    let count = meshes.topology().faces.total();
+    let device = meshes.device();
     let centers = A::from_array(&Array::full(&[count, 3], 1.0 / 3.0, device)?)?;
     sample_textures(meshes, &Mirrored::indices(0..count)?.on(device)?, &centers, None)
 }

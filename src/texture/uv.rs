@@ -30,7 +30,7 @@ struct MipChoice {
 }
 
 impl MipChoice {
-    /// One of the two levels around this fragment's, and its share.
+    /// One of the two levels around this fragment's, and its weight in the trilinear blend.
     fn get(self) -> (Int, Float) {
         let level = self.mip_levels.min(self.last_level);
         let lower = level.floor();
@@ -40,6 +40,10 @@ impl MipChoice {
     }
 }
 
+/// Interpolates each fragment's UV coordinates, and reads its face's map there, at one mipmap level.
+///
+/// A row of `faces` is three indices into `verts_uvs` and the index of a map. A row of `maps` is a map's first texel,
+/// its width, its height and its [`PaddingMode`].
 #[apply(differentiable!)]
 fn sample_maps<const C: usize>(
     out: &mut Outputs,
@@ -59,7 +63,7 @@ fn sample_maps<const C: usize>(
     let uv = a * bary_coords[0] + b * bary_coords[1] + c * bary_coords[2];
 
     let mipmapped = mip.is_mipmapped;
-    let (level, share) = mip.get();
+    let (level, level_weight) = mip.get();
     let [_, full_width, full_height, _] = maps.row(map);
     let [start, width, height, padding] = maps.row(mipmapped.select(map + level * mip.maps_per_level, map));
     let [zeros, reflect, repeat] =
@@ -68,7 +72,7 @@ fn sample_maps<const C: usize>(
 
     let mut color = [Float::from(0.0); C];
     for (row, row_weight) in sampler.taps(uv.y, height, full_height) {
-        let row_weight = mipmapped.select(row_weight * share, row_weight);
+        let row_weight = mipmapped.select(row_weight * level_weight, row_weight);
         // Maps are stored from the top, and v counts from the bottom.
         let first = start + (height - 1 - row) * width;
         for (column, column_weight) in sampler.taps(uv.x, width, full_width) {
@@ -79,14 +83,16 @@ fn sample_maps<const C: usize>(
     out.store("colors", color);
 }
 
-/// The textures at each of `faces`, whose indices the caller vouches for.
+/// Samples the maps at a point on each of `faces`. The indices are not checked. With `mip_levels`, the filter is
+/// trilinear.
 pub(super) fn sample_uv<A: Data>(
     faces: &Array,
     bary_coords: &A,
     textures: &TexturesUv<A>,
     mip_levels: Option<&A>,
 ) -> Result<A> {
-    let (device, maps_per_level) = (faces.device(), textures.maps.shape()[0]);
+    let device = faces.device();
+    let maps_per_level = textures.maps.shape()[0];
     let sample = |texels: &A, maps: &Mirrored, is_upper: bool| {
         by_channels(texels, |texels, channels| {
             let mip = MipChoiceArgs {
@@ -114,7 +120,10 @@ pub(super) fn sample_uv<A: Data>(
     if mip_levels.is_none() {
         return sample(textures.texels(), &textures.maps, false);
     }
+
     let pyramid = textures.pyramid()?;
     let texels = with_mipmaps(textures.texels(), pyramid)?;
-    sample(&texels, &pyramid.maps, false)?.add(&sample(&texels, &pyramid.maps, true)?)
+    let finer = sample(&texels, &pyramid.maps, false)?;
+    let coarser = sample(&texels, &pyramid.maps, true)?;
+    finer.add(&coarser)
 }

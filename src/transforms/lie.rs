@@ -2,7 +2,7 @@
 
 use std::array;
 
-use super::rotation::{Quaternion, small_or_root};
+use super::rotation::{Quaternion, small_or_angle};
 use super::rows::row_function;
 use super::{axis_angle_to_matrix, matrix_to_axis_angle};
 use crate::formula::Float;
@@ -19,6 +19,7 @@ pub fn so3_log_map<A: Data>(rotation: &A) -> Result<A> {
     matrix_to_axis_angle(rotation)
 }
 
+/// The angle of a rotation matrix. Its antisymmetric part gives twice the sine, and its trace less 1 twice the cosine.
 fn angle_of(m: [Float; 9]) -> Float {
     Vector3::new(m[7] - m[5], m[2] - m[6], m[3] - m[1]).length().atan2(m[0] + m[4] + m[8] - 1.0)
 }
@@ -37,20 +38,30 @@ row_function! {
 }
 
 row_function! {
-    /// The rigid motion, for row vectors, of a twist: three numbers of translation, then three of rotation.
+    /// Converts twists `[..., 6]` to rigid motions `[..., 4, 4]` for row vectors. A twist is three numbers of
+    /// translation, and then three of rotation.
     fn se3_exp_map(log_transform: [6]) -> [4, 4] {
-        let [slide, turn] = [0, 3].map(|at| Vector3::new(log_transform[at], log_transform[at + 1], log_transform[at + 2]));
-        let squared = turn.dot(turn);
-        let (is_small, angle) = small_or_root(squared);
+        let [x, y, z, rx, ry, rz] = log_transform;
+        let linear = Vector3::new(x, y, z);
+        let angular = Vector3::new(rx, ry, rz);
+        let squared = angular.dot(angular);
+        let (is_small, angle) = small_or_angle(squared);
         let (sin, cos) = (angle * 0.5).sin_cos();
-        let once = is_small.select(squared.polynomial(&[0.5, -1.0 / 24.0, 1.0 / 720.0]), sin * sin * 2.0 / (angle * angle));
-        let twice = (angle - sin * cos * 2.0) / (angle * angle * angle);
-        let twice = is_small.select(squared.polynomial(&[1.0 / 6.0, -1.0 / 120.0, 1.0 / 5040.0]), twice);
-        let shift = (slide + turn.cross(slide) * once + turn.cross(turn.cross(slide)) * twice).to_array();
-        let rotation = Quaternion::from_axis_angle(turn).to_matrix();
+
+        // The translation is `(I + a K + b K²) linear`, where K takes the cross product with `angular`,
+        // a = (1 - cos θ) / θ² and b = (θ - sin θ) / θ³. Small angles use the Taylor series of a and b.
+        let a_series = squared.polynomial(&[0.5, -1.0 / 24.0, 1.0 / 720.0]);
+        let a = is_small.select(a_series, sin * sin * 2.0 / (angle * angle));
+        let b_exact = (angle - sin * cos * 2.0) / (angle * angle * angle);
+        let b = is_small.select(squared.polynomial(&[1.0 / 6.0, -1.0 / 120.0, 1.0 / 5040.0]), b_exact);
+        let crossed = angular.cross(linear);
+        let translation = (linear + crossed * a + angular.cross(crossed) * b).to_array();
+
+        // The rotation is transposed, since the result is for row vectors.
+        let rotation = Quaternion::from_axis_angle(angular).to_matrix();
         array::from_fn(|at| match (at / 4, at % 4) {
             (row, 3) => f32::from(row == 3).into(),
-            (3, column) => shift[column],
+            (3, column) => translation[column],
             (row, column) => rotation[3 * column + row],
         })
     }
@@ -59,13 +70,19 @@ row_function! {
 row_function! {
     /// The inverse of [`se3_exp_map`].
     fn se3_log_map(transform: [4, 4]) -> [6] {
-        let turn = Quaternion::from_matrix(array::from_fn(|at| transform[at % 3 * 4 + at / 3])).to_axis_angle();
-        let (shift, squared) = (Vector3::new(transform[12], transform[13], transform[14]), turn.dot(turn));
-        let (is_small, angle) = small_or_root(squared);
+        let rotation = array::from_fn(|at| transform[at % 3 * 4 + at / 3]);
+        let angular = Quaternion::from_matrix(rotation).to_axis_angle();
+        let translation = Vector3::new(transform[12], transform[13], transform[14]);
+        let squared = angular.dot(angular);
+        let (is_small, angle) = small_or_angle(squared);
         let (sin, cos) = (angle * 0.5).sin_cos();
-        let twice = (-angle * cos / (sin * 2.0) + 1.0) / (angle * angle);
-        let twice = is_small.select(squared.polynomial(&[1.0 / 12.0, 1.0 / 720.0, 1.0 / 30_240.0]), twice);
-        let slide = shift - turn.cross(shift) * Float::from(0.5) + turn.cross(turn.cross(shift)) * twice;
-        [slide.x, slide.y, slide.z, turn.x, turn.y, turn.z]
+
+        // The linear part is `(I - K / 2 + c K²) translation`, where K takes the cross product with `angular`, and
+        // c = (1 - (θ / 2) cot(θ / 2)) / θ². Small angles use the Taylor series of c.
+        let c_exact = (-angle * cos / (sin * 2.0) + 1.0) / (angle * angle);
+        let c = is_small.select(squared.polynomial(&[1.0 / 12.0, 1.0 / 720.0, 1.0 / 30_240.0]), c_exact);
+        let crossed = angular.cross(translation);
+        let linear = translation - crossed * Float::from(0.5) + angular.cross(crossed) * c;
+        [linear.x, linear.y, linear.z, angular.x, angular.y, angular.z]
     }
 }

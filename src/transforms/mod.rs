@@ -14,6 +14,11 @@
 //! assert!(turned[0].abs() < 1e-6 && (turned[1] - 1.0).abs() < 1e-6);
 //! # Ok::<(), ferro3d::Error>(())
 //! ```
+//!
+//! # Errors
+//!
+//! A function fails if an argument's last axes are not those of its form, or if two arguments do not broadcast or are
+//! on different devices. It does not check that a matrix is a rotation, or that a quaternion has unit length.
 
 mod conversions;
 mod euler;

@@ -7,10 +7,14 @@ use crate::{Device, Error, Result};
 /// Declares a public function of one or two arrays together with its formula. The formula gets each
 /// argument's row, flattened, and gives the result's.
 macro_rules! row_function {
-    ($(#[$doc:meta])+ fn $name:ident($($argument:ident: [$($axis:literal),+]),+) -> [$($result:literal),*] $body:block) => {
+    (
+        $(#[$doc:meta])+
+        fn $name:ident($($argument:ident: [$($axis:literal),+]),+) -> [$($result:literal),*] $body:block
+    ) => {
         $(#[$doc])+
         pub fn $name<A: $crate::Data>($($argument: &A),+) -> $crate::Result<A> {
             use $crate::formula::{Float, Outputs, Table, element_index};
+            use $crate::transforms::rows::RowBatch;
 
             $crate::array::differentiable! {
                 fn $name(out: &mut Outputs $(, $argument: Table<Float, { 1 $(* $axis)+ }>)+) {
@@ -19,7 +23,7 @@ macro_rules! row_function {
                 }
             }
 
-            let batch = $crate::transforms::rows::RowBatch::new(&[$((stringify!($argument), $argument, &[$($axis),+])),+])?;
+            let batch = RowBatch::new(&[$((stringify!($argument), $argument, &[$($axis),+])),+])?;
             $(let $argument = &batch.table($argument, &[$($axis),+])?;)+
             let args = pastey::paste!([<$name:camel Args>] { $($argument),+ });
             args.call(&batch.device, batch.count).run(&batch.shape_with(&[$($result),*]))
@@ -54,11 +58,13 @@ impl RowBatch {
         Ok(Self { count: checked_len(&leading, &device)?, device, leading })
     }
 
+    /// The leading axes, followed by the shape of one row.
     pub(super) fn shape_with(&self, row: &[usize]) -> Vec<usize> {
         [&self.leading[..], row].concat()
     }
 
-    /// An argument as a formula's table. One row serves every element as it is, and other broadcasts are copied out.
+    /// Prepares an argument to be read as a formula's table. A single row needs no copy, since a table clamps its
+    /// index. Any other broadcast is expanded to the full shape.
     pub(super) fn table<A: Data>(&self, data: &A, row: &[usize]) -> Result<A> {
         let rows = data.shape().iter().product::<usize>() / row.iter().product::<usize>();
         if rows == 1 || rows == self.count {

@@ -26,12 +26,18 @@ use crate::{Device, Result};
 /// assert_eq!(moved.to_vec::<f32>()?, [3.0, 4.0, 6.0]);
 /// # Ok::<(), ferro3d::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// A method fails if an argument has the wrong shape or is on another device, if a plain number is not finite, or if
+/// two batch sizes differ and neither is 1.
 #[derive(Debug)]
 pub struct Transform3d<A: Data = Array> {
     matrix: A,
 }
 
-/// The matrix of one step. A call gives only the inputs of that step.
+/// The matrix of one elementary transform. A call gives only the inputs of that transform. The others read as zeros, so
+/// the 3x3 part can be the sum of all kinds.
 #[apply(differentiable!)]
 fn transform_step(
     out: &mut Outputs,
@@ -54,6 +60,7 @@ fn transform_step(
 ) {
     let [scale, translation, axis] = [scale, translation, axis].map(|table| table.row(element_index()));
     let rotation = rotation.row(element_index());
+    // The angle is negated to transpose the rotation, which is for row vectors.
     let radians = degrees.at(element_index()) * -1f32.to_radians();
     let turned = Quaternion::from_axis_angle(Vector3::from(axis).normalized() * radians).to_matrix();
     let entry = |row: usize, column: usize| match (row, column) {
@@ -67,7 +74,7 @@ fn transform_step(
     out.store::<_, 16>("matrix", array::from_fn(|at| entry(at / 4, at % 4)));
 }
 
-/// A step that gives a matrix of zeros but for its last entry.
+/// The arguments with every input left out, which give a matrix of zeros but for its last entry.
 fn empty_step<'a, A: Data>() -> TransformStepArgs<'a, A> {
     TransformStepArgs {
         scale: None,
@@ -79,6 +86,7 @@ fn empty_step<'a, A: Data>() -> TransformStepArgs<'a, A> {
     }
 }
 
+/// Transforms each point and divides it by its homogeneous `w`, or transforms each normal by the inverse transpose.
 #[apply(differentiable!)]
 fn transform_points(
     out: &mut Outputs,
@@ -98,14 +106,21 @@ fn transform_points(
 }
 
 row_function! {
-    /// The adjugate over the determinant.
+    /// Inverts each matrix as its adjugate over its determinant. A singular matrix gives zeros.
     fn invert_4x4(matrix: [4, 4]) -> [4, 4] {
         let cofactor = |row: usize, column: usize| {
-            let skip = |gone: usize, index: usize| index + usize::from(index >= gone);
-            let [a, b, c] = [0, 1, 2].map(|r| Vector3::from([0, 1, 2].map(|c| matrix[4 * skip(row, r) + skip(column, c)])));
-            if (row + column).is_multiple_of(2) { a.dot(b.cross(c)) } else { -a.dot(b.cross(c)) }
+            let skip = |removed: usize, index: usize| index + usize::from(index >= removed);
+            let minor_row = |r: usize| [0, 1, 2].map(|c| matrix[4 * skip(row, r) + skip(column, c)]);
+            let [a, b, c] = [0, 1, 2].map(|r| Vector3::from(minor_row(r)));
+            let minor = a.dot(b.cross(c));
+            if (row + column).is_multiple_of(2) { minor } else { -minor }
         };
-        let determinant = (0..4).fold(Float::from(0.0), |sum, row| sum + matrix[4 * row + 3] * cofactor(row, 3));
+
+        // This is the Laplace expansion along the last column.
+        let mut determinant = Float::from(0.0);
+        for row in 0..4 {
+            determinant = determinant + matrix[4 * row + 3] * cofactor(row, 3);
+        }
         array::from_fn(|at| cofactor(at % 4, at / 4).div_or_zero(determinant))
     }
 }
@@ -116,7 +131,7 @@ impl<A: Data> Transform3d<A> {
         Self::from_glam(&[Mat4::IDENTITY], device)
     }
 
-    /// From `[N, 4, 4]` matrices with the translation in the last row.
+    /// Wraps `[N, 4, 4]` matrices that have the translation in their last row.
     pub fn from_matrix(matrix: &A) -> Result<Self> {
         ensure_shape("matrix", matrix, axes!["N", 4, 4])?;
         Ok(Self { matrix: matrix.share() })
@@ -125,11 +140,9 @@ impl<A: Data> Transform3d<A> {
     /// The transforms that do what these glam matrices do.
     pub fn from_glam(matrices: &[Mat4], device: &Device) -> Result<Self> {
         // The columns of a matrix for column vectors are the rows of the one for row vectors.
-        Self::from_matrix(&A::from_array(&Array::from_slice::<f32>(
-            bytemuck::cast_slice(matrices),
-            &[matrices.len(), 4, 4],
-            device,
-        )?)?)
+        let values: &[f32] = bytemuck::cast_slice(matrices);
+        let matrix = Array::from_slice(values, &[matrices.len(), 4, 4], device)?;
+        Self::from_matrix(&A::from_array(&matrix)?)
     }
 
     /// The glam matrices that do what these transforms do.
@@ -148,7 +161,7 @@ impl<A: Data> Transform3d<A> {
         Self::from_matrix(&self.matrix.narrow(0, index, 1)?)
     }
 
-    /// `[N, 4, 4]`.
+    /// The matrices, as `[N, 4, 4]`.
     pub fn matrix(&self) -> &A {
         &self.matrix
     }
@@ -166,16 +179,15 @@ impl<A: Data> Transform3d<A> {
     /// These transforms, and then `next`.
     pub fn compose(&self, next: &Self) -> Result<Self> {
         let count = batch_size([("self", self.len()), ("next", next.len())])?;
-        let terms = self.matrix.reshape(&[self.len(), 4, 4, 1])?.mul(&next.matrix.reshape(&[
-            next.len(),
-            1,
-            4,
-            4,
-        ])?)?;
+
+        // The matrix product is a broadcast multiplication, summed over the inner axis.
+        let left = self.matrix.reshape(&[self.len(), 4, 4, 1])?;
+        let right = next.matrix.reshape(&[next.len(), 1, 4, 4])?;
+        let terms = left.mul(&right)?;
         Self::from_matrix(&terms.sum_axis(2)?.reshape(&[count, 4, 4])?)
     }
 
-    /// Then moves by `[x, y, z]`.
+    /// Appends a translation by `[x, y, z]`.
     pub fn translate(&self, translation: impl Into<Param<A>>) -> Result<Self> {
         let translation = &translation.into();
         // A turn by no angle supplies the identity.
@@ -183,13 +195,13 @@ impl<A: Data> Transform3d<A> {
         self.then(step, &[("translation", translation, &[3])])
     }
 
-    /// Then scales by `[x, y, z]`.
+    /// Appends a scaling by `[x, y, z]`.
     pub fn scale(&self, scale: impl Into<Param<A>>) -> Result<Self> {
         let scale = &scale.into();
         self.then(TransformStepArgs { scale: Some(scale), ..empty_step() }, &[("scale", scale, &[3])])
     }
 
-    /// Then multiplies by a 3x3 matrix for row vectors.
+    /// Appends a multiplication by a 3x3 matrix for row vectors.
     pub fn rotate(&self, rotation: impl Into<Param<A>>) -> Result<Self> {
         let rotation = &rotation.into();
         self.then(
@@ -198,9 +210,10 @@ impl<A: Data> Transform3d<A> {
         )
     }
 
-    /// Then turns about `axis`, by the right-hand rule.
+    /// Appends a rotation about `axis`, by the right-hand rule.
     pub fn rotate_axis_angle(&self, axis: impl Into<Param<A>>, degrees: impl Into<Param<A>>) -> Result<Self> {
-        let (axis, degrees) = (&axis.into(), &degrees.into());
+        let axis = &axis.into();
+        let degrees = &degrees.into();
         let step =
             TransformStepArgs { axis: Some(axis), degrees: Some(degrees), is_turn: true, ..empty_step() };
         self.then(step, &[("axis", axis, &[3]), ("degrees", degrees, &[])])
@@ -217,7 +230,8 @@ impl<A: Data> Transform3d<A> {
         self.apply(points, false)
     }
 
-    /// As [`transform_points`](Self::transform_points), for normals, which are not made unit again.
+    /// Transforms normals by the inverse transpose, with the shapes of [`transform_points`](Self::transform_points). It
+    /// does not normalize them again.
     pub fn transform_normals(&self, normals: &A) -> Result<A> {
         self.apply(normals, true)
     }
@@ -230,12 +244,16 @@ impl<A: Data> Transform3d<A> {
         args.call(&device, shape[0] * shape[1]).run(&shape[usize::from(is_flat)..])
     }
 
-    /// `fields` has the name and the shape of one row for each input of the `step`.
+    /// Appends `step`. `fields` has the name, the value and the shape of one row for each of its inputs.
     fn then(&self, step: TransformStepArgs<'_, A>, fields: &[(&str, &Param<A>, &[usize])]) -> Result<Self> {
-        let sizes = fields.iter().map(|(name, field, row)| Ok((*name, field.batch_size(name, row)?)));
-        let sizes = sizes.collect::<Result<Vec<_>>>()?;
+        let mut sizes = Vec::new();
+        for (name, field, row) in fields {
+            sizes.push((*name, field.batch_size(name, row)?));
+        }
+        // Checking against `self` here lets a mismatch name the caller's argument.
         batch_size([("self", self.len())].into_iter().chain(sizes.clone()))?;
         let count = batch_size(sizes)?;
+
         let call = step.call(&self.matrix.location()?, count);
         self.compose(&Self { matrix: call.run(&[count, 4, 4])? })
     }

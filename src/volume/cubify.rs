@@ -13,10 +13,10 @@ use crate::{Meshes, Result, TexturesAtlas};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CubifyAlign {
-    /// Its least corner.
+    /// Its corner with the least coordinates.
     #[default]
     TopLeft,
-    /// The grid's outer corners are at -1 and 1.
+    /// No fixed point: the outer corners of the whole grid are at -1 and 1.
     Corner,
     /// Its centre, as in the local coordinates of [`Volumes`](crate::Volumes).
     Center,
@@ -48,81 +48,132 @@ impl<'a, A: Data> CubifyOptions<'a, A> {
     }
 }
 
-/// The faces between the voxels of `[N, D, H, W]` that reach a threshold and those that do not, with shared
-/// vertices. It runs on the host. A grid with no such voxel gives an empty mesh.
+/// Builds a mesh of cubes from the voxels of `[N, D, H, W]` that reach a threshold.
+///
+/// Only the faces between an occupied voxel and an empty one, or the outside, are kept, and they share their vertices.
+/// A grid with no occupied voxel gives an empty mesh. It runs on the host.
+///
+/// ```
+/// use ferro3d::{Array, Device, cubify};
+///
+/// let cube = cubify(&Array::full(&[1, 1, 1, 1], 1.0, &Device::cpu())?, 0.5)?;
+/// assert_eq!(cube.num_verts_per_mesh(), [8]);
+/// assert_eq!(cube.num_faces_per_mesh(), [12]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails if the voxels or the features have the wrong shape, or if a voxel or the threshold is NaN.
 pub fn cubify<'a, A: Data>(voxels: &A, options: impl Into<CubifyOptions<'a, A>>) -> Result<Meshes<A>> {
-    let (CubifyOptions { threshold, align, features }, grids) = (options.into(), voxels.as_array()?);
-    let ([batch, depth, height, width], device) =
-        (ensure_shape("voxels", voxels, axes!["N", "D", "H", "W"])?, grids.device());
-    let (size, len, values) = ([width, height, depth], width * height * depth, grids.values::<f32>()?);
+    let CubifyOptions { threshold, align, features } = options.into();
+    let grids = voxels.as_array()?;
+    let device = grids.device();
+    let [batch, depth, height, width] = ensure_shape("voxels", voxels, axes!["N", "D", "H", "W"])?;
+    let size = [width, height, depth];
+    let len = width * height * depth;
+    let values = grids.values::<f32>()?;
     ensure!(
         !threshold.is_nan() && !values.iter().any(|value| value.is_nan()),
         "voxels",
         "NaN cannot be compared with a threshold"
     );
-    let (shift, margin) =
-        (if align == CubifyAlign::Center { 0.5 } else { 0.0 }, usize::from(align != CubifyAlign::Corner));
 
-    let (mut verts, mut faces, mut owners, mut counts) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut surface = Surface::default();
     for element in 0..batch {
-        let (mut known, first_face) = (HashMap::new(), faces.len());
-        for (voxel, corners) in exposed_quads(size, |at| values[element * len + at] >= threshold) {
-            host::reserve(&mut verts, 4)?;
-            host::reserve(&mut faces, 2)?;
-            host::reserve(&mut owners, 2)?;
-            known
-                .try_reserve(4)
-                .map_err(|_| host::refused(2 * known.len() * size_of::<([usize; 3], u32)>()))?;
-            let [a, b, c, d] = corners.map(|corner| {
-                *known.entry(corner).or_insert_with(|| {
-                    verts.push([0, 1, 2].map(|axis| {
-                        (corner[axis] as f32 - shift) * 2.0 / (size[axis] - margin).max(1) as f32 - 1.0
-                    }));
-                    verts.len() as u32 - 1
-                })
-            });
-            faces.extend([[a, b, c], [a, c, d]]);
-            owners.extend([(element, voxel); 2]);
-        }
-        counts.push([known.len(), faces.len() - first_face]);
+        surface.add_grid(size, align, |at| values[element * len + at] >= threshold)?;
     }
-    let [num_verts, num_faces] =
-        [0, 1].map(|column| Ragged::new("voxels", counts.iter().map(|count| count[column])));
-    let topology = Arc::new(Topology::new(num_verts?, num_faces?, faces));
+    let Surface { verts, faces, face_voxels, counts } = surface;
+    let num_verts = Ragged::new("voxels", counts.iter().map(|&(verts, _)| verts))?;
+    let num_faces = Ragged::new("voxels", counts.iter().map(|&(_, faces)| faces))?;
+    let topology = Arc::new(Topology::new(num_verts, num_faces, faces));
     let meshes = Meshes::assemble(A::from_array(&Array::from_rows(&verts, device)?)?, topology, None)?;
 
+    // Each face gets an atlas of one texel, which is gathered from the flattened features.
     let Some(features) = features else { return Ok(meshes) };
-    let [n, d, h, w] = [batch, depth, height, width];
-    let channels = ensure_shape("features", features, axes![n, "C", d, h, w])?[1];
-    let places = owners.iter().flat_map(|&(element, voxel)| {
+    let channels = ensure_shape("features", features, axes![batch, "C", depth, height, width])?[1];
+    let indices = face_voxels.iter().flat_map(|&(element, voxel)| {
         (0..channels).map(move |channel| (element * channels + channel) * len + voxel)
     });
-    let shape = [owners.len(), 1, 1, channels];
-    let places = host::collected(checked_len(&shape, device)?, places.map(|place| place as i32))?;
-    let places = Mirrored::new(places, &shape).on(device)?;
-    meshes.with_textures(TexturesAtlas::new(&gather_rows(
-        &features.reshape(&[batch * channels * len])?,
-        &places,
-    )?)?)
+    let shape = [face_voxels.len(), 1, 1, channels];
+    let indices = host::collected(checked_len(&shape, device)?, indices.map(|index| index as i32))?;
+    let indices = Mirrored::new(indices, &shape).on(device)?;
+    let atlas = gather_rows(&features.reshape(&[batch * channels * len])?, &indices)?;
+    meshes.with_textures(TexturesAtlas::new(&atlas)?)
 }
 
-/// Each voxel's index, and the corners of each of its open sides, anticlockwise from outside.
+/// The packed meshes of a batch of grids, as they are built.
+#[derive(Default)]
+struct Surface {
+    verts: Vec<[f32; 3]>,
+    faces: Vec<[u32; 3]>,
+    /// The batch element and the voxel that each face belongs to.
+    face_voxels: Vec<(usize, usize)>,
+    /// The number of vertices and of faces in each mesh.
+    counts: Vec<(usize, usize)>,
+}
+
+impl Surface {
+    /// Appends the mesh of one grid, whose `size` is its width, height and depth.
+    fn add_grid(
+        &mut self,
+        size: [usize; 3],
+        align: CubifyAlign,
+        is_full: impl Fn(usize) -> bool + Copy,
+    ) -> Result<()> {
+        let shift = if align == CubifyAlign::Center { 0.5 } else { 0.0 };
+        let margin = usize::from(align != CubifyAlign::Corner);
+        let position = |corner: [usize; 3]| {
+            [0, 1, 2]
+                .map(|axis| (corner[axis] as f32 - shift) * 2.0 / (size[axis] - margin).max(1) as f32 - 1.0)
+        };
+
+        let element = self.counts.len();
+        let first_face = self.faces.len();
+        let mut vertex_at = HashMap::new();
+        for (voxel, corners) in exposed_quads(size, is_full) {
+            host::reserve(&mut self.verts, 4)?;
+            host::reserve(&mut self.faces, 2)?;
+            host::reserve(&mut self.face_voxels, 2)?;
+            vertex_at
+                .try_reserve(4)
+                .map_err(|_| host::refused(2 * vertex_at.len() * size_of::<([usize; 3], u32)>()))?;
+
+            let [a, b, c, d] = corners.map(|corner| {
+                *vertex_at.entry(corner).or_insert_with(|| {
+                    self.verts.push(position(corner));
+                    self.verts.len() as u32 - 1
+                })
+            });
+            self.faces.extend([[a, b, c], [a, c, d]]);
+            self.face_voxels.extend([(element, voxel); 2]);
+        }
+        self.counts.push((vertex_at.len(), self.faces.len() - first_face));
+        Ok(())
+    }
+}
+
+/// Lists each side of a full voxel that no full neighbour covers, as the voxel's index and the side's four corners. The
+/// corners run anticlockwise as seen from outside.
 fn exposed_quads(
     size: [usize; 3],
     is_full: impl Fn(usize) -> bool + Copy,
 ) -> impl Iterator<Item = (usize, [[usize; 3]; 4])> {
-    let steps = [1, size[0], size[0] * size[1]];
-    (0..steps[2] * size[2]).filter(move |&at| is_full(at)).flat_map(move |at| {
-        let cell = [0, 1, 2].map(|axis| at / steps[axis] % size[axis]);
+    let strides = [1, size[0], size[0] * size[1]];
+    (0..strides[2] * size[2]).filter(move |&at| is_full(at)).flat_map(move |at| {
+        let cell = [0, 1, 2].map(|axis| at / strides[axis] % size[axis]);
         (0..6).filter_map(move |side| {
-            let (axis, is_upper) = (side / 2, side % 2 == 1);
+            let axis = side / 2;
+            let is_upper = side % 2 == 1;
             let is_covered = if is_upper {
-                cell[axis] + 1 < size[axis] && is_full(at + steps[axis])
+                cell[axis] + 1 < size[axis] && is_full(at + strides[axis])
             } else {
-                cell[axis] > 0 && is_full(at - steps[axis])
+                cell[axis] > 0 && is_full(at - strides[axis])
             };
             let corners = [[0, 0], [1, 0], [1, 1], [0, 1]].map(|[u, v]| {
-                let (mut corner, [u, v]) = (cell, if is_upper { [u, v] } else { [v, u] });
+                // Swapping the two axes reverses the winding for the lower side.
+                let [u, v] = if is_upper { [u, v] } else { [v, u] };
+                let mut corner = cell;
                 corner[axis] += usize::from(is_upper);
                 corner[(axis + 1) % 3] += u;
                 corner[(axis + 2) % 3] += v;

@@ -4,8 +4,9 @@ use super::sampling::{GridPoints, GridSampling, Lookup};
 use crate::array::{Array, Data, axes, differentiable, ensure_shape};
 use crate::error::ensure;
 use crate::formula::{Float, Outputs};
-use crate::{Error, Pointclouds, Result, SamplingMode, Volumes};
+use crate::{Pointclouds, Result, SamplingMode, Volumes};
 
+/// The transpose of sampling: adds each value to the cells around its point, by their interpolation weights.
 #[apply(differentiable!)]
 fn splat_points(out: &mut Outputs, points: GridPoints<3>, values: Float) {
     let terms = points.taps().into_iter().map(|(at, weight)| (at, [values * weight]));
@@ -43,7 +44,25 @@ impl SplatOptions {
     }
 }
 
-/// Adds a density of 1 and its features for each point. What falls outside a grid is dropped.
+/// Splats each cloud into its volume. Each point adds a density of 1, and its features, to the voxels around it. What
+/// falls outside a grid is dropped.
+///
+/// ```
+/// use ferro3d::prelude::*;
+/// use ferro3d::{Volumes, add_pointclouds_to_volumes};
+///
+/// let device = Device::cpu();
+/// let empty = Volumes::new(&Array::zeros(&[1, 1, 3, 3, 3], &device)?)?;
+/// let two_points = Pointclouds::new(&Array::zeros(&[2, 3], &device)?)?;
+/// let filled = add_pointclouds_to_volumes(&two_points, &empty)?;
+/// assert_eq!(filled.densities().sum()?.item()?, 2.0);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails if the batch sizes differ, if the densities have more than one channel, or if the volumes have features and
+/// the clouds lack features with as many channels.
 pub fn add_pointclouds_to_volumes<A: Data>(
     clouds: &Pointclouds<A>,
     volumes: &Volumes<A>,
@@ -52,15 +71,21 @@ pub fn add_pointclouds_to_volumes<A: Data>(
 }
 
 /// As [`add_pointclouds_to_volumes`], with options.
+///
+/// # Errors
+///
+/// Fails as [`add_pointclouds_to_volumes`] does, and also if the least weight is not above 0.
 pub fn add_pointclouds_to_volumes_with<A: Data>(
     clouds: &Pointclouds<A>,
     volumes: &Volumes<A>,
     options: &SplatOptions,
 ) -> Result<Volumes<A>> {
-    let (SplatOptions { mode, min_weight, rescale_features }, device) = (*options, volumes.device());
+    let SplatOptions { mode, min_weight, rescale_features } = *options;
+    let device = volumes.device();
     ensure!(min_weight > 0.0, "min_weight", "must be above 0, got {min_weight}");
     ensure!(clouds.len() == volumes.len(), "clouds", "are {} for {} volumes", clouds.len(), volumes.len());
     let mut shape = ensure_shape("densities", volumes.densities(), axes!["N", 1, "D", "H", "W"])?;
+
     let owners = clouds.layout().owners_on(device)?;
     let points = &volumes.convert_points(clouds.checked_points()?, Some(&owners), true)?;
     let ones = A::from_array(&Array::full(&[owners.len()], 1.0, device)?)?;
@@ -74,10 +99,10 @@ pub fn add_pointclouds_to_volumes_with<A: Data>(
 
     let densities = volumes.densities().add(&splat(&ones, &shape)?)?;
     let volumes = volumes.with_densities(&densities)?;
+
     let Some(values) = clouds.features_packed() else {
-        return volumes.features().map_or(Ok(volumes.clone()), |_| {
-            Err(Error::invalid("clouds", "have no features, but the volumes do"))
-        });
+        ensure!(volumes.features().is_none(), "clouds", "have no features, but the volumes do");
+        return Ok(volumes);
     };
     shape[1] = values.shape()[1];
     let mut features = splat(values, &shape)?;
@@ -91,10 +116,10 @@ pub fn add_pointclouds_to_volumes_with<A: Data>(
         );
         features = features.add(old)?;
     }
-    let least = if mode == SamplingMode::Nearest { 1.0 } else { min_weight };
-    volumes.with_features(&if rescale_features {
-        features.div(&densities.clamp(least, f32::MAX)?)?
-    } else {
-        features
-    })
+
+    if rescale_features {
+        let min_density = if mode == SamplingMode::Nearest { 1.0 } else { min_weight };
+        features = features.div(&densities.clamp(min_density, f32::MAX)?)?;
+    }
+    volumes.with_features(&features)
 }

@@ -9,7 +9,7 @@ use crate::{Cameras, Result};
 
 /// What each pixel shows: its own `C` values, or those of its image's background.
 #[apply(argument_group!)]
-struct Cover<const C: usize> {
+struct PixelOrBackground<const C: usize> {
     ids: Int,
     values: [Float; C],
     #[param]
@@ -20,7 +20,7 @@ struct Cover<const C: usize> {
     has_background_per_image: Bool,
 }
 
-impl<const C: usize> Cover<C> {
+impl<const C: usize> PixelOrBackground<C> {
     /// This pixel's values, and an alpha that is 0 where they are the background's and 1 elsewhere.
     fn get(self) -> ([Float; C], Float) {
         let image = element_index() / self.pixels_per_image;
@@ -31,12 +31,12 @@ impl<const C: usize> Cover<C> {
     }
 }
 
-fn cover_args<'a, A: Data, const C: usize>(
+fn pixel_args<'a, A: Data, const C: usize>(
     ids: &'a Array,
     values: &'a A,
     background: &'a Background<A>,
-) -> CoverArgs<'a, A, C> {
-    CoverArgs {
+) -> PixelOrBackgroundArgs<'a, A, C> {
+    PixelOrBackgroundArgs {
         ids,
         values,
         background: &background.color,
@@ -45,53 +45,65 @@ fn cover_args<'a, A: Data, const C: usize>(
     }
 }
 
+/// The whole of [`hard_rgb_blend`] for three channels, in one launch.
 #[apply(differentiable!)]
-fn hard_blend(out: &mut Outputs, cover: Cover<3>) {
+fn hard_blend(out: &mut Outputs, cover: PixelOrBackground<3>) {
     let ([red, green, blue], alpha) = cover.get();
     out.store("rgba", [red, green, blue, alpha]);
 }
 
 #[apply(differentiable!)]
-fn hard_depths(out: &mut Outputs, cover: Cover<1>) {
+fn hard_depths(out: &mut Outputs, cover: PixelOrBackground<1>) {
     out.store("depth", cover.get().0);
 }
 
+/// Stores 1 in each pixel that something covers. The guard leaves 0 in the others.
 #[apply(forward_only!)]
 fn coverage(out: &mut Outputs, #[guard] ids: Int) {
     out.store("alpha", [Float::from(1.0)]);
 }
 
-/// `[N, H, W, C + 1]`: the nearest layer of `colors [N, H, W, K, C]` over the background, and then
-/// alpha, which is 1 where a face covers the pixel's centre and 0 elsewhere.
+/// Lays the nearest layer of `colors [N, H, W, K, C]` over the background.
+///
+/// The result is `[N, H, W, C + 1]`. Its last channel is alpha, which is 1 where a face covers the pixel's centre and 0
+/// elsewhere. [`Shader`](crate::Shader) has an example.
+///
+/// # Errors
+///
+/// Fails if the shape of `colors` does not match the fragments, or if the background colour does not have C channels
+/// and a batch size of 1 or N.
 pub fn hard_rgb_blend<A: Data>(colors: &A, fragments: &Fragments<A>, params: &BlendParams<A>) -> Result<A> {
     let background = params.background(fragments.batch_size(), channels_of(colors, fragments)?)?;
-    let (ids, colors) = (fragments.pix_to_face.narrow(3, 0, 1)?, nearest_colors(colors)?);
+    let ids = fragments.pix_to_face.narrow(3, 0, 1)?;
+    let colors = nearest_colors(colors)?;
     if background.channels == 3 {
-        let args = HardBlendArgs { cover: cover_args(&ids, &colors, &background) };
+        let args = HardBlendArgs { cover: pixel_args(&ids, &colors, &background) };
         return args.call(ids.device(), ids.len()).run(&[&ids.shape()[..3], &[4]].concat());
     }
     let (colors, alpha) = over_background(&colors, &ids, &background)?;
     A::concat(&[&colors, &alpha], 3)
 }
 
-/// `colors [N, H, W, C]` with the background where `ids [N, H, W, 1]` is -1, and 1 where it is not.
+/// Replaces `colors [N, H, W, C]` by the background where `ids [N, H, W, 1]` is -1. Also returns alpha, which is 0
+/// there and 1 elsewhere.
 pub(in crate::render) fn over_background<A: Data>(
     colors: &A,
     ids: &Array,
     background: &Background<A>,
 ) -> Result<(A, A)> {
     let alpha: A = CoverageArgs { ids }.call(ids.device(), ids.len()).run(ids.shape())?;
-    let behind = alpha.affine(-1.0, 1.0)?.mul(&background.spread(ids.device())?)?;
+    let behind = alpha.affine(-1.0, 1.0)?.mul(&background.broadcastable(ids.device())?)?;
     Ok((colors.mul(&alpha)?.add(&behind)?, alpha))
 }
 
-/// `[N, H, W, 1]`: the nearest depth, or that of the far plane.
+/// The depth of each pixel's nearest fragment, or that of the far plane if it has none, as `[N, H, W, 1]`.
 pub(in crate::render) fn hard_depth<A: Data>(fragments: &Fragments<A>, cameras: &Cameras<A>) -> Result<A> {
     fragments.ensure_batch("cameras", cameras.len())?;
-    let (nearest, [_, zfar]) = (fragments.nearest()?, cameras.lens().planes_or_default());
+    let nearest = fragments.nearest()?;
+    let [_, zfar] = cameras.lens().planes_or_default();
     let background = Background { color: zfar, count: cameras.len(), channels: 1 };
     let ids = &nearest.pix_to_face;
-    HardDepthsArgs { cover: cover_args(ids, nearest.zbuf(), &background) }
+    HardDepthsArgs { cover: pixel_args(ids, nearest.zbuf(), &background) }
         .call(ids.device(), ids.len())
         .run(nearest.shape())
 }

@@ -5,7 +5,8 @@ use crate::array::{Array, Data, differentiable};
 use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::texture::by_channels;
 
-/// A call gives one of `of_fragments` and `of_points`.
+/// Adds each fragment's weighted value to its pixel. A call gives either `of_fragments` or `of_points`, and the other
+/// reads as zeros.
 #[apply(differentiable!)]
 fn weighted_layer_sums<const C: usize>(
     out: &mut Outputs,
@@ -20,16 +21,16 @@ fn weighted_layer_sums<const C: usize>(
     out.accumulate::<C>("sums", &[(element_index() / layers, terms)]);
 }
 
-/// What is summed.
+/// The values that [`sum_layers`] sums.
 #[derive(Clone, Copy)]
 pub(in crate::render) enum LayerValues<'a, A> {
-    /// `[N, H, W, K, C]`.
+    /// One value for each fragment, as `[N, H, W, K, C]`.
     OfFragments(&'a A),
-    /// `[P, C]`, at each fragment's index.
+    /// One value for each point, as `[P, C]`, which is read at each fragment's index.
     OfPoints(&'a A),
 }
 
-/// `[N, H, W, C]`: the sum of `values` times `weights [N, H, W, K]`, over the layers where `ids` is not -1.
+/// Sums `values` times `weights [N, H, W, K]` over the layers where `ids` is not -1. The result is `[N, H, W, C]`.
 pub(in crate::render) fn sum_layers<A: Data>(
     ids: &Array,
     weights: &A,

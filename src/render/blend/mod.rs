@@ -7,7 +7,9 @@ mod soft;
 pub use hard::hard_rgb_blend;
 pub(super) use hard::{hard_depth, over_background};
 pub(super) use layers::{LayerValues, sum_layers};
-pub(super) use soft::{DepthRanges, LEAST_BACKGROUND, Planes, normalize, soft_alpha, soft_depth};
+pub(super) use soft::{
+    DepthRanges, MAX_EXPONENT, MIN_BACKGROUND_WEIGHT, Planes, soft_alpha, soft_depth, weighted_mean,
+};
 pub use soft::{sigmoid_alpha_blend, softmax_rgb_blend};
 
 use super::Fragments;
@@ -19,6 +21,17 @@ pub(super) const DEFAULT_SIGMA: f32 = 1e-4;
 const DEFAULT_GAMMA: f32 = 1e-4;
 
 /// How fragments are blended into an image. The defaults are PyTorch3D's.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let device = Device::cpu();
+/// let blue = BlendParams::default().with_background_color([0.0, 0.0, 1.0]);
+/// let renderer = MeshRenderer::new(8, HardPhongShader::default().with_blend_params(blue));
+/// let image = renderer.render(&ico_sphere(1, &device)?, &Cameras::orbit(5.0, 0.0, 0.0, &device)?)?;
+/// assert_eq!(image.to_rows::<f32, 4>()?[0], [0.0, 0.0, 1.0, 0.0]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct BlendParams<A: Data = Array> {
     sigma: f32,
@@ -33,8 +46,8 @@ impl<A: Data> BlendParams<A> {
         Self { sigma, ..self }
     }
 
-    /// Sets how far behind the nearest layer others still show, as a share of the way from the near
-    /// plane to the far one. The default is 1e-4.
+    /// Sets the temperature of the softmax over depth: how far behind the nearest layer others still show, as a
+    /// fraction of the distance from the near plane to the far one. The default is 1e-4.
     pub fn with_gamma(self, gamma: f32) -> Self {
         Self { gamma, ..self }
     }
@@ -44,13 +57,15 @@ impl<A: Data> BlendParams<A> {
         Self { background_color: Some(color.into()), ..self }
     }
 
-    /// Sets the planes of soft blending, where the background lies at the far one. By default they are
-    /// the camera's, or 1 and 100 if its lens has none. That 100 grows by powers of ten in an image that reaches beyond it.
+    /// Sets the near and far planes of soft blending. The background lies at the far one.
+    ///
+    /// By default they are the camera's, or 1 and 100 if its lens has none. That 100 grows by powers of ten for an
+    /// image whose depths exceed it.
     pub fn with_planes(self, znear: impl Into<Param<A>>, zfar: impl Into<Param<A>>) -> Self {
         Self { planes: Some([znear.into(), zfar.into()]), ..self }
     }
 
-    /// The blur radius to rasterize with: that at which a face has faded to 1e-4.
+    /// The blur radius to rasterize with: the squared NDC distance at which a face's coverage has fallen to 1e-4.
     pub fn blur_radius(&self) -> f32 {
         blur_radius_for(self.sigma)
     }
@@ -61,9 +76,10 @@ impl<A: Data> BlendParams<A> {
         Background::new(self.background_color.clone().unwrap_or_else(white), images, channels)
     }
 
-    /// 1 over sigma.
+    /// The reciprocal of sigma, after checking it.
     fn sharpness(&self) -> Result<f32> {
-        ensure_positive("sigma", self.sigma).map(|()| self.sigma.recip())
+        ensure_positive("sigma", self.sigma)?;
+        Ok(self.sigma.recip())
     }
 }
 
@@ -79,10 +95,10 @@ impl<A: Data> Clone for BlendParams<A> {
     }
 }
 
-/// A colour that has been checked to fit some images.
+/// A background colour whose shape has been checked against a batch of images.
 pub(super) struct Background<A> {
     color: Param<A>,
-    /// 1, or the number of images.
+    /// The number of colours: 1, or the number of images.
     count: usize,
     channels: usize,
 }
@@ -97,14 +113,15 @@ impl<A: Data> Background<A> {
         Ok(Self { color, count, channels })
     }
 
-    /// Shaped to broadcast over `[N, H, W, C]`.
-    fn spread(&self, device: &Device) -> Result<A> {
+    /// The colour, shaped to broadcast over `[N, H, W, C]`.
+    fn broadcastable(&self, device: &Device) -> Result<A> {
         let color = self.color.on(device)?;
         color.ensure_on("background_color", device)?;
         color.reshape(&[self.count, 1, 1, self.channels])
     }
 }
 
+/// The squared distance `d` at which `sigmoid(-d / sigma)` is 1e-4, which is odds of 1 to 9999.
 pub(super) fn blur_radius_for(sigma: f32) -> f32 {
     9999f32.ln() * sigma
 }
@@ -120,7 +137,7 @@ pub(super) fn ensure_batch(argument: &str, len: usize, images: usize) -> Result<
     Ok(())
 }
 
-/// C, after checking that `colors` is `[N, H, W, K, C]`.
+/// Checks that `colors` is `[N, H, W, K, C]` for these fragments, and returns C.
 fn channels_of<A: Data>(colors: &A, fragments: &Fragments<A>) -> Result<usize> {
     let [n, h, w, k] = [0, 1, 2, 3].map(|axis| fragments.shape()[axis]);
     let [.., channels] = ensure_shape("colors", colors, axes![n, h, w, k, "C"])?;
@@ -128,7 +145,7 @@ fn channels_of<A: Data>(colors: &A, fragments: &Fragments<A>) -> Result<usize> {
     Ok(channels)
 }
 
-/// `[N, H, W, C]` from the nearest layer of `[N, H, W, K, C]`.
+/// The nearest layer of `colors [N, H, W, K, C]`, as `[N, H, W, C]`.
 fn nearest_colors<A: Data>(colors: &A) -> Result<A> {
     let shape = colors.shape();
     colors.narrow(3, 0, 1)?.reshape(&[shape[0], shape[1], shape[2], shape[4]])

@@ -1,4 +1,5 @@
-//! Blending every layer by how likely its face is to cover the pixel (Liu et al., 2019).
+//! The blending of Soft Rasterizer (Liu et al., 2019): every layer counts by the probability that its face covers the
+//! pixel.
 
 use std::f32::consts::{LN_10, LOG10_E};
 
@@ -15,7 +16,16 @@ use crate::render::Fragments;
 use crate::{Cameras, Result};
 
 /// The background never weighs less than this, so that no sum of weights is zero.
-pub(in crate::render) const LEAST_BACKGROUND: f32 = 1e-10;
+pub(in crate::render) const MIN_BACKGROUND_WEIGHT: f32 = 1e-10;
+
+/// Bounds the exponent of a softmax weight, so that the weight cannot overflow.
+pub(in crate::render) const MAX_EXPONENT: f32 = 60.0;
+
+/// Bounds the log-odds of coverage, so that their exponential cannot overflow.
+const MAX_LOG_ODDS: f32 = 80.0;
+
+/// Bounds the depth that the default far plane moves out for, so that the plane stays finite.
+const MAX_DEPTH: f32 = 1e36;
 
 /// The arguments of a formula with one element for each fragment.
 #[apply(argument_group!)]
@@ -23,6 +33,7 @@ struct SoftFragments {
     #[guard]
     pix_to_face: Int,
     dists: Float,
+    /// The reciprocal of sigma.
     #[uniform]
     sharpness: Float,
     #[uniform]
@@ -32,7 +43,7 @@ struct SoftFragments {
 impl SoftFragments {
     /// The log-odds that this fragment's face covers its pixel.
     fn log_odds(self) -> Float {
-        (-self.dists * self.sharpness).clamp(-80.0, 80.0)
+        (-self.dists * self.sharpness).clamp(-MAX_LOG_ODDS, MAX_LOG_ODDS)
     }
 
     fn pixel(self) -> Int {
@@ -56,7 +67,7 @@ fn sigmoid(x: Float) -> Float {
     ((-x).exp() + 1.0).recip()
 }
 
-/// The logarithm of the chance that no face covers each pixel.
+/// The logarithm of the probability that no face covers each pixel: the sum of `ln(1 - coverage)` over its layers.
 #[apply(differentiable!)]
 fn log_transmittance(out: &mut Outputs, fragments: SoftFragments) {
     let odds = fragments.log_odds();
@@ -66,7 +77,7 @@ fn log_transmittance(out: &mut Outputs, fragments: SoftFragments) {
     out.accumulate("sums", &[(fragments.pixel(), [-softplus])]);
 }
 
-/// `[N, H, W, 1]`: the chance that some face covers each pixel.
+/// The probability that some face covers each pixel, as `[N, H, W, 1]`.
 pub(in crate::render) fn soft_alpha<A: Data>(fragments: &Fragments<A>, params: &BlendParams<A>) -> Result<A> {
     let ids = &fragments.pix_to_face;
     let args = LogTransmittanceArgs { fragments: soft_fragments(fragments, params)? };
@@ -74,8 +85,13 @@ pub(in crate::render) fn soft_alpha<A: Data>(fragments: &Fragments<A>, params: &
     transmittance.affine(-1.0, 1.0)
 }
 
-/// `[N, H, W, C + 1]`: the nearest layer of `colors [N, H, W, K, C]` with no background, and then alpha,
-/// which is the chance that some face covers the pixel.
+/// Returns the nearest layer of `colors [N, H, W, K, C]`, with no background, and a soft alpha.
+///
+/// The result is `[N, H, W, C + 1]`. Its last channel is alpha: the probability that some face covers the pixel.
+///
+/// # Errors
+///
+/// Fails if the shape of `colors` does not match the fragments, or if sigma is not finite and above 0.
 pub fn sigmoid_alpha_blend<A: Data>(
     colors: &A,
     fragments: &Fragments<A>,
@@ -85,40 +101,43 @@ pub fn sigmoid_alpha_blend<A: Data>(
     A::concat(&[&nearest_colors(colors)?, &soft_alpha(fragments, params)?], 3)
 }
 
-/// The depths between which layers are weighed, and gamma.
+/// The near and far planes that normalize depths for the softmax, and its temperature gamma.
 pub(in crate::render) struct Planes<A> {
     planes: [Param<A>; 2],
     gamma: f32,
 }
 
-/// The default far plane if all depths are before it, and otherwise the first tenfold of it beyond twice theirs.
+/// Each image's far plane. It is the default one, unless the image's greatest depth lies beyond that. The default is
+/// then multiplied by the least power of ten that puts it beyond twice that depth.
 #[apply(forward_only!)]
 fn far_planes(out: &mut Outputs, #[constant] farthest: Float, #[param] defaults: Table<Float, 1>) {
     let default = defaults.at(0.into());
-    let least_factor = (farthest.min(1e36.into()) * 2.0 / default).max(1.0.into());
-    let tenfolds = (least_factor.ln() * LOG10_E).floor() + 1.0;
-    out.store("zfar", [default * (tenfolds * LN_10).exp().keep_if(default.less(farthest), 1.0)]);
+    let least_factor = (farthest.min(MAX_DEPTH.into()) * 2.0 / default).max(1.0.into());
+    let power_of_ten = (least_factor.ln() * LOG10_E).floor() + 1.0;
+    out.store("zfar", [default * (power_of_ten * LN_10).exp().keep_if(default.less(farthest), 1.0)]);
 }
 
 impl<A: Data> Planes<A> {
-    /// The planes for blending fragments at `depths [N, H, W, K]`. Where nobody has chosen any, the far one moves
-    /// out behind an image that reaches beyond it, so that the background does not hide a scene in millimetres.
-    /// It moves in steps, and so has no gradient.
+    /// The planes for blending fragments at `depths [N, H, W, K]`.
+    ///
+    /// If neither `params` nor the lens has planes, the far one moves out beyond each image's depths, so that the
+    /// background does not hide a large scene, such as one in millimetres. It moves in steps, and so has no gradient.
     pub(in crate::render) fn around(
         depths: &A,
         params: &BlendParams<A>,
         cameras: &Cameras<A>,
     ) -> Result<Self> {
         let shape = depths.shape();
-        let mut own = Self::new(params, cameras, shape[0])?;
+        let mut result = Self::new(params, cameras, shape[0])?;
         if params.planes.is_none() && cameras.lens().znear().is_none() {
             let depths = depths.as_array()?.view(&[shape[0], shape[1..].iter().product()]);
-            let args = FarPlanesArgs { farthest: &greatest(&depths, 1)?, defaults: &own.planes[1] };
-            own.planes[1] = Param::data(args.call(depths.device(), shape[0]).run(&shape[..1])?);
+            let args = FarPlanesArgs { farthest: &greatest(&depths, 1)?, defaults: &result.planes[1] };
+            result.planes[1] = Param::data(args.call(depths.device(), shape[0]).run(&shape[..1])?);
         }
-        Ok(own)
+        Ok(result)
     }
 
+    /// The checked planes of `params`, or else those of the cameras.
     fn new(params: &BlendParams<A>, cameras: &Cameras<A>, images: usize) -> Result<Self> {
         ensure_positive("gamma", params.gamma)?;
         ensure_batch("cameras", cameras.len(), images)?;
@@ -150,7 +169,7 @@ pub(in crate::render) struct DepthRanges {
 }
 
 impl DepthRanges {
-    /// The near and far planes at a pixel, and the inverse of the depth over which a weight falls by e.
+    /// The near and far planes at a pixel, and the falloff: how much a weight's exponent drops per unit of depth.
     pub(in crate::render) fn at(self, pixel: Int) -> [Float; 3] {
         let image = pixel / self.pixels_per_image;
         let [znear, zfar] = [self.znear, self.zfar].map(|plane| plane.at(image));
@@ -158,7 +177,10 @@ impl DepthRanges {
     }
 }
 
-/// Weights are relative to the nearest layer, or to the background if that is nearer.
+/// Each fragment's coverage times its softmax weight by depth, and each pixel's total.
+///
+/// To keep the exponentials in range, depths are measured from the nearest layer, or from the far plane if that is
+/// nearer.
 #[apply(differentiable!)]
 fn softmax_weights(
     out: &mut Outputs,
@@ -168,32 +190,57 @@ fn softmax_weights(
     nearest: Table<Float, 1>,
 ) {
     let pixel = fragments.pixel();
-    let [_, zfar, rate] = ranges.at(pixel);
-    // Rounding can put a layer a little before the first.
-    let exponent = ((nearest.at(pixel).min(zfar) - zbuf) * rate).min(60.0.into());
+    let [_, zfar, falloff] = ranges.at(pixel);
+    // Rounding can put a layer a little before the first, which a small gamma turns into a large exponent.
+    let exponent = ((nearest.at(pixel).min(zfar) - zbuf) * falloff).min(MAX_EXPONENT.into());
     let weight = sigmoid(fragments.log_odds()) * exponent.exp();
     out.store("weights", [weight]);
     out.accumulate("totals", &[(pixel, [weight])]);
 }
 
+/// The softmax weight of the background, which lies at the far plane. It is 1 in an empty pixel.
 #[apply(differentiable!)]
 fn softmax_background(out: &mut Outputs, #[guard] pix_to_face: Int, nearest: Float, ranges: DepthRanges) {
-    let [_, zfar, rate] = ranges.at(element_index());
-    let weight = ((nearest.min(zfar) - zfar) * rate).exp();
-    out.store_or("weights", [weight.max(LEAST_BACKGROUND.into())], 1.0);
+    let [_, zfar, falloff] = ranges.at(element_index());
+    let weight = ((nearest.min(zfar) - zfar) * falloff).exp();
+    out.store_or("weights", [weight.max(MIN_BACKGROUND_WEIGHT.into())], 1.0);
 }
 
-/// `[N, H, W, C + 1]`: the layers of `colors [N, H, W, K, C]` and the background, each weighed by its
-/// chance of covering the pixel and by its depth. Alpha is that of [`sigmoid_alpha_blend`].
+/// Blends the layers of `colors [N, H, W, K, C]` and the background. Each layer is weighted by its probability of
+/// covering the pixel, and by a softmax over depth.
+///
+/// The result is `[N, H, W, C + 1]`. Its last channel is the alpha of [`sigmoid_alpha_blend`].
+///
+/// ```
+/// use ferro3d::prelude::*;
+/// use ferro3d::softmax_rgb_blend;
+///
+/// let device = Device::cpu();
+/// let sphere = ico_sphere(1, &device)?;
+/// let cameras = Cameras::orbit(3.0, 0.0, 0.0, &device)?;
+/// let params = BlendParams::default();
+/// let settings = RasterizationSettings::new(8).with_blur_radius(params.blur_radius()).with_faces_per_pixel(4);
+/// let fragments = MeshRasterizer::new(settings).rasterize(&sphere, &cameras)?;
+/// let image = softmax_rgb_blend(&fragments.sample_textures(&sphere)?, &fragments, &cameras, &params)?;
+/// assert_eq!(image.shape(), [1, 8, 8, 4]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails if the shape of `colors` or of the background colour does not match, if sigma or gamma is not finite and above
+/// 0, if the near plane is not before the far one, or if a batch size is neither 1 nor N.
 pub fn softmax_rgb_blend<A: Data>(
     colors: &A,
     fragments: &Fragments<A>,
     cameras: &Cameras<A>,
     params: &BlendParams<A>,
 ) -> Result<A> {
-    let (images, ids, shape) = (fragments.batch_size(), &fragments.pix_to_face, fragments.shape_with(1));
-    let background = params.background(images, channels_of(colors, fragments)?)?;
-    let (nearest, first_ids) = (fragments.zbuf().narrow(3, 0, 1)?, ids.narrow(3, 0, 1)?);
+    let ids = &fragments.pix_to_face;
+    let shape = fragments.shape_with(1);
+    let background = params.background(fragments.batch_size(), channels_of(colors, fragments)?)?;
+    let nearest = fragments.zbuf().narrow(3, 0, 1)?;
+    let first_ids = ids.narrow(3, 0, 1)?;
     let planes = Planes::around(&nearest, params, cameras)?;
     let ranges = planes.args(shape[1] * shape[2]);
 
@@ -204,28 +251,35 @@ pub fn softmax_rgb_blend<A: Data>(
         nearest: &nearest,
     };
     let [weights, totals] = args.call(ids.device(), ids.len()).run_all([ids.shape(), &shape])?;
+
     let args = SoftmaxBackgroundArgs { pix_to_face: &first_ids, nearest: &nearest, ranges };
-    let behind = args.call(ids.device(), first_ids.len()).run(&shape)?;
+    let background_weights = args.call(ids.device(), first_ids.len()).run(&shape)?;
+
     let sums = sum_layers(ids, &weights, LayerValues::OfFragments(colors))?;
-    A::concat(&[&normalize(&sums, &totals, &behind, &background)?, &soft_alpha(fragments, params)?], 3)
+    let blended = weighted_mean(&sums, &totals, &background_weights, &background)?;
+    A::concat(&[&blended, &soft_alpha(fragments, params)?], 3)
 }
 
-/// The mean colour, from weighted `sums [N, H, W, C]`, their `totals` and the background's weight.
-pub(in crate::render) fn normalize<A: Data>(
+/// The weighted mean of the layers and the background. `sums [N, H, W, C]` are the layers' weighted colours, and
+/// `totals [N, H, W, 1]` are the sums of their weights.
+pub(in crate::render) fn weighted_mean<A: Data>(
     sums: &A,
     totals: &A,
-    behind: &A,
+    background_weights: &A,
     background: &Background<A>,
 ) -> Result<A> {
-    sums.add(&behind.mul(&background.spread(&sums.location()?)?)?)?.div(&totals.add(behind)?)
+    let weighted_background = background_weights.mul(&background.broadcastable(&sums.location()?)?)?;
+    sums.add(&weighted_background)?.div(&totals.add(background_weights)?)
 }
 
+/// The probability that each fragment's face covers its pixel.
 #[apply(differentiable!)]
 fn cover_chances(out: &mut Outputs, fragments: SoftFragments) {
     out.store("chances", [sigmoid(fragments.log_odds())]);
 }
 
-/// Each layer takes its chance out of what the nearer ones have left of 1.
+/// Weights each layer's depth by its probability of coverage, cut short so that a pixel's weights add up to at most 1.
+/// `taken` is the sum of the `chances` of the nearer layers.
 #[apply(differentiable!)]
 fn soft_depth_shares(
     out: &mut Outputs,
@@ -241,13 +295,14 @@ fn soft_depth_shares(
     out.accumulate("totals", &[(pixel, [share])]);
 }
 
-/// `[N, H, W, 1]`: the expected depth, with the far plane for what no layer takes.
+/// The expected depth of each pixel, as `[N, H, W, 1]`. The far plane gets the weight that no layer takes.
 pub(in crate::render) fn soft_depth<A: Data>(
     fragments: &Fragments<A>,
     cameras: &Cameras<A>,
     params: &BlendParams<A>,
 ) -> Result<A> {
-    let (ids, shape) = (&fragments.pix_to_face, fragments.shape_with(1));
+    let ids = &fragments.pix_to_face;
+    let shape = fragments.shape_with(1);
     let zfar = Planes::new(params, cameras, fragments.batch_size())?.planes[1].on(ids.device())?;
     let args = CoverChancesArgs { fragments: soft_fragments(fragments, params)? };
     let chances = args.call(ids.device(), ids.len()).run(ids.shape())?;
@@ -259,5 +314,8 @@ pub(in crate::render) fn soft_depth<A: Data>(
         layers: fragments.faces_per_pixel(),
     };
     let [sums, totals] = args.call(ids.device(), ids.len()).run_all([&shape; 2])?;
-    sums.add(&totals.affine(-1.0, 1.0)?.mul(&zfar.reshape(&[zfar.shape().iter().product(), 1, 1, 1])?)?)
+
+    let far_weights = totals.affine(-1.0, 1.0)?;
+    let zfar = zfar.reshape(&[zfar.shape().iter().product(), 1, 1, 1])?;
+    sums.add(&far_weights.mul(&zfar)?)
 }

@@ -8,10 +8,13 @@ use crate::primitives::{Running, running};
 use crate::random::{RandomKey, RandomKeyArgs};
 use crate::{Result, Rng};
 
-/// The bits of a bin's index from each of these on are searched only if there are that many bins.
+/// The binary search is unrolled over the bits of a bin's index, in three tiers. The tiers that start at these bits are
+/// switched on only if there are enough bins to need them.
 const WIDE_BITS: [usize; 2] = [8, 16];
 
-/// `totals` has the running totals of each row's `len` weights, from 0 to their sum.
+/// Inverse transform sampling: finds where a row's cumulative distribution reaches a random value or a quantile.
+///
+/// Each row of `totals` holds the `len + 1` running totals of its weights, from 0 to their sum.
 #[apply(forward_only!)]
 fn invert_cdf(
     out: &mut Outputs,
@@ -29,20 +32,25 @@ fn invert_cdf(
     let start = row * (len + 1);
     let wanted = is_random.select(random, quantile) * totals.at(start + len);
 
-    // This is a binary search for the last bin that starts at or before the wanted total.
-    let bin = (0..31).rev().fold(Int::from(0), |bin, bit| {
+    // A binary search, from the highest bit down, finds the last bin that starts at or before the wanted total.
+    let mut bin = Int::from(0);
+    for bit in (0..31).rev() {
         let further = bin + (1 << bit);
         let exists = further.less(len);
         let starts_before = totals.at(start + exists.select(further, 0.into())).at_most(wanted);
         let moved = (exists & starts_before).select(further, bin);
-        let switch = WIDE_BITS.iter().rposition(|&first_bit| bit >= first_bit);
-        switch.map_or(moved, |switch| is_wide[switch].select(moved, bin))
-    });
+        bin = match WIDE_BITS.iter().rposition(|&first_bit| bit >= first_bit) {
+            Some(tier) => is_wide[tier].select(moved, bin),
+            None => moved,
+        };
+    }
+
+    // The distribution is uniform within the bin.
     let ends = [start + bin, start + bin + 1];
     let [low, high] = ends.map(|end| totals.at(end));
-    let share = (wanted - low).div_or_zero(high - low).clamp(0.0, 1.0);
+    let fraction = (wanted - low).div_or_zero(high - low).clamp(0.0, 1.0);
     let [left, right] = ends.map(|end| edges.at(end));
-    out.store("drawn", [left + (right - left) * share]);
+    out.store("drawn", [left + (right - left) * fraction]);
     out.store("bins", [bin]);
 }
 
@@ -66,15 +74,34 @@ impl PdfOptions {
     }
 }
 
-/// `[..., S]` draws from each row of `weights [..., B]`, spread evenly between the edges `bins [..., B + 1]`.
-/// Without an `rng`, they are the quantiles from 0 to 1. They have no gradient.
+/// Draws S samples from the histogram in each row of `weights [..., B]`, whose bins have the edges `bins [..., B + 1]`.
+/// This is the hierarchical sampling of NeRF.
+///
+/// The result is `[..., S]`, and has no gradient. Without an `rng`, it holds evenly spaced quantiles from 0 to 1.
+///
+/// ```
+/// use ferro3d::{Array, Device, sample_pdf};
+///
+/// let device = Device::cpu();
+/// let edges = Array::from_rows(&[[0.0, 1.0, 2.0]], &device)?;
+/// let weights = Array::from_rows(&[[0.0, 1.0]], &device)?;
+/// let quantiles = sample_pdf(&edges, &weights, 3, None)?.to_vec::<f32>()?;
+/// assert!((quantiles[1] - 1.5).abs() < 1e-3);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails if `bins` does not have one more column than `weights`, if epsilon is negative or not finite, or if a weight
+/// plus epsilon is.
 pub fn sample_pdf<A: Data>(
     bins: &A,
     weights: &A,
     options: impl Into<PdfOptions>,
     rng: Option<&mut Rng>,
 ) -> Result<A> {
-    let (PdfOptions { samples, epsilon }, mut shape) = (options.into(), weights.shape());
+    let PdfOptions { samples, epsilon } = options.into();
+    let mut shape = weights.shape();
     let len = shape.pop().unwrap_or(0);
     ensure!(
         len > 0 && bins.shape() == [&shape[..], &[len + 1]].concat(),
@@ -84,6 +111,7 @@ pub fn sample_pdf<A: Data>(
         weights.shape()
     );
     ensure!(epsilon >= 0.0 && epsilon.is_finite(), "epsilon", "must be finite and at least 0, got {epsilon}");
+
     let rows = weights.as_array()?.view(&[shape.iter().product(), len]);
     shape.push(samples);
     let totals = checked_totals("weights", &rows.affine(1.0, epsilon)?)?;
@@ -91,7 +119,8 @@ pub fn sample_pdf<A: Data>(
     Ok(drawn)
 }
 
-/// `[N, S]` columns of `weights [N, B]`, each as likely as its weight.
+/// Draws `[N, S]` column indices from the rows of `weights [N, B]`, each with a probability in proportion to its
+/// weight.
 pub(super) fn draw_indices(argument: &str, weights: &Array, samples: usize, rng: &mut Rng) -> Result<Array> {
     let [rows, len] = [0, 1].map(|axis| weights.shape()[axis]);
     let totals = checked_totals(argument, weights)?;
@@ -101,7 +130,7 @@ pub(super) fn draw_indices(argument: &str, weights: &Array, samples: usize, rng:
     Ok(bins)
 }
 
-/// `[N, B + 1]`: the running totals of `weights [N, B]`.
+/// Checks `weights [N, B]`, and returns their running totals `[N, B + 1]`, which start at 0.
 fn checked_totals(argument: &str, weights: &Array) -> Result<Array> {
     let negatives = weights.clamp(f32::MIN, 0.0)?.sum()?.item()?;
     ensure!(
@@ -113,7 +142,7 @@ fn checked_totals(argument: &str, weights: &Array) -> Result<Array> {
     running(Running::Sum, &Array::concat(&[weights, &zeros], 1)?)
 }
 
-/// Values between the `edges` and the bins that they fall in, both of `shape [..., S]`.
+/// Returns samples between the `edges`, and the indices of the bins that they fall in. Both have `shape [..., S]`.
 fn draw<A: Data>(
     totals: &Array,
     edges: Option<&A>,

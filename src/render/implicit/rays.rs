@@ -8,7 +8,9 @@ use crate::math::{Real, Vector3};
 use crate::random::RandomKey;
 use crate::{Cameras, Error, ImageSize, Result, Rng};
 
-/// Each ray's place in the image, and that place at depths 1 and 2.
+/// Chooses each ray's position in NDC. `planes` is that position at depths 1 and 2, ready to be unprojected.
+///
+/// A ray passes through its own pixel of the grid, through the one that `pixels` names, or through a random position.
 #[apply(forward_only!)]
 fn place_rays(
     out: &mut Outputs,
@@ -31,7 +33,7 @@ fn place_rays(
     out.store("planes", [x, y, 1.0.into(), x, y, 2.0.into()]);
 }
 
-/// `planes` has each ray's points at depths 1 and 2, in world space.
+/// Finds each ray's origin, at depth 0, and its direction. `planes` holds its points at depths 1 and 2 in world space.
 #[apply(differentiable!)]
 fn aim_rays(out: &mut Outputs, planes: [Float; 6], #[uniform] is_unit: Bool) {
     let [near, far] = [0, 3].map(|at| Vector3::new(planes[at], planes[at + 1], planes[at + 2]));
@@ -39,6 +41,8 @@ fn aim_rays(out: &mut Outputs, planes: [Float; 6], #[uniform] is_unit: Bool) {
     out.store("directions", Vector3::select(is_unit, (far - near).normalized(), far - near).to_array());
 }
 
+/// Spaces the steps of each ray evenly from `near` to `near + span`. Stratified sampling moves each by up to half a
+/// step.
 #[apply(forward_only!)]
 fn space_ray_steps(
     out: &mut Outputs,
@@ -70,23 +74,24 @@ fn step_along_rays(
     out.store("points", (origin + direction * lengths).to_array());
 }
 
-/// Rays in world space, and steps along them. The leading axes are `[N, H, W]` for a whole grid, and else `[N, R]`.
+/// Rays in world space, and steps along them. The leading axes are `[N, H, W]` for a whole grid, and otherwise
+/// `[N, R]`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct RayBundle<A: Data = Array> {
-    /// `[..., 3]`.
+    /// `[..., 3]`: where each ray starts.
     pub origins: A,
-    /// `[..., 3]`. Unless they are unit vectors, a length along one is a depth in view space, or its
-    /// negative for the rays of a fisheye that point backward.
+    /// `[..., 3]`: where each ray points. Unless these are unit vectors, a length along one is a depth in view space,
+    /// or the negative of that depth for the rays of a fisheye that point backward.
     pub directions: A,
-    /// `[..., S]`.
+    /// `[..., S]`: how far along its ray each step lies, in multiples of the direction.
     pub lengths: A,
     /// `[..., 2]`: each ray's place in its image, in NDC.
     pub xys: A,
 }
 
 impl<A: Data> RayBundle<A> {
-    /// Rays of your own.
+    /// Bundles rays that were made elsewhere. [`points`](Self::points) checks their shapes.
     pub fn new(origins: &A, directions: &A, lengths: &A, xys: &A) -> Self {
         Self {
             origins: origins.share(),
@@ -96,11 +101,17 @@ impl<A: Data> RayBundle<A> {
         }
     }
 
-    /// `[..., S, 3]`: `origins + lengths * directions`.
+    /// The position of each step, `origins + lengths * directions`, as `[..., S, 3]`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the origins or the directions are not `[..., 3]` with the leading axes of the lengths.
     pub fn points(&self) -> Result<A> {
-        let (mut shape, device) = (self.lengths.shape(), self.lengths.location()?);
-        let (steps, vectors) =
-            (shape.last().copied().unwrap_or(1), [&shape[..shape.len().saturating_sub(1)], &[3]].concat());
+        let mut shape = self.lengths.shape();
+        let device = self.lengths.location()?;
+        let steps = shape.last().copied().unwrap_or(1);
+        let leading = &shape[..shape.len().saturating_sub(1)];
+        let vectors = [leading, &[3]].concat();
         for (argument, given) in [("origins", self.origins.shape()), ("directions", self.directions.shape())]
         {
             ensure!(
@@ -129,10 +140,11 @@ impl<A: Data> RayBundle<A> {
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Raysampler {
-    /// `None` for rays anywhere.
+    /// `None` for Monte Carlo rays, which may pass anywhere between `first_xy` and `last_xy`.
     grid: Option<ImageSize>,
     first_xy: [f32; 2],
     last_xy: [f32; 2],
+    /// `None` for one ray through every pixel of the grid.
     rays_per_image: Option<usize>,
     steps: usize,
     depths: [f32; 2],
@@ -141,7 +153,7 @@ pub struct Raysampler {
 }
 
 impl Raysampler {
-    /// Through the centres of the pixels that the rasterizers draw.
+    /// Casts rays through the centres of the pixels that the rasterizers draw.
     pub fn ndc_grid(size: impl Into<ImageSize>) -> Self {
         let size = size.into();
         let first = [size.width, size.height]
@@ -149,19 +161,18 @@ impl Raysampler {
         Self::grid(size, first, first.map(|value| -value))
     }
 
-    /// Through a grid from the x and y of the first pixel to those of the last.
+    /// Casts rays through a regular grid, from the NDC position of its first pixel to that of its last.
     pub fn grid(size: impl Into<ImageSize>, first_xy: [f32; 2], last_xy: [f32; 2]) -> Self {
         Self { grid: Some(size.into()), rays_per_image: None, ..Self::monte_carlo(0, first_xy, last_xy) }
     }
 
-    /// Through random places in a rectangle of NDC.
+    /// Casts rays through uniformly random positions in a rectangle of NDC.
     pub fn monte_carlo(rays_per_image: usize, min_xy: [f32; 2], max_xy: [f32; 2]) -> Self {
-        let (rays_per_image, first_xy, last_xy) = (Some(rays_per_image), min_xy, max_xy);
         Self {
             grid: None,
-            first_xy,
-            last_xy,
-            rays_per_image,
+            first_xy: min_xy,
+            last_xy: max_xy,
+            rays_per_image: Some(rays_per_image),
             steps: 64,
             depths: [0.1, 10.0],
             unit_directions: false,
@@ -189,19 +200,27 @@ impl Raysampler {
         Self { is_stratified, ..self }
     }
 
-    /// The rays of `cameras`. Only random rays and steps depend on `rng`.
+    /// Casts the rays of each of `cameras`. Only random rays and stratified steps depend on `rng`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the grid has no pixels, or if its bounds or the depths are not finite.
     pub fn sample<A: Data>(&self, cameras: &Cameras<A>, rng: &mut Rng) -> Result<RayBundle<A>> {
-        match (self.grid, self.rays_per_image) {
-            (Some(size), Some(_)) => self.sample_weighted(
-                cameras,
-                &Array::full(&[cameras.len(), size.height, size.width], 1.0, cameras.device())?,
-                rng,
-            ),
-            _ => self.rays(cameras, None, rng),
+        if let (Some(size), Some(_)) = (self.grid, self.rays_per_image) {
+            let uniform = Array::full(&[cameras.len(), size.height, size.width], 1.0, cameras.device())?;
+            return self.sample_weighted(cameras, &uniform, rng);
         }
+        self.rays(cameras, None, rng)
     }
 
-    /// Draws the rays per image of a grid, with each pixel as likely as its value in `mask [N, H, W]`.
+    /// Casts rays through random pixels of the grid, each with a probability in proportion to its value in
+    /// `mask [N, H, W]`.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`sample`](Self::sample) does, and also if the sampler lacks a grid or
+    /// [`with_rays_per_image`](Self::with_rays_per_image). The mask must have the right shape and device, finite values
+    /// of at least 0, and some value above 0 in each image.
     pub fn sample_masked<A: Data>(
         &self,
         cameras: &Cameras<A>,
@@ -218,31 +237,37 @@ impl Raysampler {
         mask: &Array,
         rng: &mut Rng,
     ) -> Result<RayBundle<A>> {
-        let (size, rays) = self
-            .grid
-            .zip(self.rays_per_image)
-            .ok_or_else(|| Error::invalid("mask", "needs a grid, and `with_rays_per_image`"))?;
+        let (Some(size), Some(rays)) = (self.grid, self.rays_per_image) else {
+            return Err(Error::invalid("mask", "needs a grid, and `with_rays_per_image`"));
+        };
         let [batch, height, width] = [cameras.len(), size.height, size.width];
         ensure_shape("mask", mask, axes![batch, height, width])?;
-        let pixels = draw_indices("mask", &mask.view(&[cameras.len(), size.height * size.width]), rays, rng)?;
+        let pixels = draw_indices("mask", &mask.view(&[batch, height * width]), rays, rng)?;
         self.rays(cameras, Some(&pixels), rng)
     }
 
+    /// Casts rays through `pixels [N, R]` of the grid. Without those, it uses every pixel, or random positions if there
+    /// is no grid.
     fn rays<A: Data>(
         &self,
         cameras: &Cameras<A>,
         pixels: Option<&Array>,
         rng: &mut Rng,
     ) -> Result<RayBundle<A>> {
-        let (device, ImageSize { width, height }) = (cameras.device(), self.grid.unwrap_or(2.into()));
+        let device = cameras.device();
+        // Monte Carlo rays use a 2 by 2 grid, whose one spacing spans the whole rectangle.
+        let ImageSize { width, height } = self.grid.unwrap_or(2.into());
         ensure!(width > 0 && height > 0, "size", "must be at least 1 by 1");
         let is_finite =
             [self.first_xy, self.last_xy, self.depths].as_flattened().iter().all(|value| value.is_finite());
         ensure!(is_finite, "raysampler", "its bounds and depths must be finite");
-        let leading =
-            self.rays_per_image.map_or(vec![cameras.len(), height, width], |rays| vec![cameras.len(), rays]);
-        let (count, shaped) =
-            (checked_len(&leading, device)?, |last: usize| [&leading[..], &[last]].concat());
+
+        let leading = match self.rays_per_image {
+            Some(rays) => vec![cameras.len(), rays],
+            None => vec![cameras.len(), height, width],
+        };
+        let count = checked_len(&leading, device)?;
+        let shaped = |last: usize| [&leading[..], &[last]].concat();
         let per_image = leading[1..].iter().product::<usize>();
 
         let spacing = [(0, width), (1, height)]

@@ -6,8 +6,8 @@ use crate::formula::{Float, Int, Outputs, element_index};
 use crate::primitives::{Running, running};
 use crate::render::blend::{LayerValues, sum_layers};
 
-/// A smaller sum of weights counts as this one.
-const LEAST_TOTAL: f32 = 1e-4;
+/// The least divisor of a weighted mean, which keeps the mean finite in an empty pixel.
+const MIN_TOTAL_WEIGHT: f32 = 1e-4;
 
 /// How a [`PointsRenderer`](crate::PointsRenderer) merges the points at a pixel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,6 +22,7 @@ pub enum Compositor {
     WeightedSum,
 }
 
+/// The fraction of light that passes each layer. An empty layer passes all of it.
 #[apply(differentiable!)]
 fn layer_transmittance(out: &mut Outputs, #[guard] ids: Int, weights: Float) {
     out.store_or("transmittance", [-weights + 1.0], 1.0);
@@ -33,49 +34,66 @@ fn sum_weights(out: &mut Outputs, #[guard] ids: Int, weights: Float, #[uniform] 
 }
 
 impl Compositor {
-    /// The caller vouches for the shapes and the indices.
+    /// Merges the layers without checking the shapes or the indices.
     pub(super) fn apply<A: Data>(self, idx: &Array, weights: &A, features: &A) -> Result<A> {
         let sum = |weights: &A| sum_layers(idx, weights, LayerValues::OfPoints(features));
         match self {
             Self::Alpha => {
-                let of_layers = LayerTransmittanceArgs { ids: idx, weights }
-                    .call(idx.device(), idx.len())
-                    .run(idx.shape())?;
-                sum(&weights.mul(&running(Running::Product, &of_layers)?)?)
+                let args = LayerTransmittanceArgs { ids: idx, weights };
+                let of_layers = args.call(idx.device(), idx.len()).run(idx.shape())?;
+                // The running product leaves out each layer itself, so it is the light that reaches that layer.
+                let transmittance = running(Running::Product, &of_layers)?;
+                sum(&weights.mul(&transmittance)?)
             }
             Self::NormWeighted => {
                 let args = SumWeightsArgs { ids: idx, weights, layers: idx.shape()[3] };
                 let totals = args.call(idx.device(), idx.len()).run(&[&idx.shape()[..3], &[1]].concat())?;
-                sum(weights)?.div(&totals.clamp(LEAST_TOTAL, f32::MAX)?)
+                sum(weights)?.div(&totals.clamp(MIN_TOTAL_WEIGHT, f32::MAX)?)
             }
             Self::WeightedSum => sum(weights),
         }
     }
 
-    fn checked<A: Data>(self, idx: &A, weights: &A, features: &A) -> Result<A> {
+    fn check_and_apply<A: Data>(self, idx: &A, weights: &A, features: &A) -> Result<A> {
         let [n, h, w, k] = ensure_shape("idx", idx, axes!["N", "H", "W", "K"])?;
         ensure_shape("weights", weights, axes![n, h, w, k])?;
-        let (idx, [points, _]) = (idx.as_array()?, ensure_shape("features", features, axes!["P", "C"])?);
+        let idx = idx.as_array()?;
+        let [points, _] = ensure_shape("features", features, axes!["P", "C"])?;
         idx.ensure_indices("idx", points)?;
         self.apply(&idx, weights, features)
     }
 }
 
-/// `[N, H, W, C]`: the `features [P, C]` at `idx [N, H, W, K]`, laid over each other from the last layer
-/// to the first with `weights [N, H, W, K]` as their opacities. Layers whose index is -1 are skipped.
+/// Composites the `features [P, C]` at `idx [N, H, W, K]` with the "over" operator, into `[N, H, W, C]`.
 ///
-/// The axes are in the order of [`PointFragments`](crate::PointFragments), where PyTorch3D wants them
-/// permuted. Checking the indices makes the host wait for the device.
+/// The first layer is in front, and `weights [N, H, W, K]` are the opacities. Layers whose index is -1 are skipped. The
+/// axes are in the order of [`PointFragments`](crate::PointFragments), where PyTorch3D wants them permuted. Checking
+/// the indices makes the host wait for the device.
+///
+/// ```
+/// use ferro3d::{Array, Device, alpha_composite};
+///
+/// let device = Device::cpu();
+/// let idx = Array::from_slice::<i32>(&[0, 1], &[1, 1, 1, 2], &device)?;
+/// let weights = Array::full(&[1, 1, 1, 2], 0.5, &device)?;
+/// let features = Array::from_rows(&[[1.0, 0.0], [0.0, 1.0]], &device)?;
+/// assert_eq!(alpha_composite(&idx, &weights, &features)?.to_vec::<f32>()?, [0.5, 0.25]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails if the shapes do not match, or if `idx` holds anything but integers from -1 to P - 1.
 pub fn alpha_composite<A: Data>(idx: &A, weights: &A, features: &A) -> Result<A> {
-    Compositor::Alpha.checked(idx, weights, features)
+    Compositor::Alpha.check_and_apply(idx, weights, features)
 }
 
-/// The weighted mean of each pixel's features, with the arguments of [`alpha_composite`].
+/// The weighted mean of each pixel's features, with the arguments and the errors of [`alpha_composite`].
 pub fn norm_weighted_sum<A: Data>(idx: &A, weights: &A, features: &A) -> Result<A> {
-    Compositor::NormWeighted.checked(idx, weights, features)
+    Compositor::NormWeighted.check_and_apply(idx, weights, features)
 }
 
-/// The weighted sum of each pixel's features, with the arguments of [`alpha_composite`].
+/// The weighted sum of each pixel's features, with the arguments and the errors of [`alpha_composite`].
 pub fn weighted_sum<A: Data>(idx: &A, weights: &A, features: &A) -> Result<A> {
-    Compositor::WeightedSum.checked(idx, weights, features)
+    Compositor::WeightedSum.check_and_apply(idx, weights, features)
 }

@@ -21,7 +21,8 @@ use crate::{Cameras, Error, Pointclouds, Result};
 /// let points = sample_points_from_meshes(&ico_sphere(2, &device)?, 500, &mut Rng::new(0))?;
 /// let colored = points.with_features(&points.points_packed().affine(0.5, 0.5)?)?;
 /// let settings = PointsRasterizationSettings::new(64).with_radius(0.05);
-/// let image = PointsRenderer::new(settings, Compositor::Alpha).render(&colored, &Cameras::orbit(3.0, 0.0, 0.0, &device)?)?;
+/// let renderer = PointsRenderer::new(settings, Compositor::Alpha);
+/// let image = renderer.render(&colored, &Cameras::orbit(3.0, 0.0, 0.0, &device)?)?;
 /// assert_eq!(image.shape(), [1, 64, 64, 3]);
 /// # Ok::<(), Error>(())
 /// ```
@@ -44,14 +45,22 @@ impl<A: Data> PointsRenderer<A> {
         Self { background_color: Some(color.into()), ..self }
     }
 
-    /// `[N, H, W, C]` images of the clouds' features, with clouds and cameras paired as by
+    /// Renders `[N, H, W, C]` images of the clouds' features, with clouds and cameras paired as by
     /// [`PointsRasterizer::rasterize`].
+    ///
+    /// # Errors
+    ///
+    /// Fails if [`PointsRasterizer::rasterize`] does, if the clouds have no features, or if the background colour does
+    /// not have C channels and a batch size of 1 or N.
     pub fn render(&self, clouds: &Pointclouds<A>, cameras: &Cameras<A>) -> Result<A> {
-        let (features, discs) = (features_of(clouds)?, self.rasterizer.project(clouds, cameras)?);
+        let features = features_of(clouds)?;
+        let discs = self.rasterizer.project(clouds, cameras)?;
         let images = self.compositor.apply(&discs.idx, &discs.disc_weights()?, features)?;
+
         let Some(color) = &self.background_color else { return Ok(images) };
         let background = Background::new(color.clone(), discs.idx.shape()[0], features.shape()[1])?;
-        Ok(over_background(&images, &discs.idx.narrow(3, 0, 1)?, &background)?.0)
+        let (images, _alpha) = over_background(&images, &discs.idx.narrow(3, 0, 1)?, &background)?;
+        Ok(images)
     }
 }
 

@@ -14,6 +14,7 @@ pub struct PointsRasterizationSettings<A: Data = Array> {
     depth_range: (f32, f32),
 }
 
+/// The depth range that drops nothing.
 pub(super) const ALL_DEPTHS: (f32, f32) = (f32::NEG_INFINITY, f32::INFINITY);
 
 impl<A: Data> PointsRasterizationSettings<A> {
@@ -44,16 +45,13 @@ impl<A: Data> PointsRasterizationSettings<A> {
     }
 
     fn project(&self, clouds: &Pointclouds<A>, cameras: Option<&Cameras<A>>) -> Result<ProjectedPoints<A>> {
-        ProjectedPoints::discs(
-            clouds,
-            cameras,
-            &self.radius,
-            &layered(self.image_size, self.points_per_pixel, self.depth_range)?,
-        )
+        let settings = search_settings(self.image_size, self.points_per_pixel, self.depth_range)?;
+        ProjectedPoints::discs(clouds, cameras, &self.radius, &settings)
     }
 }
 
-pub(super) fn layered(
+/// The settings of the search that points share with meshes, in which a point counts as a face.
+pub(super) fn search_settings(
     image_size: ImageSize,
     points_per_pixel: usize,
     (near, far): (f32, f32),
@@ -132,6 +130,20 @@ impl<A: Data> Clone for PointFragments<A> {
 ///
 /// Points at exactly the same depth are ordered by index. Those behind the camera, or that are not
 /// finite, are not drawn. Depths and distances have gradients to the points.
+///
+/// ```
+/// use ferro3d::prelude::*;
+/// use ferro3d::{PointsRasterizationSettings, rasterize_points};
+///
+/// let point = Pointclouds::new(&Array::from_rows(&[[0.0, 0.0, 2.0]], &Device::cpu())?)?;
+/// let settings = PointsRasterizationSettings::new(1).with_radius(0.5).with_points_per_pixel(2);
+/// assert_eq!(rasterize_points(&point, &settings)?.zbuf().to_vec::<f32>()?, [2.0, -1.0]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails if a setting is out of range, or if there is neither one radius nor one for each point.
 pub fn rasterize_points<A: Data>(
     clouds: &Pointclouds<A>,
     settings: &PointsRasterizationSettings<A>,
@@ -151,8 +163,13 @@ impl<A: Data> PointsRasterizer<A> {
         Self { settings: settings.into() }
     }
 
-    /// One image for each cloud and camera. One cloud serves any number of cameras, and one camera any
-    /// number of clouds.
+    /// Rasterizes one image for each pair of a cloud and a camera. One cloud serves any number of cameras, and one
+    /// camera serves any number of clouds.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`rasterize_points`] does, and also if the clouds and the cameras are on different devices, or if their
+    /// batch sizes differ and neither is 1.
     pub fn rasterize(&self, clouds: &Pointclouds<A>, cameras: &Cameras<A>) -> Result<PointFragments<A>> {
         PointFragments::new(self.project(clouds, cameras)?)
     }

@@ -1,11 +1,13 @@
 //! Spheres that are blended by depth, after Pulsar (Lassner and Zollhöfer, 2021).
 
 use super::features_of;
-use super::rasterizer::{ALL_DEPTHS, layered};
+use super::rasterizer::{ALL_DEPTHS, search_settings};
 use crate::array::{Array, Data, Param, argument_group, differentiable, forward_only, greatest};
 use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
-use crate::render::blend::{DepthRanges, LEAST_BACKGROUND, LayerValues, Planes, normalize, sum_layers};
+use crate::render::blend::{
+    DepthRanges, LayerValues, MAX_EXPONENT, MIN_BACKGROUND_WEIGHT, Planes, sum_layers, weighted_mean,
+};
 use crate::render::rasterize::ProjectedPoints;
 use crate::{BlendParams, Cameras, ImageSize, Pointclouds, Result};
 
@@ -22,7 +24,8 @@ use crate::{BlendParams, Cameras, ImageSize, Pointclouds, Result};
 /// let device = Device::cpu();
 /// let red = Array::from_rows(&[[1.0, 0.0, 0.0]], &device)?;
 /// let ball = Pointclouds::new(&Array::zeros(&[1, 3], &device)?)?.with_features(&red)?;
-/// let image = SphereRenderer::new(3).with_radius(0.5).render(&ball, &Cameras::orbit(3.0, 0.0, 0.0, &device)?)?;
+/// let renderer = SphereRenderer::new(3).with_radius(0.5);
+/// let image = renderer.render(&ball, &Cameras::orbit(3.0, 0.0, 0.0, &device)?)?;
 /// assert_eq!(image.to_rows::<f32, 3>()?[4].map(f32::round), [1.0, 0.0, 0.0]);
 /// # Ok::<(), Error>(())
 /// ```
@@ -60,8 +63,8 @@ impl SphereLayers {
 
     /// The exponent of this fragment's weight.
     fn exponent(self) -> Float {
-        let [znear, zfar, rate] = self.ranges.at(self.pixel());
-        self.opacity() * (zfar - self.zbuf.max(znear).min(zfar)) * rate
+        let [znear, zfar, falloff] = self.ranges.at(self.pixel());
+        self.opacity() * (zfar - self.zbuf.max(znear).min(zfar)) * falloff
     }
 }
 
@@ -70,7 +73,8 @@ fn sphere_exponents(out: &mut Outputs, spheres: SphereLayers) {
     out.store("exponents", [spheres.exponent()]);
 }
 
-/// Every weight of a pixel is divided by the same amount, which keeps them in range.
+/// Each fragment's weight, and each pixel's total. The pixel's `greatest` exponent is subtracted, as in a stable
+/// softmax, which keeps the weights in range and leaves their ratios unchanged.
 #[apply(differentiable!)]
 fn sphere_weights(
     out: &mut Outputs,
@@ -79,7 +83,7 @@ fn sphere_weights(
     #[constant] greatest: Table<Float, 1>,
 ) {
     let pixel = spheres.pixel();
-    let exponent = (spheres.exponent() - greatest.at(pixel)).min(60.0.into());
+    let exponent = (spheres.exponent() - greatest.at(pixel)).min(MAX_EXPONENT.into());
     let weight = spheres.opacity() * closeness * exponent.exp();
     out.store("weights", [weight]);
     out.accumulate("totals", &[(pixel, [weight])]);
@@ -88,13 +92,12 @@ fn sphere_weights(
 impl<A: Data> SphereRenderer<A> {
     /// For a square image of this side or an [`ImageSize`].
     pub fn new(image_size: impl Into<ImageSize>) -> Self {
-        let (radius, opacity) = (0.01.into(), 1.0.into());
         Self {
             image_size: image_size.into(),
             points_per_pixel: 16,
             depth_range: ALL_DEPTHS,
-            radius,
-            opacity,
+            radius: 0.01.into(),
+            opacity: 1.0.into(),
             blend_params: BlendParams::default(),
         }
     }
@@ -105,7 +108,7 @@ impl<A: Data> SphereRenderer<A> {
         Self { radius: radius.into(), ..self }
     }
 
-    /// Sets the opacity, for all points or for each. It is held from 0 to 1, and the default is 1.
+    /// Sets the opacity, for all points or for each. It is clamped from 0 to 1, and the default is 1.
     pub fn with_opacity(self, opacity: impl Into<Param<A>>) -> Self {
         Self { opacity: opacity.into(), ..self }
     }
@@ -125,14 +128,21 @@ impl<A: Data> SphereRenderer<A> {
         Self { blend_params, ..self }
     }
 
-    /// `[N, H, W, C]` images of the clouds' features, with clouds and cameras paired as by
+    /// Renders `[N, H, W, C]` images of the clouds' features, with clouds and cameras paired as by
     /// [`PointsRasterizer::rasterize`](crate::PointsRasterizer::rasterize).
+    ///
+    /// # Errors
+    ///
+    /// Fails if the clouds have no features, if the cameras have a fisheye lens, if a setting is out of range, or if
+    /// the radii, the opacities, the background or the cameras do not match the clouds.
     pub fn render(&self, clouds: &Pointclouds<A>, cameras: &Cameras<A>) -> Result<A> {
-        let (features, settings) =
-            (features_of(clouds)?, layered(self.image_size, self.points_per_pixel, self.depth_range)?);
+        let features = features_of(clouds)?;
+        let settings = search_settings(self.image_size, self.points_per_pixel, self.depth_range)?;
         self.opacity.ensure_one_or_each("opacity", features.shape()[0], "points")?;
-        let spheres = ProjectedPoints::spheres(clouds, cameras, &self.radius, &settings)?;
-        let (idx, [zbuf, closeness]) = (&spheres.idx, spheres.sphere_fragments()?);
+
+        let projected = ProjectedPoints::spheres(clouds, cameras, &self.radius, &settings)?;
+        let idx = &projected.idx;
+        let [zbuf, closeness] = projected.sphere_fragments()?;
         let &[images, height, width, layers] = idx.shape() else { unreachable!("fragments have four axes") };
         let planes = Planes::around(&zbuf, &self.blend_params, cameras)?;
         let background = self.blend_params.background(images, features.shape()[1])?;
@@ -149,14 +159,22 @@ impl<A: Data> SphereRenderer<A> {
         let args = SphereWeightsArgs { spheres, closeness: &closeness, greatest: &greatest };
         let [weights, totals] =
             args.call(idx.device(), idx.len()).run_all([idx.shape(), greatest.shape()])?;
-        let behind = A::from_array(&greatest.affine(-1.0, 0.0)?.exp()?.clamp(LEAST_BACKGROUND, 1.0)?)?;
-        normalize(&sum_layers(idx, &weights, LayerValues::OfPoints(features))?, &totals, &behind, &background)
+
+        // The background's exponent is 0, less the greatest one like every other.
+        let background_weights = greatest.affine(-1.0, 0.0)?.exp()?.clamp(MIN_BACKGROUND_WEIGHT, 1.0)?;
+        let background_weights = A::from_array(&background_weights)?;
+        let sums = sum_layers(idx, &weights, LayerValues::OfPoints(features))?;
+        weighted_mean(&sums, &totals, &background_weights, &background)
     }
 }
 
 impl<A: Data> Clone for SphereRenderer<A> {
     fn clone(&self) -> Self {
-        let (radius, opacity) = (self.radius.clone(), self.opacity.clone());
-        Self { radius, opacity, blend_params: self.blend_params.clone(), ..*self }
+        Self {
+            radius: self.radius.clone(),
+            opacity: self.opacity.clone(),
+            blend_params: self.blend_params.clone(),
+            ..*self
+        }
     }
 }

@@ -9,7 +9,8 @@ use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 use crate::primitives::positive_places;
 
-/// The index of a cell's first corner in the whole batch, and its case.
+/// The index of a cell's first corner in the whole batch, and its case. Bit `c` of a case is set if corner `c` is below
+/// the level, and bits 0, 1 and 2 of `c` are the corner's x, y and z.
 pub(super) type Cell = (u32, u8);
 
 /// Each cell's case, or 0 if all its corners are on one side. `size` is the width, height and depth.
@@ -20,35 +21,44 @@ fn classify_cells(
     values: Table<Float, 1>,
     #[uniform] size: [Int; 3],
 ) {
+    // Each step leads to the next point along an axis, or is 0 at the far side. `rest` ends as the batch element.
     let mut rest = element_index();
-    let mut pitch = Int::from(1);
+    let mut stride = Int::from(1);
     let steps = size.map(|len| {
         let (outer, place) = rest.div_rem(len);
-        let step = (place + 1).less(len).select(pitch, 0.into());
+        let step = (place + 1).less(len).select(stride, 0.into());
         rest = outer;
-        pitch = pitch * len;
+        stride = stride * len;
         step
     });
     let level = levels.at(rest);
-    let case = (0..8).fold(Int::from(0), |case, corner| {
-        let at =
-            (0..3).filter(|axis| corner >> axis & 1 == 1).fold(element_index(), |at, axis| at + steps[axis]);
-        case + values.at(at).less(level).select(Int::from(1 << corner), 0.into())
-    });
+
+    let mut case = Int::from(0);
+    for corner in 0..8 {
+        let mut at = element_index();
+        for (axis, step) in steps.into_iter().enumerate() {
+            if corner >> axis & 1 == 1 {
+                at = at + step;
+            }
+        }
+        case = case + values.at(at).less(level).select(Int::from(1 << corner), 0.into());
+    }
     out.store("cases", [case.equals(255).select(0.into(), case)]);
 }
 
-/// In ascending order, from `values [N, D, H, W]`, and one level or one for each element.
+/// The cells of `values [N, D, H, W]` that the surface crosses, in ascending order. `levels` has one level for all
+/// grids, or one for each.
 pub(super) fn crossed(values: &Array, levels: &Array) -> Result<Vec<Cell>> {
     let [batch, depth, height, width] = [0, 1, 2, 3].map(|axis| values.shape()[axis]);
     if values.device().gpu().is_none() {
         let level = |slice: usize| levels.host()[(slice / depth).min(levels.len() - 1)];
         let slices = parallel::map(0..batch * depth, |slice| {
-            in_slice(values.host(), slice, [depth, height, width], level(slice))
+            crossed_in_slice(values.host(), slice, [depth, height, width], level(slice))
         });
         let slices = slices.into_iter().collect::<Result<Vec<_>>>()?;
         return host::collected(slices.iter().map(Vec::len).sum(), slices.into_iter().flatten());
     }
+
     let args = ClassifyCellsArgs { levels, values, size: [width, height, depth] };
     let cases = args.call(values.device(), values.len()).run(&[values.len()])?;
     let places = positive_places(&cases)?;
@@ -57,13 +67,15 @@ pub(super) fn crossed(values: &Array, levels: &Array) -> Result<Vec<Cell>> {
     host::collected(places.len(), places.iter().zip(cases).map(|(&place, case)| (place as u32, case as u8)))
 }
 
-fn in_slice(
+/// The CPU search of one z slice, where slices are counted through the whole batch.
+fn crossed_in_slice(
     values: &[f32],
     slice: usize,
     [depth, height, width]: [usize; 3],
     level: f32,
 ) -> Result<Vec<Cell>> {
-    let (mut cells, mut sides) = (Vec::new(), vec![0u8; width + 1]);
+    let mut cells = Vec::new();
+    let mut sides = vec![0u8; width + 1];
     let mut cases = vec![0u8; width.next_multiple_of(8)];
     let next_slice = slice + usize::from(slice % depth + 1 < depth);
     for y in 0..height {
@@ -72,7 +84,8 @@ fn in_slice(
             .iter()
             .zip(row(slice, y + 1))
             .zip(row(next_slice, y).iter().zip(row(next_slice, y + 1)));
-        // The four corners that two neighbouring cells share, at the bits of the later cell.
+        // A side is the four corners at one x, which two neighbouring cells share. It is stored in the even bits of a
+        // case, where the cell to its right needs it. The cell to its left shifts it to the odd bits.
         for (side, ((a, b), (c, d))) in sides.iter_mut().zip(rows) {
             *side = u8::from(*a < level)
                 | u8::from(*b < level) << 2

@@ -1,4 +1,7 @@
-//! The surface on which a grid of values crosses a level (Lorensen and Cline, 1987).
+//! Marching cubes (Lorensen and Cline, 1987): the surface on which a grid of values crosses a level.
+//!
+//! [`cells`] finds the crossed cells, [`triangulate_cells`] looks up their faces in [`table`], and [`weld`] merges the
+//! vertices that coincide. A formula then places each vertex on its edge, which gives the gradients.
 
 mod cells;
 mod table;
@@ -25,9 +28,10 @@ type GridEdge = [i32; 2];
 struct Crossing {
     /// The grid points at the edge's ends, in the whole batch.
     ends: [Int; 2],
-    /// From 0 at the first to 1 at the second.
-    share: Float,
-    /// For x, y and z: the first end's place, whether the edge runs along that axis, and the grid's size.
+    /// How far along the edge the crossing lies, from 0 at the first end to 1 at the second.
+    fraction: Float,
+    /// For each of x, y and z: the coordinate of the first end, whether the edge runs along that axis, and the grid's
+    /// size.
     axes: Vec<(Float, Bool, Float)>,
 }
 
@@ -47,39 +51,46 @@ struct CrossedEdges {
 impl CrossedEdges {
     fn get(self) -> Crossing {
         let [at, axis] = self.edges;
-        let (mut rest, mut pitch, mut step) = (at, Int::from(1), Int::from(0));
+
+        // Splitting the flat index into x, y and z leaves the batch element in `rest`. `step` is the offset from the
+        // first end of the edge to the second.
+        let mut rest = at;
+        let mut stride = Int::from(1);
+        let mut step = Int::from(0);
         let mut axes = Vec::new();
         for (index, len) in (0..).zip(self.size.into_iter().rev()) {
             let (outer, place) = rest.div_rem(len);
             axes.push((place.to_float(), axis.equals(index), len.to_float()));
             rest = outer;
-            step = axis.equals(index).select(pitch, step);
-            pitch = pitch * len;
+            step = axis.equals(index).select(stride, step);
+            stride = stride * len;
         }
+
         let level = self.levels.at(rest).detach();
         let ends = [at, at + step];
         let [first, second] = ends.map(|end| self.values.at(end));
-        Crossing { ends, share: (level - first).div_or_zero(second - first), axes }
+        Crossing { ends, fraction: (level - first).div_or_zero(second - first), axes }
     }
 }
 
+/// The position of each vertex, in grid points or, if `is_local`, from -1 to 1.
 #[apply(differentiable!)]
 fn place_crossings(out: &mut Outputs, crossed: CrossedEdges, #[uniform] is_local: Bool) {
-    let Crossing { share, axes, .. } = crossed.get();
+    let Crossing { fraction, axes, .. } = crossed.get();
     let vertex = [0, 1, 2].map(|index| {
         let (place, is_along, len) = axes[index];
-        let position = place + share.keep_if(is_along, 0.0);
+        let position = place + fraction.keep_if(is_along, 0.0);
         is_local.select(position * 2.0 / (len - 1.0) - 1.0, position)
     });
     out.store("verts", vertex);
 }
 
-/// The grid point that each vertex lies on, as nearly as floats can tell, or -1.
+/// The grid point that each vertex lies on, to within `margin` of an edge's length, or -1 if there is none.
 #[apply(forward_only!)]
 fn crossings_at_points(out: &mut Outputs, crossed: CrossedEdges, #[uniform] margin: Float) {
-    let Crossing { ends, share, .. } = crossed.get();
-    let at_second = (-share + 1.0).at_most(margin).select(ends[1], (-1).into());
-    out.store("points", [share.at_most(margin).select(ends[0], at_second)]);
+    let Crossing { ends, fraction, .. } = crossed.get();
+    let at_second = (-fraction + 1.0).at_most(margin).select(ends[1], (-1).into());
+    out.store("points", [fraction.at_most(margin).select(ends[0], at_second)]);
 }
 
 /// The options of [`marching_cubes`]. A number converts to them, as the level.
@@ -109,12 +120,14 @@ impl MarchingCubesOptions {
     }
 }
 
-/// The surface in each grid of `[N, D, H, W]`, whose axes are z, y and x. Normals point to the greater values,
-/// which is outward for a signed distance. Negate densities first.
+/// Extracts the isosurface of each grid in `[N, D, H, W]`, whose axes are z, y and x. Normals point to the greater
+/// values, which is outward for a signed distance. Negate densities first.
 ///
-/// Vertices are shared, no face is without area, and the mesh is watertight except where it leaves the grid. They have gradients to
-/// the values. A grid that never crosses the level gives an empty mesh. The device finds the cells and
-/// places the vertices, and the host joins them, as it holds the faces of all [`Meshes`].
+/// Faces share their vertices, every face has area, and the mesh is watertight except where it leaves the grid. The
+/// vertices have gradients to the values. A grid that never crosses the level gives an empty mesh.
+///
+/// The device finds the crossed cells and places the vertices. The host builds the faces, as it holds those of all
+/// [`Meshes`].
 ///
 /// ```
 /// use ferro3d::{Array, Device, marching_cubes};
@@ -124,25 +137,33 @@ impl MarchingCubesOptions {
 /// assert_eq!((octahedron.num_verts_per_mesh(), octahedron.num_faces_per_mesh()), (vec![6], vec![8]));
 /// # Ok::<(), ferro3d::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// Fails if the grids have another shape or fewer than 2 points along an axis, or if a value or the level is not
+/// finite.
 pub fn marching_cubes<A: Data>(vol_batch: &A, options: impl Into<MarchingCubesOptions>) -> Result<Meshes<A>> {
-    let ([batch, size @ ..], options) =
-        (ensure_shape("vol_batch", vol_batch, axes!["N", "D", "H", "W"])?, options.into());
+    let [batch, size @ ..] = ensure_shape("vol_batch", vol_batch, axes!["N", "D", "H", "W"])?;
+    let options = options.into();
     ensure!(
         size.iter().all(|&len| len > 1),
         "vol_batch",
         "needs at least 2 points along each axis, got {size:?}"
     );
-    let (values, len) = (vol_batch.as_array()?, size.iter().product::<usize>());
+    let values = vol_batch.as_array()?;
+    let len = size.iter().product::<usize>();
     let non_finite = values.first_non_finite()?;
     ensure!(non_finite.is_none(), "vol_batch", "element {} is not finite", non_finite.unwrap_or(0) / len);
     ensure!(options.isolevel.is_none_or(f32::is_finite), "isolevel", "must be finite");
-    let device = values.device();
-    let levels = options.isolevel.map_or_else(
-        || midranges(&values.view(&[batch, len])),
-        |level| Array::from_slice(&[level], &[1], device),
-    )?;
 
-    let (mut edges, mut faces) = join(&cells::crossed(&values, &levels)?, size)?;
+    let device = values.device();
+    let levels = match options.isolevel {
+        Some(level) => Array::from_slice(&[level], &[1], device)?,
+        None => midranges(&values.view(&[batch, len]))?,
+    };
+    let (mut edges, mut faces) = triangulate_cells(&cells::crossed(&values, &levels)?, size)?;
+
+    // A vertex this close to a grid point could round to it, given the precision of the largest coordinate.
     let margin = f32::EPSILON * size.into_iter().max().unwrap_or(0) as f32;
     let crossed = CrossedEdgesArgs {
         edges: &Array::from_rows(&edges, device)?,
@@ -154,13 +175,7 @@ pub fn marching_cubes<A: Data>(vol_batch: &A, options: impl Into<MarchingCubesOp
         CrossingsAtPointsArgs { crossed, margin }.call(device, edges.len()).run(&[edges.len()])?;
     weld::at_grid_points(&grid_points.values()?, &mut edges, &mut faces)?;
 
-    let starts = Vec::from_iter(
-        (0..=batch).map(|element| edges.partition_point(|edge| (edge[0] as usize) < element * len)),
-    );
-    let face_starts =
-        Vec::from_iter(starts.iter().map(|&start| faces.partition_point(|face| (face[0] as usize) < start)));
-    let [num_verts, num_faces] = [starts, face_starts]
-        .map(|starts| Ragged::new("vol_batch", starts.windows(2).map(|pair| pair[1] - pair[0])));
+    let (num_verts, num_faces) = mesh_sizes(&edges, &faces, batch, len)?;
 
     let crossed = CrossedEdgesArgs {
         edges: &Array::from_rows(&edges, device)?,
@@ -171,25 +186,48 @@ pub fn marching_cubes<A: Data>(vol_batch: &A, options: impl Into<MarchingCubesOp
     let verts = PlaceCrossingsArgs { crossed, is_local: options.local_coords }
         .call(device, edges.len())
         .run(&[edges.len(), 3])?;
-    Meshes::assemble(verts, Arc::new(Topology::new(num_verts?, num_faces?, faces)), None)
+    Meshes::assemble(verts, Arc::new(Topology::new(num_verts, num_faces, faces)), None)
 }
 
+/// The number of vertices and of faces in each of `batch` grids of `len` points. Both lists are ordered by grid.
+fn mesh_sizes(edges: &[GridEdge], faces: &[[u32; 3]], batch: usize, len: usize) -> Result<(Ragged, Ragged)> {
+    let mut vertex_starts = Vec::new();
+    let mut face_starts = Vec::new();
+    for element in 0..=batch {
+        let first_vertex = edges.partition_point(|edge| (edge[0] as usize) < element * len);
+        vertex_starts.push(first_vertex);
+        face_starts.push(faces.partition_point(|face| (face[0] as usize) < first_vertex));
+    }
+
+    let sizes = |starts: &[usize]| Ragged::new("vol_batch", starts.windows(2).map(|pair| pair[1] - pair[0]));
+    Ok((sizes(&vertex_starts)?, sizes(&face_starts)?))
+}
+
+/// The value halfway between the least and the greatest of each row.
 fn midranges(rows: &Array) -> Result<Array> {
     let first = rows.narrow(1, 0, 1)?;
-    let rises = rows.sub(&first)?;
-    first
-        .view(&rows.shape()[..1])
-        .add_scaled(&greatest(&rises, 1)?.sub(&greatest(&rises.affine(-1.0, 0.0)?, 1)?)?, 0.5)
+    let offsets = rows.sub(&first)?;
+    let above = greatest(&offsets, 1)?;
+    let below = greatest(&offsets.affine(-1.0, 0.0)?, 1)?;
+    first.view(&rows.shape()[..1]).add_scaled(&above.sub(&below)?, 0.5)
 }
 
-/// The axes along which the edges from a cell's first corner are crossed, as bits.
+/// Which of the three edges that leave a cell's first corner are crossed, with one bit for each axis.
 fn crossed_axes(case: u8) -> u8 {
     (0..3).map(|axis| ((case ^ case >> (1 << axis)) & 1) << axis).sum()
 }
 
-/// Each vertex's edge, and the faces.
-fn join(cells: &[Cell], [depth, height, width]: [usize; 3]) -> Result<(Vec<GridEdge>, Vec<[u32; 3]>)> {
-    let (mut edges, mut first_vertices) = (Vec::new(), Vec::new());
+/// Numbers the vertices, and builds the faces of the crossed `cells`. Returns the edge that each vertex lies on, and
+/// the faces.
+///
+/// A cell owns the vertices on the three edges that leave its first corner. So a face finds each of its vertices in the
+/// cell that starts where the vertex's edge does, and needs no hash table.
+fn triangulate_cells(
+    cells: &[Cell],
+    [depth, height, width]: [usize; 3],
+) -> Result<(Vec<GridEdge>, Vec<[u32; 3]>)> {
+    let mut edges = Vec::new();
+    let mut first_vertices = Vec::new();
     host::reserve(&mut edges, cells.iter().map(|&(_, case)| crossed_axes(case).count_ones() as usize).sum())?;
     host::reserve(&mut first_vertices, cells.len())?;
     for &(at, case) in cells {
@@ -205,30 +243,33 @@ fn join(cells: &[Cell], [depth, height, width]: [usize; 3]) -> Result<(Vec<GridE
             || at / width / height % depth + 1 == depth;
         if is_last { &[][..] } else { &table::TRIANGLES[usize::from(case)][..] }
     };
-    let offsets: [usize; 8] = std::array::from_fn(|corner| {
+    let corner_offsets: [usize; 8] = std::array::from_fn(|corner| {
         (corner & 1) + (corner >> 1 & 1) * width + (corner >> 2) * width * height
     });
+
     let pieces = Vec::from_iter(cells.chunks(CELLS_PER_TASK));
     let fill = |piece: usize, faces: &mut [[u32; 3]]| {
-        // The cell at each corner only moves forward.
+        // Cells are sorted, so a cursor for each corner finds the cell that starts there by only moving forward.
         let first_at = pieces[piece][0].0 as usize;
         let mut cursors =
-            offsets.map(|offset| cells.partition_point(|cell| (cell.0 as usize) < first_at + offset));
+            corner_offsets.map(|offset| cells.partition_point(|cell| (cell.0 as usize) < first_at + offset));
         let mut faces = faces.iter_mut();
         for cell in pieces[piece] {
             let mut vertex = |edge: table::Edge| {
-                let cursor = &mut cursors[usize::from(edge.corner)];
-                while (cells[*cursor].0 as usize) < cell.0 as usize + offsets[usize::from(edge.corner)] {
+                let corner = usize::from(edge.corner);
+                let cursor = &mut cursors[corner];
+                while (cells[*cursor].0 as usize) < cell.0 as usize + corner_offsets[corner] {
                     *cursor += 1;
                 }
-                first_vertices[*cursor]
-                    + (crossed_axes(cells[*cursor].1) & ((1 << edge.axis) - 1)).count_ones()
+                let earlier_axes = crossed_axes(cells[*cursor].1) & ((1 << edge.axis) - 1);
+                first_vertices[*cursor] + earlier_axes.count_ones()
             };
             for (triangle, face) in triangles_of(cell).iter().zip(&mut faces) {
                 *face = triangle.map(&mut vertex);
             }
         }
     };
+
     let face_counts = parallel::map(&pieces, |piece| piece.iter().map(|cell| triangles_of(cell).len()).sum());
     let no_room = || host::refused(face_counts.iter().sum::<usize>() * size_of::<[u32; 3]>());
     let (faces, _) = host::filled(&face_counts, fill).ok_or_else(no_room)?;

@@ -12,7 +12,8 @@ pub(super) struct Edge {
     pub(super) axis: u8,
 }
 
-/// By case, in which bit `c` says that corner `c` is below the level. Normals point to the greater values.
+/// The triangles of each case, where bit `c` of a case says that corner `c` is below the level. Their normals point to
+/// the greater values.
 pub(super) static TRIANGLES: LazyLock<[Vec<[Edge; 3]>; 256]> = LazyLock::new(|| {
     std::array::from_fn(|case| {
         loops(case as u8)
@@ -23,6 +24,7 @@ pub(super) static TRIANGLES: LazyLock<[Vec<[Edge; 3]>; 256]> = LazyLock::new(|| 
 });
 
 impl Edge {
+    /// The edge that joins two neighbouring corners.
     fn between(a: u8, b: u8) -> Self {
         Self { corner: a.min(b), axis: (a ^ b).trailing_zeros() as u8 }
     }
@@ -34,14 +36,19 @@ impl Edge {
     }
 }
 
+/// The directed segments along which the surface meets the cube's six faces. Each runs from one crossed edge to
+/// another.
 fn segments(case: u8) -> Vec<[Edge; 2]> {
-    let (is_below, mut segments) = (|corner: u8| case >> corner & 1 == 1, Vec::new());
+    let is_below = |corner: u8| case >> corner & 1 == 1;
+    let mut segments = Vec::new();
     for (axis, side) in (0..3).flat_map(|axis| [(axis, 0), (axis, 1)]) {
         let (u, v) = (1 << ((axis + 1) % 3), 1 << ((axis + 2) % 3));
-        // Anticlockwise from outside.
-        let ring = if side == 1 { [0, u, u | v, v] } else { [0, v, u | v, u] }
-            .map(|corner: u8| corner | side << axis);
+        // The ring is the face's corners, anticlockwise as seen from outside.
+        let ring: [u8; 4] = if side == 1 { [0, u, u | v, v] } else { [0, v, u | v, u] };
+        let ring = ring.map(|corner| corner | side << axis);
         let at = |place: usize| ring[place % 4];
+
+        // A run of corners below the level begins just after `start`, and `end` is its last corner.
         for start in (0..4).filter(|&place| !is_below(at(place)) && is_below(at(place + 1))) {
             let end = start + 1 + (2..5).take_while(|step| is_below(at(start + step))).count();
             segments.push([Edge::between(at(start), at(start + 1)), Edge::between(at(end), at(end + 1))]);
@@ -50,8 +57,10 @@ fn segments(case: u8) -> Vec<[Edge; 2]> {
     segments
 }
 
+/// Chains the segments of a case into closed loops of crossed edges.
 fn loops(case: u8) -> Vec<Vec<Edge>> {
-    let (mut segments, mut loops) = (segments(case), Vec::new());
+    let mut segments = segments(case);
+    let mut loops = Vec::new();
     while let Some([first, mut next]) = segments.pop() {
         let mut edges = vec![first];
         while let Some(place) = segments.iter().position(|segment| segment[0] == next) {
@@ -63,7 +72,8 @@ fn loops(case: u8) -> Vec<Vec<Edge>> {
     loops
 }
 
-/// No diagonal lies in a face of the cube, where the next cube might draw it too.
+/// Triangulates a loop by backtracking, so that no diagonal lies in a face of the cube, where the neighbouring cube
+/// might draw it too. Returns `None` if that is impossible.
 fn triangulate(edges: &[Edge]) -> Option<Vec<[Edge; 3]>> {
     let last = edges.len() - 1;
     if last < 2 {
@@ -71,13 +81,9 @@ fn triangulate(edges: &[Edge]) -> Option<Vec<[Edge; 3]>> {
     }
     let can_join = |from: usize, to: usize| to == from + 1 || !edges[from].shares_face_with(edges[to]);
     (1..last).filter(|&apex| can_join(0, apex) && can_join(apex, last)).find_map(|apex| {
-        Some(
-            [
-                triangulate(&edges[..=apex])?,
-                vec![[edges[0], edges[apex], edges[last]]],
-                triangulate(&edges[apex..])?,
-            ]
-            .concat(),
-        )
+        let mut triangles = triangulate(&edges[..=apex])?;
+        triangles.push([edges[0], edges[apex], edges[last]]);
+        triangles.extend(triangulate(&edges[apex..])?);
+        Some(triangles)
     })
 }

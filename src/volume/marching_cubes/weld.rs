@@ -6,8 +6,10 @@ use super::GridEdge;
 use crate::Result;
 use crate::device::host;
 
-/// `grid_points` has the point that each vertex lies on, or -1. Those on one point become the first of them. Faces
-/// that this collapses are dropped, and so are vertices that are then unused. The order of the rest is kept.
+/// Merges all vertices that lie on the same grid point into the first of them. `grid_points` has the point that each
+/// vertex lies on, or -1.
+///
+/// Faces that this collapses are dropped, and so are vertices that are then unused. The order of the rest is kept.
 pub(super) fn at_grid_points(
     grid_points: &[i32],
     edges: &mut Vec<GridEdge>,
@@ -17,6 +19,7 @@ pub(super) fn at_grid_points(
     if on_points == 0 {
         return Ok(());
     }
+
     let mut first_on_point = HashMap::new();
     first_on_point.try_reserve(on_points).map_err(|_| host::refused(on_points * size_of::<(i32, u32)>()))?;
     let merged = grid_points.iter().zip(0..).map(|(&point, vertex)| match point {
@@ -30,13 +33,21 @@ pub(super) fn at_grid_points(
     });
 
     let mut is_used = host::zeros::<u8>(edges.len())?;
-    faces.as_flattened().iter().for_each(|&vertex| is_used[vertex as usize] = 1);
-    let (mut new_indices, mut kept) = (merged, 0);
+    for &vertex in faces.as_flattened() {
+        is_used[vertex as usize] = 1;
+    }
+
+    // Compact the used vertices. The memory of `merged` is reused for their new indices.
+    let mut new_indices = merged;
+    let mut kept = 0;
     for vertex in (0..edges.len()).filter(|&vertex| is_used[vertex] == 1) {
-        (edges[kept], new_indices[vertex]) = (edges[vertex], kept as u32);
+        edges[kept] = edges[vertex];
+        new_indices[vertex] = kept as u32;
         kept += 1;
     }
     edges.truncate(kept);
-    faces.as_flattened_mut().iter_mut().for_each(|vertex| *vertex = new_indices[*vertex as usize]);
+    for vertex in faces.as_flattened_mut() {
+        *vertex = new_indices[*vertex as usize];
+    }
     Ok(())
 }
