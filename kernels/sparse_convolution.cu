@@ -1,5 +1,5 @@
-// Sparse convolution as an implicit GEMM. src/sparse/convolution/gpu.rs launches it, and each part has
-// a twin of the same name in shaders/sparse/.
+// Sparse convolution as an implicit GEMM. src/array/ops/product/gpu.rs launches it, and each part has a twin of the
+// same name in shaders/sparse/.
 #include "generated/sparse_convolution.cuh"
 
 #include "sparse/tiles.cuh"

@@ -1,9 +1,11 @@
-// Running totals of integers, with one thread per chunk. The chunks' own totals are scanned in between.
+// An inclusive prefix sum of integers by reduce-then-scan, with one thread per chunk of CHUNK values.
+// src/primitives/scan.rs launches it, and its twin is kernels/scan.cu.
 
 @group(0) @binding(0) var<storage, read> values: array<i32>;
 @group(0) @binding(1) var<storage, read> earlier: array<i32>;
 @group(0) @binding(2) var<storage, read_write> totals: array<i32>;
 
+// Writes the sum of each chunk to `totals`.
 @compute @workgroup_size(GROUP_SIZE)
 fn sum_chunks(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let chunk = i32(group_index(group) * GROUP_SIZE + lane);
@@ -17,6 +19,7 @@ fn sum_chunks(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation
     totals[chunk] = total;
 }
 
+// Writes the prefix sums within each chunk. `earlier` holds the prefix sums of the chunks' own totals.
 @compute @workgroup_size(GROUP_SIZE)
 fn scan_chunks(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let chunk = i32(group_index(group) * GROUP_SIZE + lane);

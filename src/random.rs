@@ -5,26 +5,43 @@ use crate::formula::{Float, Int, Outputs, element_index, uniform_group};
 use crate::math::Real;
 use crate::{Device, Result};
 
-/// A seeded source of randomness. It is not for cryptography.
+/// A seeded source of random numbers. It is not for cryptography.
 ///
-/// Each use takes a key from it, and each value is a hash of that key and the value's position. So
-/// values are made on the device, and do not depend on the back end or the number of threads.
+/// It is counter-based: each call takes a fresh key, and each value is a hash of that key and the value's index. So
+/// values are made on the device, and do not depend on the back end or on the number of threads.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let draw = |seed| Rng::new(seed).uniform::<Array>(&[4], &Device::cpu())?.to_vec::<f32>();
+/// assert_eq!(draw(7)?, draw(7)?);
+/// assert!(draw(7)?.iter().all(|value| (0.0..1.0).contains(value)));
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Rng(u64);
 
 impl Rng {
-    /// The stream of this seed.
+    /// Starts the sequence that this seed determines.
     pub fn new(seed: u64) -> Self {
         Self(seed)
     }
 
-    /// Values from 0 up to, but not including, 1.
+    /// Draws values uniformly from 0 up to, but not including, 1.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the shape is too large for the device.
     pub fn uniform<A: Data>(&mut self, shape: &[usize], device: &Device) -> Result<A> {
         let count = checked_len(shape, device)?;
         RandomUniformArgs { key: self.key() }.call(device, count).run(shape)
     }
 
-    /// Values from the standard normal distribution.
+    /// Draws values from the standard normal distribution.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the shape is too large for the device.
     pub fn normal<A: Data>(&mut self, shape: &[usize], device: &Device) -> Result<A> {
         let count = checked_len(shape, device)?;
         RandomNormalArgs { key: self.key() }.call(device, count).run(shape)
@@ -37,7 +54,7 @@ impl Rng {
         order
     }
 
-    /// SplitMix64 (Steele, Lea and Flood, 2014).
+    /// Returns the next 64 bits of SplitMix64 (Steele, Lea and Flood, 2014).
     pub(crate) fn next_key(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -52,7 +69,7 @@ impl Rng {
     }
 }
 
-/// What a formula draws its random numbers from.
+/// The 64-bit key from which a formula derives its random numbers.
 #[apply(uniform_group!)]
 pub(crate) struct RandomKey {
     key_low: Int,
@@ -60,11 +77,12 @@ pub(crate) struct RandomKey {
 }
 
 impl RandomKey {
-    /// This element's independent values from 0 up to 1.
+    /// Returns `N` independent values for this element, uniform from 0 up to 1.
     pub(crate) fn uniforms<const N: usize>(self) -> [Float; N] {
         let mut state = mix(element_index() ^ self.key_low);
         std::array::from_fn(|_| {
             state = mix(state ^ self.key_high);
+            // The top 24 bits fill a float's significand exactly, so no value rounds up to 1.
             (state >> 8).to_float() * 0.5f32.powi(24)
         })
     }
@@ -82,7 +100,7 @@ fn random_uniform(out: &mut Outputs, #[uniform] key: RandomKey) {
     out.store("values", key.uniforms::<1>());
 }
 
-/// By the Box-Muller transform.
+/// Stores standard normal values, by the Box-Muller transform.
 #[apply(forward_only!)]
 fn random_normal(out: &mut Outputs, #[uniform] key: RandomKey) {
     let [tail, turn] = key.uniforms();

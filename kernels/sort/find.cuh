@@ -1,6 +1,8 @@
-// One thread per query and offset: the index of their sum among sorted rows, or -1.
+// A binary search with one thread per query and offset. It writes the index of the row `query + offset` among the
+// sorted rows, or -1 if that row is absent.
 
-// Negative, zero or positive as the row is below, at or above the shifted query.
+// Compares a row with `query + offset` lexicographically. Returns -1 if the row is less, 0 if equal and 1 if
+// greater.
 DEVICE int compare(const int* row, const int* query, const int* offset, int width) {
     for (int column = 0; column < width; column++) {
         const int value = row[column], wanted = query[column] + offset[column];
@@ -13,11 +15,13 @@ KERNEL(128) find_rows(const int* __restrict__ sorted, const int* __restrict__ qu
                       int* __restrict__ table, const Params params) {
     const unsigned thread = thread_index();
     if (thread >= unsigned(params.count)) return;
+
     const int* query = queries + thread / params.volume * params.width;
     const int* offset = offsets + thread % params.volume * params.width;
     int low = 0, high = params.len, found = -1;
     while (low < high && found < 0) {
-        const int middle = (low + high) / 2, side = compare(sorted + middle * params.width, query, offset, params.width);
+        const int middle = (low + high) / 2;
+        const int side = compare(sorted + middle * params.width, query, offset, params.width);
         if (side == 0) found = middle;
         else if (side < 0) low = middle + 1;
         else high = middle;

@@ -1,5 +1,6 @@
-// One block per GROUP rows and TILE_WIDTH outputs of the result.
+// The forward product of a sparse convolution. One block computes GROUP rows and TILE_WIDTH channels of the result.
 
+// Gathers TILE_DEPTH input channels of TILE_HEIGHT pairs into the left tile, padded with zeros.
 DEVICE void load_features(Tiles& tiles, const float* features, int first_pair, int pairs, int first_channel,
                           const Params& params) {
 #pragma unroll
@@ -11,7 +12,8 @@ DEVICE void load_features(Tiles& tiles, const float* features, int first_pair, i
     }
 }
 
-// Neighbouring threads read neighbouring weights, whichever way the matrix is stored.
+// Loads a part of one offset's weight matrix into the right tile. Neighbouring threads read neighbouring weights, so
+// the loads coalesce whether or not the matrix is transposed.
 DEVICE void load_weights(Tiles& tiles, const float* weights, int column, int first_channel, int first_output,
                          const Params& params) {
     const int offset = params.is_mirrored ? params.volume - 1 - column : column;
@@ -33,8 +35,11 @@ KERNEL(GROUP) convolve(const int* __restrict__ sources, const float* __restrict_
     __shared__ Tiles tiles;
     __shared__ float totals[GROUP * TILE_WIDTH];
     const int tiles_across = (params.outputs + TILE_WIDTH - 1) / TILE_WIDTH;
-    const int first_row = blockIdx.x / tiles_across * GROUP, first_output = blockIdx.x % tiles_across * TILE_WIDTH;
+    const int first_row = blockIdx.x / tiles_across * GROUP;
+    const int first_output = blockIdx.x % tiles_across * TILE_WIDTH;
     for (int at = threadIdx.x; at < GROUP * TILE_WIDTH; at += GROUP) totals[at] = 0.0f;
+
+    // Each column of the table is one kernel offset, with a weight matrix of its own.
     for (int column = 0; column < params.volume; column++) {
         const int pairs = list_pairs(tiles, sources, first_row, column, params);
         for (int first_pair = 0; first_pair < pairs; first_pair += TILE_HEIGHT) {
@@ -44,6 +49,8 @@ KERNEL(GROUP) convolve(const int* __restrict__ sources, const float* __restrict_
                 load_weights(tiles, weights, column, first_channel, first_output, params);
                 multiply_tiles(tiles, pairs - first_pair, sums);
             }
+
+            // Scatter the products of each pair to the totals of its result row.
 #pragma unroll
             for (int at = 0; at < 16; at++) {
                 const int pair = first_pair + corner_row() + at / 4;
@@ -51,6 +58,7 @@ KERNEL(GROUP) convolve(const int* __restrict__ sources, const float* __restrict_
             }
         }
     }
+
     __syncthreads();
     for (int at = threadIdx.x; at < GROUP * TILE_WIDTH; at += GROUP) {
         const int row = first_row + at / TILE_WIDTH, output = first_output + at % TILE_WIDTH;

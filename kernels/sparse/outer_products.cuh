@@ -1,5 +1,7 @@
-// The gradient of the weights. One block per slab of rows, column of the table and tile of its matrix.
+// The gradient of a sparse convolution's weights: a sum of outer products of input rows and result gradients. One
+// block computes one tile of one offset's matrix, over one slab of rows. The slabs are summed afterwards.
 
+// Gathers the features of TILE_DEPTH pairs into the left tile and their gradients into the right, padded with zeros.
 DEVICE void load_pairs(Tiles& tiles, const float* features, const float* grad, int first_pair, int pairs,
                        int first_channel, int first_output, const Params& params) {
 #pragma unroll
@@ -25,7 +27,9 @@ KERNEL(GROUP) outer_products(const int* __restrict__ sources, const float* __res
     const int tiles_down = (params.channels + TILE_HEIGHT - 1) / TILE_HEIGHT;
     const int first_output = blockIdx.x % tiles_across * TILE_WIDTH;
     const int first_channel = blockIdx.x / tiles_across % tiles_down * TILE_HEIGHT;
-    const int matrix = blockIdx.x / tiles_across / tiles_down, slab_start = matrix / params.volume * params.rows_per_slab;
+    const int matrix = blockIdx.x / tiles_across / tiles_down;
+    const int slab_start = matrix / params.volume * params.rows_per_slab;
+
     float sums[4][4] = {};
     for (int first_row = slab_start; first_row < min(slab_start + params.rows_per_slab, params.rows); first_row += GROUP) {
         const int pairs = list_pairs(tiles, sources, first_row, matrix % params.volume, params);
@@ -39,6 +43,7 @@ KERNEL(GROUP) outer_products(const int* __restrict__ sources, const float* __res
 #pragma unroll
         for (int at = 0; at < 16; at++) sums[at / 4][at % 4] += part[at / 4][at % 4];
     }
+
 #pragma unroll
     for (int at = 0; at < 16; at++) {
         const int channel = first_channel + corner_row() + at / 4, output = first_output + corner_column() + at % 4;

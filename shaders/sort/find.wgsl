@@ -1,11 +1,13 @@
-// One thread per query and offset: the index of their sum among sorted rows, or -1.
+// A binary search with one thread per query and offset. It writes the index of the row `query + offset` among the
+// sorted rows, or -1 if that row is absent.
 
 @group(0) @binding(0) var<storage, read> sorted: array<i32>;
 @group(0) @binding(1) var<storage, read> queries: array<i32>;
 @group(0) @binding(2) var<storage, read> offsets: array<i32>;
 @group(0) @binding(3) var<storage, read_write> table: array<i32>;
 
-// Negative, zero or positive as the row is below, at or above the shifted query.
+// Compares a row with `query + offset` lexicographically. Returns -1 if the row is less, 0 if equal and 1 if
+// greater.
 fn compare(row: i32, query: i32, offset: i32) -> i32 {
     for (var column = 0; column < params.width; column++) {
         let value = sorted[row * params.width + column];
@@ -23,6 +25,7 @@ fn find_rows(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_
     if thread >= params.count {
         return;
     }
+
     var low = 0;
     var high = params.len;
     var found = -1;

@@ -1,9 +1,10 @@
-// Sorts the indices of rows by those rows, and equal rows by index.
+// A stable bottom-up merge sort of the indices of rows. Rows are compared lexicographically, and never move.
 
 @group(0) @binding(0) var<storage, read> rows: array<i32>;
 @group(0) @binding(1) var<storage, read> source: array<i32>;
 @group(0) @binding(2) var<storage, read_write> sorted: array<i32>;
 
+// Whether row `a` is strictly less than row `b`.
 fn comes_before(a: i32, b: i32) -> bool {
     var column = 0;
     while column + 1 < params.width && rows[a * params.width + column] == rows[b * params.width + column] {
@@ -12,7 +13,7 @@ fn comes_before(a: i32, b: i32) -> bool {
     return rows[a * params.width + column] < rows[b * params.width + column];
 }
 
-// One thread per leaf.
+// The first pass: each thread sorts one leaf of LEAF consecutive rows by insertion sort.
 @compute @workgroup_size(GROUP_SIZE)
 fn sort_few(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let start = i32(group_index(group) * GROUP_SIZE + lane) * LEAF;
@@ -25,7 +26,7 @@ fn sort_few(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_i
     }
 }
 
-// Merges pairs of sorted runs, with one thread per leaf.
+// Merges pairs of sorted runs of `params.run` indices. Each thread writes LEAF indices of the result.
 @compute @workgroup_size(GROUP_SIZE)
 fn merge_orders(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let first = i32(group_index(group) * GROUP_SIZE + lane) * LEAF;
@@ -37,7 +38,8 @@ fn merge_orders(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocati
     merge_part(start, middle, min(middle + params.run, params.len), first, LEAF);
 }
 
-// 1 at each sorted row that differs from the one before.
+// Writes 1 for each sorted row that starts a group of equal rows, and 0 for the others. `source` is the sorted
+// order.
 @compute @workgroup_size(GROUP_SIZE)
 fn mark_heads(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let place = i32(group_index(group) * GROUP_SIZE + lane);

@@ -1,4 +1,5 @@
-// Sums and maxima over lists of rows.
+// Sums, means and maxima over lists of rows. src/sparse/lists/gpu.rs launches it, and its twin is
+// kernels/sparse_lists.cu.
 
 @group(0) @binding(0) var<storage, read> values: array<f32>;
 @group(0) @binding(1) var<storage, read> sources: array<i32>;
@@ -6,13 +7,15 @@
 @group(0) @binding(3) var<storage, read_write> results: array<i32>;
 @group(0) @binding(4) var<storage, read> spans: array<i32>;
 
-// One thread per value of the result. `factors` has a row for each column of the table.
+// Reduces one channel of one list in each thread. `factors` holds the weights, with a row for each column of the
+// table. The result is the bits of a float or, with `finds_max`, the index of the row that has the maximum.
 @compute @workgroup_size(GROUP_SIZE)
 fn reduce_lists(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let thread = i32(group_index(group) * GROUP_SIZE + lane);
     if thread >= params.count {
         return;
     }
+
     let channel = thread % params.channels;
     var start = thread / params.channels * params.volume;
     var end = start + params.volume;
@@ -20,6 +23,7 @@ fn reduce_lists(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocati
         end = spans[start + 1];
         start = spans[start];
     }
+
     var sum = CompensatedSum();
     var terms = 0;
     var least = 0.0;
@@ -45,24 +49,28 @@ fn reduce_lists(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocati
         }
         terms++;
     }
+
     var result = sum.total;
     if params.finds_mean != 0 && terms > 0 && is_finite(result) {
-        // Rounding must not take a mean outside its terms, as it would a point outside its voxel.
+        // Clamps the mean to the range of its terms, so that rounding cannot move a centroid out of its voxel.
         result = clamp(result / f32(terms), least, greatest);
     }
     results[thread] = select(bitcast<i32>(result), winner, params.finds_max != 0);
 }
 
-// One thread per run of rows, column of the table and channel. `factors` has a row for each row of the table.
+// Partial sums for the gradient of channelwise weights, with one thread per run of ROWS_PER_PARTIAL rows, column of
+// the table and channel. `factors` holds the gradient of the result, with a row for each row of the table.
 @compute @workgroup_size(GROUP_SIZE)
 fn sum_list_products(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let thread = i32(group_index(group) * GROUP_SIZE + lane);
     if thread >= params.count {
         return;
     }
+
     let channel = thread % params.channels;
     let column = thread / params.channels % params.volume;
     let first = thread / params.channels / params.volume * ROWS_PER_PARTIAL;
+
     var total = 0.0;
     for (var row = first; row < min(first + ROWS_PER_PARTIAL, params.rows); row++) {
         let source = sources[row * params.volume + column];

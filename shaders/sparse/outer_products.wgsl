@@ -1,7 +1,9 @@
-// The gradient of the weights. One workgroup per slab of rows, column of the table and tile of its matrix.
+// The gradient of a sparse convolution's weights: a sum of outer products of input rows and result gradients. One
+// workgroup computes one tile of one offset's matrix, over one slab of rows. The slabs are summed afterwards.
 
 @group(0) @binding(2) var<storage, read> grad: array<f32>;
 
+// Gathers the features of TILE_DEPTH pairs into the left tile and their gradients into the right, padded with zeros.
 fn load_pairs(first_row: i32, first_pair: i32, pairs: i32, first_channel: i32, first_output: i32, lane: i32) {
     for (var at = lane; at < TILE_DEPTH * TILE_HEIGHT; at += GROUP) {
         let pair = first_pair + at / TILE_HEIGHT;
@@ -36,6 +38,7 @@ fn outer_products(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invoca
     if slab_start >= params.rows {
         return;
     }
+
     var sums = array<vec4<f32>, 4>();
     for (var first_row = slab_start; first_row < min(slab_start + params.rows_per_slab, params.rows); first_row += GROUP) {
         let pairs = list_pairs(first_row, matrix % params.volume, lane);
@@ -47,6 +50,7 @@ fn outer_products(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invoca
         }
         sums = array(sums[0] + part[0], sums[1] + part[1], sums[2] + part[2], sums[3] + part[3]);
     }
+
     let corner = vec2(first_channel, first_output) + corner_of(lane);
     for (var down = 0; down < min(4, params.channels - corner.x); down++) {
         for (var across = 0; across < min(4, params.outputs - corner.y); across++) {

@@ -1,7 +1,10 @@
-// What both products of a convolution share: the list of a column's pairs, and the product of two tiles.
+// The steps that convolve.wgsl and outer_products.wgsl share: listing pairs, and multiplying two tiles.
+//
+// A pair is an entry of the kernel map that is not -1. It links a source row to a result row at one kernel offset.
 
+// The length of the axis that a product of two tiles sums over.
 const TILE_DEPTH = 16;
-// Padded, so that threads which store one column use different banks.
+// Rows are padded to avoid bank conflicts when threads store down a column.
 const LEFT_PITCH = TILE_HEIGHT + 4;
 const RIGHT_PITCH = TILE_WIDTH + 4;
 
@@ -11,19 +14,24 @@ const RIGHT_PITCH = TILE_WIDTH + 4;
 
 var<workgroup> left: array<f32, TILE_DEPTH * LEFT_PITCH>;
 var<workgroup> right: array<f32, TILE_DEPTH * RIGHT_PITCH>;
+// One bit for each thread, set if its row has a pair.
 var<workgroup> has_pair: array<atomic<u32>, GROUP / 32>;
 var<workgroup> pair_count: i32;
+// The source row of each pair, and its result row counted from the workgroup's first.
 var<workgroup> pair_sources: array<i32, GROUP>;
 var<workgroup> pair_rows: array<i32, GROUP>;
 // The place of this thread's row among the pairs, or -1.
 var<private> own_pair: i32;
 
-// Lists, in order, the entries of a column in the rows from `first` on, and counts them.
+// Compacts the pairs in one column of the table, for the GROUP rows from `first` on, and returns their number. The
+// pairs keep the order of their rows.
 fn list_pairs(first: i32, column: i32, lane: i32) -> i32 {
     var source = -1;
     if first + lane < params.rows {
         source = sources[(first + lane) * params.volume + column];
     }
+
+    // Build the bit mask with atomics, where the CUDA twin uses a warp ballot.
     if lane < GROUP / 32 {
         atomicStore(&has_pair[lane], 0u);
     }
@@ -33,10 +41,13 @@ fn list_pairs(first: i32, column: i32, lane: i32) -> i32 {
         atomicOr(&has_pair[lane / 32], bit);
     }
     workgroupBarrier();
+
+    // A pair's place in the list is the number of pairs that lower threads have.
     var place = i32(countOneBits(atomicLoad(&has_pair[lane / 32]) & (bit - 1u)));
     for (var word = 0; word < lane / 32; word++) {
         place += i32(countOneBits(atomicLoad(&has_pair[word])));
     }
+
     own_pair = select(-1, place, source >= 0);
     if source >= 0 {
         pair_sources[place] = source;
@@ -48,12 +59,13 @@ fn list_pairs(first: i32, column: i32, lane: i32) -> i32 {
     return workgroupUniformLoad(&pair_count);
 }
 
-// The first of the 4 rows and of the 4 columns that a thread sums.
+// Each thread computes a 4 by 4 patch of the product. This gives the patch's first row and first column.
 fn corner_of(lane: i32) -> vec2<i32> {
     return 4 * vec2(lane / (TILE_WIDTH / 4), lane % (TILE_WIDTH / 4));
 }
 
-// Adds the product of the tiles to a thread's sums, of which `sums[i]` is row `i`. Rows from `height` on are idle.
+// Adds this thread's patch of the product of the two tiles to `sums`, of which `sums[i]` is row `i`. Patches from
+// row `height` on are skipped.
 fn multiply_tiles(lane: i32, height: i32, sums: ptr<function, array<vec4<f32>, 4>>) {
     let corner = corner_of(lane);
     workgroupBarrier();

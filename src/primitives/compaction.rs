@@ -7,7 +7,8 @@ use crate::device::Gpu;
 use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 
-/// A binary search among the `len` rows of `sorted`, for the first that starts with at least `lowest` plus the element.
+/// A lower bound by branch-free binary search. Element `i` stores `offset` plus the index of the first of the `len`
+/// rows of `sorted` whose first value is at least `lowest + i`.
 #[apply(forward_only!)]
 fn search_sorted(
     out: &mut Outputs,
@@ -18,6 +19,8 @@ fn search_sorted(
     #[uniform] offset: Int,
 ) {
     let wanted = element_index() + lowest;
+
+    // Build the number of rows below `wanted` bit by bit, from the highest.
     let mut below = Int::from(0);
     for bit in (0..31).rev() {
         let further = below + (1 << bit);
@@ -28,18 +31,20 @@ fn search_sorted(
     out.store("places", [below + offset]);
 }
 
+/// Stores 1 for each value above 0, and otherwise 0. Exactly one of `floats` and `integers` is given.
 #[apply(forward_only!)]
 fn flag_positive(out: &mut Outputs, #[optional] floats: Float, #[optional] integers: Int) {
     let is_positive = floats.is_positive() | Int::from(0).less(integers);
     out.store("flags", [is_positive.select(Int::from(1), 0.into())]);
 }
 
-/// The positions of the floats or integers that are above 0.
+/// Returns the indices of the floats or integers that are above 0, in ascending order.
 pub(crate) fn positive_places(values: &Array) -> Result<Array> {
     let is_integer = values.dtype() == DType::I32;
     let args =
         FlagPositiveArgs { floats: (!is_integer).then_some(values), integers: is_integer.then_some(values) };
     let flags = &args.call(values.device(), values.len()).run(&[values.len()])?;
+
     if let Some(gpu) = flags.device().gpu() {
         return flagged_places(gpu, flags);
     }
@@ -48,7 +53,10 @@ pub(crate) fn positive_places(values: &Array) -> Result<Array> {
     Array::from_slice(&kept, &[kept.len()], flags.device())
 }
 
-/// A scan sees all its values at once, so flags beyond one binding are compacted band by band.
+/// Returns the indices of the flags that are 1. The `n`th of them is where the prefix sum of the flags first reaches
+/// `n`.
+///
+/// A scan binds all its values at once, so flags that exceed one binding are compacted band by band.
 fn flagged_places(gpu: &dyn Gpu, flags: &Array) -> Result<Array> {
     let compact = |flags: &Array, offset: usize| -> Result<Array> {
         let totals = running_totals(gpu, flags)?;
@@ -57,6 +65,7 @@ fn flagged_places(gpu: &dyn Gpu, flags: &Array) -> Result<Array> {
             .call(flags.device(), count)
             .run(&[count])
     };
+
     if flags.len() <= gpu.features().max_window {
         return compact(flags, 0);
     }
@@ -67,7 +76,8 @@ fn flagged_places(gpu: &dyn Gpu, flags: &Array) -> Result<Array> {
     Array::concat(&Vec::from_iter(&places), 0)
 }
 
-/// For each of `count` numbers from `lowest` up, how many rows of `sorted` start with less.
+/// For each of the `count` numbers from `lowest` up, returns the index of the first row of `sorted` whose first
+/// value is at least that number.
 pub(crate) fn first_at_least(sorted: &Array, lowest: usize, count: usize) -> Result<Array> {
     let width = sorted.shape()[1..].iter().product();
     let args = SearchSortedArgs { sorted, len: sorted.shape()[0], width, lowest, offset: 0 };

@@ -1,4 +1,4 @@
-//! Running sums and products along the last axis, such as the layers of a pixel.
+//! Exclusive prefix sums and products along the last axis, such as over the layers of a pixel.
 
 use crate::Result;
 use crate::array::{Array, DType, Data, Op};
@@ -7,13 +7,14 @@ use crate::formula::{Int, Shared, kernel, kernel_module};
 
 const VALUES_PER_TASK: usize = 1 << 15;
 
+/// Whether values are added or multiplied. It is also the op that does so.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Running {
     Sum,
     Product,
 }
 
-/// For each value, the sum or the product of those before it in its row.
+/// Returns, for each value, the sum or the product of the values before it in its row.
 pub(crate) fn running<A: Data>(kind: Running, values: &A) -> Result<A> {
     Ok(A::apply(Box::new(kind), &[values])?.remove(0))
 }
@@ -28,6 +29,8 @@ impl Op for Running {
     }
 }
 
+/// The parameters of the kernel, which has one thread for each row of `width` values.
+///
 /// `zero` is always 0, which keeps compilers from simplifying the compensated sums.
 #[apply(kernel_module!)]
 fn running_rows(shared: &mut Shared, width: Int, multiplies: Int, is_backward: Int, zero: Int) {}
@@ -35,7 +38,7 @@ fn running_rows(shared: &mut Shared, width: Int, multiplies: Int, is_backward: I
 kernel!(static RUN_ROWS = RunningRowsArgs, "run_rows", 64, ["compensated", "running_rows"]);
 
 impl Running {
-    /// The running values or, given their gradient, that of `values`.
+    /// Computes the running values or, given their gradient `grad`, the gradient of `values`.
     fn run(self, values: &Array, grad: Option<&Array>) -> Result<Array> {
         let mut results = Buffer::new(values.device(), values.len())?;
         let width = values.shape().last().map_or(1, |&width| width.max(1));
@@ -53,6 +56,7 @@ impl Running {
         Ok(Array::new(results, values.shape(), DType::F32))
     }
 
+    /// Does for one row what [`Self::run`] does, with totals in `f64`. The length of the row is that of `results`.
     fn run_row(self, values: &[f32], grad: Option<&[f32]>, results: &mut [f32]) {
         let multiplies = self == Self::Product;
         let mut total = f64::from(multiplies);
@@ -60,7 +64,9 @@ impl Running {
             *result = total as f32;
             total = if multiplies { total * f64::from(value) } else { total + f64::from(value) };
         }
-        // From the back, with no division, so a factor of zero has its true gradient.
+
+        // The backward pass, which is skipped without `grad`. `later` is the gradient of the running value that
+        // follows this one. Nothing is divided, so a factor of zero gets its true gradient.
         let mut later = 0.0;
         for ((result, &value), &grad) in results.iter_mut().zip(values).zip(grad.unwrap_or_default()).rev() {
             *result = if multiplies { *result * later as f32 } else { later as f32 };
@@ -68,6 +74,8 @@ impl Running {
         }
     }
 
+    /// Launches the kernel. `reads` are the values and the gradient. A forward pass has no gradient, and binds the
+    /// values twice.
     fn launch(
         self,
         gpu: &dyn Gpu,

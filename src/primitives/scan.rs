@@ -1,4 +1,4 @@
-//! Prefix sums of integers on a GPU.
+//! Inclusive prefix sums of integers on a GPU, by reduce-then-scan.
 
 use crate::Result;
 use crate::array::{Array, DType, Data};
@@ -16,18 +16,25 @@ fn scan(shared: &mut Shared, len: Int) {
 kernel!(static SUM_CHUNKS = ScanArgs, "sum_chunks", 128, ["scan"]);
 kernel!(static SCAN_CHUNKS = ScanArgs, "scan_chunks", 128, ["scan"]);
 
-/// The sum of each value and those before it.
+/// Returns the sum of each value and all those before it.
+///
+/// It sums each chunk, scans those sums recursively, and then scans within each chunk from the total before it.
 pub(crate) fn running_totals(gpu: &dyn Gpu, values: &Array) -> Result<Array> {
     let chunks = values.len().div_ceil(CHUNK);
     let params = ScanArgs { len: values.len() }.params();
-    let launch = |entry: &Entry, earlier: &Array, len| {
+    let launch = |entry: &Entry, earlier: &Array, len| -> Result<Array> {
         let totals = Buffer::new(values.device(), len)?;
         let args = [Arg::read(values.buffer()), Arg::read(earlier.buffer()), Arg::write(&totals)];
-        entry.launch(gpu, chunks, &args, &params).map(|()| Array::new(totals, &[len], DType::I32))
+        entry.launch(gpu, chunks, &args, &params)?;
+        Ok(Array::new(totals, &[len], DType::I32))
     };
-    // The first chunk does not read the totals of earlier ones.
-    let earlier =
-        if chunks > 1 { running_totals(gpu, &launch(&SUM_CHUNKS, values, chunks)?)? } else { values.clone() };
+
+    let earlier = if chunks > 1 {
+        running_totals(gpu, &launch(&SUM_CHUNKS, values, chunks)?)?
+    } else {
+        // The first chunk does not read the totals of earlier ones, so any array can be bound.
+        values.clone()
+    };
     launch(&SCAN_CHUNKS, &earlier, values.len())
 }
 

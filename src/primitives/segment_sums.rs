@@ -56,7 +56,7 @@ impl SegmentTree {
     }
 }
 
-/// It has one element for each column of each node of a level.
+/// Sums the rows of `terms` under each node of one level, with one element for each column of each node.
 #[apply(forward_only!)]
 fn sum_nodes(
     out: &mut Outputs,
@@ -66,9 +66,11 @@ fn sum_nodes(
 ) {
     let (node, column) = element_index().div_rem(width);
     let [start, end] = nodes.row(node);
-    let sum = (0..FAN_IN as i32).fold(Float::from(0.0), |sum, step| {
+    let mut sum = Float::from(0.0);
+    for step in 0..FAN_IN as i32 {
         let is_inside = (start + step).less(end);
-        sum + terms.at(is_inside.select(start + step, start) * width + column).keep_if(is_inside, 0.0)
-    });
+        let row = is_inside.select(start + step, start);
+        sum = sum + terms.at(row * width + column).keep_if(is_inside, 0.0);
+    }
     out.store("sums", [sum]);
 }

@@ -9,35 +9,56 @@ use crate::primitives::sort;
 use crate::{Error, Result};
 
 impl<A: Data> SparseTensor<A> {
-    /// The features at other voxels of the same stride, with zeros where this tensor has none.
+    /// Returns the features at other voxels of the same stride, with zeros where this tensor has no voxel.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `coordinates` are on another device or have another tensor stride.
     pub fn onto(&self, coordinates: &Coordinates) -> Result<Self> {
         let own = self.coordinates();
         own.ensure_grid("coordinates", coordinates, own.tensor_stride())?;
+
+        // A kernel map with only the zero offset pairs the voxels that both sets have.
         let kernel_map = own.kernel_map_to(coordinates, vec![0; 1 + own.dims()]);
-        self.like(
-            coordinates.clone(),
-            &RowMap::KernelMap(kernel_map).pool(self.checked_features()?, Pooling::Sum)?,
-        )
+        let features = RowMap::KernelMap(kernel_map).pool(self.checked_features()?, Pooling::Sum)?;
+        self.result_on(coordinates.clone(), &features)
     }
 
-    /// The voxels at which `keep [M]` is true or above 0.
+    /// Keeps the voxels at which `keep [M]` is true or above 0.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `keep` has another shape or is on another device.
     pub fn prune(&self, keep: &A) -> Result<Self> {
         let own = self.coordinates();
         keep.ensure_on("keep", own.device())?;
         ensure_shape("keep", keep, axes![own.len()])?;
-        self.onto(&own.with_rows(pick_rows(own.rows(), &positive_places(&keep.as_mask()?)?)?))
+
+        let kept = positive_places(&keep.as_mask()?)?;
+        self.onto(&own.with_rows(pick_rows(own.rows(), &kept)?))
     }
 
     /// The sum of two tensors, on the voxels that either has.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the tensors differ in device, tensor stride or number of channels.
     pub fn union(&self, other: &Self) -> Result<Self> {
         let (ours, theirs) = (self.coordinates(), other.coordinates());
         ours.ensure_grid("other", theirs, ours.tensor_stride())?;
+
         let larger = if theirs.batch_size() > ours.batch_size() { theirs } else { ours };
-        let both = larger.with_rows(sort::group(&Array::concat(&[ours.rows(), theirs.rows()], 0)?)?.rows);
+        let all_rows = Array::concat(&[ours.rows(), theirs.rows()], 0)?;
+        let both = larger.with_rows(sort::group(&all_rows)?.rows);
         self.onto(&both)?.add(&other.onto(&both)?)
     }
 
     /// The sum of two tensors on the same voxels.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the tensors differ in device, voxels or number of channels. [`union`](Self::union) adds tensors on
+    /// different voxels.
     pub fn add(&self, other: &Self) -> Result<Self> {
         self.combine(other, A::add)
     }
@@ -58,32 +79,46 @@ impl<A: Data> SparseTensor<A> {
         self.map(|features| arithmetic(features, other.checked_features()?))
     }
 
-    /// The channels of several tensors on the same voxels, side by side.
+    /// Puts the channels of several tensors on the same voxels side by side.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there are no parts, or if they differ in device or voxels.
     pub fn concat(parts: &[&Self]) -> Result<Self> {
         let first = first_of(parts)?;
         for (index, part) in parts.iter().enumerate() {
             first.coordinates().ensure_same(&format!("parts[{index}]"), part.coordinates())?;
         }
-        first.like(first.coordinates().clone(), &joined_features(parts, 1)?)
+        first.result_on(first.coordinates().clone(), &joined_features(parts, 1)?)
     }
 
-    /// One batch of the elements of several tensors, in order.
+    /// Joins the batch elements of several tensors into one batch, in order.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there are no parts, if they differ in device, tensor stride or number of channels, or if the batch
+    /// would have more than 2²⁰ elements.
     pub fn join_as_batch(parts: &[&Self]) -> Result<Self> {
-        let (first, mut batch_size, mut cells) = (first_of(parts)?, 0, Vec::new());
+        let first = first_of(parts)?;
         let own = first.coordinates();
+        let mut batch_size = 0;
+        let mut cells = Vec::new();
         for (index, part) in parts.iter().enumerate() {
-            let (argument, mut offset) = (format!("parts[{index}]"), vec![0; 1 + own.dims()]);
+            let argument = format!("parts[{index}]");
             own.ensure_grid(&argument, part.coordinates(), own.tensor_stride())?;
             first.ensure_channels(&argument, part)?;
-            (offset[0], batch_size) = (batch_size as i32, batch_size + part.coordinates().batch_size());
+
+            // Shift this part's batch indices past those of the earlier parts, which keeps the rows sorted.
+            let mut offset = vec![0; 1 + own.dims()];
+            offset[0] = batch_size as i32;
+            batch_size += part.coordinates().batch_size();
             ensure!(batch_size <= rows::MAX_BATCH, "parts", "make a batch of over {}", rows::MAX_BATCH);
             cells.push(rows::shift(part.coordinates().rows(), &offset)?);
         }
+
         let cells = Array::concat(&Vec::from_iter(&cells), 0)?;
-        first.like(
-            Coordinates::assemble(cells, own.tensor_stride().to_vec(), batch_size),
-            &joined_features(parts, 0)?,
-        )
+        let coordinates = Coordinates::assemble(cells, own.tensor_stride().to_vec(), batch_size);
+        first.result_on(coordinates, &joined_features(parts, 0)?)
     }
 
     fn ensure_channels(&self, argument: &str, other: &Self) -> Result<()> {
@@ -97,6 +132,7 @@ fn first_of<'a, A: Data>(parts: &[&'a SparseTensor<A>]) -> Result<&'a SparseTens
     parts.first().copied().ok_or_else(|| Error::invalid("parts", "expected at least one"))
 }
 
+/// Concatenates the features of the parts along `axis`, in the type of the first part.
 fn joined_features<A: Data>(parts: &[&SparseTensor<A>], axis: usize) -> Result<A> {
     let features = parts.iter().map(|part| part.features().cast(parts[0].dtype()));
     A::concat(&Vec::from_iter(&features.collect::<Result<Vec<_>>>()?), axis)

@@ -1,4 +1,5 @@
-//! Convolution, as a matrix product for each offset over the pairs of rows that it links.
+//! Sparse convolution. For each kernel offset, it multiplies the input rows that the kernel map names by that
+//! offset's weight matrix.
 
 use super::kernel_map::KernelMap;
 use super::{Kernel, SparseTensor, lists};
@@ -24,9 +25,16 @@ impl<A: Data> SparseTensor<A> {
     /// assert_eq!(y.features().to_vec::<f32>()?, [3.0, 3.0, 4.0]);
     /// # Ok::<(), ferro3d::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if the weights or the bias have another shape, are integers or are on another device, or if the
+    /// [`Kernel`] is not valid for this tensor.
     pub fn convolve(&self, kernel: &Kernel, weights: &A, bias: Option<&A>) -> Result<Self> {
-        let ((target, kernel_map), shape) = (self.coordinates().apply(kernel)?, weights.shape());
-        let (volume, channels) = (kernel_map.volume(), self.channels());
+        let (target, kernel_map) = self.coordinates().apply(kernel)?;
+        let volume = kernel_map.volume();
+        let channels = self.channels();
+        let shape = weights.shape();
         let outputs = shape.last().copied().unwrap_or(0);
         ensure!(
             shape == [volume, channels, outputs] || (volume == 1 && shape == [channels, outputs]),
@@ -34,25 +42,40 @@ impl<A: Data> SparseTensor<A> {
             "expected shape [{volume}, {channels}, out] for {volume} offsets and {channels} channels, got {shape:?}"
         );
         self.ensure_parameters(weights, bias, outputs)?;
-        let inputs: Vec<&A> = [self.checked_features()?, weights].into_iter().chain(bias).collect();
-        self.like(target, &A::apply(Box::new(Convolution(kernel_map)), &inputs)?[0])
+
+        let mut inputs = vec![self.checked_features()?, weights];
+        inputs.extend(bias);
+        let features = A::apply(Box::new(Convolution(kernel_map)), &inputs)?.remove(0);
+        self.result_on(target, &features)
     }
 
     /// Convolves each channel with its own column of `weights [K, C]`, and adds `bias [C]` or `[1, C]`.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`convolve`](Self::convolve) does.
     pub fn convolve_channelwise(&self, kernel: &Kernel, weights: &A, bias: Option<&A>) -> Result<Self> {
-        let ((target, kernel_map), shape) = (self.coordinates().apply(kernel)?, weights.shape());
-        let (volume, channels) = (kernel_map.volume(), self.channels());
+        let (target, kernel_map) = self.coordinates().apply(kernel)?;
+        let volume = kernel_map.volume();
+        let channels = self.channels();
+        let shape = weights.shape();
         ensure!(
             shape == [volume, channels],
             "weights",
             "expected shape [{volume}, {channels}] for {volume} offsets and {channels} channels, got {shape:?}"
         );
         self.ensure_parameters(weights, bias, channels)?;
-        let sums =
-            A::apply(Box::new(Channelwise(kernel_map)), &[self.checked_features()?, weights])?.remove(0);
-        self.like(target, &bias.map_or_else(|| Ok(sums.share()), |bias| sums.add(bias))?)
+
+        let inputs = [self.checked_features()?, weights];
+        let mut features = A::apply(Box::new(Channelwise(kernel_map)), &inputs)?.remove(0);
+        if let Some(bias) = bias {
+            features = features.add(bias)?;
+        }
+        self.result_on(target, &features)
     }
 
+    /// Checks that the weights and the bias are floats on this device, and that the bias has a value for each
+    /// output.
     fn ensure_parameters(&self, weights: &A, bias: Option<&A>, outputs: usize) -> Result<()> {
         self.coordinates().ensure_floats("weights", weights)?;
         let Some(bias) = bias else { return Ok(()) };
@@ -66,12 +89,13 @@ impl<A: Data> SparseTensor<A> {
     }
 }
 
-/// Of the features, the weights and perhaps a bias.
+/// The op behind [`SparseTensor::convolve`]. Its inputs are the features, the weights and optionally a bias.
 struct Convolution(KernelMap);
 
 impl Op for Convolution {
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
-        let (table, features, weights, bias) = (&self.0.table()?, &inputs[0], &inputs[1], inputs.get(2));
+        let table = &self.0.table()?;
+        let (features, weights, bias) = (&inputs[0], &inputs[1], inputs.get(2));
         let outputs = weights.shape()[weights.shape().len() - 1];
         Ok(vec![Product { table, features, weights, is_transposed: false, outputs, bias }.run()?])
     }
@@ -82,23 +106,32 @@ impl Op for Convolution {
         grads: &[Option<Array>],
         wanted: &[bool],
     ) -> Result<Vec<Option<Array>>> {
-        let (features, weights, Some(grad)) = (&inputs[0], &inputs[1], &grads[0]) else {
-            return Ok(vec![None; inputs.len()]);
-        };
-        let gradient = |input: usize| match input {
-            0 => {
-                let (table, outputs) = (&self.0.reversed().table()?, features.shape()[1]);
-                Product { table, features: grad, weights, is_transposed: true, outputs, bias: None }.run()
-            }
-            1 => by_offset(&self.0, |sources| OuterProducts { sources, features, grad }.run()),
-            _ => grad.sum_axis(0),
-        };
-        let shaped = |input: usize| Ok(gradient(input)?.view(inputs[input].shape()));
-        (0..inputs.len()).map(|input| wanted[input].then(|| shaped(input)).transpose()).collect()
+        let Some(grad) = &grads[0] else { return Ok(vec![None; inputs.len()]) };
+        let (features, weights) = (&inputs[0], &inputs[1]);
+        let mut gradients = vec![None; inputs.len()];
+
+        if wanted[0] {
+            // The gradient of the features is a convolution over the reversed map, with transposed weights.
+            let table = &self.0.reversed().table()?;
+            let outputs = features.shape()[1];
+            let product =
+                Product { table, features: grad, weights, is_transposed: true, outputs, bias: None };
+            gradients[0] = Some(product.run()?.view(features.shape()));
+        }
+        if wanted[1] {
+            let matrices = by_offset(&self.0, |sources| OuterProducts { sources, features, grad }.run())?;
+            gradients[1] = Some(matrices.view(weights.shape()));
+        }
+        if let Some(bias) = inputs.get(2)
+            && wanted[2]
+        {
+            gradients[2] = Some(grad.sum_axis(0)?.view(bias.shape()));
+        }
+        Ok(gradients)
     }
 }
 
-/// Of the features and the weights.
+/// The op behind [`SparseTensor::convolve_channelwise`]. Its inputs are the features and the weights.
 struct Channelwise(KernelMap);
 
 impl Op for Channelwise {
@@ -119,13 +152,16 @@ impl Op for Channelwise {
     }
 }
 
-/// Puts values that are found for each column of a kernel_map's table in the order of its offsets.
+/// Calls `by_column`, which computes values for each column of the kernel map's table, and returns those values in
+/// the order of the kernel's offsets. The two orders are opposite if the table is mirrored.
 fn by_offset(kernel_map: &KernelMap, by_column: impl FnOnce(&Array) -> Result<Array>) -> Result<Array> {
-    let (GatherTable { sources, is_mirrored }, volume) = (kernel_map.table()?, kernel_map.volume());
+    let GatherTable { sources, is_mirrored } = kernel_map.table()?;
     let values = by_column(&sources)?;
     if !is_mirrored {
         return Ok(values);
     }
+
+    let volume = kernel_map.volume();
     let columns = Mirrored::indices((0..volume).rev())?.on(values.device())?;
     gather_rows(&values.view(&[volume, values.len() / volume]), &columns)
 }

@@ -1,4 +1,4 @@
-//! Sets of occupied voxels, with the sets and the kernel maps that were derived from them.
+//! Sets of occupied voxels, with caches of the sets and the kernel maps that were derived from them.
 
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
@@ -13,19 +13,20 @@ use crate::primitives::sort;
 use crate::structures::Ragged;
 use crate::{Device, Error, Result};
 
+/// With the batch index, a row then has the 16 columns that the sort's widest key holds.
 const MAX_DIMS: usize = 15;
-/// A level keeps this many kernel maps, and as many derived sets. A network uses a handful, but a loop that
-/// makes a new kernel each step would never stop adding more.
+/// The most kernel maps, and the most derived sets, that a [`Level`] caches. A network uses a handful, but a loop
+/// that makes a new kernel at each step would otherwise grow the caches without bound.
 const MOST_CACHED: usize = 16;
 
-/// The entry of a cache that `matches`, which becomes its most recent one.
+/// Finds the entry of a least-recently-used cache that `matches`, and moves it to the end, as the most recent.
 fn recall<T>(cache: &mut [T], matches: impl Fn(&T) -> bool) -> Option<&T> {
     let place = cache.iter().position(matches)?;
     cache[place..].rotate_left(1);
     cache.last()
 }
 
-/// Adds an entry to a cache, in place of the one that was used longest ago if it is full.
+/// Adds an entry to a least-recently-used cache, and evicts the oldest entry if the cache is full.
 fn remember<T>(cache: &mut Vec<T>, entry: T) {
     if cache.len() == MOST_CACHED {
         cache.remove(0);
@@ -45,20 +46,24 @@ pub struct Coordinates {
     finer: Option<Arc<Coordinates>>,
 }
 
+/// The voxels at one tensor stride, with everything that is cached for them.
 struct Level {
     rows: Array,
     stride: Vec<usize>,
     batch_size: usize,
+    /// The rows of each batch element.
     layout: OnceLock<Ragged>,
+    /// The coarser or generated sets that were made from this one.
     derived: Mutex<Vec<(Derivation, Arc<Level>)>>,
-    /// The maps in which this level has the neighbours, each with the level of its centres.
+    /// The kernel maps whose neighbours are these voxels, each keyed by the level of its centres.
     maps: Mutex<Vec<(Weak<Level>, Arc<VoxelPairs>)>>,
 }
 
+/// How one set of voxels is made from another, which is its key in the cache.
 #[derive(PartialEq)]
 struct Derivation {
     stride: Vec<usize>,
-    /// What a generative kernel adds to each row. Without them, rows are rounded down to the stride.
+    /// The offsets that a generative kernel adds to each row. Without them, rows are rounded down to the stride.
     offsets: Option<Vec<i32>>,
 }
 
@@ -68,10 +73,17 @@ pub(super) fn ensure_dims(argument: &str, dims: usize) -> Result<()> {
 }
 
 impl Coordinates {
-    /// The rows are valid, sorted and distinct.
+    /// Wraps rows that the caller knows to be valid, sorted and distinct.
     pub(super) fn assemble(rows: Array, stride: Vec<usize>, batch_size: usize) -> Self {
-        let (layout, derived, maps) = Default::default();
-        Self { level: Arc::new(Level { rows, stride, batch_size, layout, derived, maps }), finer: None }
+        let level = Level {
+            rows,
+            stride,
+            batch_size,
+            layout: OnceLock::new(),
+            derived: Mutex::default(),
+            maps: Mutex::default(),
+        };
+        Self { level: Arc::new(level), finer: None }
     }
 
     /// `[M, 1 + D]` integers: each voxel's batch index and coordinates.
@@ -104,7 +116,7 @@ impl Coordinates {
         self.level.batch_size
     }
 
-    /// Where the rows are.
+    /// The device that holds the rows.
     pub fn device(&self) -> &Device {
         self.rows().device()
     }
@@ -123,7 +135,12 @@ impl Coordinates {
         Ok(Self { finer, ..self.with_rows(self.rows().to_device(device)?) })
     }
 
-    /// The voxels, `stride` times as large, that hold these. Coordinates are rounded down.
+    /// Returns the voxels, `stride` times as large, that contain these. Coordinates are rounded down.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `stride` has neither one value nor one for each axis, if a value is 0, or if the new tensor stride
+    /// would exceed 2²⁸.
     pub fn strided(&self, stride: impl Into<PerAxis>) -> Result<Self> {
         let stride = self.scaled_stride(&stride.into(), false)?;
         if stride == self.tensor_stride() {
@@ -133,7 +150,8 @@ impl Coordinates {
         Ok(Self { level, finer: Some(Arc::new(self.clone())) })
     }
 
-    /// Other rows of the same grid and batch.
+    /// Makes a set with the same stride, batch size and finer sets from other rows, which must be sorted and
+    /// distinct.
     pub(super) fn with_rows(&self, rows: Array) -> Self {
         Self {
             finer: self.finer.clone(),
@@ -141,6 +159,7 @@ impl Coordinates {
         }
     }
 
+    /// Which rows belong to each batch element. The first call reads their bounds back from the device.
     pub(super) fn layout(&self) -> Result<&Ragged> {
         cached(&self.level.layout, || {
             let starts = first_at_least(self.rows(), 0, self.batch_size() + 1)?.to_vec::<i32>()?;
@@ -148,21 +167,27 @@ impl Coordinates {
         })
     }
 
-    /// Every voxel that one of `offsets` reaches from these, on a grid of this stride.
+    /// Returns every voxel that one of `offsets` reaches from these, on a grid of this stride.
     pub(super) fn generated(&self, stride: Vec<usize>, offsets: Vec<i32>) -> Result<Self> {
         Ok(Self { level: self.derive(Derivation { stride, offsets: Some(offsets) })?, finer: None })
     }
 
-    /// The kernel_map that brings each of `centers` these voxels at `offsets` from it.
+    /// Returns the kernel map that gives each of `centers` the voxels of this set at `offsets` from it. Maps are
+    /// cached.
     pub(super) fn kernel_map_to(&self, centers: &Self, offsets: Vec<i32>) -> KernelMap {
-        let (mut maps, key) = (lock(&self.level.maps), Arc::downgrade(&centers.level));
+        let mut maps = lock(&self.level.maps);
+        // A map whose centres have been dropped can never be asked for again.
         maps.retain(|(level, _)| level.strong_count() > 0);
-        if let Some((_, map)) = recall(&mut maps, |(level, map)| level.ptr_eq(&key) && map.offsets == offsets)
-        {
+
+        let key = Arc::downgrade(&centers.level);
+        let known = recall(&mut maps, |(level, map)| level.ptr_eq(&key) && map.offsets == offsets);
+        if let Some((_, map)) = known {
             return KernelMap::new(Arc::clone(map));
         }
-        let others = (!Arc::ptr_eq(&self.level, &centers.level)).then(|| centers.rows());
-        let map = Arc::new(VoxelPairs::new(others, self.rows(), offsets));
+
+        let is_same_set = Arc::ptr_eq(&self.level, &centers.level);
+        let other_centers = if is_same_set { None } else { Some(centers.rows()) };
+        let map = Arc::new(VoxelPairs::new(other_centers, self.rows(), offsets));
         remember(&mut maps, (key, Arc::clone(&map)));
         KernelMap::new(map)
     }
@@ -188,8 +213,10 @@ impl Coordinates {
         Ok(())
     }
 
+    /// Returns the tensor stride multiplied by `factor` or, with `divides`, divided by it.
     pub(super) fn scaled_stride(&self, factor: &PerAxis, divides: bool) -> Result<Vec<usize>> {
-        let (own, factor) = (self.tensor_stride(), factor.steps("stride", self.dims())?);
+        let own = self.tensor_stride();
+        let factor = factor.steps("stride", self.dims())?;
         let pairs = || own.iter().zip(&factor);
         if divides {
             ensure!(
@@ -203,6 +230,7 @@ impl Coordinates {
         PerAxis::from(&coarser[..]).steps("tensor stride", self.dims())
     }
 
+    /// Finds the set with this tensor stride among this one and those that it was strided from.
     pub(super) fn ancestor(&self, stride: &[usize]) -> Result<&Self> {
         let mut sets = std::iter::successors(Some(self), |set| set.finer.as_deref());
         sets.find(|set| set.tensor_stride() == stride).ok_or_else(|| {
@@ -214,10 +242,12 @@ impl Coordinates {
         })
     }
 
+    /// Returns the level that `derivation` makes from this one, from the cache if it is there.
     fn derive(&self, derivation: Derivation) -> Result<Arc<Level>> {
         if let Some((_, level)) = recall(&mut lock(&self.level.derived), |known| known.0 == derivation) {
             return Ok(Arc::clone(level));
         }
+
         let cells = match &derivation.offsets {
             None => rows::coarsen(self.rows(), &derivation.stride)?,
             Some(offsets) => rows::shift(self.rows(), offsets)?,
@@ -226,6 +256,7 @@ impl Coordinates {
         if derivation.offsets.is_some() {
             rows::ensure_valid("generated coordinates", &distinct, &derivation.stride)?;
         }
+
         let level = Self::assemble(distinct, derivation.stride.clone(), self.batch_size()).level;
         remember(&mut lock(&self.level.derived), (derivation, Arc::clone(&level)));
         Ok(level)
@@ -239,7 +270,9 @@ impl Coordinates {
 
 impl fmt::Debug for Coordinates {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (len, batch, stride) = (self.len(), self.batch_size(), self.tensor_stride());
+        let len = self.len();
+        let batch = self.batch_size();
+        let stride = self.tensor_stride();
         write!(f, "Coordinates({len} voxels in a batch of {batch}, stride {stride:?}, on {})", self.device())
     }
 }

@@ -9,8 +9,10 @@ use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 use crate::primitives::positive_places;
 
-/// Takes one more axis, which is this `column` of the `rows`, into each voxel's index in the grid. The index stays -1
-/// once a voxel is outside.
+/// Folds one more axis, which is this `column` of `rows`, into each voxel's row-major index in the dense grid.
+///
+/// Along that axis the grid has `len` cells, which start at `low` and are `step` apart. The index becomes -1, and
+/// stays so, once a voxel is outside the grid.
 #[apply(forward_only!)]
 fn advance_cells(
     out: &mut Outputs,
@@ -32,16 +34,17 @@ fn advance_cells(
 /// Where voxels lie in a dense grid, for a formula with one element for each channel of each voxel.
 #[apply(argument_group!)]
 struct DenseCells {
+    /// Each voxel's row-major index in `[N, ...size]`, or -1 if it is outside the grid.
     cells: Table<Int, 1>,
     #[uniform]
     channels: Int,
-    /// The cells of one channel of one batch element.
+    /// The number of cells in one channel of one batch element.
     #[uniform]
     size: Int,
 }
 
 impl DenseCells {
-    /// This element's index in the grid, and whether its voxel is in the grid at all.
+    /// Returns this element's index in `[N, C, ...size]`, and whether its voxel is inside the grid.
     fn get(self) -> (Int, Bool) {
         let (row, channel) = element_index().div_rem(self.channels);
         let cell = self.cells.at(row);
@@ -66,7 +69,8 @@ fn mark_nonzero(out: &mut Outputs, values: Float) {
     out.store("marks", [Float::from(1.0).keep_if(!values.equals(0.0.into()), 0.0)]);
 }
 
-/// `axes` has each axis's length, and the cells from one of its places to the next.
+/// Unravels row-major indices into rows of coordinates, with one element for each value of the result. `axes` holds
+/// each axis's length and its pitch, which is the difference in index between neighbours along it.
 #[apply(forward_only!)]
 fn rows_of_cells(out: &mut Outputs, axes: Table<Int, 2>, cells: Table<Int, 1>, #[uniform] width: Int) {
     let (row, column) = element_index().div_rem(width);
@@ -75,15 +79,35 @@ fn rows_of_cells(out: &mut Outputs, axes: Table<Int, 2>, cells: Table<Int, 1>, #
 }
 
 impl<A: Data> SparseTensor<A> {
-    /// `[N, C, ...size]`, with zeros in empty voxels. Index `i` along an axis is the voxel at
-    /// `origin + i * tensor_stride`, and voxels outside the grid are left out. [`Coordinates::bounds`]
-    /// gives the smallest grid that has all of them.
+    /// Returns a dense grid `[N, C, ...size]`, with zeros in empty voxels.
+    ///
+    /// Index `i` along an axis is the voxel at `origin + i * tensor_stride`, and voxels outside the grid are left
+    /// out. [`Coordinates::bounds`] gives the smallest grid that has all of them.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    /// use ferro3d::sparse::SparseTensor;
+    ///
+    /// let device = Device::cpu();
+    /// let cells = Array::from_rows(&[[0, 1], [0, 3]], &device)?;
+    /// let x = SparseTensor::new(&cells, &Array::from_rows(&[[5.0], [7.0]], &device)?)?;
+    /// assert_eq!(x.to_dense(0, 4)?.to_vec::<f32>()?, [0.0, 5.0, 0.0, 7.0]);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if `origin` or `size` has neither one value nor one for each axis, if `origin` is not a multiple of the
+    /// tensor stride, or if the grid is too large for the device.
     pub fn to_dense(&self, origin: impl Into<PerAxis<i32>>, size: impl Into<PerAxis>) -> Result<A> {
-        let (own, channels) = (self.coordinates(), self.channels());
-        let (origin, size) =
-            (origin.into().expand("origin", own.dims())?, size.into().expand("size", own.dims())?);
+        let own = self.coordinates();
+        let channels = self.channels();
+        let origin = origin.into().expand("origin", own.dims())?;
+        let size = size.into().expand("size", own.dims())?;
         let shape = [&[own.batch_size(), channels], &size[..]].concat();
         checked_len(&shape, own.device())?;
+
+        // Build each voxel's index in the grid, one axis at a time.
         let mut cells = own.batch_indices()?;
         for (axis, &step) in own.tensor_stride().iter().enumerate() {
             ensure!(
@@ -102,22 +126,34 @@ impl<A: Data> SparseTensor<A> {
             };
             cells = args.call(own.device(), own.len()).run(&[own.len()])?;
         }
+
         let cells = DenseCellsArgs { cells: &cells, channels, size: size.iter().product() };
         let args = ScatterToDenseArgs { features: self.checked_features()?, cells };
         args.call(own.device(), own.len() * channels).run(&shape)?.cast(self.dtype())
     }
 
-    /// The voxels of `dense [N, C, ...]` in which some channel is not 0, with their indices as coordinates.
+    /// Makes a sparse tensor of the voxels of `dense [N, C, ...]` in which some channel is not 0. Their indices
+    /// become their coordinates.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `dense` holds integers, or does not have 1 to 15 spatial axes.
     pub fn from_dense(dense: &A) -> Result<Self> {
-        let (shape, values) = (dense.shape(), dense.as_array()?);
+        let shape = dense.shape();
+        let values = dense.as_array()?;
         ensure_dims("dense", shape.len().saturating_sub(2))?;
         ensure!(values.dtype() == DType::F32, "dense", "expected floats");
-        let (device, batch, channels, dims) = (values.device(), shape[0], shape[1], shape.len() - 2);
+        let device = values.device();
+        let (batch, channels) = (shape[0], shape[1]);
+        let dims = shape.len() - 2;
         let size: usize = shape[2..].iter().product();
 
+        // Find the row-major index, in `[N, ...size]`, of each voxel that has a value other than 0.
         let marks =
             MarkNonzeroArgs { values: &values }.call(device, values.len()).run(&[batch, channels, size])?;
         let cells = positive_places(&greatest(&marks, 1)?)?;
+
+        // Unravel those indices into rows of coordinates, which come out sorted.
         let lens = [&[batch], &shape[2..]].concat();
         let axes: Vec<_> = (0..=dims)
             .map(|axis| [lens[axis], lens[axis + 1..].iter().product()].map(|len| len as i32))
@@ -130,22 +166,26 @@ impl<A: Data> SparseTensor<A> {
 
         let args = GatherFromDenseArgs { cells: DenseCellsArgs { cells: &cells, channels, size }, dense };
         let features = args.call(device, cells.len() * channels).run(&[cells.len(), channels])?;
-        Self::on(
-            &Coordinates::assemble(occupied, vec![1; dims], batch),
-            &features.cast(dense.element_type())?,
-        )
+        let coordinates = Coordinates::assemble(occupied, vec![1; dims], batch);
+        Self::on(&coordinates, &features.cast(dense.element_type())?)
     }
 }
 
 impl Coordinates {
-    /// The origin and the size of the smallest grid that holds every voxel. It reads the rows back.
+    /// Returns the origin and the size of the smallest grid that holds every voxel. It reads the rows back from the
+    /// device.
     pub fn bounds(&self) -> Result<(Vec<i32>, Vec<usize>)> {
-        let (values, width) = (self.rows().values::<i32>()?, 1 + self.dims());
-        let along = |(axis, &step): (usize, &usize)| {
+        let values = self.rows().values::<i32>()?;
+        let width = 1 + self.dims();
+        let mut origin = vec![0; self.dims()];
+        let mut size = vec![0; self.dims()];
+        for (axis, &step) in self.tensor_stride().iter().enumerate() {
             let column = || values.iter().skip(1 + axis).step_by(width);
-            let ends = column().min().zip(column().max());
-            ends.map_or((0, 0), |(&low, &high)| (low, high.abs_diff(low) as usize / step + 1))
-        };
-        Ok(self.tensor_stride().iter().enumerate().map(along).unzip())
+            if let (Some(&low), Some(&high)) = (column().min(), column().max()) {
+                origin[axis] = low;
+                size[axis] = high.abs_diff(low) as usize / step + 1;
+            }
+        }
+        Ok((origin, size))
     }
 }

@@ -1,7 +1,7 @@
-//! Features between voxels.
+//! Multilinear interpolation of a sparse tensor's features at arbitrary points.
 
 use super::{Kernel, SparseTensor, rows};
-use crate::array::{Data, checked_len, differentiable};
+use crate::array::{Array, Data, checked_len, differentiable};
 use crate::error::ensure;
 use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
@@ -9,10 +9,13 @@ use crate::primitives::sort;
 use crate::spatial::Points;
 use crate::{PointSets, Result};
 
-/// The corners that one call sums.
+/// The number of a cell's corners that one launch of `blend_corners` sums. A formula has no loops, so this is fixed.
 const CORNERS: usize = 8;
 
-/// From the `weights` of the `earlier` corners in the axes before `axis`, to those with it. The first axis has none.
+/// Extends each point's interpolation weights by one axis, which doubles the number of corners.
+///
+/// `weights` holds those of the `earlier` corners that the axes before `axis` span, and is absent for the first
+/// axis. `cells` holds the lowest corner of each point's cell, whose side along this axis is `step`.
 #[apply(differentiable!)]
 fn split_corner_weights(
     out: &mut Outputs,
@@ -27,12 +30,15 @@ fn split_corner_weights(
     let (point, corner) = element_index().div_rem(earlier * 2);
     let (side, before) = corner.div_rem(earlier);
     let low = cells.at(point * (dims + 1) + 1 + axis);
-    let share = (points.at(point * dims + axis) - low.to_float()) / step;
+    let fraction = (points.at(point * dims + axis) - low.to_float()) / step;
     let weight = axis.equals(0).select(1.0.into(), weights.at(point * earlier + before));
-    out.store("split", [weight * side.equals(0).select(-share + 1.0, share)]);
+    out.store("split", [weight * side.equals(0).select(-fraction + 1.0, fraction)]);
 }
 
-/// Sums [`CORNERS`] of each cell's `volume` corners, from `start` on.
+/// Sums the weighted features at [`CORNERS`] of a cell's `volume` corners, from corner `start` on.
+///
+/// There is one element for each channel of each point. `inverse` gives each point's cell, and `sources` gives the
+/// voxel at each corner of each cell, or -1.
 #[apply(differentiable!)]
 fn blend_corners(
     out: &mut Outputs,
@@ -46,13 +52,15 @@ fn blend_corners(
 ) {
     let (point, channel) = element_index().div_rem(channels);
     let cell = inverse.at(point);
-    let sum = (0..CORNERS as i32).fold(Float::from(0.0), |sum, step| {
+
+    let mut sum = Float::from(0.0);
+    for step in 0..CORNERS as i32 {
         let corner = start + step;
         let source = sources.at(cell * volume + corner);
         let is_real = corner.less(volume) & !source.less(0);
         let feature = features.at(source * channels + channel).keep_if(is_real, 0.0);
-        sum + weights.at(point * volume + corner) * feature
-    });
+        sum = sum + weights.at(point * volume + corner) * feature;
+    }
     out.store("blended", [sum]);
 }
 
@@ -62,11 +70,33 @@ impl<A: Data> SparseTensor<A> {
     ///
     /// Points are in the units of the coordinates. A voxel's features lie exactly at its coordinates,
     /// and an empty voxel counts as zeros.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    /// use ferro3d::sparse::SparseTensor;
+    ///
+    /// let device = Device::cpu();
+    /// let cells = Array::from_rows(&[[0, 0], [0, 1]], &device)?;
+    /// let x = SparseTensor::new(&cells, &Array::from_rows(&[[2.0], [4.0]], &device)?)?;
+    /// let halfway = x.interpolate(&Array::from_rows(&[[0.5]], &device)?)?;
+    /// assert_eq!(halfway.to_vec::<f32>()?, [3.0]);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if the points differ from the tensor in device, number of axes or batch size, or if a point is not
+    /// finite or is outside the range of coordinates.
     pub fn interpolate<'a>(&self, points: impl Into<PointSets<'a, A>>) -> Result<A> {
-        let (own, points) = (self.coordinates(), Points::new("points", points.into())?);
-        let (device, dims, stride, layout) = (own.device(), own.dims(), own.tensor_stride(), points.layout());
+        let points = Points::new("points", points.into())?;
+        let layout = points.layout();
+        let own = self.coordinates();
+        let device = own.device();
+        let dims = own.dims();
+        let stride = own.tensor_stride();
+
         points.packed.ensure_on("points", device)?;
-        let (len, given) = (layout.total(), points.packed.shape()[1]);
+        let given = points.packed.shape()[1];
         ensure!(given == dims, "points", "have {given} axes, but the tensor has {dims}");
         let (ours, theirs) = (own.batch_size(), layout.len());
         ensure!(
@@ -75,28 +105,16 @@ impl<A: Data> SparseTensor<A> {
             "have batch size {theirs}, but the tensor has {ours}"
         );
 
+        // Find each point's cell, and then the voxels at the corners of each distinct cell.
         let cells = rows::quantize(&points.packed.as_array()?, &layout.owners_on(device)?, &vec![1.0; dims])?;
         rows::ensure_valid("points", &cells, &vec![1; dims])?;
         let cells = rows::coarsen(&cells, stride)?;
         let groups = sort::group(&cells)?;
         let sources = sort::find(own.rows(), &groups.rows, &Kernel::cube(2).offsets(stride)?)?;
 
-        let mut weights: Option<A> = None;
-        for (axis, &step) in stride.iter().enumerate() {
-            let shape = [len, 2 << axis];
-            let args = SplitCornerWeightsArgs {
-                points: &points.packed,
-                cells: &cells,
-                weights: weights.as_ref(),
-                dims,
-                axis,
-                earlier: 1 << axis,
-                step: step as f32,
-            };
-            weights = Some(args.call(device, checked_len(&shape, device)?).run(&shape)?);
-        }
-        let weights = &weights.expect("a tensor has at least one axis");
-        let (shape, volume) = ([len, self.channels()], 1 << dims);
+        let weights = &corner_weights(&points.packed, &cells, stride)?;
+        let shape = [layout.total(), self.channels()];
+        let volume = 1 << dims;
         let blend = |start| {
             let args = BlendCornersArgs {
                 inverse: &groups.inverse,
@@ -109,9 +127,30 @@ impl<A: Data> SparseTensor<A> {
             };
             args.call(device, checked_len(&shape, device)?).run(&shape)
         };
-        let sum = (CORNERS..volume)
-            .step_by(CORNERS)
-            .try_fold(blend(0)?, |sum: A, start| sum.add(&blend(start)?))?;
+        let mut sum: A = blend(0)?;
+        for start in (CORNERS..volume).step_by(CORNERS) {
+            sum = sum.add(&blend(start)?)?;
+        }
         sum.cast(self.dtype())
     }
+}
+
+/// `[P, 2^D]`: the weight that each of `points [P, D]` gives to each corner of its cell. The first axis varies fastest.
+fn corner_weights<A: Data>(points: &A, cells: &Array, stride: &[usize]) -> Result<A> {
+    let device = cells.device();
+    let mut weights: Option<A> = None;
+    for (axis, &step) in stride.iter().enumerate() {
+        let shape = [cells.shape()[0], 2 << axis];
+        let args = SplitCornerWeightsArgs {
+            points,
+            cells,
+            weights: weights.as_ref(),
+            dims: stride.len(),
+            axis,
+            earlier: 1 << axis,
+            step: step as f32,
+        };
+        weights = Some(args.call(device, checked_len(&shape, device)?).run(&shape)?);
+    }
+    Ok(weights.expect("a tensor has at least one axis"))
 }

@@ -6,6 +6,7 @@ use super::per_axis::{MAX_STEP, PerAxis};
 use crate::Result;
 use crate::error::ensure;
 
+/// The most offsets that a kernel may have.
 const MAX_VOLUME: usize = 1 << 16;
 
 /// The offsets that a convolution or a pooling window covers, and the voxels on which its result lies.
@@ -22,6 +23,10 @@ const MAX_VOLUME: usize = 1 << 16;
 /// assert_eq!(up.volume(3)?, 8);
 /// # Ok::<(), ferro3d::Error>(())
 /// ```
+///
+/// A kernel is checked when it is used. It is not valid for a tensor if its sizes, stride or dilation do not fit the
+/// tensor's axes, if its target has another device or stride than the result needs, or if it is transposed and there
+/// are no finer voxels to return to.
 #[derive(Clone, Debug)]
 pub struct Kernel {
     region: Region,
@@ -31,6 +36,7 @@ pub struct Kernel {
     pub(super) target: Target,
 }
 
+/// The offsets that a kernel covers, before dilation.
 #[derive(Clone, Debug)]
 enum Region {
     Cube(PerAxis),
@@ -38,11 +44,14 @@ enum Region {
     Custom(Vec<Vec<i32>>),
 }
 
+/// The voxels on which a kernel's result lies.
 #[derive(Clone, Debug)]
 pub(super) enum Target {
-    /// What the stride implies.
+    /// The input's voxels made coarser by the stride or, if transposed, those that the input was strided from.
     Implied,
+    /// Every voxel that an offset reaches from the input.
     Generated,
+    /// The voxels that were passed to [`Kernel::onto`].
     Given(Coordinates),
 }
 
@@ -52,7 +61,8 @@ impl Kernel {
         Self::of(Region::Cube(size.into()))
     }
 
-    /// The centre and then, for each axis, the offsets from 1 up and those up to -1. Sizes must be odd.
+    /// A cross. Its offsets are the centre and then, for each axis, 1 up to the radius and minus the radius up to
+    /// -1. Sizes must be odd.
     pub fn cross(size: impl Into<PerAxis>) -> Self {
         Self::of(Region::Cross(size.into()))
     }
@@ -91,13 +101,21 @@ impl Kernel {
         Self { target: Target::Given(target.clone()), ..self }
     }
 
-    /// The number of offsets in `dims` dimensions, which is the first axis of the weights.
+    /// The number of offsets in `dims` dimensions, which is the length of the first axis of the weights.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `dims` is not from 1 to 15, if the sizes or offsets do not fit `dims`, if a size is 0 or a cross's
+    /// size is even, or if there are no offsets or more than 65,536.
     pub fn volume(&self, dims: usize) -> Result<usize> {
         Ok(self.unit_offsets(dims)?.len())
     }
 
-    /// The kernel as a pooling window. A box as large as its stride covers exactly the voxel of its result, so
-    /// that each input counts once. Centred, an odd one would miss those whose neighbour in the result is empty.
+    /// Returns the kernel as a pooling window.
+    ///
+    /// A box that is as large as its stride is moved to start at offset 0, so that it covers exactly the voxel of
+    /// its result and each input counts once. Centred, a box of odd size would give some inputs to a neighbouring
+    /// result voxel, and lose them if that voxel is empty.
     pub(super) fn as_window(&self, dims: usize) -> Result<Self> {
         let Region::Cube(size) = &self.region else { return Ok(self.clone()) };
         let size = size.steps("kernel size", dims)?;
@@ -106,6 +124,7 @@ impl Kernel {
         {
             return Ok(self.clone());
         }
+
         let mut offsets = self.unit_offsets(dims)?;
         let least = offsets[0].clone();
         for offset in &mut offsets {
@@ -114,10 +133,12 @@ impl Kernel {
         Ok(Self { region: Region::Custom(offsets), ..self.clone() })
     }
 
-    /// Rows of a batch offset of 0 and an offset for each axis, on a grid of this stride.
+    /// Returns the offsets on a grid of this stride, flattened from `[K, 1 + D]`. Each row starts with a 0 for the
+    /// batch index, so that it can be added to a row of coordinates.
     pub(super) fn offsets(&self, tensor_stride: &[usize]) -> Result<Vec<i32>> {
-        let (dims, mut rows) = (tensor_stride.len(), Vec::new());
+        let dims = tensor_stride.len();
         let dilation = self.dilation.steps("dilation", dims)?;
+        let mut rows = Vec::new();
         for offset in self.unit_offsets(dims)? {
             rows.push(0);
             for axis in 0..dims {
@@ -129,6 +150,7 @@ impl Kernel {
         Ok(rows)
     }
 
+    /// Returns the offsets before dilation and stride, in the order of the weights.
     fn unit_offsets(&self, dims: usize) -> Result<Vec<Vec<i32>>> {
         super::coordinates::ensure_dims("dims", dims)?;
         let ensure_volume = |volume: usize| {
@@ -149,13 +171,17 @@ impl Kernel {
                     "a cross must be odd, got {size:?}"
                 );
                 ensure_volume(1 + size.iter().map(|len| len - 1).sum::<usize>())?;
-                let along =
-                    |axis, step| (0..dims).map(|other| if other == axis { step } else { 0 }).collect();
-                let arm = |axis: usize| {
-                    let radius = size[axis] as i32 / 2;
-                    (1..=radius).chain(-radius..0).map(move |step| along(axis, step))
-                };
-                Ok([along(0, 0)].into_iter().chain((0..dims).flat_map(arm)).collect())
+
+                let mut offsets = vec![vec![0; dims]];
+                for (axis, &len) in size.iter().enumerate() {
+                    let radius = len as i32 / 2;
+                    for step in (1..=radius).chain(-radius..0) {
+                        let mut offset = vec![0; dims];
+                        offset[axis] = step;
+                        offsets.push(offset);
+                    }
+                }
+                Ok(offsets)
             }
             Region::Custom(offsets) => {
                 ensure_volume(offsets.len())?;
@@ -172,20 +198,23 @@ impl Kernel {
     }
 }
 
+/// Returns the offset with this index in a box, in which the first axis varies fastest.
 fn cube_offset(size: &[usize], mut index: usize) -> Vec<i32> {
-    let along = |&len: &usize| {
-        let place = index % len;
+    let mut offset = Vec::with_capacity(size.len());
+    for &len in size {
+        let center = if len % 2 == 1 { len as i32 / 2 } else { 0 };
+        offset.push((index % len) as i32 - center);
         index /= len;
-        place as i32 - if len % 2 == 1 { len as i32 / 2 } else { 0 }
-    };
-    size.iter().map(along).collect()
+    }
+    offset
 }
 
 impl Coordinates {
-    /// The voxels of a kernel's result, and the kernel_map that leads there.
+    /// Returns the voxels of a kernel's result, and the kernel map from these voxels to those.
     pub(super) fn apply(&self, kernel: &Kernel) -> Result<(Self, KernelMap)> {
         let stride = self.scaled_stride(&kernel.stride, kernel.is_transposed)?;
         let offsets = kernel.offsets(if kernel.is_transposed { &stride } else { self.tensor_stride() })?;
+
         let target = match &kernel.target {
             Target::Given(target) => {
                 self.ensure_grid("target", target, &stride)?;
@@ -195,6 +224,9 @@ impl Coordinates {
             Target::Implied if kernel.is_transposed => self.ancestor(&stride)?.clone(),
             Target::Implied => self.strided(kernel.stride.clone())?,
         };
+
+        // A transposed kernel uses the map of the plain kernel that runs the other way, so that the two can share
+        // it.
         let kernel_map = if kernel.is_transposed {
             target.kernel_map_to(self, offsets).reversed()
         } else {

@@ -8,7 +8,8 @@
 //! use ferro3d::sparse::{Kernel, Pooling, Voxelization};
 //! use ferro3d::{Array, Data, Device, Rng};
 //!
-//! let (device, mut rng) = (Device::best()?, Rng::new(0));
+//! let device = Device::cpu();
+//! let mut rng = Rng::new(0);
 //! let points: Array = rng.uniform(&[1000, 3], &device)?;
 //! let voxels = Voxelization::from_points(&points, 0.1)?;
 //! let x = voxels.merge(&points, Pooling::Average)?;
@@ -21,13 +22,12 @@
 //! # Ok::<(), ferro3d::Error>(())
 //! ```
 //!
-//! `docs/sparse.md` has the conventions and the limits.
+//! [`manual::sparse`](crate::manual::sparse) has the conventions and the limits.
 
 mod combine;
 mod convolution;
 mod coordinates;
 mod dense;
-
 mod interpolate;
 mod kernel;
 mod kernel_map;

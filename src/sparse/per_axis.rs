@@ -35,6 +35,7 @@ macro_rules! per_axis_from {
 per_axis_from!(usize, f32, i32);
 
 impl<T: Copy> PerAxis<T> {
+    /// Returns one value for each of `dims` axes. `argument` names the values in an error.
     pub(super) fn expand(&self, argument: &str, dims: usize) -> Result<Vec<T>> {
         let len = self.0.len();
         ensure!(len == 1 || len == dims, argument, "has {len} values, but the coordinates have {dims} axes");
@@ -43,7 +44,7 @@ impl<T: Copy> PerAxis<T> {
 }
 
 impl PerAxis {
-    /// As [`Self::expand`], for sizes, strides and dilations.
+    /// As [`Self::expand`], for sizes, strides and dilations, which must be from 1 to [`MAX_STEP`].
     pub(super) fn steps(&self, argument: &str, dims: usize) -> Result<Vec<usize>> {
         let steps = self.expand(argument, dims)?;
         let is_valid = steps.iter().all(|step| (1..=MAX_STEP).contains(step));

@@ -1,13 +1,14 @@
 //! Arithmetic on rows of integers `[M, 1 + D]`: a batch index, and then a coordinate for each axis.
 
+use crate::Result;
 use crate::array::{Array, Data, Mirrored, checked_len, forward_only};
+use crate::error::ensure;
 use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
-use crate::{Error, Result};
 
-/// Coordinates are at least minus this, and below it.
+/// Coordinates lie in `-REACH..REACH`, which leaves room to add an offset without overflow.
 const REACH: i32 = 1 << 30;
-/// Global pooling gives a row for each batch index, whether it has voxels or not.
+/// The largest batch size. It is bounded because global pooling makes a row for every batch index, used or not.
 pub(super) const MAX_BATCH: usize = 1 << 20;
 
 /// The greatest multiple of `step` that is not above `value`.
@@ -17,9 +18,10 @@ fn round_down(value: Int, step: Int) -> Int {
     is_negative.select(Int::from(0) - multiple, multiple)
 }
 
-// Each of these formulas has one element for each value of rows of `width` values.
+// Each formula below has one element for each value of a set of rows, and a row has `width` values.
 
-/// `limits` has each column's least value, the end of its range, and its step.
+/// Counts the values that are out of range or off the grid. For each column, `limits` holds the least valid value,
+/// the end of the valid range, and the step.
 #[apply(forward_only!)]
 fn count_invalid_cells(out: &mut Outputs, rows: Int, limits: Table<Int, 3>, #[uniform] width: Int) {
     let (_, column) = element_index().div_rem(width);
@@ -48,6 +50,8 @@ fn shift_cells(
     out.store("shifted", [rows.at(row * width + column) + offsets.at(offset * width + column)]);
 }
 
+/// Stores each point's batch index and voxel. The clamp keeps a huge coordinate within `i32` but beyond [`REACH`],
+/// so that [`ensure_valid`] rejects it.
 #[apply(forward_only!)]
 fn quantize_points(
     out: &mut Outputs,
@@ -62,6 +66,7 @@ fn quantize_points(
     out.store("rows", [column.equals(0).select(owners.at(row), cell)]);
 }
 
+/// The step of each column of a row: 1 for the batch index, and then the stride.
 fn with_batch_column(stride: &[usize]) -> impl Iterator<Item = usize> {
     [1].into_iter().chain(stride.iter().copied())
 }
@@ -79,21 +84,29 @@ pub(super) fn ensure_valid(argument: &str, rows: &Array, stride: &[usize]) -> Re
     if invalid.item()? == 0.0 {
         return Ok(());
     }
+
+    // The device only counted the faults, so the host finds the first one for the message.
     let values = rows.values::<i32>()?;
-    let problem = |(at, (&value, &[low, high, step])): (usize, (&i32, &[i32; 3]))| {
-        let (row, what) =
-            (at / limits.len(), if at % limits.len() == 0 { "batch index" } else { "coordinate" });
-        if !(low..high).contains(&value) {
-            return Some(format!("row {row} has a {what} outside the range of {low} to {}", high - 1));
+    for (row, values) in values.chunks(limits.len()).enumerate() {
+        for (column, (&value, &[low, high, step])) in values.iter().zip(&limits).enumerate() {
+            let what = if column == 0 { "batch index" } else { "coordinate" };
+            let last = high - 1;
+            ensure!(
+                (low..high).contains(&value),
+                argument,
+                "row {row} has a {what} outside the range of {low} to {last}"
+            );
+            ensure!(
+                value % step == 0,
+                argument,
+                "row {row} has {value}, which is no multiple of the stride {step}"
+            );
         }
-        (value % step != 0)
-            .then(|| format!("row {row} has {value}, which is no multiple of the stride {step}"))
-    };
-    let first = values.iter().zip(limits.iter().cycle()).enumerate().find_map(problem);
-    first.map_or(Ok(()), |problem| Err(Error::invalid(argument, problem)))
+    }
+    Ok(())
 }
 
-/// Each coordinate, rounded down to a multiple of its stride.
+/// Rounds each coordinate down to a multiple of its axis's stride.
 pub(super) fn coarsen(rows: &Array, stride: &[usize]) -> Result<Array> {
     let steps = Mirrored::indices(with_batch_column(stride))?.on(rows.device())?;
     CoarsenCellsArgs { rows, steps: &steps, width: rows.shape()[1] }
@@ -103,14 +116,15 @@ pub(super) fn coarsen(rows: &Array, stride: &[usize]) -> Result<Array> {
 
 /// `[M * K, 1 + D]`: each row plus each of `K` rows of offsets.
 pub(super) fn shift(rows: &Array, offsets: &[i32]) -> Result<Array> {
-    let (width, offsets) = (rows.shape()[1], Array::from_slice(offsets, &[offsets.len()], rows.device())?);
+    let width = rows.shape()[1];
+    let offsets = Array::from_slice(offsets, &[offsets.len()], rows.device())?;
     let volume = offsets.len() / width;
     let shape = [rows.shape()[0] * volume, width];
     let count = checked_len(&shape, rows.device())?;
     ShiftCellsArgs { rows, offsets: &offsets, width, volume }.call(rows.device(), count).run(&shape)
 }
 
-/// The cell of each of `points [P, D]`, after its batch index from `owners [P]`.
+/// Returns a row for each of `points [P, D]`: its batch index from `owners [P]`, and then `floor(point / sizes)`.
 pub(super) fn quantize(points: &Array, owners: &Array, sizes: &[f32]) -> Result<Array> {
     let shape = [owners.len(), 1 + sizes.len()];
     let sizes = Array::from_slice(sizes, &[sizes.len()], points.device())?;
@@ -120,7 +134,7 @@ pub(super) fn quantize(points: &Array, owners: &Array, sizes: &[f32]) -> Result<
         .run(&shape)
 }
 
-/// One more than the batch index of the last row.
+/// Returns the batch size that sorted rows imply, which is one more than the batch index of the last row.
 pub(super) fn batch_size(sorted: &Array) -> Result<usize> {
     let Some(last) = sorted.shape()[0].checked_sub(1) else { return Ok(0) };
     Ok(sorted.narrow(0, last, 1)?.values::<i32>()?[0] as usize + 1)

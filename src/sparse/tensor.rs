@@ -1,4 +1,4 @@
-//! Features on coordinates.
+//! The sparse tensor: a row of features for each occupied voxel.
 
 use std::fmt;
 
@@ -7,9 +7,9 @@ use crate::array::{Array, DType, Data, axes, ensure_shape};
 use crate::error::ensure;
 use crate::{Device, Result};
 
-/// A row of features for each of some [`Coordinates`], in their order. Clones share both.
+/// A row of features for each voxel of some [`Coordinates`], in the same order. Clones share both.
 ///
-/// Features may be `F32`, `F16` or `BF16`. Every method computes in `F32` and gives the type that it got.
+/// Features may be `F32`, `F16` or `BF16`. Every method computes in `F32`, and its result has the type of its input.
 pub struct SparseTensor<A: Data = Array> {
     coordinates: Coordinates,
     features: A,
@@ -23,7 +23,11 @@ impl SparseTensor {
 }
 
 impl<A: Data> SparseTensor<A> {
-    /// Puts `features [M, C]` on coordinates that exist, and so shares their kernel maps.
+    /// Puts `features [M, C]` on existing coordinates, so that the tensor shares their cached kernel maps.
+    ///
+    /// # Errors
+    ///
+    /// Fails unless `features` are floats on the device of the coordinates, with a row for each voxel.
     pub fn on(coordinates: &Coordinates, features: &A) -> Result<Self> {
         coordinates.ensure_features(features, coordinates.len(), "voxels")?;
         Ok(Self { coordinates: coordinates.clone(), features: features.share() })
@@ -34,7 +38,7 @@ impl<A: Data> SparseTensor<A> {
         &self.coordinates
     }
 
-    /// `[M, C]`.
+    /// `[M, C]`: the features of each voxel.
     pub fn features(&self) -> &A {
         &self.features
     }
@@ -56,7 +60,7 @@ impl<A: Data> SparseTensor<A> {
 
     /// The same voxels with a function of the features, such as an activation.
     pub fn map(&self, function: impl FnOnce(&A) -> Result<A>) -> Result<Self> {
-        self.like(self.coordinates.clone(), &function(&self.features)?)
+        self.result_on(self.coordinates.clone(), &function(&self.features)?)
     }
 
     /// The features as another type of float. Gradients pass through.
@@ -64,7 +68,7 @@ impl<A: Data> SparseTensor<A> {
         self.with_features(&self.features.cast(dtype)?)
     }
 
-    /// A copy with the other kind of data, without history.
+    /// A copy that holds the other kind of [`Data`]. Gradients do not flow back through it.
     pub fn convert<B: Data>(&self) -> Result<SparseTensor<B>> {
         let features = B::from_array(&self.features.to_array()?)?.cast(self.dtype())?;
         SparseTensor::on(&self.coordinates.to_device(&features.location()?)?, &features)
@@ -72,32 +76,40 @@ impl<A: Data> SparseTensor<A> {
 
     /// For each batch element, its coordinates `[M, D]` and its features `[M, C]`.
     pub fn split(&self) -> Result<Vec<(A, A)>> {
-        let (layout, dims) = (self.coordinates.layout()?, self.coordinates.dims());
-        let cells = layout.split(&A::from_array(&self.coordinates.rows().narrow(1, 1, dims)?)?)?;
-        let features =
-            layout.split(self.checked_features()?)?.into_iter().map(|features| features.cast(self.dtype()));
-        cells.into_iter().zip(features).map(|(cells, features)| Ok((cells, features?))).collect()
+        let layout = self.coordinates.layout()?;
+        let spatial_columns = self.coordinates.rows().narrow(1, 1, self.coordinates.dims())?;
+        let cells = layout.split(&A::from_array(&spatial_columns)?)?;
+        let features = layout.split(self.checked_features()?)?;
+        cells
+            .into_iter()
+            .zip(features)
+            .map(|(cells, features)| Ok((cells, features.cast(self.dtype())?)))
+            .collect()
     }
 
-    /// The features, once it is known that they still have a row for each voxel.
+    /// Returns the features after checking that they still have a row for each voxel, since a tch tensor can be
+    /// resized.
     pub(super) fn checked_features(&self) -> Result<&A> {
         self.coordinates.ensure_features(&self.features, self.coordinates.len(), "voxels")?;
         Ok(&self.features)
     }
 
-    /// A result, in the type of this tensor.
-    pub(super) fn like(&self, coordinates: Coordinates, features: &A) -> Result<Self> {
+    /// Makes the result of an op, with `features` cast to the type of this tensor's.
+    pub(super) fn result_on(&self, coordinates: Coordinates, features: &A) -> Result<Self> {
         Self::on(&coordinates, features)?.cast(self.dtype())
     }
 }
 
 impl Coordinates {
+    /// Checks that `data` holds floats on this device.
     pub(super) fn ensure_floats(&self, argument: &str, data: &impl Data) -> Result<()> {
         data.ensure_on(argument, self.device())?;
         ensure!(data.element_type() != DType::I32, argument, "expected floats");
         Ok(())
     }
 
+    /// Checks that `features` are floats on this device with `expected` rows. `of` says in an error what the rows
+    /// stand for.
     pub(super) fn ensure_features(&self, features: &impl Data, expected: usize, of: &str) -> Result<()> {
         self.ensure_floats("features", features)?;
         let [rows, _] = ensure_shape("features", features, axes!["M", "C"])?;

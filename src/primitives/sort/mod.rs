@@ -23,6 +23,7 @@ pub(crate) struct Groups {
     pub(crate) spans: Array,
 }
 
+/// Sorts `rows [P, W]` lexicographically, and gathers equal ones into groups.
 pub(crate) fn group(rows: &Array) -> Result<Groups> {
     match rows.device().gpu() {
         Some(gpu) => gpu::group(gpu, rows),
@@ -30,9 +31,11 @@ pub(crate) fn group(rows: &Array) -> Result<Groups> {
     }
 }
 
-/// `[Q, K]`: the index in `sorted` of each of the sorted `queries` plus each of `K` rows of offsets, or -1.
+/// Returns `[Q, K]`: the index in `sorted` of each query plus each of `K` rows of offsets, or -1 where that row is
+/// absent. The `queries` must be sorted too.
 pub(crate) fn find(sorted: &Array, queries: &Array, offsets: &[i32]) -> Result<Array> {
-    let (device, shape) = (sorted.device(), [queries.shape()[0], offsets.len() / sorted.shape()[1]]);
+    let device = sorted.device();
+    let shape = [queries.shape()[0], offsets.len() / sorted.shape()[1]];
     let mut table = Buffer::new(device, checked_len(&shape, device)?)?;
     match device.gpu() {
         Some(gpu) => gpu::find(gpu, sorted, queries, offsets, &table)?,

@@ -1,16 +1,20 @@
-//! Lists on the CPU. The loops run along a row's channels, which the compiler vectorises.
+//! Reductions over lists on the CPU. The inner loops run along a row's channels, which the compiler vectorises.
 
-use super::{Job, Lists};
+use super::{Lists, Reduction};
 use crate::Result;
 use crate::array::{Array, DType, checked_len};
 use crate::device::{Buffer, parallel};
 
 const VALUES_PER_TASK: usize = 1 << 14;
+/// The number of result rows in each partial sum of the weights' gradient.
 const ROWS_PER_PARTIAL: usize = 256;
-/// A list of more rows than this is summed in doubles.
+/// A list of more rows than this is summed in `f64`, so that its rounding error does not grow with its length.
 const MOST_IN_FLOATS: usize = 32;
+/// The bits of -1, which [`Reduction::ArgMax`] gives for an empty list.
+const NO_WINNER: u32 = u32::MAX;
 
 impl Lists {
+    /// Whether a result's list may have too many rows to be summed in `f32`.
     fn is_long(&self, result: usize) -> bool {
         let most_rows = match self {
             Self::Table(table) => table.shape().get(1).copied().unwrap_or(1),
@@ -43,35 +47,42 @@ impl Lists {
     }
 }
 
-pub(super) fn reduce(lists: &Lists, values: &Array, job: Job<'_>, results: &mut [u32]) {
-    let (channels, values) = (values.shape()[1], values.host::<f32>());
-    let (rows_per_task, row_of) =
-        (VALUES_PER_TASK.div_ceil(channels), |row: usize| &values[row * channels..][..channels]);
+/// Applies `reduction` to each list of rows of `values`. `results` receives the bits of floats, or row
+/// indices for a maximum.
+pub(super) fn reduce(lists: &Lists, values: &Array, reduction: Reduction<'_>, results: &mut [u32]) {
+    let channels = values.shape()[1];
+    let values = values.host::<f32>();
+    let row_of = |row: usize| &values[row * channels..][..channels];
+
+    let rows_per_task = VALUES_PER_TASK.div_ceil(channels);
     let tasks = results.chunks_mut(rows_per_task * channels).zip((0..).step_by(rows_per_task));
     parallel::map(tasks, |(results, first)| {
-        let (mut best, mut doubles) = (vec![0.0; channels], vec![0.0; channels]);
-        results.fill(if matches!(job, Job::FindMax) { u32::MAX } else { 0 });
+        // Scratch rows: the greatest value so far, and the sums in `f64`.
+        let mut best = vec![0.0; channels];
+        let mut doubles = vec![0.0; channels];
+        results.fill(if matches!(reduction, Reduction::ArgMax) { NO_WINNER } else { 0 });
+
         for (words, result) in results.chunks_mut(channels).zip(first..) {
-            match job {
-                Job::Sum if !lists.is_long(result) => lists.walk(result, |row, _| {
+            match reduction {
+                Reduction::Sum if !lists.is_long(result) => lists.walk(result, |row, _| {
                     let sums: &mut [f32] = bytemuck::cast_slice_mut(words);
                     sums.iter_mut().zip(row_of(row)).for_each(|(sum, value)| *sum += value);
                 }),
-                Job::Sum | Job::Mean => {
+                Reduction::Sum | Reduction::Mean => {
                     let mut terms = 0.0;
                     lists.walk(result, |row, _| {
-                        doubles
-                            .iter_mut()
-                            .zip(row_of(row))
-                            .for_each(|(sum, &value)| *sum += f64::from(value));
+                        for (sum, &value) in doubles.iter_mut().zip(row_of(row)) {
+                            *sum += f64::from(value);
+                        }
                         terms += 1.0;
                     });
-                    let scale = if matches!(job, Job::Mean) && terms > 0.0 { 1.0 / terms } else { 1.0 };
+                    let scale =
+                        if matches!(reduction, Reduction::Mean) && terms > 0.0 { 1.0 / terms } else { 1.0 };
                     for (word, sum) in words.iter_mut().zip(&mut doubles) {
                         *word = ((std::mem::take(sum) * scale) as f32).to_bits();
                     }
                 }
-                Job::Weigh { weights, is_mirrored } => lists.walk(result, |row, place| {
+                Reduction::WeightedSum { weights, is_mirrored } => lists.walk(result, |row, place| {
                     let offset = if is_mirrored { weights.shape()[0] - 1 - place } else { place };
                     add_products(
                         bytemuck::cast_slice_mut(words),
@@ -79,9 +90,9 @@ pub(super) fn reduce(lists: &Lists, values: &Array, job: Job<'_>, results: &mut 
                         &weights.host()[offset * channels..],
                     );
                 }),
-                Job::FindMax => lists.walk(result, |row, _| {
+                Reduction::ArgMax => lists.walk(result, |row, _| {
                     for ((winner, best), &value) in words.iter_mut().zip(&mut best).zip(row_of(row)) {
-                        let wins = (*winner == u32::MAX) | (value > *best) | value.is_nan();
+                        let wins = (*winner == NO_WINNER) | (value > *best) | value.is_nan();
                         (*winner, *best) = if wins { (row as u32, value) } else { (*winner, *best) };
                     }
                 }),
@@ -90,12 +101,15 @@ pub(super) fn reduce(lists: &Lists, values: &Array, job: Job<'_>, results: &mut 
     });
 }
 
-/// `[parts, K, C]`, to be summed over its first axis.
+/// Returns `[parts, K, C]` partial sums of the gradient of channelwise weights, which the caller adds up.
 pub(super) fn partial_weight_gradients(sources: &Array, values: &Array, grad: &Array) -> Result<Array> {
-    let ([rows, volume], channels) = ([0, 1].map(|axis| sources.shape()[axis]), values.shape()[1]);
+    let [rows, volume] = [0, 1].map(|axis| sources.shape()[axis]);
+    let channels = values.shape()[1];
     let shape = [rows.div_ceil(ROWS_PER_PARTIAL), volume, channels];
     let mut partials = Buffer::zeroed(values.device(), checked_len(&shape, values.device())?)?;
-    let (lists, values, grad) = (Lists::Table(sources.clone()), values.host::<f32>(), grad.host::<f32>());
+
+    let lists = Lists::Table(sources.clone());
+    let (values, grad) = (values.host::<f32>(), grad.host::<f32>());
     let tasks = bytemuck::cast_slice_mut(partials.host_mut()).chunks_mut(volume * channels);
     parallel::map(tasks.zip((0..).step_by(ROWS_PER_PARTIAL)), |(sums, first)| {
         for result in first..rows.min(first + ROWS_PER_PARTIAL) {

@@ -1,13 +1,18 @@
-//! Lists on wgpu and CUDA, with neighbouring threads on neighbouring channels.
+//! Reductions over lists on wgpu and CUDA. Neighbouring threads take neighbouring channels, so loads coalesce.
 
-use super::{Job, Lists};
+use super::{Lists, Reduction};
 use crate::Result;
 use crate::array::{Array, DType, Data, checked_len};
 use crate::device::{Arg, Buffer, Gpu};
 use crate::formula::{Int, Shared, kernel, kernel_module};
 
+/// The number of result rows in each partial sum of the weights' gradient.
 const ROWS_PER_PARTIAL: usize = 256;
+/// A rough count of the operations for one term of a list, by which long launches are split into bands.
+const OPERATIONS_PER_TERM: usize = 16;
 
+/// The parameters of both kernels. `volume` is the number of columns of the table or of the spans.
+///
 /// `zero` is always 0, which keeps compilers from simplifying the compensated sums.
 #[apply(kernel_module!)]
 fn sparse_lists(
@@ -29,23 +34,28 @@ fn sparse_lists(
 kernel!(static REDUCE = SparseListsArgs, "reduce_lists", 128, ["compensated", "sparse/lists"]);
 kernel!(static SUM_PRODUCTS = SparseListsArgs, "sum_list_products", 128, ["compensated", "sparse/lists"]);
 
+/// Applies `reduction` to each list of rows of `values`, with one thread for each value of `results`.
 pub(super) fn reduce(
     gpu: &dyn Gpu,
     lists: &Lists,
     values: &Array,
-    job: Job<'_>,
+    reduction: Reduction<'_>,
     results: &Buffer,
 ) -> Result<()> {
     let channels = values.shape()[1];
     // WGSL needs something at each binding, read or not.
     let unused = || Arg::read(values.buffer());
-    let weights = match job {
-        Job::Weigh { weights, .. } => Arg::read(weights.buffer()),
+    let weights = match reduction {
+        Reduction::WeightedSum { weights, .. } => Arg::read(weights.buffer()),
         _ => unused(),
     };
-    let volume = if let Lists::Table(table) = lists { table.len() / lists.len() } else { 2 };
+    let volume = match lists {
+        Lists::Table(table) => table.len() / lists.len(),
+        Lists::Spans { .. } => 2,
+    };
 
-    gpu.features().bands(lists.len(), channels.max(volume), 16 * channels * volume).try_for_each(|band| {
+    let operations = OPERATIONS_PER_TERM * channels * volume;
+    gpu.features().bands(lists.len(), channels.max(volume), operations).try_for_each(|band| {
         let in_band = |array| Arg::read(Array::buffer(array)).rows(&band, volume);
         let (sources, spans) = match lists {
             Lists::Table(table) => (Some(in_band(table)), None),
@@ -59,10 +69,10 @@ pub(super) fn reduce(
             volume,
             has_spans: spans.is_some().into(),
             has_sources: sources.is_some().into(),
-            has_weights: matches!(job, Job::Weigh { .. }).into(),
-            is_mirrored: matches!(job, Job::Weigh { is_mirrored: true, .. }).into(),
-            finds_max: matches!(job, Job::FindMax).into(),
-            finds_mean: matches!(job, Job::Mean).into(),
+            has_weights: matches!(reduction, Reduction::WeightedSum { .. }).into(),
+            is_mirrored: matches!(reduction, Reduction::WeightedSum { is_mirrored: true, .. }).into(),
+            finds_max: matches!(reduction, Reduction::ArgMax).into(),
+            finds_mean: matches!(reduction, Reduction::Mean).into(),
             zero: 0,
         };
         let [sources, spans] = [sources, spans].map(|arg| arg.unwrap_or_else(unused));
@@ -77,16 +87,18 @@ pub(super) fn reduce(
     })
 }
 
-/// `[parts, K, C]`, to be summed over its first axis.
+/// Returns `[parts, K, C]` partial sums of the gradient of channelwise weights, which the caller adds up.
 pub(super) fn partial_weight_gradients(
     gpu: &dyn Gpu,
     sources: &Array,
     values: &Array,
     grad: &Array,
 ) -> Result<Array> {
-    let ([rows, volume], channels) = ([0, 1].map(|axis| sources.shape()[axis]), values.shape()[1]);
+    let [rows, volume] = [0, 1].map(|axis| sources.shape()[axis]);
+    let channels = values.shape()[1];
 
-    let partials = gpu.features().bands(rows, channels.max(volume), 16 * channels * volume).map(|band| {
+    let mut parts = Vec::new();
+    for band in gpu.features().bands(rows, channels.max(volume), OPERATIONS_PER_TERM * channels * volume) {
         let shape = [band.len().div_ceil(ROWS_PER_PARTIAL), volume, channels];
         let partials = Buffer::new(values.device(), checked_len(&shape, values.device())?)?;
         let args = [
@@ -97,7 +109,7 @@ pub(super) fn partial_weight_gradients(
         ];
         let params = SparseListsArgs { rows: band.len(), channels, volume, ..Default::default() }.params();
         SUM_PRODUCTS.launch(gpu, partials.words(), &args, &params)?;
-        Ok(Array::new(partials, &shape, DType::F32))
-    });
-    Array::concat(&Vec::from_iter(&partials.collect::<Result<Vec<_>>>()?), 0)
+        parts.push(Array::new(partials, &shape, DType::F32));
+    }
+    Array::concat(&Vec::from_iter(&parts), 0)
 }

@@ -1,6 +1,6 @@
-//! Sums and maxima over lists of rows. They make pooling, merging, slicing, pruning and broadcasting.
+//! Sums, means and maxima over lists of rows. Pooling, merging, slicing, pruning and broadcasting are built on them.
 //!
-//! The gradient of such a sum is a sum over the opposite lists, so it needs no atomics.
+//! Each is a gather. The gradient of a sum is a sum over the transposed lists, so it needs no atomics.
 
 mod cpu;
 mod gpu;
@@ -14,7 +14,7 @@ use crate::device::Buffer;
 use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 
-/// How the features of several voxels or points become one. Of none, each gives 0.
+/// How the features of several voxels or points are combined into one. With nothing to combine, the result is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Pooling {
@@ -22,41 +22,45 @@ pub enum Pooling {
     Sum,
     /// Their mean. Empty voxels do not count.
     Average,
-    /// The greatest of each channel. On a tie, the first has the gradient.
+    /// The maximum of each channel. On a tie, the first of the equal values gets the gradient.
     Max,
 }
 
-/// For each row of a result, some rows of a source.
+/// A list of source rows for each row of a result.
 #[derive(Clone, Debug)]
 pub(super) enum Lists {
-    /// `[results, K]` or `[results]` rows, with -1 for none.
+    /// `[results, K]` or `[results]` indices of source rows, with -1 for none.
     Table(Array),
-    /// `[results, 2]` starts and ends, either in a list of rows or among the rows themselves.
+    /// `[results, 2]`: the start and the end of each list, as positions in `order` or, without one, as source rows.
     Spans { spans: Array, order: Option<Array> },
 }
 
-/// Lists, and the opposite ones.
+/// A mapping from source rows to result rows, which can be reversed for the backward pass. As an [`Op`], it sums.
 #[derive(Clone, Debug)]
 pub(super) enum RowMap {
     KernelMap(KernelMap),
-    /// The lists of each direction, which are applied one after another.
+    /// The forward lists and the transposed ones. Each direction may have several stages, which run one after
+    /// another.
     Stages([Vec<Lists>; 2]),
 }
 
 /// What a kernel does with each list.
 #[derive(Clone, Copy)]
-enum Job<'a> {
+enum Reduction<'a> {
     Sum,
     Mean,
-    /// Column `k` of a table is multiplied by row `k` of the weights, or by row `K - 1 - k` if mirrored.
-    Weigh {
+    /// A weighted sum. Column `k` of a table is multiplied by row `k` of the weights, or by row `K - 1 - k` if
+    /// mirrored.
+    WeightedSum {
         weights: &'a Array,
         is_mirrored: bool,
     },
-    /// Gives the row with the greatest value, or -1. The source must have rows.
-    FindMax,
+    /// Finds the index of the row with the greatest value in each channel, or -1 for an empty list. The source must
+    /// have rows.
+    ArgMax,
 }
 
+/// Reads each channel from the row that won it, so that the gradient of a maximum flows to that row alone.
 #[apply(differentiable!)]
 fn pick_winners(out: &mut Outputs, #[guard] winners: Int, values: Table<Float, 1>, #[uniform] channels: Int) {
     let (_, channel) = element_index().div_rem(channels);
@@ -69,46 +73,58 @@ fn divide_rows(out: &mut Outputs, sums: Float, counts: Table<Float, 1>, #[unifor
 }
 
 impl Lists {
+    /// The number of lists.
     fn len(&self) -> usize {
         let (Self::Table(rows) | Self::Spans { spans: rows, .. }) = self;
         rows.shape()[0]
     }
 
-    fn reduce(&self, values: &Array, job: Job<'_>) -> Result<Array> {
-        let (device, shape) = (values.device(), [self.len(), values.shape()[1]]);
-        let (len, dtype) =
-            (checked_len(&shape, device)?, if let Job::FindMax = job { DType::I32 } else { DType::F32 });
+    /// Applies `reduction` to each list of rows of `values [rows, C]`, without gradients.
+    fn reduce(&self, values: &Array, reduction: Reduction<'_>) -> Result<Array> {
+        let device = values.device();
+        let shape = [self.len(), values.shape()[1]];
+        let len = checked_len(&shape, device)?;
+        let dtype = if let Reduction::ArgMax = reduction { DType::I32 } else { DType::F32 };
         if values.is_empty() || len == 0 {
             return Ok(Array::new(Buffer::zeroed(device, len)?, &shape, dtype));
         }
+
+        // Values that are too large for one GPU binding are reduced a run of channels at a time.
         if let Some(runs) = channels::split_of(values) {
             return channels::joined(&runs, 1, |run| {
                 let values = &channels::part(values, 1, run)?;
-                let Job::Weigh { weights, is_mirrored } = job else { return self.reduce(values, job) };
-                self.reduce(values, Job::Weigh { weights: &channels::part(weights, 1, run)?, is_mirrored })
+                let Reduction::WeightedSum { weights, is_mirrored } = reduction else {
+                    return self.reduce(values, reduction);
+                };
+                let weights = &channels::part(weights, 1, run)?;
+                self.reduce(values, Reduction::WeightedSum { weights, is_mirrored })
             });
         }
+
         let mut results = Buffer::new(device, len)?;
         match device.gpu() {
-            Some(gpu) => gpu::reduce(gpu, self, values, job, &results)?,
-            None => cpu::reduce(self, values, job, results.host_mut()),
+            Some(gpu) => gpu::reduce(gpu, self, values, reduction, &results)?,
+            None => cpu::reduce(self, values, reduction, results.host_mut()),
         }
         Ok(Array::new(results, &shape, dtype))
     }
 
+    /// Returns the maximum of each channel over each list, with gradients.
     fn max<A: Data>(&self, values: &A) -> Result<A> {
-        let winners = self.reduce(&values.as_array()?, Job::FindMax)?;
+        let winners = self.reduce(&values.as_array()?, Reduction::ArgMax)?;
         let args = PickWinnersArgs { winners: &winners, values, channels: winners.shape()[1] };
         args.call(winners.device(), winners.len()).run(winners.shape())
     }
 }
 
-/// Each channel of `values`, summed over a table with its column of `weights [K, C]`.
+/// Sums each channel of `values` over the table's lists, weighted by that channel's column of `weights [K, C]`.
 pub(super) fn weighted_sums(table: GatherTable, values: &Array, weights: &Array) -> Result<Array> {
-    Lists::Table(table.sources).reduce(values, Job::Weigh { weights, is_mirrored: table.is_mirrored })
+    Lists::Table(table.sources)
+        .reduce(values, Reduction::WeightedSum { weights, is_mirrored: table.is_mirrored })
 }
 
-/// `[K, C]`: the gradient of those weights, if not mirrored, from that of the sums.
+/// Returns the gradient `[K, C]` of the weights of [`weighted_sums`], in the order of the table's columns. `grad` is
+/// the gradient of the sums.
 pub(super) fn weight_gradients(sources: &Array, values: &Array, grad: &Array) -> Result<Array> {
     if let Some(runs) = channels::split_of(values) {
         return channels::joined(&runs, 1, |run| {
@@ -125,19 +141,26 @@ pub(super) fn weight_gradients(sources: &Array, values: &Array, grad: &Array) ->
 }
 
 impl RowMap {
+    /// The transposed mapping, from the results back to the sources.
     pub(super) fn reversed(&self) -> Self {
         match self {
             Self::KernelMap(kernel_map) => Self::KernelMap(kernel_map.reversed()),
-            Self::Stages([there, back]) => Self::Stages([back.clone(), there.clone()]),
+            Self::Stages([forward, backward]) => Self::Stages([backward.clone(), forward.clone()]),
         }
     }
 
-    /// `F32` results from `values [rows, C]`.
+    /// Pools `values [rows, C]` into the result rows, with gradients. The results are `F32`.
     pub(super) fn pool<A: Data>(&self, values: &A, pooling: Pooling) -> Result<A> {
         let [rows, channels] = [0, 1].map(|axis| values.shape()[axis]);
+        // A maximum needs values to pick from. Without any, the sum below gives the same zeros.
         if pooling == Pooling::Max && rows * channels > 0 {
-            return self.stages()?.iter().try_fold(values.share(), |values, lists| lists.max(&values));
+            let mut maxima = values.share();
+            for lists in self.stages()? {
+                maxima = lists.max(&maxima)?;
+            }
+            return Ok(maxima);
         }
+
         let op: Box<dyn Op> = match pooling {
             Pooling::Average => Box::new(Means(self.clone())),
             _ => Box::new(self.clone()),
@@ -145,22 +168,27 @@ impl RowMap {
         Ok(A::apply(op, &[values])?.remove(0))
     }
 
-    /// Each of the results' `rows`, over the number of the `sources` that go into it.
+    /// Divides each of the result's `rows` by the number of source rows that go into it. There are `sources` in all.
     fn divide_by_counts(&self, rows: &Array, sources: usize) -> Result<Array> {
         let counts = self.sum(&Array::full(&[sources, 1], 1.0, rows.device())?)?;
         let args = DivideRowsArgs { sums: rows, counts: &counts, channels: rows.shape()[1] };
         args.call(rows.device(), rows.len()).run(rows.shape())
     }
 
+    /// The lists of the forward direction, in the order in which they run.
     fn stages(&self) -> Result<Vec<Lists>> {
         Ok(match self {
             Self::KernelMap(kernel_map) => vec![Lists::Table(kernel_map.table()?.sources)],
-            Self::Stages([there, _]) => there.clone(),
+            Self::Stages([forward, _]) => forward.clone(),
         })
     }
 
     fn sum(&self, values: &Array) -> Result<Array> {
-        self.stages()?.iter().try_fold(values.clone(), |values, lists| lists.reduce(&values, Job::Sum))
+        let mut sums = values.clone();
+        for lists in self.stages()? {
+            sums = lists.reduce(&sums, Reduction::Sum)?;
+        }
+        Ok(sums)
     }
 }
 
@@ -174,14 +202,16 @@ impl Op for RowMap {
     }
 }
 
-/// The mean of what a row_map brings to each result.
+/// The op that averages the source rows which a [`RowMap`] brings to each result.
 struct Means(RowMap);
 
 impl Op for Means {
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
-        let (Self(row_map), values) = (self, &inputs[0]);
+        let Self(row_map) = self;
+        let values = &inputs[0];
         let means = match &row_map.stages()?[..] {
-            [lists] => lists.reduce(values, Job::Mean)?,
+            [lists] => lists.reduce(values, Reduction::Mean)?,
+            // A mean of means would weigh the rows unevenly, so several stages are summed and then divided.
             _ => row_map.divide_by_counts(&row_map.sum(values)?, values.shape()[0])?,
         };
         Ok(vec![means])
@@ -189,7 +219,8 @@ impl Op for Means {
 
     fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
         let Self(row_map) = self;
-        let share_out = |grad| row_map.reversed().sum(&row_map.divide_by_counts(grad, inputs[0].shape()[0])?);
-        Ok(vec![grads[0].as_ref().map(share_out).transpose()?])
+        let Some(grad) = &grads[0] else { return Ok(vec![None]) };
+        let grad_of_sums = row_map.divide_by_counts(grad, inputs[0].shape()[0])?;
+        Ok(vec![Some(row_map.reversed().sum(&grad_of_sums)?)])
     }
 }

@@ -18,7 +18,7 @@ pub struct ConvolutionConfig {
 }
 
 impl ConvolutionConfig {
-    /// In three dimensions, with no bias.
+    /// The options for this kernel in three dimensions, with no bias.
     pub fn new(kernel: Kernel) -> Self {
         Self { kernel, dims: 3, has_bias: false }
     }
@@ -52,20 +52,29 @@ pub struct Convolution {
 }
 
 impl Convolution {
-    /// Makes its variables under `path`.
+    /// Makes the layer, with its variables under `path`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a number of channels is 0, or if the kernel's sizes or stride do not fit the number of axes.
     pub fn new<'a>(
         path: impl Borrow<Path<'a>>,
         in_channels: usize,
         out_channels: usize,
         config: impl Into<ConvolutionConfig>,
     ) -> Result<Self> {
-        let (path, ConvolutionConfig { kernel, dims, has_bias }) = (path.borrow(), config.into());
+        let path = path.borrow();
+        let ConvolutionConfig { kernel, dims, has_bias } = config.into();
         let volume = kernel.volume(dims)?;
+
+        // MinkowskiEngine stores the weights of a single offset with a stride of 1 as a plain matrix.
         let is_matrix = volume == 1 && kernel.stride.steps("stride", dims)?.iter().all(|&step| step == 1);
-        let init =
-            uniform_for(volume.saturating_mul(if kernel.is_transposed { out_channels } else { in_channels }));
-        let weights =
-            variable(path, "kernel", &[volume, in_channels, out_channels][usize::from(is_matrix)..], init)?;
+        let shape = [volume, in_channels, out_channels];
+        let shape = if is_matrix { &shape[1..] } else { &shape[..] };
+
+        let fan_channels = if kernel.is_transposed { out_channels } else { in_channels };
+        let init = uniform_for(volume.saturating_mul(fan_channels));
+        let weights = variable(path, "kernel", shape, init)?;
         let bias = has_bias.then(|| variable(path, "bias", &[1, out_channels], init)).transpose()?;
         Ok(Self { weights, bias, kernel })
     }
@@ -78,7 +87,8 @@ impl Convolution {
 
 impl Layer for Convolution {
     fn forward_t(&self, input: &SparseTensor<Tensor>, _: bool) -> Result<SparseTensor<Tensor>> {
-        ensure_channels(input, self.weights.size().into_iter().nth_back(1).unwrap_or(0))?;
+        let in_channels = self.weights.size().into_iter().nth_back(1).unwrap_or(0);
+        ensure_channels(input, in_channels)?;
         input.convolve(&self.kernel, &self.weights, self.bias.as_ref())
     }
 }
@@ -95,13 +105,18 @@ pub struct ChannelwiseConvolution {
 }
 
 impl ChannelwiseConvolution {
-    /// Makes its variables under `path`.
+    /// Makes the layer, with its variables under `path`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `channels` is 0, or if the kernel's sizes do not fit the number of axes.
     pub fn new<'a>(
         path: impl Borrow<Path<'a>>,
         channels: usize,
         config: impl Into<ConvolutionConfig>,
     ) -> Result<Self> {
-        let (path, ConvolutionConfig { kernel, dims, has_bias }) = (path.borrow(), config.into());
+        let path = path.borrow();
+        let ConvolutionConfig { kernel, dims, has_bias } = config.into();
         let volume = kernel.volume(dims)?;
         let init = uniform_for(volume.saturating_mul(channels));
         let weights = variable(path, "kernel", &[volume, channels], init)?;

@@ -44,7 +44,7 @@ use crate::torch::failure;
 
 /// A function of a sparse tensor, as tch's `ModuleT` is of a dense one.
 pub trait Layer: Debug + Send {
-    /// With `train`, batch norm measures the batch, and dropout drops.
+    /// Runs the layer. With `train`, batch norm uses the statistics of this batch, and dropout is active.
     fn forward_t(&self, input: &SparseTensor<Tensor>, train: bool) -> Result<SparseTensor<Tensor>>;
 }
 
@@ -62,7 +62,11 @@ impl Sequential {
 
 impl Layer for Sequential {
     fn forward_t(&self, input: &SparseTensor<Tensor>, train: bool) -> Result<SparseTensor<Tensor>> {
-        self.0.iter().try_fold(input.clone(), |x, layer| layer.forward_t(&x, train))
+        let mut x = input.clone();
+        for layer in &self.0 {
+            x = layer.forward_t(&x, train)?;
+        }
+        Ok(x)
     }
 }
 
@@ -94,14 +98,16 @@ impl Layer for Pool {
     }
 }
 
+/// Makes a trainable variable, none of whose axes may be empty.
 fn variable(path: &Path<'_>, name: &str, shape: &[usize], init: Init) -> Result<Tensor> {
     ensure!(!shape.contains(&0), "channels", "must be above 0, but {name} would have shape {shape:?}");
     path.f_var(name, &Vec::from_iter(shape.iter().map(|&len| len as i64)), init).map_err(failure)
 }
 
-/// Keeps the size of a sum of `terms` products independent of their number.
-fn uniform_for(terms: usize) -> Init {
-    let bound = (terms.max(1) as f64).sqrt().recip();
+/// The uniform initialisation within `±1 / sqrt(fan_in)`, which keeps the variance of a sum of `fan_in` products
+/// independent of their number.
+fn uniform_for(fan_in: usize) -> Init {
+    let bound = (fan_in.max(1) as f64).sqrt().recip();
     Init::Uniform { lo: -bound, up: bound }
 }
 

@@ -29,9 +29,14 @@ pub struct BatchNorm {
 }
 
 impl BatchNorm {
-    /// Makes its variables under `path`.
+    /// Makes the layer, with its variables under `path`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `channels` is 0.
     pub fn new<'a>(path: impl Borrow<Path<'a>>, channels: usize) -> Result<Self> {
-        let (path, shape) = (path.borrow() / "bn", [channels as i64]);
+        let path = path.borrow() / "bn";
+        let shape = [channels as i64];
         Ok(Self {
             weights: variable(&path, "weight", &[channels], Init::Const(1.0))?,
             bias: variable(&path, "bias", &[channels], Init::Const(0.0))?,
@@ -43,7 +48,7 @@ impl BatchNorm {
         })
     }
 
-    /// Sets the share of each batch in the running statistics. The default is 0.1.
+    /// Sets the weight of each new batch in the running statistics. The default is 0.1.
     pub fn with_momentum(self, momentum: f64) -> Self {
         Self { momentum, ..self }
     }
@@ -53,11 +58,12 @@ impl BatchNorm {
         Self { epsilon, ..self }
     }
 
-    /// Measures the voxels of all ranks together. In training, every rank must then run the layer.
+    /// Takes the statistics over the voxels of all ranks together. In training, every rank must then run the layer.
     pub fn with_world(self, world: &World) -> Self {
         Self { world: world.clone(), ..self }
     }
 
+    /// Normalises by libtorch's own batch norm, which sees only this process.
     fn alone(&self, x: &Tensor, train: bool) -> Result<Tensor> {
         // One voxel has no unbiased variance, and would make the running one NaN.
         let running = |statistic| (!train || x.size()[0] > 1).then_some(statistic);
@@ -75,21 +81,21 @@ impl BatchNorm {
         .map_err(failure)
     }
 
+    /// Normalises by the mean and the variance over all ranks, and updates the running statistics.
     fn synchronized(&self, x: &Tensor) -> Result<Tensor> {
-        let (x, count) = (x.cast(DType::F32)?, self.world.count(x.size()[0] as usize)?);
+        let x = x.cast(DType::F32)?;
+        let count = self.world.count(x.size()[0] as usize)?;
         let average =
             |values: &Tensor| self.world.sum(&values.sum_axis(0)?)?.affine(1.0 / count.max(1) as f32, 0.0);
         let mean = average(&x)?;
         let centered = Data::sub(&x, &mean)?;
         let variance = average(&Data::square(&centered)?)?;
+
         let finish = || -> Result<Tensor, TchError> {
             if count > 1 {
                 let unbiased = variance.f_detach()?.f_mul_scalar(count as f64 / (count - 1) as f64)?;
-                for (running, measured) in
-                    [(&self.running_mean, mean.f_detach()?), (&self.running_var, unbiased)]
-                {
-                    let _ = running.shallow_clone().f_lerp_(&measured, self.momentum)?;
-                }
+                let _ = self.running_mean.shallow_clone().f_lerp_(&mean.f_detach()?, self.momentum)?;
+                let _ = self.running_var.shallow_clone().f_lerp_(&unbiased, self.momentum)?;
             }
             let scale = variance.f_add_scalar(self.epsilon)?.f_rsqrt()?.f_mul(&self.weights)?;
             self.bias.f_addcmul(&centered, &scale)
@@ -101,8 +107,8 @@ impl BatchNorm {
 impl Layer for BatchNorm {
     fn forward_t(&self, input: &SparseTensor<Tensor>, train: bool) -> Result<SparseTensor<Tensor>> {
         ensure_channels(input, self.weights.size()[0])?;
-        input
-            .map(|x| if train && self.world.size() > 1 { self.synchronized(x) } else { self.alone(x, train) })
+        let is_synchronized = train && self.world.size() > 1;
+        input.map(|x| if is_synchronized { self.synchronized(x) } else { self.alone(x, train) })
     }
 }
 
@@ -118,7 +124,11 @@ pub struct InstanceNorm {
 }
 
 impl InstanceNorm {
-    /// Makes its variables under `path`.
+    /// Makes the layer, with its variables under `path`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `channels` is 0.
     pub fn new<'a>(path: impl Borrow<Path<'a>>, channels: usize) -> Result<Self> {
         let filled = |name, value| variable(path.borrow(), name, &[1, channels], Init::Const(value));
         Ok(Self { weights: filled("weight", 1.0)?, bias: filled("bias", 0.0)?, epsilon: 1e-8 })

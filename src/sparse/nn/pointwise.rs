@@ -22,14 +22,18 @@ pub struct Linear {
 }
 
 impl Linear {
-    /// Makes its weights and a bias under `path`.
+    /// Makes the layer, with its weights and a bias under `path`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a number of channels is 0.
     pub fn new<'a>(path: impl Borrow<Path<'a>>, in_channels: usize, out_channels: usize) -> Result<Self> {
         let layer = Self::without_bias(path.borrow(), in_channels, out_channels)?;
         let bias = variable(&(path.borrow() / "linear"), "bias", &[out_channels], uniform_for(in_channels))?;
         Ok(Self { bias: Some(bias), ..layer })
     }
 
-    /// Makes only its weights.
+    /// As [`new`](Self::new), without the bias.
     pub fn without_bias<'a>(
         path: impl Borrow<Path<'a>>,
         in_channels: usize,
@@ -57,7 +61,11 @@ impl Layer for Linear {
 pub struct Dropout(f64);
 
 impl Dropout {
-    /// Each value is dropped with this probability.
+    /// Makes a layer that zeroes each value with this probability.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `probability` is not from 0 to 1.
     pub fn new(probability: f64) -> Result<Self> {
         ensure!((0.0..=1.0).contains(&probability), "probability", "must be from 0 to 1, got {probability}");
         Ok(Self(probability))

@@ -11,7 +11,7 @@ use crate::distributed::World;
 use crate::error::ensure;
 use crate::sparse::{Kernel, SparseTensor};
 
-/// A stride of 2 at each of more levels would leave the range of coordinates.
+/// Each level doubles the tensor stride, so many more levels would exceed the range of coordinates.
 const MAX_LEVELS: usize = 24;
 
 /// Two convolutions with batch norm, added to the input: MinkowskiEngine's `BasicBlock`.
@@ -42,23 +42,21 @@ impl ResidualBlock {
         dims: usize,
         stride: usize,
     ) -> Result<Self> {
-        let (path, shortcut) = (path.borrow(), path.borrow() / "downsample");
-        let pair =
-            |convolution: Path<'_>, norm: Path<'_>, channels, size: usize, stride: usize| -> Result<_> {
-                let config = ConvolutionConfig::new(Kernel::cube(size).with_stride(stride)).with_dims(dims);
-                Ok((
-                    Convolution::new(convolution, channels, out_channels, config)?,
-                    BatchNorm::new(norm, out_channels)?,
-                ))
-            };
-        let differs = in_channels != out_channels || stride != 1;
-        Ok(Self {
-            first: pair(path / "conv1", path / "norm1", in_channels, 3, stride)?,
-            second: pair(path / "conv2", path / "norm2", out_channels, 3, 1)?,
-            shortcut: differs
-                .then(|| pair(&shortcut / 0, &shortcut / 1, in_channels, 1, stride))
-                .transpose()?,
-        })
+        let path = path.borrow();
+        let pair = |convolution: Path<'_>, norm: Path<'_>, channels, kernel: Kernel| -> Result<_> {
+            let config = ConvolutionConfig::new(kernel).with_dims(dims);
+            let convolution = Convolution::new(convolution, channels, out_channels, config)?;
+            Ok((convolution, BatchNorm::new(norm, out_channels)?))
+        };
+
+        let first = pair(path / "conv1", path / "norm1", in_channels, Kernel::cube(3).with_stride(stride))?;
+        let second = pair(path / "conv2", path / "norm2", out_channels, Kernel::cube(3))?;
+        let mut shortcut = None;
+        if in_channels != out_channels || stride != 1 {
+            let path = path / "downsample";
+            shortcut = Some(pair(&path / 0, &path / 1, in_channels, Kernel::cube(1).with_stride(stride))?);
+        }
+        Ok(Self { first, second, shortcut })
     }
 
     /// Synchronises its batch norms, as [`BatchNorm::with_world`] does.
@@ -75,7 +73,10 @@ impl Layer for ResidualBlock {
         };
         let hidden = Activation::Relu.forward_t(&run(&self.first, input)?, train)?;
         let residual = run(&self.second, &hidden)?;
-        let shortcut = self.shortcut.as_ref().map_or_else(|| Ok(input.clone()), |pair| run(pair, input))?;
+        let shortcut = match &self.shortcut {
+            Some(pair) => run(pair, input)?,
+            None => input.clone(),
+        };
         Activation::Relu.forward_t(&residual.add(&shortcut)?, train)
     }
 }
@@ -120,7 +121,7 @@ impl MinkUNetConfig {
         Self { world: world.clone(), ..self }
     }
 
-    /// A convolution, batch norm and ReLU.
+    /// Makes a convolution that is followed by batch norm and ReLU.
     fn unit(
         &self,
         convolution: Path<'_>,
@@ -128,24 +129,23 @@ impl MinkUNetConfig {
         [from, to]: [usize; 2],
         kernel: Kernel,
     ) -> Result<Sequential> {
-        Ok(Sequential::default()
-            .then(Convolution::new(
-                convolution,
-                from,
-                to,
-                ConvolutionConfig::new(kernel).with_dims(self.dims),
-            )?)
-            .then(BatchNorm::new(norm, to)?.with_world(&self.world))
-            .then(Activation::Relu))
+        let config = ConvolutionConfig::new(kernel).with_dims(self.dims);
+        let convolution = Convolution::new(convolution, from, to, config)?;
+        let norm = BatchNorm::new(norm, to)?.with_world(&self.world);
+        Ok(Sequential::default().then(convolution).then(norm).then(Activation::Relu))
     }
 
+    /// Makes the residual blocks of one stage.
     fn blocks(&self, path: &Path<'_>, stage: usize, in_channels: usize) -> Result<Sequential> {
-        let (path, planes) = (path / format!("block{}", stage + 1), self.planes[stage]);
-        (0..self.layers[stage]).try_fold(Sequential::default(), |blocks, index| {
+        let path = path / format!("block{}", stage + 1);
+        let planes = self.planes[stage];
+        let mut blocks = Sequential::default();
+        for index in 0..self.layers[stage] {
             let from = if index == 0 { in_channels } else { planes };
-            Ok(blocks
-                .then(ResidualBlock::new(&path / index, from, planes, self.dims)?.with_world(&self.world)))
-        })
+            let block = ResidualBlock::new(&path / index, from, planes, self.dims)?;
+            blocks = blocks.then(block.with_world(&self.world));
+        }
+        Ok(blocks)
     }
 }
 
@@ -153,21 +153,28 @@ impl MinkUNetConfig {
 #[derive(Debug)]
 pub struct MinkUNet {
     stem: Sequential,
+    /// The encoder's stages, each of which halves the resolution.
     down: Vec<Sequential>,
-    /// What comes before and after each skip connection.
+    /// The decoder's stages: a transposed convolution, and the blocks that run once the skip connection is joined.
     up: Vec<(Sequential, Sequential)>,
     head: Convolution,
 }
 
 impl MinkUNet {
-    /// Makes its variables under `path`.
+    /// Makes the network, with its variables under `path`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the number of stages is odd or above 48, if `planes` and `layers` differ in length, or if a number
+    /// of channels, blocks or axes is out of range.
     pub fn new<'a>(
         path: impl Borrow<Path<'a>>,
         in_channels: usize,
         out_channels: usize,
         config: &MinkUNetConfig,
     ) -> Result<Self> {
-        let (path, MinkUNetConfig { planes, layers, .. }) = (path.borrow(), config);
+        let path = path.borrow();
+        let MinkUNetConfig { planes, layers, .. } = config;
         let levels = planes.len() / 2;
         ensure!(
             planes.len() % 2 == 0 && levels <= MAX_LEVELS,
@@ -182,7 +189,10 @@ impl MinkUNet {
             "expected {} numbers above 0, got {layers:?}",
             planes.len()
         );
-        let (halve, mut channels) = (Kernel::cube(2).with_stride(2), config.stem_channels);
+
+        // The names of the variables are MinkowskiEngine's, in which `p` gives the tensor stride of the input.
+        let halve = Kernel::cube(2).with_stride(2);
+        let mut channels = config.stem_channels;
         let stem = config.unit(
             path / "conv0p1s1",
             path / "bn0",
@@ -190,24 +200,27 @@ impl MinkUNet {
             Kernel::cube(config.stem_size),
         )?;
 
-        let (mut down, mut up, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
+        let mut down = Vec::new();
+        let mut skip_channels = Vec::new();
         for (stage, &planes) in planes[..levels].iter().enumerate() {
-            let names = [format!("conv{}p{}s2", stage + 1, 1 << stage), format!("bn{}", stage + 1)];
-            let unit = config.unit(path / &names[0], path / &names[1], [channels; 2], halve.clone())?;
+            let convolution = path / format!("conv{}p{}s2", stage + 1, 1 << stage);
+            let norm = path / format!("bn{}", stage + 1);
+            let unit = config.unit(convolution, norm, [channels; 2], halve.clone())?;
             down.push(unit.then(config.blocks(path, stage, channels)?));
-            skipped.push(std::mem::replace(&mut channels, planes));
+            skip_channels.push(channels);
+            channels = planes;
         }
-        for (stage, skipped) in (levels..).zip(skipped.into_iter().rev()) {
-            let names = [format!("convtr{stage}p{}s2", 1 << (2 * levels - stage)), format!("bntr{stage}")];
-            let unit = config.unit(
-                path / &names[0],
-                path / &names[1],
-                [channels, planes[stage]],
-                halve.clone().transposed(),
-            )?;
+
+        let mut up = Vec::new();
+        for (stage, skipped) in (levels..).zip(skip_channels.into_iter().rev()) {
+            let convolution = path / format!("convtr{stage}p{}s2", 1 << (2 * levels - stage));
+            let norm = path / format!("bntr{stage}");
+            let unit =
+                config.unit(convolution, norm, [channels, planes[stage]], halve.clone().transposed())?;
             channels = planes[stage];
             up.push((unit, config.blocks(path, stage, channels + skipped)?));
         }
+
         let head = ConvolutionConfig::new(Kernel::cube(1)).with_dims(config.dims).with_bias(true);
         Ok(Self { stem, down, up, head: Convolution::new(path / "final", channels, out_channels, head)? })
     }
@@ -215,13 +228,17 @@ impl MinkUNet {
 
 impl Layer for MinkUNet {
     fn forward_t(&self, input: &SparseTensor<Tensor>, train: bool) -> Result<SparseTensor<Tensor>> {
-        let (mut x, mut skipped) = (self.stem.forward_t(input, train)?, Vec::new());
+        let mut x = self.stem.forward_t(input, train)?;
+        let mut skips = Vec::new();
         for stage in &self.down {
             let coarser = stage.forward_t(&x, train)?;
-            skipped.push(std::mem::replace(&mut x, coarser));
+            skips.push(x);
+            x = coarser;
         }
-        for ((unit, blocks), skipped) in self.up.iter().zip(skipped.iter().rev()) {
-            x = blocks.forward_t(&SparseTensor::concat(&[&unit.forward_t(&x, train)?, skipped])?, train)?;
+
+        for ((unit, blocks), skip) in self.up.iter().zip(skips.iter().rev()) {
+            let finer = unit.forward_t(&x, train)?;
+            x = blocks.forward_t(&SparseTensor::concat(&[&finer, skip])?, train)?;
         }
         self.head.forward_t(&x, train)
     }
