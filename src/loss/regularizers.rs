@@ -9,6 +9,15 @@ use crate::mesh::cotangents;
 use crate::{Data, Meshes, Result};
 
 /// The mean squared length of the edges. It has shape `[]`.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let corners = [[0.0, 0.0, 0.0], [3.0, 0.0, 0.0], [0.0, 3.0, 0.0]];
+/// let triangle = Meshes::from_triangles(corners, &[[0, 1, 2]], &Device::cpu())?;
+/// assert!((mesh_edge_loss(&triangle)?.item()? - 12.0).abs() < 1e-4);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
 pub fn mesh_edge_loss<A: Data>(meshes: &Meshes<A>) -> Result<A> {
     mesh_edge_loss_with(meshes, &EdgeLossOptions::default())
 }
@@ -28,6 +37,10 @@ impl EdgeLossOptions {
 }
 
 /// As [`mesh_edge_loss`], with options.
+///
+/// # Errors
+///
+/// Fails if the target length is not finite.
 pub fn mesh_edge_loss_with<A: Data>(meshes: &Meshes<A>, options: &EdgeLossOptions) -> Result<A> {
     let EdgeLossOptions { target_length } = *options;
     ensure!(target_length.is_finite(), "target_length", "must be finite, got {target_length}");
@@ -39,20 +52,22 @@ pub fn mesh_edge_loss_with<A: Data>(meshes: &Meshes<A>, options: &EdgeLossOption
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum LaplacianMethod {
-    /// All alike.
+    /// All neighbours weigh the same.
     #[default]
     Uniform,
-    /// By cotangents that are scaled to sum to 1.
+    /// By cotangent weights, scaled to sum to 1 around each vertex.
     Cot,
-    /// By cotangents over four times the area of the vertex's faces, which approximates mean curvature.
+    /// By cotangent weights divided by four times the area of the vertex's faces, which approximates mean curvature.
     CotCurv,
 }
 
-/// A vertex's term for one neighbour: the weighted offset to it, the weight, and a share of area.
+/// Packs what an edge or a face adds to a vertex's sums: the weighted offset to its neighbours, their weight, and
+/// the face's area.
 fn laplacian_term(offset: Vector3<Float>, weight: Float, area: Float) -> [Float; 5] {
     [offset.x, offset.y, offset.z, weight, area]
 }
 
+/// Adds each edge's term to both of its ends.
 #[apply(differentiable!)]
 fn uniform_laplacian_terms(out: &mut Outputs, #[mirrored] edges: [Int; 2], verts: Table<Float, 3>) {
     let [a, b] = edges.map(|end| Vector3::from(verts.row(end)));
@@ -60,6 +75,7 @@ fn uniform_laplacian_terms(out: &mut Outputs, #[mirrored] edges: [Int; 2], verts
     out.accumulate("sums", &[(edges[0], term(b - a)), (edges[1], term(a - b))]);
 }
 
+/// Adds each face's term to its three corners. An edge is weighted by the cotangent of the angle opposite it.
 #[apply(differentiable!)]
 fn cotangent_laplacian_terms(out: &mut Outputs, #[mirrored] faces: [Int; 3], verts: Table<Float, 3>) {
     let points = faces.map(|corner| Vector3::from(verts.row(corner)));
@@ -73,13 +89,13 @@ fn cotangent_laplacian_terms(out: &mut Outputs, #[mirrored] faces: [Int; 3], ver
     out.accumulate("sums", &terms);
 }
 
-/// `sums` are those of each vertex's [`laplacian_term`]s.
+/// Stores the length of each vertex's Laplacian, from the sums of its [`laplacian_term`]s.
 #[apply(differentiable!)]
 fn laplacian_lengths(out: &mut Outputs, sums: [Float; 5], verts: [Float; 3], #[uniform] by_area: Bool) {
     let [x, y, z, weight, area] = sums;
     let divisor = by_area.select(area * 4.0, weight).detach();
     let offset = Vector3::new(x, y, z) * Float::from(1.0).div_or_zero(divisor);
-    // As in PyTorch3D, the neighbours of a vertex that has none are at the origin.
+    // As in PyTorch3D, a vertex without neighbours is measured from the origin.
     out.store("lengths", [Vector3::select(by_area | weight.is_positive(), offset, verts.into()).length()]);
 }
 
@@ -93,7 +109,8 @@ fn laplacian_lengths(out: &mut Outputs, sums: [Float; 5], verts: [Float; 3], #[u
 /// # Ok::<(), ferro3d::Error>(())
 /// ```
 pub fn mesh_laplacian_smoothing<A: Data>(meshes: &Meshes<A>, method: LaplacianMethod) -> Result<A> {
-    let (topology, device) = (meshes.topology(), meshes.device());
+    let topology = meshes.topology();
+    let device = meshes.device();
     let verts = meshes.checked_verts()?;
     let count = topology.verts.total();
     let call = if method == LaplacianMethod::Uniform {
@@ -108,7 +125,10 @@ pub fn mesh_laplacian_smoothing<A: Data>(meshes: &Meshes<A>, method: LaplacianMe
     topology.verts.mean_of_means(&args.call(device, count).run(&[count])?)
 }
 
-/// A hinge is the two ends of an edge, and the far corners of two faces that share it.
+/// Stores one minus the cosine between the normals of a hinge's two faces.
+///
+/// A hinge is the two ends of an edge, and the far corners of two faces that share it. Both normals are taken from
+/// the same direction of the edge, so they are opposite where the hinge lies flat.
 #[apply(differentiable!)]
 fn hinge_losses(out: &mut Outputs, #[mirrored] hinges: [Int; 4], verts: Table<Float, 3>) {
     let [start, end, first, second] = hinges.map(|vertex| Vector3::from(verts.row(vertex)));
@@ -118,6 +138,15 @@ fn hinge_losses(out: &mut Outputs, #[mirrored] hinges: [Int; 4], verts: Table<Fl
 
 /// The mean of one minus the cosine between the normals of two faces that share an edge. It does not
 /// depend on how faces are wound. It has shape `[]`.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let corners = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [1.0, 1.0, 0.0]];
+/// let flat = Meshes::from_triangles(corners, &[[0, 1, 2], [2, 1, 3]], &Device::cpu())?;
+/// assert!(mesh_normal_consistency(&flat)?.item()?.abs() < 1e-6);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
 pub fn mesh_normal_consistency<A: Data>(meshes: &Meshes<A>) -> Result<A> {
     let hinges = meshes.topology().hinges()?;
     let count = hinges.layout.total();

@@ -1,7 +1,7 @@
 //! Random points on meshes, uniform by area.
 //!
-//! Areas are summed in a tree, which each sample descends with a fresh random number at every level.
-//! Unlike one cumulative sum in `f32`, that stays fair to each of millions of faces.
+//! Face areas are summed in a tree, which each sample descends with a fresh random number at every level. One
+//! cumulative sum in `f32` would round away the small faces among millions, but the tree keeps their probabilities.
 
 use crate::array::{Array, Data, differentiable, forward_only, gather_rows};
 use crate::formula::{Float, Int, Outputs, Table};
@@ -21,7 +21,7 @@ pub struct SampleOptions {
 }
 
 impl SampleOptions {
-    /// `count` points from each mesh, and nothing else.
+    /// The options for `count` points from each mesh, without normals or colours.
     pub fn new(count: usize) -> Self {
         Self { count, normals: false, textures: false }
     }
@@ -43,7 +43,7 @@ impl From<usize> for SampleOptions {
     }
 }
 
-/// The running sums of the areas of a node's children.
+/// Returns the inclusive prefix sums of the areas of a node's children. The last is the node's total.
 fn running_areas(areas: Table<Float, 1>, [start, end]: [Int; 2]) -> [Float; FAN_IN] {
     let mut sum = Float::from(0.0);
     std::array::from_fn(|step| {
@@ -58,6 +58,7 @@ fn sum_areas(out: &mut Outputs, #[mirrored] nodes: [Int; 2], areas: Table<Float,
     out.store("sums", [running_areas(areas, nodes)[FAN_IN - 1]]);
 }
 
+/// Moves a sample one level down the tree, to a random child of its node with a probability proportional to area.
 #[apply(forward_only!)]
 fn pick_child(
     out: &mut Outputs,
@@ -69,14 +70,15 @@ fn pick_child(
     let node = nodes.row(parents);
     let sums = running_areas(areas, node);
     let total = sums[FAN_IN - 1];
-    let [share] = key.uniforms();
-    let mark = share * total;
+    let [fraction] = key.uniforms();
+    let mark = fraction * total;
 
-    // The pick never goes past the last child that has any area.
+    // Count the children whose prefix sum the mark has passed, but never go past the last child that has any area.
     let passed = sums.map(|sum| (sum.at_most(mark) & sum.less(total)).select(Int::from(1), 0.into()));
     out.store("children", [passed.into_iter().fold(node[0], |child, step| child + step)]);
 }
 
+/// Places a uniformly random point on each picked face, by the square-root parametrisation of a triangle.
 #[apply(differentiable!)]
 fn place_points(
     out: &mut Outputs,
@@ -85,10 +87,10 @@ fn place_points(
     verts: Table<Float, 3>,
     #[uniform] key: RandomKey,
 ) {
-    let [area, share] = key.uniforms();
+    let [u, v] = key.uniforms();
     let corners = faces.row(picked).map(|corner| Vector3::from(verts.row(corner)));
-    let radius = area.sqrt();
-    let weights = [-radius + 1.0, radius * (-share + 1.0), radius * share];
+    let root = u.sqrt();
+    let weights = [-root + 1.0, root * (-v + 1.0), root * v];
     out.store("points", Vector3::blend(corners, weights).to_array());
     out.store("bary_coords", weights);
 }
@@ -104,15 +106,21 @@ fn place_points(
 /// assert_eq!(cloud.points_padded()?.shape(), [1, 500, 3]);
 /// # Ok::<(), ferro3d::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// Fails if the batch would have more points than can be indexed, or than the device can hold.
 pub fn sample_points_from_meshes<A: Data>(
     meshes: &Meshes<A>,
     options: impl Into<SampleOptions>,
     rng: &mut Rng,
 ) -> Result<Pointclouds<A>> {
     let SampleOptions { count, normals, textures } = options.into();
-    let (device, topology) = (meshes.device(), meshes.topology());
+    let device = meshes.device();
+    let topology = meshes.topology();
     let layout = Ragged::new("count", topology.faces.lens().map(|faces| if faces == 0 { 0 } else { count }))?;
     let picked = pick_faces(meshes, &layout, rng)?;
+
     let shape = [layout.total(), 3];
     let args = PlacePointsArgs {
         picked: &picked,
@@ -127,24 +135,29 @@ pub fn sample_points_from_meshes<A: Data>(
         clouds = clouds.with_normals(&gather_rows(&meshes.faces_normals_packed()?, &picked)?)?;
     }
     if textures {
+        // The copy has no gradient, as the barycentric coordinates are random numbers.
         let bary_coords = A::from_array(&bary_coords.as_array()?)?;
         clouds = clouds.with_features(&sample_textures(meshes, &picked, &bary_coords, None)?)?;
     }
     Ok(clouds)
 }
 
-/// The packed face of each sample.
+/// Picks a packed face for each sample, with a probability proportional to the face's area.
 fn pick_faces<A: Data>(meshes: &Meshes<A>, samples: &Ragged, rng: &mut Rng) -> Result<Array> {
-    let (device, levels) = (meshes.device(), meshes.topology().faces.tree().levels());
+    let device = meshes.device();
+    let levels = meshes.topology().faces.tree().levels();
+
+    // Sum the areas up the tree, so that `areas[i]` holds those of the children of `levels[i]`.
     let untracked = Meshes::assemble(meshes.checked_verts()?.as_array()?, meshes.topology().clone(), None)?;
     let mut areas = vec![untracked.faces_areas_packed()?];
     for level in &levels[..levels.len() - 1] {
         let nodes = level.shape()[0];
-        let sums = SumAreasArgs { nodes: level, areas: &areas[areas.len() - 1] }
-            .call(device, nodes)
-            .run(&[nodes])?;
+        let args = SumAreasArgs { nodes: level, areas: &areas[areas.len() - 1] };
+        let sums = args.call(device, nodes).run(&[nodes])?;
         areas.push(sums);
     }
+
+    // Each sample starts at the root of its mesh, and descends to a face.
     let mut picked = samples.owners_on(device)?;
     for (nodes, areas) in levels.iter().zip(&areas).rev() {
         let args = PickChildArgs { parents: &picked, nodes, areas, key: rng.key() };

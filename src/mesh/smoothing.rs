@@ -1,4 +1,4 @@
-//! Smoothing that does not shrink (Taubin, 1995).
+//! Taubin smoothing, which alternates shrinking and inflating steps so that a mesh keeps its size (Taubin, 1995).
 
 use crate::array::{Data, differentiable};
 use crate::error::ensure;
@@ -6,7 +6,8 @@ use crate::formula::{Float, Int, Outputs, Table};
 use crate::math::{Real, Vector3};
 use crate::{Meshes, Result};
 
-/// For each vertex, the sum of the directions to its neighbours, and that of their inverse distances.
+/// Sums, for each vertex, the unit directions to its neighbours and their inverse distances. The quotient of the two
+/// is the offset to the neighbours' weighted centre.
 #[apply(differentiable!)]
 fn taubin_sums(out: &mut Outputs, #[mirrored] edges: [Int; 2], verts: Table<Float, 3>) {
     let along = Vector3::from(verts.row(edges[1])) - Vector3::from(verts.row(edges[0]));
@@ -15,12 +16,13 @@ fn taubin_sums(out: &mut Outputs, #[mirrored] edges: [Int; 2], verts: Table<Floa
     out.accumulate("sums", &[(edges[0], [x, y, z, weight]), (edges[1], [-x, -y, -z, weight])]);
 }
 
+/// Moves each vertex by `rate` times the offset to its neighbours' weighted centre.
 #[apply(differentiable!)]
 fn taubin_step(out: &mut Outputs, verts: [Float; 3], sums: [Float; 4], #[uniform] rate: Float) {
     out.store("moved", [0, 1, 2].map(|axis| verts[axis] + sums[axis].div_or_zero(sums[3]) * rate));
 }
 
-/// The options of [`taubin_smoothing`].
+/// The options of [`taubin_smoothing_with`].
 #[derive(Clone, Copy, Debug)]
 pub struct TaubinOptions {
     rates: [f32; 2],
@@ -45,12 +47,30 @@ impl TaubinOptions {
     }
 }
 
-/// Moves each vertex toward its neighbours and back, with nearer ones weighing more. One without an edge stays.
+/// Smooths meshes without shrinking them much. Each iteration moves every vertex toward its neighbours and then away
+/// from them, with nearer neighbours weighing more. A vertex without an edge stays where it is.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let device = Device::cpu();
+/// let sphere = ico_sphere(2, &device)?;
+/// let noise: Array = Rng::new(0).normal(&[162, 3], &device)?;
+/// let rough = sphere.with_verts(&sphere.verts_packed().add_scaled(&noise, 0.03)?)?;
+///
+/// let smooth = ferro3d::taubin_smoothing(&rough)?;
+/// assert!(mesh_normal_consistency(&smooth)?.item()? < mesh_normal_consistency(&rough)?.item()?);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
 pub fn taubin_smoothing<A: Data>(meshes: &Meshes<A>) -> Result<Meshes<A>> {
     taubin_smoothing_with(meshes, &TaubinOptions::default())
 }
 
 /// As [`taubin_smoothing`], with options.
+///
+/// # Errors
+///
+/// Fails if a rate is not finite.
 pub fn taubin_smoothing_with<A: Data>(meshes: &Meshes<A>, options: &TaubinOptions) -> Result<Meshes<A>> {
     ensure!(
         options.rates.iter().all(|rate| rate.is_finite()),
@@ -58,14 +78,25 @@ pub fn taubin_smoothing_with<A: Data>(meshes: &Meshes<A>, options: &TaubinOption
         "must be finite, got {:?}",
         options.rates
     );
+
+    let mut meshes = meshes.clone();
+    for _ in 0..options.iterations {
+        for rate in options.rates {
+            meshes = laplacian_step(&meshes, rate)?;
+        }
+    }
+    Ok(meshes)
+}
+
+/// Takes one step of Laplacian smoothing. A negative `rate` inflates the meshes.
+fn laplacian_step<A: Data>(meshes: &Meshes<A>, rate: f32) -> Result<Meshes<A>> {
+    let device = meshes.device();
     let len = meshes.topology().verts.total();
-    (0..options.iterations).flat_map(|_| options.rates).try_fold(meshes.clone(), |meshes, rate| {
-        let edges = meshes.topology().edges()?;
-        let verts = meshes.checked_verts()?;
-        let sums = TaubinSumsArgs { edges: &edges.ends, verts }
-            .call(meshes.device(), edges.layout.total())
-            .run(&[len, 4])?;
-        let moved = TaubinStepArgs { verts, sums: &sums, rate }.call(meshes.device(), len).run(&[len, 3])?;
-        meshes.with_verts(&moved)
-    })
+    let edges = meshes.topology().edges()?;
+    let verts = meshes.checked_verts()?;
+
+    let sums =
+        TaubinSumsArgs { edges: &edges.ends, verts }.call(device, edges.layout.total()).run(&[len, 4])?;
+    let moved = TaubinStepArgs { verts, sums: &sums, rate }.call(device, len).run(&[len, 3])?;
+    meshes.with_verts(&moved)
 }

@@ -1,4 +1,4 @@
-//! Splitting every face in four.
+//! Midpoint subdivision, which splits every face in four.
 
 use std::sync::Arc;
 
@@ -25,39 +25,51 @@ use crate::{Meshes, Result, Textures, TexturesVertex};
 pub struct SubdivideMeshes {
     coarse: Arc<Topology>,
     fine: Arc<Topology>,
-    /// Each new vertex is halfway between these two old ones.
+    /// Each vertex of the finer meshes is halfway between these two coarse vertices. For a vertex that is kept, both
+    /// are that vertex itself.
     parents: [Mirrored; 2],
 }
 
 impl SubdivideMeshes {
     /// Prepares to split meshes with the faces of `meshes`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the finer meshes would have more vertices or faces than can be indexed.
     pub fn new<A: Data>(meshes: &Meshes<A>) -> Result<Self> {
-        let (coarse, edges) = (meshes.topology(), meshes.topology().edges()?);
-        let verts = Ragged::new(
-            "meshes",
-            coarse.verts.lens().zip(edges.layout.lens()).map(|(verts, edges)| verts + edges),
-        )?;
+        let coarse = meshes.topology();
+        let edges = coarse.edges()?;
+        let vert_counts = coarse.verts.lens().zip(edges.layout.lens()).map(|(verts, edges)| verts + edges);
+        let verts = Ragged::new("meshes", vert_counts)?;
         let faces = Ragged::new("meshes", coarse.faces.lens().map(|faces| 4 * faces))?;
+
         let mut corners = Vec::new();
         host::reserve(&mut corners, faces.total())?;
         for mesh in 0..meshes.len() {
             corners.extend(coarse.split_faces(mesh)?);
         }
-        let ends: &[[u32; 2]] = edges.ends.host();
-        let [starts, ends] = [0, 1].map(|end| {
+
+        // Each mesh lists its own vertices, and then one end of each of its edges.
+        let edge_ends: &[[u32; 2]] = edges.ends.host();
+        let parents = |end: usize| {
             let meshes = coarse.verts.ranges().zip(edges.layout.ranges());
             Mirrored::indices(
-                meshes.flat_map(|(verts, edges)| verts.chain(edges.map(|edge| ends[edge][end] as usize))),
+                meshes
+                    .flat_map(|(verts, edges)| verts.chain(edges.map(|edge| edge_ends[edge][end] as usize))),
             )
-        });
+        };
         Ok(Self {
             coarse: Arc::clone(coarse),
             fine: Arc::new(Topology::from_local(verts, faces, corners)?),
-            parents: [starts?, ends?],
+            parents: [parents(0)?, parents(1)?],
         })
     }
 
-    /// The finer meshes, with their textures.
+    /// Returns the finer meshes, with their textures.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `meshes` have other faces than those that were passed to [`new`](Self::new).
     pub fn apply<A: Data>(&self, meshes: &Meshes<A>) -> Result<Meshes<A>> {
         let (ours, theirs) = (&self.coarse, meshes.topology());
         let is_alike = || ours.corners() == theirs.corners() && ours.verts.lens().eq(theirs.verts.lens());
@@ -66,6 +78,7 @@ impl SubdivideMeshes {
             "meshes",
             "do not have the faces that this was made for"
         );
+
         let verts = self.apply_to_features(meshes.checked_verts()?)?;
         let textures = meshes.textures().map(|textures| self.apply_to_textures(textures)).transpose()?;
         Meshes::assemble(verts, Arc::clone(&self.fine), textures)
@@ -87,7 +100,11 @@ impl SubdivideMeshes {
         })
     }
 
-    /// Values `[ΣV, C]` at the packed vertices, interpolated to those of the finer meshes.
+    /// Interpolates `features [ΣV, C]` from the packed vertices to those of the finer meshes.
+    ///
+    /// # Errors
+    ///
+    /// Fails unless `features` have a row for each vertex of the coarse meshes.
     pub fn apply_to_features<A: Data>(&self, features: &A) -> Result<A> {
         ensure_shape("features", features, axes![self.coarse.verts.total(), "C"])?;
         let parent = |end: usize| gather_rows(features, &self.parents[end].on(&features.location()?)?);

@@ -1,4 +1,4 @@
-//! The principal axes of each point's neighbourhood.
+//! Normals and local frames of point clouds, by principal component analysis of each point's nearest neighbours.
 
 use std::array;
 
@@ -9,15 +9,26 @@ use crate::math::{Real, Vector3};
 use crate::spatial::{PointSets, Points, Rule, Search};
 use crate::{Pointclouds, Result};
 
-/// The neighbours that one element sums, so that few terms are accumulated.
+/// The number of neighbours that one element sums by itself, before it adds to the sums of its point.
 const RUN: usize = 5;
-/// Enough for Jacobi's method to reach the precision of `f32` in three dimensions.
+/// The sweeps of Jacobi's eigenvalue method, which are enough for the precision of `f32` in three dimensions.
 const SWEEPS: usize = 4;
-/// Axes whose variances are nearer than this share of their sum are arbitrary, and have no gradient.
+/// Two axes whose variances differ by less than this fraction of the total variance are arbitrary, and their
+/// rotation into each other has no gradient.
 const LEAST_GAP: f32 = 1e-6;
+/// The row and the column of each of the six distinct entries of a symmetric 3 by 3 matrix.
 const UPPER: [[usize; 2]; 6] = [[0, 0], [1, 1], [2, 2], [0, 1], [0, 2], [1, 2]];
 
-/// The arguments of a formula with one element for each run of each point's `k` neighbours.
+// A point's moments are ten sums over the offsets to its neighbours: the six products that `UPPER` lists, the three
+// coordinates, and the number of neighbours.
+const FIRST_COORDINATE: usize = 6;
+const NEIGHBOR_COUNT: usize = 9;
+
+/// The number of neighbours that PyTorch3D uses by default.
+const DEFAULT_NEIGHBORHOOD_SIZE: usize = 50;
+
+/// The arguments of a formula with one element for each run of [`RUN`] neighbours. Each point's `k` neighbours,
+/// which `indices` lists, make `runs` runs.
 #[apply(argument_group!)]
 struct Neighborhoods {
     indices: Table<Int, 1>,
@@ -29,7 +40,8 @@ struct Neighborhoods {
 }
 
 impl Neighborhoods {
-    /// This element's point. For each neighbour of its run, also the offset to it, and 1 if it is real or else 0.
+    /// Returns this element's point and, for each neighbour in its run, the offset to the neighbour and a count. The
+    /// count is 1, or 0 where the point has no more neighbours.
     fn get(self) -> (Int, [(Vector3<Float>, Float); RUN]) {
         let Self { indices, points, k, runs } = self;
         let (point, run) = element_index().div_rem(runs);
@@ -44,7 +56,8 @@ impl Neighborhoods {
     }
 }
 
-/// The sums of the offsets' products, of the offsets, and of 1.
+/// Sums each point's moments. Offsets from the point keep their precision far from the origin, as positions would
+/// not.
 #[apply(differentiable!)]
 fn neighborhood_moments(out: &mut Outputs, neighborhoods: Neighborhoods) {
     let (point, offsets) = neighborhoods.get();
@@ -57,17 +70,25 @@ fn neighborhood_moments(out: &mut Outputs, neighborhoods: Neighborhoods) {
     out.accumulate("moments", &[(point, moments)]);
 }
 
-/// The eigenvectors of a symmetric matrix with a trace of 1, by ascending eigenvalue.
+/// Returns the eigenvectors of a symmetric matrix with a trace of 1, by ascending eigenvalue. It uses the cyclic
+/// Jacobi method.
 fn eigenvectors(mut matrix: [[Float; 3]; 3]) -> [Vector3<Float>; 3] {
     let mut axes =
         [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]].map(|axis| Vector3::from(axis.map(Float::from)));
+
+    // Each Jacobi rotation zeroes the entry in row `p` and column `q`. The third axis is `r`.
     for [p, q, r] in [[0, 1, 2], [0, 2, 1], [1, 2, 0]].repeat(SWEEPS) {
-        let (gap, off) = ((matrix[q][q] - matrix[p][p]) * 0.5, matrix[p][q]);
-        let root = (gap * gap + off * off).sqrt();
-        let tangent = off.div_or_zero(gap + gap.less(0.0.into()).select(-root, root)).clamp(-1.0, 1.0);
+        let half_gap = (matrix[q][q] - matrix[p][p]) * 0.5;
+        let off_diagonal = matrix[p][q];
+        let root = (half_gap * half_gap + off_diagonal * off_diagonal).sqrt();
+        let divisor = half_gap + half_gap.less(0.0.into()).select(-root, root);
+        let tangent = off_diagonal.div_or_zero(divisor).clamp(-1.0, 1.0);
         let cosine = (tangent * tangent + 1.0).sqrt().recip();
-        let (sine, with_p, with_q) = (tangent * cosine, matrix[r][p], matrix[r][q]);
-        (matrix[p][p], matrix[q][q]) = (matrix[p][p] - tangent * off, matrix[q][q] + tangent * off);
+        let sine = tangent * cosine;
+
+        let (with_p, with_q) = (matrix[r][p], matrix[r][q]);
+        matrix[p][p] = matrix[p][p] - tangent * off_diagonal;
+        matrix[q][q] = matrix[q][q] + tangent * off_diagonal;
         for (i, j, value) in [
             (p, q, 0.0.into()),
             (r, p, with_p * cosine - with_q * sine),
@@ -77,6 +98,8 @@ fn eigenvectors(mut matrix: [[Float; 3]; 3]) -> [Vector3<Float>; 3] {
         }
         (axes[p], axes[q]) = (axes[p] * cosine - axes[q] * sine, axes[p] * sine + axes[q] * cosine);
     }
+
+    // A sorting network of three exchanges orders the axes by eigenvalue.
     let mut values = [0, 1, 2].map(|axis| matrix[axis][axis]);
     for [i, j] in [[0, 1], [1, 2], [0, 1]] {
         let swaps = values[j].less(values[i]);
@@ -87,19 +110,25 @@ fn eigenvectors(mut matrix: [[Float; 3]; 3]) -> [Vector3<Float>; 3] {
     axes
 }
 
+/// Expands the entries that [`UPPER`] lists into the whole symmetric matrix.
 fn symmetric(upper: [Float; 6]) -> [[Float; 3]; 3] {
     [[0, 3, 4], [3, 1, 5], [4, 5, 2]].map(|row| row.map(|at| upper[at]))
 }
 
+/// Stores each point's covariance matrix, its eigenvalues, and the axes of least and of greatest variance.
 #[apply(differentiable!)]
 fn principal_axes(out: &mut Outputs, moments: [Float; 10]) {
-    let means = moments.map(|sum| sum.div_or_zero(moments[9].detach()));
-    let covariance = array::from_fn(|at| means[at] - means[6 + UPPER[at][0]] * means[6 + UPPER[at][1]]);
+    let means = moments.map(|sum| sum.div_or_zero(moments[NEIGHBOR_COUNT].detach()));
+    let covariance = array::from_fn(|at| {
+        let [i, j] = UPPER[at];
+        means[at] - means[FIRST_COORDINATE + i] * means[FIRST_COORDINATE + j]
+    });
     let trace = (covariance[0] + covariance[1] + covariance[2]).detach();
     let axes = eigenvectors(symmetric(covariance.map(|value| value.div_or_zero(trace))));
     let axes = axes.map(|axis| Vector3::from(axis.to_array().map(Real::detach)));
 
-    // The gradient is that of first-order perturbation theory, and not that of the sweeps.
+    // The axes are detached from the Jacobi sweeps, and get their gradient from first-order perturbation theory
+    // instead. Each `change` is 0 in value, but has the gradient of the covariance between two axes.
     let rows = symmetric(covariance).map(Vector3::from);
     let form = |i: usize, j: usize| axes[i].dot(rows.map(|row| row.dot(axes[j])).into());
     let values = [0, 1, 2].map(|axis| form(axis, axis));
@@ -113,13 +142,15 @@ fn principal_axes(out: &mut Outputs, moments: [Float; 10]) {
         }
         axis
     };
+
     out.store("curvatures", values);
     out.store("normals", perturbed(0).to_array());
     out.store("tangents", perturbed(2).to_array());
     out.store::<_, 9>("covariances", array::from_fn(|at| rows[at / 3].to_array()[at % 3]));
 }
 
-/// For each of two axes, the neighbours on its positive side less half of all.
+/// Counts, for the normal and for the tangent, the neighbours on the axis's positive side minus half of all
+/// neighbours. A negative result means that most neighbours are on the other side.
 #[apply(forward_only!)]
 fn vote_on_axes(
     out: &mut Outputs,
@@ -137,6 +168,7 @@ fn vote_on_axes(
     out.accumulate("votes", &[(point, votes)]);
 }
 
+/// Flips each axis whose vote is negative, and completes the frame with the cross product of the two.
 #[apply(differentiable!)]
 fn orient_axes(
     out: &mut Outputs,
@@ -163,7 +195,7 @@ pub struct NormalsOptions {
 
 impl Default for NormalsOptions {
     fn default() -> Self {
-        50.into()
+        DEFAULT_NEIGHBORHOOD_SIZE.into()
     }
 }
 
@@ -186,15 +218,17 @@ impl NormalsOptions {
 pub struct LocalFrames<A: Data = Array> {
     /// `[N, P, 3]`: the variances along the axes, in ascending order.
     pub curvatures: A,
-    /// `[N, P, 3, 3]`, with the axes as columns. The first is the normal, and the second is the first cross the third.
+    /// `[N, P, 3, 3]`, with the axes as columns. The first is the normal, and the second is the cross product of the
+    /// first and the third.
     pub frames: A,
-    /// `[N, P, 3, 3]`.
+    /// `[N, P, 3, 3]`: the covariance matrix of each neighbourhood.
     pub covariances: A,
 }
 
-/// The packed normals, and the other results.
+/// Returns the normals and the local frames. Both are packed, and are padded by the callers.
 fn estimate<A: Data>(points: &Points<A>, options: NormalsOptions) -> Result<(A, LocalFrames<A>)> {
-    let (shapes, len, dims) = (&points.shapes, points.layout().total(), points.shapes.dims());
+    let shapes = &points.shapes;
+    let dims = shapes.dims();
     ensure!(dims == 3, "points", "expected 3 dimensions, got {dims}");
     ensure!(
         options.neighborhood_size >= 3,
@@ -202,7 +236,10 @@ fn estimate<A: Data>(points: &Points<A>, options: NormalsOptions) -> Result<(A, 
         "must be at least 3, got {}",
         options.neighborhood_size
     );
-    let (device, k) = (shapes.device(), options.neighborhood_size.min(points.layout().max_len()).max(1));
+
+    let device = shapes.device();
+    let len = points.layout().total();
+    let k = options.neighborhood_size.min(points.layout().max_len()).max(1);
     let indices = Search { queries: shapes, targets: shapes, k, rule: Rule::default() }.run()?.indices;
     let runs = k.div_ceil(RUN);
     let count = checked_len(&[len, runs], device)?;
@@ -224,25 +261,30 @@ fn estimate<A: Data>(points: &Points<A>, options: NormalsOptions) -> Result<(A, 
     Ok((normals, LocalFrames { curvatures, frames, covariances }))
 }
 
-/// `[N, P, 3]`: for each point, the direction in which its nearest neighbours spread least.
+/// Estimates normals `[N, P, 3]`: for each point, the direction in which its nearest neighbours spread least.
 ///
-/// A point counts among its own neighbours, and a small cloud gives all it has. If they lie on a line
-/// or in one place, the normal is some unit vector across them.
+/// A point counts among its own neighbours, and a cloud that is smaller than the neighbourhood is used whole. If the
+/// neighbours lie on a line or in one place, the normal is some unit vector perpendicular to them.
 ///
 /// ```
-/// use ferro3d::{Array, Device, estimate_pointcloud_normals};
+/// use ferro3d::prelude::*;
 ///
 /// let floor = (0..25).map(|at| [(at % 5) as f32, 0.0, (at / 5) as f32]);
-/// let normals = estimate_pointcloud_normals(&Array::from_points(floor, &Device::best()?)?, 8)?;
+/// let normals = ferro3d::estimate_pointcloud_normals(&Array::from_points(floor, &Device::cpu())?, 8)?;
 /// assert!(normals.to_rows::<f32, 3>()?.iter().all(|normal| normal[1].abs() > 0.999));
 /// # Ok::<(), ferro3d::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// Fails if the points are not three-dimensional or not finite, or if the neighbourhood's size is below 3.
 pub fn estimate_pointcloud_normals<'a, A: Data>(
     points: impl Into<PointSets<'a, A>>,
     options: impl Into<NormalsOptions>,
 ) -> Result<A> {
     let points = Points::new("points", points.into())?;
-    points.pad(&estimate(&points, options.into())?.0)
+    let (normals, _) = estimate(&points, options.into())?;
+    points.pad(&normals)
 }
 
 /// As [`estimate_pointcloud_normals`], with all three axes.
@@ -251,7 +293,7 @@ pub fn estimate_pointcloud_local_coord_frames<'a, A: Data>(
     options: impl Into<NormalsOptions>,
 ) -> Result<LocalFrames<A>> {
     let points = Points::new("points", points.into())?;
-    let LocalFrames { curvatures, frames, covariances } = estimate(&points, options.into())?.1;
+    let (_, LocalFrames { curvatures, frames, covariances }) = estimate(&points, options.into())?;
     Ok(LocalFrames {
         curvatures: points.pad(&curvatures)?,
         frames: points.pad(&frames)?,
@@ -262,6 +304,7 @@ pub fn estimate_pointcloud_local_coord_frames<'a, A: Data>(
 impl<A: Data> Pointclouds<A> {
     /// These clouds, with the normals of [`estimate_pointcloud_normals`].
     pub fn with_estimated_normals(&self, options: impl Into<NormalsOptions>) -> Result<Self> {
-        self.with_normals(&estimate(&Points::new("points", self.into())?, options.into())?.0)
+        let (normals, _) = estimate(&Points::new("points", self.into())?, options.into())?;
+        self.with_normals(&normals)
     }
 }

@@ -1,8 +1,8 @@
-//! The volume that two boxes share.
+//! The intersection volume and the IoU of oriented 3D boxes.
 //!
-//! The smaller box becomes the unit cube. By the divergence theorem, the volume is then the integral of
-//! `clamp(z, 0, 1)` over the other's surface, as seen along z within the unit square. Only one
-//! surface is clipped, so faces that share a plane, or nearly do, are no special case.
+//! An affine map takes the smaller box of a pair to the unit cube. By the divergence theorem, the shared volume is
+//! then the integral of `clamp(z, 0, 1)` over the larger box's surface, projected along z and clipped to the unit
+//! square. Only one surface is clipped, so faces that are coplanar, or nearly so, are no special case.
 
 use std::array;
 use std::ops::Range;
@@ -16,7 +16,7 @@ use crate::primitives::positive_places;
 
 type Triangle = [Vector3<Float>; 3];
 
-/// The order of a box's corners.
+/// The corners of the unit cube, in the order in which a box lists its corners.
 const CORNERS: [[f32; 3]; 8] = [
     [0., 0., 0.],
     [1., 0., 0.],
@@ -27,27 +27,31 @@ const CORNERS: [[f32; 3]; 8] = [
     [1., 1., 1.],
     [0., 1., 1.],
 ];
+/// The faces of a box as indices into [`CORNERS`], wound counter-clockwise when seen from outside.
 const QUADS: [[usize; 4]; 6] =
     [[0, 3, 2, 1], [4, 5, 6, 7], [0, 1, 5, 4], [1, 2, 6, 5], [2, 3, 7, 6], [3, 0, 4, 7]];
-/// Each of four clips leaves at most two triangles of one.
+/// Each of the [`QUADS`] is cut into two triangles.
+const TRIANGLES_PER_BOX: usize = 12;
+/// The most pieces that one triangle is clipped into. Each of the unit square's four sides can double their number.
 const PIECES: usize = 16;
-/// This many pairs are worked on at once, which bounds the memory beside the results.
+/// The number of pairs of boxes that are processed at once, which bounds the temporary memory.
 const PAIRS_PER_BAND: usize = 1 << 20;
-/// How far a corner may be from its place, as a share of the box's size.
+/// How far a corner may be from its expected position, as a fraction of the box's size.
 const TOLERANCE: f32 = 1e-3;
 
-/// The first corner, the three edges from it, and the signed volume.
+/// Returns a box's first corner, the three edges that leave that corner, and the box's signed volume.
 fn frame(corners: [Float; 24]) -> (Vector3<Float>, [Vector3<Float>; 3], Float) {
     let corner = |at: usize| Vector3::new(corners[3 * at], corners[3 * at + 1], corners[3 * at + 2]);
     let edges = [1, 3, 4].map(|at| corner(at) - corner(0));
     (corner(0), edges, edges[0].cross(edges[1]).dot(edges[2]))
 }
 
-/// Gives 1 for a box whose corners are not where its first corner and three edges put them.
+/// Stores 1 for a box whose corners are not where its first corner and three edges put them, and 0 for a valid box.
 #[apply(forward_only!)]
 fn misplaced_corners(out: &mut Outputs, boxes: [Float; 24]) {
     let (origin, edges, _) = frame(boxes);
     let size = edges.iter().fold(Float::from(0.0), |size, edge| size + edge.largest_magnitude());
+    // The second term allows for the rounding of coordinates that are far from the origin.
     let slack = size * TOLERANCE + origin.largest_magnitude() * (8.0 * f32::EPSILON);
 
     let mut error = Float::from(0.0);
@@ -58,7 +62,9 @@ fn misplaced_corners(out: &mut Outputs, boxes: [Float; 24]) {
     out.store("misplaced", [Float::from(1.0).keep_if(slack.less(error), 0.0)]);
 }
 
-/// The larger box of each pair in the coordinates of the smaller, their volumes, and whether they may meet.
+/// Expresses the larger box of each pair in the coordinates in which the smaller box is the unit cube.
+///
+/// It stores that box as an origin and three edges, the volumes of both boxes, and whether they may intersect.
 #[apply(forward_only!)]
 fn place_box_pairs(
     out: &mut Outputs,
@@ -69,10 +75,12 @@ fn place_box_pairs(
 ) {
     let (row, column) = (element_index() + first_pair).div_rem(columns);
     let (first, second) = (boxes1.row(row), boxes2.row(column));
+
     let swaps = frame(second).2.abs().less(frame(first).2.abs());
     let (origin, [x, y, z], volume) = frame(array::from_fn(|at| swaps.select(second[at], first[at])));
     let (other_origin, edges, other_volume) = frame(array::from_fn(|at| swaps.select(first[at], second[at])));
 
+    // The rows of the inverse of the matrix whose columns are the smaller box's edges.
     let inverse = [y.cross(z), z.cross(x), x.cross(y)].map(|row| row * Float::from(1.0).div_or_zero(volume));
     let vectors = [other_origin - origin, edges[0], edges[1], edges[2]];
     let placed: [Float; 12] = array::from_fn(|at| inverse[at % 3].dot(vectors[at / 3]));
@@ -89,31 +97,46 @@ fn place_box_pairs(
     out.store("may_meet", [Float::from(1.0).keep_if(x & y & z, 0.0)]);
 }
 
-/// One of the two triangles that are left where `axis` is at least 0 or, for `is_upper`, at most 1.
+/// Clips a triangle to the half-space where coordinate `axis` is at least 0 or, for `is_upper`, at most 1.
+///
+/// What remains is nothing, a triangle or a quad, so it fits in two triangles, and `takes_second` chooses which to
+/// return. A triangle that is not needed collapses to a point, and so has no area.
 fn clip(triangle: Triangle, axis: usize, is_upper: bool, takes_second: Bool) -> Triangle {
+    // The signed distance from the clip plane, which is positive on the side that is kept.
     let height =
         |point: Vector3<Float>| if is_upper { -point.to_array()[axis] + 1.0 } else { point.to_array()[axis] };
     let inside = triangle.map(|point| Float::from(0.0).at_most(height(point)));
     let differs = |i: usize, j: usize| (inside[i] & !inside[j]) | (!inside[i] & inside[j]);
-    // The corner that is alone on its side comes first.
+
+    // Rotate the corners so that `a` is the one that is alone on its side of the plane.
     let [a, b, c] = [0, 1, 2].map(|at| {
         let later = Vector3::select(differs(0, 1), triangle[(at + 1) % 3], triangle[(at + 2) % 3]);
         Vector3::select(differs(1, 2), later, triangle[at])
     });
+
+    // Where the two edges from `a` cross the plane.
     let [ab, ac] = [b, c].map(|end| {
         let mut crossing = (a + (end - a) * height(a).div_or_zero(height(a) - height(end))).to_array();
         crossing[axis] = f32::from(is_upper).into();
         Vector3::from(crossing)
     });
-    let (is_cut, keeps_first) = (differs(0, 1) | differs(1, 2), Float::from(0.0).at_most(height(a)));
+
+    let is_cut = differs(0, 1) | differs(1, 2);
+    let keeps_first = Float::from(0.0).at_most(height(a));
     let pick =
         |when: Bool, yes: Triangle, no: Triangle| [0, 1, 2].map(|at| Vector3::select(when, yes[at], no[at]));
-    let tip = pick(takes_second, [a; 3], pick(is_cut, [a, ab, ac], [a, b, c]));
-    pick(keeps_first, tip, pick(is_cut, pick(takes_second, [ab, c, ac], [ab, b, c]), [a; 3]))
+    let collapsed = [a; 3];
+
+    // If `a` is kept, one triangle remains: the tip at `a`, or the whole triangle if the plane misses it.
+    let tip = pick(takes_second, collapsed, pick(is_cut, [a, ab, ac], [a, b, c]));
+    // Otherwise the quad beyond the tip remains, or nothing does.
+    let half_of_quad = pick(takes_second, [ab, c, ac], [ab, b, c]);
+    pick(keeps_first, tip, pick(is_cut, half_of_quad, collapsed))
 }
 
-/// The mean of `max(z, 0)` over a triangle with these ascending heights.
+/// The mean of `max(z, 0)` over a triangle whose corners have these values of `z`, in ascending order.
 fn mean_above([low, middle, high]: [Float; 3]) -> Float {
+    // What the part between the corner `apex` and the line `z = 0` adds to the mean of `z`.
     let tip = |apex: Float, a: Float, b: Float| {
         apex * apex.div_or_zero(apex - a) * apex.div_or_zero(apex - b) * (1.0 / 3.0)
     };
@@ -121,7 +144,9 @@ fn mean_above([low, middle, high]: [Float; 3]) -> Float {
     middle.is_positive().select(mostly_above, tip(high.max(0.0.into()), low, middle))
 }
 
-/// One element for each piece of each of the 12 `triangles` of each of `pairs`.
+/// Adds up the fraction of the unit cube that the larger box of each of `pairs` covers.
+///
+/// There is one element for each clipped piece of each of the unit cube's `triangles`, for each pair.
 #[apply(forward_only!)]
 fn integrate_box_pieces(
     out: &mut Outputs,
@@ -130,7 +155,7 @@ fn integrate_box_pieces(
     triangles: Table<Float, 9>,
 ) {
     let (face, piece) = element_index().div_rem((PIECES as i32).into());
-    let (listed, face) = face.div_rem(12.into());
+    let (listed, face) = face.div_rem((TRIANGLES_PER_BOX as i32).into());
     let pair = pairs.at(listed);
     let placed = placed.row(pair);
     let places = triangles.row(face);
@@ -145,6 +170,7 @@ fn integrate_box_pieces(
         triangle = clip(triangle, side / 2, side % 2 == 1, takes_second);
     }
 
+    // Integrate `clamp(z, 0, 1) = max(z, 0) - max(z - 1, 0)` over the piece's signed area in the xy plane.
     let [a, b, c] = triangle;
     let heights = [a.z.min(b.z).min(c.z), a.z.min(b.z).max(a.z.max(b.z).min(c.z)), a.z.max(b.z).max(c.z)];
     let mean = (mean_above(heights) - mean_above(heights.map(|z| z - 1.0)))
@@ -152,6 +178,7 @@ fn integrate_box_pieces(
     out.accumulate("shares", &[(pair, [(b - a).cross(c - a).z * mean * 0.5])]);
 }
 
+/// Turns the covered fraction of the smaller box into the intersection volume and the IoU.
 #[apply(forward_only!)]
 fn finish_box_overlap(out: &mut Outputs, shares: Float, volumes: [Float; 2]) {
     let [smaller, larger] = volumes;
@@ -170,28 +197,52 @@ pub struct BoxOverlap<A: Data = Array> {
     pub iou: A,
 }
 
-/// Intersects boxes `[N, 8, 3]` and `[M, 8, 3]` at any position, turn and scale. It has no gradient.
+/// Computes the intersection volume and the IoU of each of `boxes1 [N, 8, 3]` with each of `boxes2 [M, 8, 3]`. The
+/// results have no gradient.
 ///
-/// Corners are in the order of `(0,0,0) (1,0,0) (1,1,0) (0,1,0) (0,0,1) (1,0,1) (1,1,1) (0,1,1)`, under any
-/// affine map. Other corners are an error. A flat box overlaps nothing.
+/// A box is any affine image of the unit cube, with its corners in the order of
+/// `(0,0,0) (1,0,0) (1,1,0) (0,1,0) (0,0,1) (1,0,1) (1,1,1) (0,1,1)`. A flat box overlaps nothing.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let corners = [[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 0, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]];
+/// let corners = corners.map(|corner| corner.map(|value| value as f32));
+/// let cube = Array::from_rows(&corners, &Device::cpu())?.reshape(&[1, 8, 3])?;
+/// let shifted = cube.affine(1.0, 0.5)?;
+///
+/// let overlap = ferro3d::box3d_overlap(&cube, &shifted)?;
+/// assert!((overlap.vol.item()? - 0.125).abs() < 1e-5);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails if an argument has another shape or a value that is not finite, if the two are on different devices, or if
+/// some corners do not form a box in the order above.
 pub fn box3d_overlap<A: Data>(boxes1: &A, boxes2: &A) -> Result<BoxOverlap<A>> {
-    let (first, second) = (checked("boxes1", boxes1)?, checked("boxes2", boxes2)?);
+    let first = checked("boxes1", boxes1)?;
+    let second = checked("boxes2", boxes2)?;
     let shape = [first.shape()[0], second.shape()[0]];
     let pairs = checked_len(&shape, first.device())?;
-    let bands =
-        (0..pairs.max(1)).step_by(PAIRS_PER_BAND).map(|start| start..pairs.min(start + PAIRS_PER_BAND));
-    let bands = bands.map(|band| overlaps(&first, &second, band)).collect::<Result<Vec<_>>>()?;
-    let joined = |result: usize| {
-        A::from_array(
-            &Array::concat(&Vec::from_iter(bands.iter().map(|band| &band[result])), 0)?.view(&shape),
-        )
-    };
-    Ok(BoxOverlap { vol: joined(0)?, iou: joined(1)? })
+
+    // Even without pairs there is one band, so that there is something to concatenate.
+    let mut volumes = Vec::new();
+    let mut ious = Vec::new();
+    for start in (0..pairs.max(1)).step_by(PAIRS_PER_BAND) {
+        let [volume, iou] = overlaps(&first, &second, start..pairs.min(start + PAIRS_PER_BAND))?;
+        volumes.push(volume);
+        ious.push(iou);
+    }
+
+    let joined = |bands: &[Array]| A::from_array(&Array::concat(&Vec::from_iter(bands), 0)?.view(&shape));
+    Ok(BoxOverlap { vol: joined(&volumes)?, iou: joined(&ious)? })
 }
 
-/// The volume and the IoU of some pairs, which are counted row by row.
+/// Returns the intersection volume and the IoU of a band of pairs, which are numbered in row-major order.
 fn overlaps(first: &Array, second: &Array, band: Range<usize>) -> Result<[Array; 2]> {
-    let (device, pairs) = (first.device(), band.len());
+    let device = first.device();
+    let pairs = band.len();
     let args = PlaceBoxPairsArgs {
         boxes1: first,
         boxes2: second,
@@ -206,15 +257,17 @@ fn overlaps(first: &Array, second: &Array, band: Range<usize>) -> Result<[Array;
     let triangles = QUADS.iter().flat_map(|&[a, b, c, d]| [a, b, c, a, c, d]).map(|corner| CORNERS[corner]);
     let triangles = Array::from_points(triangles, device)?;
     let args = IntegrateBoxPiecesArgs { pairs: &near_pairs, placed: &placed, triangles: &triangles };
-    let shares = args.call(device, near_pairs.len() * 12 * PIECES).run(&[pairs])?;
+    let shares = args.call(device, near_pairs.len() * TRIANGLES_PER_BOX * PIECES).run(&[pairs])?;
     FinishBoxOverlapArgs { shares: &shares, volumes: &volumes }.call(device, pairs).run_all([&[pairs]; 2])
 }
 
+/// Returns `boxes` as an array, after checking that each is finite and has the corners of a box.
 fn checked(argument: &str, boxes: &impl Data) -> Result<Array> {
     let [count, ..] = ensure_shape(argument, boxes, axes!["N", 8, 3])?;
     let boxes = boxes.as_array()?;
     let non_finite = boxes.first_non_finite()?;
     ensure!(non_finite.is_none(), argument, "box {} is not finite", non_finite.unwrap_or(0) / 24);
+
     let misplaced = MisplacedCornersArgs { boxes: &boxes }.call(boxes.device(), count).run(&[count])?;
     let first = misplaced.values::<f32>()?.iter().position(|&misplaced| misplaced > 0.0);
     ensure!(

@@ -1,4 +1,5 @@
-//! Finding the transform between points or cameras, and the overlap of boxes. Decompositions run on the host, in `f64`.
+//! Registration: the transform between point clouds or between cameras, a camera's pose from its image, and the
+//! overlap of boxes. Matrix decompositions run on the host, in `f64`.
 
 mod box_overlap;
 mod cameras;
@@ -20,18 +21,15 @@ pub use points::{
     corresponding_points_alignment_with,
 };
 
-use crate::Result;
 use crate::array::Data;
+use crate::{Array, Device, Result};
 
-/// A copy of floats on the host.
+/// Copies floats to the host, as `f64`.
 fn doubles(data: &impl Data) -> Result<Vec<f64>> {
     Ok(data.as_array()?.values::<f32>()?.iter().copied().map(f64::from).collect())
 }
 
-fn upload(
-    values: impl IntoIterator<Item = f64>,
-    shape: &[usize],
-    device: &crate::Device,
-) -> Result<crate::Array> {
-    crate::Array::from_slice(&Vec::from_iter(values.into_iter().map(|value| value as f32)), shape, device)
+/// Rounds host values to `f32`, and copies them to `device`.
+fn upload(values: impl IntoIterator<Item = f64>, shape: &[usize], device: &Device) -> Result<Array> {
+    Array::from_slice(&Vec::from_iter(values.into_iter().map(|value| value as f32)), shape, device)
 }

@@ -1,4 +1,4 @@
-//! The similarity between points that correspond (Umeyama, 1991).
+//! The least-squares similarity transform between corresponding points (Umeyama, 1991).
 
 use super::procrustes::nearest_rotations;
 use crate::array::{Array, DType, Data, axes, differentiable, ensure_shape};
@@ -14,13 +14,13 @@ fn ratio(out: &mut Outputs, above: Float, below: Float, #[uniform] otherwise: Fl
     out.store("ratios", [below.is_positive().select(above.div_or_zero(below), otherwise)]);
 }
 
-/// `above / below`, or `otherwise` where `below` is 0.
+/// Returns `above / below`, or `otherwise` where `below` is not above 0.
 pub(super) fn ratio_or<A: Data>(above: &A, below: &A, otherwise: f32) -> Result<A> {
     let shape = above.shape();
     RatioArgs { above, below, otherwise }.call(&above.location()?, shape.iter().product()).run(&shape)
 }
 
-/// Takes row vectors `x` to `scale * x · rotation + translation`.
+/// A batch of transforms, each of which takes a row vector `x` to `scale * x · rotation + translation`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct SimilarityTransform<A: Data = Array> {
@@ -33,7 +33,11 @@ pub struct SimilarityTransform<A: Data = Array> {
 }
 
 impl<A: Data> SimilarityTransform<A> {
-    /// From `[N, D, D]`, `[N, D]` and `[N]`.
+    /// Makes the transforms from `rotation [N, D, D]`, `translation [N, D]` and `scale [N]`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the shapes disagree.
     pub fn new(rotation: &A, translation: &A, scale: &A) -> Result<Self> {
         let [batch, dims] = ensure_shape("translation", translation, axes!["N", "D"])?;
         ensure_shape("rotation", rotation, axes![batch, dims, dims])?;
@@ -41,16 +45,19 @@ impl<A: Data> SimilarityTransform<A> {
         Ok(Self { rotation: rotation.share(), translation: translation.share(), scale: scale.share() })
     }
 
-    /// Moves `points [N, P, D]`.
+    /// Transforms `points [N, P, D]`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the points have another batch size, number of dimensions or device than the transforms.
     pub fn transform_points(&self, points: &A) -> Result<A> {
         let [batch, dims] = ensure_shape("translation", &self.translation, axes!["N", "D"])?;
         ensure_shape("points", points, axes![batch, "P", dims])?;
-        points
-            .matmul(&self.rotation.mul(&self.scale.reshape(&[batch, 1, 1])?)?)?
-            .add(&self.translation.reshape(&[batch, 1, dims])?)
+        let matrices = self.rotation.mul(&self.scale.reshape(&[batch, 1, 1])?)?;
+        points.matmul(&matrices)?.add(&self.translation.reshape(&[batch, 1, dims])?)
     }
 
-    /// Moves the packed `points [total, D]` of a batch, which are never padded.
+    /// Transforms the packed `points [total, D]` of a batch, without padding them.
     pub(super) fn transform_packed(&self, points: &A, layout: &Ragged) -> Result<A> {
         let matrices = layout.spread(&self.rotation.mul(&self.scale.reshape(&[layout.len(), 1, 1])?)?)?;
         let columns = points.reshape(&[layout.total(), points.shape()[1], 1])?;
@@ -58,7 +65,7 @@ impl<A: Data> SimilarityTransform<A> {
     }
 }
 
-/// What an alignment may do besides turning and moving. By default, nothing.
+/// What an alignment may do besides rotating and translating. By default it neither scales nor mirrors.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AlignmentOptions {
     pub(super) estimate_scale: bool,
@@ -77,10 +84,28 @@ impl AlignmentOptions {
     }
 }
 
-/// The transform that brings each point of `x` nearest to the same point of `y`, by least squares.
+/// Finds the transform that brings each point of `x` nearest to the point of `y` with the same index, by least
+/// squares.
 ///
-/// As in PyTorch3D, `weights [N, P]` weigh the centroids, and their squares the rest. Where the points do not
-/// determine the rotation, as on a line, it is one of the best, and where they have no extent the scale is 1.
+/// As in PyTorch3D, `weights [N, P]` weigh the centroids, and their squares weigh the covariance. If the points do
+/// not determine the rotation, as when they lie on a line, the result is one of the best rotations. If they have no
+/// extent, the scale is 1.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let x: Array = Rng::new(0).uniform(&[1, 10, 3], &Device::cpu())?;
+/// let y = x.affine(1.0, 2.0)?;
+///
+/// let transform = ferro3d::corresponding_points_alignment(&x, &y, None)?;
+/// assert!(l1_loss(&transform.transform_points(&x)?, &y)?.item()? < 1e-4);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails if `x` and `y` differ in device, dimensions or numbers of points, if a point is not finite, or if the
+/// weights have another shape or a value that is negative or not finite.
 pub fn corresponding_points_alignment<'a, A: Data>(
     x: impl Into<PointSets<'a, A>>,
     y: impl Into<PointSets<'a, A>>,
@@ -103,15 +128,19 @@ pub fn corresponding_points_alignment_with<'a, A: Data>(
     align(&x, &y.packed, weights, *options)
 }
 
-/// `y` has a row for each of the packed `x`.
+/// Runs Umeyama's method on the device, with gradients. `y` has a row for each packed point of `x`.
 pub(super) fn align<A: Data>(
     x: &Points<A>,
     y: &A,
     weights: Option<&A>,
     options: AlignmentOptions,
 ) -> Result<SimilarityTransform<A>> {
-    let (layout, dims, device) = (x.layout(), x.shapes.dims(), x.shapes.device());
-    let (batch, rows) = (layout.len(), layout.total());
+    let layout = x.layout();
+    let dims = x.shapes.dims();
+    let device = x.shapes.device();
+    let batch = layout.len();
+    let rows = layout.total();
+
     let weights = match weights {
         None => A::from_array(&Array::full(&[rows, 1], 1.0, device)?)?,
         Some(weights) => {
@@ -120,30 +149,38 @@ pub(super) fn align<A: Data>(
             layout.unpad(weights, device)?.reshape(&[rows, 1])?.cast(DType::F32)?
         }
     };
+
+    // Scale the weights so that those of each batch element sum to 1.
     let total = layout.sums(&weights)?;
-    let shares = weights.mul(&layout.spread(&ratio_or(&total.affine(0.0, 1.0)?, &total, 0.0)?)?)?;
+    let ones = || total.affine(0.0, 1.0);
+    let inverse_total = ratio_or(&ones()?, &total, 0.0)?;
+    let weights = weights.mul(&layout.spread(&inverse_total)?)?;
+
+    // Gives the weighted offsets from the centroid, and the centroid.
     let centered = |points: &A| -> Result<_> {
         let points = points.cast(DType::F32)?;
-        let mean = layout.sums(&points.mul(&shares)?)?;
-        Ok((points.sub(&layout.spread(&mean)?)?.mul(&shares)?, mean.reshape(&[batch, 1, dims])?))
+        let mean = layout.sums(&points.mul(&weights)?)?;
+        let offsets = points.sub(&layout.spread(&mean)?)?.mul(&weights)?;
+        Ok((offsets, mean.reshape(&[batch, 1, dims])?))
     };
-    let ((x, x_mean), (y, y_mean)) = (centered(&x.packed)?, centered(y)?);
+    let (x, x_mean) = centered(&x.packed)?;
+    let (y, y_mean) = centered(y)?;
     let covariance = layout.sums(&x.reshape(&[rows, dims, 1])?.mul(&y.reshape(&[rows, 1, dims])?)?)?;
+
     let rotation = nearest_rotations("points", &covariance, options.allow_reflection)?;
-    let scale = match options.estimate_scale {
-        true => ratio_or(
-            &rotation.mul(&covariance)?.sum_axis(2)?.sum_axis(1)?,
-            &layout.sums(&x.square()?)?.sum_axis(1)?,
-            1.0,
-        )?,
-        false => total.affine(0.0, 1.0)?.reshape(&[batch])?,
+    let scale = if options.estimate_scale {
+        let agreement = rotation.mul(&covariance)?.sum_axis(2)?.sum_axis(1)?;
+        let x_spread = layout.sums(&x.square()?)?.sum_axis(1)?;
+        ratio_or(&agreement, &x_spread, 1.0)?
+    } else {
+        ones()?.reshape(&[batch])?
     };
-    let translation = y_mean
-        .sub(&x_mean.matmul(&rotation)?.mul(&scale.reshape(&[batch, 1, 1])?)?)?
-        .reshape(&[batch, dims])?;
+    let moved_mean = x_mean.matmul(&rotation)?.mul(&scale.reshape(&[batch, 1, 1])?)?;
+    let translation = y_mean.sub(&moved_mean)?.reshape(&[batch, dims])?;
     Ok(SimilarityTransform { rotation, translation, scale })
 }
 
+/// Checks on the host that every weight is finite and not negative.
 pub(super) fn ensure_weights(weights: &impl Data) -> Result<()> {
     let is_valid =
         weights.as_array()?.values::<f32>()?.iter().all(|weight| (0.0..=f32::MAX).contains(weight));

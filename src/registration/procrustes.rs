@@ -1,4 +1,4 @@
-//! The rotation that is nearest to a matrix.
+//! The orthogonal Procrustes problem: the rotation that is nearest to a matrix, and its gradient.
 
 use nalgebra::{DMatrix, DVector};
 
@@ -7,10 +7,12 @@ use crate::Result;
 use crate::array::{Array, Data, Op};
 use crate::error::ensure;
 
-/// Turns whose curvature is under this share of the greatest are not determined, and have no gradient.
+/// The rotation in the plane of two singular vectors is undetermined, and gets no gradient, if their singular values
+/// sum to less than this fraction of the largest.
 const LEAST_CURVATURE: f64 = 1e-6;
 
-/// A singular value decomposition, with the last value negated if that avoids a reflection.
+/// A singular value decomposition `left · diag(values) · right`. The last value and the last column of `left` are
+/// negated if that avoids an unwanted reflection.
 pub(super) struct Procrustes {
     left: DMatrix<f64>,
     values: DVector<f64>,
@@ -18,11 +20,13 @@ pub(super) struct Procrustes {
 }
 
 impl Procrustes {
-    /// Of a finite, square matrix.
+    /// Decomposes a matrix, which must be finite and square.
     pub(super) fn of(matrix: DMatrix<f64>, allow_reflection: bool) -> Self {
         let svd = matrix.svd(true, true);
         let (mut left, right) = svd.u.zip(svd.v_t).expect("both were asked for");
-        let (last, mut values) = (left.ncols() - 1, svd.singular_values);
+        let mut values = svd.singular_values;
+
+        let last = left.ncols() - 1;
         if !allow_reflection && left.determinant() * right.determinant() < 0.0 {
             left.column_mut(last).neg_mut();
             values[last] = -values[last];
@@ -34,8 +38,9 @@ impl Procrustes {
         &self.left * &self.right
     }
 
-    /// Unlike that of the decomposition, this gradient is finite where singular values are equal.
-    fn pull_back(&self, grad: &DMatrix<f64>) -> DMatrix<f64> {
+    /// Turns the gradient of the rotation into that of the matrix. Unlike the gradient of a singular value
+    /// decomposition, it is finite where singular values are equal.
+    fn backward(&self, grad: &DMatrix<f64>) -> DMatrix<f64> {
         let inner = self.left.transpose() * grad * self.right.transpose();
         let turns = inner.map_with_location(|i, j, value| {
             let curvature = self.values[i] + self.values[j];
@@ -49,7 +54,7 @@ impl Procrustes {
     }
 }
 
-/// For each of `matrices [N, D, D]`.
+/// Returns the nearest rotation to each of `matrices [N, D, D]`, with gradients. `argument` names them in an error.
 pub(super) fn nearest_rotations<A: Data>(argument: &str, matrices: &A, allow_reflection: bool) -> Result<A> {
     ensure!(
         matrices.as_array()?.first_non_finite()?.is_none(),
@@ -59,26 +64,30 @@ pub(super) fn nearest_rotations<A: Data>(argument: &str, matrices: &A, allow_ref
     Ok(A::apply(Box::new(NearestRotations { allow_reflection }), &[matrices])?.remove(0))
 }
 
+/// The op behind [`nearest_rotations`].
 struct NearestRotations {
     allow_reflection: bool,
 }
 
 impl NearestRotations {
+    /// Calls `result` with the decomposition of each matrix of `input` and the matching matrix of `other`, and
+    /// stacks what it returns.
     fn map(
         &self,
         input: &Array,
         other: &Array,
         result: impl Fn(Procrustes, DMatrix<f64>) -> DMatrix<f64>,
     ) -> Result<Array> {
-        let (dims, values, others) = (input.shape()[1], doubles(input)?, doubles(other)?);
+        let dims = input.shape()[1];
+        let (inputs, others) = (doubles(input)?, doubles(other)?);
         let matrix = |values: &[f64]| DMatrix::from_row_slice(dims, dims, values);
-        let results =
-            values.chunks(dims * dims).zip(others.chunks(dims * dims)).flat_map(|(values, other)| {
-                result(Procrustes::of(matrix(values), self.allow_reflection), matrix(other))
-                    .transpose()
-                    .as_slice()
-                    .to_vec()
-            });
+
+        let mut results = Vec::with_capacity(inputs.len());
+        for (input, other) in inputs.chunks(dims * dims).zip(others.chunks(dims * dims)) {
+            let solved = Procrustes::of(matrix(input), self.allow_reflection);
+            // nalgebra's storage is column-major, so the transpose lists the values row by row.
+            results.extend_from_slice(result(solved, matrix(other)).transpose().as_slice());
+        }
         upload(results, input.shape(), input.device())
     }
 }
@@ -89,7 +98,7 @@ impl Op for NearestRotations {
     }
 
     fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
-        let pull_back = |grad| self.map(&inputs[0], grad, |solved, grad| solved.pull_back(&grad));
-        Ok(vec![grads[0].as_ref().map(pull_back).transpose()?])
+        let Some(grad) = &grads[0] else { return Ok(vec![None]) };
+        Ok(vec![Some(self.map(&inputs[0], grad, |solved, grad| solved.backward(&grad))?)])
     }
 }

@@ -1,4 +1,4 @@
-//! The points of a batch of cameras or transforms, where one set of points may serve all.
+//! The points that a batch of cameras or transforms acts on. One set of points may be shared by the whole batch.
 
 use super::batch_size;
 use crate::array::{Data, argument_group, axes, checked_len, ensure_shape};
@@ -18,14 +18,18 @@ pub(crate) struct BatchPoints {
 }
 
 impl BatchPoints {
-    /// This element's place in the batch, and its point.
+    /// Returns the index of the batch element that this formula element belongs to, and its point.
     pub(crate) fn get(self) -> (Int, Vector3<Float>) {
         let (index, point) = element_index().div_rem(self.points_per_set);
         (index, self.points.row(index * self.stride + point).into())
     }
 }
 
-/// The arguments for `[N, P, 3]` or `[P, 3]` points beside other named parts of a batch, and the result's `[N, P, 3]`.
+/// Prepares `[N, P, 3]` or `[P, 3]` points for a formula, and returns its arguments with the shape `[N, P, 3]` of
+/// its result.
+///
+/// `parts` has the name and the batch size of everything else in the batch. Each of those sizes, like that of the
+/// points, must be `N` or 1.
 pub(crate) fn batch_points<'a, A: Data>(
     points: &'a A,
     parts: &[(&str, usize)],
@@ -37,6 +41,7 @@ pub(crate) fn batch_points<'a, A: Data>(
     };
     let batch = batch_size(parts.iter().copied().chain([("points", sets)]))?;
     checked_len(&[batch, points_per_set], device)?;
+
     let stride = if sets == 1 { 0 } else { points_per_set };
     Ok((BatchPointsArgs { points, points_per_set, stride }, [batch, points_per_set, 3]))
 }

@@ -1,4 +1,4 @@
-//! The least and greatest values of each element of a batch, by a tree.
+//! The minimum and the maximum over each element of a batch, reduced level by level in its segment tree.
 
 use super::Ragged;
 use crate::array::{Data, differentiable};
@@ -7,20 +7,24 @@ use crate::math::Real;
 use crate::primitives::FAN_IN;
 use crate::{Device, Result};
 
-/// Picks among the rows of one node. A node without rows gives zeros.
+/// Reduces the rows under one node with `pick`, column by column. A NaN propagates, and a node without rows gives
+/// zeros.
 fn merge<const W: usize>(
     [start, end]: [Int; 2],
     table: Table<Float, W>,
     pick: fn(Float, Float) -> Float,
 ) -> [Float; W] {
-    let merged = (1..FAN_IN as i32).fold(table.row(start), |merged, step| {
+    let mut merged = table.row(start);
+    for step in 1..FAN_IN as i32 {
+        // Past the node's end, the first row is read again, which changes no minimum or maximum.
         let next = table.row((start + step).less(end).select(start + step, start));
-        std::array::from_fn(|column| pick(merged[column], next[column]).or_nan_of(next[column]))
-    });
+        merged = std::array::from_fn(|column| pick(merged[column], next[column]).or_nan_of(next[column]));
+    }
     merged.map(|value| value.keep_if(start.less(end), 0.0))
 }
 
-/// One formula for both corners would spill registers in its backward pass.
+/// The lower and the upper corners have a formula each, since one for both would spill registers in its backward
+/// pass.
 #[apply(differentiable!)]
 fn merge_lows(out: &mut Outputs, #[mirrored] nodes: [Int; 2], corners: Table<Float, 3>) {
     out.store("merged", merge(nodes, corners, Real::min));
@@ -50,8 +54,10 @@ pub(super) fn bounding_boxes<A: Data>(points: &A, layout: &Ragged, device: &Devi
 /// `[N]`: the greatest of each element's `values [total]`, or 0 if it has none.
 pub(crate) fn maxima<A: Data>(values: &A, layout: &Ragged) -> Result<A> {
     let device = &values.location()?;
-    layout.tree().levels().iter().try_fold(values.share(), |values, nodes| {
+    let mut maxima = values.share();
+    for nodes in layout.tree().levels() {
         let count = nodes.shape()[0];
-        MergeMaximaArgs { nodes, values: &values }.call(device, count).run(&[count])
-    })
+        maxima = MergeMaximaArgs { nodes, values: &maxima }.call(device, count).run(&[count])?;
+    }
+    Ok(maxima)
 }

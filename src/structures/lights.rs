@@ -16,10 +16,11 @@ use crate::array::{Array, Data, Param};
 /// ```
 #[derive(Debug)]
 pub struct Lights<A: Data = Array> {
-    /// At least one.
+    /// There is always at least one light.
     pub(crate) sources: Vec<Light<A>>,
 }
 
+/// One light of the Phong model.
 #[derive(Debug)]
 pub(crate) struct Light<A> {
     pub(crate) kind: LightKind,
@@ -38,7 +39,7 @@ pub(crate) enum LightKind {
 }
 
 impl<A: Data> Lights<A> {
-    /// A light at `location`, with ambient 0.5, diffuse 0.3 and specular 0.2. It does not fade.
+    /// A point light at `location`, with ambient 0.5, diffuse 0.3 and specular 0.2. It does not fade with distance.
     pub fn point(location: impl Into<Param<A>>) -> Self {
         Self::single(LightKind::Point, location.into())
     }
@@ -74,13 +75,17 @@ impl<A: Data> Lights<A> {
         self.with_color(&color.into(), |light| &mut light.specular)
     }
 
+    /// One light with PyTorch3D's default colours.
     fn single(kind: LightKind, position: Param<A>) -> Self {
         let [ambient, diffuse, specular] = [0.5, 0.3, 0.2].map(|level| [level; 3].into());
         Self { sources: vec![Light { kind, position, ambient, diffuse, specular }] }
     }
 
+    /// Sets the colour that `field` selects, on every light.
     fn with_color(mut self, color: &Param<A>, field: fn(&mut Light<A>) -> &mut Param<A>) -> Self {
-        self.sources.iter_mut().for_each(|light| *field(light) = color.clone());
+        for light in &mut self.sources {
+            *field(light) = color.clone();
+        }
         self
     }
 }

@@ -2,7 +2,6 @@
 
 mod batch_points;
 mod bounds;
-
 mod lights;
 mod meshes;
 mod padding;

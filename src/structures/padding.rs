@@ -5,14 +5,32 @@ use crate::array::Data;
 use crate::error::ensure;
 use crate::structures::Ragged;
 
-/// `[Σ lengths, ...]` as `[N, max length, ...]`, padded with 0.
+/// Turns packed rows `[Σ lengths, ...]` into `[N, max length, ...]`, padded with 0.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let packed = Array::from_slice(&[1.0, 2.0, 3.0], &[3], &Device::cpu())?;
+/// let padded = ferro3d::packed_to_padded(&packed, &[1, 2])?;
+/// assert_eq!(padded.to_rows::<f32, 2>()?, [[1.0, 0.0], [2.0, 3.0]]);
+/// assert_eq!(ferro3d::padded_to_packed(&padded, &[1, 2])?.to_vec::<f32>()?, [1.0, 2.0, 3.0]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails if `packed` has no axes, or if `lengths` do not add up to its number of rows.
 pub fn packed_to_padded<A: Data>(packed: &A, lengths: &[usize]) -> Result<A> {
     let shape = packed.shape();
     ensure!(!shape.is_empty(), "packed", "expected at least one axis");
     Ragged::of_packed("lengths", lengths, shape[0])?.pad(packed, &packed.location()?)
 }
 
-/// The first `lengths[n]` rows of each element of `[N, P, ...]`, as `[Σ lengths, ...]`.
+/// Packs the first `lengths[n]` rows of each element of `[N, P, ...]` into `[Σ lengths, ...]`.
+///
+/// # Errors
+///
+/// Fails if `padded` has fewer than two axes, if there are not `N` lengths, or if a length is above `P`.
 pub fn padded_to_packed<A: Data>(padded: &A, lengths: &[usize]) -> Result<A> {
     let shape = padded.shape();
     ensure!(shape.len() >= 2, "padded", "expected shape [N, P, ...], got {shape:?}");

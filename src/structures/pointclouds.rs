@@ -39,41 +39,63 @@ impl<A: Data> Pointclouds<A> {
     ///
     /// Like the other constructors, it checks that points are finite, which makes the host wait for
     /// the device. In a training loop, use [`with_points`](Self::with_points).
+    ///
+    /// # Errors
+    ///
+    /// Fails if `points` have another shape, or are not finite floats.
     pub fn new(points: &A) -> Result<Self> {
         let [rows, _] = ensure_shape("points", points, axes!["P", 3])?;
         Self::from_packed(points, &[rows])
     }
 
     /// A batch from one `[P, 3]` array per cloud.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`new`](Self::new) does, and if the arrays are on different devices.
     pub fn from_list(points: &[A]) -> Result<Self> {
         let (layout, points) = Ragged::pack("points", points, 3)?;
         Self::checked(points, layout)
     }
 
     /// A batch from `points [ΣP, 3]` and the size of each cloud.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`new`](Self::new) does, and if the sizes do not add up to the number of points.
     pub fn from_packed(points: &A, num_points: &[usize]) -> Result<Self> {
         let [rows, _] = ensure_shape("points", points, axes!["P", 3])?;
         Self::checked(points.share(), Ragged::of_packed("num_points", num_points, rows)?)
     }
 
     /// A batch from `points [N, P, 3]`. Without `num_points`, every cloud has all `P` points.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`new`](Self::new) does, and unless `num_points` has `N` sizes of at most `P`.
     pub fn from_padded(points: &A, num_points: Option<&[usize]>) -> Result<Self> {
         let [batch, width, _] = ensure_shape("points", points, axes!["N", "P", 3])?;
         let layout = Ragged::of_padded("num_points", num_points, batch, width)?;
         Self::checked(layout.unpad(points, &points.location()?)?, layout)
     }
 
+    /// As [`Self::assemble`], after checking that the points are finite.
     fn checked(points: A, layout: Ragged) -> Result<Self> {
         layout.ensure_finite("points", &points.as_array()?)?;
         Self::assemble(points, layout)
     }
 
+    /// Wraps packed points that the caller knows to fit `layout`.
     pub(crate) fn assemble(points: A, layout: Ragged) -> Result<Self> {
         Ok(Self { device: points.location()?, points, normals: None, features: None, layout })
     }
 
-    /// The same clouds with new points, packed `[ΣP, 3]` or padded `[N, max P, 3]`. It reads no
-    /// value, so it is not checked that they are finite.
+    /// The same clouds with new points, packed `[ΣP, 3]` or padded `[N, max P, 3]`. It reads no value, so it does
+    /// not check that the points are finite.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `points` have another shape, or are on another device.
     pub fn with_points(&self, points: &A) -> Result<Self> {
         Ok(Self { points: self.packed("points", points, 3)?, ..self.clone() })
     }
@@ -98,7 +120,7 @@ impl<A: Data> Pointclouds<A> {
         self.with_points(&self.layout.scale(self.checked_points()?, &scale.into(), &self.device)?)
     }
 
-    /// These clouds over the other kind of [`Data`], without history.
+    /// A copy of these clouds that holds the other kind of [`Data`]. Gradients do not flow back through it.
     pub fn convert<B: Data>(&self) -> Result<Pointclouds<B>> {
         self.map_data(self.layout.clone(), |data| B::from_array(&data.to_array()?))
     }
@@ -113,7 +135,7 @@ impl<A: Data> Pointclouds<A> {
         self.len() == 0
     }
 
-    /// Where the points are.
+    /// The device that holds the points.
     pub fn device(&self) -> &Device {
         &self.device
     }
@@ -123,7 +145,7 @@ impl<A: Data> Pointclouds<A> {
         self.layout.lens().collect()
     }
 
-    /// `[ΣP, 3]`.
+    /// `[ΣP, 3]`: the points of all clouds, one cloud after another.
     pub fn points_packed(&self) -> &A {
         &self.points
     }
@@ -145,16 +167,14 @@ impl<A: Data> Pointclouds<A> {
 
     /// `[N, max P, 3]`, padded with 0, if there are normals.
     pub fn normals_padded(&self) -> Result<Option<A>> {
-        self.unresized()?.normals.as_ref().map(|normals| self.layout.pad(normals, &self.device)).transpose()
+        let Some(normals) = &self.unresized()?.normals else { return Ok(None) };
+        Ok(Some(self.layout.pad(normals, &self.device)?))
     }
 
     /// `[N, max P, C]`, padded with 0, if there are features.
     pub fn features_padded(&self) -> Result<Option<A>> {
-        self.unresized()?
-            .features
-            .as_ref()
-            .map(|features| self.layout.pad(features, &self.device))
-            .transpose()
+        let Some(features) = &self.unresized()?.features else { return Ok(None) };
+        Ok(Some(self.layout.pad(features, &self.device)?))
     }
 
     /// One `[P, 3]` array per cloud.
@@ -164,12 +184,14 @@ impl<A: Data> Pointclouds<A> {
 
     /// One `[P, 3]` array per cloud, if there are normals.
     pub fn normals_list(&self) -> Result<Option<Vec<A>>> {
-        self.unresized()?.normals.as_ref().map(|normals| self.layout.split(normals)).transpose()
+        let Some(normals) = &self.unresized()?.normals else { return Ok(None) };
+        Ok(Some(self.layout.split(normals)?))
     }
 
     /// One `[P, C]` array per cloud, if there are features.
     pub fn features_list(&self) -> Result<Option<Vec<A>>> {
-        self.unresized()?.features.as_ref().map(|features| self.layout.split(features)).transpose()
+        let Some(features) = &self.unresized()?.features else { return Ok(None) };
+        Ok(Some(self.layout.split(features)?))
     }
 
     /// `[ΣP]`: the cloud of each packed point.
@@ -198,35 +220,55 @@ impl<A: Data> Pointclouds<A> {
     }
 
     /// The clouds at `indices`, in that order. An index may repeat.
+    ///
+    /// # Errors
+    ///
+    /// Fails if an index is outside the batch.
     pub fn select(&self, indices: &[usize]) -> Result<Self> {
         let (layout, rows) = self.layout.select(indices)?;
         self.map_data(layout, |data| gather_rows(data, &rows.on(&self.device)?))
     }
 
-    /// Each cloud `times` times in a row.
+    /// A batch in which each cloud is repeated `times` times in a row.
     pub fn extend(&self, times: usize) -> Result<Self> {
         self.select(&self.layout.repeated(times)?)
     }
 
     /// Cuts the batch into consecutive batches of these sizes.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the sizes do not add up to the number of clouds.
     pub fn split(&self, sizes: &[usize]) -> Result<Vec<Self>> {
         let layouts = self.unresized()?.layout.groups(sizes)?;
         let counts = Vec::from_iter(layouts.iter().map(Ragged::total));
-        let parted = |data: &Option<A>| -> Result<_> {
-            Ok(data.as_ref().map(|data| data.parted(&counts)).transpose()?.unwrap_or_default().into_iter())
+
+        // Absent normals or features give no parts, so each batch then gets `None`.
+        let parts_of = |data: &Option<A>| match data {
+            Some(data) => data.parted(&counts),
+            None => Ok(Vec::new()),
         };
-        let (mut normals, mut features) = (parted(&self.normals)?, parted(&self.features)?);
-        let batch = |(points, layout)| {
-            Ok(Self { normals: normals.next(), features: features.next(), ..Self::assemble(points, layout)? })
-        };
-        self.points.parted(&counts)?.into_iter().zip(layouts).map(batch).collect()
+        let mut normals = parts_of(&self.normals)?.into_iter();
+        let mut features = parts_of(&self.features)?.into_iter();
+
+        let mut batches = Vec::with_capacity(layouts.len());
+        for (points, layout) in self.points.parted(&counts)?.into_iter().zip(layouts) {
+            batches.push(Self {
+                normals: normals.next(),
+                features: features.next(),
+                ..Self::assemble(points, layout)?
+            });
+        }
+        Ok(batches)
     }
 
-    /// The packed points, once it is known that they, the normals and the features still fit the layout.
+    /// Returns the packed points, after the check of [`Self::unresized`].
     pub(crate) fn checked_points(&self) -> Result<&A> {
         Ok(&self.unresized()?.points)
     }
 
+    /// Checks that the points, the normals and the features still fit the layout, since a tch tensor can be resized
+    /// while these clouds hold it.
     fn unresized(&self) -> Result<&Self> {
         let channels = self.features.as_ref().and_then(|features| features.shape().last().copied());
         let parts = [
@@ -246,6 +288,7 @@ impl<A: Data> Pointclouds<A> {
         &self.layout
     }
 
+    /// Checks data of `width` columns for these clouds, which may be packed or padded, and returns it packed.
     fn packed(&self, argument: &str, data: &A, width: impl Into<Axis>) -> Result<A> {
         data.ensure_on(argument, &self.device)?;
         if data.shape().len() == 3 {
@@ -256,10 +299,12 @@ impl<A: Data> Pointclouds<A> {
         Ok(data.share())
     }
 
+    /// Returns host indices as data on the device of these clouds.
     fn export(&self, indices: &Mirrored) -> Result<A> {
         A::from_array(&indices.on(&self.device)?)
     }
 
+    /// Makes clouds with this layout, by applying `map` to the points, the normals and the features.
     fn map_data<B: Data>(&self, layout: Ragged, map: impl Fn(&A) -> Result<B>) -> Result<Pointclouds<B>> {
         let points = map(self.checked_points()?)?;
         Ok(Pointclouds {
@@ -282,7 +327,12 @@ impl<A: Data> Clone for Pointclouds<A> {
     }
 }
 
-/// One batch of all the clouds in `batches`. Normals and features must be in all of them or in none.
+/// Joins all the clouds in `batches` into one batch.
+///
+/// # Errors
+///
+/// Fails if there are no batches, if they are on different devices, if only some have normals or features, or if
+/// their features differ in number of channels.
 pub fn join_pointclouds_as_batch<A: Data>(batches: &[Pointclouds<A>]) -> Result<Pointclouds<A>> {
     ensure!(!batches.is_empty(), "batches", "expected at least one");
     let join = |name: &str, field: fn(&Pointclouds<A>) -> Option<&A>| {
@@ -295,6 +345,7 @@ pub fn join_pointclouds_as_batch<A: Data>(batches: &[Pointclouds<A>]) -> Result<
             }
         }
     };
+
     let layout = Ragged::new("batches", batches.iter().flat_map(|clouds| clouds.layout.lens()))?;
     let points = A::concat(&batches.iter().map(Pointclouds::checked_points).collect::<Result<Vec<_>>>()?, 0)?;
     Ok(Pointclouds {
@@ -304,7 +355,11 @@ pub fn join_pointclouds_as_batch<A: Data>(batches: &[Pointclouds<A>]) -> Result<
     })
 }
 
-/// One cloud of all the points in `batches`.
+/// Joins all the points in `batches` into one cloud.
+///
+/// # Errors
+///
+/// Fails as [`join_pointclouds_as_batch`] does.
 pub fn join_pointclouds_as_scene<A: Data>(batches: &[Pointclouds<A>]) -> Result<Pointclouds<A>> {
     let batch = join_pointclouds_as_batch(batches)?;
     Ok(Pointclouds { layout: Ragged::new("batches", [batch.layout.total()])?, ..batch })

@@ -12,49 +12,49 @@ use crate::formula::{Int, Outputs, element_index};
 use crate::primitives::SegmentTree;
 use crate::{Device, Error, Result};
 
+/// The most packed rows of a batch. Kernels index with `i32`, and must reach each of a row's three coordinates.
+const MAX_ROWS: usize = i32::MAX as usize / 3;
+
 /// Where each element of a batch lies among the packed rows. Index maps are made on first use, and
 /// clones share them.
 #[derive(Clone, Debug)]
 pub(crate) struct Ragged(Arc<Layout>);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Layout {
-    /// One start for each element, and then the total.
+    /// The first packed row of each element, and then the total number of rows.
     offsets: Vec<usize>,
     max_len: usize,
     starts: OnceLock<Mirrored>,
     owners: OnceLock<Mirrored>,
     padded_places: OnceLock<Mirrored>,
+    /// The packed row at each padded position, or -1 for padding.
     padded_sources: OnceLock<Mirrored>,
-    shares: OnceLock<Mirrored>,
+    /// One over each element's length.
+    inverse_lens: OnceLock<Mirrored>,
     tree: OnceLock<SegmentTree>,
 }
 
+/// Stores the batch element of each packed row, where every element has `len` rows.
 #[apply(forward_only!)]
 fn even_owners(out: &mut Outputs, #[uniform] len: Int) {
     out.store("owners", [element_index() / len]);
 }
 
 impl Ragged {
+    /// The layout of elements with these lengths. `argument` names them in the error if there are too many rows.
     pub(crate) fn new(argument: &str, lens: impl IntoIterator<Item = usize>) -> Result<Self> {
-        let (mut offsets, mut total, mut max_len) = (vec![0], 0usize, 0);
+        let mut offsets = vec![0];
+        let mut total = 0usize;
+        let mut max_len = 0;
         for len in lens {
-            (total, max_len) = (total.saturating_add(len), max_len.max(len));
-            ensure!(total <= i32::MAX as usize / 3, argument, "the batch has too many rows to index");
+            total = total.saturating_add(len);
+            max_len = max_len.max(len);
+            ensure!(total <= MAX_ROWS, argument, "the batch has too many rows to index");
             host::reserve(&mut offsets, 1)?;
             offsets.push(total);
         }
-        let (starts, owners, padded_places, padded_sources, shares, tree) = Default::default();
-        Ok(Self(Arc::new(Layout {
-            offsets,
-            max_len,
-            starts,
-            owners,
-            padded_places,
-            padded_sources,
-            shares,
-            tree,
-        })))
+        Ok(Self(Arc::new(Layout { offsets, max_len, ..Layout::default() })))
     }
 
     /// The layout of `rows` packed rows, after checking that `lens` add up to that.
@@ -64,24 +64,28 @@ impl Ragged {
         Ok(layout)
     }
 
-    /// Joins a list of `[len, C]` arrays. An empty list gives `[0, 3]` on the CPU.
+    /// Packs a list of `[len, width]` arrays, and returns their layout too. An empty list gives `[0, 3]` on the CPU.
     pub(crate) fn pack<A: Data>(
         argument: &str,
         list: &[A],
         width: impl Into<Axis> + Copy,
     ) -> Result<(Self, A)> {
-        let len = |(index, part)| {
-            ensure_shape(&format!("{argument}[{index}]"), part, axes!["len", width]).map(|[len, _]| len)
-        };
-        let layout = Self::new(argument, list.iter().enumerate().map(len).collect::<Result<Vec<_>>>()?)?;
+        let mut lens = Vec::with_capacity(list.len());
+        for (index, part) in list.iter().enumerate() {
+            let [len, _] = ensure_shape(&format!("{argument}[{index}]"), part, axes!["len", width])?;
+            lens.push(len);
+        }
+        let layout = Self::new(argument, lens)?;
+
         let packed = match list {
-            [] => A::from_array(&Array::zeros(&[0, 3], &Device::cpu())?),
-            _ => A::concat(&list.iter().collect::<Vec<_>>(), 0),
+            [] => A::from_array(&Array::zeros(&[0, 3], &Device::cpu())?)?,
+            _ => A::concat(&Vec::from_iter(list), 0)?,
         };
-        Ok((layout, packed?))
+        Ok((layout, packed))
     }
 
-    /// The layout of a padded batch of `batch` times `width` rows, of which `lens` are real.
+    /// The layout of `batch` elements that are padded to `width` rows. `lens` gives the real rows of each, and
+    /// without it all rows are real.
     pub(crate) fn of_padded(
         argument: &str,
         lens: Option<&[usize]>,
@@ -112,6 +116,7 @@ impl Ragged {
         self.0.max_len
     }
 
+    /// The packed rows of one element.
     pub(crate) fn range(&self, element: usize) -> Range<usize> {
         self.0.offsets[element]..self.0.offsets[element + 1]
     }
@@ -141,11 +146,13 @@ impl Ragged {
         cached(&self.0.owners, || Mirrored::indices(owners))
     }
 
-    /// As [`Self::owners`], for a layout that is used once. An even one then uploads nothing.
+    /// As [`Self::owners`], on a device. If all elements have one length, the device computes them, so a layout that
+    /// is used only once uploads nothing.
     pub(crate) fn owners_on(&self, device: &Device) -> Result<Array> {
-        match self.is_uniform() {
-            true => EvenOwnersArgs { len: self.max_len() }.call(device, self.total()).run(&[self.total()]),
-            false => self.owners()?.on(device),
+        if self.is_uniform() {
+            EvenOwnersArgs { len: self.max_len() }.call(device, self.total()).run(&[self.total()])
+        } else {
+            self.owners()?.on(device)
         }
     }
 
@@ -162,20 +169,22 @@ impl Ragged {
         Ok(A::apply(Box::new(ElementSums(self.clone())), &[values])?.remove(0))
     }
 
-    /// `[total, ...]`: each element's row of `values [N, ...]`, for each of its packed rows.
+    /// `[total, ...]`: each element's row of `values [N, ...]`, repeated for each of the element's packed rows.
     pub(crate) fn spread<A: Data>(&self, values: &A) -> Result<A> {
         gather_rows(values, &self.owners_on(&values.location()?)?)
     }
 
     /// `[N]`: the mean of each element's `values [total]`, or 0 if it has none.
     pub(crate) fn means<A: Data>(&self, values: &A) -> Result<A> {
-        let share = |len: usize| 1.0 / len.max(1) as f32;
+        let inverse = |len: usize| 1.0 / len.max(1) as f32;
         if self.is_uniform() {
-            return self.pad(values, &values.location()?)?.summed(1, share(self.max_len()));
+            return self.pad(values, &values.location()?)?.summed(1, inverse(self.max_len()));
         }
-        let shares =
-            self.0.shares.get_or_init(|| Mirrored::new(self.lens().map(share).collect(), &[self.len()]));
-        self.sums(values)?.mul(&A::from_array(&shares.on(&values.location()?)?)?)
+        let inverse_lens = self
+            .0
+            .inverse_lens
+            .get_or_init(|| Mirrored::new(self.lens().map(inverse).collect(), &[self.len()]));
+        self.sums(values)?.mul(&A::from_array(&inverse_lens.on(&values.location()?)?)?)
     }
 
     /// The mean of [`Self::means`].
@@ -194,6 +203,7 @@ impl Ragged {
         cached(&self.0.padded_places, || self.places_at(self.max_len()))
     }
 
+    /// As [`Self::padded_places`], where elements are padded to `width` rows.
     fn places_at(&self, width: usize) -> Result<Mirrored> {
         Mirrored::indices(
             self.lens().enumerate().flat_map(|(element, len)| element * width..element * width + len),
@@ -207,6 +217,7 @@ impl Ragged {
         if self.is_uniform() {
             return packed.reshape(&shape);
         }
+
         let sources = cached(&self.0.padded_sources, || {
             let row = |range: Range<usize>| {
                 range.map(|row| row as i32).chain(std::iter::repeat(-1)).take(self.max_len())
@@ -227,11 +238,12 @@ impl Ragged {
         }
     }
 
+    /// Cuts `[total, ...]` into one array for each element.
     pub(crate) fn split<A: Data>(&self, packed: &A) -> Result<Vec<A>> {
         packed.parted(&Vec::from_iter(self.lens()))
     }
 
-    /// The layout of the chosen elements, and the old packed row of each new one.
+    /// Returns the layout of the elements at `indices`, and the old packed row that each new row comes from.
     pub(crate) fn select(&self, indices: &[usize]) -> Result<(Self, Mirrored)> {
         if let Some(index) = indices.iter().find(|&&index| index >= self.len()) {
             return Err(Error::invalid(
@@ -248,7 +260,7 @@ impl Ragged {
     /// The indices that repeat each element `times` times.
     pub(crate) fn repeated(&self, times: usize) -> Result<Vec<usize>> {
         let rows = self.total().max(self.len()).saturating_mul(times);
-        ensure!(rows <= i32::MAX as usize / 3, "times", "{times} copies have too many rows to index");
+        ensure!(rows <= MAX_ROWS, "times", "{times} copies have too many rows to index");
         host::collected(
             self.len() * times,
             (0..self.len()).flat_map(|index| std::iter::repeat_n(index, times)),
@@ -270,7 +282,7 @@ impl Ragged {
         groups.ranges().map(layout).collect()
     }
 
-    /// `points`, each times the factor of its element.
+    /// Multiplies each of the packed `points` by the factor of its element, or all by one factor.
     pub(crate) fn scale<A: Data>(&self, points: &A, factors: &Param<A>, device: &Device) -> Result<A> {
         let count = factors.batch_size("scale", &[])?;
         ensure!(
@@ -279,11 +291,14 @@ impl Ragged {
             "expected 1 or {} factors, got {count}",
             self.len()
         );
-        let factors = factors.on(device)?.reshape(&[count, 1])?;
-        points.mul(&if count == 1 { factors } else { gather_rows(&factors, &self.owners()?.on(device)?)? })
+        let mut factors = factors.on(device)?.reshape(&[count, 1])?;
+        if count != 1 {
+            factors = gather_rows(&factors, &self.owners()?.on(device)?)?;
+        }
+        points.mul(&factors)
     }
 
-    /// `points`, each plus its own offset or the one for all.
+    /// Adds to each of the packed `points` its own offset, or one offset to all.
     pub(crate) fn offset<A: Data>(&self, points: &A, offsets: &Param<A>, device: &Device) -> Result<A> {
         let count = offsets.batch_size("offsets", &[3])?;
         ensure!(
@@ -317,7 +332,7 @@ impl Op for ElementSums {
     }
 }
 
-/// The size of a batch made of named parts, each of which has that size or 1.
+/// Returns the size of a batch that is made of named parts, each of which must have that size or 1.
 pub(crate) fn batch_size<'a>(parts: impl IntoIterator<Item = (&'a str, usize)>) -> Result<usize> {
     let mut sized = parts.into_iter().filter(|(_, len)| *len != 1);
     let Some((first, size)) = sized.next() else { return Ok(1) };

@@ -12,6 +12,8 @@ use crate::{Device, Result};
 
 /// Keeps an absurd size from exhausting the host's memory before any array is made.
 const MAX_FACES: usize = 100_000_000;
+/// The level above this one would have more than [`MAX_FACES`] faces.
+const MAX_ICO_LEVEL: usize = 11;
 
 /// A unit sphere: an icosahedron whose faces are split in four `level` times, at most 11.
 ///
@@ -20,12 +22,19 @@ const MAX_FACES: usize = 100_000_000;
 /// assert_eq!(sphere.verts_padded()?.shape(), [1, 642, 3]);
 /// # Ok::<(), ferro3d::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// Fails if `level` is above 11.
 pub fn ico_sphere(level: usize, device: &Device) -> Result<Meshes> {
-    ensure!(level <= 11, "level", "expected at most 11, got {level}");
+    ensure!(level <= MAX_ICO_LEVEL, "level", "expected at most {MAX_ICO_LEVEL}, got {level}");
     let (mut verts, mut faces) = icosahedron();
     for _ in 0..level {
-        let topology =
-            Topology::new(Ragged::new("level", [verts.len()])?, Ragged::new("level", [faces.len()])?, faces);
+        let vert_layout = Ragged::new("level", [verts.len()])?;
+        let face_layout = Ragged::new("level", [faces.len()])?;
+        let topology = Topology::new(vert_layout, face_layout, faces);
+
+        // Add the midpoint of each edge, and project all vertices onto the sphere.
         let ends: &[[u32; 2]] = topology.edges()?.ends.host();
         let midpoints = ends.iter().map(|&[a, b]| verts[a as usize].midpoint(verts[b as usize]));
         faces = topology.split_faces(0)?;
@@ -37,8 +46,9 @@ pub fn ico_sphere(level: usize, device: &Device) -> Result<Meshes> {
     Meshes::single(&Array::from_points(verts, device)?, faces)
 }
 
+/// The 12 vertices and the 20 faces of an icosahedron.
 fn icosahedron() -> (Vec<Vec3>, Vec<[u32; 3]>) {
-    // Three golden rectangles. PyTorch3D rounds their sides to four digits, and so must we.
+    // The vertices are the corners of three golden rectangles. Their half sides have PyTorch3D's four digits.
     let (short, long) = (0.5257, 0.8507);
     let signs = [(-1.0, 1.0), (1.0, 1.0), (-1.0, -1.0), (1.0, -1.0)];
     let rectangles = [
@@ -46,7 +56,9 @@ fn icosahedron() -> (Vec<Vec3>, Vec<[u32; 3]>) {
         signs.map(|(u, v)| Vec3::new(0.0, u * short, v * long)),
         signs.map(|(u, v)| Vec3::new(v * long, 0.0, u * short)),
     ];
-    // Rings of five vertices around the poles 0 and 3 give two caps, each with its half of the belt.
+
+    // A ring of five vertices surrounds each of the poles 0 and 3. The faces are four bands of five: the upper cap,
+    // the belt's faces that hang from it, the lower cap, and the belt's faces that stand on that.
     let (upper, lower) = ([11, 5, 1, 7, 10], [9, 4, 2, 6, 8]);
     let at = |ring: [u32; 5], index: usize| ring[index % 5];
     let bands: [&dyn Fn(usize) -> [u32; 3]; 4] = [
@@ -58,8 +70,20 @@ fn icosahedron() -> (Vec<Vec3>, Vec<[u32; 3]>) {
     (rectangles.concat(), bands.into_iter().flat_map(|band| (0..5).map(band)).collect())
 }
 
-/// A ring around the z axis: a tube of `tube_radius` with `sides` vertices around it, at `rings`
-/// places along a circle of `ring_radius`.
+/// A torus around the z axis. Its tube has the radius `tube_radius`, and follows a circle of `ring_radius`. There
+/// are `rings` rings of `sides` vertices each.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let torus = ferro3d::torus(0.25, 1.0, 8, 16, &Device::cpu())?;
+/// assert_eq!(torus.num_faces_per_mesh(), [2 * 8 * 16]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails if `sides` or `rings` is 0, if there would be over 100 million faces, or if a radius is not finite.
 pub fn torus(
     tube_radius: f32,
     ring_radius: f32,
@@ -74,6 +98,7 @@ pub fn torus(
         "rings",
         "{sides} sides times {rings} rings is too many"
     );
+
     let grid = || (0..rings).flat_map(|ring| (0..sides).map(move |side| (ring, side)));
     let verts = grid().map(|(ring, side)| {
         let (along, around) = (TAU * ring as f64 / rings as f64, TAU * side as f64 / sides as f64);
@@ -83,16 +108,30 @@ pub fn torus(
     });
     let faces = grid().flat_map(|(ring, side)| {
         // Each quad ends at its grid point.
-        let corner = |forward, up| {
-            ((ring + rings - 1 + forward) % rings * sides + (side + sides - 1 + up) % sides) as u32
+        let corner = |ring_step, side_step| {
+            let ring = (ring + rings - 1 + ring_step) % rings;
+            let side = (side + sides - 1 + side_step) % sides;
+            (ring * sides + side) as u32
         };
         [[corner(0, 0), corner(1, 0), corner(1, 1)], [corner(1, 1), corner(0, 1), corner(0, 0)]]
     });
     Meshes::single(&Array::from_points(verts, device)?, host::collected(2 * sides * rings, faces)?)
 }
 
-/// Unit squares in the xy plane, from `-radius` to `radius`, in two RGB colours. The square at
-/// (`-radius`, `-radius`) has the first.
+/// A checkerboard of unit squares in the xy plane, from `-radius` to `radius`, in two RGB colours. The square at
+/// (`-radius`, `-radius`) has the first colour.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let board = ferro3d::checkerboard(2, [0.0; 3], [1.0; 3], &Device::cpu())?;
+/// assert_eq!(board.num_faces_per_mesh(), [2 * 4 * 4]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails if `radius` is 0, or if there would be over 100 million faces.
 pub fn checkerboard(
     radius: usize,
     color1: impl Into<[f32; 3]>,
@@ -101,6 +140,7 @@ pub fn checkerboard(
 ) -> Result<Meshes> {
     let largest = (MAX_FACES / 8).isqrt();
     ensure!((1..=largest).contains(&radius), "radius", "expected 1 to {largest}, got {radius}");
+
     let side = 2 * radius as u32;
     let grid = |len: u32| (0..len).flat_map(move |y| (0..len).map(move |x| (x, y)));
     let verts = grid(side + 1).map(|(x, y)| [x as f32 - radius as f32, y as f32 - radius as f32, 0.0]);
@@ -113,8 +153,8 @@ pub fn checkerboard(
 
     // Each colour is a map of one texel.
     let face_maps = host::collected(count, grid(side).flat_map(|(x, y)| [(x + y) % 2; 2]))?;
-    let (colors, uvs) =
-        (Array::from_rows(&[color1.into(), color2.into()], device)?, Array::zeros(&[1, 2], device)?);
+    let colors = Array::from_rows(&[color1.into(), color2.into()], device)?;
+    let uvs = Array::zeros(&[1, 2], device)?;
     let textures = TexturesUv::assemble(colors, &[[1, 1]; 2], uvs, &host::zeros(count)?, &face_maps)?;
     mesh.with_textures(textures)
 }

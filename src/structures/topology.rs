@@ -4,14 +4,17 @@ use std::sync::OnceLock;
 
 use super::Ragged;
 use crate::array::{DType, Data, Mirrored, axes, ensure_shape};
-use crate::device::{host, parallel};
+use crate::device::{cached, host, parallel};
 use crate::error::ensure;
 use crate::{Error, Result};
 
-/// Lives on the host, and is uploaded piece by piece as ops need it.
+/// The faces of a batch of meshes, with the edges and the adjacency that are derived from them at first use. It
+/// lives on the host, and each part is uploaded when an op first needs it.
 #[derive(Debug)]
 pub(crate) struct Topology {
+    /// The packed vertices of each mesh.
     pub(crate) verts: Ragged,
+    /// The packed faces of each mesh.
     pub(crate) faces: Ragged,
     /// `[ΣF, 3]` packed vertex indices, all in range.
     pub(crate) corners: Mirrored,
@@ -20,8 +23,10 @@ pub(crate) struct Topology {
     neighbors: OnceLock<Mirrored>,
 }
 
+/// The distinct edges of a batch of meshes.
 #[derive(Debug)]
 pub(crate) struct Edges {
+    /// The packed edges of each mesh.
     pub(crate) layout: Ragged,
     /// `[ΣE, 2]` packed vertex indices, the lower first, in ascending order.
     pub(crate) ends: Mirrored,
@@ -31,7 +36,7 @@ pub(crate) struct Edges {
 }
 
 impl Edges {
-    /// `[ΣE, 3]`: each edge as a face with no area.
+    /// `[ΣE, 3]`: each edge as a degenerate face `[a, b, b]`, so that searches among faces serve edges too.
     pub(crate) fn as_faces(&self) -> &Mirrored {
         self.as_faces.get_or_init(|| {
             Mirrored::rows(self.ends.host().iter().map(|&[a, b]: &[u32; 2]| [a, b, b]).collect())
@@ -47,7 +52,8 @@ pub(crate) struct Hinges {
     pub(crate) verts: Mirrored,
 }
 
-/// One side of one face: its two vertices, and the place of the corner opposite it.
+/// An undirected half-edge: one side of one face. It holds the side's two vertices in ascending order, and the index
+/// `3 * face + corner` of the corner opposite it.
 #[derive(Clone, Copy, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 struct Side {
@@ -61,7 +67,7 @@ impl Side {
         (self.low, self.high) == (other.low, other.high)
     }
 
-    /// One number compares without branches, which sorts far faster than three.
+    /// Packs the fields into one number, which compares without branches and so sorts far faster than three.
     fn key(&self) -> u128 {
         u128::from(self.low) << 64 | u128::from(self.high) << 32 | u128::from(self.corner)
     }
@@ -80,12 +86,13 @@ impl PartialOrd for Side {
 }
 
 impl Topology {
-    /// From faces whose indices are local to their mesh.
+    /// Makes the topology from faces whose indices are local to their mesh, and checks that those are in range.
     pub(crate) fn from_local(verts: Ragged, faces: Ragged, mut corners: Vec<[u32; 3]>) -> Result<Self> {
         to_packed_indices("faces", "vertices", &mut corners, &faces, &verts)?;
         Ok(Self::new(verts, faces, corners))
     }
 
+    /// Makes the topology from faces whose indices are packed, and are known to be in range.
     pub(crate) fn new(verts: Ragged, faces: Ragged, corners: Vec<[u32; 3]>) -> Self {
         Self {
             verts,
@@ -108,18 +115,17 @@ impl Topology {
     }
 
     pub(crate) fn edges(&self) -> Result<&Edges> {
-        if let Some(edges) = self.edges.get() {
-            return Ok(edges);
-        }
-        let edges = self.find_edges()?;
-        Ok(self.edges.get_or_init(|| edges))
+        cached(&self.edges, || self.find_edges())
     }
 
     pub(crate) fn hinges(&self) -> Result<&Hinges> {
-        if let Some(hinges) = self.hinges.get() {
-            return Ok(hinges);
-        }
-        let (edges, sides) = (self.edges()?, self.sorted_sides()?);
+        cached(&self.hinges, || self.find_hinges())
+    }
+
+    fn find_hinges(&self) -> Result<Hinges> {
+        let edges = self.edges()?;
+        let sides = self.sorted_sides()?;
+
         // There is a run of sides for each edge, in the order of the edges.
         let runs = || sides.chunk_by(Side::has_same_ends);
         let mut pair_counts = runs().map(|run| run.len() * (run.len() - 1) / 2);
@@ -135,39 +141,44 @@ impl Topology {
                 verts.extend(run[index + 1..].iter().map(hinge));
             }
         }
-        Ok(self.hinges.get_or_init(|| Hinges { layout, verts: Mirrored::rows(verts) }))
+        Ok(Hinges { layout, verts: Mirrored::rows(verts) })
     }
 
-    /// `[ΣF, 3]`: twice the face across the edge opposite each corner, plus 1 if the two are wound
-    /// against each other. It is -1 unless exactly two faces share the edge.
+    /// `[ΣF, 3]`: the face across the edge opposite each corner, encoded as `2 * face + flipped`. `flipped` is 1 if
+    /// the two faces are wound inconsistently. An entry is -1 unless exactly two faces share the edge.
     pub(crate) fn neighbors(&self) -> Result<&Mirrored> {
-        if let Some(neighbors) = self.neighbors.get() {
-            return Ok(neighbors);
-        }
+        cached(&self.neighbors, || self.find_neighbors())
+    }
+
+    fn find_neighbors(&self) -> Result<Mirrored> {
+        // The vertex at which the side opposite a corner starts, in the order of its face's winding.
         let start = |corner: u32| self.corners()[corner as usize / 3][(corner as usize + 1) % 3];
-        let mut links = host::generated(self.faces.total(), |_| [u32::MAX; 3])?;
+
+        let mut neighbors = host::generated(self.faces.total(), |_| [u32::MAX; 3])?;
         for run in self.sorted_sides()?.chunk_by(Side::has_same_ends) {
             if let [Side { corner: a, .. }, Side { corner: b, .. }] = *run {
+                // Faces that are wound consistently run along their shared edge in opposite directions.
+                let flipped = u32::from(start(a) == start(b));
                 for (own, other) in [(a, b), (b, a)] {
-                    links.as_flattened_mut()[own as usize] = other / 3 * 2 + u32::from(start(a) == start(b));
+                    neighbors.as_flattened_mut()[own as usize] = other / 3 * 2 + flipped;
                 }
             }
         }
-        Ok(self.neighbors.get_or_init(|| Mirrored::rows(links)))
+        Ok(Mirrored::rows(neighbors))
     }
 
     /// The faces of one mesh, each split in four at the midpoints of its edges. The midpoints follow
     /// the mesh's vertices in edge order, and indices are local.
     pub(crate) fn split_faces(&self, mesh: usize) -> Result<Vec<[u32; 3]>> {
         let edges = self.edges()?;
-        let (verts, first_edge) =
-            (self.verts.range(mesh).len() as u32, edges.layout.range(mesh).start as u32);
+        let vert_count = self.verts.range(mesh).len() as u32;
+        let first_edge = edges.layout.range(mesh).start as u32;
         let opposite = &edges.of_faces.host::<[u32; 3]>()[self.faces.range(mesh)];
-        let midpoints = || opposite.iter().map(|edges| edges.map(|edge| edge - first_edge + verts));
-        split_in_four(&host::collected(opposite.len(), self.local_faces(mesh).zip(midpoints()))?)
+        let midpoints = opposite.iter().map(|edges| edges.map(|edge| edge - first_edge + vert_count));
+        split_in_four(&host::collected(opposite.len(), self.local_faces(mesh).zip(midpoints))?)
     }
 
-    /// The side opposite each corner, with those of one edge together.
+    /// Lists the side opposite each corner, sorted so that the sides of one edge are adjacent.
     fn sorted_sides(&self) -> Result<Vec<Side>> {
         let mut sides = host::generated(3 * self.faces.total(), |corner| {
             let face = self.corners()[corner / 3];
@@ -179,7 +190,8 @@ impl Topology {
     }
 
     fn find_edges(&self) -> Result<Edges> {
-        let (mut ends, mut of_faces) = (Vec::new(), host::zeros::<[u32; 3]>(self.faces.total())?);
+        let mut ends = Vec::new();
+        let mut of_faces = host::zeros::<[u32; 3]>(self.faces.total())?;
         for run in self.sorted_sides()?.chunk_by(Side::has_same_ends) {
             for side in run {
                 of_faces.as_flattened_mut()[side.corner as usize] = ends.len() as u32;
@@ -187,6 +199,8 @@ impl Topology {
             host::reserve(&mut ends, 1)?;
             ends.push([run[0].low, run[0].high]);
         }
+
+        // Edges are sorted by their lower vertex, so each mesh's edges are consecutive.
         let below = |vertex: usize| ends.partition_point(|edge| (edge[0] as usize) < vertex);
         let layout =
             Ragged::new("edges", self.verts.ranges().map(|verts| below(verts.end) - below(verts.start)))?;
@@ -199,8 +213,10 @@ impl Topology {
     }
 }
 
-/// From each face and the midpoints opposite its corners: all first tips, then the second and the
-/// third, and then all middles.
+/// Splits faces in four. Each is given as its corners and the midpoints opposite them.
+///
+/// The result has four runs, in PyTorch3D's order: the tips at the first, the second and the third corners, and then
+/// the middle faces.
 pub(crate) fn split_in_four(faces: &[([u32; 3], [u32; 3])]) -> Result<Vec<[u32; 3]>> {
     let tips = |corner: usize| {
         faces.iter().map(move |(face, mid)| [face[corner], mid[(corner + 2) % 3], mid[(corner + 1) % 3]])
@@ -208,7 +224,8 @@ pub(crate) fn split_in_four(faces: &[([u32; 3], [u32; 3])]) -> Result<Vec<[u32; 
     host::collected(4 * faces.len(), (0..3).flat_map(tips).chain(faces.iter().map(|(_, mid)| *mid)))
 }
 
-/// Checks indices that are local to each batch element, and makes them indices into packed `targets`.
+/// Checks indices that are local to each batch element, and turns them into indices of the packed `targets`. `noun`
+/// says in an error what the targets are.
 pub(super) fn to_packed_indices(
     argument: &str,
     noun: &str,
@@ -219,7 +236,9 @@ pub(super) fn to_packed_indices(
     for (mesh, (faces, targets)) in faces.ranges().zip(targets.ranges()).enumerate() {
         let indices = corners[faces].as_flattened_mut();
         if let Some(at) = indices.iter().position(|&index| index as usize >= targets.len()) {
-            let (face, index, count) = (at / 3, indices[at].cast_signed(), targets.len());
+            let face = at / 3;
+            let index = indices[at].cast_signed();
+            let count = targets.len();
             let problem =
                 format_args!("face {face} of mesh {mesh} has index {index}, out of range for {count} {noun}");
             return Err(Error::invalid(argument, problem));
@@ -229,7 +248,7 @@ pub(super) fn to_packed_indices(
     Ok(())
 }
 
-/// Reads `[F, 3]` indices to the host. Negative ones become too large, and fail the range check.
+/// Reads `[F, 3]` indices to the host. A negative index wraps to a large one, which [`to_packed_indices`] rejects.
 pub(super) fn read_corners(argument: &str, faces: &impl Data) -> Result<Vec<[u32; 3]>> {
     ensure_shape(argument, faces, axes!["F", 3])?;
     let faces = faces.as_array()?;

@@ -10,7 +10,10 @@ use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 use crate::{Device, Result};
 
-/// Converts between world space and local coordinates. Packed points have `owners`, and others come `per_element`.
+/// Converts points between world space and a volume's local coordinates.
+///
+/// With `is_ragged`, `owners` gives each point's batch element. Otherwise every batch element has `per_element`
+/// points, which with `shares_points` are the same ones. `margin` is 1 if corners are aligned, and otherwise 0.
 #[apply(differentiable!)]
 fn volume_coordinates(
     out: &mut Outputs,
@@ -30,7 +33,9 @@ fn volume_coordinates(
     let position = points.row(shares_points.select(point, element_index()));
     let sizes = grid_sizes.row(element);
     let [voxel_size, translation] = [voxel_size, translation].map(|table| table.row(element));
+
     let converted = [0, 1, 2].map(|axis| {
+        // The distance in world space from local 0 to local 1. Sizes are in the order z, y, x.
         let half = (sizes[2 - axis].to_float() - margin) * voxel_size[axis] * 0.5;
         let local = (position[axis] + translation[axis]).div_or_zero(half);
         to_local.select(local, position[axis] * half - translation[axis])
@@ -38,16 +43,16 @@ fn volume_coordinates(
     out.store("converted", converted);
 }
 
-/// Grids of densities `[N, Cd, D, H, W]`, and perhaps of features `[N, C, D, H, W]`.
+/// A batch of voxel grids: densities `[N, Cd, D, H, W]`, and optionally features `[N, C, D, H, W]`.
 ///
-/// `D`, `H` and `W` run along z, y and x. Local coordinates are -1 and 1 at the centres of the outer
-/// voxels. As in PyTorch3D, the grid's centre is at *minus* the translation.
+/// `D`, `H` and `W` run along z, y and x. Local coordinates are -1 and 1 at the centres of the outer voxels. As in
+/// PyTorch3D, the grid's centre is at *minus* the translation.
 ///
 /// ```
-/// use ferro3d::{Array, Device, Volumes};
+/// use ferro3d::prelude::*;
 ///
 /// let device = Device::cpu();
-/// let volumes = Volumes::new(&Array::zeros(&[1, 1, 5, 5, 9], &device)?)?.with_voxel_size(0.5)?;
+/// let volumes = ferro3d::Volumes::new(&Array::zeros(&[1, 1, 5, 5, 9], &device)?)?.with_voxel_size(0.5)?;
 /// let corner = volumes.local_to_world_coords(&Array::from_rows(&[[1.0; 3]], &device)?)?;
 /// assert_eq!(corner.to_vec::<f32>()?, [2.0, 1.0, 1.0]);
 /// # Ok::<(), ferro3d::Error>(())
@@ -58,8 +63,9 @@ pub struct Volumes<A: Data = Array> {
     features: Option<A>,
     /// `[N, 3]`: the depth, height and width that each element uses.
     grid_sizes: Mirrored,
-    /// Each `[N, 3]` or `[1, 3]`.
+    /// `[N, 3]` or `[1, 3]`.
     voxel_size: A,
+    /// `[N, 3]` or `[1, 3]`.
     translation: A,
     align_corners: bool,
     device: Device,
@@ -73,9 +79,14 @@ impl Volumes {
 }
 
 impl<A: Data> Volumes<A> {
-    /// Voxels of size 1 around the origin, with no features.
+    /// Makes volumes of `densities [N, Cd, D, H, W]`, with voxels of size 1 around the origin and no features.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `densities` are integers, do not have five axes, or have no voxels.
     pub fn new(densities: &A) -> Result<Self> {
-        let ([batch, _, size @ ..], device) = (ensure_grids("densities", densities)?, densities.location()?);
+        let [batch, _, size @ ..] = ensure_grids("densities", densities)?;
+        let device = densities.location()?;
         let filled = |value| A::from_array(&Array::from_rows(&[[value; 3]], &device)?);
         Ok(Self {
             densities: densities.share(),
@@ -88,13 +99,19 @@ impl<A: Data> Volumes<A> {
         })
     }
 
-    /// From grids `[C, D, H, W]` of any sizes. They are stored padded with zeros at the end of each axis.
+    /// Makes volumes from grids `[C, D, H, W]` of any sizes. They are stored padded with zeros at the end of each
+    /// axis.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a list is empty, if its grids differ in number of channels or in device, or if the features and the
+    /// densities differ in size.
     pub fn from_lists(densities: &[A], features: Option<&[A]>) -> Result<Self> {
         let (padded, sizes) = pad("densities", densities)?;
         let volumes = Self { grid_sizes: Mirrored::rows(sizes.clone()), ..Self::new(&padded)? };
-        let Some((features, own)) = features.map(|list| pad("features", list)).transpose()? else {
-            return Ok(volumes);
-        };
+        let Some(features) = features else { return Ok(volumes) };
+
+        let (features, own) = pad("features", features)?;
         ensure!(own == sizes, "features", "have the sizes {own:?}, and the densities {sizes:?}");
         volumes.with_features(&features)
     }
@@ -110,6 +127,10 @@ impl<A: Data> Volumes<A> {
     }
 
     /// Sets a voxel's sides: one number, `[x, y, z]`, or `[N, 3]`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the shape is none of those, or if a side that is given as a plain number is not above 0.
     pub fn with_voxel_size(&self, voxel_size: impl Into<Param<A>>) -> Result<Self> {
         let mut size = voxel_size.into();
         ensure!(
@@ -117,6 +138,7 @@ impl<A: Data> Volumes<A> {
             "voxel_size",
             "must be above 0"
         );
+        // A single number serves all three axes.
         if size.shape().is_empty() {
             size = Param::data(size.on(&self.device)?.mul(&Param::from([1.0; 3]).on(&self.device)?)?);
         }
@@ -128,17 +150,22 @@ impl<A: Data> Volumes<A> {
         Ok(Self { translation: self.rows_of("translation", &translation.into())?, ..self.clone() })
     }
 
-    /// Without it, local -1 and 1 are the outer faces of the outer voxels. The default is true.
+    /// Sets whether local -1 and 1 are the centres of the outer voxels, or their outer faces. The default is true,
+    /// which means the centres.
     pub fn with_align_corners(&self, align_corners: bool) -> Self {
         Self { align_corners, ..self.clone() }
     }
 
-    /// These volumes over the other kind of [`Data`], without history.
+    /// A copy of these volumes that holds the other kind of [`Data`]. Gradients do not flow back through it.
     pub fn convert<B: Data>(&self) -> Result<Volumes<B>> {
         self.map_data(&|data| B::from_array(&data.to_array()?))
     }
 
     /// The volumes at `indices`, in that order. An index may repeat.
+    ///
+    /// # Errors
+    ///
+    /// Fails if an index is outside the batch.
     pub fn select(&self, indices: &[usize]) -> Result<Self> {
         ensure!(
             indices.iter().all(|&index| index < self.len()),
@@ -146,23 +173,23 @@ impl<A: Data> Volumes<A> {
             "{indices:?} go outside a batch of {}",
             self.len()
         );
+
+        // The indices are clamped, since a voxel size or a translation may have one row for the whole batch.
         let pick = |data: &A| {
             let last = data.shape()[0].saturating_sub(1);
-            gather_rows(
-                data,
-                &Mirrored::indices(indices.iter().map(|&index| index.min(last)))?.on(&self.device)?,
-            )
+            let rows = Mirrored::indices(indices.iter().map(|&index| index.min(last)))?;
+            gather_rows(data, &rows.on(&self.device)?)
         };
         let sizes = indices.iter().map(|&index| self.grid_sizes.host()[index]).collect();
         Ok(Volumes { grid_sizes: Mirrored::rows::<3>(sizes), ..self.map_data(&pick)? })
     }
 
-    /// `[N, Cd, D, H, W]`.
+    /// The densities, `[N, Cd, D, H, W]`.
     pub fn densities(&self) -> &A {
         &self.densities
     }
 
-    /// `[N, C, D, H, W]`.
+    /// The features, `[N, C, D, H, W]`, if there are any.
     pub fn features(&self) -> Option<&A> {
         self.features.as_ref()
     }
@@ -177,17 +204,24 @@ impl<A: Data> Volumes<A> {
         self.grid_sizes.shape()[0]
     }
 
-    /// Whether the batch has none.
+    /// Whether the batch has no volumes.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
-    /// Where the grids are.
+    /// The device that holds the grids.
     pub fn device(&self) -> &Device {
         &self.device
     }
 
-    /// From `[N, ..., 3]`, or `[P, 3]` for all volumes, to `[N, ..., 3]`. An axis of one voxel gives 0.
+    /// Converts points from world space to local coordinates. Along an axis of one voxel, with aligned corners, the
+    /// result is 0.
+    ///
+    /// The points are `[N, ..., 3]`, or `[P, 3]` for all volumes alike. The result is `[N, ..., 3]`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the points have another shape, or are on another device.
     pub fn world_to_local_coords(&self, points: &A) -> Result<A> {
         self.convert_points(points, None, true)
     }
@@ -199,14 +233,17 @@ impl<A: Data> Volumes<A> {
 
     /// `[N, D, H, W, 3]`: the centre of each voxel in world space.
     pub fn coord_grid(&self) -> Result<A> {
-        let (shape, margin) = (ensure_grids("densities", &self.densities)?, f32::from(self.align_corners));
-        let shape = [shape[0], shape[2], shape[3], shape[4], 3];
+        let [batch, _, depth, height, width] = ensure_grids("densities", &self.densities)?;
+        let shape = [batch, depth, height, width, 3];
+        let margin = f32::from(self.align_corners);
+
+        // List the centres in local coordinates. Those of an element's padding lie beyond 1.
         let mut centers = Vec::new();
         host::reserve(&mut centers, checked_len(&shape, &self.device)?)?;
         for size in self.grid_sizes() {
-            for at in 0..shape[1] * shape[2] * shape[3] {
-                let cell = [at % shape[3], at / shape[3] % shape[2], at / shape[3] / shape[2]];
-                let lens = [2, 1, 0].map(|axis| size[axis] as f32);
+            let lens = [2, 1, 0].map(|axis| size[axis] as f32);
+            for at in 0..depth * height * width {
+                let cell = [at % width, at / width % height, at / width / height];
                 centers.extend([0, 1, 2].map(|axis| {
                     (2.0 * cell[axis] as f32 + 1.0 - lens[axis]) / (lens[axis] - margin).max(1.0)
                 }));
@@ -219,7 +256,8 @@ impl<A: Data> Volumes<A> {
         self.align_corners
     }
 
-    /// Every lookup starts here, so this also checks that no tensor of grids was resized.
+    /// Returns the grid sizes `[N, 3]` on the device. Every lookup in the grids calls this first, so it also checks
+    /// that no tch tensor of grids has been resized.
     pub(crate) fn size_table(&self) -> Result<Array> {
         for grids in [&self.densities].into_iter().chain(&self.features) {
             let [batch, _, padded @ ..] = ensure_grids("volumes", grids)?;
@@ -230,7 +268,8 @@ impl<A: Data> Volumes<A> {
         self.grid_sizes.on(&self.device)
     }
 
-    /// With `owners`, the points are packed.
+    /// Converts points to local coordinates or, without `to_local`, to world space. With `owners`, which gives each
+    /// point's batch element, the points are packed.
     pub(crate) fn convert_points(&self, points: &A, owners: Option<&Array>, to_local: bool) -> Result<A> {
         let mut shape = points.shape();
         ensure!(
@@ -238,12 +277,16 @@ impl<A: Data> Volumes<A> {
             "points",
             "expected shape [N, ..., 3], got {shape:?}"
         );
+
         let mut shares_points = false;
         if owners.is_none() {
-            shape = if shape.len() == 2 { vec![1, shape[0], 3] } else { shape };
+            if shape.len() == 2 {
+                shape.insert(0, 1);
+            }
             shares_points = shape[0] == 1;
             shape[0] = batch_size([("volumes", self.len()), ("points", shape[0])])?;
         }
+
         let count = checked_len(&shape, &self.device)? / 3;
         let args = VolumeCoordinatesArgs {
             owners,
@@ -260,16 +303,20 @@ impl<A: Data> Volumes<A> {
         args.call(&self.device, count).run(&shape)
     }
 
+    /// Returns `grids` after checking that they match the densities in all but the number of channels.
     fn fitting(&self, argument: &str, grids: &A) -> Result<A> {
-        let (shape, own) = (ensure_grids(argument, grids)?, self.densities.shape());
+        let shape = ensure_grids(argument, grids)?;
+        let own = self.densities.shape();
         ensure!(
             shape[0] == own[0] && shape[2..] == own[2..],
             argument,
             "shape {shape:?} does not match the densities' {own:?}"
         );
-        grids.ensure_on(argument, &self.device).map(|()| grids.share())
+        grids.ensure_on(argument, &self.device)?;
+        Ok(grids.share())
     }
 
+    /// Returns `vectors` as `[N, 3]` or `[1, 3]` on this device.
     fn rows_of(&self, argument: &str, vectors: &Param<A>) -> Result<A> {
         let rows = vectors.batch_size(argument, &[3])?;
         ensure!(rows == 1 || rows == self.len(), argument, "has {rows} rows for {} volumes", self.len());
@@ -278,6 +325,7 @@ impl<A: Data> Volumes<A> {
         vectors.reshape(&[rows, 3])
     }
 
+    /// Makes volumes with the same grid sizes, by applying `map` to each array.
     fn map_data<B: Data>(&self, map: &dyn Fn(&A) -> Result<B>) -> Result<Volumes<B>> {
         let densities = map(&self.densities)?;
         Ok(Volumes {
@@ -306,6 +354,7 @@ impl<A: Data> Clone for Volumes<A> {
     }
 }
 
+/// Checks that `grids` are floats `[N, C, D, H, W]` with at least one voxel, and returns their shape.
 fn ensure_grids(argument: &str, grids: &impl Data) -> Result<[usize; 5]> {
     let shape = ensure_shape(argument, grids, axes!["N", "C", "D", "H", "W"])?;
     ensure!(!shape[2..].contains(&0), argument, "shape {shape:?} has no voxels");
@@ -313,23 +362,29 @@ fn ensure_grids(argument: &str, grids: &impl Data) -> Result<[usize; 5]> {
     Ok(shape)
 }
 
-/// A batch, and the size of each element.
+/// Pads grids `[C, D, H, W]` with zeros to the size of the largest, and stacks them. It also returns each grid's own
+/// depth, height and width.
 fn pad<A: Data>(argument: &str, list: &[A]) -> Result<(A, Vec<[u32; 3]>)> {
     ensure!(!list.is_empty(), argument, "expected at least one grid");
-    let shapes = list
-        .iter()
-        .map(|grid| ensure_shape(argument, grid, axes!["C", "D", "H", "W"]))
-        .collect::<Result<Vec<_>>>()?;
-    let grow = |(grid, shape): (&A, &[usize; 4])| {
-        (2..5).try_fold(grid.reshape(&[&[1], &shape[..]].concat())?, |grid, axis| {
-            let mut rest = grid.shape();
-            rest[axis] = shapes.iter().map(|shape| shape[axis - 1]).max().unwrap_or(0) - rest[axis];
-            A::concat(&[&grid, &A::from_array(&Array::zeros(&rest, &grid.location()?)?)?], axis)
-        })
-    };
-    let grids = list.iter().zip(&shapes).map(grow).collect::<Result<Vec<_>>>()?;
-    Ok((
-        A::concat(&Vec::from_iter(&grids), 0)?,
-        shapes.iter().map(|shape| [1, 2, 3].map(|axis| shape[axis] as u32)).collect(),
-    ))
+    let mut shapes = Vec::with_capacity(list.len());
+    for grid in list {
+        shapes.push(ensure_shape(argument, grid, axes!["C", "D", "H", "W"])?);
+    }
+    let sizes = Vec::from_iter(shapes.iter().map(|&[_, depth, height, width]| [depth, height, width]));
+    let largest = [0, 1, 2].map(|axis| sizes.iter().map(|size| size[axis]).max().unwrap_or(0));
+
+    let mut grids = Vec::with_capacity(list.len());
+    for (grid, &[channels, depth, height, width]) in list.iter().zip(&shapes) {
+        let mut grid = grid.reshape(&[1, channels, depth, height, width])?;
+        for (axis, len) in (2..).zip(largest) {
+            let mut missing = grid.shape();
+            missing[axis] = len - missing[axis];
+            let zeros = A::from_array(&Array::zeros(&missing, &grid.location()?)?)?;
+            grid = A::concat(&[&grid, &zeros], axis)?;
+        }
+        grids.push(grid);
+    }
+
+    let batch = A::concat(&Vec::from_iter(&grids), 0)?;
+    Ok((batch, sizes.iter().map(|size| size.map(|len| len as u32)).collect()))
 }

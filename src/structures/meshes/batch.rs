@@ -16,6 +16,10 @@ impl<A: Data> Meshes<A> {
     }
 
     /// The meshes at `indices`, in that order. An index may repeat.
+    ///
+    /// # Errors
+    ///
+    /// Fails if an index is outside the batch.
     pub fn select(&self, indices: &[usize]) -> Result<Self> {
         let (verts, vert_rows) = self.topology.verts.select(indices)?;
         let (faces, face_rows) = self.topology.faces.select(indices)?;
@@ -24,42 +28,66 @@ impl<A: Data> Meshes<A> {
         self.subset(Topology::from_local(verts, faces, corners)?, &vert_rows, &face_rows)
     }
 
-    /// Each mesh `times` times in a row. Rendering one mesh from many cameras does not need this.
+    /// A batch in which each mesh is repeated `times` times in a row. Rendering one mesh from many cameras does not
+    /// need this.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the copies would have more vertices or faces than can be indexed.
     pub fn extend(&self, times: usize) -> Result<Self> {
-        self.topology
-            .faces
-            .repeated(times)
-            .and(self.topology.verts.repeated(times))
-            .and_then(|indices| self.select(&indices))
+        // Both layouts give the same indices, but each checks its own number of rows.
+        self.topology.faces.repeated(times)?;
+        self.select(&self.topology.verts.repeated(times)?)
     }
 
     /// Cuts the batch into consecutive batches of these sizes.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the sizes do not add up to the number of meshes.
     pub fn split(&self, sizes: &[usize]) -> Result<Vec<Self>> {
-        let (vert_layouts, face_layouts) =
-            (self.topology.verts.groups(sizes)?, self.topology.faces.groups(sizes)?);
-        let [vert_counts, face_counts] =
-            [&vert_layouts, &face_layouts].map(|layouts| Vec::from_iter(layouts.iter().map(Ragged::total)));
-        let verts = self.checked_verts()?.parted(&vert_counts)?;
-        let textures = self.textures.as_ref().map(|textures| textures.parted(&vert_counts, &face_counts));
-        let mut textures = textures.transpose()?.unwrap_or_default().into_iter();
+        let vert_layouts = self.topology.verts.groups(sizes)?;
+        let face_layouts = self.topology.faces.groups(sizes)?;
+        let vert_counts = Vec::from_iter(vert_layouts.iter().map(Ragged::total));
+        let face_counts = Vec::from_iter(face_layouts.iter().map(Ragged::total));
 
-        let mut corners = (0..self.len()).flat_map(|mesh| self.topology.local_faces(mesh));
-        let batch = |(verts, (vert_layout, face_layout)): (A, (Ragged, Ragged))| {
-            let corners = host::collected(face_layout.total(), &mut corners)?;
-            Self::assemble(
-                verts,
-                Arc::new(Topology::from_local(vert_layout, face_layout, corners)?),
-                textures.next(),
-            )
+        let verts = self.checked_verts()?.parted(&vert_counts)?;
+        let textures = match &self.textures {
+            Some(textures) => textures.parted(&vert_counts, &face_counts)?,
+            None => Vec::new(),
         };
-        verts.into_iter().zip(vert_layouts.into_iter().zip(face_layouts)).map(batch).collect()
+
+        // Each batch takes its faces and its textures, if there are any, from the front of these.
+        let mut all_corners = (0..self.len()).flat_map(|mesh| self.topology.local_faces(mesh));
+        let mut textures = textures.into_iter();
+        let mut batches = Vec::with_capacity(sizes.len());
+        for ((verts, vert_layout), face_layout) in verts.into_iter().zip(vert_layouts).zip(face_layouts) {
+            let corners = host::collected(face_layout.total(), &mut all_corners)?;
+            let topology = Topology::from_local(vert_layout, face_layout, corners)?;
+            batches.push(Self::assemble(verts, Arc::new(topology), textures.next())?);
+        }
+        Ok(batches)
     }
 
     /// A batch of parts of these meshes. `face_indices[m]` lists the parts to cut from mesh `m`, each
     /// as indices into that mesh's faces. A part keeps the vertices it uses, in their old order.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    ///
+    /// let sphere = ico_sphere(0, &Device::cpu())?;
+    /// let parts = sphere.submeshes(&[vec![vec![0], vec![0, 1]]])?;
+    /// assert_eq!(parts.num_verts_per_mesh(), [3, 4]);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is not one list for each mesh, or if a face index is out of range.
     pub fn submeshes(&self, face_indices: &[Vec<Vec<usize>>]) -> Result<Self> {
         let (meshes, got) = (self.len(), face_indices.len());
         ensure!(got == meshes, "face_indices", "expected a list for each of {meshes} meshes, got {got}");
+
         let (mut vert_rows, mut face_rows, mut corners) = (Vec::new(), Vec::new(), Vec::new());
         let (mut num_verts, mut num_faces) = (Vec::new(), Vec::new());
         for (mesh, parts) in face_indices.iter().enumerate() {
@@ -71,6 +99,8 @@ impl<A: Data> Meshes<A> {
                         format_args!("mesh {mesh} has {} faces, so it has no face {face}", faces.len());
                     return Err(Error::invalid("face_indices", problem));
                 }
+
+                // A vertex's new index is its rank among the vertices that the part uses.
                 let mut kept: Vec<u32> = part.iter().flat_map(|&face| faces[face]).collect();
                 kept.sort_unstable();
                 kept.dedup();
@@ -82,22 +112,29 @@ impl<A: Data> Meshes<A> {
                 num_faces.push(part.len());
             }
         }
-        let (verts, faces) =
-            (Ragged::new("face_indices", num_verts)?, Ragged::new("face_indices", num_faces)?);
+
+        let verts = Ragged::new("face_indices", num_verts)?;
+        let faces = Ragged::new("face_indices", num_faces)?;
         let topology = Topology::from_local(verts, faces, corners)?;
         self.subset(topology, &Mirrored::indices(vert_rows)?, &Mirrored::indices(face_rows)?)
     }
 
-    /// Meshes whose packed vertices and faces come from these rows of ours.
+    /// Makes meshes with this topology, whose packed vertices and faces come from these rows of this batch.
     fn subset(&self, topology: Topology, vert_rows: &Mirrored, face_rows: &Mirrored) -> Result<Self> {
-        let (verts, vert_rows) = (self.checked_verts()?, vert_rows.on(&self.device)?);
+        let verts = self.checked_verts()?;
+        let vert_rows = vert_rows.on(&self.device)?;
         let textures = self.textures.as_ref().map(|textures| textures.subset(&vert_rows, face_rows));
         Self::assemble(gather_rows(verts, &vert_rows)?, Arc::new(topology), textures.transpose()?)
     }
 }
 
-/// One batch of all the meshes in `batches`. Their textures may be of any kinds, with one number of
-/// channels. Beside textured meshes, bare ones are white.
+/// Joins all the meshes in `batches` into one batch. Their textures may be of different kinds. If only some meshes
+/// have textures, the others become white.
+///
+/// # Errors
+///
+/// Fails if there are no batches, if they are on different devices, or if their textures differ in number of
+/// channels.
 pub fn join_meshes_as_batch<A: Data>(batches: &[Meshes<A>]) -> Result<Meshes<A>> {
     ensure!(!batches.is_empty(), "batches", "expected at least one");
     let topologies = || batches.iter().map(|meshes| &*meshes.topology);
@@ -107,12 +144,27 @@ pub fn join_meshes_as_batch<A: Data>(batches: &[Meshes<A>]) -> Result<Meshes<A>>
         .flat_map(|topology| (0..topology.faces.len()).flat_map(|mesh| topology.local_faces(mesh)));
     let corners = host::collected(faces.total(), corners)?;
     let topology = Topology::from_local(verts, faces, corners)?;
+
     let verts = A::concat(&batches.iter().map(Meshes::checked_verts).collect::<Result<Vec<_>>>()?, 0)?;
     let textures = Textures::join(&Vec::from_iter(batches.iter().map(Meshes::textures).zip(topologies())))?;
     Meshes::assemble(verts, Arc::new(topology), textures)
 }
 
-/// One mesh made of all the meshes in `batches`, so that they render into one image.
+/// Joins all the meshes in `batches` into one mesh, so that they render into one image.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let sphere = ico_sphere(0, &Device::cpu())?;
+/// let moved = sphere.offset_verts([3.0, 0.0, 0.0])?;
+/// let scene = ferro3d::join_meshes_as_scene(&[sphere, moved])?;
+/// assert_eq!(scene.num_faces_per_mesh(), [40]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails as [`join_meshes_as_batch`] does.
 pub fn join_meshes_as_scene<A: Data>(batches: &[Meshes<A>]) -> Result<Meshes<A>> {
     let batch = join_meshes_as_batch(batches)?;
     let whole = |layout: &Ragged| Ragged::new("batches", [layout.total()]);

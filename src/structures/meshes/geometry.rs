@@ -33,6 +33,8 @@ fn face_normals(out: &mut Outputs, triangles: Triangles) {
     out.store("normals", triangles.cross().normalized().to_array());
 }
 
+/// Adds each face's normal to its three vertices. The normal is not normalised, so it is weighted by the face's
+/// area.
 #[apply(differentiable!)]
 fn sum_face_normals(out: &mut Outputs, triangles: Triangles) {
     let cross = triangles.cross().to_array();
@@ -51,7 +53,7 @@ fn normalize(out: &mut Outputs, vectors: [Float; 3]) {
 }
 
 impl<A: Data> Meshes<A> {
-    /// `[ΣE]`.
+    /// `[ΣE]`: the length of each edge of [`edges_packed`](Self::edges_packed).
     pub fn edges_lengths_packed(&self) -> Result<A> {
         let edges = self.topology.edges()?;
         let count = edges.layout.total();
@@ -60,7 +62,7 @@ impl<A: Data> Meshes<A> {
             .run(&[count])
     }
 
-    /// `[ΣF]`.
+    /// `[ΣF]`: the area of each face.
     pub fn faces_areas_packed(&self) -> Result<A> {
         let count = self.topology.faces.total();
         FaceAreasArgs { triangles: self.triangles()? }.call(&self.device, count).run(&[count])
@@ -72,17 +74,17 @@ impl<A: Data> Meshes<A> {
         FaceNormalsArgs { triangles: self.triangles()? }.call(&self.device, count).run(&[count, 3])
     }
 
-    /// `[N, max F, 3]`, padded with 0.
+    /// `[N, max F, 3]`: the unit normals of the faces, padded with 0.
     pub fn faces_normals_padded(&self) -> Result<A> {
         self.topology.faces.pad(&self.faces_normals_packed()?, &self.device)
     }
 
-    /// One `[F, 3]` array per mesh.
+    /// The unit normals of the faces, as one `[F, 3]` array per mesh.
     pub fn faces_normals_list(&self) -> Result<Vec<A>> {
         self.topology.faces.split(&self.faces_normals_packed()?)
     }
 
-    /// `[ΣV, 3]` unit normals: the mean of the faces around each vertex, weighted by area. A vertex
+    /// `[ΣV, 3]`: the unit normal of each vertex, along the area-weighted mean of the normals of its faces. A vertex
     /// without faces has a zero normal.
     pub fn verts_normals_packed(&self) -> Result<A> {
         let count = self.topology.verts.total();
@@ -91,12 +93,12 @@ impl<A: Data> Meshes<A> {
         NormalizeArgs { vectors: &sums }.call(&self.device, count).run(&[count, 3])
     }
 
-    /// `[N, max V, 3]`, padded with 0.
+    /// `[N, max V, 3]`: the unit normals of the vertices, padded with 0.
     pub fn verts_normals_padded(&self) -> Result<A> {
         self.topology.verts.pad(&self.verts_normals_packed()?, &self.device)
     }
 
-    /// One `[V, 3]` array per mesh.
+    /// The unit normals of the vertices, as one `[V, 3]` array per mesh.
     pub fn verts_normals_list(&self) -> Result<Vec<A>> {
         self.topology.verts.split(&self.verts_normals_packed()?)
     }

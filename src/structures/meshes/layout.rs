@@ -6,7 +6,7 @@ use crate::array::{Data, Mirrored, checked_len};
 use crate::device::host;
 
 impl<A: Data> Meshes<A> {
-    /// `[ΣV, 3]`.
+    /// `[ΣV, 3]`: the vertices of all meshes, one mesh after another.
     pub fn verts_packed(&self) -> &A {
         &self.verts
     }
@@ -31,10 +31,12 @@ impl<A: Data> Meshes<A> {
         let width = self.topology.faces.max_len();
         let shape = [self.len(), width, 3];
         let rows = checked_len(&shape, &self.device)? / 3;
+
+        // The padding has the bits of -1.
         let padded =
             |mesh| self.topology.local_faces(mesh).chain(std::iter::repeat([u32::MAX; 3])).take(width);
-        self.export(&Mirrored::rows(host::collected(rows, (0..self.len()).flat_map(padded))?))?
-            .reshape(&shape)
+        let faces = host::collected(rows, (0..self.len()).flat_map(padded))?;
+        self.export(&Mirrored::rows(faces))?.reshape(&shape)
     }
 
     /// One `[F, 3]` array per mesh, of indices into its own vertices.
@@ -104,6 +106,7 @@ impl<A: Data> Meshes<A> {
         self.export(&self.topology.edges()?.of_faces)
     }
 
+    /// Returns host indices as data on the device of these meshes.
     fn export(&self, indices: &Mirrored) -> Result<A> {
         A::from_array(&indices.on(&self.device)?)
     }

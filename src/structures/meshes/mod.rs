@@ -48,7 +48,11 @@ pub struct Meshes<A: Data = Array> {
 }
 
 impl Meshes {
-    /// One mesh from host values.
+    /// One mesh from positions and triangles on the host.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a position is not finite, or if a face has an index that is out of range.
     pub fn from_triangles(
         verts: impl IntoIterator<Item: Into<[f32; 3]>>,
         faces: &[[u32; 3]],
@@ -68,11 +72,20 @@ impl<A: Data> Meshes<A> {
     ///
     /// Like the other constructors, it checks that vertices are finite and indices in range, which
     /// makes the host wait for the device. In a training loop, use [`with_verts`](Self::with_verts).
+    ///
+    /// # Errors
+    ///
+    /// Fails if a shape is wrong, if the vertices are not finite floats, or if the faces are not integers that index
+    /// them.
     pub fn new(verts: &A, faces: &A) -> Result<Self> {
         Self::single(verts, read_corners("faces", faces)?)
     }
 
     /// A batch from one `[V, 3]` and one `[F, 3]` array per mesh.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`new`](Self::new) does, and if the two lists differ in length.
     pub fn from_lists(verts: &[A], faces: &[A]) -> Result<Self> {
         let (verts_layout, verts) = Ragged::pack("verts", verts, 3)?;
         let (faces_layout, corners) = read_corner_list("faces", faces)?;
@@ -80,6 +93,11 @@ impl<A: Data> Meshes<A> {
     }
 
     /// A batch from `verts [ΣV, 3]`, `faces [ΣF, 3]` with indices local to each mesh, and the sizes.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`new`](Self::new) does, if the two lists of sizes differ in length, or if they do not add up to the
+    /// numbers of rows.
     pub fn from_packed(verts: &A, faces: &A, num_verts: &[usize], num_faces: &[usize]) -> Result<Self> {
         let [rows, _] = ensure_shape("verts", verts, axes!["V", 3])?;
         let corners = read_corners("faces", faces)?;
@@ -89,10 +107,16 @@ impl<A: Data> Meshes<A> {
 
     /// A batch from `verts [N, V, 3]` and `faces [N, F, 3]`, whose rows of -1 are padding. Without
     /// `num_verts`, every mesh has all `V` vertices.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`new`](Self::new) does, and unless `num_verts` has `N` sizes of at most `V`.
     pub fn from_padded(verts: &A, faces: &A, num_verts: Option<&[usize]>) -> Result<Self> {
         let [batch, width, _] = ensure_shape("verts", verts, axes!["N", "V", 3])?;
         let [_, max_faces, _] = ensure_shape("faces", faces, axes![batch, "F", 3])?;
         let verts_layout = Ragged::of_padded("num_verts", num_verts, batch, width)?;
+
+        // Count each mesh's real faces, and then drop the padding, whose -1 is read as `u32::MAX`.
         let mut corners = read_corners("faces", &faces.reshape(&[batch * max_faces, 3])?)?;
         let is_real = |face: &[u32; 3]| *face != [u32::MAX; 3];
         let count = |mesh: usize| {
@@ -100,15 +124,19 @@ impl<A: Data> Meshes<A> {
         };
         let faces_layout = Ragged::new("faces", (0..batch).map(count))?;
         corners.retain(is_real);
+
         let verts = verts_layout.unpad(verts, &verts.location()?)?;
         Self::checked(&verts, verts_layout, faces_layout, corners)
     }
 
+    /// One mesh whose faces are on the host, with the checks of [`Self::checked`].
     pub(crate) fn single(verts: &A, corners: Vec<[u32; 3]>) -> Result<Self> {
         let [rows, _] = ensure_shape("verts", verts, axes!["V", 3])?;
         Self::checked(verts, Ragged::new("verts", [rows])?, Ragged::new("faces", [corners.len()])?, corners)
     }
 
+    /// Makes meshes from faces with local indices, after checking that the vertices are finite and the indices in
+    /// range.
     fn checked(
         verts: &A,
         verts_layout: Ragged,
@@ -118,19 +146,31 @@ impl<A: Data> Meshes<A> {
         let (meshes, got) = (verts_layout.len(), faces_layout.len());
         ensure!(meshes == got, "faces", "expected faces for {meshes} meshes, got {got}");
         verts_layout.ensure_finite("verts", &verts.as_array()?)?;
-        Self::assemble(
-            verts.share(),
-            Arc::new(Topology::from_local(verts_layout, faces_layout, corners)?),
-            None,
-        )
+        let topology = Topology::from_local(verts_layout, faces_layout, corners)?;
+        Self::assemble(verts.share(), Arc::new(topology), None)
     }
 
+    /// Wraps vertices and textures that the caller knows to fit `topology`.
     pub(crate) fn assemble(verts: A, topology: Arc<Topology>, textures: Option<Textures<A>>) -> Result<Self> {
         Ok(Self { device: verts.location()?, verts, topology, textures })
     }
 
-    /// The same faces and textures over new packed vertices, `[ΣV, 3]`. It copies nothing and reads
-    /// no value, so it is not checked that they are finite.
+    /// The same faces and textures over new packed vertices, `[ΣV, 3]`. It copies nothing and reads no value, so it
+    /// does not check that the vertices are finite.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    ///
+    /// let sphere = ico_sphere(1, &Device::cpu())?;
+    /// let verts = sphere.verts_packed().tracked();
+    /// let loss = mesh_edge_loss(&sphere.with_verts(&verts)?)?;
+    /// assert_eq!(loss.backward()?.of(&verts)?.shape(), [42, 3]);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if `verts` have another shape, or are on another device.
     pub fn with_verts(&self, verts: &A) -> Result<Self> {
         ensure_shape("verts", verts, axes![self.topology.verts.total(), 3])?;
         verts.ensure_on("verts", &self.device)?;
@@ -155,6 +195,10 @@ impl<A: Data> Meshes<A> {
     }
 
     /// The same meshes with these textures.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the textures are for another number of vertices or faces, or are on another device.
     pub fn with_textures(&self, textures: impl Into<Textures<A>>) -> Result<Self> {
         let textures = textures.into();
         textures.ensure_fit(&self.topology, &self.device)?;
@@ -171,7 +215,7 @@ impl<A: Data> Meshes<A> {
         self.textures.as_ref()
     }
 
-    /// These meshes over the other kind of [`Data`], without history.
+    /// A copy of these meshes that holds the other kind of [`Data`]. Gradients do not flow back through it.
     pub fn convert<B: Data>(&self) -> Result<Meshes<B>> {
         self.map_data(&|data| B::from_array(&data.to_array()?))
     }
@@ -186,15 +230,18 @@ impl<A: Data> Meshes<A> {
         self.len() == 0
     }
 
-    /// Where the vertices are.
+    /// The device that holds the vertices.
     pub fn device(&self) -> &Device {
         &self.device
     }
 
-    /// The packed vertices, once it is known that they and the textures still fit the faces.
+    /// Returns the packed vertices after checking that they and the textures still fit the faces, since a tch tensor
+    /// can be resized while these meshes hold it.
     pub(crate) fn checked_verts(&self) -> Result<&A> {
         ensure_unresized("verts", &self.verts, &[self.topology.verts.total(), 3], &self.device)?;
-        self.textures.iter().try_for_each(|textures| textures.ensure_fit(&self.topology, &self.device))?;
+        if let Some(textures) = &self.textures {
+            textures.ensure_fit(&self.topology, &self.device)?;
+        }
         Ok(&self.verts)
     }
 
@@ -202,6 +249,7 @@ impl<A: Data> Meshes<A> {
         &self.topology
     }
 
+    /// Makes meshes with the same topology, by applying `map` to the vertices and to the textures' arrays.
     fn map_data<B: Data>(&self, map: &dyn Fn(&A) -> Result<B>) -> Result<Meshes<B>> {
         let textures = self.textures.as_ref().map(|textures| textures.map_data(map)).transpose()?;
         Meshes::assemble(map(self.checked_verts()?)?, Arc::clone(&self.topology), textures)

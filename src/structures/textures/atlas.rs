@@ -16,7 +16,11 @@ pub struct TexturesAtlas<A: Data = Array> {
 }
 
 impl<A: Data> TexturesAtlas<A> {
-    /// From packed `atlas [ΣF, S, S, C]`.
+    /// Makes the textures from a packed `atlas [ΣF, S, S, C]`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `atlas` has another shape, or if `S` or `C` is 0.
     pub fn new(atlas: &A) -> Result<Self> {
         let [_, rows, columns, channels] = ensure_shape("atlas", atlas, axes!["F", "S", "S", "C"])?;
         ensure!(
@@ -33,12 +37,12 @@ impl<A: Data> TexturesAtlas<A> {
         Self::new(&A::concat(&Vec::from_iter(atlases), 0)?)
     }
 
-    /// `[ΣF, S, S, C]`.
+    /// The texels of all faces, `[ΣF, S, S, C]`.
     pub fn atlas_packed(&self) -> &A {
         &self.atlas
     }
 
-    /// S.
+    /// `S`, the number of texels along each side of a face's grid.
     pub fn resolution(&self) -> usize {
         self.atlas.shape()[1]
     }

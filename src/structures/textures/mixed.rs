@@ -1,4 +1,4 @@
-//! Joining the textures of any meshes.
+//! Joins the textures of meshes, even if they are of different kinds.
 
 use super::{SamplingMode, Textures, TexturesAtlas, TexturesUv, TexturesVertex};
 use crate::Result;
@@ -7,13 +7,13 @@ use crate::device::host;
 use crate::error::ensure;
 use crate::structures::Topology;
 
-/// The textures of meshes that were joined although their kinds differ. Every face keeps its own colours and
-/// their gradients.
+/// The textures of joined meshes that had different kinds of textures. Every face keeps its own colours and their
+/// gradients.
 ///
-/// There is a layer for each kind. It covers all faces, and is white on those that show another.
+/// There is one layer for each kind. A layer covers all faces, and is white on those that show another layer.
 #[derive(Debug)]
 pub struct TexturesMixed<A: Data = Array> {
-    /// At least two, and none of them mixed.
+    /// There are at least two layers, and none of them is itself mixed.
     pub(super) layers: Vec<Textures<A>>,
     /// The layer that each face shows.
     pub(crate) face_layers: Mirrored,
@@ -30,6 +30,7 @@ impl<A: Data> TexturesMixed<A> {
         self.owners().iter().map(|&layer| layer as usize).collect()
     }
 
+    /// The layer that each packed face shows, as it is stored.
     pub(crate) fn owners(&self) -> &[i32] {
         self.face_layers.host()
     }
@@ -39,7 +40,7 @@ impl<A: Data> TexturesMixed<A> {
         Textures::Mixed(Self { layers, face_layers: Mirrored::new(owners, &shape) })
     }
 
-    /// Textures of other faces, which show these layers, with each layer changed alike.
+    /// Makes mixed textures by applying `change` to each layer. `owners` gives the layer that each new face shows.
     pub(crate) fn rebuilt<B: Data>(
         &self,
         owners: impl ExactSizeIterator<Item = i32>,
@@ -56,7 +57,7 @@ impl<A: Data> Clone for TexturesMixed<A> {
     }
 }
 
-/// Textures of one kind can be joined by joining their arrays.
+/// What plain textures must have in common to be joined by concatenating their arrays.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     Vertex,
@@ -65,9 +66,12 @@ enum Kind {
 }
 
 impl<A: Data> Textures<A> {
-    /// The textures of several batches, one after another.
+    /// Joins the textures of several batches, one after another. The result is `None` if no batch has any, and is
+    /// mixed if their kinds differ.
     pub(in crate::structures) fn join(parts: &[(Option<&Self>, &Topology)]) -> Result<Option<Self>> {
         let Some(first) = parts.iter().find_map(|(textures, _)| *textures) else { return Ok(None) };
+
+        // List the distinct kinds, in the order in which they first appear.
         let mut kinds = Vec::new();
         for (index, (textures, _)) in parts.iter().enumerate() {
             for layer in textures.iter().flat_map(|textures| textures.plain_layers()) {
@@ -82,12 +86,14 @@ impl<A: Data> Textures<A> {
                 }
             }
         }
+
         let mut layers =
             kinds.iter().map(|&kind| first.join_kind(kind, parts)).collect::<Result<Vec<_>>>()?;
         if layers.len() == 1 {
             return Ok(layers.pop());
         }
 
+        // Each face shows the layer of the kind that it had before.
         let place_of = |layer: &Self| kinds.iter().take_while(|&&kind| kind != layer.kind()).count() as i32;
         let mut owners = Vec::new();
         for (textures, topology) in parts {
@@ -97,13 +103,14 @@ impl<A: Data> Textures<A> {
                     owners
                         .extend(mixed.owners().iter().map(|&layer| place_of(&mixed.layers[layer as usize])));
                 }
-                // Any layer is white on bare meshes.
+                // A mesh without textures is white in every layer, so it shows the first.
                 _ => owners.extend(std::iter::repeat_n(textures.map_or(0, place_of), topology.faces.total())),
             }
         }
         Ok(Some(TexturesMixed::assemble(layers, owners)))
     }
 
+    /// The layers of mixed textures, or plain textures as their own single layer.
     fn plain_layers(&self) -> &[Self] {
         if let Self::Mixed(mixed) = self { &mixed.layers } else { std::slice::from_ref(self) }
     }
@@ -119,17 +126,22 @@ impl<A: Data> Textures<A> {
         }
     }
 
-    /// Each part's textures of one kind, or white where it has none, with the channels of `self`.
+    /// Joins one layer: each part's textures of this kind, or white where it has none. The white has the channels of
+    /// `self`.
     fn join_kind(&self, kind: Kind, parts: &[(Option<&Self>, &Topology)]) -> Result<Self> {
-        let of_kind = |(textures, topology): &(Option<&Self>, &Topology)| {
-            let own = textures
-                .and_then(|textures| textures.plain_layers().iter().find(|layer| layer.kind() == kind));
-            own.map_or_else(|| self.white(kind, topology), |layer| Ok(layer.clone()))
-        };
-        let parts = parts.iter().map(of_kind).collect::<Result<Vec<_>>>()?;
-        let values = || A::concat(&Vec::from_iter(parts.iter().map(Self::values)), 0);
-        let maps =
-            parts.iter().filter_map(|part| if let Self::Uv(textures) = part { Some(textures) } else { None });
+        let mut layers = Vec::with_capacity(parts.len());
+        for (textures, topology) in parts {
+            let own_layers = textures.map_or(&[][..], Self::plain_layers);
+            layers.push(match own_layers.iter().find(|layer| layer.kind() == kind) {
+                Some(layer) => layer.clone(),
+                None => self.white(kind, topology)?,
+            });
+        }
+
+        let values = || A::concat(&Vec::from_iter(layers.iter().map(Self::values)), 0);
+        let maps = layers
+            .iter()
+            .filter_map(|layer| if let Self::Uv(textures) = layer { Some(textures) } else { None });
         Ok(match kind {
             Kind::Vertex => TexturesVertex::new(&values()?)?.into(),
             Kind::Uv { .. } => TexturesUv::join(&Vec::from_iter(maps))?.into(),
@@ -139,16 +151,20 @@ impl<A: Data> Textures<A> {
 
     /// White textures of some kind, with the channels, the type and the device of `self`.
     fn white(&self, kind: Kind, topology: &Topology) -> Result<Self> {
-        let (device, channels, faces) = (&self.values().location()?, self.channels(), topology.faces.total());
+        let device = &self.values().location()?;
+        let channels = self.channels();
+        let faces = topology.faces.total();
         let ones = |shape: &[usize]| {
             A::from_array(&Array::full(shape, 1.0, device)?)?.cast(self.values().element_type())
         };
+
         Ok(match kind {
             Kind::Vertex => TexturesVertex::new(&ones(&[topology.verts.total(), channels])?)?.into(),
             Kind::Atlas { resolution } => {
                 TexturesAtlas::new(&ones(&[faces, resolution, resolution, channels])?)?.into()
             }
             Kind::Uv { sampling, align_corners } => {
+                // Every face reads the one texel of one map.
                 let uvs = A::from_array(&Array::zeros(&[1, 2], device)?)?;
                 let (corners, face_maps) = (host::zeros(faces)?, host::zeros(faces)?);
                 let map = TexturesUv::assemble(ones(&[1, channels])?, &[[1, 1]], uvs, &corners, &face_maps)?;

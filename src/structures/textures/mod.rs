@@ -1,4 +1,4 @@
-//! What colours the faces of meshes.
+//! The textures of meshes: values at vertices, UV-mapped images, per-face atlases, and mixtures of those.
 
 mod atlas;
 mod mixed;
@@ -32,13 +32,27 @@ pub enum Textures<A: Data = Array> {
 }
 
 /// A colour or other features at each vertex, interpolated across faces.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let sphere = ico_sphere(1, &Device::cpu())?;
+/// let colors = sphere.verts_packed().affine(0.5, 0.5)?;
+/// let sphere = sphere.with_textures(TexturesVertex::new(&colors)?)?;
+/// assert_eq!(sphere.textures().map(|textures| textures.channels()), Some(3));
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct TexturesVertex<A: Data = Array> {
     features: A,
 }
 
 impl<A: Data> TexturesVertex<A> {
-    /// From packed `features [ΣV, C]`.
+    /// Makes the textures from packed `features [ΣV, C]`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `features` have another number of axes, or no channels.
     pub fn new(features: &A) -> Result<Self> {
         let [_, channels] = ensure_shape("features", features, axes!["V", "C"])?;
         ensure!(channels > 0, "features", "expected at least one channel");
@@ -50,7 +64,7 @@ impl<A: Data> TexturesVertex<A> {
         Self::new(&Ragged::pack("features", features, "C")?.1)
     }
 
-    /// `[ΣV, C]`.
+    /// The features of all vertices, `[ΣV, C]`.
     pub fn verts_features_packed(&self) -> &A {
         &self.features
     }
@@ -62,6 +76,8 @@ impl<A: Data> Textures<A> {
         self.values().shape().last().copied().unwrap_or(0)
     }
 
+    /// The array that holds the colours, whose last axis is the channels. For mixed textures, it is the first
+    /// layer's.
     pub(super) fn values(&self) -> &A {
         match self {
             Self::Vertex(textures) => &textures.features,
@@ -71,19 +87,18 @@ impl<A: Data> Textures<A> {
         }
     }
 
+    /// Checks that these textures cover exactly the vertices or the faces of `topology`, and are on `device`.
     pub(super) fn ensure_fit(&self, topology: &Topology, device: &Device) -> Result<()> {
         let (noun, covered, needed) = match self {
-            Self::Vertex(textures) => (
-                "vertices",
-                ensure_shape("textures", &textures.features, axes!["V", "C"])?[0],
-                topology.verts.total(),
-            ),
+            Self::Vertex(textures) => {
+                let [verts, _] = ensure_shape("textures", &textures.features, axes!["V", "C"])?;
+                ("vertices", verts, topology.verts.total())
+            }
             Self::Uv(textures) => ("faces", textures.checked_faces()?, topology.faces.total()),
-            Self::Atlas(textures) => (
-                "faces",
-                ensure_shape("textures", &textures.atlas, axes!["F", "S", "S", "C"])?[0],
-                topology.faces.total(),
-            ),
+            Self::Atlas(textures) => {
+                let [faces, ..] = ensure_shape("textures", &textures.atlas, axes!["F", "S", "S", "C"])?;
+                ("faces", faces, topology.faces.total())
+            }
             Self::Mixed(textures) => {
                 return textures.layers.iter().try_for_each(|layer| layer.ensure_fit(topology, device));
             }
@@ -102,8 +117,8 @@ impl<A: Data> Textures<A> {
                 textures.subset(face_rows.host::<u32>().iter().map(|&face| face as usize))?.into()
             }
             Self::Atlas(textures) => {
-                TexturesAtlas { atlas: gather_rows(&textures.atlas, &face_rows.on(vert_rows.device())?)? }
-                    .into()
+                let atlas = gather_rows(&textures.atlas, &face_rows.on(vert_rows.device())?)?;
+                TexturesAtlas { atlas }.into()
             }
             Self::Mixed(textures) => {
                 let owners = face_rows.host::<u32>().iter().map(|&face| textures.owners()[face as usize]);
@@ -112,7 +127,7 @@ impl<A: Data> Textures<A> {
         })
     }
 
-    /// The textures of consecutive batches of so many vertices and faces.
+    /// Cuts the textures into those of consecutive batches, which have these numbers of vertices and faces.
     pub(super) fn parted(&self, vert_counts: &[usize], face_counts: &[usize]) -> Result<Vec<Self>> {
         let faces = Ragged::new("sizes", face_counts.iter().copied())?;
         Ok(match self {
@@ -123,12 +138,10 @@ impl<A: Data> Textures<A> {
             Self::Uv(textures) => {
                 faces.ranges().map(|faces| textures.subset(faces).map(Self::from)).collect::<Result<_>>()?
             }
-            Self::Atlas(textures) => textures
-                .atlas
-                .parted(face_counts)?
-                .into_iter()
-                .map(|atlas| TexturesAtlas { atlas }.into())
-                .collect(),
+            Self::Atlas(textures) => {
+                let parts = textures.atlas.parted(face_counts)?.into_iter();
+                parts.map(|atlas| TexturesAtlas { atlas }.into()).collect()
+            }
             Self::Mixed(textures) => {
                 let layers = textures.layers.iter().map(|layer| layer.parted(vert_counts, face_counts));
                 let layers = layers.collect::<Result<Vec<_>>>()?;
@@ -141,6 +154,7 @@ impl<A: Data> Textures<A> {
         })
     }
 
+    /// Makes textures with the same layout, by applying `map` to each array.
     pub(super) fn map_data<B: Data>(&self, map: &dyn Fn(&A) -> Result<B>) -> Result<Textures<B>> {
         Ok(match self {
             Self::Vertex(textures) => TexturesVertex { features: map(&textures.features)? }.into(),

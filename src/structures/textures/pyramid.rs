@@ -1,39 +1,44 @@
-//! The layout of mipmaps. Their values are made when they are sampled, since texels may be being fitted.
+//! The layout of mipmaps. Their texels are computed whenever they are sampled, since the maps may be under
+//! optimisation.
 
 use crate::Result;
 use crate::array::Mirrored;
 use crate::structures::Ragged;
 
-/// Each level halves every map of the one before, until all are one texel.
+/// The mipmap levels of a set of maps. Each level halves the width and the height of every map, until all are one
+/// texel.
 #[derive(Debug)]
 pub(crate) struct Pyramid {
-    /// The rows of [`TexturesUv::maps`](super::TexturesUv), level after level, with the texels of
-    /// all levels counted as one array.
+    /// Each map's first texel, width, height and padding mode, level after level. Texels are numbered as if all
+    /// levels were one array.
     pub(crate) maps: Mirrored,
-    /// For each level but the first, the texels of each map.
+    /// For each level after the first, the texels that belong to each map.
     pub(crate) levels: Vec<Ragged>,
 }
 
 impl Pyramid {
+    /// Lays out the levels below `first`, the full-size maps, which have `texels` texels in all.
     pub(super) fn new(first: &[[u32; 4]], texels: usize) -> Result<Self> {
-        let (mut maps, mut levels, mut end) = (first.to_vec(), Vec::new(), texels);
-        loop {
-            let previous = maps[maps.len() - first.len()..].to_vec();
-            if previous.iter().all(|&[_, width, height, _]| width * height == 1) {
-                return Ok(Self { maps: Mirrored::rows(maps), levels });
+        let mut maps = first.to_vec();
+        let mut levels = Vec::new();
+        let mut level_start = texels;
+
+        let mut current = first.to_vec();
+        while current.iter().any(|&[_, width, height, _]| width * height != 1) {
+            for [_, width, height, _] in &mut current {
+                *width = (*width / 2).max(1);
+                *height = (*height / 2).max(1);
             }
-            let halved = previous
-                .iter()
-                .map(|&[_, width, height, mode]| [(width / 2).max(1), (height / 2).max(1), mode]);
             let level =
-                Ragged::new("maps", halved.clone().map(|[width, height, _]| (width * height) as usize))?;
-            maps.extend(
-                halved
-                    .zip(level.ranges())
-                    .map(|([width, height, mode], own)| [(end + own.start) as u32, width, height, mode]),
-            );
-            end += level.total();
+                Ragged::new("maps", current.iter().map(|&[_, width, height, _]| (width * height) as usize))?;
+            for ([start, ..], range) in current.iter_mut().zip(level.ranges()) {
+                *start = (level_start + range.start) as u32;
+            }
+
+            maps.extend_from_slice(&current);
+            level_start += level.total();
             levels.push(level);
         }
+        Ok(Self { maps: Mirrored::rows(maps), levels })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::Pyramid;
 use crate::array::{Array, Data, Mirrored, axes, ensure_shape, gather_rows};
-use crate::device::host;
+use crate::device::{cached, host};
 use crate::error::ensure;
 use crate::structures::Ragged;
 use crate::structures::topology::{read_corner_list, read_corners, split_in_four, to_packed_indices};
@@ -48,7 +48,9 @@ pub enum PaddingMode {
 /// padding and `align_corners`.
 #[derive(Debug)]
 pub struct TexturesUv<A: Data = Array> {
+    /// `[Σ(H * W), C]`: the texels of all maps.
     texels: A,
+    /// `[ΣU, 2]`: the UV coordinates.
     uvs: A,
     /// For each face, its three rows of `uvs` and its map.
     pub(crate) faces: Mirrored,
@@ -58,7 +60,8 @@ pub struct TexturesUv<A: Data = Array> {
     pub(crate) align_corners: bool,
     /// Made from `maps` at first use.
     pyramid: Arc<OnceLock<Pyramid>>,
-    /// Shared by textures that have the same maps and coordinates, so that joining them copies those once.
+    /// An identity that is shared by textures with the same maps and coordinates, so that joining them copies those
+    /// only once. Anything that changes them makes a new one.
     source: Arc<()>,
 }
 
@@ -70,33 +73,49 @@ impl<A: Data> TexturesUv<A> {
     /// use ferro3d::prelude::*;
     ///
     /// let device = Device::cpu();
-    /// let triangle = Meshes::from_triangles([[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]], &[[0, 1, 2]], &device)?;
-    /// let (map, uvs) = (Array::full(&[1, 8, 8, 3], 0.5, &device)?, triangle.verts_packed().narrow(1, 0, 2)?);
+    /// let corners = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]];
+    /// let triangle = Meshes::from_triangles(corners, &[[0, 1, 2]], &device)?;
+    ///
+    /// let map = Array::full(&[1, 8, 8, 3], 0.5, &device)?;
+    /// let uvs = triangle.verts_packed().narrow(1, 0, 2)?;
     /// let triangle = triangle.with_textures(TexturesUv::new(&map, &[uvs], &[triangle.faces_packed()?])?)?;
     /// assert_eq!(triangle.textures().map(|textures| textures.channels()), Some(3));
     /// # Ok::<(), ferro3d::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if a shape is wrong, if a list does not have one array for each map, if a map has no texels or
+    /// channels, if an index is out of range, or if the maps and the coordinates are on different devices.
     pub fn new(maps: &A, verts_uvs: &[A], faces_uvs: &[A]) -> Result<Self> {
         let [batch, height, width, channels] = ensure_shape("maps", maps, axes!["N", "H", "W", "C"])?;
         for (argument, got) in [("verts_uvs", verts_uvs.len()), ("faces_uvs", faces_uvs.len())] {
             ensure!(got == batch, argument, "expected one array for each of {batch} maps, got {got}");
         }
+
         let (uvs_layout, uvs) = Ragged::pack("verts_uvs", verts_uvs, 2)?;
         let (faces_layout, mut corners) = read_corner_list("faces_uvs", faces_uvs)?;
         to_packed_indices("faces_uvs", "UV coordinates", &mut corners, &faces_layout, &uvs_layout)?;
+
         let texels = maps.reshape(&[batch * height * width, channels])?;
         Self::assemble(texels, &vec![[width, height]; batch], uvs, &corners, faces_layout.owners()?.host())
     }
 
-    /// Any number of `[H, W, C]` maps, with `verts_uvs [U, 2]`, integer `faces_uvs [F, 3]` that
-    /// index them, and the map of each face.
+    /// Makes the textures from any number of `[H, W, C]` maps, `verts_uvs [U, 2]`, integer `faces_uvs [F, 3]` that
+    /// index those, and the index of each face's map.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`new`](Self::new) does, if there are no maps or they differ in number of channels, or unless
+    /// `face_maps` names one of them for each face.
     pub fn from_maps(maps: &[A], verts_uvs: &A, faces_uvs: &A, face_maps: &[usize]) -> Result<Self> {
         let [count, _] = ensure_shape("verts_uvs", verts_uvs, axes!["U", 2])?;
         let mut corners = read_corners("faces_uvs", faces_uvs)?;
         let faces = corners.len();
-        let (faces_layout, uvs_layout) =
-            (Ragged::new("faces_uvs", [faces])?, Ragged::new("verts_uvs", [count])?);
+        let faces_layout = Ragged::new("faces_uvs", [faces])?;
+        let uvs_layout = Ragged::new("verts_uvs", [count])?;
         to_packed_indices("faces_uvs", "UV coordinates", &mut corners, &faces_layout, &uvs_layout)?;
+
         ensure!(
             face_maps.len() == faces,
             "face_maps",
@@ -118,10 +137,12 @@ impl<A: Data> TexturesUv<A> {
             rows.push(map.reshape(&[height * width, channels])?);
         }
         let face_maps: Vec<u32> = face_maps.iter().map(|&map| map as u32).collect();
-        Self::assemble(Ragged::pack("maps", &rows, "C")?.1, &sizes, verts_uvs.share(), &corners, &face_maps)
+        let (_, texels) = Ragged::pack("maps", &rows, "C")?;
+        Self::assemble(texels, &sizes, verts_uvs.share(), &corners, &face_maps)
     }
 
-    /// From checked indices, and maps whose `[width, height]` add up to `texels`.
+    /// Makes the textures from indices that the caller has checked. `sizes` has the `[width, height]` of each map,
+    /// whose texels follow one another in `texels`.
     pub(crate) fn assemble(
         texels: A,
         sizes: &[[usize; 2]],
@@ -136,6 +157,7 @@ impl<A: Data> TexturesUv<A> {
             "a map has no texels or no channels"
         );
         uvs.ensure_on("verts_uvs", &texels.location()?)?;
+
         let map = |(texels, [width, height]): (std::ops::Range<usize>, &[usize; 2])| {
             [texels.start as u32, *width as u32, *height as u32, PaddingMode::default() as u32]
         };
@@ -164,6 +186,7 @@ impl<A: Data> TexturesUv<A> {
         self.with_paddings(std::iter::repeat(padding))
     }
 
+    /// Sets the padding of each map in turn. `paddings` must have at least one for each.
     pub(crate) fn with_paddings(self, paddings: impl Iterator<Item = PaddingMode>) -> Self {
         let maps = self.map_rows().iter().zip(paddings);
         let maps = maps.map(|(&[start, width, height, _], padding)| [start, width, height, padding as u32]);
@@ -176,6 +199,10 @@ impl<A: Data> TexturesUv<A> {
     }
 
     /// The same textures with new values, shaped like [`texels`](Self::texels), as when fitting them.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `texels` have another number of rows, or no channels.
     pub fn with_texels(self, texels: &A) -> Result<Self> {
         let [_, channels] = ensure_shape("texels", texels, axes![self.texels.shape()[0], "C"])?;
         ensure!(channels > 0, "texels", "expected at least one channel");
@@ -202,7 +229,7 @@ impl<A: Data> TexturesUv<A> {
         self.map_rows().iter().map(map).collect()
     }
 
-    /// `[ΣU, 2]`.
+    /// `[ΣU, 2]`: the UV coordinates.
     pub fn verts_uvs(&self) -> &A {
         &self.uvs
     }
@@ -217,26 +244,24 @@ impl<A: Data> TexturesUv<A> {
         self.face_rows().iter().map(|face| face[3] as usize).collect()
     }
 
-    /// A map's rows of `texels`, its width and height, and its padding.
+    /// Returns one map's rows of `texels`, its width and height, and its padding.
     pub(crate) fn map(&self, index: usize) -> (std::ops::Range<usize>, [usize; 2], PaddingMode) {
         use PaddingMode::{Border, Reflection, Repeat, Zeros};
         let [start, width, height, padding] = self.map_rows()[index].map(|value| value as usize);
         (start..start + width * height, [width, height], [Border, Zeros, Reflection, Repeat][padding])
     }
 
+    /// The layout of the mipmaps.
     pub(crate) fn pyramid(&self) -> Result<&Pyramid> {
-        if let Some(pyramid) = self.pyramid.get() {
-            return Ok(pyramid);
-        }
-        let pyramid = Pyramid::new(self.map_rows(), self.texels.shape()[0])?;
-        Ok(self.pyramid.get_or_init(|| pyramid))
+        cached(&self.pyramid, || Pyramid::new(self.map_rows(), self.texels.shape()[0]))
     }
 
+    /// Whether any map has this padding.
     pub(crate) fn uses(&self, padding: PaddingMode) -> bool {
         self.map_rows().iter().any(|map| map[3] == padding as u32)
     }
 
-    /// The number of faces, once it is known that the texels still fit the maps.
+    /// Returns the number of faces, after checking that the arrays still have the shapes that the maps need.
     pub(super) fn checked_faces(&self) -> Result<usize> {
         let texels = self.map_rows().last().map_or(0, |[start, width, height, _]| start + width * height);
         ensure_shape("texels", &self.texels, axes![texels as usize, "C"])?;
@@ -244,6 +269,7 @@ impl<A: Data> TexturesUv<A> {
         Ok(self.face_rows().len())
     }
 
+    /// The textures of these packed faces. They share the maps and the coordinates.
     pub(super) fn subset(&self, faces: impl ExactSizeIterator<Item = usize>) -> Result<Self> {
         let faces = host::collected(faces.len(), faces.map(|face| self.face_rows()[face]))?;
         Ok(Self { faces: Mirrored::rows(faces), ..self.clone() })
@@ -251,38 +277,44 @@ impl<A: Data> TexturesUv<A> {
 
     /// The textures of faces that [`Topology::split_faces`](crate::structures::Topology::split_faces) has split.
     pub(crate) fn split_faces(&self, layout: &Ragged) -> Result<Self> {
+        // Each face gets three new coordinates: the midpoint of the side opposite each corner.
         let device = self.uvs.location()?;
         let ends = |step: usize| {
-            let ends = self
-                .face_rows()
-                .iter()
-                .flat_map(|face| [0, 1, 2].map(|corner| face[(corner + step) % 3] as usize));
-            gather_rows(&self.uvs, &Mirrored::indices(ends)?.on(&device)?)
+            let corners = |face: &[u32; 4]| [0, 1, 2].map(|corner| face[(corner + step) % 3] as usize);
+            let rows = Mirrored::indices(self.face_rows().iter().flat_map(corners))?;
+            gather_rows(&self.uvs, &rows.on(&device)?)
         };
-        let uvs = A::concat(&[&self.uvs, &ends(1)?.add(&ends(2)?)?.affine(0.5, 0.0)?], 0)?;
-        let (first_midpoint, mut faces) = (self.uvs.shape()[0], Vec::new());
+        let midpoints = ends(1)?.add(&ends(2)?)?.affine(0.5, 0.0)?;
+        let uvs = A::concat(&[&self.uvs, &midpoints], 0)?;
+
+        let first_midpoint = self.uvs.shape()[0];
+        let with_midpoints = |face: usize| {
+            let [a, b, c, _] = self.face_rows()[face];
+            ([a, b, c], [0, 1, 2].map(|corner| (first_midpoint + 3 * face + corner) as u32))
+        };
+        let mut faces = Vec::new();
         for range in layout.ranges() {
-            let with_midpoints = |face: usize| {
-                let [a, b, c, _] = self.face_rows()[face];
-                ([a, b, c], [0, 1, 2].map(|corner| (first_midpoint + 3 * face + corner) as u32))
-            };
             let corners = split_in_four(&host::all_of(range.clone().map(with_midpoints))?)?;
             host::reserve(&mut faces, corners.len())?;
-            faces.extend(
-                corners
-                    .into_iter()
-                    .zip(self.face_rows()[range].iter().cycle())
-                    .map(|([a, b, c], old)| [a, b, c, old[3]]),
-            );
+
+            // A mesh's new faces are four runs in the order of its old ones, whose maps they keep.
+            let maps = self.face_rows()[range].iter().map(|&[.., map]| map).cycle();
+            faces.extend(corners.into_iter().zip(maps).map(|([a, b, c], map)| [a, b, c, map]));
         }
         Ok(Self { uvs, faces: Mirrored::rows(faces), source: Arc::default(), ..self.clone() })
     }
 
-    /// The parts are sampled alike.
+    /// Joins textures that have the same sampling and alignment. Parts with one `source` share their maps and
+    /// coordinates in the result.
     pub(super) fn join(parts: &[&Self]) -> Result<Self> {
-        let (mut faces, mut maps, mut first_uv, mut first_texel) = (Vec::new(), Vec::new(), 0, 0);
-        let (mut sources, mut shifts_by_source) = (Vec::new(), HashMap::new());
+        let mut faces = Vec::new();
+        let mut maps = Vec::new();
+        let (mut first_uv, mut first_texel) = (0, 0);
+        let mut sources = Vec::new();
+        let mut shifts_by_source = HashMap::new();
+
         for &part in parts {
+            // What to add to each column of this part's faces. The first part of each source also adds its maps.
             let shifts = *shifts_by_source.entry(Arc::as_ptr(&part.source)).or_insert_with(|| {
                 let shifts = [first_uv, first_uv, first_uv, maps.len() as u32];
                 let moved =
@@ -293,11 +325,13 @@ impl<A: Data> TexturesUv<A> {
                 sources.push(part);
                 shifts
             });
+
             host::reserve(&mut faces, part.face_rows().len())?;
             faces.extend(
                 part.face_rows().iter().map(|face| [0, 1, 2, 3].map(|column| face[column] + shifts[column])),
             );
         }
+
         Ok(Self {
             texels: A::concat(&Vec::from_iter(sources.iter().map(|part| &part.texels)), 0)?,
             uvs: A::concat(&Vec::from_iter(sources.iter().map(|part| &part.uvs)), 0)?,
@@ -313,6 +347,7 @@ impl<A: Data> TexturesUv<A> {
         Ok(self.with_data(map(&self.texels)?, map(&self.uvs)?))
     }
 
+    /// The same faces, maps and settings over other arrays, with a new `source`.
     fn with_data<B: Data>(&self, texels: B, uvs: B) -> TexturesUv<B> {
         let Self { sampling, align_corners, .. } = *self;
         TexturesUv {
