@@ -13,10 +13,7 @@
 //! # Ok::<(), ferro3d::Error>(())
 //! ```
 //!
-//! Several ranks need the `mpi` feature. `docs/distributed.md` has a training loop.
-
-// Only tch variables are broadcast and averaged.
-#![cfg_attr(not(feature = "torch"), allow(dead_code))]
+//! Several ranks need the `mpi` feature. [`manual::distributed`](crate::manual::distributed) has a training loop.
 
 #[cfg_attr(feature = "mpi", path = "mpi.rs")]
 #[cfg_attr(not(feature = "mpi"), path = "no_mpi.rs")]
@@ -34,17 +31,23 @@ pub use world::World;
 
 use crate::Error;
 
-/// Where Open MPI, MPICH and Intel MPI, MVAPICH, and `srun` put the number of ranks.
+/// The environment variables in which Open MPI, MPICH and Intel MPI, MVAPICH, and `srun` put the number of ranks.
 const SIZE_VARIABLES: [&str; 4] =
     ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
 
-/// Runs `program` as one of the ranks that a launcher started, or as the only one.
+/// Runs `program` as one of the ranks that a launcher started, or as the only rank.
 ///
-/// Among several ranks, an error or a panic is printed and ends the whole job, as the others would wait
-/// for this one for ever. MPI starts only once in a process, so call this once.
+/// Among several ranks, an error or a panic is printed and ends the whole job, since the other ranks would wait for
+/// this one for ever. MPI can start only once in a process, so call this function once.
+///
+/// # Errors
+///
+/// A single rank returns the error of `program`. If several ranks were launched, this fails when the `mpi` feature
+/// is off, or when MPI cannot start or joins another number of ranks.
 pub fn run<T, E: From<Error> + Display>(program: impl FnOnce(&World) -> Result<T, E>) -> Result<T, E> {
     let launched = SIZE_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok());
     let Some(size @ 2..) = launched else { return program(&World::alone()) };
+
     let world = World::joined(Transport::start(size)?);
     let finish = || {
         let value = program(&world)?;

@@ -2,7 +2,7 @@
 
 use crate::{Error, Result};
 
-/// There is none.
+/// A type without values. Starting it always fails, so the methods that need one can never be called.
 pub(super) enum Transport {}
 
 impl Transport {
@@ -24,6 +24,7 @@ impl Transport {
         match *self {}
     }
 
+    #[cfg_attr(not(feature = "torch"), allow(dead_code))]
     pub(super) fn broadcast(&mut self, _: &mut [u8]) {
         match *self {}
     }

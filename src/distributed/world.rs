@@ -19,21 +19,26 @@ pub struct World {
     rank: usize,
     size: usize,
     local_rank: usize,
+    /// The connection, which is `None` for a single rank and after the job has finished.
     transport: Arc<Mutex<Option<Transport>>>,
 }
 
-/// What ranks can do together.
+/// The collective operations. Ranks compare their steps before each one, so that a mismatch is an error and not a
+/// hang.
 #[derive(Clone, Copy)]
 pub(super) enum Step {
     Barrier,
     Count,
     Sum,
     SumBackward,
+    #[cfg_attr(not(feature = "torch"), allow(dead_code))]
     Broadcast,
+    #[cfg_attr(not(feature = "torch"), allow(dead_code))]
     Average,
     Finish,
 }
 
+/// What an error calls each [`Step`], in the order of the variants.
 const STEP_NAMES: [&str; 7] = [
     "barrier",
     "count",
@@ -80,13 +85,15 @@ impl World {
         Device::in_turn(name, self.local_rank)
     }
 
-    /// This rank's share of `len` items, so that each is done once.
+    /// This rank's share of the indices below `len`. Each index goes to exactly one rank.
     pub fn split(&self, len: usize) -> Vec<usize> {
         (self.rank..len).step_by(self.size).collect()
     }
 
-    /// This rank's share of one shuffled pass over `len` items. All ranks must pass an `rng` in the same
-    /// state. A few items repeat if that gives every rank as many, so that all take as many steps.
+    /// This rank's share of one shuffled pass over `len` items. All ranks must pass an `rng` in the same state.
+    ///
+    /// If the number of ranks does not divide `len`, a few items repeat, so that every rank takes the same number of
+    /// steps.
     pub fn shard(&self, len: usize, rng: &mut Rng) -> Vec<usize> {
         let order = rng.permutation(len);
         self.split(len.next_multiple_of(self.size)).into_iter().map(|place| order[place % len]).collect()
@@ -104,6 +111,10 @@ impl World {
     }
 
     /// The sum of every rank's floats, value by value. Its backward pass sums gradients in the same way.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `values` are integers, or if another rank is at another call or has another shape.
     pub fn sum<A: Data>(&self, values: &A) -> Result<A> {
         ensure!(values.element_type() != DType::I32, "values", "expected floats");
         Ok(A::apply(Box::new(SumOverRanks(self.clone())), &[values])?.remove(0))
@@ -124,7 +135,8 @@ impl World {
         Ok(())
     }
 
-    /// Checks that all ranks are at this step with the same `terms`, and then acts. One rank does nothing.
+    /// Runs the collective operation `act`, after checking that all ranks are at the same `step` and that their
+    /// `terms`, such as shapes and names, have the same hash. A single rank does nothing, and gets `None`.
     pub(super) fn together<T>(
         &self,
         step: Step,
@@ -134,15 +146,17 @@ impl World {
         if self.size == 1 {
             return Ok(None);
         }
+
         let mut transport = lock(&self.transport);
         let transport =
             transport.as_mut().ok_or_else(|| Error::invalid("world", "is used after `run` has returned"))?;
+
         let mut hasher = DefaultHasher::new();
         terms.hash(&mut hasher);
         let own = [step as u64, hasher.finish()];
-        if let Some((other, theirs)) =
-            transport.exchange(own).into_iter().enumerate().find(|(_, theirs)| *theirs != own)
-        {
+        let all = transport.exchange(own);
+        if let Some(other) = all.iter().position(|&theirs| theirs != own) {
+            let theirs = all[other];
             let [here, there] = [own, theirs].map(|[step, _]| STEP_NAMES[step as usize % STEP_NAMES.len()]);
             let difference =
                 if here == there { "has other shapes or names".to_owned() } else { format!("is at {there}") };
@@ -154,6 +168,7 @@ impl World {
         Ok(Some(act(transport)))
     }
 
+    /// Sums an array over all ranks through host memory, without gradients.
     pub(super) fn sum_array(&self, step: Step, values: &Array) -> Result<Array> {
         let terms = values.values::<f32>()?;
         let sums = self.together(step, values.shape(), |transport| transport.sum(&terms))?;
@@ -167,6 +182,7 @@ impl fmt::Debug for World {
     }
 }
 
+/// The op behind [`World::sum`].
 struct SumOverRanks(World);
 
 impl Op for SumOverRanks {
@@ -175,8 +191,11 @@ impl Op for SumOverRanks {
     }
 
     fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
-        let grad =
-            grads[0].clone().map_or_else(|| Array::zeros(inputs[0].shape(), inputs[0].device()), Ok)?;
+        // A rank without a gradient still takes part in the sum, since the others wait for it.
+        let grad = match &grads[0] {
+            Some(grad) => grad.clone(),
+            None => Array::zeros(inputs[0].shape(), inputs[0].device())?,
+        };
         Ok(vec![Some(self.0.sum_array(Step::SumBackward, &grad)?)])
     }
 }

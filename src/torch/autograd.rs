@@ -14,12 +14,14 @@ use crate::array::{Array, DType, Engine, Op};
 use crate::error::ensure;
 use crate::{Device, Result};
 
-/// An op, with what its inputs were like. libtorch sees edits in place, but not `set_data`.
+/// An op, with the shape, type and device that each input had in the forward pass. libtorch detects edits in place,
+/// but not a `set_data`, which can change those.
 struct Recorded {
     op: Box<dyn Op>,
     inputs: Vec<Outline>,
 }
 
+/// An input's shape, type and device.
 type Outline = (Vec<usize>, DType, Device);
 
 fn outline(array: &Array) -> Outline {
@@ -27,6 +29,7 @@ fn outline(array: &Array) -> Outline {
 }
 
 impl Recorded {
+    /// Runs the op's backward pass, after checking that the inputs still have their recorded outlines.
     fn backward(
         &self,
         inputs: &[Array],
@@ -40,6 +43,7 @@ impl Recorded {
     }
 }
 
+/// Runs the op's forward pass and, if any input requires a gradient, attaches an autograd node to the results.
 pub(super) fn apply(op: Box<dyn Op>, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
     // Conversions are libtorch's own ops, so gradients return in each input's type and layout.
     // Floats of 16 bits are saved as they are, and libtorch casts their gradients.
@@ -74,7 +78,7 @@ pub(super) fn apply(op: Box<dyn Op>, inputs: &[&Tensor]) -> Result<Vec<Tensor>> 
     }
 }
 
-/// A [`shim::BackwardFn`].
+/// The [`shim::BackwardFn`] of every node. It catches panics, since none may unwind into C++.
 unsafe extern "C" fn backward(
     op: *mut c_void,
     inputs: *const *const C_tensor,
@@ -95,22 +99,26 @@ unsafe extern "C" fn backward(
             slice::from_raw_parts(grads, grad_count),
         )
     };
+
     let view = |&tensor: &*const C_tensor| -> Result<Option<Array>> {
         // SAFETY: a pointer that is not null is to a tensor that the shim keeps alive.
         (!tensor.is_null())
             .then(|| unsafe { Tensor::clone_from_ptr(tensor.cast_mut()) }.as_array())
             .transpose()
     };
+
     let run = || -> Result<()> {
         let inputs = inputs.iter().filter_map(|input| view(input).transpose()).collect::<Result<Vec<_>>>()?;
         let grads = grads.iter().map(view).collect::<Result<Vec<_>>>()?;
         for (result, grad) in results.iter_mut().zip(op.backward(&inputs, &grads, wanted)?) {
             if let Some(grad) = grad {
+                // The shim takes ownership of the tensor.
                 *result = ManuallyDrop::new(adopt(&grad)?).as_mut_ptr();
             }
         }
         Ok(())
     };
+
     let message = match catch_unwind(AssertUnwindSafe(run)) {
         Ok(Ok(())) => return ptr::null_mut(),
         Ok(Err(error)) => format!("in the backward pass of a ferro3d op: {error}"),
@@ -120,6 +128,7 @@ unsafe extern "C" fn backward(
     unsafe { shim::ferro3d_message(message.as_ptr().cast(), message.len()) }
 }
 
+/// Frees a [`Recorded`] op once libtorch no longer needs its node.
 unsafe extern "C" fn release(op: *mut c_void) {
     // SAFETY: the shim calls this once, with the box that `apply` gave it.
     drop(unsafe { Box::from_raw(op.cast::<Recorded>()) });

@@ -1,4 +1,4 @@
-//! [`Data`] for tensors. Its vocabulary is libtorch's own ops.
+//! Implements [`Data`] for tensors, with libtorch's own ops.
 
 use tch::{Kind, Tensor};
 
@@ -75,11 +75,11 @@ impl Engine for Tensor {
         self.f_matmul(other).map_err(failure)
     }
 
-    /// By libtorch, as our kernels would clamp integers of 64 bits.
+    /// Gathers with libtorch, because this crate's kernels would clamp 64-bit integers to 32 bits.
     fn picked(&self, indices: &Array) -> Result<Self> {
         let indices = Self::from_array(&indices.view(&[indices.len()]))?;
         let pick = || {
-            // A row of zeros comes first, for -1.
+            // Prepend a row of zeros, which the index -1 selects once every index is raised by 1.
             let blank = Self::f_zeros([&[1], &self.size()[1..]].concat(), (self.f_kind()?, self.device()))?;
             Self::f_cat(&[&blank, self], 0)?.f_index_select(0, &indices.f_add_scalar(1)?)
         };

@@ -17,7 +17,8 @@ use crate::error::ensure;
 ///
 /// let store = VarStore::new(tch::Device::Cpu);
 /// let weight = store.root().ones("weight", &[]);
-/// let (mut optimizer, mut scaler) = (Sgd::default().build(&store, 1e7)?, LossScaler::default());
+/// let mut optimizer = Sgd::default().build(&store, 1e7)?;
+/// let mut scaler = LossScaler::default();
 ///
 /// optimizer.zero_grad();
 /// scaler.backward(&(weight.to_kind(tch::Kind::Half).to_kind(tch::Kind::Float) * 1e-8))?;
@@ -29,14 +30,15 @@ use crate::error::ensure;
 pub struct LossScaler {
     scale: f64,
     growth_interval: usize,
+    /// The number of steps since the scale last changed.
     good_steps: usize,
-    /// Whether the gradients are finite, once they are unscaled.
-    verdict: Option<bool>,
+    /// Whether this step's gradients are all finite. It is `None` until they have been unscaled.
+    all_finite: Option<bool>,
 }
 
 impl Default for LossScaler {
     fn default() -> Self {
-        Self { scale: 65536.0, growth_interval: 2000, good_steps: 0, verdict: None }
+        Self { scale: 65536.0, growth_interval: 2000, good_steps: 0, all_finite: None }
     }
 }
 
@@ -57,10 +59,15 @@ impl LossScaler {
     }
 
     /// Adds the gradients of the scaled loss to the variables.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the scale has left the range of `f32`, as it does when the loss itself is never finite. It also
+    /// fails between [`unscale`](Self::unscale) and [`step`](Self::step), or if libtorch's backward pass does.
     pub fn backward(&self, loss: &Tensor) -> Result<()> {
         let is_valid = self.scale > 0.0 && (self.scale as f32).is_normal();
         ensure!(is_valid, "scale", "is {}; if it fell that far, the loss itself is not finite", self.scale);
-        ensure!(self.verdict.is_none(), "loss", "comes after `unscale`, so call `step` first");
+        ensure!(self.all_finite.is_none(), "loss", "comes after `unscale`, so call `step` first");
         let scaled = loss.f_to_kind(Kind::Float).and_then(|loss| loss.f_mul_scalar(self.scale));
         scaled.and_then(|loss| loss.f_backward()).map_err(failure)
     }
@@ -68,32 +75,41 @@ impl LossScaler {
     /// Divides the gradients by the scale, once per step, and says whether all are finite. Call it only
     /// to clip or read gradients before [`step`](Self::step).
     pub fn unscale(&mut self, optimizer: &Optimizer) -> Result<bool> {
+        if let Some(all_finite) = self.all_finite {
+            return Ok(all_finite);
+        }
+
+        // The flags stay on the device until the end, so the host waits only once.
         let unscale = || -> Result<bool, TchError> {
-            let mut verdicts = Vec::new();
+            let mut flags = Vec::new();
             for variable in optimizer.trainable_variables() {
                 let mut grad = variable.f_grad()?;
                 if grad.defined() {
-                    verdicts.push(grad.f_div_scalar_(self.scale)?.f_isfinite()?.f_all()?);
+                    flags.push(grad.f_div_scalar_(self.scale)?.f_isfinite()?.f_all()?);
                 }
             }
-            Ok(verdicts.is_empty() || Tensor::f_stack(&verdicts, 0)?.f_all()?.f_int64_value(&[])? != 0)
+            Ok(flags.is_empty() || Tensor::f_stack(&flags, 0)?.f_all()?.f_int64_value(&[])? != 0)
         };
-        let verdict = self.verdict.map_or_else(unscale, Ok).map_err(failure)?;
-        Ok(*self.verdict.insert(verdict))
+        let all_finite = unscale().map_err(failure)?;
+        self.all_finite = Some(all_finite);
+        Ok(all_finite)
     }
 
     /// Takes the optimizer's step unless a gradient overflowed, and says whether it did take it.
     pub fn step(&mut self, optimizer: &mut Optimizer) -> Result<bool> {
         let is_finite = self.unscale(optimizer)?;
-        self.verdict = None;
+        self.all_finite = None;
         if !is_finite {
-            (self.scale, self.good_steps) = (self.scale / 2.0, 0);
+            self.scale /= 2.0;
+            self.good_steps = 0;
             return Ok(false);
         }
+
         optimizer.step();
         self.good_steps += 1;
         if self.good_steps >= self.growth_interval && (2.0 * self.scale as f32).is_finite() {
-            (self.scale, self.good_steps) = (self.scale * 2.0, 0);
+            self.scale *= 2.0;
+            self.good_steps = 0;
         }
         Ok(true)
     }

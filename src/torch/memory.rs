@@ -10,9 +10,10 @@ use crate::array::{Array, DType, checked_len};
 use crate::device::{Allocator, Buffer, Memory, lock};
 use crate::{Backend, Device, Error, Result};
 
+/// An [`Allocator`] that takes memory from libtorch, so that results become tensors without a copy.
 struct Libtorch(tch::Device);
 
-/// A contiguous tensor of 32-bit values. The lock only makes it `Sync`.
+/// Keeps the memory of a contiguous tensor of 32-bit values alive. The lock only makes it `Sync`.
 struct Owner(Mutex<Tensor>);
 
 fn memory_of(tensor: Tensor) -> Memory {
@@ -38,9 +39,13 @@ impl Allocator for Libtorch {
 }
 
 impl Device {
-    /// The device on which tensors of a `tch` device live. Pass it to whatever makes data for them.
+    /// Returns the device on which tensors of a `tch` device live. Pass it to any function that makes data for them.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the device is neither the CPU nor CUDA, or if that CUDA device cannot be opened.
     pub fn from_tch(device: tch::Device) -> Result<Self> {
-        // libtorch's devices belong to the process, so their loaded kernels do too.
+        // libtorch's devices belong to the process, so each is opened once and keeps its loaded kernels.
         static OPEN: Mutex<BTreeMap<Option<usize>, Device>> = Mutex::new(BTreeMap::new());
         let gpu = match device {
             tch::Device::Cpu => None,
@@ -52,10 +57,12 @@ impl Device {
                 ));
             }
         };
+
         let mut open = lock(&OPEN);
         if let Some(device) = open.get(&gpu) {
             return Ok(device.clone());
         }
+
         let allocator: Option<Arc<dyn Allocator>> = Some(Arc::new(Libtorch(device)));
         let opened = match gpu {
             None => Self::cpu_with(allocator),
@@ -69,7 +76,7 @@ impl Device {
     }
 }
 
-/// The tensor as contiguous `Float` or `Int`, which copies nothing if it is that already.
+/// Returns the tensor as contiguous `Float` or `Int`, which is what kernels read. It copies only if it must convert.
 pub(super) fn kernel_ready(tensor: &Tensor) -> Result<Tensor> {
     let converted = match tensor.f_kind().map_err(failure)? {
         Kind::Float | Kind::Double | Kind::Half | Kind::BFloat16 => tensor.f_to_kind(Kind::Float),
@@ -88,7 +95,8 @@ pub(super) fn kernel_ready(tensor: &Tensor) -> Result<Tensor> {
     converted.and_then(|tensor| tensor.f_contiguous()).map_err(failure)
 }
 
-/// The values in memory as they are. libtorch may keep only a flag for zeros, or for a change of sign.
+/// Returns a detached tensor whose memory holds its true values. libtorch may otherwise represent zeros, or a
+/// negation, by a flag alone.
 fn materialized(tensor: &Tensor) -> Result<Tensor, tch::TchError> {
     if tensor.f_internal_is_zerotensor()? {
         return Tensor::f_zeros(tensor.size(), (tensor.f_kind()?, tensor.device()));
@@ -103,11 +111,14 @@ pub(super) fn view(tensor: &Tensor) -> Result<Array> {
     wrap(ready, is_shared)
 }
 
-/// `tensor` is [`kernel_ready`].
+/// Makes an array over a tensor that is [`kernel_ready`]. `is_shared` says that the caller can still reach its
+/// memory.
 fn wrap(tensor: Tensor, is_shared: bool) -> Result<Array> {
-    let (device, shape) = (Device::from_tch(tensor.device())?, crate::Data::shape(&tensor));
-    let (len, dtype) =
-        (checked_len(&shape, &device)?, if tensor.kind() == Kind::Int { DType::I32 } else { DType::F32 });
+    let device = Device::from_tch(tensor.device())?;
+    let shape = crate::Data::shape(&tensor);
+    let len = checked_len(&shape, &device)?;
+    let dtype = if tensor.kind() == Kind::Int { DType::I32 } else { DType::F32 };
+
     // SAFETY: the tensor is contiguous, with `len` 32-bit values on that device, and the buffer keeps its storage
     // alive. A converted copy is reachable by nobody else. Shared storage moves only if the caller resizes a tensor
     // over it, which it cannot while the op runs, and whatever outlasts the op is copied by `Array::kept`.
@@ -124,6 +135,7 @@ pub(super) fn adopt(array: &Array) -> Result<Tensor> {
         };
         return adopt(&array.copy_to(&Device::from_tch(device)?)?);
     };
+
     let shape: Vec<i64> = array.shape().iter().map(|&len| len as i64).collect();
     let shaped = || {
         let values = lock(&owner.0).f_view([-1])?.f_narrow(0, 0, array.len() as i64)?;
@@ -146,6 +158,7 @@ pub(super) fn copy(array: &Array) -> Result<Tensor> {
     }
 }
 
+/// Returns the tensor that owns the array's memory, if libtorch allocated it.
 fn owner_of(array: &Array) -> Option<&Owner> {
     match array.buffer().memory() {
         Memory::Pointer { owner, .. } => owner.downcast_ref(),

@@ -17,7 +17,7 @@
 //! # Ok::<(), ferro3d::Error>(())
 //! ```
 //!
-//! `docs/tch.md` covers setting up, types, devices and limits.
+//! [`manual::tch`](crate::manual::tch) covers setting up, types, devices and limits.
 
 mod autograd;
 mod data;
@@ -51,7 +51,7 @@ pub fn cuda_is_available() -> bool {
     tch::Cuda::is_available()
 }
 
-/// Keeps libtorch's message and drops the C++ backtrace after it.
+/// Turns an error of libtorch into this crate's. It keeps the message, and drops the C++ backtrace after it.
 pub(crate) fn failure(error: impl std::fmt::Display) -> Error {
     let message = error.to_string();
     Error::backend("libtorch", message.split("Exception raised from").next().unwrap_or_default())

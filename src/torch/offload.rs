@@ -22,6 +22,10 @@ use crate::{Device, Result};
 /// assert_eq!(x.grad().size(), [1, 100, 3]);
 /// # Ok::<(), ferro3d::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// Fails if there is no input or no result, if an input is not a dense tensor of numbers, or if `function` fails.
 pub fn on_device<const I: usize, const O: usize>(
     device: &Device,
     inputs: [&Tensor; I],
@@ -38,7 +42,8 @@ pub fn on_device<const I: usize, const O: usize>(
     Ok(outputs.try_into().expect("one for each result"))
 }
 
-/// Results that were computed already, with the tape that leads back to the variables.
+/// An op whose results were computed already on another device. They keep their tape, which leads back to
+/// `variables`, the copies of the inputs on that device.
 struct Offloaded {
     variables: Vec<Array>,
     results: Vec<Array>,
@@ -50,13 +55,22 @@ impl Op for Offloaded {
     }
 
     fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
-        let pairs = self.results.iter().zip(grads).filter(|(result, _)| result.is_tracked());
-        let terms = pairs.filter_map(|(result, grad)| Some((result, grad.as_ref()?)));
-        let terms = terms.map(|(result, grad)| result.mul(&grad.copy_to(result.device())?)?.sum());
-        let Some(loss) = terms.reduce(|sum, term| sum?.add(&term?)) else {
-            return Ok(vec![None; inputs.len()]);
-        };
-        let gradients = loss?.backward()?;
+        // The gradient of `Σ result * grad` with respect to the variables is the vector-Jacobian product.
+        let mut loss: Option<Array> = None;
+        for (result, grad) in self.results.iter().zip(grads) {
+            if let Some(grad) = grad
+                && result.is_tracked()
+            {
+                let term = result.mul(&grad.copy_to(result.device())?)?.sum()?;
+                loss = Some(match loss {
+                    Some(sum) => sum.add(&term)?,
+                    None => term,
+                });
+            }
+        }
+        let Some(loss) = loss else { return Ok(vec![None; inputs.len()]) };
+
+        let gradients = loss.backward()?;
         let download = |(variable, input): (&Array, &Array)| {
             gradients.get(variable).map(|grad| grad.copy_to(input.device())).transpose()
         };

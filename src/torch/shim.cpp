@@ -25,7 +25,7 @@ extern "C" void ferro3d_free_message(char* message) { delete[] message; }
 
 namespace ferro3d {
 
-// No exception may reach Rust.
+// Runs `action`, and returns null or the message of what it threw, since no exception may unwind into Rust.
 template <class Action>
 char* catch_all(Action action) {
     const auto copy = [](const char* text) { return ferro3d_message(text, std::strlen(text)); };
@@ -41,11 +41,13 @@ char* catch_all(Action action) {
     }
 }
 
+// A boxed Rust op with the function that frees it, and its backward pass.
 struct RustOp {
     std::unique_ptr<void, void (*)(void*)> op;
     BackwardFn backward;
 };
 
+// What `Op::forward` returns, and what it saves for the backward pass.
 struct Results {
     variable_list outputs;
     variable_list saved;
@@ -63,7 +65,8 @@ std::vector<const Tensor*> pointers_to(const variable_list& tensors) {
     return pointers;
 }
 
-// A Function, not a Node: how nodes are owned differs between libtorch 2.11 and 2.15.
+// The autograd node. It derives from Function and not from Node, because libtorch 2.11 and 2.15 own nodes
+// differently.
 struct Op : torch::autograd::Function<Op> {
     // Rust has computed the outputs already.
     static variable_list forward(AutogradContext* context, at::TensorList, Results* results) {
@@ -109,7 +112,7 @@ extern "C" char* ferro3d_attach(const Tensor* const* inputs, size_t input_count,
         const auto rust = std::make_shared<RustOp>(RustOp{std::move(owned_op), backward});
         const variable_list arguments = tensors_at(inputs, input_count);
         Results results{tensors_at(outputs, output_count), arguments};
-        // The op rides in a saved tensor, so that backward() frees it along with the saved inputs.
+        // A saved tensor owns the op, so that libtorch frees the op when it frees the saved inputs.
         results.saved.push_back(at::from_blob(rust.get(), {1}, [rust](void*) {}, at::kByte));
         variable_list tracked = Op::apply(at::TensorList(arguments), &results);
         for (size_t index = 0; index < output_count; index++) attached[index] = new Tensor(std::move(tracked[index]));

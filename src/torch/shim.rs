@@ -32,17 +32,20 @@ unsafe extern "C" {
         release: unsafe extern "C" fn(*mut c_void),
     ) -> *mut c_char;
 
+    /// Writes the handle of libtorch's current CUDA stream on `device` to `stream`.
     pub(super) fn ferro3d_current_stream(device: c_int, stream: *mut *mut c_void) -> *mut c_char;
 
-    /// A copy of `len` bytes as a message.
+    /// Copies `len` bytes of text into a message that C++ can free.
     pub(super) fn ferro3d_message(text: *const c_char, len: usize) -> *mut c_char;
 
     fn ferro3d_free_message(message: *mut c_char);
 }
 
+/// Turns the return value of a shim function into a `Result`, and frees its message.
+///
 /// # Safety
 ///
-/// `message` is what one of the functions above just returned.
+/// `message` must be what one of the functions above has just returned.
 pub(super) unsafe fn check(message: *mut c_char) -> Result<()> {
     if message.is_null() {
         return Ok(());
