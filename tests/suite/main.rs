@@ -30,6 +30,7 @@ mod long_sums;
 mod losses;
 mod neighbors;
 mod points;
+mod previews;
 #[cfg(target_os = "linux")]
 mod processes;
 mod rasterizer;

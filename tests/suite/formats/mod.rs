@@ -1,10 +1,12 @@
 //! Model, image and array files. `files/` holds tiny models, each saved as some person or tool saves them.
 
 mod arrays;
+mod code_pages;
 mod damage;
 pub mod expected;
 mod gltf;
 mod materials;
+mod other_readers;
 mod round_trips;
 mod saving;
 mod spellings;

@@ -1,0 +1,108 @@
+//! Previews and comparisons of models whose pictures and scores are obvious.
+
+use ferro3d::comparison::{Comparison, ComparisonOptions};
+use ferro3d::glam::DVec3;
+use ferro3d::io::{Geometry, Model};
+use ferro3d::preview::{Background, Framing, Look, Preview, UpAxis, ViewOptions};
+use ferro3d::{Array, Device, ImageSize, Meshes, Pointclouds, Result};
+
+use crate::Outcome;
+use crate::checks::*;
+
+/// A square that faces +z, with sides of 2 and its centre at (0, 0, `z`).
+fn square(z: f32) -> Result<Geometry> {
+    let cpu = &Device::cpu();
+    let verts = Array::from_rows(&[[-1.0, -1.0, z], [1.0, -1.0, z], [1.0, 1.0, z], [-1.0, 1.0, z]], cpu)?;
+    let faces = Array::from_rows(&[[0, 1, 2], [0, 2, 3]], cpu)?;
+    Meshes::new(&verts, &faces).map(Geometry::Mesh)
+}
+
+fn cloud(points: &[[f32; 3]]) -> Result<Geometry> {
+    Pointclouds::new(&Array::from_rows(points, &Device::cpu())?).map(Geometry::Cloud)
+}
+
+#[track_caller]
+fn assert_near(got: f64, want: f64) {
+    assert!((got - want).abs() < 1e-4, "{got} is not {want}");
+}
+
+#[apply(host_test!)]
+fn a_framing_centres_scales_and_stands_up_its_model() -> Outcome {
+    let options = ViewOptions::new(8).with_up(UpAxis::Z).with_turntable(4, 10.0, 0.0);
+    let framing = Framing::new(&square(7.0)?, &options)?;
+    assert_eq!(framing.center(), DVec3::new(0.0, 0.0, 7.0));
+    assert_near(framing.unit(), std::f64::consts::SQRT_2);
+    assert_eq!(framing.upright() * DVec3::Z, DVec3::Y);
+    assert_eq!(framing.angles(), [[10.0, 0.0], [10.0, 90.0], [10.0, 180.0], [10.0, 270.0]]);
+    assert_fails(framing.camera(4, &Device::cpu()), "4 is outside 4 views");
+    assert_fails(Framing::new(&square(0.0)?, &options.with_distance(-1.0)), "must not be negative");
+    Ok(())
+}
+
+#[apply(device_test!)]
+fn a_square_seen_head_on_has_its_size_and_depth(device: &Device) -> Outcome {
+    // From a distance of 4, a field of view of 60° spans 4.62 units, so the square is 6.9 of 16 pixels wide, and covers
+    // the centres of 6 by 7. The odd height keeps those centres off the edge between its two triangles.
+    let size = ImageSize { width: 16, height: 17 };
+    let options =
+        ViewOptions::new(size).with_angles([[0.0, 0.0]]).with_distance(4.0).with_antialiasing(false);
+    let preview = Preview::new(&square(7.0)?, &options, device)?;
+    let depths = preview.depths(0)?.to_vec::<f32>()?;
+    let picture = preview.picture(0, Look::Silhouette, Background::Color([0.0, 0.0, 1.0]))?;
+    assert_eq!(picture.shape(), [1, 17, 16, 4]);
+
+    for (pixel, color) in picture.to_vec::<f32>()?.as_chunks::<4>().0.iter().enumerate() {
+        let is_covered = (5..12).contains(&(pixel / 16)) && (5..11).contains(&(pixel % 16));
+        let (depth, expected) = if is_covered { (4.0, [1.0; 4]) } else { (0.0, [0.0, 0.0, 1.0, 1.0]) };
+        assert_near(depths[pixel].into(), depth);
+        assert_eq!(*color, expected, "pixel {pixel}");
+    }
+    Ok(())
+}
+
+#[apply(device_test!)]
+fn parallel_squares_are_as_far_apart_as_their_planes(device: &Device) -> Outcome {
+    let predicted = Model::new(square(0.5)?);
+    let truth = Model::new(square(0.0)?);
+    for (threshold, share_near) in [(0.6, 1.0), (0.4, 0.0)] {
+        let options = ComparisonOptions::default().with_samples(200).with_threshold(threshold);
+        let scores = Comparison::new(&predicted, &truth, &options, device)?.scores()?;
+        assert_near(scores.chamfer, 2.0 * 0.5 * 0.5);
+        assert_near(scores.chamfer_l1, 0.5);
+        assert_near(scores.hausdorff, 0.5);
+        assert_near(scores.normal_consistency.ok_or("meshes have normals")?, 1.0);
+        for share in [scores.precision, scores.recall, scores.f_score] {
+            assert_near(share.into(), share_near);
+        }
+    }
+    Ok(())
+}
+
+#[apply(host_test!)]
+fn a_stray_point_lowers_precision_and_not_recall() -> Outcome {
+    let predicted = Model::new(cloud(&[[0.0, 0.0, 0.0], [2.0, 0.0, 0.0], [2.0, 3.0, 0.0]])?);
+    let truth = Model::new(cloud(&[[0.0, 0.0, 0.0], [2.0, 0.0, 0.0]])?);
+    let scores =
+        Comparison::new(&predicted, &truth, &ComparisonOptions::default(), &Device::cpu())?.scores()?;
+    assert_near(scores.threshold, 0.02);
+    assert_near(scores.precision.into(), 2.0 / 3.0);
+    assert_near(scores.recall.into(), 1.0);
+    assert_near(scores.f_score.into(), 0.8);
+    assert_near(scores.chamfer, 3.0);
+    assert_near(scores.hausdorff, 3.0);
+    assert_eq!(scores.normal_consistency, None);
+    Ok(())
+}
+
+#[apply(host_test!)]
+fn alignment_undoes_a_shift() -> Outcome {
+    let points = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 2.0, 0.0], [0.0, 0.0, 3.0], [1.0, 1.0, 1.0]];
+    let predicted = Model::new(cloud(&points.map(|[x, y, z]| [x + 5.0, y, z]))?);
+    let truth = Model::new(cloud(&points)?);
+    let options = ComparisonOptions::default().with_alignment(true);
+    let comparison = Comparison::new(&predicted, &truth, &options, &Device::cpu())?;
+    let motion = comparison.alignment().ok_or("alignment was asked for")?;
+    assert_near(motion.transform_point3(DVec3::new(5.0, 2.0, 0.0)).distance(DVec3::new(0.0, 2.0, 0.0)), 0.0);
+    assert_near(comparison.scores()?.hausdorff, 0.0);
+    Ok(())
+}
