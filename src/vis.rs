@@ -1,10 +1,12 @@
 //! Interactive pages of meshes, clouds and cameras, drawn by Plotly.
 //!
 //! ```
-//! use ferro3d::vis::{plot_scene};
-//! use ferro3d::{Cameras, Device, ico_sphere, io};
+//! use ferro3d::prelude::*;
+//! use ferro3d::vis::plot_scene;
 //!
-//! let (sphere, cameras) = (ico_sphere(2, &Device::cpu())?, Cameras::orbit(3.0, 20.0, vec![0.0, 90.0], &Device::cpu())?);
+//! let device = Device::cpu();
+//! let sphere = ico_sphere(2, &device)?;
+//! let cameras = Cameras::orbit(3.0, 20.0, vec![0.0, 90.0], &device)?;
 //! let page = plot_scene(&[("sphere", (&sphere).into()), ("cameras", (&cameras).into())])?;
 //! io::save_bytes(std::env::temp_dir().join("scene.html"), page.as_bytes())?;
 //! # Ok::<(), ferro3d::Error>(())
@@ -23,22 +25,22 @@ use crate::{Cameras, Device, Meshes, Pointclouds, Result, SubdivideMeshes, Textu
 
 /// Plotly has no textures, so a textured mesh is subdivided up to this many faces, each of one colour.
 const TEXTURED_FACES: usize = 100_000;
-/// For what has no colours of its own.
+/// The colours, taken in turn, of items that have none of their own.
 const PALETTE: [&str; 6] = ["#7f9fd4", "#e8975a", "#7dba84", "#d4777a", "#a68fce", "#c9b458"];
 
 /// One batch to show. Each of its meshes or clouds gets an entry in the legend.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum SceneItem<'a, A: Data = Array> {
-    /// With their textures, if those have three channels.
+    /// Meshes, shown with their textures if those have three channels.
     Meshes(&'a Meshes<A>),
-    /// With their features as colours, if those have three channels.
+    /// Clouds, with their features as colours if those have three channels.
     Pointclouds(&'a Pointclouds<A>),
-    /// As the outlines of what they see of a square image, with a peak on the top side.
+    /// Cameras, each drawn as the frustum of a square image, with a peak that marks its top side.
     Cameras(&'a Cameras<A>),
 }
 
-macro_rules! items {
+macro_rules! impl_from_batch {
     ($($kind:ident),+) => {$(
         impl<'a, A: Data> From<&'a $kind<A>> for SceneItem<'a, A> {
             fn from(batch: &'a $kind<A>) -> Self {
@@ -48,7 +50,7 @@ macro_rules! items {
     )+};
 }
 
-items!(Meshes, Pointclouds, Cameras);
+impl_from_batch!(Meshes, Pointclouds, Cameras);
 
 /// How a scene is shown.
 #[derive(Clone, Debug)]
@@ -81,65 +83,84 @@ impl PlotOptions {
     }
 }
 
-/// An HTML page that needs no network, on which the named items can be turned and switched on and off.
-/// Names are shown as plain text.
+/// Returns an HTML page on which the named items can be turned, and switched on and off.
+///
+/// The page needs no network. Names are shown as plain text.
+///
+/// # Errors
+///
+/// It fails if an item cannot be read back from its device, or if memory runs out.
 pub fn plot_scene<A: Data>(items: &[(&str, SceneItem<'_, A>)]) -> Result<String> {
     plot_scene_with(items, &PlotOptions::default())
 }
 
 /// As [`plot_scene`], with options.
+///
+/// # Errors
+///
+/// It also fails if `max_points` is 0, or if `up` is zero or not finite.
 pub fn plot_scene_with<A: Data>(items: &[(&str, SceneItem<'_, A>)], options: &PlotOptions) -> Result<String> {
     ensure!(options.max_points > 0, "max_points", "expected at least 1");
     let up = options
         .up
         .try_normalize()
         .ok_or_else(|| crate::Error::invalid("up", "must be finite and not zero"))?;
-    let (mut plot, cpu, depth) =
-        (Plot::new(), &Device::cpu(), options.camera_depth.map_or_else(|| camera_depth(items), Ok)?);
+    let camera_depth = match options.camera_depth {
+        Some(depth) => depth,
+        None => default_camera_depth(items)?,
+    };
+
+    let mut plot = Plot::new();
+    let next_color = |plot: &Plot| PALETTE[plot.data().len() % PALETTE.len()];
     for (name, item) in items {
-        let entry = |index: usize, len: usize| {
-            if len == 1 { as_text(name) } else { format!("{} [{index}]", as_text(name)) }
-        };
-        let color = |plot: &Plot| PALETTE[plot.data().len() % PALETTE.len()];
+        let name = escape_name(name);
+        let legend =
+            |index: usize, len: usize| if len == 1 { name.clone() } else { format!("{name} [{index}]") };
         match item {
             SceneItem::Meshes(meshes) => {
-                let meshes = meshes.convert::<Array>()?.to_device(cpu)?;
+                let meshes = meshes.convert::<Array>()?.to_device(&Device::cpu())?;
                 for index in 0..meshes.len() {
-                    plot.add_trace(surface(meshes.get(index)?, entry(index, meshes.len()), color(&plot))?);
+                    let legend = legend(index, meshes.len());
+                    plot.add_trace(mesh_trace(meshes.get(index)?, legend, next_color(&plot))?);
                 }
             }
             SceneItem::Pointclouds(clouds) => {
                 let clouds = clouds.convert::<Array>()?;
                 for index in 0..clouds.len() {
-                    plot.add_trace(dots(
-                        &clouds.get(index)?,
-                        entry(index, clouds.len()),
-                        color(&plot),
-                        options.max_points,
-                    )?);
+                    let cloud = clouds.get(index)?;
+                    let legend = legend(index, clouds.len());
+                    plot.add_trace(cloud_trace(&cloud, legend, next_color(&plot), options.max_points)?);
                 }
             }
             SceneItem::Cameras(cameras) => {
-                plot.add_trace(outlines(&cameras.convert()?, as_text(name), color(&plot), depth)?)
+                plot.add_trace(camera_trace(&cameras.convert()?, name, next_color(&plot), camera_depth)?)
             }
         }
     }
 
-    let triple = |vector: Vec3| (vector.x.into(), vector.y.into(), vector.z.into());
-    let aside = Vec3::new(0.6, -0.7, 1.0).reject_from(up).normalize_or(up.any_orthonormal_vector());
-    let camera = Camera::new().up(triple(up).into()).eye(triple(aside * 2.1 + up * 0.8).into());
-    let scene = LayoutScene::new().aspect_mode(AspectMode::Data).camera(camera);
-    plot.set_layout(
-        Layout::new().scene(scene).show_legend(true).margin(Margin::new().left(0).right(0).top(30).bottom(0)),
-    );
+    plot.set_layout(layout(up));
     plot.set_configuration(Configuration::new().responsive(true).display_logo(false));
     Ok(page(&plot))
 }
 
+/// A scene that fills the page, has one scale on all axes, and is first seen from the side and a little above.
+fn layout(up: Vec3) -> Layout {
+    let sideways = Vec3::new(0.6, -0.7, 1.0).reject_from(up).normalize_or(up.any_orthonormal_vector());
+    let eye = sideways * 2.1 + up * 0.8;
+    let triple = |vector: Vec3| (vector.x.into(), vector.y.into(), vector.z.into());
+    let camera = Camera::new().up(triple(up).into()).eye(triple(eye).into());
+
+    let scene = LayoutScene::new().aspect_mode(AspectMode::Data).camera(camera);
+    let margin = Margin::new().left(0).right(0).top(30).bottom(0);
+    Layout::new().scene(scene).show_legend(true).margin(margin)
+}
+
+/// The HTML of a plot, with Plotly's script inside it.
 fn page(plot: &Plot) -> String {
-    // The first script is Plotly. The second typesets TeX, which names must not turn into.
+    // The first script is Plotly. The second, which would typeset TeX in names, is left out.
     let scripts = Plot::offline_js_sources();
     let plotly = scripts.split_inclusive("</script>").next().unwrap_or_default();
+    // Escaping `<` keeps any text in the JSON from closing the script element.
     let figure = plot.to_json().replace('<', "\\u003c");
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<title>ferro3d</title>\n{plotly}\n</head>\n\
@@ -148,23 +169,23 @@ fn page(plot: &Plot) -> String {
     )
 }
 
-/// Plotly reads tags, entities and `%{…}` in a name.
-fn as_text(name: &str) -> String {
-    name.chars()
-        .map(
-            |letter| {
-                if "<>&%$".contains(letter) {
-                    format!("&#{};", u32::from(letter))
-                } else {
-                    letter.to_string()
-                }
-            },
-        )
-        .collect()
+/// Escapes the characters with which Plotly would start a tag, an entity, a template or TeX in a name.
+fn escape_name(name: &str) -> String {
+    let mut escaped = String::new();
+    for letter in name.chars() {
+        if "<>&%$".contains(letter) {
+            escaped.push_str(&format!("&#{};", u32::from(letter)));
+        } else {
+            escaped.push(letter);
+        }
+    }
+    escaped
 }
 
-fn camera_depth<A: Data>(items: &[(&str, SceneItem<'_, A>)]) -> Result<f32> {
-    let (mut low, mut high) = (Vec3::MAX, Vec3::MIN);
+/// A twentieth of the diagonal of the box around all items, or a fixed depth if the scene has no extent.
+fn default_camera_depth<A: Data>(items: &[(&str, SceneItem<'_, A>)]) -> Result<f32> {
+    let mut low = Vec3::MAX;
+    let mut high = Vec3::MIN;
     for (_, item) in items {
         let points = match item {
             SceneItem::Meshes(meshes) => meshes.verts_packed().share(),
@@ -172,17 +193,21 @@ fn camera_depth<A: Data>(items: &[(&str, SceneItem<'_, A>)]) -> Result<f32> {
             SceneItem::Cameras(cameras) => cameras.centers()?,
         };
         for point in points.as_array()?.to_rows()?.into_iter().map(Vec3::from_array) {
-            (low, high) = (low.min(point), high.max(point));
+            low = low.min(point);
+            high = high.max(point);
         }
     }
-    Ok(Some(low.distance(high) / 20.0).filter(|depth| depth.is_normal()).unwrap_or(0.2))
+    let depth = low.distance(high) / 20.0;
+    Ok(if depth.is_normal() { depth } else { 0.2 })
 }
 
+/// Splits rows into a list for each axis, as Plotly takes them.
 fn columns<T: Copy>(rows: &[[T; 3]]) -> [Vec<T>; 3] {
     [0, 1, 2].map(|axis| rows.iter().map(|row| row[axis]).collect())
 }
 
-fn css(colors: &Array) -> Result<Vec<String>> {
+/// Spells each row of `[N, 3]` colours as `#rrggbb`.
+fn css_colors(colors: &Array) -> Result<Vec<String>> {
     let spell = |color: [f32; 3]| {
         let [red, green, blue] = color.map(|value| (value * 255.0 + 0.5) as u8);
         format!("#{red:02x}{green:02x}{blue:02x}")
@@ -190,7 +215,9 @@ fn css(colors: &Array) -> Result<Vec<String>> {
     Ok(colors.to_rows()?.into_iter().map(spell).collect())
 }
 
-fn surface(mut mesh: Meshes, name: String, color: &'static str) -> Result<Box<dyn Trace>> {
+/// Plots one mesh. `color` is used unless the mesh has RGB textures.
+fn mesh_trace(mut mesh: Meshes, name: String, color: &'static str) -> Result<Box<dyn Trace>> {
+    // Subdividing helps only if the colour varies within faces, which is not so for maps of one texel each.
     let has_detail = match mesh.textures() {
         Some(Textures::Uv(textures)) => textures.texels().shape()[0] > textures.maps.shape()[0],
         Some(Textures::Atlas(textures)) => textures.resolution() > 1,
@@ -200,6 +227,7 @@ fn surface(mut mesh: Meshes, name: String, color: &'static str) -> Result<Box<dy
     while has_detail && (1..=TEXTURED_FACES / 4).contains(&mesh.topology().faces.total()) {
         mesh = SubdivideMeshes::new(&mesh)?.apply(&mesh)?;
     }
+
     let [x, y, z] = columns(&mesh.verts_packed().to_rows::<f32, 3>()?);
     let [i, j, k] = columns(mesh.topology().corners())
         .map(|corners| Some(corners.into_iter().map(|corner| corner as usize).collect()));
@@ -209,37 +237,48 @@ fn surface(mut mesh: Meshes, name: String, color: &'static str) -> Result<Box<dy
         .lighting(Lighting::new().ambient(0.55).diffuse(0.55));
     Ok(match mesh.textures().filter(|textures| textures.channels() == 3) {
         None => trace.color(color),
-        Some(Textures::Vertex(textures)) => trace.vertex_color(css(textures.verts_features_packed())?),
-        Some(_) => trace.face_color(css(&face_colors(&mesh)?)?),
+        Some(Textures::Vertex(textures)) => trace.vertex_color(css_colors(textures.verts_features_packed())?),
+        Some(_) => trace.face_color(css_colors(&face_colors(&mesh)?)?),
     })
 }
 
-fn dots(cloud: &Pointclouds, name: String, color: &'static str, max_points: usize) -> Result<Box<dyn Trace>> {
+/// Plots one cloud, thinned evenly to at most `max_points`. `color` is used unless the cloud has RGB features.
+fn cloud_trace(
+    cloud: &Pointclouds,
+    name: String,
+    color: &'static str,
+    max_points: usize,
+) -> Result<Box<dyn Trace>> {
+    /// Fewer points than this are drawn larger.
+    const SPARSE_CLOUD: usize = 1000;
+
     let total = cloud.layout().total();
     let shown = total.min(max_points);
-    let rows =
-        Mirrored::indices((0..shown).map(|point| (point as u64 * total as u64 / shown as u64) as usize))?
-            .on(cloud.device())?;
+    let evenly_spaced = (0..shown).map(|point| (point as u64 * total as u64 / shown as u64) as usize);
+    let rows = Mirrored::indices(evenly_spaced)?.on(cloud.device())?;
+
     let marker = match cloud.features_packed().filter(|features| features.shape()[1] == 3) {
-        Some(colors) => Marker::new().color_array(css(&colors.gather(&rows)?)?),
+        Some(colors) => Marker::new().color_array(css_colors(&colors.gather(&rows)?)?),
         None => Marker::new().color(color),
     };
+    let marker = marker.size(if shown < SPARSE_CLOUD { 4 } else { 2 });
+
     let [x, y, z] = columns(&cloud.points_packed().gather(&rows)?.to_rows::<f32, 3>()?);
     let name = if shown < total { format!("{name} ({shown} of {total} points)") } else { name };
-    Ok(Scatter3D::new(x, y, z).name(name).mode(Mode::Markers).marker(marker.size(if shown < 1000 {
-        4
-    } else {
-        2
-    })))
+    Ok(Scatter3D::new(x, y, z).name(name).mode(Mode::Markers).marker(marker))
 }
 
-fn outlines(cameras: &Cameras, name: String, color: &'static str, depth: f32) -> Result<Box<dyn Trace>> {
-    // The corners, the peak and the eye, and one stroke through them all.
+/// Plots a batch of cameras as wireframe frustums that reach to `depth`.
+fn camera_trace(cameras: &Cameras, name: String, color: &'static str, depth: f32) -> Result<Box<dyn Trace>> {
+    // These are the image's four corners, the peak above it and the eye, as NDC x and y and a share of the depth.
     const POINTS: [[f32; 3]; 6] =
         [[1.0, 1.0, 1.0], [-1.0, 1.0, 1.0], [-1.0, -1.0, 1.0], [1.0, -1.0, 1.0], [0.0, 1.4, 1.0], [0.0; 3]];
+    // One line through these points draws every edge.
     const STROKE: [usize; 13] = [0, 4, 1, 0, 5, 1, 2, 5, 3, 2, 3, 0, 5];
+
     let points = Array::from_rows(&POINTS.map(|[x, y, z]| [x, y, z * depth]), cameras.device())?;
     let world = cameras.unproject_points_ndc(&points)?.to_rows::<f32, 3>()?;
+    // A missing value breaks the line between one camera and the next.
     let stroke = |points: &[[f32; 3]]| STROKE.map(|at| points[at].map(Some)).into_iter().chain([[None; 3]]);
     let [x, y, z] = columns(&Vec::from_iter(world.chunks(POINTS.len()).flat_map(stroke)));
     Ok(Scatter3D::new(x, y, z).name(name).mode(Mode::Lines).line(Line::new().color(color).width(3.0)))

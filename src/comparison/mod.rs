@@ -8,12 +8,12 @@
 //! use ferro3d::comparison::{Comparison, ComparisonOptions};
 //! use ferro3d::{Device, io};
 //!
-//! let device = Device::best()?;
+//! let device = Device::cpu();
 //! let predicted = io::load("assets/pawn.obj", &device)?;
 //! let truth = io::load("assets/knot.obj", &device)?;
 //! let options = ComparisonOptions::default().with_samples(1000);
 //! let scores = Comparison::new(&predicted, &truth, &options, &device)?.scores()?;
-//! println!("chamfer {}, F-score {}", scores.chamfer, scores.f_score);
+//! assert!(scores.chamfer_l1 > 0.0 && scores.chamfer_l1 <= scores.hausdorff);
 //! # Ok::<(), ferro3d::Error>(())
 //! ```
 
@@ -61,7 +61,8 @@ impl ComparisonOptions {
         Self { threshold: Some(threshold), ..self }
     }
 
-    /// First moves the predicted shape onto the true one by ICP. They must be turned alike to within some tens of degrees.
+    /// First moves the predicted shape onto the true one by ICP. They must be turned alike to within some tens of
+    /// degrees.
     pub fn with_alignment(self, alignment: bool) -> Self {
         Self { alignment, ..self }
     }
@@ -102,7 +103,9 @@ pub struct Scores {
 pub struct Comparison {
     predicted: Shape,
     truth: Shape,
+    /// The length, in the models' units, that both shapes were divided by.
     unit: f64,
+    /// The distance of the F-score, in the models' units.
     threshold: f64,
     alignment: Option<DMat4>,
 }
@@ -110,7 +113,10 @@ pub struct Comparison {
 impl Comparison {
     /// Samples both models on `device`, and aligns them if the options ask for that.
     ///
-    /// It fails if a model is not one shape, has no points or is a mesh with no area, and if an option is not above 0.
+    /// # Errors
+    ///
+    /// It fails if a model is not one shape, has no points or is a mesh with no area, if the number of samples or the
+    /// threshold is not above 0, or if memory runs out.
     pub fn new(
         predicted: &Model,
         truth: &Model,
@@ -141,13 +147,18 @@ impl Comparison {
         if options.alignment {
             let to_files =
                 DMat4::from_translation(center + truth_origin) * DMat4::from_scale(DVec3::splat(unit));
+            // The motion is found between the normalized shapes, and is converted to the files' coordinates.
             alignment = Some(to_files * predicted.align_to(&truth)? * to_files.inverse());
         }
         let threshold = options.threshold.unwrap_or(DEFAULT_THRESHOLD * unit);
         Ok(Self { predicted, truth, unit, threshold, alignment })
     }
 
-    /// Measures the distances in both directions. It fails only if memory runs out.
+    /// Measures the distances in both directions.
+    ///
+    /// # Errors
+    ///
+    /// It fails only if the device does, as when memory runs out.
     pub fn scores(&self) -> Result<Scores> {
         let forward = self.truth.nearest(self.predicted.samples())?;
         let backward = self.predicted.nearest(self.truth.samples())?;
@@ -198,8 +209,12 @@ impl Comparison {
         self.unit
     }
 
-    /// The predicted shape at about unit size: blue where it lies on the true one, yellow at the threshold, and red
-    /// from twice that. It fails only if memory runs out.
+    /// Returns the predicted shape at about unit size, coloured by its distance from the true one: blue where it lies
+    /// on it, yellow at the threshold, and red from twice that.
+    ///
+    /// # Errors
+    ///
+    /// It fails only if the device does, as when memory runs out.
     pub fn error_colors(&self) -> Result<Geometry> {
         let Some(mut mesh) = self.predicted.mesh().cloned() else {
             let cloud = self.predicted.samples();
@@ -212,6 +227,7 @@ impl Comparison {
         Ok(Geometry::Mesh(mesh.with_textures(TexturesVertex::new(&colors)?)?))
     }
 
+    /// The colour on [`RAMP`] for the distance of each of `points` from the true shape.
     fn colors_at(&self, points: &Array) -> Result<Array> {
         let threshold = self.threshold / self.unit;
         let color = |&square: &f32| match (f64::from(square).sqrt() / threshold) as f32 {

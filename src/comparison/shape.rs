@@ -10,6 +10,7 @@ use crate::{
     iterative_closest_point_with, knn_points, point_face_distance, sample_points_from_meshes,
 };
 
+/// A mesh or a cloud, in the normalized coordinates of its comparison.
 #[derive(Debug)]
 pub(super) struct Shape {
     mesh: Option<Meshes>,
@@ -24,6 +25,7 @@ pub(super) struct Nearest {
     pub(super) mean_cosine: Option<f64>,
 }
 
+/// Checks that `geometry` is one shape from which points can be taken. `argument` is its name in errors.
 pub(super) fn ensure_comparable(argument: &str, geometry: &Geometry) -> Result<()> {
     let shapes = match geometry {
         Geometry::Mesh(mesh) => mesh.len(),
@@ -37,7 +39,7 @@ pub(super) fn ensure_comparable(argument: &str, geometry: &Geometry) -> Result<(
 }
 
 impl Shape {
-    /// The geometry on `device`, measured from `center` in lengths of `unit`.
+    /// Copies the geometry to `device` as `(position - center) / unit`, and samples it if it is a mesh.
     pub(super) fn new(
         geometry: &Geometry,
         center: DVec3,
@@ -80,6 +82,7 @@ impl Shape {
         Pointclouds::new(mesh.submeshes(&[vec![all_faces]])?.verts_packed()).map(Some)
     }
 
+    /// Finds the nearest face of this shape to each point of `from`, or the nearest point if it is a cloud.
     pub(super) fn nearest(&self, from: &Pointclouds) -> Result<Nearest> {
         let (squares, indices, normals) = match &self.mesh {
             Some(mesh) => {
@@ -100,7 +103,7 @@ impl Shape {
         Ok(Nearest { distances: Distances { indices, squares, layout: from.layout().clone() }, mean_cosine })
     }
 
-    /// Moves this shape onto `other`, and gives the matrix that does so to column vectors.
+    /// Moves this shape rigidly onto `other`, and returns that motion as a matrix for column vectors.
     pub(super) fn align_to(&mut self, other: &Self) -> Result<DMat4> {
         let SimilarityTransform { rotation, translation, .. } = self.best_alignment(other)?;
         let rotation = rotation.reshape(&[3, 3])?;
@@ -113,6 +116,7 @@ impl Shape {
             self.samples = self.samples.with_normals(&normals.matmul(&rotation)?)?;
         }
 
+        // ICP's rotation is for row vectors. Reading its rows as columns transposes it.
         let rotation = Mat3::from_cols_slice(&rotation.values()?).as_dmat3();
         let translation = Vec3::from_slice(&translation.values()?).as_dvec3();
         Ok(DMat4::from_translation(translation) * DMat4::from_mat3(rotation))
@@ -138,12 +142,13 @@ impl Shape {
     }
 }
 
-/// `[1, 3]`.
+/// The mean of `[P, 3]` points, as `[1, 3]`.
 fn centroid(points: &Array) -> Result<Array> {
     points.sum_axis(0)?.affine(1.0 / points.shape()[0] as f32, 0.0)?.reshape(&[1, 3])
 }
 
-/// Over the rows of two `[P, 3]` arrays. A file's normals may have any length, so they are normalized in doubles.
+/// The mean absolute cosine between matching rows of two `[P, 3]` arrays. A file's normals may have any length, so they
+/// are normalized first, in doubles.
 fn mean_absolute_cosine(ours: &Array, theirs: &Array) -> Result<f64> {
     let direction = |normal: [f32; 3]| Vec3::from(normal).as_dvec3().normalize_or_zero();
     let pairs = ours.to_rows()?.into_iter().zip(theirs.to_rows()?);

@@ -35,18 +35,19 @@ pub struct Entry {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct MeshBatch {
-    /// Their shapes, on the device that was asked for.
+    /// The meshes without their textures, on the device that was asked for.
     pub meshes: Meshes,
-    /// Each one's index among the categories.
+    /// Each model's index among the catalog's categories.
     pub labels: Vec<usize>,
-    /// Each one's index among the entries.
+    /// Each model's index among the catalog's entries.
     pub indices: Vec<usize>,
-    /// Each one on the CPU, with its warnings and its textures, whose kinds may differ.
+    /// Each model on the CPU, with its warnings and its textures, whose kinds may differ from model to model.
     pub models: Vec<Model>,
 }
 
 impl Catalog {
-    /// Adds a model to the last category, and says whether its file and all that it `needs` are there.
+    /// Adds a model to the last category, if its file and all the others that it `needs` exist. Otherwise it records
+    /// the first that is missing. It returns whether the model was added.
     pub(super) fn add(&mut self, model_id: &str, path: PathBuf, needs: &[PathBuf]) -> bool {
         if let Some(absent) = [&path].into_iter().chain(needs).find(|path| !path.is_file()) {
             self.missing.push(absent.clone());
@@ -56,6 +57,7 @@ impl Catalog {
         true
     }
 
+    /// Refuses an empty catalog, with an error that describes the `layout` expected under `root`.
     pub(super) fn finish(self, root: &Path, layout: &str) -> Result<Self> {
         if self.entries.is_empty() {
             Err(Error::file(root, format_args!("has no models; expected {layout}")))
@@ -64,6 +66,7 @@ impl Catalog {
         }
     }
 
+    /// Loads meshes on the CPU in parallel, and then moves them to `device` as one batch.
     pub(super) fn load(&self, indices: &[usize], device: &Device) -> Result<MeshBatch> {
         let len = self.entries.len();
         ensure!(
@@ -71,6 +74,7 @@ impl Catalog {
             "indices",
             "expected some below {len}, got {indices:?}"
         );
+
         let load = |&index: &usize| {
             let path = &self.entries[index].path;
             let model = io::load(path, &Device::cpu())?;
@@ -89,18 +93,24 @@ impl Catalog {
     }
 }
 
-/// The names in a folder that are not hidden and whose paths pass `keep`, in order.
+/// The sorted names in a folder that are not hidden and whose paths pass `keep`.
 pub(super) fn names_in(folder: &Path, keep: fn(&Path) -> bool) -> Result<Vec<String>> {
-    let paths = folder
-        .read_dir()
-        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>());
-    let kept = paths.map_err(|cause| Error::io(folder, cause))?.into_iter().filter(|path| keep(path));
-    let names = kept.filter_map(|path| Some(path.file_name()?.to_string_lossy().into_owned()));
-    let mut names = Vec::from_iter(names.filter(|name| !name.starts_with('.') && name != "__MACOSX"));
+    let in_folder = |cause| Error::io(folder, cause);
+    let mut names = Vec::new();
+    for entry in folder.read_dir().map_err(in_folder)? {
+        let entry = entry.map_err(in_folder)?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        // Archives made on macOS hold a `__MACOSX` folder of metadata.
+        let is_hidden = name.starts_with('.') || name == "__MACOSX";
+        if !is_hidden && keep(&entry.path()) {
+            names.push(name);
+        }
+    }
     names.sort();
     Ok(names)
 }
 
+/// Reads a UTF-8 file, without any byte-order mark.
 pub(super) fn read_text(path: &Path) -> Result<String> {
     let text = std::fs::read_to_string(path).map_err(|cause| Error::io(path, cause))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())

@@ -12,8 +12,15 @@ pub struct ModelNet(Catalog);
 
 impl ModelNet {
     /// Lists the split `train` or `test`. Labels are the same in both.
+    ///
+    /// # Errors
+    ///
+    /// It fails if a folder cannot be listed, or if the split has no models.
     pub fn open(root: impl AsRef<Path>, split: &str) -> Result<Self> {
-        let (root, mut catalog) = (root.as_ref(), Catalog::default());
+        let root = root.as_ref();
+        let is_off =
+            |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("off"));
+        let mut catalog = Catalog::default();
         for category in names_in(root, Path::is_dir)? {
             let folder = root.join(&category).join(split);
             catalog.categories.push(category);
@@ -21,9 +28,7 @@ impl ModelNet {
                 catalog.missing.push(folder);
                 continue;
             }
-            for name in names_in(&folder, |path| {
-                path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("off"))
-            })? {
+            for name in names_in(&folder, is_off)? {
                 catalog.add(&name[..name.len() - ".off".len()], folder.join(&name), &[]);
             }
         }

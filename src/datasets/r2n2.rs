@@ -9,9 +9,9 @@ use super::{Catalog, Dataset, MeshBatch};
 use crate::device::parallel;
 use crate::{Array, Cameras, Data, Device, Error, FovPerspective, LookAt, Result, Rng, Volumes, io};
 
-/// The metadata gives distances as shares of this.
+/// The metadata gives each camera's distance as a fraction of this.
 const MAX_DISTANCE: f32 = 1.75;
-/// Blender's default lens of 35 mm, over half its sensor of 32 mm.
+/// The focal length in NDC: Blender's default lens of 35 mm, over half its sensor of 32 mm.
 const FOCAL_LENGTH: f32 = 35.0 / 16.0;
 
 /// Meshes, with the pictures in `ShapeNetRendering` and the voxels in `ShapeNetVoxels` or `ShapeNetVox32`.
@@ -21,9 +21,12 @@ pub struct R2n2 {
     extras: Vec<Extras>,
 }
 
+/// What R2N2 adds to one entry of the catalog.
 #[derive(Clone, Debug)]
 struct Extras {
+    /// The folder of its pictures and their metadata.
     rendering: PathBuf,
+    /// The numbers of the views to load.
     views: Vec<usize>,
     voxels: Option<PathBuf>,
 }
@@ -34,7 +37,7 @@ struct Extras {
 pub struct R2n2Batch {
     /// The meshes and their labels.
     pub shapes: MeshBatch,
-    /// `[ΣV, H, W, 3]`.
+    /// `[ΣV, H, W, 3]`: the picture of each view.
     pub images: Array,
     /// The camera of each image.
     pub cameras: Cameras,
@@ -46,24 +49,32 @@ pub struct R2n2Batch {
 
 impl R2n2 {
     /// Lists a split of `splits_file`, which is JSON of the form `{split: {synset: {model: [views]}}}`.
+    ///
+    /// # Errors
+    ///
+    /// It fails if `splits_file` cannot be read, has another form or lacks the split, if ShapeNet's `taxonomy.json` is
+    /// damaged, if a model has no views, or if no model has all its files.
     pub fn open(
         shapenet: impl AsRef<Path>,
         r2n2: impl AsRef<Path>,
         splits_file: impl AsRef<Path>,
         split: &str,
     ) -> Result<Self> {
-        let (shapenet, r2n2, file) = (shapenet.as_ref(), r2n2.as_ref(), splits_file.as_ref());
-        let listed = read_json(file)?
-            .get(split)
-            .cloned()
-            .ok_or_else(|| Error::file(file, format_args!("has no split {split:?}")))?;
+        let shapenet = shapenet.as_ref();
+        let r2n2 = r2n2.as_ref();
+        let file = splits_file.as_ref();
+
+        let Some(listed) = read_json(file)?.get(split).cloned() else {
+            return Err(Error::file(file, format_args!("has no split {split:?}")));
+        };
         let listed: BTreeMap<String, BTreeMap<String, Vec<usize>>> =
             serde_json::from_value(listed).map_err(|error| Error::file(file, error))?;
-        let voxels = ["ShapeNetVoxels", "ShapeNetVox32"]
-            .map(|name| r2n2.join(name))
-            .into_iter()
-            .find(|folder| folder.is_dir());
-        let (taxonomy, mut catalog, mut extras) = (Taxonomy::read(shapenet)?, Catalog::default(), Vec::new());
+        let voxel_folders = ["ShapeNetVoxels", "ShapeNetVox32"].map(|name| r2n2.join(name));
+        let voxels = voxel_folders.into_iter().find(|folder| folder.is_dir());
+        let taxonomy = Taxonomy::read(shapenet)?;
+
+        let mut catalog = Catalog::default();
+        let mut extras = Vec::new();
         for (synset, models) in listed {
             catalog.categories.push(taxonomy.name(&synset));
             for (model, views) in models {
@@ -73,38 +84,31 @@ impl R2n2 {
                 let inside = |root: &Path| root.join(&synset).join(&model);
                 let rendering = inside(&r2n2.join("ShapeNetRendering")).join("rendering");
                 let voxels = voxels.as_deref().map(|root| inside(root).join("model.binvox"));
-                let needs = Vec::from_iter(
-                    [rendering.join("rendering_metadata.txt")].into_iter().chain(voxels.clone()),
-                );
+                let mut needs = vec![rendering.join("rendering_metadata.txt")];
+                needs.extend(voxels.clone());
                 if catalog.add(&model, mesh_file(&inside(shapenet)), &needs) {
                     extras.push(Extras { rendering, views, voxels });
                 }
             }
         }
-        Ok(Self {
-            catalog: catalog
-                .finish(r2n2, "ShapeNetRendering/SYNSET/MODEL/rendering for the split's ShapeNet models")?,
-            extras,
-        })
+
+        let layout = "ShapeNetRendering/SYNSET/MODEL/rendering for the split's ShapeNet models";
+        Ok(Self { catalog: catalog.finish(r2n2, layout)?, extras })
     }
 
     /// The same models, each with at most `count` of its views, chosen at random.
     pub fn with_random_views(&self, count: usize, rng: &mut Rng) -> Self {
         let mut fewer = self.clone();
         for Extras { views, .. } in &mut fewer.extras {
-            *views = rng
-                .permutation(views.len())
-                .into_iter()
-                .take(count.max(1))
-                .map(|place| views[place])
-                .collect();
+            let order = rng.permutation(views.len());
+            *views = order.into_iter().take(count.max(1)).map(|index| views[index]).collect();
         }
         fewer
     }
 }
 
 impl Extras {
-    /// Each view's picture `[1, H, W, 3]`, and its distance, elevation and azimuth.
+    /// Loads each view's `[1, H, W, 3]` picture, with its camera's distance, elevation and azimuth.
     fn load_views(&self) -> Result<Vec<(Array, [f32; 3])>> {
         let path = self.rendering.join("rendering_metadata.txt");
         let text = read_text(&path)?;
@@ -118,11 +122,9 @@ impl Extras {
                 ));
             };
             let image = io::load_image(self.rendering.join(format!("{view:02}.png")), &Device::cpu())?;
-            // R2N2 counts its azimuth from +x toward +z.
-            Ok((
-                image.reshape(&[&[1], image.shape()].concat())?,
-                [distance * MAX_DISTANCE, elevation, 90.0 - azimuth],
-            ))
+            let image = image.reshape(&[&[1], image.shape()].concat())?;
+            // R2N2 counts its azimuth from +x toward +z, and `LookAt` from +z toward +x.
+            Ok((image, [distance * MAX_DISTANCE, elevation, 90.0 - azimuth]))
         };
         self.views.iter().map(view).collect()
     }
@@ -143,18 +145,18 @@ impl Dataset for R2n2 {
         let voxels = parallel::map(&extras, |extras| {
             extras.voxels.as_ref().map(|path| io::load_binvox(path, device)).transpose()
         });
-        let voxels = voxels.into_iter();
 
         let [distances, elevations, azimuths] =
-            [0, 1, 2].map(|column| Vec::from_iter(views.iter().map(|view| view.1[column])));
+            [0, 1, 2].map(|column| Vec::from_iter(views.iter().map(|(_, pose)| pose[column])));
         let lens = FovPerspective::default()
             .with_fov(2.0 * FOCAL_LENGTH.recip().atan().to_degrees())
             .with_planes(0.1, 100.0);
         Ok(R2n2Batch {
-            images: Array::concat(&Vec::from_iter(views.iter().map(|view| &view.0)), 0)?.to_device(device)?,
+            images: Array::concat(&Vec::from_iter(views.iter().map(|(image, _)| image)), 0)?
+                .to_device(device)?,
             cameras: Cameras::look_at(&LookAt::from_angles(distances, elevations, azimuths), lens, device)?,
             num_views: extras.iter().map(|extras| extras.views.len()).collect(),
-            voxels: voxels.collect::<Result<_>>()?,
+            voxels: voxels.into_iter().collect::<Result<_>>()?,
             shapes,
         })
     }

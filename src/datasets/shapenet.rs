@@ -15,9 +15,15 @@ pub struct ShapeNetCore(Catalog);
 impl ShapeNetCore {
     /// Lists the categories with these synset ids or names, or all if none is given. Names come from
     /// the folder's `taxonomy.json`.
+    ///
+    /// # Errors
+    ///
+    /// It fails if a folder cannot be listed, if `taxonomy.json` is damaged, if one of `categories` is not there, or if
+    /// there are no models.
     pub fn open(root: impl AsRef<Path>, categories: &[&str]) -> Result<Self> {
-        let (root, mut catalog) = (root.as_ref(), Catalog::default());
-        let (synsets, taxonomy) = (names_in(root, Path::is_dir)?, Taxonomy::read(root)?);
+        let root = root.as_ref();
+        let synsets = names_in(root, Path::is_dir)?;
+        let taxonomy = Taxonomy::read(root)?;
         for wanted in categories {
             let is_there = synsets.iter().any(|synset| taxonomy.is_called(synset, wanted));
             ensure!(
@@ -27,6 +33,8 @@ impl ShapeNetCore {
                 root.display()
             );
         }
+
+        let mut catalog = Catalog::default();
         let is_wanted = |synset: &&String| {
             categories.is_empty() || categories.iter().any(|wanted| taxonomy.is_called(synset, wanted))
         };
@@ -52,14 +60,16 @@ impl Dataset for ShapeNetCore {
     }
 }
 
+/// The path of the mesh in one model's folder, in either version's layout.
 pub(super) fn mesh_file(folder: &Path) -> PathBuf {
     folder.join(if folder.join("models").is_dir() { "models/model_normalized.obj" } else { "model.obj" })
 }
 
-/// Each synset's names, with commas between them.
+/// The names of each category, with commas between them, by its WordNet synset id.
 pub(super) struct Taxonomy(HashMap<String, String>);
 
 impl Taxonomy {
+    /// Reads `taxonomy.json`. The taxonomy is empty if there is no such file.
     pub(super) fn read(root: &Path) -> Result<Self> {
         let path = root.join("taxonomy.json");
         let list = if path.exists() { read_json(&path)? } else { serde_json::Value::Null };
@@ -69,15 +79,14 @@ impl Taxonomy {
         Ok(Self(list.as_array().into_iter().flatten().filter_map(names).collect()))
     }
 
+    /// The first name of a synset, or its id if it has none.
     pub(super) fn name(&self, synset: &str) -> String {
         self.0.get(synset).and_then(|names| names.split(',').next()).unwrap_or(synset).to_owned()
     }
 
+    /// Whether `name` is the synset's id, or one of its names in any letter case.
     fn is_called(&self, synset: &str, name: &str) -> bool {
-        synset == name
-            || self
-                .0
-                .get(synset)
-                .is_some_and(|names| names.split(',').any(|known| known.trim().eq_ignore_ascii_case(name)))
+        let has_name = |names: &String| names.split(',').any(|known| known.trim().eq_ignore_ascii_case(name));
+        synset == name || self.0.get(synset).is_some_and(has_name)
     }
 }

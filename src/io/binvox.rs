@@ -8,28 +8,39 @@ use crate::{Array, Device, Error, Result, Volumes};
 /// The greatest side that the format's own tools write.
 const MAX_SIDE: usize = 1024;
 
-/// One volume with densities of 0 and 1, placed where the file says its model was.
+/// Reads a `.binvox` file as one volume with densities of 0 and 1, placed where the file says that its model was.
+///
+/// # Errors
+///
+/// It fails if the file cannot be read, is damaged, or is not a cube with sides of at most 1,024, and if memory runs
+/// out.
 pub fn load_binvox(path: impl AsRef<Path>, device: &Device) -> Result<Volumes> {
     let path = path.as_ref();
     let bytes = std::fs::read(path).map_err(|cause| Error::io(path, cause))?;
-    let (header, runs) = split(&bytes).map_err(|problem| Error::file(path, problem))?;
-    let (side, len) = (header.side, header.side.pow(3));
-    let total: usize = runs.as_chunks().0.iter().map(|&[_, count]| usize::from(count)).sum();
+    let (header, data) = split_header(&bytes).map_err(|problem| Error::file(path, problem))?;
+    let side = header.side;
+    let len = side.pow(3);
+
+    // The data is run-length encoded, as pairs of a value and a count.
+    let runs: &[[u8; 2]] = data.as_chunks().0;
+    let total: usize = runs.iter().map(|&[_, count]| usize::from(count)).sum();
     if total != len {
         return Err(Error::file(
             path,
             format_args!("its runs cover {total} voxels, and its header has {len}"),
         ));
     }
+
     let refused =
         |()| Error::out_of_memory("cpu", format_args!("cannot hold the {len} voxels of {}", path.display()));
     let mut densities = bytemuck::try_zeroed_vec::<f32>(len).map_err(refused)?;
-    let values =
-        runs.as_chunks().0.iter().flat_map(|&[value, count]| std::iter::repeat_n(value, count.into()));
+    let values = runs.iter().flat_map(|&[value, count]| std::iter::repeat_n(value, count.into()));
     // In the file, y varies fastest, then z, then x.
     for (at, _) in values.enumerate().filter(|(_, value)| *value != 0) {
-        densities[(at / side % side * side + at % side) * side + at / side / side] = 1.0;
+        let [x, z, y] = [at / side / side, at / side % side, at % side];
+        densities[(z * side + y) * side + x] = 1.0;
     }
+
     Volumes::new(&Array::from_slice(&densities, &[1, 1, side, side, side], device)?)?
         .with_voxel_size(header.scale / side as f32)?
         .with_translation(header.corner.map(|value| -value - header.scale / 2.0))
@@ -37,15 +48,20 @@ pub fn load_binvox(path: impl AsRef<Path>, device: &Device) -> Result<Volumes> {
 
 struct Header {
     side: usize,
+    /// The least corner of the cube, in the model's coordinates.
     corner: [f32; 3],
+    /// The length of the cube's side, in the model's units.
     scale: f32,
 }
 
-fn split(bytes: &[u8]) -> Parsed<(Header, &[u8])> {
+/// Returns the header, and the bytes after it.
+fn split_header(bytes: &[u8]) -> Parsed<(Header, &[u8])> {
     if !bytes.starts_with(b"#binvox") {
         return Err("it does not start with #binvox".into());
     }
-    let (mut header, mut start) = (Header { side: 0, corner: [0.0; 3], scale: 1.0 }, 0);
+
+    let mut header = Header { side: 0, corner: [0.0; 3], scale: 1.0 };
+    let mut start = 0;
     for (line, number) in bytes.split_inclusive(|&byte| byte == b'\n').zip(1..) {
         start += line.len();
         let text = String::from_utf8_lossy(line);

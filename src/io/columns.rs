@@ -7,8 +7,10 @@ use glam::DVec3;
 use super::{Parsed, text};
 use crate::device::host;
 
+/// The number of rows that one thread takes at a time.
 pub(super) const ROWS_PER_TASK: usize = 1 << 14;
 
+/// The type of a number in a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Scalar {
     I8,
@@ -49,11 +51,12 @@ impl Scalar {
         matches!(self, Self::F32 | Self::F64)
     }
 
-    /// The greatest value, which stands for 1 where integers are fractions.
+    /// The greatest value of the type, which stands for 1 in a normalized integer.
     pub(super) fn full_scale(self) -> f64 {
         with_type!(self, T => T::MAX as f64)
     }
 
+    /// Whether the type can represent `value` exactly.
     pub(super) fn holds(self, value: f64) -> bool {
         with_type!(self, T => value as T as f64 == value) || (self.is_float() && value.is_nan())
     }
@@ -66,40 +69,46 @@ impl Scalar {
         })
     }
 
+    /// Appends `value` to `out` as this type.
     pub(super) fn encode(self, value: f64, big_endian: bool, out: &mut Vec<u8>) {
         with_type!(self, T => out.extend(if big_endian { (value as T).to_be_bytes() } else { (value as T).to_le_bytes() }))
     }
 }
 
-/// Rows of values of one type.
+/// One property of every row of a table. A row holds one value, or a list of them.
+///
+/// It either borrows the bytes of a binary file, or owns values that were pushed to it one by one.
 #[derive(Clone)]
 pub(super) struct Column<'a> {
-    /// From the first row's first value on.
+    /// The bytes from the first value of the first row on.
     bytes: Cow<'a, [u8]>,
     pub(super) kind: Scalar,
     big_endian: bool,
     rows: Rows,
 }
 
+/// Where each row of a column lies in its bytes.
 #[derive(Clone)]
 enum Rows {
     /// `len` rows of `width` values, `stride` bytes apart.
     Even { len: usize, width: usize, stride: usize },
-    /// The number of values up to the end of each row.
+    /// Rows of different lengths, packed together. Each entry is the number of values up to the end of its row.
     Ragged(Vec<usize>),
 }
 
 impl<'a> Column<'a> {
-    /// `None` if the rows do not lie within `bytes`.
+    /// Makes a column of `len` rows of `width` values, `stride` bytes apart. It returns `None` if they do not lie
+    /// within `bytes`.
     pub(super) fn strided(
         bytes: &'a [u8],
         kind: Scalar,
         big_endian: bool,
         [len, width, stride]: [usize; 3],
     ) -> Option<Self> {
-        let end = len
-            .checked_sub(1)
-            .map_or(Some(0), |last| last.checked_mul(stride)?.checked_add(width.checked_mul(kind.size())?))?;
+        let end = match len.checked_sub(1) {
+            Some(last_row) => last_row.checked_mul(stride)?.checked_add(width.checked_mul(kind.size())?)?,
+            None => 0,
+        };
         Some(Self {
             bytes: bytes.get(..end)?.into(),
             kind,
@@ -118,6 +127,7 @@ impl<'a> Column<'a> {
         }
     }
 
+    /// Appends a value to the row that [`Self::end_row`] will end.
     pub(super) fn push(&mut self, value: f64) -> Parsed<()> {
         let bytes = self.bytes.to_mut();
         bytes.try_reserve(size_of::<f64>()).map_err(|_| text::no_memory())?;
@@ -129,11 +139,14 @@ impl<'a> Column<'a> {
     pub(super) fn end_row(&mut self, count: usize) {
         match &mut self.rows {
             Rows::Even { len, width, stride } if *len == 0 || *width == count => {
-                (*len, *width, *stride) = (*len + 1, count, count * self.kind.size());
+                *len += 1;
+                *width = count;
+                *stride = count * self.kind.size();
             }
             &mut Rows::Even { len, width, .. } => {
-                self.rows =
-                    Rows::Ragged((1..=len).map(|rows| rows * width).chain([len * width + count]).collect());
+                // This is the first row whose length differs.
+                let earlier_ends = (1..=len).map(|rows| rows * width);
+                self.rows = Rows::Ragged(earlier_ends.chain([len * width + count]).collect());
             }
             Rows::Ragged(ends) => ends.push(ends[ends.len() - 1] + count),
         }
@@ -151,7 +164,8 @@ impl<'a> Column<'a> {
         let bytes = match &self.rows {
             Rows::Even { width, stride, .. } => &self.bytes[row * stride..][..width * size],
             Rows::Ragged(ends) => {
-                &self.bytes[row.checked_sub(1).map_or(0, |before| ends[before]) * size..ends[row] * size]
+                let start = if row == 0 { 0 } else { ends[row - 1] };
+                &self.bytes[start * size..ends[row] * size]
             }
         };
         bytes.chunks_exact(size).map(|bytes| self.kind.decode(bytes, self.big_endian))
@@ -162,9 +176,13 @@ impl<'a> Column<'a> {
         (0..self.len()).map(|row| self.row(row).next().unwrap_or(f64::NAN))
     }
 
-    /// Reads the bits of a row, if each is `W` little-endian words. This is the path of most large files.
-    pub(super) fn words<const W: usize>(&self) -> Option<impl Fn(usize) -> [u32; W] + Sync + Copy + '_> {
-        let (&Rows::Even { width, stride, .. }, bytes) = (&self.rows, &self.bytes[..]) else { return None };
+    /// Returns a function that reads the raw bits of a row, if every row is `W` little-endian 32-bit words. Most large
+    /// files take this fast path, which needs no conversion through `f64`.
+    pub(super) fn word_reader<const W: usize>(
+        &self,
+    ) -> Option<impl Fn(usize) -> [u32; W] + Sync + Copy + '_> {
+        let Rows::Even { width, stride, .. } = self.rows else { return None };
+        let bytes = &self.bytes[..];
         (width == W && self.kind.size() == 4 && !self.big_endian).then_some(move |row: usize| {
             let words = bytes[row * stride..row * stride + 4 * W].as_chunks().0;
             std::array::from_fn(|at| u32::from_le_bytes(words[at]))
@@ -172,13 +190,15 @@ impl<'a> Column<'a> {
     }
 }
 
-/// The first `len` rows, made on every core, and what `inspect` says of each run of them while it is in cache.
+/// Computes `len` rows in parallel. It also returns what `inspect` says of each task's rows, which it sees while they
+/// are still in cache.
 pub(super) fn collect<T: bytemuck::Pod + Send, R: Send>(
     len: usize,
     row: impl Fn(usize) -> T + Sync + Copy,
     inspect: impl Fn(&[T]) -> R + Sync,
 ) -> Parsed<(Vec<T>, Vec<R>)> {
     let fill = |task: usize, rows: &mut [T]| {
+        // Each task works on its own copy of the closure.
         let make = row;
         rows.iter_mut().zip(task * ROWS_PER_TASK..).for_each(|(values, at)| *values = make(at));
         inspect(rows)
@@ -186,19 +206,20 @@ pub(super) fn collect<T: bytemuck::Pod + Send, R: Send>(
     host::filled(&host::even_pieces(len, ROWS_PER_TASK), fill).ok_or_else(text::no_memory)
 }
 
-/// The first values of three columns of one length, side by side, less `origin` and divided by `scale`.
+/// Interleaves three columns of one length as vectors, each computed as `(value - origin) / scale`.
 pub(super) fn triples([x, y, z]: [&Column<'_>; 3], origin: DVec3, scale: f64) -> Parsed<Vec<[f32; 3]>> {
-    if let (Some(a), Some(b), Some(c)) = (x.words::<1>(), y.words::<1>(), z.words::<1>())
+    // Floats that need no arithmetic are copied bit for bit, in parallel.
+    if let (Some(read_x), Some(read_y), Some(read_z)) =
+        (x.word_reader::<1>(), y.word_reader::<1>(), z.word_reader::<1>())
         && [x, y, z].iter().all(|column| column.kind == Scalar::F32)
-        && (origin, scale) == (DVec3::ZERO, 1.0)
+        && origin == DVec3::ZERO
+        && scale == 1.0
     {
-        return collect(
-            x.len(),
-            move |row| [a(row), b(row), c(row)].map(|[bits]| f32::from_bits(bits)),
-            |_| (),
-        )
-        .map(|made| made.0);
+        let read_row = move |row| [read_x(row), read_y(row), read_z(row)].map(|[bits]| f32::from_bits(bits));
+        let (rows, _) = collect(x.len(), read_row, |_| ())?;
+        return Ok(rows);
     }
+
     let rows = x.values().zip(y.values()).zip(z.values());
     let rows = rows.map(|((a, b), c)| ((DVec3::new(a, b, c) - origin) / scale).as_vec3().to_array());
     host::collected(x.len(), rows).map_err(|_| text::no_memory())

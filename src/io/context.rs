@@ -12,65 +12,75 @@ use image::{ImageDecoder, ImageReader, RgbImage};
 use super::images::ensure_room_to_decode;
 use super::{Parsed, ReadOptions, side_files, text};
 
-/// A damaged file can have something wrong in each of a million places.
+/// Further warnings are dropped, since a damaged file can have something wrong in each of a million places.
 const MAX_WARNINGS: usize = 100;
+/// The most vertices or faces whatever the options say, so that their three values each can be counted in an `i32`.
+const MAX_ROWS: usize = i32::MAX as usize / 3;
 
+/// The state of reading one model.
 pub(super) struct ReadContext<'a> {
     pub(super) options: &'a ReadOptions,
+    /// Where side files are looked for. A stream has no such folder unless the options name one.
     folder: Option<&'a Path>,
     /// What parsers subtract from each position.
     pub(super) origin: DVec3,
     pub(super) warnings: Vec<String>,
-    /// The texture images that were read, by their file or by their place in the model.
+    /// The texture images that were read, each by its path or, if it is embedded, by its number in the model.
     pub(super) images: HashSet<String>,
     pub(super) texture_files: Vec<PathBuf>,
-    /// Whatever [`Self::find`] has found.
+    /// Every file that [`Self::find`] has found.
     pub(super) side_files: RefCell<BTreeSet<PathBuf>>,
+    /// The pixels of all images so far, which count toward one limit.
     texture_pixels: usize,
 }
 
 impl<'a> ReadContext<'a> {
     pub(super) fn new(options: &'a ReadOptions, folder: Option<&'a Path>, origin: DVec3) -> Self {
-        let (warnings, images, texture_files, side_files) = Default::default();
         Self {
             options,
             folder: options.folder.as_deref().or(folder),
             origin,
-            warnings,
-            images,
-            texture_files,
-            side_files,
+            warnings: Vec::new(),
+            images: HashSet::new(),
+            texture_files: Vec::new(),
+            side_files: RefCell::default(),
             texture_pixels: 0,
         }
     }
 
+    /// Records a warning, unless the same one is there already.
     pub(super) fn warn(&mut self, warning: String) {
         if self.warnings.len() < MAX_WARNINGS && !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
     }
 
-    pub(super) fn allow(&self, vertices: usize, faces: usize) -> Parsed<()> {
-        within("vertices", vertices, "max_vertices", self.options.max_vertices.min(i32::MAX as usize / 3))?;
-        within("faces", faces, "max_faces", self.options.max_faces.min(i32::MAX as usize / 3))
+    /// Refuses a model with more vertices or faces than the options allow.
+    pub(super) fn ensure_within_limits(&self, vertices: usize, faces: usize) -> Parsed<()> {
+        ensure_within("vertices", vertices, "max_vertices", self.options.max_vertices.min(MAX_ROWS))?;
+        ensure_within("faces", faces, "max_faces", self.options.max_faces.min(MAX_ROWS))
     }
 
-    /// The regular file that `name` means, seen from `folder` if that is given and then from the model's.
+    /// Finds and records the side file called `name`. It looks in `folder`, if that is given, and then in the model's.
     pub(super) fn find(&self, name: &[u8], folder: Option<&Path>) -> Option<PathBuf> {
         let path = folder.into_iter().chain(self.folder).find_map(|folder| side_files::find(folder, name))?;
         self.side_files.borrow_mut().insert(path.clone());
         Some(path)
     }
 
-    /// The image in a side file. One that is missing or damaged is a warning.
+    /// Decodes the texture `name`, which [`Self::find`] found at `path`. If it is missing or damaged, this warns and
+    /// returns `None`.
     pub(super) fn image_file(&mut self, name: &[u8], path: Option<&Path>) -> Parsed<Option<RgbImage>> {
         let Some(path) = path else {
             self.warn(format!("texture {:?} was not found", BStr::new(name)));
             return Ok(None);
         };
-        let reader = std::fs::File::open(path).map(BufReader::new).map(ImageReader::new).map(|mut reader| {
-            // TGA has no signature.
-            image::ImageFormat::from_path(path).into_iter().for_each(|format| reader.set_format(format));
+        let reader = std::fs::File::open(path).map(|file| {
+            let mut reader = ImageReader::new(BufReader::new(file));
+            // TGA has no signature, so the extension serves where the contents do not tell the format.
+            if let Ok(format) = image::ImageFormat::from_path(path) {
+                reader.set_format(format);
+            }
             reader
         });
         let image = self.image(&path.display().to_string(), reader)?;
@@ -80,7 +90,8 @@ impl<'a> ReadContext<'a> {
         Ok(image)
     }
 
-    /// Decodes an image if it is within the limit. One that is damaged is a warning.
+    /// Decodes a texture image. If it is damaged, this warns and returns `None`. Only an image that is over the limit
+    /// or too large for memory is an error.
     pub(super) fn image<R: BufRead + Seek>(
         &mut self,
         name: &str,
@@ -88,6 +99,7 @@ impl<'a> ReadContext<'a> {
     ) -> Parsed<Option<RgbImage>> {
         let decoder =
             reader.and_then(ImageReader::with_guessed_format).map_err(Into::into).and_then(|mut reader| {
+                // The limit of the options replaces those of the `image` crate.
                 reader.no_limits();
                 reader.into_decoder()
             });
@@ -98,6 +110,7 @@ impl<'a> ReadContext<'a> {
             ensure_room_to_decode(decoder, 3)
                 .map_err(|_| format!("{name} is {width}x{height}: {}", text::no_memory()))?;
         }
+
         match decoder.and_then(image::DynamicImage::from_decoder).map(image::DynamicImage::into_rgb8) {
             Ok(image) if !image.is_empty() => {
                 self.images.insert(name.to_owned());
@@ -113,11 +126,17 @@ impl<'a> ReadContext<'a> {
 
     fn spend_texture_pixels(&mut self, pixels: usize) -> Parsed<()> {
         self.texture_pixels = self.texture_pixels.saturating_add(pixels);
-        within("texture pixels", self.texture_pixels, "max_texture_pixels", self.options.max_texture_pixels)
+        ensure_within(
+            "texture pixels",
+            self.texture_pixels,
+            "max_texture_pixels",
+            self.options.max_texture_pixels,
+        )
     }
 }
 
-pub(super) fn within(things: &str, count: usize, option: &str, limit: usize) -> Parsed<()> {
+/// Checks a count of `things` against a limit, and names the option that raises it.
+pub(super) fn ensure_within(things: &str, count: usize, option: &str, limit: usize) -> Parsed<()> {
     if count <= limit {
         Ok(())
     } else {

@@ -1,4 +1,4 @@
-//! From meshes and clouds on any device to what the writers take.
+//! Copies meshes and clouds from any device into [`Parts`], which the writers take.
 
 use super::maps::Maps;
 use super::parts::{NO_UV, Parts};
@@ -11,9 +11,12 @@ use crate::{Error, Meshes, Pointclouds, Result, Textures};
 /// What can be saved: [`Meshes`] or [`Pointclouds`] with a batch size of 1, or a [`Model`].
 pub trait Savable: Export {}
 
+/// The methods of [`Savable`]. Users cannot name this trait, which seals that one.
 pub trait Export {
+    /// Copies the model to the host.
     fn gather(&self) -> Result<Parts>;
 
+    /// Copies the model to the host, and checks that it can be saved.
     fn export(&self) -> Result<Parts> {
         let parts = self.gather()?;
         ensure!(!parts.verts.is_empty(), "model", "has no vertices");
@@ -52,6 +55,7 @@ impl<A: Data> Export for Meshes<A> {
                 parts.lost.push(format!("textures of {} channels", textures.channels()))
             }
             Some(textures @ Textures::Uv(_)) => {
+                // The textures are a single layer, to which every face belongs.
                 add_maps(&mut parts, std::slice::from_ref(textures), |_| 0, &[])?
             }
             Some(Textures::Mixed(mixed)) => {
@@ -62,10 +66,13 @@ impl<A: Data> Export for Meshes<A> {
                 }
             }
             Some(Textures::Atlas(textures)) => {
+                // No format has atlases, so each face gets the mean colour of its texels.
                 let texels = textures.resolution().pow(2);
                 let sums = textures.atlas_packed().as_array()?.sum_axis(1)?.sum_axis(1)?;
                 parts.maps.paint_faces(sums.affine((texels as f32).recip(), 0.0)?.to_rows()?);
-                parts.lost.extend((texels > 1).then(|| "the atlas's detail within each face".to_owned()));
+                if texels > 1 {
+                    parts.lost.push("the atlas's detail within each face".to_owned());
+                }
             }
         }
         Ok(parts)
@@ -94,9 +101,15 @@ impl Export for Model {
         };
         parts.origin = self.origin.into();
         ensure!(parts.origin.is_finite(), "origin", "must be finite");
-        if let Some(uvs) = self.uvs.as_ref().filter(|_| !parts.maps.has_images() && !parts.faces.is_empty()) {
-            (parts.uvs, parts.face_uvs) =
-                (uvs.verts_uvs.to_rows()?, bytemuck::cast_vec(uvs.faces_uvs.to_rows::<i32, 3>()?));
+
+        // A mesh with images has brought its own texture coordinates.
+        if let Some(uvs) = &self.uvs
+            && !parts.maps.has_images()
+            && !parts.faces.is_empty()
+        {
+            parts.uvs = uvs.verts_uvs.to_rows()?;
+            // The cast turns -1 into `NO_UV`.
+            parts.face_uvs = bytemuck::cast_vec(uvs.faces_uvs.to_rows::<i32, 3>()?);
             let fits = |face: &[u32; 3]| {
                 *face == [NO_UV; 3] || face.iter().all(|&index| (index as usize) < parts.uvs.len())
             };
@@ -106,64 +119,72 @@ impl Export for Model {
                 "do not fit the mesh's faces"
             );
         }
-        let sides = [
-            (&mut parts.vertex_properties, &self.vertex_properties, parts.verts.len(), "vertices"),
-            (&mut parts.face_properties, &self.face_properties, parts.faces.len(), "faces"),
-        ];
-        for (all, own, count, noun) in sides {
-            for Property { name, values, .. } in own {
-                ensure!(
-                    values.len() == count,
-                    format_args!("property {name:?}"),
-                    "has {} values, for {count} {noun}",
-                    values.len()
-                );
-            }
-            all.extend_from_slice(own);
-        }
+
+        ensure_lengths(&self.vertex_properties, parts.verts.len(), "vertices")?;
+        ensure_lengths(&self.face_properties, parts.faces.len(), "faces")?;
+        parts.vertex_properties.extend_from_slice(&self.vertex_properties);
+        parts.face_properties.extend_from_slice(&self.face_properties);
         Ok(parts)
     }
 }
 
-/// Three channels are colours, and any other number become properties.
+/// Checks that each property has a value for every one of `count` vertices or faces.
+fn ensure_lengths(properties: &[Property], count: usize, noun: &str) -> Result<()> {
+    for Property { name, values, .. } in properties {
+        ensure!(
+            values.len() == count,
+            format_args!("property {name:?}"),
+            "has {} values, for {count} {noun}",
+            values.len()
+        );
+    }
+    Ok(())
+}
+
+/// Adds `[V, C]` features: as colours if they have three channels, and otherwise as a property for each channel.
 fn add_features(parts: &mut Parts, features: &Array) -> Result<()> {
-    let (channels, values) = (features.shape()[1], features.values::<f32>()?);
+    let channels = features.shape()[1];
+    let values = features.values::<f32>()?;
     if channels == 3 {
         parts.colors = values.as_chunks().0.to_vec();
         return Ok(());
     }
-    let property = |channel| {
-        Property::new(
-            format!("feature_{channel}"),
-            values.iter().skip(channel).step_by(channels).map(|&value| value.into()).collect(),
-        )
-    };
-    parts.vertex_properties.extend((0..channels).map(property));
+    for channel in 0..channels {
+        let column = values.iter().skip(channel).step_by(channels).map(|&value| value.into()).collect();
+        parts.vertex_properties.push(Property::new(format!("feature_{channel}"), column));
+    }
     Ok(())
 }
 
-/// Gives each face the map that it has in its layer or, in a layer without maps, its own of `colors`.
+/// Gives each face a map from the layer of textures that `layer_of` assigns it to. A face in a layer without UV maps
+/// gets its plain colour from `colors`.
 fn add_maps<A: Data>(
     parts: &mut Parts,
     layers: &[Textures<A>],
     layer_of: impl Fn(usize) -> usize,
     colors: &[[f32; 3]],
 ) -> Result<()> {
-    let (mut maps, mut face_uvs) = (Maps::default(), vec![[NO_UV; 3]; parts.faces.len()]);
+    let mut face_uvs = vec![[NO_UV; 3]; parts.faces.len()];
+    let mut maps = Maps::default();
     maps.of_faces = vec![0; parts.faces.len()];
+
     for (index, layer) in layers.iter().enumerate() {
         let faces = (0..parts.faces.len()).filter(|&face| layer_of(face) == index);
         let Textures::Uv(textures) = layer else {
-            faces.for_each(|face| maps.of_faces[face] = maps.plain(colors[face]));
+            for face in faces {
+                maps.of_faces[face] = maps.plain(colors[face]);
+            }
             continue;
         };
-        let (array, first_uv) = (textures.texels().as_array()?, parts.uvs.len() as u32);
+
+        let first_uv = parts.uvs.len() as u32;
+        let array = textures.texels().as_array()?;
         let texels = array.values::<f32>()?;
-        // A selection from a batch still has the maps of the whole.
-        let mut kept = vec![None; textures.maps.shape()[0]];
+        // A mesh taken from a batch still holds the maps of the whole batch, so only those that it uses are copied.
+        let mut copied_maps = vec![None; textures.maps.shape()[0]];
         for face in faces {
             let [a, b, c, map] = textures.faces.host::<[u32; 4]>()[face];
-            maps.of_faces[face] = *kept[map as usize].get_or_insert_with(|| {
+            maps.of_faces[face] = *copied_maps[map as usize].get_or_insert_with(|| {
                 let (rows, size, padding) = textures.map(map as usize);
                 maps.add(size, texels.as_chunks().0[rows].iter().copied(), padding)
             });
@@ -171,6 +192,8 @@ fn add_maps<A: Data>(
         }
         parts.uvs.extend(textures.verts_uvs().as_array()?.to_rows::<f32, 2>()?);
     }
+
+    // Plain colours need no texture coordinates.
     if maps.has_images() {
         parts.face_uvs = face_uvs;
     } else {

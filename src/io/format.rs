@@ -27,10 +27,20 @@ pub enum Format {
     Npy,
 }
 
+/// The extensions, as error messages list them.
 const NAMES: &str = ".obj, .ply, .off, .stl, .gltf, .glb, .xyz or .npy";
+/// How many bytes at the start of a file are examined to tell its format.
+const SNIFFED_BYTES: usize = 1 << 14;
 
 impl Format {
     /// The format that a path's extension names, in any letter case.
+    ///
+    /// ```
+    /// use ferro3d::io::Format;
+    ///
+    /// assert_eq!(Format::from_path("scan.PLY"), Some(Format::Ply));
+    /// assert_eq!(Format::from_path("scene.fbx"), None);
+    /// ```
     pub fn from_path(path: impl AsRef<Path>) -> Option<Self> {
         Some(match &extension(path.as_ref())[..] {
             "obj" => Self::Obj,
@@ -50,18 +60,22 @@ impl Format {
             .ok_or_else(|| Error::invalid("path", format_args!("{} must end in {NAMES}", path.display())))
     }
 
-    /// A signature counts for more than the extension, and that for more than a likeness.
+    /// Decides the format of a file. The one that is `given` counts first, then a signature in the file, then the
+    /// extension, and last a guess from the text. Files that cannot be models get an error that says what they are.
     pub(super) fn of_file(file: &[u8], path: &Path, given: Option<Self>) -> Parsed<Self> {
-        let head = text::without_bom(&file[..file.len().min(1 << 14)]);
+        let head = text::without_bom(&file[..file.len().min(SNIFFED_BYTES)]);
         let start = head.trim_ascii_start();
         let first_word = text::keyword(start).0;
         let is_whole_stl = stl::is_binary_of_exact_size(file);
-        let signed = match file {
+        let by_signature = match file {
             _ if is_whole_stl => Some(Self::Stl),
-            _ if start.is_empty() && file.len() <= 1 << 14 => return Err("the file is empty".to_owned()),
+            _ if start.is_empty() && file.len() <= SNIFFED_BYTES => {
+                return Err("the file is empty".to_owned());
+            }
             _ if start.starts_with(b"version https://git-lfs") => {
                 return Err("this is a Git LFS pointer, not the model; run `git lfs pull`".to_owned());
             }
+            // These are the signatures of gzip and zip.
             [0x1f, 0x8b, 8, ..] | [b'P', b'K', 3, 4, ..] => {
                 return Err("the file is compressed; unpack it first".to_owned());
             }
@@ -70,15 +84,17 @@ impl Format {
             _ if first_word.eq_ignore_ascii_case(b"ply") => Some(Self::Ply),
             _ => None,
         };
+
         let unknown = || format!("the format is not known from its content; expected {NAMES}");
         given
-            .or(signed)
+            .or(by_signature)
             .or_else(|| Self::from_path(path))
-            .or_else(|| Self::by_likeness(start))
+            .or_else(|| Self::guess_from_text(start))
             .ok_or_else(unknown)
     }
 
-    fn by_likeness(start: &[u8]) -> Option<Self> {
+    /// Guesses among the text formats from the first lines of a file.
+    fn guess_from_text(start: &[u8]) -> Option<Self> {
         let mut lines = text::data_lines(start).map(|(_, line)| line);
         let first = lines.next()?;
         let is_vertex = |line: &[u8]| text::keyword(line).0.eq_ignore_ascii_case(b"v");

@@ -13,70 +13,116 @@ use crate::device::host;
 use crate::error::ensure;
 use crate::{Device, Error, Result};
 
-/// From 1 for the best palette to 30 for the fastest.
+/// The speed of the GIF encoder's colour quantization, from 1 for the best palette to 30 for the fastest.
 const GIF_SPEED: i32 = 10;
 
 /// Reads a PNG, JPEG, BMP, GIF or TGA file as `[H, W, 3]` RGB.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let image = io::load_image("assets/knot.png", &Device::cpu())?;
+/// assert_eq!(image.shape()[2], 3);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// It fails if the file cannot be read or decoded, or if the image is too large for memory.
 pub fn load_image(path: impl AsRef<Path>, device: &Device) -> Result<Array> {
     let path = path.as_ref();
     let reader = ImageReader::open(path).and_then(ImageReader::with_guessed_format);
     let decoder = reader.map_err(|cause| Error::io(path, cause))?.into_decoder();
     let decoder = decoder.map_err(|error| Error::file(path, error))?;
-    let shape = [decoder.dimensions().1 as usize, decoder.dimensions().0 as usize, 3];
+
+    let (width, height) = decoder.dimensions();
+    let shape = [height as usize, width as usize, 3];
     checked_len(&shape, device)?;
     ensure_room_to_decode(&decoder, size_of::<[f32; 3]>())?;
     let image = DynamicImage::from_decoder(decoder).map_err(|error| Error::file(path, error))?.into_rgb32f();
     Array::from_vec(image.into_raw(), &shape).to_device(device)
 }
 
-/// The `image` crate aborts if it cannot allocate its pixels, or their copy of `bytes_per_pixel`.
+/// Checks that there is memory for the decoded pixels and for a converted copy with `bytes_per_pixel`, since the
+/// `image` crate aborts if it cannot allocate them.
 pub(super) fn ensure_room_to_decode(decoder: &impl ImageDecoder, bytes_per_pixel: usize) -> Result<()> {
     let (width, height) = decoder.dimensions();
     let converted = (width as usize * height as usize).saturating_mul(bytes_per_pixel);
-    // Some decoders fill a buffer of their own first.
+    // The decoded size counts twice, because some decoders fill a buffer of their own first.
     host::ensure_room((decoder.total_bytes() as usize).saturating_mul(2).saturating_add(converted))
 }
 
-/// Writes `[H, W, C]` or `[1, H, W, C]` as an 8-bit PNG: grey, grey with alpha, RGB or RGBA for 1 to
-/// 4 channels. Values are clamped to 0 to 1, and NaN is an error.
+/// Writes `[H, W, C]` or `[1, H, W, C]` as an 8-bit PNG: grey, grey with alpha, RGB or RGBA for 1 to 4 channels. Values
+/// are clamped to the range from 0 to 1.
+///
+/// ```no_run
+/// use ferro3d::prelude::*;
+///
+/// let grey = Array::full(&[64, 64, 3], 0.5, &Device::cpu())?;
+/// io::save_image("grey.png", &grey)?;
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// It fails if `path` does not end in `.png`, if the image is empty, has another shape or holds a NaN, or if the file
+/// cannot be written.
 pub fn save_image(path: impl AsRef<Path>, image: &impl Data) -> Result<()> {
-    let (path, mut png) = (path.as_ref(), Cursor::new(Vec::new()));
+    let path = path.as_ref();
     ensure!(extension(path) == "png", "path", "{} must end in .png", path.display());
-    to_bytes(image)?.write_to(&mut png, ImageFormat::Png).map_err(|error| Error::file(path, error))?;
+
+    let mut png = Cursor::new(Vec::new());
+    to_8_bits(image)?.write_to(&mut png, ImageFormat::Png).map_err(|error| Error::file(path, error))?;
     save_bytes(path, png.get_ref())
 }
 
-/// Writes a GIF that loops, from frames of one size that [`save_image`] would take. They are made one at
-/// a time, and if one fails, nothing is written. Only an alpha of 0 is transparent.
+/// Writes a looping GIF from frames of one size, each an image that [`save_image`] would take.
+///
+/// Frames are taken from the iterator one at a time, so they need not all be in memory. Only an alpha of 0 is
+/// transparent.
+///
+/// ```no_run
+/// use ferro3d::prelude::*;
+///
+/// let frames = (0..10).map(|frame| Array::full(&[64, 64, 3], frame as f32 / 9.0, &Device::cpu()));
+/// io::save_gif("fade.gif", frames, 10.0)?;
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// It fails if `path` does not end in `.gif`, if the frame rate is not from 0.01 to 50, if there are no frames, if a
+/// frame is an error, is not such an image or differs in size from the first, or if the file cannot be written. Nothing
+/// is written then.
 pub fn save_gif<A: Data>(
     path: impl AsRef<Path>,
     frames: impl IntoIterator<Item = Result<A>>,
     frames_per_second: f32,
 ) -> Result<()> {
-    let (path, mut gif, mut size) = (path.as_ref(), Vec::new(), None);
+    let path = path.as_ref();
     ensure!(extension(path) == "gif", "path", "{} must end in .gif", path.display());
     ensure!(
         (0.01..=50.0).contains(&frames_per_second),
         "frames_per_second",
         "must be from 0.01 to 50, got {frames_per_second}"
     );
-    // A GIF counts hundredths of a second.
-    let delay = Delay::from_saturating_duration(Duration::from_millis(
-        10 * (100.0 / frames_per_second).round() as u64,
-    ));
+
+    // A GIF counts time in hundredths of a second.
+    let centiseconds = (100.0 / frames_per_second).round() as u64;
+    let delay = Delay::from_saturating_duration(Duration::from_millis(10 * centiseconds));
+
+    let mut gif = Vec::new();
+    let mut size = None;
     let mut encoder = GifEncoder::new_with_speed(&mut gif, GIF_SPEED);
     encoder.set_repeat(Repeat::Infinite).map_err(|error| Error::file(path, error))?;
     for (index, frame) in frames.into_iter().enumerate() {
-        let frame = to_bytes(&frame?)?.into_rgba8();
-        let (own, first) = (frame.dimensions(), *size.get_or_insert(frame.dimensions()));
+        let frame = to_8_bits(&frame?)?.into_rgba8();
+        let (width, height) = frame.dimensions();
+        let (first_width, first_height) = *size.get_or_insert((width, height));
         ensure!(
-            own == first,
+            (width, height) == (first_width, first_height),
             "frames",
-            "frame {index} is {}x{}, and frame 0 is {}x{}",
-            own.0,
-            own.1,
-            first.0,
-            first.1
+            "frame {index} is {width}x{height}, and frame 0 is {first_width}x{first_height}"
         );
         encoder
             .encode_frame(Frame::from_parts(frame, 0, 0, delay))
@@ -87,7 +133,8 @@ pub fn save_gif<A: Data>(
     save_bytes(path, &gif)
 }
 
-fn to_bytes(image: &impl Data) -> Result<DynamicImage> {
+/// Checks an image, and rounds it to 8 bits a channel on the host.
+fn to_8_bits(image: &impl Data) -> Result<DynamicImage> {
     let shape = image.shape();
     let (height, width, channels) = match shape[..] {
         [height, width, channels @ 1..=4] | [1, height, width, channels @ 1..=4] if height * width > 0 => {
@@ -99,6 +146,7 @@ fn to_bytes(image: &impl Data) -> Result<DynamicImage> {
             return Err(Error::invalid("image", problem));
         }
     };
+
     let image = image.as_array()?;
     let values = image.values::<f32>()?;
     if let Some(pixel) = values.iter().position(|value| value.is_nan()).map(|at| at / channels) {
@@ -107,6 +155,7 @@ fn to_bytes(image: &impl Data) -> Result<DynamicImage> {
             format_args!("row {}, column {} is NaN", pixel / width, pixel % width),
         ));
     }
+
     let bytes = host::collected(values.len(), values.iter().map(|value| (value * 255.0 + 0.5) as u8))?;
     let (width, height) = (width as u32, height as u32);
     let image = match channels {

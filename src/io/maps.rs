@@ -7,19 +7,23 @@ use image::RgbImage;
 use super::{Parsed, text};
 use crate::PaddingMode;
 
+/// The texture maps of a model. A plain colour is a map of one texel, so that faces of both kinds are handled alike.
 #[derive(Debug, Default)]
 pub(super) struct Maps {
-    /// Every map, row by row from the top.
+    /// The texels of all maps, one map after another, each row by row from the top.
     pub(super) texels: Vec<[f32; 3]>,
     pub(super) list: Vec<Map>,
-    /// The map of each face, or nothing if the faces have no colours of their own.
+    /// The index in `list` of each face's map. It is empty if the faces have no colours of their own.
     pub(super) of_faces: Vec<u32>,
+    /// The map of each plain colour added so far, by the colour's bits.
     plain: HashMap<[u32; 3], u32>,
 }
 
 #[derive(Debug)]
 pub(super) struct Map {
+    /// The index of its first texel in [`Maps::texels`].
     start: usize,
+    /// The width and the height.
     pub(super) size: [usize; 2],
     pub(super) padding: PaddingMode,
 }
@@ -37,6 +41,7 @@ impl Maps {
         self.list.len() as u32 - 1
     }
 
+    /// Adds an image, multiplied by `tint`, and returns the index of its map.
     pub(super) fn add_image(
         &mut self,
         image: &RgbImage,
@@ -44,23 +49,24 @@ impl Maps {
         padding: PaddingMode,
     ) -> Parsed<u32> {
         self.texels.try_reserve(image.len() / 3).map_err(|_| text::no_memory())?;
-        let texels = image
-            .as_chunks::<3>()
-            .0
-            .iter()
-            .map(|texel| [0, 1, 2].map(|at| f32::from(texel[at]) / 255.0 * tint[at]));
+        let tinted =
+            |texel: &[u8; 3]| [0, 1, 2].map(|channel| f32::from(texel[channel]) / 255.0 * tint[channel]);
+        let texels = image.as_chunks::<3>().0.iter().map(tinted);
         Ok(self.add([image.width() as usize, image.height() as usize], texels, padding))
     }
 
-    /// The map of one texel that has this colour.
+    /// Returns the one-texel map of this colour, and adds it if it is new.
     pub(super) fn plain(&mut self, color: [f32; 3]) -> u32 {
-        if let Some(&map) = self.plain.get(&color.map(f32::to_bits)) {
+        let bits = color.map(f32::to_bits);
+        if let Some(&map) = self.plain.get(&bits) {
             return map;
         }
         let map = self.add([1, 1], [color].into_iter(), PaddingMode::Border);
-        *self.plain.entry(color.map(f32::to_bits)).or_insert(map)
+        self.plain.insert(bits, map);
+        map
     }
 
+    /// Gives each face a plain colour.
     pub(super) fn paint_faces(&mut self, colors: impl IntoIterator<Item = [f32; 3]>) {
         self.of_faces = colors.into_iter().map(|color| self.plain(color)).collect();
     }
@@ -81,7 +87,9 @@ impl Maps {
     /// The maps that some face uses, in order.
     pub(super) fn used(&self) -> Vec<u32> {
         let mut is_used = vec![false; self.list.len()];
-        self.of_faces.iter().for_each(|&map| is_used[map as usize] = true);
+        for &map in &self.of_faces {
+            is_used[map as usize] = true;
+        }
         (0..self.list.len() as u32).filter(|&map| is_used[map as usize]).collect()
     }
 
@@ -103,20 +111,22 @@ impl Maps {
     }
 }
 
+/// Rounds a colour to 8 bits. The cast clamps values outside 0 to 1.
 pub(super) fn to_bytes(color: [f32; 3]) -> [u8; 3] {
     color.map(|value| (value * 255.0 + 0.5) as u8)
 }
 
-/// Files give colours from 0 to 1 or from 0 to 255, and often do not say which.
+/// Scales colours to run from 0 to 1 if they appear to run to 255. Files use either range, and often do not say which.
 pub(super) fn normalize(colors: &mut [[f32; 3]]) {
-    // Colours that were computed can overshoot 1 a little.
+    // The threshold is 2, because computed colours can overshoot 1 a little.
     if colors.as_flattened().iter().any(|&value| value >= 2.0) {
         colors.as_flattened_mut().iter_mut().for_each(|value| *value /= 255.0);
     }
 }
 
-/// Normalizes colours that only some of `count` things were given. The others are missing from the end or
-/// are NaN, and become white.
+/// Normalizes the colours of `count` vertices or faces, and makes those that the file gave no colour white.
+///
+/// A colour that was not given is NaN, or is missing from the end. An empty list stays empty.
 pub(super) fn complete(colors: &mut Vec<[f32; 3]>, count: usize) {
     if !colors.is_empty() {
         normalize(colors);

@@ -11,7 +11,7 @@
 //! # Ok::<(), ferro3d::Error>(())
 //! ```
 //!
-//! `docs/files.md` says what each format holds.
+//! [`manual::files`](crate::manual::files) says what each format holds.
 
 mod atomic;
 mod binvox;
@@ -59,13 +59,26 @@ use context::ReadContext;
 use parts::Parts;
 use sink::Sink;
 
-/// What errors call a stream.
+/// The name that errors give to a stream, in place of a path.
 const STREAM: &str = "<stream>";
 
 /// The result of parsing. The error says where and what, and the caller adds the file's name.
 type Parsed<T> = std::result::Result<T, String>;
 
-/// As [`load`], for a file that must have faces.
+/// Reads the mesh in a file, with its textures. [`load`] also gives its properties and warnings.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let mesh = io::load_mesh("assets/knot.obj", &Device::cpu())?;
+/// assert_eq!(mesh.num_verts_per_mesh(), [3840]);
+/// assert!(mesh.textures().is_some());
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// It fails as [`load`] does, and if the file has no faces.
 pub fn load_mesh(path: impl AsRef<Path>, device: &Device) -> Result<Meshes> {
     match load(&path, device)?.geometry {
         Geometry::Mesh(mesh) => Ok(mesh),
@@ -73,7 +86,19 @@ pub fn load_mesh(path: impl AsRef<Path>, device: &Device) -> Result<Meshes> {
     }
 }
 
-/// As [`load`], for the points or the vertices of a file.
+/// Reads the points of a file, or the vertices of its mesh, with any colours as features.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let cloud = io::load_pointcloud("assets/pawn.obj", &Device::cpu())?;
+/// assert_eq!(cloud.num_points_per_cloud(), [1392]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// It fails as [`load`] does.
 pub fn load_pointcloud(path: impl AsRef<Path>, device: &Device) -> Result<Pointclouds> {
     load(path, device)?.geometry.into_pointcloud()
 }
@@ -82,11 +107,30 @@ pub fn load_pointcloud(path: impl AsRef<Path>, device: &Device) -> Result<Pointc
 ///
 /// Vertices keep the file's order and number, and polygons become triangles. A material or texture
 /// that cannot be read is left out, with a warning.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let model = io::load("assets/knot.obj", &Device::cpu())?;
+/// assert!(matches!(model.geometry, io::Geometry::Mesh(_)));
+/// assert!(model.texture_files[0].ends_with("knot.png"));
+/// assert!(model.warnings.is_empty());
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// It fails if the file cannot be read, is damaged or of no known format, has no vertices, has a position that is NaN
+/// or infinite, or is over a limit of [`ReadOptions`], and if memory runs out.
 pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<Model> {
     load_with(path, &ReadOptions::default(), device)
 }
 
-/// As [`load`], with other limits or a known format.
+/// As [`load`], with other limits, an origin or a known format.
+///
+/// # Errors
+///
+/// It fails as [`load`] does, and if the origin is not finite.
 pub fn load_with(path: impl AsRef<Path>, options: &ReadOptions, device: &Device) -> Result<Model> {
     let path = path.as_ref();
     let bytes = whole_file::read(path).map_err(|cause| Error::io(path, cause))?;
@@ -95,17 +139,36 @@ pub fn load_with(path: impl AsRef<Path>, options: &ReadOptions, device: &Device)
 
 /// As [`load`], from a stream, which is read to its end. It has no side files unless
 /// [`ReadOptions::with_folder`] says where they are.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let obj = "v 0 0 0\nv 2 0 0\nv 2 1 0\nv 0 1 0\nf 1 2 3 4\n";
+/// let model = io::read(obj.as_bytes(), &Device::cpu())?;
+/// assert_eq!(model.geometry.area()?, 2.0);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// It fails as [`load`] does.
 pub fn read(reader: impl Read, device: &Device) -> Result<Model> {
     read_with(reader, &ReadOptions::default(), device)
 }
 
 /// As [`read`], with options.
+///
+/// # Errors
+///
+/// It fails as [`load_with`] does.
 pub fn read_with(mut reader: impl Read, options: &ReadOptions, device: &Device) -> Result<Model> {
-    let (path, mut bytes) = (Path::new(STREAM), Vec::new());
+    let path = Path::new(STREAM);
+    let mut bytes = Vec::new();
     reader.read_to_end(&mut bytes).map_err(|cause| Error::io(path, cause))?;
     parse(bytes, path, options, None, device)
 }
 
+/// Turns the bytes of a file into a model on `device`. `folder` is where its side files are.
 fn parse(
     bytes: Vec<u8>,
     path: &Path,
@@ -120,10 +183,11 @@ fn parse(
         Ok::<_, Error>((parts, context))
     };
     let (mut parts, mut context) = read_from(options.origin.into())?;
-    // Only the file itself can tell whether rounding has lost anything, so such a model is read twice.
-    if let Some((better, better_source)) = parts.better_origin().map(read_from).transpose()? {
+
+    // Only the file's own digits can tell whether rounding lost anything, so a model far from zero is read twice.
+    if let Some((better, better_context)) = parts.better_origin().map(read_from).transpose()? {
         match (parts.loss_against(&better), parts.visible_rounding()) {
-            (Some(_), _) if options.finds_origin => (parts, context) = (better, better_source),
+            (Some(_), _) if options.finds_origin => (parts, context) = (better, better_context),
             (Some(loss), _) => context.warn(format!(
                 "the model is so far from the origin that 32-bit floats round it by up to {loss:.2e}; read it with an origin of its own"
             )),
@@ -133,10 +197,13 @@ fn parse(
             (None, None) => {}
         }
     }
+
+    // The file is freed before the arrays are made, to lower the peak of memory.
     drop(bytes);
     parts.upload(context, device)
 }
 
+/// Runs the parser of the file's format, and checks its result.
 fn parts_of(bytes: &[u8], path: &Path, context: &mut ReadContext<'_>) -> Parsed<Parts> {
     let mut parts = match Format::of_file(bytes, path, context.options.format)? {
         Format::Obj => obj::parse(&text::without_bom(bytes), context),
@@ -148,10 +215,11 @@ fn parts_of(bytes: &[u8], path: &Path, context: &mut ReadContext<'_>) -> Parsed<
         Format::Npy => npy::parse(bytes, context),
     }?;
     parts.origin = context.origin;
-    parts.check(context).map(|()| parts)
+    parts.check(context)?;
+    Ok(parts)
 }
 
-/// A file is not at fault if memory ran out while it was parsed.
+/// Turns a parser's problem into an error. Running out of memory is not the file's fault, and is reported as such.
 fn file_error(path: &Path, problem: String) -> Error {
     if problem.ends_with(&text::no_memory()) {
         return Error::out_of_memory("cpu", format_args!("{}: {problem}", path.display()));
@@ -164,50 +232,93 @@ fn file_error(path: &Path, problem: String) -> Error {
 /// Materials and textures that the format keeps in files of their own go beside it, under names that start
 /// with its own. Nothing is replaced until all are written. The result has a line for each thing that the
 /// format cannot hold.
+///
+/// ```no_run
+/// use ferro3d::prelude::*;
+///
+/// let model = io::load("assets/knot.obj", &Device::cpu())?;
+/// let lost = io::save("knot.glb", &model)?;
+/// assert!(lost.is_empty());
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// It fails if the extension names no format, or if a file cannot be written. It also fails if the model is not a batch
+/// of one, has no vertices, has a position or colour that is NaN or infinite, has properties or texture coordinates
+/// that do not fit it, or has no faces and is saved as STL.
 pub fn save(path: impl AsRef<Path>, model: &impl Savable) -> Result<Vec<String>> {
     save_with(path, model, &WriteOptions::default())
 }
 
 /// As [`save`], with another encoding.
+///
+/// # Errors
+///
+/// It fails as [`save`] does.
 pub fn save_with(
     path: impl AsRef<Path>,
     model: &impl Savable,
     options: &WriteOptions,
 ) -> Result<Vec<String>> {
     let path = path.as_ref();
-    let (format, parts, mut lost) = (Format::for_saving(path)?, model.export()?, Vec::new());
-    let mut files = atomic::Files::default();
+    let format = Format::for_saving(path)?;
+    let parts = model.export()?;
+
+    let mut files = atomic::PendingFiles::default();
+    let mut lost = Vec::new();
     let mut side_files = Vec::new();
     files.add(path, |out| {
         let mut sink = Sink::new(out, path.file_name(), options);
         writers::write(&mut sink, &parts, format)?;
-        (lost, side_files) = (sink.lost, sink.side_files);
+        lost = sink.lost;
+        side_files = sink.side_files;
         Ok(())
     })?;
     for (name, bytes) in side_files {
         files.add(&path.with_file_name(name), |out| out.write_all(&bytes))?;
     }
-    files.commit().map(|()| lost)
+    files.commit()?;
+    Ok(lost)
 }
 
 /// As [`save`], to a stream. Only glTF then keeps textures, as the other formats need side files.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let mut xyz = Vec::new();
+/// let lost = io::write(&mut xyz, &ico_sphere(0, &Device::cpu())?, io::Format::Xyz)?;
+/// assert_eq!(lost, ["not saved: faces"]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// It fails if the stream does, and for the models that [`save`] refuses.
 pub fn write(writer: impl Write, model: &impl Savable, format: Format) -> Result<Vec<String>> {
     write_with(writer, model, format, &WriteOptions::default())
 }
 
 /// As [`write()`], with options.
+///
+/// # Errors
+///
+/// It fails as [`write()`] does.
 pub fn write_with(
     writer: impl Write,
     model: &impl Savable,
     format: Format,
     options: &WriteOptions,
 ) -> Result<Vec<String>> {
-    let (parts, mut writer) = (model.export()?, BufWriter::new(writer));
+    let parts = model.export()?;
+    let mut writer = BufWriter::new(writer);
     let mut sink = Sink::new(&mut writer, None, options);
     let written = writers::write(&mut sink, &parts, format).and_then(|()| sink.out.flush());
     written.map(|()| sink.lost).map_err(|cause| Error::io(Path::new(STREAM), cause))
 }
 
+/// The extension of a path in lower case, or an empty string if it has none.
 fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }

@@ -28,6 +28,8 @@ impl Geometry {
 
     /// The least and the greatest corner of the box around the vertices or the points.
     ///
+    /// # Errors
+    ///
     /// It fails only if the positions cannot be read back from their device.
     pub fn bounds(&self) -> Result<[DVec3; 2]> {
         let mut bounds = [DVec3::MAX, DVec3::MIN];
@@ -39,6 +41,8 @@ impl Geometry {
     }
 
     /// The area of the surface, summed in doubles. That of a cloud is 0.
+    ///
+    /// # Errors
     ///
     /// It fails only if the mesh cannot be read back from its device.
     pub fn area(&self) -> Result<f64> {
@@ -52,16 +56,16 @@ impl Geometry {
         Ok(mesh.faces_packed()?.values::<i32>()?.as_chunks().0.iter().map(face_area).sum())
     }
 
-    /// The cloud, or a mesh's vertices with their colours.
+    /// Returns the cloud itself, or a cloud of a mesh's vertices with their colours if they have any.
     pub fn into_pointcloud(self) -> Result<Pointclouds> {
-        match self {
-            Self::Cloud(cloud) => Ok(cloud),
-            Self::Mesh(mesh) => match (Pointclouds::new(mesh.verts_packed())?, mesh.textures()) {
-                (cloud, Some(Textures::Vertex(colors))) => {
-                    cloud.with_features(colors.verts_features_packed())
-                }
-                (cloud, _) => Ok(cloud),
-            },
+        let mesh = match self {
+            Self::Cloud(cloud) => return Ok(cloud),
+            Self::Mesh(mesh) => mesh,
+        };
+        let cloud = Pointclouds::new(mesh.verts_packed())?;
+        match mesh.textures() {
+            Some(Textures::Vertex(colors)) => cloud.with_features(colors.verts_features_packed()),
+            _ => Ok(cloud),
         }
     }
 }
@@ -95,7 +99,20 @@ pub struct Model {
 }
 
 impl Model {
-    /// A model of nothing but its geometry, to which properties can be added.
+    /// Makes a model that has only geometry. Properties can then be added to it.
+    ///
+    /// ```
+    /// use ferro3d::io::{Geometry, Model, Property};
+    /// use ferro3d::prelude::*;
+    ///
+    /// let mut model = Model::new(Geometry::Mesh(ico_sphere(0, &Device::cpu())?));
+    /// model.vertex_properties.push(Property::new("label", vec![7.0; 12]));
+    ///
+    /// let mut ply = Vec::new();
+    /// io::write(&mut ply, &model, io::Format::Ply)?;
+    /// assert_eq!(io::read(&ply[..], &Device::cpu())?.vertex_properties, model.vertex_properties);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
     pub fn new(geometry: Geometry) -> Self {
         Self {
             geometry,
@@ -116,9 +133,9 @@ impl Model {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Uvs {
-    /// `[U, 2]`.
+    /// `[U, 2]`: the coordinates.
     pub verts_uvs: Array,
-    /// `[F, 3]` indices into them, and -1 for a face that has none.
+    /// `[F, 3]`: the row of `verts_uvs` for each corner, or -1 in a face that has none.
     pub faces_uvs: Array,
 }
 
@@ -126,11 +143,11 @@ pub struct Uvs {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Property {
-    /// As the file spells it.
+    /// The name, as the file spells it.
     pub name: String,
-    /// Doubles, which hold every type of a PLY file exactly.
+    /// The values as doubles, which hold every type of a PLY file exactly.
     pub values: Vec<f64>,
-    /// It is saved as this type, if that holds all its values.
+    /// The type that the property is saved as, if that holds all its values.
     pub(super) kind: Scalar,
 }
 

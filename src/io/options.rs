@@ -6,6 +6,13 @@ use super::Format;
 
 /// How models are read. A file that is over a limit is refused, before memory is spent on it wherever
 /// its counts are known.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let options = io::ReadOptions::default().with_max_faces(100);
+/// assert!(io::load_with("assets/pawn.obj", &options, &Device::cpu()).is_err());
+/// ```
 #[derive(Clone, Debug)]
 pub struct ReadOptions {
     pub(super) format: Option<Format>,
@@ -57,17 +64,17 @@ impl ReadOptions {
         Self { finds_origin, ..self }
     }
 
-    /// Sets the most vertices or points. The default is 200 million.
+    /// Sets the limit on vertices or points. The default is 200 million.
     pub fn with_max_vertices(self, max_vertices: usize) -> Self {
         Self { max_vertices, ..self }
     }
 
-    /// Sets the most triangles. The default is 200 million.
+    /// Sets the limit on triangles. The default is 200 million.
     pub fn with_max_faces(self, max_faces: usize) -> Self {
         Self { max_faces, ..self }
     }
 
-    /// Sets the most pixels in all textures together. The default is 16,384².
+    /// Sets the limit on the pixels of all textures together. The default is 16,384².
     pub fn with_max_texture_pixels(self, max_texture_pixels: usize) -> Self {
         Self { max_texture_pixels, ..self }
     }
@@ -77,8 +84,8 @@ impl ReadOptions {
         Self { max_node_depth, ..self }
     }
 
-    /// Sets the most nodes and primitives in a glTF scene, each counted as often as it is placed. The
-    /// default is a million.
+    /// Sets the limit on nodes and primitives in a glTF scene, each counted as often as it is placed. The default is a
+    /// million.
     pub fn with_max_instances(self, max_instances: usize) -> Self {
         Self { max_instances, ..self }
     }

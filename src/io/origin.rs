@@ -6,12 +6,14 @@ use glam::{DVec3, Vec3};
 
 use super::parts::Parts;
 
-/// Floats that are further apart than this share of a model's size may have lost what its file says.
+/// If the spacing of floats at a model is above this share of its size, the model is read again with an origin.
 const COARSEST_STEP: f64 = 1e-5;
-/// Some thousands of vertices tell a model's size and its rounding well enough.
+/// The most vertices that are examined to estimate a model's size and rounding.
 const SAMPLES: usize = 4096;
+/// If the spacing of floats at a model is above this share of its size, the rounding can be seen.
+const VISIBLE_STEP: f32 = 1e-3;
 
-/// A coordinate as it is written: a float as it is, or the sum of one and an origin.
+/// One coordinate of a vertex, for writing: the stored float, and the origin that is added back to it.
 #[derive(Clone, Copy)]
 pub(super) struct Coordinate {
     value: f32,
@@ -25,23 +27,23 @@ impl Coordinate {
     }
 }
 
-/// In the fewest digits that read back the same, from the same origin.
+/// Writes the fewest digits that give the same float when they are read with the same origin.
 impl fmt::Display for Coordinate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.origin == 0.0 {
             return self.value.fmt(f);
         }
+        if self.origin.fract() != 0.0 {
+            return self.to_f64().fmt(f);
+        }
+        // A whole origin adds no decimals, so those of the float are enough.
         let digits = self.value.to_string();
         let decimals = digits.split_once('.').map_or(0, |(_, fraction)| fraction.len());
-        if self.origin.fract() == 0.0 {
-            write!(f, "{:.decimals$}", self.to_f64())
-        } else {
-            self.to_f64().fmt(f)
-        }
+        write!(f, "{:.decimals$}", self.to_f64())
     }
 }
 
-/// A position of a file, as the floats that are kept.
+/// Subtracts the origin from a position in a file, and only then rounds it to floats.
 pub(super) fn from_file(position: [f64; 3], origin: DVec3) -> [f32; 3] {
     (DVec3::from(position) - origin).as_vec3().to_array()
 }
@@ -51,47 +53,53 @@ impl Parts {
         self.origin != DVec3::ZERO
     }
 
-    /// Where a vertex is in the file.
+    /// The position of a vertex in the file's coordinates.
     pub(super) fn position(&self, vertex: usize) -> [Coordinate; 3] {
         [0, 1, 2].map(|axis| Coordinate { value: self.verts[vertex][axis], origin: self.origin[axis] })
     }
 
-    /// A round point in the middle of a model whose floats are coarse for its size. There is at least one vertex.
+    /// Proposes an origin if floats are coarse for the model's size where it lies: a round point near its middle.
+    ///
+    /// The model must have at least one vertex.
     pub(super) fn better_origin(&self) -> Option<DVec3> {
         let (low, high) = self.sampled_bounds();
-        let (size, step) =
-            ((high - low).max_element(), low.abs().max(high.abs()).max_element() * f64::from(f32::EPSILON));
+        let size = (high - low).max_element();
+        let step = low.abs().max(high.abs()).max_element() * f64::from(f32::EPSILON);
+
+        // The middle is rounded to a multiple of the power of ten below the model's size.
         let unit = 10f64.powf(size.max(step).log10().floor());
-        // It is a float itself, so that formats which have no doubles can hold it.
-        let middle = (((self.origin + low.midpoint(high)) / unit).round() * unit).as_vec3();
+        let middle = ((self.origin + low.midpoint(high)) / unit).round() * unit;
+        // It is then rounded to floats, so that formats which have no doubles can hold it.
+        let middle = middle.as_vec3();
         (step > COARSEST_STEP * size && middle.is_finite()).then(|| middle.as_dvec3())
     }
 
-    /// How far these vertices are from the same ones read with a better origin, if that is more than those may be off.
+    /// The greatest difference in a coordinate between these vertices and the same ones read with a better origin.
+    ///
+    /// It is `None` if the rounding of the better ones could account for it, so that nothing was lost.
     pub(super) fn loss_against(&self, better: &Self) -> Option<f64> {
-        let gap =
-            |(own, other): (DVec3, DVec3)| ((self.origin - better.origin) + own - other).abs().max_element();
-        let loss = self.samples().zip(better.samples()).map(gap).fold(0.0, f64::max);
+        let origin_shift = self.origin - better.origin;
+        let difference = |(own, other): (DVec3, DVec3)| (origin_shift + own - other).abs().max_element();
+        let loss = self.samples().zip(better.samples()).map(difference).fold(0.0, f64::max);
+
         let (low, high) = better.sampled_bounds();
         let size = (high - low).max_element();
-        (size > 0.0 && loss > 4.0 * size * f64::from(f32::EPSILON)).then_some(loss)
+        let tolerance = 4.0 * size * f64::from(f32::EPSILON);
+        (size > 0.0 && loss > tolerance).then_some(loss)
     }
 
-    /// The size of the model, and the spacing of floats where it is, if that is so coarse that it shows.
+    /// The size of the model and the spacing of floats where it lies, if that spacing is coarse enough to be seen.
     pub(super) fn visible_rounding(&self) -> Option<(f32, f32)> {
         let (low, high) = self.sampled_bounds();
-        let (size, step) = (
-            (high - low).max_element() as f32,
-            low.abs().max(high.abs()).max_element() as f32 * f32::EPSILON,
-        );
-        (size > 0.0 && step > 1e-3 * size).then_some((size, step))
+        let size = (high - low).max_element() as f32;
+        let step = low.abs().max(high.abs()).max_element() as f32 * f32::EPSILON;
+        (size > 0.0 && step > VISIBLE_STEP * size).then_some((size, step))
     }
 
+    /// At most [`SAMPLES`] vertices, evenly spaced through the list.
     fn samples(&self) -> impl Iterator<Item = DVec3> + '_ {
-        self.verts
-            .iter()
-            .step_by(self.verts.len().div_ceil(SAMPLES))
-            .map(|&vertex| Vec3::from(vertex).as_dvec3())
+        let step = self.verts.len().div_ceil(SAMPLES);
+        self.verts.iter().step_by(step).map(|&vertex| Vec3::from(vertex).as_dvec3())
     }
 
     fn sampled_bounds(&self) -> (DVec3, DVec3) {

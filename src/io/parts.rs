@@ -1,4 +1,4 @@
-//! A model on the host, as parsers leave it and writers take it.
+//! [`Parts`], the form of a model on the host that every parser produces and every writer takes.
 
 use std::sync::Arc;
 
@@ -12,30 +12,36 @@ use crate::array::{Array, Element, checked_len};
 use crate::device::host;
 use crate::device::host::first_non_finite;
 use crate::structures::{Ragged, Topology};
-use crate::{Device, Meshes, Pointclouds, Result, TexturesUv, TexturesVertex};
+use crate::{Device, Meshes, Pointclouds, Result, Textures, TexturesUv, TexturesVertex};
 
 /// The UV index of a corner that has none.
 pub(super) const NO_UV: u32 = u32::MAX;
+/// The names of the vertex properties that hold a normal.
 pub(super) const NORMALS: [&str; 3] = ["nx", "ny", "nz"];
+/// The names that files give to the columns of a colour, in order of preference.
 const COLOR_NAMES: [[&str; 3]; 3] =
     [["red", "green", "blue"], ["diffuse_red", "diffuse_green", "diffuse_blue"], ["r", "g", "b"]];
 
-/// Indices are in range. Each list is empty, or has an entry for every vertex or for every face.
+/// A mesh, or a cloud if it has no faces.
+///
+/// All indices are in range. A list of values per vertex or per face is either complete, or empty if the model has no
+/// such values.
 #[derive(Debug, Default)]
 pub struct Parts {
     /// The point of the file from which `verts` are measured.
     pub(super) origin: DVec3,
     pub(super) verts: Vec<[f32; 3]>,
     pub(super) faces: Vec<[u32; 3]>,
-    /// From 0 to 1.
+    /// The colour of each vertex, from 0 to 1.
     pub(super) colors: Vec<[f32; 3]>,
     pub(super) uvs: Vec<[f32; 2]>,
+    /// The indices into `uvs` of each face's corners, or three times [`NO_UV`].
     pub(super) face_uvs: Vec<[u32; 3]>,
     pub(super) maps: Maps,
-    /// A cloud's normals are among these.
+    /// The other values of each vertex. Normals are kept here, under the names in [`NORMALS`].
     pub(super) vertex_properties: Vec<Property>,
     pub(super) face_properties: Vec<Property>,
-    /// What exporting has given up already.
+    /// What had to be dropped in making these parts for saving, whatever the format.
     pub(super) lost: Vec<String>,
 }
 
@@ -43,20 +49,29 @@ pub struct Parts {
 pub(super) struct Table<'a>(pub(super) Vec<(String, Column<'a>)>);
 
 impl<'a> Table<'a> {
-    /// Removes the columns of these names, in any letter case, if all are there.
+    /// Removes and returns the columns of these names, in any letter case. If one is missing, it removes none.
     pub(super) fn take<const N: usize>(&mut self, names: [&str; N]) -> Option<[Column<'a>; N]> {
-        let place =
-            |table: &Self, name: &str| table.0.iter().position(|column| column.0.eq_ignore_ascii_case(name));
-        let has_all = names.iter().all(|name| place(self, name).is_some());
-        has_all.then(|| names.map(|name| self.0.remove(place(self, name).expect("the names differ")).1))
+        if !names.iter().all(|name| self.position(name).is_some()) {
+            return None;
+        }
+        Some(names.map(|name| {
+            let position = self.position(name).expect("the names differ");
+            self.0.remove(position).1
+        }))
     }
 
+    fn position(&self, name: &str) -> Option<usize> {
+        self.0.iter().position(|(own_name, _)| own_name.eq_ignore_ascii_case(name))
+    }
+
+    /// Removes the colour columns and scales them to run from 0 to 1. The result is empty if there are none.
     pub(super) fn take_colors(&mut self) -> Parsed<Vec<[f32; 3]>> {
         let Some(columns) = COLOR_NAMES.into_iter().find_map(|names| self.take(names)) else {
             return Ok(Vec::new());
         };
         let scale = match columns[0].kind {
             Scalar::F32 | Scalar::F64 => 1.0,
+            // Some scanners store 8-bit colours in 16-bit fields, so the values decide.
             Scalar::U16 if columns.iter().flat_map(Column::values).any(|value| value > 255.0) => 65_535.0,
             _ => 255.0,
         };
@@ -65,6 +80,7 @@ impl<'a> Table<'a> {
         Ok(colors)
     }
 
+    /// Turns each remaining column into a property.
     pub(super) fn into_properties(self) -> Parsed<Vec<Property>> {
         let property = |(name, column): (String, Column<'_>)| {
             let values = host::collected(column.len(), column.values()).map_err(|_| text::no_memory())?;
@@ -75,21 +91,19 @@ impl<'a> Table<'a> {
 }
 
 impl Parts {
-    /// Vertices with their colours, and every other column as a property.
+    /// Makes a cloud from a table with a row for each vertex. Columns other than position and colour become properties.
     pub(super) fn from_vertices(mut table: Table<'_>, origin: DVec3) -> Parsed<Self> {
-        let verts = triples(
-            table.take(["x", "y", "z"]).ok_or("the vertices have no x, y and z")?.each_ref(),
-            origin,
-            1.0,
-        )?;
-        Ok(Self {
-            verts,
-            colors: table.take_colors()?,
-            vertex_properties: table.into_properties()?,
-            ..Self::default()
-        })
+        let positions = table.take(["x", "y", "z"]).ok_or("the vertices have no x, y and z")?;
+        let verts = triples(positions.each_ref(), origin, 1.0)?;
+        // A text file's columns own their values, which are freed before the next copies are made.
+        drop(positions);
+
+        let colors = table.take_colors()?;
+        let vertex_properties = table.into_properties()?;
+        Ok(Self { verts, colors, vertex_properties, ..Self::default() })
     }
 
+    /// The normal of each vertex, if the properties hold all three of its components.
     pub(super) fn normals(&self) -> Option<impl Iterator<Item = [f32; 3]> + '_> {
         let find =
             |name| self.vertex_properties.iter().find(|property| property.name.eq_ignore_ascii_case(name));
@@ -97,7 +111,7 @@ impl Parts {
         Some((0..self.verts.len()).map(move |vertex| axes.map(|axis| axis.values[vertex] as f32)))
     }
 
-    /// Whether an image's padding shows, as some texture coordinate is clearly outside it.
+    /// Whether the padding mode of images matters, because some texture coordinate is clearly outside 0 to 1.
     pub(super) fn shows_padding(&self) -> bool {
         self.uvs.as_flattened().iter().any(|value| !(-1e-3..=1.001).contains(value))
     }
@@ -109,9 +123,9 @@ impl Parts {
         }
     }
 
-    /// What is checked alike for every format.
+    /// Makes the checks that are the same for every format.
     pub(super) fn check(&self, context: &ReadContext<'_>) -> Parsed<()> {
-        context.allow(self.verts.len(), self.faces.len())?;
+        context.ensure_within_limits(self.verts.len(), self.faces.len())?;
         if self.verts.is_empty() {
             return Err("the file has no vertices".to_owned());
         }
@@ -133,45 +147,53 @@ impl Parts {
         Ok(())
     }
 
+    /// Builds the public model on `device`, with the warnings and side files that `context` has collected.
     pub(super) fn upload(mut self, context: ReadContext<'_>, device: &Device) -> Result<Model> {
-        let normals = self.normals().filter(|_| self.faces.is_empty());
-        let normals = normals.map(|normals| host::collected(self.verts.len(), normals)).transpose()?;
+        let is_cloud = self.faces.is_empty();
         let has_colors = !self.colors.is_empty();
-        let (layout, verts) = (Ragged::new("verts", [self.verts.len()])?, rows(self.verts, device)?);
-        let colors = has_colors.then(|| rows(self.colors, device)).transpose()?;
-        let has_uvs = self.face_uvs.iter().any(|face| face[0] != NO_UV);
-        let uvs = has_uvs.then(|| -> Result<Uvs> {
-            let faces_uvs = Array::from_rows::<i32, 3>(bytemuck::cast_slice(&self.face_uvs), device)?;
-            Ok(Uvs { verts_uvs: Array::from_rows(&self.uvs, device)?, faces_uvs })
-        });
-        let uvs = uvs.transpose()?;
+        // A mesh computes its own normals, so its stored ones stay among the properties.
+        let cloud_normals = match self.normals() {
+            Some(normals) if is_cloud => Some(host::collected(self.verts.len(), normals)?),
+            _ => None,
+        };
 
-        let geometry = if self.faces.is_empty() {
+        let layout = Ragged::new("verts", [self.verts.len()])?;
+        let verts = into_array(self.verts, device)?;
+        let colors = if has_colors { Some(into_array(self.colors, device)?) } else { None };
+        let uvs = upload_uvs(&self.uvs, &self.face_uvs, device)?;
+
+        let geometry = if is_cloud {
             let mut cloud = Pointclouds::assemble(verts, layout)?;
-            if let Some(normals) = normals {
-                cloud = cloud.with_normals(&rows(normals, device)?)?;
+            if let Some(normals) = cloud_normals {
+                cloud = cloud.with_normals(&into_array(normals, device)?)?;
                 self.vertex_properties
                     .retain(|property| !NORMALS.contains(&&*property.name.to_ascii_lowercase()));
             }
-            Geometry::Cloud(colors.iter().try_fold(cloud, |cloud, colors| cloud.with_features(colors))?)
+            if let Some(colors) = &colors {
+                cloud = cloud.with_features(colors)?;
+            }
+            Geometry::Cloud(cloud)
         } else {
-            // Colours at the vertices say more than plain materials, and less than images.
-            let textures = if !self.maps.of_faces.is_empty() && (self.maps.has_images() || !has_colors) {
+            // Images are preferred to vertex colours, and vertex colours to the plain colours of materials.
+            let uses_maps = !self.maps.of_faces.is_empty() && (self.maps.has_images() || !has_colors);
+            let textures: Option<Textures> = if uses_maps {
                 Some(uv_textures(self.maps, self.uvs, self.face_uvs, device)?.into())
+            } else if let Some(colors) = &colors {
+                Some(TexturesVertex::new(colors)?.into())
             } else {
-                colors.as_ref().map(TexturesVertex::new).transpose()?.map(Into::into)
+                None
             };
             let topology = Topology::new(layout, Ragged::new("faces", [self.faces.len()])?, self.faces);
             Geometry::Mesh(Meshes::assemble(verts, Arc::new(topology), textures)?)
         };
-        let (vertex_properties, face_properties) = (self.vertex_properties, self.face_properties);
+
         let ReadContext { images, texture_files, side_files, warnings, .. } = context;
         Ok(Model {
             geometry,
             origin: self.origin.to_array(),
             uvs,
-            vertex_properties,
-            face_properties,
+            vertex_properties: self.vertex_properties,
+            face_properties: self.face_properties,
             has_colors,
             textures: images.len(),
             texture_files,
@@ -181,31 +203,43 @@ impl Parts {
     }
 }
 
+/// Copies the texture coordinates to `device`, if any face has some.
+fn upload_uvs(uvs: &[[f32; 2]], face_uvs: &[[u32; 3]], device: &Device) -> Result<Option<Uvs>> {
+    if face_uvs.iter().all(|face| face[0] == NO_UV) {
+        return Ok(None);
+    }
+    // The cast turns `NO_UV` into -1.
+    let faces_uvs = Array::from_rows::<i32, 3>(bytemuck::cast_slice(face_uvs), device)?;
+    Ok(Some(Uvs { verts_uvs: Array::from_rows(uvs, device)?, faces_uvs }))
+}
+
+/// Builds the textures of a mesh whose faces each have an image or a plain colour.
 fn uv_textures(
     maps: Maps,
     mut uvs: Vec<[f32; 2]>,
     mut face_uvs: Vec<[u32; 3]>,
     device: &Device,
 ) -> Result<TexturesUv> {
-    // A face without coordinates has a map of one texel, for which any will do.
+    // A face without texture coordinates has a map of one texel, so it can use any. It is given the first.
     uvs.resize(uvs.len().max(1), [0.0; 2]);
     let missing = maps.of_faces.len().saturating_sub(face_uvs.len());
     host::reserve(&mut face_uvs, missing)?;
     face_uvs.resize(maps.of_faces.len(), [0; 3]);
     face_uvs.iter_mut().filter(|face| face[0] == NO_UV).for_each(|face| *face = [0; 3]);
+
     let sizes = Vec::from_iter(maps.list.iter().map(|map| map.size));
     let textures = TexturesUv::assemble(
-        rows(maps.texels, device)?,
+        into_array(maps.texels, device)?,
         &sizes,
-        rows(uvs, device)?,
+        into_array(uvs, device)?,
         &face_uvs,
         &maps.of_faces,
     )?;
     Ok(textures.with_paddings(maps.list.iter().map(|map| map.padding)))
 }
 
-/// On the CPU, the array takes over the rows.
-fn rows<T: Element, const W: usize>(rows: Vec<[T; W]>, device: &Device) -> Result<Array> {
+/// Makes a `[len, W]` array. On the CPU it takes over the vector's memory without a copy.
+fn into_array<T: Element, const W: usize>(rows: Vec<[T; W]>, device: &Device) -> Result<Array> {
     let shape = [rows.len(), W];
     checked_len(&shape, device)?;
     Array::from_vec(rows.into_flattened(), &shape).to_device(device)

@@ -1,15 +1,20 @@
-//! Turns polygons into triangles.
+//! Triangulates polygons: as fans where that covers them, and otherwise by ear clipping.
+
+use std::ops::Range;
 
 use glam::DVec3;
 
 use super::{Parsed, text};
 
-/// Polygons are stored as fans while a file is read, since their vertices may come later in it.
-/// Those that prove concave are then cut again.
+/// The range of triangles that each polygon of more than three corners has become.
+///
+/// A polygon is first stored as a triangle fan, which needs no positions, since its vertices may come later in the
+/// file. Once all are read, [`Self::retriangulate_concave`] replaces the fans that do not cover their polygons.
 #[derive(Default)]
-pub(super) struct Fans(Vec<std::ops::Range<usize>>);
+pub(super) struct Fans(Vec<Range<usize>>);
 
 impl Fans {
+    /// Appends a polygon to `faces` as a fan of triangles.
     pub(super) fn push(&mut self, corners: &[u32], faces: &mut Vec<[u32; 3]>) -> Parsed<()> {
         text::reserve(faces, corners.len().saturating_sub(2))?;
         match *corners {
@@ -26,41 +31,41 @@ impl Fans {
         Ok(())
     }
 
-    /// Adds polygons whose faces come after `first` others.
+    /// Adds the polygons of a later piece of the file, whose faces come after `first` others.
     pub(super) fn append(&mut self, others: Self, first: usize) -> Parsed<()> {
         text::reserve(&mut self.0, others.0.len())?;
         self.0.extend(others.0.into_iter().map(|range| first + range.start..first + range.end));
         Ok(())
     }
 
-    /// Cuts concave polygons properly, into as many triangles as their fans had. `face_uvs` is
-    /// empty, or runs alongside `faces`.
-    pub(super) fn mend(self, verts: &[[f32; 3]], faces: &mut [[u32; 3]], face_uvs: &mut [[u32; 3]]) {
+    /// Triangulates concave polygons again, in place. `face_uvs` is empty, or has an entry for each face.
+    pub(super) fn retriangulate_concave(
+        self,
+        verts: &[[f32; 3]],
+        faces: &mut [[u32; 3]],
+        face_uvs: &mut [[u32; 3]],
+    ) {
+        let position = |vertex: u32| DVec3::from(verts[vertex as usize].map(f64::from));
         let mut points = Vec::new();
         for range in self.0 {
             points.clear();
-            points.extend(
-                corners(&faces[range.clone()])
-                    .map(|corner| DVec3::from(verts[corner as usize].map(f64::from))),
-            );
-            let Some(triangles) = cut_if_concave(&points) else { continue };
-            for fan in [faces.get_mut(range.clone()), face_uvs.get_mut(range)].into_iter().flatten() {
-                let corners: Vec<u32> = corners(fan).collect();
-                // Corners in a straight line leave fewer triangles, and the rest get no area.
-                fan.fill([corners[0]; 3]);
-                for (face, triangle) in fan.iter_mut().zip(&triangles) {
-                    *face = triangle.map(|corner| corners[corner]);
-                }
+            points.extend(corners_of_fan(&faces[range.clone()]).map(position));
+            let Some(triangles) = triangulate_if_concave(&points) else { continue };
+
+            replace_fan(&mut faces[range.clone()], &triangles);
+            if let Some(uv_fan) = face_uvs.get_mut(range) {
+                replace_fan(uv_fan, &triangles);
             }
         }
     }
 }
 
+/// The triangles of a fan around the first corner.
 pub(super) fn fan(corners: &[u32]) -> impl Iterator<Item = [u32; 3]> + '_ {
     corners.get(1..).unwrap_or_default().windows(2).map(|pair| [corners[0], pair[0], pair[1]])
 }
 
-/// The triangles of a strip, all wound as its first.
+/// The triangles of a strip, all wound as the first one is.
 pub(super) fn strip(corners: &[u32]) -> impl Iterator<Item = [u32; 3]> + '_ {
     corners
         .windows(3)
@@ -68,24 +73,42 @@ pub(super) fn strip(corners: &[u32]) -> impl Iterator<Item = [u32; 3]> + '_ {
         .map(|(at, run)| if at % 2 == 0 { [run[0], run[1], run[2]] } else { [run[1], run[0], run[2]] })
 }
 
-fn corners(fan: &[[u32; 3]]) -> impl Iterator<Item = u32> + '_ {
+/// Recovers a polygon's corners, in order, from its fan.
+fn corners_of_fan(fan: &[[u32; 3]]) -> impl Iterator<Item = u32> + '_ {
     fan[0][..2].iter().copied().chain(fan.iter().map(|face| face[2]))
 }
 
-fn cut_if_concave(points: &[DVec3]) -> Option<Vec<[usize; 3]>> {
-    let area = |[a, b, c]: [usize; 3]| (points[b] - points[a]).cross(points[c] - points[a]);
-    let fan = || (2..points.len()).map(|last| area([0, last - 1, last]));
-    let normal = fan().sum::<DVec3>().try_normalize()?;
-    if fan().all(|area| area.dot(normal) >= 0.0) {
+/// Overwrites a polygon's fan with `triangles`, whose indices count the polygon's own corners.
+fn replace_fan(fan: &mut [[u32; 3]], triangles: &[[usize; 3]]) {
+    let corners: Vec<u32> = corners_of_fan(fan).collect();
+    // Collinear corners yield fewer triangles than the fan had. The spare faces become degenerate.
+    fan.fill([corners[0]; 3]);
+    for (face, triangle) in fan.iter_mut().zip(triangles) {
+        *face = triangle.map(|corner| corners[corner]);
+    }
+}
+
+/// Triangulates a polygon by ear clipping. It returns `None` if the fan is already right, or the polygon is degenerate.
+fn triangulate_if_concave(points: &[DVec3]) -> Option<Vec<[usize; 3]>> {
+    let area_vector = |[a, b, c]: [usize; 3]| (points[b] - points[a]).cross(points[c] - points[a]);
+    let fan_areas = || (2..points.len()).map(|last| area_vector([0, last - 1, last]));
+    let normal = fan_areas().sum::<DVec3>().try_normalize()?;
+    // A fan covers its polygon unless one of its triangles faces backward.
+    if fan_areas().all(|area| area.dot(normal) >= 0.0) {
         return None;
     }
+
     let (u, v) = normal.any_orthonormal_pair();
-    let flat = points.iter().map(|point| [u, v].map(|axis| axis.dot(point - points[0])));
+    let projected = points.iter().map(|point| [u, v].map(|axis| axis.dot(point - points[0])));
     let mut indices: Vec<u32> = Vec::new();
-    earcut::Earcut::new().earcut(flat, &[], &mut indices);
-    let wound = |triangle: &[u32; 3]| {
+    earcut::Earcut::new().earcut(projected, &[], &mut indices);
+    if indices.is_empty() {
+        return None;
+    }
+
+    let wind_like_polygon = |triangle: &[u32; 3]| {
         let [a, b, c] = triangle.map(|corner| corner as usize);
-        if area([a, b, c]).dot(normal) < 0.0 { [a, c, b] } else { [a, b, c] }
+        if area_vector([a, b, c]).dot(normal) < 0.0 { [a, c, b] } else { [a, b, c] }
     };
-    (!indices.is_empty()).then(|| indices.as_chunks().0.iter().map(wound).collect())
+    Some(indices.as_chunks().0.iter().map(wind_like_polygon).collect())
 }

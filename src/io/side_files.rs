@@ -10,10 +10,11 @@ const CODE_PAGES: [&Encoding; 7] = [WINDOWS_1252, GBK, SHIFT_JIS, EUC_KR, BIG5, 
 /// No more than this many of a path's last parts are tried, which bounds the search.
 const MAX_DEPTH: usize = 16;
 
-/// The regular file that `name` means, seen from `folder`.
+/// Finds the regular file that `name` refers to, starting from `folder`.
 ///
-/// The name is bytes, since a model does not say how it is encoded. A file system may hold those same bytes, or the
-/// same name as Unicode. Nothing is guessed: a spelling counts only if there is a file by that name.
+/// The name is bytes, since a model does not say how it is encoded. The file system may hold those same bytes, which
+/// only Unix allows, or the same name in Unicode. So the bytes are tried first, and then each code page in turn. A
+/// decoding counts only if there is a file by that name.
 pub(super) fn find(folder: &Path, name: &[u8]) -> Option<PathBuf> {
     let in_code_page = |code_page: &'static Encoding| {
         let decoded = code_page.decode_without_bom_handling_and_without_replacement(name)?;

@@ -5,21 +5,26 @@ use std::io::{self, Write};
 
 use super::{Encoding, WriteOptions};
 
+/// Where a writer puts its output.
 pub(super) struct Sink<'a> {
     pub(super) out: &'a mut dyn Write,
     pub(super) encoding: Encoding,
     /// What the names of side files start with, or `None` if there can be none.
     prefix: Option<String>,
+    /// The name and the contents of each side file, which the caller saves beside the model.
     pub(super) side_files: Vec<(String, Vec<u8>)>,
+    /// A line for each thing that the format could not hold.
     pub(super) lost: Vec<String>,
 }
 
 impl<'a> Sink<'a> {
+    /// `file_name` is that of the model, or `None` for a stream.
     pub(super) fn new(out: &'a mut dyn Write, file_name: Option<&OsStr>, options: &WriteOptions) -> Self {
         let prefix = file_name.map(|name| one_word(&name.to_string_lossy()));
         Self { out, encoding: options.encoding, prefix, side_files: Vec::new(), lost: Vec::new() }
     }
 
+    /// Whether side files can be added, which is not so for a stream.
     pub(super) fn has_side_files(&self) -> bool {
         self.prefix.is_some()
     }
@@ -32,26 +37,34 @@ impl<'a> Sink<'a> {
     }
 }
 
-/// A name that is one plain word in any format. Other characters are spelt by their number, so that
-/// different names stay different.
+/// Escapes a name so that every format reads it as one word. An unsafe character becomes its code point in hexadecimal,
+/// between underscores.
 pub(super) fn one_word(name: &str) -> String {
-    let spell = |(at, letter): (usize, char)| match letter {
-        _ if letter.is_ascii_alphanumeric() || "_.()".contains(letter) || (letter == '-' && at > 0) => {
-            letter.to_string()
+    if name.is_empty() {
+        return "_".to_owned();
+    }
+    let mut word = String::new();
+    for (at, letter) in name.char_indices() {
+        // An MTL reader would take a leading hyphen for an option.
+        if letter.is_ascii_alphanumeric() || "_.()".contains(letter) || (letter == '-' && at > 0) {
+            word.push(letter);
+        } else {
+            word.push_str(&format!("_{:x}_", u32::from(letter)));
         }
-        _ => format!("_{:x}_", u32::from(letter)),
-    };
-    if name.is_empty() { "_".to_owned() } else { name.char_indices().map(spell).collect() }
+    }
+    word
 }
 
-/// Writes numbers with a space between each two, in the fewest digits that read back the same.
-pub(super) fn spaced<T: std::fmt::Display>(
+/// Writes `before` and then the values with spaces between them, or nothing at all if there are no values. Floats take
+/// the fewest digits that read back the same.
+pub(super) fn write_spaced<T: std::fmt::Display>(
     out: &mut dyn Write,
     values: impl IntoIterator<Item = T>,
     before: &str,
 ) -> io::Result<()> {
-    values
-        .into_iter()
-        .enumerate()
-        .try_for_each(|(at, value)| write!(out, "{}{value}", if at == 0 { before } else { " " }))
+    for (at, value) in values.into_iter().enumerate() {
+        let separator = if at == 0 { before } else { " " };
+        write!(out, "{separator}{value}")?;
+    }
+    Ok(())
 }

@@ -18,12 +18,13 @@ pub(super) fn without_bom(file: &[u8]) -> Cow<'_, [u8]> {
     }
 }
 
-/// Each line with its number.
+/// Each line with its number, counted from 1.
 pub(super) fn lines(mut text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> + Clone {
     (1..).zip(std::iter::from_fn(move || (!text.is_empty()).then(|| take_line(&mut text))))
 }
 
-/// As [`take_line`], where one that ends in a backslash is joined to the next. It counts the lines it takes.
+/// As [`take_line`], except that a line which ends in a backslash and has no comment continues on the next one. It adds
+/// the number of lines taken to `count`.
 pub(super) fn take_joined_line<'a>(text: &mut &'a [u8], count: &mut usize) -> Cow<'a, [u8]> {
     let mut joined = Vec::new();
     loop {
@@ -37,20 +38,22 @@ pub(super) fn take_joined_line<'a>(text: &mut &'a [u8], count: &mut usize) -> Co
     }
 }
 
-/// The lines that hold more than a comment, without it.
+/// The numbered lines with their comments removed, leaving out those that are then empty.
 pub(super) fn data_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> + Clone {
     lines(text).map(|(number, line)| (number, without_comment(line))).filter(|(_, line)| !line.is_empty())
 }
 
+/// The part of a line before any `#`.
 pub(super) fn without_comment(line: &[u8]) -> &[u8] {
     line[..memchr::memchr(b'#', line).unwrap_or(line.len())].trim_ascii_end()
 }
 
+/// For `map_err`: puts a line number in front of a problem.
 pub(super) fn at_line(number: usize) -> impl Fn(String) -> String {
     move |problem| format!("line {number}: {problem}")
 }
 
-/// Removes the first line and its end from `text`, and returns it without the space around it.
+/// Removes the first line from `text`, and returns it trimmed. A line ends in LF, CR or CRLF.
 pub(super) fn take_line<'a>(text: &mut &'a [u8]) -> &'a [u8] {
     let (line, rest) = text.split_at(memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len()));
     *text = rest.strip_prefix(b"\r\n").or(rest.get(1..)).unwrap_or_default();
@@ -76,7 +79,10 @@ pub(super) fn finite_number(word: &[u8]) -> Parsed<f32> {
     }
 }
 
-/// The position that `words` start with, measured from `origin`. It was read as floats already, and is `rounded`.
+/// The position that `words` start with, measured from `origin`.
+///
+/// The caller has already parsed the words as the floats `rounded`, which are the answer if the origin is zero.
+/// Otherwise they are parsed again as doubles, so that the subtraction comes before the rounding.
 pub(super) fn position<'a>(
     rounded: [f32; 3],
     words: impl Iterator<Item = &'a [u8]>,
@@ -97,7 +103,7 @@ pub(super) fn number(word: &[u8]) -> Parsed<f64> {
     fast_float2::parse(word).map_err(|_| not_a_number(word))
 }
 
-/// A vertex's index among `count`, which may be spelt as any whole number.
+/// Checks that `value` is the index of one of `count` vertices. It may be spelt as any whole number, such as `2.0`.
 pub(super) fn index(value: f64, count: usize) -> Parsed<u32> {
     let is_index = (0.0..count as f64).contains(&value) && f64::from(value as u32) == value;
     if is_index {
@@ -111,13 +117,14 @@ pub(super) fn truncated() -> String {
     "the file is truncated".to_owned()
 }
 
-/// Makes room for `more` values that a file holds.
+/// Makes room for `more` values. Unlike `Vec::reserve`, it does not abort if a file needs too much memory.
 #[inline]
 pub(super) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Parsed<()> {
     values.try_reserve(more).map_err(|_| no_memory())
 }
 
-/// Fills a list that only some rows have a value for up to `len`, and makes room for `more`.
+/// Fills `values` with `blank` up to `len`, and makes room for `more`. It serves lists that only some rows have a value
+/// in.
 #[inline]
 pub(super) fn pad<T: Copy>(values: &mut Vec<T>, len: usize, blank: T, more: usize) -> Parsed<()> {
     reserve(values, len.saturating_sub(values.len()) + more)?;
@@ -125,6 +132,7 @@ pub(super) fn pad<T: Copy>(values: &mut Vec<T>, len: usize, blank: T, more: usiz
     Ok(())
 }
 
+/// The problem of a failed allocation. `io::file_error` recognises this text, and reports it as a lack of memory.
 #[cold]
 pub(super) fn no_memory() -> String {
     "there is not enough memory for its contents".to_owned()
@@ -137,5 +145,7 @@ fn not_a_number(word: &[u8]) -> String {
 
 /// A short, printable form of text from a file, for messages.
 pub(super) fn quote(word: &[u8]) -> String {
-    format!("{:?}", String::from_utf8_lossy(word[..word.len().min(40)].trim_ascii()))
+    const MAX_QUOTED_BYTES: usize = 40;
+    let start = &word[..word.len().min(MAX_QUOTED_BYTES)];
+    format!("{:?}", String::from_utf8_lossy(start.trim_ascii()))
 }

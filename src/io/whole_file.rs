@@ -7,7 +7,7 @@ use std::path::Path;
 
 pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
     let mut file = File::open(path)?;
-    // On Windows, reads of one handle take turns.
+    // Windows serializes the reads of one handle, so threads gain nothing there. A pipe has no length to divide.
     #[cfg(unix)]
     if let Some(metadata) = file.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() > 0) {
         return read_in_pieces(&file, metadata.len());
@@ -23,10 +23,10 @@ fn read_in_pieces(file: &File, len: u64) -> Result<Vec<u8>> {
     use crate::device::host;
 
     const BYTES_PER_TASK: usize = 1 << 18;
-    const MOST_TASKS: usize = 1 << 12;
+    const MAX_TASKS: usize = 1 << 12;
 
     let len = usize::try_from(len).map_err(|_| std::io::ErrorKind::OutOfMemory)?;
-    let step = BYTES_PER_TASK.max(len / MOST_TASKS);
+    let step = BYTES_PER_TASK.max(len / MAX_TASKS);
     let read = |task: usize, piece: &mut [u8]| file.read_exact_at(piece, (task * step) as u64);
     let (bytes, reads) =
         host::filled(&host::even_pieces(len, step), read).ok_or(std::io::ErrorKind::OutOfMemory)?;

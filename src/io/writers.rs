@@ -7,12 +7,15 @@ use super::sink::Sink;
 use super::{Encoding, Format, gltf, npy, obj, off, ply, stl, xyz};
 use crate::PaddingMode;
 
+/// Writes `parts` as `format`, and records in `sink.lost` what could not be kept.
 pub(super) fn write(sink: &mut Sink<'_>, parts: &Parts, format: Format) -> io::Result<()> {
-    let lost = losses(parts, format, sink.has_side_files()).chain(parts.lost.iter().cloned());
-    let rounds = parts.has_origin() && format == Format::Stl && sink.encoding != Encoding::Ascii;
-    let lost =
-        lost.chain(rounds.then(|| "the precision of positions, as binary STL has no doubles".to_owned()));
-    sink.lost = lost.map(|what| format!("not saved: {what}")).collect();
+    let mut lost = losses(parts, format, sink.has_side_files());
+    lost.extend_from_slice(&parts.lost);
+    if parts.has_origin() && format == Format::Stl && sink.encoding != Encoding::Ascii {
+        lost.push("the precision of positions, as binary STL has no doubles".to_owned());
+    }
+    sink.lost = lost.iter().map(|what| format!("not saved: {what}")).collect();
+
     match format {
         Format::Obj => obj::write(parts, sink),
         Format::Ply => ply::write(parts, sink),
@@ -24,10 +27,12 @@ pub(super) fn write(sink: &mut Sink<'_>, parts: &Parts, format: Format) -> io::R
     }
 }
 
-/// What a model has and a format cannot hold.
-fn losses(parts: &Parts, format: Format, has_side_files: bool) -> impl Iterator<Item = String> {
+/// Lists what the model has and the format cannot hold.
+fn losses(parts: &Parts, format: Format, has_side_files: bool) -> Vec<String> {
     use Format::{Glb, Gltf, Npy, Obj, Off, Ply, Stl, Xyz};
-    let (maps, only_points) = (&parts.maps, matches!(format, Xyz | Npy));
+
+    let maps = &parts.maps;
+    let only_points = matches!(format, Xyz | Npy);
     let keeps_uvs = matches!(format, Gltf | Glb | Obj | Ply);
     let keeps_images = matches!(format, Gltf | Glb) || (has_side_files && keeps_uvs);
     let keeps_face_colors = keeps_images || matches!(format, Ply | Off);
@@ -38,10 +43,12 @@ fn losses(parts: &Parts, format: Format, has_side_files: bool) -> impl Iterator<
         PaddingMode::Zeros => false,
     };
     let loses_padding = maps.used().into_iter().any(|map| maps.is_image(map) && !keeps_padding(map));
-    let names =
-        parts.vertex_properties.iter().chain(&parts.face_properties).map(|property| &property.name[..]);
-    let properties =
-        Vec::from_iter(names.filter(|name| format != Ply && !(only_points && NORMALS.contains(name))));
+
+    let keeps_property = |name: &str| format == Ply || (only_points && NORMALS.contains(&name));
+    let all_properties = parts.vertex_properties.iter().chain(&parts.face_properties);
+    let names = all_properties.map(|property| property.name.as_str());
+    let properties = Vec::from_iter(names.filter(|name| !keeps_property(name)));
+
     let losses = [
         (!parts.faces.is_empty() && only_points, "faces".to_owned()),
         (!parts.colors.is_empty() && format == Stl, "vertex colours".to_owned()),
@@ -51,5 +58,5 @@ fn losses(parts: &Parts, format: Format, has_side_files: bool) -> impl Iterator<
         (!parts.face_uvs.is_empty() && !keeps_uvs, "texture coordinates".to_owned()),
         (!properties.is_empty(), format!("the properties {properties:?}")),
     ];
-    losses.into_iter().filter_map(|(is_lost, what)| is_lost.then_some(what))
+    losses.into_iter().filter_map(|(is_lost, what)| is_lost.then_some(what)).collect()
 }

@@ -13,8 +13,8 @@ pub enum Background {
 }
 
 impl Background {
-    /// An RGBA image that was drawn over black, as image files want it. Pixels that are wholly
-    /// transparent get the grey `hidden`, for programs that ignore alpha.
+    /// Puts this background behind an RGBA image whose colours are premultiplied by alpha, and returns the straight
+    /// alpha that image files use. Wholly transparent pixels get the grey `hidden`, for programs that ignore alpha.
     pub(super) fn behind(self, image: &Array, hidden: f32) -> Result<Array> {
         let finish = |&[red, green, blue, alpha]: &[f32; 4]| match self {
             Self::Color([r, g, b]) => {

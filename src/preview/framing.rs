@@ -11,9 +11,9 @@ use crate::{Cameras, Device, Error, FovPerspective, ImageSize, Result};
 const HALF_FOV_DEGREES: f32 = 30.0;
 /// The share of the image, from its centre to its edge, that the model may fill.
 const FILL: f32 = 0.9;
-/// A fitted camera stays well outside the unit ball.
+/// The least distance of a fitted camera, which keeps it well outside the unit ball.
 const LEAST_FITTED_DISTANCE: f32 = 1.25;
-/// With more views than this, the camera stands where any view would fit.
+/// With more views than this, fitting each would be slow, so the camera stands where any view would fit.
 const MAX_FITTED_VIEWS: usize = 120;
 
 /// Cameras around a model, all at one distance from it.
@@ -30,7 +30,21 @@ pub struct Framing {
 }
 
 impl Framing {
-    /// Frames a model. It fails if the model has no points, or if an option is out of range.
+    /// Frames a model.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    /// use ferro3d::preview::{Framing, ViewOptions};
+    ///
+    /// let model = io::load("assets/pawn.obj", &Device::cpu())?;
+    /// let framing = Framing::new(&model.geometry, &ViewOptions::new(256).with_turntable(4, 15.0, 0.0))?;
+    /// assert_eq!(framing.angles()[1], [15.0, 90.0]);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// It fails if the model has no points, the size is empty, an angle is not finite, or a length is negative or NaN.
     pub fn new(geometry: &Geometry, options: &ViewOptions) -> Result<Self> {
         Ok(Self::with_points(geometry, options)?.0)
     }
@@ -83,7 +97,11 @@ impl Framing {
         &self.angles
     }
 
-    /// The camera of one view, in framed space. It fails if there is no such view.
+    /// The camera of one view, in framed space.
+    ///
+    /// # Errors
+    ///
+    /// It fails if there is no such view.
     pub fn camera(&self, view: usize, device: &Device) -> Result<Cameras> {
         let Some(&[elevation, azimuth]) = self.angles.get(view) else {
             return Err(Error::invalid(
@@ -91,6 +109,7 @@ impl Framing {
                 format_args!("{view} is outside {} views", self.angles.len()),
             ));
         };
+        // The near and far planes enclose the unit ball, with a small margin.
         let margin = self.distance * 1e-3;
         let lens = FovPerspective::default()
             .with_fov(2.0 * HALF_FOV_DEGREES)
@@ -111,8 +130,9 @@ impl Framing {
             return Ok(half_extent.atan().sin().recip());
         }
         let [width, height] = [size.width, size.height].map(|side| side as f32);
-        let [across, up] = [width, height].map(|side| half_extent * side / width.min(height));
-        let needed = |point: Vec3| (point.x.abs() / across).max(point.y.abs() / up) - point.z;
+        let [slope_x, slope_y] = [width, height].map(|side| half_extent * side / width.min(height));
+        // A point in the camera's axes is in view if |x| <= slope_x * (distance + z), and likewise for y.
+        let needed = |point: Vec3| (point.x.abs() / slope_x).max(point.y.abs() / slope_y) - point.z;
 
         let mut distance = LEAST_FITTED_DISTANCE;
         for view in 0..self.angles.len() {

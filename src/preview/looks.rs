@@ -10,7 +10,7 @@ use super::framing::to_view;
 
 /// The colour of a model that has none. It shows on both white and black pages.
 pub(super) const CLAY: [f32; 3] = [0.72, 0.76, 0.84];
-/// Toward the light in view space: above the camera's left shoulder.
+/// The direction toward the light in view space, which is above the camera's left shoulder.
 const KEY_LIGHT: Vec3 = Vec3::new(0.4, 0.6, -1.0);
 /// The grey of the farthest surface, which keeps it apart from the black background.
 const FARTHEST_GREY: f32 = 0.15;
@@ -36,7 +36,7 @@ pub enum Look {
 }
 
 impl Look {
-    /// The grey, from 0 to 1, that its pictures show best on.
+    /// The grey level, from 0 to 1, of the background that this look shows best on.
     pub fn backdrop(self) -> f32 {
         if matches!(self, Self::Silhouette | Self::Depth | Self::Normals) { 0.0 } else { 1.0 }
     }
@@ -55,6 +55,7 @@ impl Shader for Look {
             .with_ambient_color([0.35; 3])
             .with_diffuse_color([0.65; 3])
             .with_specular_color([0.2; 3]);
+
         macro_rules! lit {
             ($shader:ident, $lights:expr) => {
                 Box::new(
@@ -65,6 +66,7 @@ impl Shader for Look {
                 )
             };
         }
+
         let shader: Box<dyn Shader> = match self {
             Self::Phong => lit!(HardPhongShader, lights),
             Self::Gouraud => lit!(HardGouraudShader, lights),
@@ -74,26 +76,26 @@ impl Shader for Look {
             Self::Depth => return grey(&stretched_depth(fragments.zbuf())?, fragments),
             Self::Normals => {
                 let colors = mesh.verts_normals_packed()?.affine(0.5, 0.5)?;
-                return hard_rgb_blend(
-                    &fragments.interpolate_vertex_attributes(mesh, &colors)?,
-                    fragments,
-                    &black(),
-                );
+                let colors = fragments.interpolate_vertex_attributes(mesh, &colors)?;
+                return hard_rgb_blend(&colors, fragments, &black());
             }
         };
         shader.shade(fragments, mesh, cameras)
     }
 }
 
+/// Maps depths to grey levels, from white for the nearest in the image to [`FARTHEST_GREY`] for the farthest.
 pub(super) fn stretched_depth(zbuf: &Array) -> Result<Array> {
     let depths = zbuf.values::<f32>()?;
     let seen = || depths.iter().copied().filter(|&depth| depth >= 0.0);
-    let (near, far) = (seen().reduce(f32::min).unwrap_or(1.0), seen().fold(0.0, f32::max));
-    // The floor keeps rounding on a flat surface from being stretched into noise.
+    let near = seen().reduce(f32::min).unwrap_or(1.0);
+    let far = seen().fold(0.0, f32::max);
+    // The range has a lower limit, so that rounding errors on a flat surface are not stretched into noise.
     let slope = (FARTHEST_GREY - 1.0) / (far - near).max(near * 1e-4);
     zbuf.affine(1.0, -near)?.affine(slope, 1.0)
 }
 
+/// Turns one grey level for each fragment into an RGBA image over black.
 fn grey(levels: &Array, fragments: &Fragments) -> Result<Array> {
     let levels = levels.reshape(&[levels.shape(), &[1]].concat())?;
     hard_rgb_blend(&Array::concat(&[&levels; 3], 4)?, fragments, &black())

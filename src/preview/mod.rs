@@ -4,7 +4,7 @@
 //! use ferro3d::preview::{Background, Look, Preview, ViewOptions};
 //! use ferro3d::{Device, io};
 //!
-//! let device = Device::best()?;
+//! let device = Device::cpu();
 //! let model = io::load("assets/knot.obj", &device)?;
 //! let options = ViewOptions::new(256).with_turntable(8, 15.0, 0.0);
 //! let preview = Preview::new(&model.geometry, &options, &device)?;
@@ -48,19 +48,23 @@ enum Subject {
 }
 
 impl Preview {
-    /// Frames a model and copies it to `device`. It fails as [`Framing::new`] does, or if memory runs out.
+    /// Frames a model and copies it to `device`.
+    ///
+    /// # Errors
+    ///
+    /// It fails as [`Framing::new`] does, or if memory runs out.
     pub fn new(geometry: &Geometry, options: &ViewOptions, device: &Device) -> Result<Self> {
         let (framing, framed_points) = Framing::with_points(geometry, options)?;
         let points = Array::from_rows(&framed_points, device)?;
         let subject = match geometry {
             Geometry::Mesh(mesh) => {
-                let mesh = mesh.to_device(device)?.with_verts(&points)?;
-                Subject::Mesh(match mesh.textures() {
-                    Some(Textures::Uv(maps)) if options.antialiasing => {
-                        mesh.with_textures(maps.clone().with_sampling(SamplingMode::Trilinear))?
-                    }
-                    _ => mesh,
-                })
+                let mut mesh = mesh.to_device(device)?.with_verts(&points)?;
+                if options.antialiasing
+                    && let Some(Textures::Uv(maps)) = mesh.textures()
+                {
+                    mesh = mesh.with_textures(maps.clone().with_sampling(SamplingMode::Trilinear))?;
+                }
+                Subject::Mesh(mesh)
             }
             Geometry::Cloud(cloud) => {
                 let cloud = cloud.to_device(device)?.with_points(&points)?;
@@ -71,9 +75,13 @@ impl Preview {
         Ok(Self { subject, framing, device: device.clone(), size, antialiasing })
     }
 
-    /// `[1, H, W, 4]`: one view as an image file wants it, with colours that are not multiplied by alpha.
+    /// Draws one view as `[1, H, W, 4]` on the CPU. Its colours are not premultiplied by alpha, so it can be saved as
+    /// it is.
     ///
-    /// It fails if there is no such view, and for [`Look::Normals`] of a cloud.
+    /// # Errors
+    ///
+    /// It fails if there is no such view, for [`Look::Normals`] of a cloud, if the size is beyond the rasterizer's
+    /// limit, or if memory runs out.
     pub fn picture(&self, view: usize, look: Look, background: Background) -> Result<Array> {
         let cameras = self.framing.camera(view, &self.device)?;
         let over_black = match &self.subject {
@@ -83,15 +91,18 @@ impl Preview {
             Subject::Cloud(painter) => painter.paint(look, &cameras, self.antialiasing)?,
         };
         match (background, look) {
-            // The grey of a silhouette is its coverage too, so that it serves as a mask with or without alpha.
+            // A silhouette stays premultiplied, so that its grey equals its alpha and either one serves as a mask.
             (Background::Transparent, Look::Silhouette) => over_black.to_device(&Device::cpu()),
             _ => background.behind(&over_black, look.backdrop()),
         }
     }
 
-    /// `[1, H, W]`: depths along the camera's axis in the model's units, and 0 where there is nothing.
+    /// Returns the `[1, H, W]` depths of one view, on the CPU. They are measured along the camera's axis in the model's
+    /// units, and are 0 where there is nothing.
     ///
-    /// Like pictures, they are on the CPU. It fails if there is no such view.
+    /// # Errors
+    ///
+    /// It fails if there is no such view, if the size is beyond the rasterizer's limit, or if memory runs out.
     pub fn depths(&self, view: usize) -> Result<Array> {
         let cameras = self.framing.camera(view, &self.device)?;
         let depths = match &self.subject {
@@ -99,6 +110,7 @@ impl Preview {
             Subject::Cloud(painter) => painter.depths(&cameras)?,
         };
         let unit = self.framing.unit().min(f32::MAX.into()) as f32;
+        // `relu` turns the background's depth of -1 into 0.
         depths.relu()?.affine(unit, 0.0)?.reshape(&depths.shape()[..3])?.to_device(&Device::cpu())
     }
 

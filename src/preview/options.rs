@@ -55,7 +55,8 @@ impl ViewOptions {
         self.with_angles((0..count).map(|view| [elevation, azimuth + 360.0 * view as f64 / count as f64]))
     }
 
-    /// Takes `count` views from directions that cover the sphere evenly, starting at this azimuth.
+    /// Takes `count` views from directions that cover the sphere evenly, on a Fibonacci spiral that starts at this
+    /// azimuth.
     pub fn with_all_around(self, count: usize, azimuth: f64) -> Self {
         let elevation = |view: usize| (1.0 - (2 * view + 1) as f64 / count as f64).asin().to_degrees();
         self.with_angles((0..count).map(|view| [elevation(view), azimuth + GOLDEN_ANGLE * view as f64]))

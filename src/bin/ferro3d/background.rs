@@ -20,6 +20,7 @@ pub(crate) fn parse(text: &str) -> Result<Background, &'static str> {
         .ok_or("expected transparent, a name such as white, #rrggbb, or R,G,B from 0 to 1 or 0 to 255")
 }
 
+/// Parses `R,G,B`. The values run from 0 to 1, unless one is above 1, and then to 255.
 fn numbers(text: &str) -> Option<[f32; 3]> {
     let values: Vec<f32> = text.split(',').map(|value| value.trim().parse().ok()).collect::<Option<_>>()?;
     let values = <[f32; 3]>::try_from(values).ok()?;
@@ -28,6 +29,7 @@ fn numbers(text: &str) -> Option<[f32; 3]> {
     Some(values.map(|value| value / full))
 }
 
+/// Parses `rgb` or `rrggbb`, as CSS has them.
 fn hexadecimal(text: &str) -> Option<[f32; 3]> {
     let digits: Vec<u32> = text.chars().map(|digit| digit.to_digit(16)).collect::<Option<_>>()?;
     match digits[..] {

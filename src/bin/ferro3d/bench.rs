@@ -1,4 +1,4 @@
-//! `ferro3d bench`.
+//! `ferro3d bench`: how long typical jobs take on each device.
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::shared::{count, print, progress_bar, report};
 use crate::timing::time_jobs;
 
-const MOST_RUNS: usize = 15;
+const MAX_RUNS: usize = 15;
 const TIME_PER_JOB: Duration = Duration::from_millis(500);
 
 /// Times typical jobs on this machine's devices
@@ -30,6 +30,7 @@ pub(crate) struct Args {
     json: bool,
 }
 
+/// The name of a job, and the work to time.
 type Job = (String, Box<dyn Fn() -> Result<()>>);
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
@@ -38,15 +39,18 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
         [] => hardware.filter(|device| !device.info().is_software).collect(),
         chosen => chosen.to_vec(),
     };
-    let (bar, mut columns, mut status) = (progress_bar(devices.len()), Vec::new(), ExitCode::SUCCESS);
+
+    let bar = progress_bar(devices.len());
+    let mut columns = Vec::new();
+    let mut status = ExitCode::SUCCESS;
     for device in bar.wrap_iter(devices.iter()) {
         let time = |(name, job): Job| {
             bar.set_message(format!("{device}: {name}"));
             Ok((name, milliseconds(job, device)?))
         };
-        match jobs(device, args.shrink)
-            .and_then(|jobs| jobs.into_iter().map(time).collect::<Result<Vec<_>>>())
-        {
+        let times =
+            jobs(device, args.shrink).and_then(|jobs| jobs.into_iter().map(time).collect::<Result<Vec<_>>>());
+        match times {
             Ok(times) => columns.push((device, times)),
             Err(error) => {
                 bar.suspend(|| report(format_args!("error: {device}: {error}")));
@@ -55,74 +59,120 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
         }
     }
     drop(bar);
-    if args.json { print_json(&columns) } else { print_table(&columns) }.map(|()| status)
+
+    if args.json {
+        print_json(&columns)?;
+    } else {
+        print_table(&columns)?;
+    }
+    Ok(status)
 }
 
-fn jobs(device: &Device, shrink: usize) -> Result<Vec<Job>> {
-    fn job<T>(name: String, work: impl Fn() -> Result<T> + 'static) -> Job {
-        (name, Box::new(move || work().map(drop)))
-    }
-    let (rng, cameras) = (&mut Rng::new(0), Cameras::orbit(2.7, 40.0, 0.0, device)?);
-    let side = |full: usize| ((full * full / shrink).isqrt()).max(3);
-    let ring = |sides: usize| torus(0.3, 0.9, side(sides), 3 * side(sides), device);
-    let (fine, coarse, points) = (ring(128)?, ring(32)?, 100_000 / shrink);
-    let coarse = coarse.with_verts(&coarse.verts_packed().tracked())?;
-    let mut cloud = |count| sample_points_from_meshes(&fine, count, rng);
-    let (x, y, dense) = (cloud(points)?, cloud(points)?, cloud(5 * points)?);
-    let (queries, targets, moving, spread) = (x.clone(), y.clone(), x.points_packed().tracked(), y.clone());
+fn job<T>(name: String, work: impl Fn() -> Result<T> + 'static) -> Job {
+    (name, Box::new(move || work().map(drop)))
+}
 
-    let voxels = Voxelization::from_points(&dense, 4.0 / side(256) as f32)?;
-    let voxels = voxels.merge(&rng.normal::<Array>(&[5 * points, 32], device)?, Pooling::Average)?;
-    let (voxels, weights) = (
-        voxels.map(|features| Ok(features.tracked()))?,
-        rng.normal::<Array>(&[27, 32, 32], device)?.tracked(),
-    );
-    let (faces, few_faces, cells) =
-        (fine.num_faces_per_mesh()[0], coarse.num_faces_per_mesh()[0], voxels.features().shape()[0]);
-    let (large, small, samples, views) = (side(1024), side(256), points.div_ceil(25), cameras.clone());
+/// The side of a square that has `shrink` times less area than one with sides of `full`.
+fn shrunk_side(full: usize, shrink: usize) -> usize {
+    (full * full / shrink).isqrt().max(3)
+}
+
+/// Prepares every job's inputs on `device`, so that making them is not timed.
+fn jobs(device: &Device, shrink: usize) -> Result<Vec<Job>> {
+    let side = |full: usize| shrunk_side(full, shrink);
+    let ring = |sides: usize| torus(0.3, 0.9, side(sides), 3 * side(sides), device);
+    let cameras = Cameras::orbit(2.7, 40.0, 0.0, device)?;
+    let fine = ring(128)?;
+    let coarse = ring(32)?;
+
+    let rng = &mut Rng::new(0);
+    let points = 100_000 / shrink;
+    let x = sample_points_from_meshes(&fine, points, rng)?;
+    let y = sample_points_from_meshes(&fine, points, rng)?;
+    let dense = sample_points_from_meshes(&fine, 5 * points, rng)?;
+
     Ok(vec![
-        job(format!("Phong, {faces} faces at {large}x{large}"), move || {
-            MeshRenderer::new(large, HardPhongShader::default()).render(&fine, &cameras)
-        }),
-        job(format!("Silhouette and gradient, {few_faces} faces at {small}x{small}"), move || {
-            SilhouetteRenderer::new(small).render(&coarse, &views)?.mean()?.backward()
-        }),
-        job(format!("8 nearest neighbours, {points} points"), move || knn_points(&queries, &targets, 8)),
-        job(format!("Chamfer and gradient, {points} points"), move || {
-            chamfer_distance(&moving, &y)?.backward()
-        }),
-        job(format!("Farthest {samples} of {points} points"), move || {
-            sample_farthest_points(&spread, samples)
-        }),
-        job(format!("Sparse convolution and gradients, {cells} voxels"), move || {
-            voxels.convolve(&Kernel::cube(3), &weights, None)?.features().mean()?.backward()
-        }),
+        phong_job(fine, cameras.clone(), side(1024)),
+        silhouette_job(&coarse, cameras, side(256))?,
+        neighbors_job(x.clone(), y.clone()),
+        chamfer_job(&x, y.clone()),
+        farthest_job(y),
+        convolution_job(&dense, 4.0 / side(256) as f32, rng)?,
     ])
 }
 
-/// The median, after a first run in which kernels are compiled.
+fn phong_job(mesh: Meshes, cameras: Cameras, size: usize) -> Job {
+    let faces = mesh.num_faces_per_mesh()[0];
+    job(format!("Phong, {faces} faces at {size}x{size}"), move || {
+        MeshRenderer::new(size, HardPhongShader::default()).render(&mesh, &cameras)
+    })
+}
+
+fn silhouette_job(mesh: &Meshes, cameras: Cameras, size: usize) -> Result<Job> {
+    let faces = mesh.num_faces_per_mesh()[0];
+    let mesh = mesh.with_verts(&mesh.verts_packed().tracked())?;
+    Ok(job(format!("Silhouette and gradient, {faces} faces at {size}x{size}"), move || {
+        SilhouetteRenderer::new(size).render(&mesh, &cameras)?.mean()?.backward()
+    }))
+}
+
+fn neighbors_job(queries: Pointclouds, targets: Pointclouds) -> Job {
+    let points = queries.num_points_per_cloud()[0];
+    job(format!("8 nearest neighbours, {points} points"), move || knn_points(&queries, &targets, 8))
+}
+
+fn chamfer_job(moving: &Pointclouds, target: Pointclouds) -> Job {
+    let points = moving.num_points_per_cloud()[0];
+    let moving = moving.points_packed().tracked();
+    job(format!("Chamfer and gradient, {points} points"), move || {
+        chamfer_distance(&moving, &target)?.backward()
+    })
+}
+
+fn farthest_job(cloud: Pointclouds) -> Job {
+    let points = cloud.num_points_per_cloud()[0];
+    let samples = points.div_ceil(25);
+    job(format!("Farthest {samples} of {points} points"), move || sample_farthest_points(&cloud, samples))
+}
+
+/// A 3×3×3 convolution of random features on the voxels that `cloud` touches.
+fn convolution_job(cloud: &Pointclouds, voxel_size: f32, rng: &mut Rng) -> Result<Job> {
+    const CHANNELS: usize = 32;
+    let device = cloud.device();
+    let voxelization = Voxelization::from_points(cloud, voxel_size)?;
+    let features = rng.normal::<Array>(&[cloud.num_points_per_cloud()[0], CHANNELS], device)?;
+    let voxels = voxelization.merge(&features, Pooling::Average)?.map(|features| Ok(features.tracked()))?;
+    let weights = rng.normal::<Array>(&[27, CHANNELS, CHANNELS], device)?.tracked();
+
+    let count = voxels.features().shape()[0];
+    Ok(job(format!("Sparse convolution and gradients, {count} voxels"), move || {
+        voxels.convolve(&Kernel::cube(3), &weights, None)?.features().mean()?.backward()
+    }))
+}
+
+/// The median time of a job, after a first run in which its kernels are compiled.
 fn milliseconds(job: impl Fn() -> Result<()>, device: &Device) -> Result<f64> {
     job()?;
     device.synchronize()?;
-    let [timing] = time_jobs(device, 1..=MOST_RUNS, TIME_PER_JOB, |_| job())?;
+    let [timing] = time_jobs(device, 1..=MAX_RUNS, TIME_PER_JOB, |_| job())?;
     Ok(timing.median_seconds * 1e3)
 }
 
+/// A device, with the name and the milliseconds of each job on it.
 type Column<'a> = (&'a Device, Vec<(String, f64)>);
 
 fn print_table(columns: &[Column<'_>]) -> Result<()> {
     let Some((_, jobs)) = columns.first() else { return Ok(()) };
     let width = jobs.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
     let line = |name: &str, cell: &dyn Fn(&Column<'_>) -> String| {
-        print(format_args!(
-            "{name:width$}{}",
-            String::from_iter(columns.iter().map(|column| format!("{:>10}", cell(column))))
-        ))
+        let cells = String::from_iter(columns.iter().map(|column| format!("{:>10}", cell(column))));
+        print(format_args!("{name:width$}{cells}"))
     };
     line("Milliseconds", &|(device, _)| device.to_string())?;
     for (row, (name, _)) in jobs.iter().enumerate() {
         line(name, &|(_, times)| format!("{:.2}", times[row].1))?;
     }
+
     for (device, _) in columns {
         let detail = match device.backend() {
             Backend::Cpu => format!(", {} threads", rayon::current_num_threads()),

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::picture::View;
 use crate::sample::MAX_SAMPLES;
-use crate::shared::{Limits, busy, count, ensure_has_area, positive, print, shortest, warn};
+use crate::shared::{Limits, count, ensure_has_area, positive, print, shortest, warn, with_spinner};
 
 /// Measures how far a shape A is from a true shape B, in their own units and as they lie
 #[derive(clap::Args)]
@@ -64,17 +64,17 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let a = busy("reading", || args.limits.load_precisely(&args.a))?;
-    let b = busy("reading", || args.limits.load_precisely(&args.b))?;
+    let a = with_spinner("reading", || args.limits.load_precisely(&args.a))?;
+    let b = with_spinner("reading", || args.limits.load_precisely(&args.b))?;
     ensure_has_area(&args.a, &a.geometry)?;
     ensure_has_area(&args.b, &b.geometry)?;
 
     let device = args.device.parse()?;
-    let comparison = busy("sampling", || Comparison::new(&a, &b, &args.options(), &device))?;
+    let comparison = with_spinner("sampling", || Comparison::new(&a, &b, &args.options(), &device))?;
     if let Some(path) = &args.picture {
-        busy("drawing", || save_picture(path, &comparison, &args.view, &device))?;
+        with_spinner("drawing", || save_picture(path, &comparison, &args.view, &device))?;
     }
-    let scores = busy("comparing", || comparison.scores())?;
+    let scores = with_spinner("comparing", || comparison.scores())?;
 
     if args.json {
         print_json(&scores, comparison.alignment())?;
@@ -104,6 +104,7 @@ fn save_picture(path: &Path, comparison: &Comparison, view: &View, device: &Devi
     io::save_image(path, &preview.picture(0, Look::Phong, Background::Transparent)?)
 }
 
+/// The scores with their names, in the order in which they are printed.
 fn named(scores: &Scores) -> [(&'static str, Option<f64>); 8] {
     [
         ("chamfer", Some(scores.chamfer)),

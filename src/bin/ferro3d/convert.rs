@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use ferro3d::Result;
 use ferro3d::io::{self, Encoding, Savable, WriteOptions};
 
-use crate::shared::{Limits, busy, warn};
+use crate::shared::{Limits, warn, with_spinner};
 
 /// Writes a model in another format, and says what that format cannot hold
 #[derive(clap::Args)]
@@ -34,24 +34,22 @@ pub(crate) struct Writing {
 }
 
 impl Writing {
+    /// Saves a model in the encoding that the flags ask for, and warns of what its format cannot hold.
     pub(crate) fn save(&self, path: &Path, model: &impl Savable) -> Result<()> {
         let encoding = match (self.ascii, self.big_endian) {
             (true, _) => Encoding::Ascii,
             (_, true) => Encoding::BinaryBigEndian,
             _ => Encoding::Binary,
         };
-        warn(
-            path,
-            &busy("writing", || {
-                io::save_with(path, model, &WriteOptions::default().with_encoding(encoding))
-            })?,
-        );
+        let options = WriteOptions::default().with_encoding(encoding);
+        let lost = with_spinner("writing", || io::save_with(path, model, &options))?;
+        warn(path, &lost);
         Ok(())
     }
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let model = busy("reading", || args.limits.load_precisely(&args.input))?;
+    let model = with_spinner("reading", || args.limits.load_precisely(&args.input))?;
     args.writing.save(&args.output, &model)?;
     warn(&args.input, &model.warnings);
     Ok(())

@@ -6,7 +6,7 @@ use ferro3d::Result;
 use ferro3d::io::{Geometry, Model};
 use serde_json::{Value, json};
 
-use crate::shared::{Limits, busy, print, shortest, warn};
+use crate::shared::{Limits, print, shortest, warn, with_spinner};
 
 /// Says what a model file holds, or why it cannot be read
 #[derive(clap::Args)]
@@ -24,19 +24,26 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let model = busy("reading", || args.limits.load(&args.file))?;
+    let model = with_spinner("reading", || args.limits.load(&args.file))?;
     let facts = facts(&model, args.file.parent().unwrap_or(Path::new("")))?;
     if args.json {
         let facts = facts.into_iter().chain([("warnings", json!(model.warnings))]);
         return print(format_args!("{:#}", Value::from_iter(facts)));
     }
-    for (name, value) in facts.into_iter().filter(|(_, value)| !value.is_null() && *value != json!([])) {
-        print(format_args!("{name:18}{}", value.as_str().map_or_else(|| value.to_string(), str::to_owned)))?;
+
+    for (name, value) in facts {
+        if value.is_null() || value == json!([]) {
+            continue;
+        }
+        // A string is printed without JSON's quotes.
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        print(format_args!("{name:18}{text}"))?;
     }
     warn(&args.file, &model.warnings);
     Ok(())
 }
 
+/// The named values of the report, in order. Texture files are given relative to `folder`.
 fn facts(model: &Model, folder: &Path) -> Result<Vec<(&'static str, Value)>> {
     let count = model.geometry.points_packed().shape()[0];
     let bounds = model.geometry.bounds()?.map(|corner| corner.as_vec3().to_array().map(shortest));
@@ -44,6 +51,7 @@ fn facts(model: &Model, folder: &Path) -> Result<Vec<(&'static str, Value)>> {
         Geometry::Mesh(mesh) => ("mesh", mesh.num_faces_per_mesh()[0], None),
         _ => ("points", 0, Some(count)),
     };
+
     let relative = |path: &PathBuf| {
         let inside = path.strip_prefix(folder).unwrap_or(path);
         // Slashes work on every system, so the same model gives the same report on each.
@@ -51,6 +59,7 @@ fn facts(model: &Model, folder: &Path) -> Result<Vec<(&'static str, Value)>> {
     };
     let mut texture_files = Vec::from_iter(model.texture_files.iter().map(relative));
     texture_files.sort();
+
     let names = |properties: &[ferro3d::io::Property]| {
         Value::from_iter(properties.iter().map(|property| property.name.clone()))
     };

@@ -9,7 +9,6 @@ mod compare;
 mod convert;
 mod doctor;
 mod info;
-
 mod picture;
 mod render;
 mod sample;
@@ -48,11 +47,13 @@ fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) if error.kind() == ErrorKind::ValueValidation => {
+            // A bad value gets one line, without clap's hint about help, and clap's usual exit code.
             report(error.to_string().lines().next().unwrap_or_default());
             return ExitCode::from(2);
         }
         Err(error) => error.exit(),
     };
+
     let done = |outcome: ferro3d::Result<()>| outcome.map(|()| ExitCode::SUCCESS);
     let outcome = match cli.command {
         Command::Info(args) => done(info::run(&args)),

@@ -9,12 +9,13 @@ use ferro3d::{
 };
 
 use crate::convert::Writing;
-
-use crate::shared::{Limits, busy, count, ensure_has_area, warn};
+use crate::shared::{Limits, count, ensure_has_area, warn, with_spinner};
 
 pub(crate) const MAX_SAMPLES: usize = 100_000_000;
-/// Farthest points are chosen among this many random ones for each.
-const CANDIDATES: usize = 8;
+/// On a mesh, farthest points are chosen among random samples, of which there are this many for each point asked for.
+const CANDIDATES_PER_POINT: usize = 8;
+/// The least number of those samples, so that even a few points are spread well.
+const MIN_CANDIDATES: usize = CANDIDATES_PER_POINT * 1024;
 
 /// Draws points from a mesh's surface with their normals and colours, or picks some of a cloud's
 #[derive(clap::Args)]
@@ -46,13 +47,15 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let model = busy("reading", || args.limits.load_precisely(&args.mesh))?;
+    let model = with_spinner("reading", || args.limits.load_precisely(&args.mesh))?;
     ensure_has_area(&args.mesh, &model.geometry)?;
-    let (device, rng): (Device, _) = (args.device.parse()?, &mut Rng::new(args.seed));
-    let mut samples = busy("sampling", || match &model.geometry {
+
+    let device: Device = args.device.parse()?;
+    let rng = &mut Rng::new(args.seed);
+    let mut samples = with_spinner("sampling", || match &model.geometry {
         Geometry::Mesh(mesh) if args.farthest => {
-            let candidates =
-                sample_surface(&mesh.to_device(&device)?, CANDIDATES * args.number.max(1024), rng)?;
+            let count = (CANDIDATES_PER_POINT * args.number).max(MIN_CANDIDATES);
+            let candidates = sample_surface(&mesh.to_device(&device)?, count, rng)?;
             subset(&Model::new(Geometry::Cloud(candidates)), args, rng, &device)
         }
         Geometry::Mesh(mesh) => {
@@ -61,20 +64,19 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         _ => subset(&model, args, rng, &device),
     })?;
     samples.origin = model.origin;
+
     args.writing.save(&args.output, &samples)?;
     warn(&args.mesh, &model.warnings);
     Ok(())
 }
 
+/// Draws random points from a surface, with their normals, and their colours if it has textures.
 fn sample_surface(mesh: &Meshes, count: usize, rng: &mut Rng) -> Result<Pointclouds> {
-    sample_points_from_meshes(
-        mesh,
-        SampleOptions::new(count).with_normals(true).with_textures(mesh.textures().is_some()),
-        rng,
-    )
+    let options = SampleOptions::new(count).with_normals(true).with_textures(mesh.textures().is_some());
+    sample_points_from_meshes(mesh, options, rng)
 }
 
-/// Some points of a cloud, with all that belongs to them.
+/// Picks `args.number` points of a cloud, at random or farthest first, with their normals, colours and properties.
 fn subset(model: &Model, args: &Args, rng: &mut Rng, device: &Device) -> Result<Model> {
     let cloud = model.geometry.clone().into_pointcloud()?.to_device(device)?;
     let total = cloud.num_points_per_cloud()[0];
@@ -84,26 +86,27 @@ fn subset(model: &Model, args: &Args, rng: &mut Rng, device: &Device) -> Result<
             format_args!("has {total} points, fewer than the {} asked for", args.number),
         ));
     }
+
     let picked: Vec<i32> = if args.farthest {
-        sample_farthest_points(&cloud, FarthestOptions::new(args.number).with_random_start(rng))?
-            .idx
-            .to_vec()?
+        let options = FarthestOptions::new(args.number).with_random_start(rng);
+        sample_farthest_points(&cloud, options)?.idx.to_vec()?
     } else {
-        let (keys, mut order) =
-            (rng.uniform::<Array>(&[total], device)?.to_vec::<f32>()?, Vec::from_iter(0..total as i32));
+        // Sorting by random keys shuffles the points.
+        let keys = rng.uniform::<Array>(&[total], device)?.to_vec::<f32>()?;
+        let mut order = Vec::from_iter(0..total as i32);
         order.sort_by(|&a, &b| keys[a as usize].total_cmp(&keys[b as usize]));
         order[..args.number].to_vec()
     };
+
     let rows = Array::from_slice(&picked, &[picked.len()], device)?;
-    let fewer = Pointclouds::new(&cloud.points_packed().gather(&rows)?)?;
-    let fewer = cloud
-        .normals_packed()
-        .into_iter()
-        .try_fold(fewer, |fewer, normals| fewer.with_normals(&normals.gather(&rows)?))?;
-    let fewer = cloud
-        .features_packed()
-        .into_iter()
-        .try_fold(fewer, |fewer, colors| fewer.with_features(&colors.gather(&rows)?))?;
+    let mut fewer = Pointclouds::new(&cloud.points_packed().gather(&rows)?)?;
+    if let Some(normals) = cloud.normals_packed() {
+        fewer = fewer.with_normals(&normals.gather(&rows)?)?;
+    }
+    if let Some(colors) = cloud.features_packed() {
+        fewer = fewer.with_features(&colors.gather(&rows)?)?;
+    }
+
     let mut result = Model::new(Geometry::Cloud(fewer));
     result.vertex_properties = model.vertex_properties.clone();
     for property in &mut result.vertex_properties {

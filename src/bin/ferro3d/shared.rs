@@ -30,7 +30,7 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    /// On the CPU, so that a bad file is reported before any GPU is started.
+    /// Loads a model on the CPU, so that a bad file is reported before any GPU is started.
     pub(crate) fn load(&self, path: &Path) -> Result<Model> {
         io::load_with(path, &self.options(), &Device::cpu())
     }
@@ -41,16 +41,27 @@ impl Limits {
     }
 
     fn options(&self) -> ReadOptions {
-        let options =
-            self.max_vertices.into_iter().fold(ReadOptions::default(), ReadOptions::with_max_vertices);
-        let options = self.max_faces.into_iter().fold(options, ReadOptions::with_max_faces);
-        let options = self.max_texture_pixels.into_iter().fold(options, ReadOptions::with_max_texture_pixels);
-        let options = self.max_node_depth.into_iter().fold(options, ReadOptions::with_max_node_depth);
-        self.max_instances.into_iter().fold(options, ReadOptions::with_max_instances)
+        let mut options = ReadOptions::default();
+        if let Some(limit) = self.max_vertices {
+            options = options.with_max_vertices(limit);
+        }
+        if let Some(limit) = self.max_faces {
+            options = options.with_max_faces(limit);
+        }
+        if let Some(limit) = self.max_texture_pixels {
+            options = options.with_max_texture_pixels(limit);
+        }
+        if let Some(limit) = self.max_node_depth {
+            options = options.with_max_node_depth(limit);
+        }
+        if let Some(limit) = self.max_instances {
+            options = options.with_max_instances(limit);
+        }
+        options
     }
 }
 
-/// Refuses a mesh from which no points can be drawn, by the name of its file.
+/// Refuses a mesh from which no points can be drawn, with an error that names its file.
 pub(crate) fn ensure_has_area(path: &Path, geometry: &Geometry) -> Result<()> {
     if matches!(geometry, Geometry::Mesh(_)) && geometry.area()? == 0.0 {
         return Err(Error::invalid(path.display(), "its faces have no area to sample"));
@@ -64,7 +75,9 @@ pub(crate) fn shortest(value: f32) -> f64 {
 }
 
 pub(crate) fn warn(path: &Path, warnings: &[String]) {
-    warnings.iter().for_each(|warning| report(format_args!("warning: {}: {warning}", path.display())));
+    for warning in warnings {
+        report(format_args!("warning: {}: {warning}", path.display()));
+    }
 }
 
 /// Writes a line of a command's result.
@@ -81,7 +94,7 @@ pub(crate) fn report(text: impl Display) {
     let _ = writeln!(std::io::stderr(), "{text}");
 }
 
-/// Like a spinner, it shows only on a terminal, and is wiped when it is dropped.
+/// Makes a progress bar, which shows only on a terminal and is wiped when it is dropped.
 pub(crate) fn progress_bar(len: usize) -> ProgressBar {
     let style =
         ProgressStyle::with_template("{bar:40} {pos}/{len} {eta} {wide_msg}").expect("the template is valid");
@@ -89,24 +102,27 @@ pub(crate) fn progress_bar(len: usize) -> ProgressBar {
 }
 
 /// Runs work of unknown length behind a spinner.
-pub(crate) fn busy<T>(doing: &str, work: impl FnOnce() -> T) -> T {
+pub(crate) fn with_spinner<T>(doing: &str, work: impl FnOnce() -> T) -> T {
     let spinner =
         ProgressBar::new_spinner().with_message(doing.to_owned()).with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(100));
     work()
 }
 
+/// Parses a flag's value as a finite number.
 pub(crate) fn finite(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("expected a finite number")
 }
 
+/// Parses a flag's value as a finite number above 0.
 pub(crate) fn positive(text: &str) -> Result<f64, &'static str> {
     finite(text).ok().filter(|number| *number > 0.0).ok_or("expected a number above 0")
 }
 
-pub(crate) fn count<const MOST: usize>(text: &str) -> Result<usize, String> {
+/// Parses a flag's value as a whole number from 1 to `MAX`.
+pub(crate) fn count<const MAX: usize>(text: &str) -> Result<usize, String> {
     text.parse()
         .ok()
-        .filter(|count| (1..=MOST).contains(count))
-        .ok_or_else(|| format!("expected a whole number from 1 to {MOST}"))
+        .filter(|count| (1..=MAX).contains(count))
+        .ok_or_else(|| format!("expected a whole number from 1 to {MAX}"))
 }

@@ -8,7 +8,7 @@ use ferro3d::{Cameras, Error, Result};
 
 use crate::picture::Up;
 use crate::render::read_cameras;
-use crate::shared::{Limits, busy, count, warn};
+use crate::shared::{Limits, count, warn, with_spinner};
 
 /// Writes one HTML page, which needs no network, on which models can be turned and switched on and off
 #[derive(clap::Args)]
@@ -43,6 +43,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     if !["html", "htm"].iter().any(|wanted| has_extension(&args.output, wanted)) {
         return Err(Error::invalid("--output", format_args!("{} must end in .html", args.output.display())));
     }
+
     let read = |path| {
         if has_extension(path, "json") {
             read_cameras(path).map(Content::Cameras)
@@ -50,7 +51,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             args.limits.load(path).map(Content::Model)
         }
     };
-    let contents = busy("reading", || args.files.iter().map(read).collect::<Result<Vec<_>>>())?;
+    let contents = with_spinner("reading", || args.files.iter().map(read).collect::<Result<Vec<_>>>())?;
+
     let names = Vec::from_iter(args.files.iter().map(|path| path.display().to_string()));
     let items = names.iter().zip(&contents).map(|(name, content)| {
         let item: SceneItem<'_> = match content {
@@ -61,13 +63,15 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         };
         Ok((&name[..], item))
     });
-    let options = PlotOptions::default().with_max_points(args.max_points).with_up(if args.up == Up::Z {
-        [0.0, 0.0, 1.0]
-    } else {
-        [0.0, 1.0, 0.0]
-    });
-    let page = busy("writing", || plot_scene_with(&items.collect::<Result<Vec<_>>>()?, &options))?;
+
+    let up = match args.up {
+        Up::Y => [0.0, 1.0, 0.0],
+        Up::Z => [0.0, 0.0, 1.0],
+    };
+    let options = PlotOptions::default().with_max_points(args.max_points).with_up(up);
+    let page = with_spinner("writing", || plot_scene_with(&items.collect::<Result<Vec<_>>>()?, &options))?;
     io::save_bytes(&args.output, page.as_bytes())?;
+
     for (path, content) in args.files.iter().zip(&contents) {
         if let Content::Model(model) = content {
             warn(path, &model.warnings);

@@ -16,9 +16,12 @@ pub(super) enum Target {
     File(String),
 }
 
+/// Decodes a URI into the bytes that it embeds or the name of a local file.
 pub(super) fn resolve(uri: &str) -> Parsed<Target> {
     if let Some(data) = uri.strip_prefix("data:") {
-        let encoded = data.split_once(";base64,").ok_or("a data URI is not base64")?.1.trim_end_matches('=');
+        let (_, encoded) = data.split_once(";base64,").ok_or("a data URI is not base64")?;
+        // Exporters differ in whether they pad.
+        let encoded = encoded.trim_end_matches('=');
         let bytes = base64::prelude::BASE64_STANDARD_NO_PAD.decode(encoded);
         return bytes.map(Target::Data).map_err(|error| format!("in a data URI: {error}"));
     }
@@ -28,52 +31,62 @@ pub(super) fn resolve(uri: &str) -> Parsed<Target> {
     Ok(Target::File(percent_encoding::percent_decode_str(uri).decode_utf8_lossy().into_owned()))
 }
 
+/// The contents of a glTF file's buffers.
 pub(super) struct Buffers<'a> {
-    /// A file is here once, however many buffers name it.
+    /// The distinct contents. A file is here once, however many buffers name it.
     stores: Vec<Cow<'a, [u8]>>,
-    /// The store of each buffer. An error counts only if something needs that buffer.
-    places: Vec<Parsed<usize>>,
+    /// For each buffer, its index in `stores` or why it could not be read. That is an error only if the buffer is used.
+    store_of_buffer: Vec<Parsed<usize>>,
 }
 
 impl<'a> Buffers<'a> {
-    /// Takes the URIs, which may be most of the file.
+    /// Reads every buffer. `chunk` is the binary chunk of a GLB file, which belongs to the first buffer without a URI.
+    ///
+    /// The URIs are taken out of `buffers` and freed, since data URIs can be most of the file.
     pub(super) fn read(
         buffers: &mut [json::Buffer],
         mut chunk: Option<Cow<'a, [u8]>>,
         context: &ReadContext<'_>,
     ) -> Self {
-        let (mut stores, mut files) = (Vec::new(), HashMap::new());
+        let mut stores = Vec::new();
+        let mut store_of_file = HashMap::new();
+        // No more of a file is read than some buffer claims to hold.
         let longest = buffers.iter().map(|buffer| buffer.byte_length.0).max().unwrap_or(0);
-        let place = |buffer: &mut json::Buffer| {
-            stores.push(match buffer.uri.take().as_deref().map(resolve).transpose()? {
+
+        let read_buffer = |buffer: &mut json::Buffer| {
+            let target = buffer.uri.take().as_deref().map(resolve).transpose()?;
+            let contents = match target {
                 None => chunk.take().ok_or("it has no URI and no binary chunk")?,
                 Some(Target::Data(bytes)) => bytes.into(),
                 Some(Target::File(name)) => {
                     let path = context.find(name.as_bytes(), None).and_then(|path| path.canonicalize().ok());
-                    let (path, mut bytes) =
-                        (path.ok_or_else(|| format!("{name:?} was not found"))?, Vec::new());
-                    if let Some(&place) = files.get(&path) {
-                        return Ok(place);
+                    let path = path.ok_or_else(|| format!("{name:?} was not found"))?;
+                    if let Some(&store) = store_of_file.get(&path) {
+                        return Ok(store);
                     }
+
+                    let mut bytes = Vec::new();
                     let read = std::fs::File::open(&path)
                         .and_then(|file| file.take(longest).read_to_end(&mut bytes));
                     read.map_err(|error| format!("{name:?}: {error}"))?;
-                    files.insert(path, stores.len());
+                    store_of_file.insert(path, stores.len());
                     bytes.into()
                 }
-            });
+            };
+            stores.push(contents);
             Ok(stores.len() - 1)
         };
-        let places = buffers.iter_mut().map(place).collect();
-        Self { stores, places }
+        let store_of_buffer = buffers.iter_mut().map(read_buffer).collect();
+        Self { stores, store_of_buffer }
     }
 
     pub(super) fn get(&self, index: usize) -> Parsed<&[u8]> {
-        let place = self.places[index].as_ref().map_err(|problem| format!("buffer {index}: {problem}"))?;
-        Ok(&self.stores[*place])
+        let store =
+            self.store_of_buffer[index].as_ref().map_err(|problem| format!("buffer {index}: {problem}"))?;
+        Ok(&self.stores[*store])
     }
 
-    /// The bytes in all.
+    /// The total number of bytes.
     pub(super) fn size(&self) -> usize {
         self.stores.iter().map(|store| store.len()).sum()
     }

@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 
+use gltf::json::accessor::sparse::Sparse;
 use gltf::json::accessor::{ComponentType, GenericComponentType};
 use gltf::json::root::Get;
 use gltf::json::validation::Checked::Valid;
@@ -13,7 +14,8 @@ use crate::io::columns::{Column, Scalar};
 use crate::io::context::ReadContext;
 use crate::io::{Parsed, text};
 
-/// Those that a file may require. All but the first two only refine how surfaces are lit.
+/// Prefixes of the extensions that a file may require. The first two are implemented. The others only refine how
+/// surfaces are lit, and can be ignored.
 const EXTENSIONS: [&str; 4] =
     ["KHR_mesh_quantization", "KHR_texture_transform", "KHR_materials_", "KHR_lights_punctual"];
 
@@ -28,31 +30,19 @@ impl<'a> Document<'a> {
             [b'g', b'l', b'T', b'F', ..] => split_glb(file)?,
             _ => (text::without_bom(file), None),
         };
-        // A compressed file lacks fields that others must have, so its extensions are looked at first.
         let bad_json = |error: json::Error| {
             if error.is_eof() { text::truncated() } else { format!("bad glTF: {error}") }
         };
-        let value: json::Value = serde_json::from_slice(&json).map_err(bad_json)?;
-        let required =
-            value["extensionsRequired"].as_array().into_iter().flatten().filter_map(json::Value::as_str);
-        if let Some(name) =
-            required.into_iter().find(|name| !EXTENSIONS.iter().any(|known| name.starts_with(known)))
-        {
-            return Err(format!(
-                "it needs the extension {}, which is not supported; export it without",
-                name.escape_debug()
-            ));
-        }
-        if let Some(version) = value["asset"]["version"].as_str().filter(|version| !version.starts_with('2'))
-        {
-            return Err(format!("glTF version {version:?} is not supported, only 2"));
-        }
-        drop(value);
+        // A compressed file lacks fields that `Root` requires. So the JSON is first read without types, to name the
+        // extension and not a missing field.
+        ensure_supported(&serde_json::from_slice(&json).map_err(bad_json)?)?;
+
         let mut root: Root = serde_json::from_slice(&json).map_err(bad_json)?;
         let buffers = Buffers::read(&mut root.buffers, chunk, context);
         Ok(Self { root, buffers })
     }
 
+    /// Looks up an object by its index. `noun` is what the error calls it.
     pub(super) fn get<T>(&self, noun: &str, index: Index<T>) -> Parsed<&T>
     where
         Root: Get<T>,
@@ -60,97 +50,103 @@ impl<'a> Document<'a> {
         self.root.get(index).ok_or_else(|| format!("{noun} index {} is out of range", index.value()))
     }
 
+    /// The bytes of a buffer view, and its stride if it has one.
     pub(super) fn view(&self, index: Index<json::buffer::View>) -> Parsed<(&[u8], Option<usize>)> {
         let view = self.get("buffer view", index)?;
+        // This checks the index, which `Buffers::get` trusts.
         self.get("buffer", view.buffer)?;
         let buffer = self.buffers.get(view.buffer.value())?;
-        let bytes = buffer
-            .get(view.byte_offset.map_or(0, |offset| offset.0) as usize..)
-            .and_then(|rest| rest.get(..view.byte_length.0 as usize));
-        let bytes = bytes.ok_or_else(|| {
-            format!("buffer view {} is outside its buffer, so the file may be truncated", index.value())
-        })?;
+
+        let start = view.byte_offset.map_or(0, |offset| offset.0) as usize;
+        let len = view.byte_length.0 as usize;
+        let Some(bytes) = buffer.get(start..).and_then(|rest| rest.get(..len)) else {
+            return Err(format!(
+                "buffer view {} is outside its buffer, so the file may be truncated",
+                index.value()
+            ));
+        };
         Ok((bytes, view.byte_stride.map(|stride| stride.0)))
     }
 
-    /// The number of rows, once the file is known to hold them.
+    /// The number of rows of an accessor, after checking that the file holds them.
     pub(super) fn count(&self, index: Index<json::Accessor>) -> Parsed<usize> {
         self.accessor(index, 1).map(|(accessor, _)| accessor.count.0 as usize)
     }
 
-    /// The first `W` values of each row, with integers that stand for fractions as those.
+    /// Reads the first `W` values of each row of an accessor. Normalized integers become fractions.
     pub(super) fn read<T: Copy, const W: usize>(
         &self,
         index: Index<json::Accessor>,
         convert: fn(f64) -> T,
     ) -> Parsed<Vec<[T; W]>> {
         let (accessor, dense) = self.accessor(index, W)?;
-        let row = |column: &Column<'_>, row: usize| {
+        let read_row = |column: &Column<'_>, row: usize| {
             let mut values = column.row(row);
             let is_fraction = accessor.normalized && !column.kind.is_float();
             let scale =
                 |value: f64| if is_fraction { (value / column.kind.full_scale()).max(-1.0) } else { value };
             [(); W].map(|()| convert(values.next().map_or(0.0, scale)))
         };
-        let mut rows = Vec::from_iter(
-            (0..accessor.count.0 as usize)
-                .map(|at| dense.as_ref().map_or([convert(0.0); W], |dense| row(dense, at))),
-        );
+        let dense_row = |row: usize| match &dense {
+            Some(dense) => read_row(dense, row),
+            None => [convert(0.0); W],
+        };
+        let mut rows = Vec::from_iter((0..accessor.count.0 as usize).map(dense_row));
+
+        // A sparse accessor then replaces some of those rows.
         if let Some(sparse) = &accessor.sparse {
-            let in_context = |problem| format!("accessor {}: {problem}", index.value());
-            let Valid(places_type) = sparse.indices.component_type else {
-                return Err(in_context("its indices have an unknown type".to_owned()));
-            };
-            let (count, (kind, width)) = (sparse.count.0, layout(accessor).map_err(in_context)?);
-            let places = self
-                .column(
-                    sparse.indices.buffer_view,
-                    sparse.indices.byte_offset.0,
-                    count,
-                    (scalar(places_type.0), 1),
-                )
-                .map_err(in_context)?;
-            let values = self
-                .column(sparse.values.buffer_view, sparse.values.byte_offset.0, count, (kind, width))
-                .map_err(in_context)?;
-            for (at, place) in places.values().enumerate() {
-                let place = text::index(place, rows.len()).map_err(in_context)?;
-                rows[place as usize] = row(&values, at);
+            let in_accessor = |problem| format!("accessor {}: {problem}", index.value());
+            let (targets, replacements) = self.sparse_columns(accessor, sparse).map_err(in_accessor)?;
+            for (at, target) in targets.values().enumerate() {
+                let target = text::index(target, rows.len()).map_err(in_accessor)?;
+                rows[target as usize] = read_row(&replacements, at);
             }
         }
         Ok(rows)
     }
 
+    /// The indices of the rows that a sparse accessor replaces, and their new values.
+    fn sparse_columns(&self, accessor: &json::Accessor, sparse: &Sparse) -> Parsed<(Column<'_>, Column<'_>)> {
+        let Sparse { indices, values, count, .. } = sparse;
+        let Valid(index_type) = indices.component_type else {
+            return Err("its indices have an unknown type".to_owned());
+        };
+        let value_layout = layout(accessor)?;
+        let indices =
+            self.column(indices.buffer_view, indices.byte_offset.0, count.0, (scalar(index_type.0), 1))?;
+        let values = self.column(values.buffer_view, values.byte_offset.0, count.0, value_layout)?;
+        Ok((indices, values))
+    }
+
+    /// Looks up an accessor whose rows have at least `least_width` values, with its [`Self::dense_column`].
     fn accessor(
         &self,
         index: Index<json::Accessor>,
         least_width: usize,
     ) -> Parsed<(&json::Accessor, Option<Column<'_>>)> {
         let accessor = self.get("accessor", index)?;
-        let column = || {
-            let (kind, width) = layout(accessor)?;
-            match accessor.buffer_view {
-                _ if width < least_width => {
-                    Err(format!("it has {width} values in a row, and needs {least_width}"))
-                }
-                Some(view) => self
-                    .column(
-                        view,
-                        accessor.byte_offset.map_or(0, |offset| offset.0),
-                        accessor.count.0,
-                        (kind, width),
-                    )
-                    .map(Some),
-                // Rows of zeros take no room in the file, and must not take much in memory.
-                None if accessor.sparse.is_some() && accessor.count.0 <= self.buffers.size() as u64 => {
-                    Ok(None)
-                }
-                None => Err(format!("the file holds no data for its {} rows", accessor.count.0)),
-            }
-        };
-        Ok((accessor, column().map_err(|problem| format!("accessor {}: {problem}", index.value()))?))
+        let dense = self.dense_column(accessor, least_width);
+        Ok((accessor, dense.map_err(|problem| format!("accessor {}: {problem}", index.value()))?))
     }
 
+    /// The rows that an accessor has in its buffer view, or `None` for a sparse accessor that starts from zeros.
+    fn dense_column(&self, accessor: &json::Accessor, least_width: usize) -> Parsed<Option<Column<'_>>> {
+        let (kind, width) = layout(accessor)?;
+        if width < least_width {
+            return Err(format!("it has {width} values in a row, and needs {least_width}"));
+        }
+
+        let count = accessor.count.0;
+        let offset = accessor.byte_offset.map_or(0, |offset| offset.0);
+        match accessor.buffer_view {
+            Some(view) => self.column(view, offset, count, (kind, width)).map(Some),
+            // Rows of zeros take no room in the file. The bound keeps a tiny file from claiming billions of them.
+            None if accessor.sparse.is_some() && count <= self.buffers.size() as u64 => Ok(None),
+            None => Err(format!("the file holds no data for its {count} rows")),
+        }
+    }
+
+    /// Makes a column of `count` rows that starts `offset` bytes into a buffer view.
     fn column(
         &self,
         view: Index<json::buffer::View>,
@@ -167,15 +163,32 @@ impl<'a> Document<'a> {
     }
 }
 
-/// The JSON and the binary chunk.
+/// Refuses another version of glTF, and a file that requires an extension which is not supported.
+fn ensure_supported(root: &json::Value) -> Parsed<()> {
+    let required = root["extensionsRequired"].as_array().into_iter().flatten();
+    for name in required.filter_map(json::Value::as_str) {
+        if !EXTENSIONS.iter().any(|known| name.starts_with(known)) {
+            return Err(format!(
+                "it needs the extension {}, which is not supported; export it without",
+                name.escape_debug()
+            ));
+        }
+    }
+    match root["asset"]["version"].as_str() {
+        Some(version) if !version.starts_with('2') => {
+            Err(format!("glTF version {version:?} is not supported, only 2"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The JSON of a GLB file, and its binary chunk if it has one.
 type Chunks<'a> = (Cow<'a, [u8]>, Option<Cow<'a, [u8]>>);
 
 fn split_glb(file: &[u8]) -> Parsed<Chunks<'_>> {
-    let stated = file
-        .get(8..)
-        .and_then(<[u8]>::first_chunk)
-        .map(|&len| u32::from_le_bytes(len) as usize)
-        .ok_or_else(text::truncated)?;
+    // The header is the signature, the version and the file's length, of four bytes each.
+    let length_field = file.get(8..).and_then(<[u8]>::first_chunk).ok_or_else(text::truncated)?;
+    let stated = u32::from_le_bytes(*length_field) as usize;
     let whole = file
         .get(..stated)
         .ok_or_else(|| format!("the file is truncated: it has {} of {stated} bytes", file.len()))?;
@@ -183,6 +196,7 @@ fn split_glb(file: &[u8]) -> Parsed<Chunks<'_>> {
     Ok((glb.json, glb.bin))
 }
 
+/// The type of an accessor's values, and how many of them a row has.
 fn layout(accessor: &json::Accessor) -> Parsed<(Scalar, usize)> {
     match (accessor.component_type, accessor.type_) {
         (Valid(GenericComponentType(kind)), Valid(shape)) => Ok((scalar(kind), shape.multiplicity())),

@@ -17,50 +17,53 @@ use crate::io::Parsed;
 use crate::io::context::ReadContext;
 use crate::io::maps::Maps;
 
+/// The base colour of a primitive: a factor, and perhaps a texture that it multiplies.
 pub(super) struct Material<'a> {
     pub(super) color: [f32; 3],
     texture: Option<&'a Info>,
 }
 
 impl<'a> Material<'a> {
+    /// Looks up a primitive's material. A primitive without one is white.
     pub(super) fn new(document: &'a Document<'_>, index: Option<Index<json::Material>>) -> Parsed<Self> {
-        let Some(material) = index.map(|index| document.get("material", index)).transpose()? else {
-            return Ok(Self { color: [1.0; 3], texture: None });
+        let Some(index) = index else { return Ok(Self { color: [1.0; 3], texture: None }) };
+        let material = document.get("material", index)?;
+
+        // The older specular-glossiness model takes precedence where a material has it.
+        let metallic = &material.pbr_metallic_roughness;
+        let glossy = material.extensions.as_ref().and_then(|all| all.pbr_specular_glossiness.as_ref());
+        let ([red, green, blue, _], texture) = match glossy {
+            Some(glossy) => (glossy.diffuse_factor.0, &glossy.diffuse_texture),
+            None => (metallic.base_color_factor.0, &metallic.base_color_texture),
         };
-        let ([red, green, blue, _], texture) =
-            match material.extensions.as_ref().and_then(|all| all.pbr_specular_glossiness.as_ref()) {
-                Some(glossy) => (glossy.diffuse_factor.0, &glossy.diffuse_texture),
-                None => (
-                    material.pbr_metallic_roughness.base_color_factor.0,
-                    &material.pbr_metallic_roughness.base_color_texture,
-                ),
-            };
         Ok(Self { color: [red, green, blue], texture: texture.as_ref() })
     }
 
-    /// The set of texture coordinates that it uses, and how it moves them.
-    pub(super) fn placement(&self) -> (u32, Affine2) {
-        let set = self.texture.map_or(0, |texture| texture.tex_coord);
-        match self.texture.and_then(|texture| texture.extensions.as_ref()?.texture_transform.as_ref()) {
-            None => (set, Affine2::IDENTITY),
-            // With v pointing down, a turn to the left in the image is a negative angle.
-            Some(own) => (
-                own.tex_coord.unwrap_or(set),
-                Affine2::from_scale_angle_translation(
-                    Vec2::from(own.scale.0),
-                    -own.rotation.0,
-                    own.offset.0.into(),
-                ),
-            ),
-        }
+    /// The number of the set of texture coordinates that the material uses, and its `KHR_texture_transform` of them.
+    pub(super) fn uv_set_and_transform(&self) -> (u32, Affine2) {
+        let Some(texture) = self.texture else { return (0, Affine2::IDENTITY) };
+        let Some(transform) = texture.extensions.as_ref().and_then(|all| all.texture_transform.as_ref())
+        else {
+            return (texture.tex_coord, Affine2::IDENTITY);
+        };
+        // The rotation is anticlockwise in the image, which is a negative angle since v points down.
+        let angle = -transform.rotation.0;
+        let affine = Affine2::from_scale_angle_translation(
+            Vec2::from(transform.scale.0),
+            angle,
+            transform.offset.0.into(),
+        );
+        (transform.tex_coord.unwrap_or(texture.tex_coord), affine)
     }
 }
 
-/// The map of each image, tint and padding, or `None` if the image could not be read.
+/// A cache of the map made for each image, tint and padding, which is `None` if the image could not be read.
 #[derive(Default)]
 pub(super) struct Images(HashMap<(usize, [u32; 3], PaddingMode), Option<u32>>);
 
 impl Images {
+    /// Returns the map of a material's texture, and adds it to `maps` if it is new. It returns `None` if the material
+    /// has no texture or its image cannot be read.
     pub(super) fn map(
         &mut self,
         document: &Document<'_>,
@@ -71,7 +74,9 @@ impl Images {
         let Some(info) = material.texture else { return Ok(None) };
         let texture = document.get("texture", info.index)?;
         let sampler = texture.sampler.map(|sampler| document.get("sampler", sampler)).transpose()?;
-        // A map has one mode for both axes. Coordinates seldom leave it along an axis that is clamped.
+
+        // A map has one padding for both axes. An axis that wraps decides it, since coordinates seldom leave the image
+        // along one that is clamped.
         let padding = match sampler.map(|sampler| [sampler.wrap_s, sampler.wrap_t]) {
             Some([Valid(ClampToEdge), Valid(ClampToEdge)]) => PaddingMode::Border,
             Some([Valid(MirroredRepeat), _] | [Valid(ClampToEdge), Valid(MirroredRepeat)]) => {
@@ -79,17 +84,21 @@ impl Images {
             }
             _ => PaddingMode::Repeat,
         };
+
         let key = (texture.source.value(), material.color.map(f32::to_bits), padding);
         if let Some(&map) = self.0.get(&key) {
             return Ok(map);
         }
-        let map = decode(document, texture.source, context)?
-            .map(|image| maps.add_image(&image, material.color, padding))
-            .transpose()?;
-        Ok(*self.0.entry(key).or_insert(map))
+        let map = match decode(document, texture.source, context)? {
+            Some(image) => Some(maps.add_image(&image, material.color, padding)?),
+            None => None,
+        };
+        self.0.insert(key, map);
+        Ok(map)
     }
 }
 
+/// Decodes an image from a side file, a data URI or a buffer view. If that fails, it warns and returns `None`.
 fn decode(
     document: &Document<'_>,
     index: Index<json::Image>,

@@ -10,12 +10,16 @@ use crate::io::{Parsed, text};
 
 pub(super) struct Material {
     pub(super) name: BString,
+    /// From `Kd`.
     pub(super) color: Option<[f32; 3]>,
+    /// From `map_Kd`.
     pub(super) texture: Option<Texture>,
 }
 
 pub(super) struct Texture {
+    /// The file's name as the MTL file spells it, for warnings.
     pub(super) name: BString,
+    /// Where the file was found, if it was.
     pub(super) path: Option<PathBuf>,
     pub(super) padding: PaddingMode,
     /// UV coordinates are multiplied by `scale`, and then `offset` is added.
@@ -23,6 +27,7 @@ pub(super) struct Texture {
     pub(super) offset: [f32; 2],
 }
 
+/// Reads the materials of an MTL file. It finds their texture files, but does not decode them.
 pub(super) fn read(path: &Path, context: &ReadContext<'_>) -> Parsed<Vec<Material>> {
     let file = std::fs::read(path).map_err(|error| error.to_string())?;
     let file = text::without_bom(&file);
@@ -58,7 +63,7 @@ fn color(numbers: &[u8]) -> Parsed<[f32; 3]> {
     }
 }
 
-/// A name as both `newmtl` and `usemtl` give it. Some exporters leave it blank.
+/// Normalizes the name after `newmtl`, `usemtl` or `mtllib`. It may hold spaces, and some exporters leave it blank.
 pub(super) fn material_name(rest_of_line: &[u8]) -> BString {
     let line = rest_of_line.trim_ascii().replace("\t", " ");
     let comment = line.find(" #").unwrap_or(line.len());
@@ -68,15 +73,19 @@ pub(super) fn material_name(rest_of_line: &[u8]) -> BString {
     }
 }
 
-/// Reads the options that come before a texture's file name.
+/// Reads what follows `map_Kd` in the file `mtl`: any options, and then a file name, which may hold spaces.
 fn texture(statement: &[u8], mtl: &Path, context: &ReadContext<'_>) -> Texture {
-    let (mut padding, mut scale, mut offset) = (PaddingMode::Repeat, [1.0; 2], [0.0; 2]);
+    let mut padding = PaddingMode::Repeat;
+    let mut scale = [1.0; 2];
+    let mut offset = [0.0; 2];
     let mut rest = statement;
     loop {
         let (option, mut after) = text::keyword(rest);
-        let (option, mut numbers) = (&option.to_ascii_lowercase()[..], Vec::new());
+        let option = &option.to_ascii_lowercase()[..];
+        let mut numbers = Vec::new();
         match option {
             b"-s" | b"-o" | b"-t" | b"-mm" | b"-bm" | b"-boost" | b"-texres" => {
+                // These options take a varying count of numbers. The last word is always left for the file name.
                 while let (word, tail @ [_, ..]) = text::keyword(after)
                     && let Ok(number) = text::finite_number(word)
                 {
@@ -100,6 +109,8 @@ fn texture(statement: &[u8], mtl: &Path, context: &ReadContext<'_>) -> Texture {
         }
         rest = after;
     }
+
+    // A `#` may be part of the file's name or start a comment, so both readings are tried.
     let name = rest.trim_ascii();
     let uncommented = text::without_comment(name);
     let path = [name, uncommented].into_iter().find_map(|name| context.find(name, mtl.parent()));

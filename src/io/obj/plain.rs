@@ -1,5 +1,7 @@
-//! The lines that make up nearly all of a large file, spelt the usual way. Each function takes what follows
-//! the keyword and its space, and gives `None` for anything unusual, which the general parser then reads.
+//! The fast path for nearly all lines of a large OBJ file: vertices and triangles in the usual spelling.
+//!
+//! Each parser returns its result with the text that follows it. It returns `None` for anything unusual, which the
+//! general parser then reads.
 
 use super::Numbers;
 
@@ -15,14 +17,20 @@ fn after_line(text: &[u8]) -> Option<&[u8]> {
     }
 }
 
-/// The value and the count of the digits that `text` starts with, up to eight, all converted at once.
+/// The value and the count of the digits that `text` starts with, up to eight. It returns `None` if fewer than eight
+/// bytes are left.
+///
+/// The eight bytes are converted together in one `u64`, a technique known as SWAR (SIMD within a register).
 #[inline(always)]
 fn digits(text: &[u8]) -> Option<(u64, usize)> {
     const EACH_BYTE: u64 = u64::MAX / 255;
+    // The exclusive or turns each digit into its value, and any other byte into a value above 9.
     let word = u64::from_le_bytes(*text.first_chunk()?) ^ (EACH_BYTE * u64::from(b'0'));
-    // A byte's top bit is set if it is over 9. Carries spoil only the bytes after the first such.
+    // Adding 0x76 sets the top bit of a byte above 9. Its carry spoils only later bytes, which are not counted.
     let count = ((word | word.wrapping_add(EACH_BYTE * 0x76)) & (EACH_BYTE * 0x80)).trailing_zeros() / 8;
+    // The shift drops the bytes after the digits, and puts leading zeros before them.
     let word = word.checked_shl(64 - 8 * count).unwrap_or(0);
+    // Each multiplication merges neighbours: digits into pairs, pairs into fours, and fours into the number.
     let pairs = (word.wrapping_mul(1 + (10 << 8)) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(1 + (100 << 16)) >> 16) & 0x0000_ffff_0000_ffff;
     Some((fours.wrapping_mul(1 + (10_000 << 32)) >> 32, count as usize))
@@ -52,12 +60,14 @@ fn decimal(text: &[u8]) -> Option<(f32, &[u8])> {
     (is_whole && !is_tie).then(|| (signed, &text[len..]))
 }
 
+/// Parses any finite number, such as one with an exponent.
 #[inline(never)]
 fn any_number(text: &[u8]) -> Option<(f32, &[u8])> {
     let (value, len) = fast_float2::parse_partial::<f32, _>(text).ok()?;
     value.is_finite().then(|| (value, &text[len..]))
 }
 
+/// Parses up to six numbers, with single spaces between them, and the end of their line.
 #[inline(always)]
 pub(super) fn numbers(mut text: &[u8]) -> Option<(Numbers, &[u8])> {
     let mut values = [0.0; 6];
@@ -71,22 +81,30 @@ pub(super) fn numbers(mut text: &[u8]) -> Option<(Numbers, &[u8])> {
     None
 }
 
-/// The vertex and the UV index of each corner, as written. A missing UV index is 0.
+/// Parses the three corners of a face and the end of their line. It returns the vertex indices and the UV indices as
+/// they are written, counted from 1. A missing UV index is 0.
 #[inline(always)]
 pub(super) fn triangle(mut text: &[u8]) -> Option<([[u32; 3]; 2], &[u8])> {
-    let (mut verts, mut uvs) = ([0; 3], [0; 3]);
+    let mut verts = [0; 3];
+    let mut uvs = [0; 3];
     for corner in 0..3 {
         text = if corner == 0 { text } else { text.strip_prefix(b" ")? };
-        let (vertex, len) = digits(text).filter(|index| index.0 > 0)?;
-        (verts[corner], text) = (vertex as u32, &text[len..]);
+        let (vertex, len) = digits(text).filter(|&(value, _)| value > 0)?;
+        verts[corner] = vertex as u32;
+        text = &text[len..];
         if let [b'/', rest @ ..] = text {
-            let (uv, len) = digits(rest).filter(|index| index.0 > 0 || index.1 == 0)?;
-            (uvs[corner], text) = (uv as u32, &rest[len..]);
+            // The UV index may be absent, as in `1//2`, but may not be a written 0.
+            let (uv, len) = digits(rest).filter(|&(value, len)| value > 0 || len == 0)?;
+            uvs[corner] = uv as u32;
+            text = &rest[len..];
+            // The normal's index is skipped.
             if let [b'/', rest @ ..] = text {
                 text = &rest[digits(rest)?.1..];
             }
         }
     }
+
+    // Either all corners have a UV index, or none has.
     let has_uvs = uvs.map(|index| index > 0);
     after_line(text).filter(|_| has_uvs == [has_uvs[0]; 3]).map(|rest| ([verts, uvs], rest))
 }

@@ -4,38 +4,51 @@ use std::io::{self, Write};
 
 use crate::PaddingMode;
 use crate::io::parts::{NO_UV, Parts};
-use crate::io::sink::{Sink, spaced};
+use crate::io::sink::{Sink, write_spaced};
 
 pub(in crate::io) fn write(parts: &Parts, sink: &mut Sink<'_>) -> io::Result<()> {
     let face_maps = if sink.has_side_files() { &parts.maps.of_faces[..] } else { &[] };
     if !face_maps.is_empty() {
-        let library = library(parts, sink)?;
+        let library = material_library(parts, sink)?;
         let name = sink.add_side_file("mtl", library);
         writeln!(sink.out, "mtllib {name}")?;
     }
+
     let out = &mut *sink.out;
     for vertex in 0..parts.verts.len() {
         let color = parts.colors.get(vertex).into_iter().flatten().map(|value| value.clamp(0.0, 1.0));
-        spaced(out, parts.position(vertex), "v ")?;
-        spaced(out, color, " ")?;
+        write_spaced(out, parts.position(vertex), "v ")?;
+        write_spaced(out, color, " ")?;
         writeln!(out)?;
     }
-    parts.uvs.iter().try_for_each(|[u, v]| writeln!(out, "vt {u} {v}"))?;
+    for [u, v] in &parts.uvs {
+        writeln!(out, "vt {u} {v}")?;
+    }
+
     for (face, corners) in parts.faces.iter().enumerate() {
-        if let Some(map) = face_maps.get(face).filter(|&map| face == 0 || face_maps[face - 1] != *map) {
+        if let Some(map) = face_maps.get(face)
+            && (face == 0 || face_maps[face - 1] != *map)
+        {
             writeln!(out, "usemtl material_{map}")?;
         }
+        // OBJ counts from 1.
         let [a, b, c] = corners.map(|index| index + 1);
-        match parts.face_uvs.get(face).filter(|uvs| uvs[0] != NO_UV).map(|uvs| uvs.map(|index| index + 1)) {
-            Some([u, v, w]) => writeln!(out, "f {a}/{u} {b}/{v} {c}/{w}")?,
-            None => writeln!(out, "f {a} {b} {c}")?,
+        match parts.face_uvs.get(face) {
+            Some(uvs) if uvs[0] != NO_UV => {
+                let [u, v, w] = uvs.map(|index| index + 1);
+                writeln!(out, "f {a}/{u} {b}/{v} {c}/{w}")?
+            }
+            _ => writeln!(out, "f {a} {b} {c}")?,
         }
     }
     Ok(())
 }
 
-fn library(parts: &Parts, sink: &mut Sink<'_>) -> io::Result<Vec<u8>> {
-    let (mut text, maps, shows_padding) = (Vec::new(), &parts.maps, parts.shows_padding());
+/// Returns the text of an MTL file with a material for each map in use, and adds the images as side files.
+fn material_library(parts: &Parts, sink: &mut Sink<'_>) -> io::Result<Vec<u8>> {
+    let maps = &parts.maps;
+    let shows_padding = parts.shows_padding();
+    let mut text = Vec::new();
     for map in maps.used() {
         let [red, green, blue] = if maps.is_image(map) { [1.0; 3] } else { maps.color(map) };
         writeln!(text, "newmtl material_{map}\nKd {red} {green} {blue}")?;

@@ -8,26 +8,29 @@ use crate::io::{Encoding, Parsed, text};
 pub(super) struct Header {
     pub(super) encoding: Encoding,
     pub(super) elements: Vec<Element>,
+    /// The names in MeshLab's `comment TextureFile` lines, as bytes of an unknown encoding.
     pub(super) texture_files: Vec<Vec<u8>>,
 }
 
+/// A table that the header announces, such as `vertex` or `face`.
 pub(super) struct Element {
-    /// In lower case.
+    /// The name, in lower case.
     pub(super) name: String,
     pub(super) count: usize,
     pub(super) fields: Vec<Field>,
 }
 
+/// A column of an element, which PLY calls a property.
 pub(super) struct Field {
     pub(super) name: String,
     pub(super) kind: Scalar,
-    /// The type of its length, if it is a list.
+    /// For a list, the type of the length that comes before its values.
     pub(super) length: Option<Scalar>,
 }
 
 const OUT_OF_ORDER: &str = "the header needs one format, and an element before each property";
 
-/// The header, and the bytes after it.
+/// Returns the header, and the bytes after it.
 pub(super) fn parse(file: &[u8]) -> Parsed<(Header, &[u8])> {
     let mut rest = file.trim_ascii_start();
     let first_line_end = rest.find_byteset(b"\r\n").map_or(&[][..], |end| &rest[end..]);
@@ -57,7 +60,7 @@ pub(super) fn parse(file: &[u8]) -> Parsed<(Header, &[u8])> {
     Ok((Header { encoding: encoding.ok_or(OUT_OF_ORDER)?, elements, texture_files }, rest))
 }
 
-/// What the header has said so far.
+/// What the lines of the header have declared so far.
 #[derive(Default)]
 struct Statements {
     encoding: Option<Encoding>,
@@ -66,9 +69,11 @@ struct Statements {
 }
 
 impl Statements {
+    /// Reads one line of the header. Keywords may be in any letter case.
     fn read(&mut self, line: &[u8]) -> Parsed<()> {
         let problem = |problem: &str| format!("in the header, {} {problem}", text::quote(line));
         let unknown = || problem("has an unknown type or format");
+        // A property's name keeps its letter case, and any spaces in it become underscores.
         let name_from = |first_word: usize| words(line)[first_word..].join(&b'_').to_str_lossy().into_owned();
 
         match words(&line.to_ascii_lowercase())[..] {
@@ -94,7 +99,7 @@ impl Statements {
                 self.add_field(Field { name: name_from(2), kind, length: None })?;
             }
             [b"format" | b"element" | b"property", ..] => return Err(problem("is not complete")),
-            // Some exporters write comments without the word.
+            // Other lines are ignored, since some exporters write comments without the keyword.
             _ => {}
         }
         Ok(())
@@ -106,7 +111,7 @@ impl Statements {
     }
 }
 
-/// The words before the first that starts with `#`. Inside a word, that sign is part of a name.
+/// The words of a line up to the first that starts with `#`. Inside a word, that sign is part of a name.
 fn words(line: &[u8]) -> Vec<&[u8]> {
     let words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     words.take_while(|word| !word.starts_with(b"#")).collect()

@@ -13,192 +13,269 @@ use super::polygons::{Fans, fan, strip};
 use super::{Parsed, text};
 use crate::PaddingMode;
 use body::Body;
+use header::Header;
 
+/// The names that files give to the texture coordinates of a vertex.
 const UV_NAMES: [[&str; 2]; 4] =
     [["s", "t"], ["u", "v"], ["texture_u", "texture_v"], ["texture_s", "texture_t"]];
+/// The index that ends one triangle strip and starts the next.
+const STRIP_RESTART: f64 = -1.0;
+const WHITE: [f32; 3] = [1.0; 3];
 
-/// The scalars and the lists of an element.
+/// The columns of one element, with its scalar properties apart from its lists.
 struct Rows<'a> {
     scalars: Table<'a>,
     lists: Table<'a>,
 }
 
 impl<'a> Rows<'a> {
+    /// Removes the list of vertex indices, which has two usual names.
     fn take_indices(&mut self, element: &str) -> Parsed<Column<'a>> {
-        let found = ["vertex_indices", "vertex_index"].into_iter().find_map(|name| self.lists.take([name]));
-        found
-            .map(|[indices]| indices)
-            .ok_or_else(|| format!("element {element:?} has no list called vertex_indices"))
+        for name in ["vertex_indices", "vertex_index"] {
+            if let Some([indices]) = self.lists.take([name]) {
+                return Ok(indices);
+            }
+        }
+        Err(format!("element {element:?} has no list called vertex_indices"))
     }
 }
 
+/// The elements that make up a model. Any others are read and dropped.
+#[derive(Default)]
+struct Elements<'a> {
+    verts: Option<Rows<'a>>,
+    faces: Option<Rows<'a>>,
+    strips: Option<Rows<'a>>,
+}
+
+/// What chooses the map of each triangle. A list is empty if the file has no such values.
+#[derive(Default)]
+struct FaceMaterials {
+    colors: Vec<[f32; 3]>,
+    /// Indices among the header's texture files.
+    texture_numbers: Vec<f64>,
+}
+
 pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts> {
-    let (header, rest) = header::parse(file)?;
-    let (mut body, mut verts, mut faces, mut strips) =
-        (Body { rest, encoding: header.encoding }, None, None, None);
+    let (header, data) = header::parse(file)?;
+    let Elements { verts, faces, strips } = read_elements(&header, data, file.len(), context)?;
+
+    let mut verts = verts.ok_or("the file has no vertices")?.scalars;
+    // In a cloud, columns with these names stay as ordinary properties.
+    let has_faces = faces.is_some() || strips.is_some();
+    let vertex_uvs = if has_faces { UV_NAMES.into_iter().find_map(|names| verts.take(names)) } else { None };
+    let mut parts = Parts::from_vertices(verts, context.origin)?;
+
+    let mut materials = match faces {
+        Some(faces) => read_faces(faces, &mut parts)?,
+        None => FaceMaterials::default(),
+    };
+    if let Some(strips) = strips {
+        read_strips(strips, &mut parts, &mut materials)?;
+    }
+
+    // The texture coordinates of faces take precedence over those of vertices.
+    if let Some([u, v]) = vertex_uvs
+        && parts.face_uvs.is_empty()
+    {
+        parts.uvs = u.values().zip(v.values()).map(|(u, v)| [u as f32, v as f32]).collect();
+        parts.face_uvs = parts.faces.clone();
+    }
+    assign_maps(&mut parts, materials, &header.texture_files, context)?;
+    Ok(parts)
+}
+
+/// Reads every element that the header announces from `data`, the bytes after it.
+fn read_elements<'a>(
+    header: &Header,
+    data: &'a [u8],
+    file_len: usize,
+    context: &mut ReadContext<'_>,
+) -> Parsed<Elements<'a>> {
+    let mut body = Body { rest: data, encoding: header.encoding };
+    let mut elements = Elements::default();
     for element in header.elements.iter().filter(|element| element.count > 0) {
         if element.fields.is_empty() {
             return Err(format!("in the header, element {:?} has no properties", element.name));
         }
-        let count =
-            |name: &str| if element.name == name && element.count <= file.len() { element.count } else { 0 };
-        context.allow(count("vertex"), count("face"))?;
+        // A count that the file is too short for is left to `Body::columns`, which reports it as truncation.
+        let count_of =
+            |name: &str| if element.name == name && element.count <= file_len { element.count } else { 0 };
+        context.ensure_within_limits(count_of("vertex"), count_of("face"))?;
+
         let mut rows = Rows { scalars: Table(Vec::new()), lists: Table(Vec::new()) };
         for (field, column) in element.fields.iter().zip(body.columns(element)?) {
-            if field.length.is_some() { &mut rows.lists } else { &mut rows.scalars }
-                .0
-                .push((field.name.clone(), column));
+            let table = if field.length.is_some() { &mut rows.lists } else { &mut rows.scalars };
+            table.0.push((field.name.clone(), column));
         }
-        match &element.name[..] {
-            "vertex" if verts.is_none() => verts = Some(rows),
-            "face" if faces.is_none() => faces = Some(rows),
-            "tristrips" if strips.is_none() => strips = Some(rows),
-            "vertex" | "face" | "tristrips" => {
-                return Err(format!("the header has two elements called {:?}", element.name));
-            }
-            _ => {}
+
+        let slot = match element.name.as_str() {
+            "vertex" => &mut elements.verts,
+            "face" => &mut elements.faces,
+            "tristrips" => &mut elements.strips,
+            _ => continue,
+        };
+        if slot.is_some() {
+            return Err(format!("the header has two elements called {:?}", element.name));
         }
+        *slot = Some(rows);
     }
+
     if !body.rest.trim_ascii().is_empty() {
         context.warn(format!(
             "{} bytes after the last element were not read; the header's counts may be too low",
             body.rest.len()
         ));
     }
-
-    let mut verts = verts.ok_or("the file has no vertices")?.scalars;
-    let has_faces = faces.is_some() || strips.is_some();
-    let vertex_uvs = UV_NAMES.into_iter().filter(|_| has_faces).find_map(|names| verts.take(names));
-    let mut parts = Parts::from_vertices(verts, context.origin)?;
-    let mut others = faces.map(|faces| read_faces(faces, &mut parts)).transpose()?.unwrap_or_default();
-    if let Some(strips) = strips {
-        read_strips(strips, &mut parts, &mut others)?;
-    }
-    if let Some([u, v]) = vertex_uvs.filter(|_| parts.face_uvs.is_empty()) {
-        parts.uvs = u.values().zip(v.values()).map(|(u, v)| [u as f32, v as f32]).collect();
-        parts.face_uvs = parts.faces.clone();
-    }
-    paint(&mut parts, others, &header.texture_files, context)?;
-    Ok(parts)
+    Ok(elements)
 }
 
-/// What polygons have besides their corners, repeated for each of their triangles.
-#[derive(Default)]
-struct Others {
-    colors: Vec<[f32; 3]>,
-    texture_numbers: Vec<f64>,
-}
-
-fn read_faces(mut rows: Rows<'_>, parts: &mut Parts) -> Parsed<Others> {
-    let (indices, uvs, count) =
-        (rows.take_indices("face")?, rows.lists.take(["texcoord"]), parts.verts.len());
-    let in_range = |faces: &[[u32; 3]]| {
-        (faces.as_flattened().iter().fold(0, |most, &index| index.max(most)) as usize) < count
-    };
-    let triangles = indices.words().filter(|_| !indices.kind.is_float() && uvs.is_none());
-    match triangles
-        .map(|row| columns::collect(indices.len(), row, in_range))
-        .transpose()?
-        .filter(|(_, fit)| !fit.contains(&false))
+/// Reads the `face` element into the triangles, texture coordinates and face properties of `parts`.
+fn read_faces(mut rows: Rows<'_>, parts: &mut Parts) -> Parsed<FaceMaterials> {
+    let indices = rows.take_indices("face")?;
+    let uvs = rows.lists.take(["texcoord"]).map(|[uvs]| uvs);
+    if uvs.is_none()
+        && let Some(triangles) = copy_triangles(&indices, parts.verts.len())?
     {
-        Some((faces, _)) => parts.faces = faces,
-        None => read_polygons(&indices, uvs.as_ref().map(|[uvs]| uvs), parts)?,
+        parts.faces = triangles;
+    } else {
+        read_polygons(&indices, uvs.as_ref(), parts)?;
     }
 
-    fn repeated<T: Copy>(values: Vec<T>, indices: &Column<'_>) -> Vec<T> {
-        values
-            .into_iter()
-            .enumerate()
-            .flat_map(|(row, value)| std::iter::repeat_n(value, indices.row(row).len() - 2))
-            .collect()
-    }
-    let numbers =
-        rows.scalars.take(["texnumber"]).map_or_else(Vec::new, |[numbers]| numbers.values().collect());
-    // Where vertices have colours, those of faces stay among the properties.
+    let texture_numbers = match rows.scalars.take(["texnumber"]) {
+        Some([numbers]) => numbers.values().collect(),
+        None => Vec::new(),
+    };
+    // If the vertices have colours, those of the faces stay among the properties.
     let colors = if parts.colors.is_empty() { rows.scalars.take_colors()? } else { Vec::new() };
     parts.face_properties = rows.scalars.into_properties()?;
     for property in &mut parts.face_properties {
-        property.values = repeated(std::mem::take(&mut property.values), &indices);
+        property.values = per_triangle(std::mem::take(&mut property.values), &indices);
     }
-    Ok(Others { colors: repeated(colors, &indices), texture_numbers: repeated(numbers, &indices) })
+    Ok(FaceMaterials {
+        colors: per_triangle(colors, &indices),
+        texture_numbers: per_triangle(texture_numbers, &indices),
+    })
 }
 
+/// The fast path for faces that are all triangles of little-endian 32-bit integers, which are copied in parallel.
+///
+/// It returns `None` for any other faces, and if an index is out of range, which [`read_polygons`] then reports.
+fn copy_triangles(indices: &Column<'_>, vertex_count: usize) -> Parsed<Option<Vec<[u32; 3]>>> {
+    let Some(read_row) = indices.word_reader().filter(|_| !indices.kind.is_float()) else { return Ok(None) };
+    let is_in_range = |faces: &[[u32; 3]]| {
+        let greatest = faces.as_flattened().iter().fold(0, |greatest, &index| index.max(greatest));
+        (greatest as usize) < vertex_count
+    };
+    let (faces, runs_in_range) = columns::collect(indices.len(), read_row, is_in_range)?;
+    Ok(if runs_in_range.contains(&false) { None } else { Some(faces) })
+}
+
+/// Repeats the value of each polygon once for each of its triangles.
+fn per_triangle<T: Copy>(values: Vec<T>, indices: &Column<'_>) -> Vec<T> {
+    let repeat = |(polygon, value)| std::iter::repeat_n(value, indices.row(polygon).len() - 2);
+    values.into_iter().enumerate().flat_map(repeat).collect()
+}
+
+/// Reads and triangulates polygons of any size. `uvs` holds u and v for each corner of each polygon.
 fn read_polygons(indices: &Column<'_>, uvs: Option<&Column<'_>>, parts: &mut Parts) -> Parsed<()> {
-    let (mut fans, mut corners) = (Fans::default(), Vec::new());
+    let mut fans = Fans::default();
+    let mut corners = Vec::new();
     for row in 0..indices.len() {
+        let in_face = |problem: String| format!("face {row}: {problem}");
         corners.clear();
-        let read = indices
-            .row(row)
-            .try_for_each(|index| text::index(index, parts.verts.len()).map(|index| corners.push(index)));
-        read.and_then(|()| fans.push(&corners, &mut parts.faces))
-            .map_err(|problem| format!("face {row}: {problem}"))?;
-        let Some(mut values) = uvs.map(|uvs| uvs.row(row)) else { continue };
+        for index in indices.row(row) {
+            corners.push(text::index(index, parts.verts.len()).map_err(in_face)?);
+        }
+        fans.push(&corners, &mut parts.faces).map_err(in_face)?;
+
+        let Some(uvs) = uvs else { continue };
+        let mut values = uvs.row(row);
         if values.len() == 2 * corners.len() {
-            corners.iter_mut().zip(parts.uvs.len() as u32..).for_each(|(corner, own)| *corner = own);
-            parts.uvs.extend(std::iter::from_fn(|| Some([values.next()? as f32, values.next()? as f32])));
+            // Every corner gets a texture coordinate of its own, and `corners` is reused for their indices.
+            for (corner, uv_index) in corners.iter_mut().zip(parts.uvs.len() as u32..) {
+                *corner = uv_index;
+            }
+            while let (Some(u), Some(v)) = (values.next(), values.next()) {
+                parts.uvs.push([u as f32, v as f32]);
+            }
             parts.face_uvs.extend(fan(&corners));
         }
         parts.face_uvs.resize(parts.faces.len(), [NO_UV; 3]);
     }
-    fans.mend(&parts.verts, &mut parts.faces, &mut parts.face_uvs);
+    fans.retriangulate_concave(&parts.verts, &mut parts.faces, &mut parts.face_uvs);
     Ok(())
 }
 
-fn read_strips(mut rows: Rows<'_>, parts: &mut Parts, others: &mut Others) -> Parsed<()> {
-    let (indices, mut corners) = (rows.take_indices("tristrips")?, Vec::new());
+/// Appends the triangles of the `tristrips` element to `parts`.
+fn read_strips(mut rows: Rows<'_>, parts: &mut Parts, materials: &mut FaceMaterials) -> Parsed<()> {
+    let indices = rows.take_indices("tristrips")?;
+    let mut corners = Vec::new();
     for row in 0..indices.len() {
-        for index in indices.row(row).chain([-1.0]) {
-            if index == -1.0 {
-                // A repeated vertex only joins two strips.
+        let in_row = |problem: String| format!("tristrips {row}: {problem}");
+        for index in indices.row(row).chain([STRIP_RESTART]) {
+            if index == STRIP_RESTART {
+                // A triangle with a repeated vertex is only there to join two strips.
                 parts.faces.extend(strip(&corners).filter(|[a, b, c]| a != b && b != c && c != a));
                 corners.clear();
             } else {
-                corners.push(
-                    text::index(index, parts.verts.len())
-                        .map_err(|problem| format!("tristrips {row}: {problem}"))?,
-                );
+                corners.push(text::index(index, parts.verts.len()).map_err(in_row)?);
             }
         }
     }
-    let count = parts.faces.len();
-    extend(&mut parts.face_uvs, count, [NO_UV; 3]);
-    extend(&mut others.colors, count, [1.0; 3]);
-    parts.face_properties.iter_mut().for_each(|property| property.values.resize(count, f64::NAN));
+
+    // The new triangles have none of the values that those of the `face` element may have.
+    let face_count = parts.faces.len();
+    pad_unless_empty(&mut parts.face_uvs, face_count, [NO_UV; 3]);
+    pad_unless_empty(&mut materials.colors, face_count, WHITE);
+    for property in &mut parts.face_properties {
+        property.values.resize(face_count, f64::NAN);
+    }
     Ok(())
 }
 
-fn extend<T: Clone>(values: &mut Vec<T>, len: usize, filler: T) {
+fn pad_unless_empty<T: Clone>(values: &mut Vec<T>, len: usize, filler: T) {
     if !values.is_empty() {
         values.resize(len, filler);
     }
 }
 
-/// Gives each face its texture if it has one, and otherwise its colour.
-fn paint(
+/// Gives each face its texture image if it has one, and otherwise its colour. Only images that are used are read.
+fn assign_maps(
     parts: &mut Parts,
-    others: Others,
+    materials: FaceMaterials,
     texture_files: &[Vec<u8>],
     context: &mut ReadContext<'_>,
 ) -> Parsed<()> {
     let texture_files = if parts.face_uvs.is_empty() { &[] } else { texture_files };
-    let mut images = vec![None; texture_files.len()];
-    for face in 0..if texture_files.is_empty() { others.colors.len() } else { parts.faces.len() } {
-        let number = others
-            .texture_numbers
-            .get(face)
-            .map_or(Some(0), |&number| (number >= 0.0).then_some(number as usize));
-        let number = number.filter(|&number| number < images.len() && parts.face_uvs[face][0] != NO_UV);
-        if let Some(number) = number.filter(|&number| images[number].is_none()) {
-            let image = context
-                .image_file(&texture_files[number], context.find(&texture_files[number], None).as_deref())?;
-            images[number] = Some(
-                image.map(|image| parts.maps.add_image(&image, [1.0; 3], PaddingMode::Repeat)).transpose()?,
-            );
+    let face_count = if texture_files.is_empty() { materials.colors.len() } else { parts.faces.len() };
+    // An entry is `None` until its file is tried, and `Some(None)` if the file could not be read.
+    let mut image_maps: Vec<Option<Option<u32>>> = vec![None; texture_files.len()];
+
+    for face in 0..face_count {
+        // A face without a number uses the first image, and one with a negative number uses none.
+        let number = materials.texture_numbers.get(face).copied().unwrap_or(0.0);
+        let file = number as usize;
+        let mut image_map = None;
+        if number >= 0.0 && file < texture_files.len() && parts.face_uvs[face][0] != NO_UV {
+            if image_maps[file].is_none() {
+                image_maps[file] = Some(load_texture(&texture_files[file], parts, context)?);
+            }
+            image_map = image_maps[file].flatten();
         }
-        let image = number.and_then(|number| images[number].flatten());
-        let map =
-            image.unwrap_or_else(|| parts.maps.plain(others.colors.get(face).copied().unwrap_or([1.0; 3])));
+
+        let map = match image_map {
+            Some(map) => map,
+            None => parts.maps.plain(materials.colors.get(face).copied().unwrap_or(WHITE)),
+        };
         parts.maps.of_faces.push(map);
     }
     Ok(())
+}
+
+/// Adds the image of this name to the maps of `parts`. It returns `None`, after a warning, if it cannot be read.
+fn load_texture(name: &[u8], parts: &mut Parts, context: &mut ReadContext<'_>) -> Parsed<Option<u32>> {
+    let path = context.find(name, None);
+    let Some(image) = context.image_file(name, path.as_deref())? else { return Ok(None) };
+    parts.maps.add_image(&image, WHITE, PaddingMode::Repeat).map(Some)
 }

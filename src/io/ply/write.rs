@@ -1,115 +1,145 @@
-//! Writing PLY files, with textures as MeshLab has them.
+//! Writing PLY files. Textures follow MeshLab: `TextureFile` comments, and `texcoord` and `texnumber` on each face.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
 
 use crate::io::columns::Scalar;
-use crate::io::maps::to_bytes;
+use crate::io::maps::{Maps, to_bytes};
 use crate::io::parts::{NO_UV, Parts};
 use crate::io::sink::{Sink, one_word};
 use crate::io::{Encoding, Property};
 
-/// A property, with a function of the row and the place in its list.
+/// A property to be written.
 struct Field<'a> {
     name: String,
     kind: Scalar,
-    /// The length of its list, if it is one.
+    /// For a list, the number of values in each row.
     len: Option<usize>,
+    /// Gives the value for a row and a position in its list.
     value: Box<dyn Fn(usize, usize) -> f64 + 'a>,
 }
 
-fn scalar<'a>(name: &str, kind: Scalar, value: impl Fn(usize) -> f64 + 'a) -> Field<'a> {
-    Field { name: name.to_owned(), kind, len: None, value: Box::new(move |row, _| value(row)) }
-}
+impl<'a> Field<'a> {
+    fn scalar(name: &str, kind: Scalar, value: impl Fn(usize) -> f64 + 'a) -> Self {
+        Self { name: name.to_owned(), kind, len: None, value: Box::new(move |row, _| value(row)) }
+    }
 
-fn colors<'a>(color: impl Fn(usize) -> [f32; 3] + Copy + 'a) -> [Field<'a>; 3] {
-    [0, 1, 2].map(|at| {
-        scalar(["red", "green", "blue"][at], Scalar::U8, move |row| to_bytes(color(row))[at].into())
-    })
-}
-
-/// Adds properties, each as a type that holds it and under a name that no other field has.
-fn add_properties<'a>(fields: &mut Vec<Field<'a>>, properties: &'a [Property]) {
-    for Property { name, values, kind } in properties {
-        let kinds = [*kind, Scalar::I32, Scalar::F32]
-            .into_iter()
-            .filter(|kind| !matches!(kind, Scalar::I64 | Scalar::U64));
-        let kind = kinds
-            .into_iter()
-            .find(|kind| values.iter().all(|&value| kind.holds(value)))
-            .unwrap_or(Scalar::F64);
-        let mut name = one_word(name);
-        while fields.iter().any(|field| field.name.eq_ignore_ascii_case(&name)) {
-            name.push('_');
-        }
-        fields.push(scalar(&name, kind, |row| values[row]));
+    fn list(name: &str, kind: Scalar, len: usize, value: impl Fn(usize, usize) -> f64 + 'a) -> Self {
+        Self { name: name.to_owned(), kind, len: Some(len), value: Box::new(value) }
     }
 }
 
 pub(in crate::io) fn write(parts: &Parts, sink: &mut Sink<'_>) -> io::Result<()> {
-    let (maps, mut numbers) = (&parts.maps, HashMap::new());
     let format = match sink.encoding {
         Encoding::Binary => "binary_little_endian",
         Encoding::BinaryBigEndian => "binary_big_endian",
         Encoding::Ascii => "ascii",
     };
     writeln!(sink.out, "ply\nformat {format} 1.0")?;
-    for map in maps.used().into_iter().filter(|&map| maps.is_image(map)) {
-        if sink.has_side_files() {
-            let name = sink.add_side_file(&format!("{map}.png"), maps.to_png(map)?);
-            writeln!(sink.out, "comment TextureFile {name}")?;
-            numbers.insert(map, numbers.len());
-        }
-    }
+    let texture_numbers = write_texture_files(&parts.maps, sink)?;
 
-    let kind = if parts.has_origin() { Scalar::F64 } else { Scalar::F32 };
-    let coordinate =
-        |axis: usize| scalar(["x", "y", "z"][axis], kind, move |row| parts.position(row)[axis].to_f64());
-    let mut verts = Vec::from([0, 1, 2].map(coordinate));
-    verts.extend((!parts.colors.is_empty()).then(|| colors(|row| parts.colors[row])).into_iter().flatten());
-    add_properties(&mut verts, &parts.vertex_properties);
-
-    let list = |name: &str, kind, len, value| Field { name: name.to_owned(), kind, len: Some(len), value };
-    let mut faces =
-        vec![list("vertex_indices", Scalar::I32, 3, Box::new(|row, at| parts.faces[row][at].into()))];
-    if !parts.face_uvs.is_empty() {
-        let uv = |row: usize, at: usize| {
-            if parts.face_uvs[row][0] == NO_UV {
-                0.0
-            } else {
-                parts.uvs[parts.face_uvs[row][at / 2] as usize][at % 2].into()
-            }
-        };
-        faces.push(list("texcoord", Scalar::F32, 6, Box::new(uv)));
-    }
-    if !numbers.is_empty() && maps.used().len() > 1 {
-        faces.push(scalar("texnumber", Scalar::I32, |row| {
-            numbers.get(&maps.of_faces[row]).map_or(-1.0, |&number| number as f64)
-        }));
-    }
-    if maps.used().into_iter().any(|map| !maps.is_image(map)) {
-        faces.extend(colors(|row| {
-            if maps.is_image(maps.of_faces[row]) { [1.0; 3] } else { maps.color(maps.of_faces[row]) }
-        }));
-    }
-    add_properties(&mut faces, &parts.face_properties);
-
-    let elements = [("vertex", parts.verts.len(), &verts), ("face", parts.faces.len(), &faces)]
-        .into_iter()
-        .filter(|element| element.1 > 0);
-    for (name, count, fields) in elements.clone() {
+    let mut elements = vec![
+        ("vertex", parts.verts.len(), vertex_fields(parts)),
+        ("face", parts.faces.len(), face_fields(parts, &texture_numbers)),
+    ];
+    elements.retain(|&(_, count, _)| count > 0);
+    for (name, count, fields) in &elements {
         writeln!(sink.out, "element {name} {count}")?;
         for Field { name, kind, len, .. } in fields {
-            writeln!(
-                sink.out,
-                "property {}{} {name}",
-                if len.is_some() { "list uchar " } else { "" },
-                type_name(*kind)
-            )?;
+            let list = if len.is_some() { "list uchar " } else { "" };
+            writeln!(sink.out, "property {list}{} {name}", type_name(*kind))?;
         }
     }
     writeln!(sink.out, "end_header")?;
-    elements.into_iter().try_for_each(|(_, count, fields)| write_rows(count, fields, sink))
+
+    for (_, count, fields) in &elements {
+        write_rows(*count, fields, sink)?;
+    }
+    Ok(())
+}
+
+/// Adds each image as a side file and names it in the header. It returns the `texnumber` of each of those maps.
+fn write_texture_files(maps: &Maps, sink: &mut Sink<'_>) -> io::Result<HashMap<u32, usize>> {
+    let mut texture_numbers = HashMap::new();
+    for map in maps.used() {
+        if maps.is_image(map) && sink.has_side_files() {
+            let name = sink.add_side_file(&format!("{map}.png"), maps.to_png(map)?);
+            writeln!(sink.out, "comment TextureFile {name}")?;
+            texture_numbers.insert(map, texture_numbers.len());
+        }
+    }
+    Ok(texture_numbers)
+}
+
+fn vertex_fields(parts: &Parts) -> Vec<Field<'_>> {
+    // Adding the origin back gives positions that need doubles.
+    let kind = if parts.has_origin() { Scalar::F64 } else { Scalar::F32 };
+    let mut fields = Vec::new();
+    for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
+        fields.push(Field::scalar(name, kind, move |vertex| parts.position(vertex)[axis].to_f64()));
+    }
+    if !parts.colors.is_empty() {
+        add_colors(&mut fields, |vertex| parts.colors[vertex]);
+    }
+    add_properties(&mut fields, &parts.vertex_properties);
+    fields
+}
+
+fn face_fields<'a>(parts: &'a Parts, texture_numbers: &'a HashMap<u32, usize>) -> Vec<Field<'a>> {
+    let maps = &parts.maps;
+    let used_maps = maps.used();
+    let mut fields =
+        vec![Field::list("vertex_indices", Scalar::I32, 3, |face, corner| parts.faces[face][corner].into())];
+
+    if !parts.face_uvs.is_empty() {
+        // The list holds u and v for each corner in turn.
+        fields.push(Field::list("texcoord", Scalar::F32, 6, |face, at| {
+            let corners = parts.face_uvs[face];
+            if corners[0] == NO_UV { 0.0 } else { parts.uvs[corners[at / 2] as usize][at % 2].into() }
+        }));
+    }
+    if !texture_numbers.is_empty() && used_maps.len() > 1 {
+        // A face with a plain colour has the number -1.
+        fields.push(Field::scalar("texnumber", Scalar::I32, |face| {
+            texture_numbers.get(&maps.of_faces[face]).map_or(-1.0, |&number| number as f64)
+        }));
+    }
+    if used_maps.iter().any(|&map| !maps.is_image(map)) {
+        add_colors(&mut fields, |face| {
+            let map = maps.of_faces[face];
+            if maps.is_image(map) { [1.0; 3] } else { maps.color(map) }
+        });
+    }
+    add_properties(&mut fields, &parts.face_properties);
+    fields
+}
+
+fn add_colors<'a>(fields: &mut Vec<Field<'a>>, color: impl Fn(usize) -> [f32; 3] + Copy + 'a) {
+    for (channel, name) in ["red", "green", "blue"].into_iter().enumerate() {
+        fields.push(Field::scalar(name, Scalar::U8, move |row| to_bytes(color(row))[channel].into()));
+    }
+}
+
+/// Adds a field for each property, under a name that no other field has.
+fn add_properties<'a>(fields: &mut Vec<Field<'a>>, properties: &'a [Property]) {
+    for property in properties {
+        let mut name = one_word(&property.name);
+        while fields.iter().any(|field| field.name.eq_ignore_ascii_case(&name)) {
+            name.push('_');
+        }
+        fields.push(Field::scalar(&name, exact_type(property), |row| property.values[row]));
+    }
+}
+
+/// The first of a property's own type, `int`, `float` and `double` that PLY has and that holds all its values.
+fn exact_type(property: &Property) -> Scalar {
+    for kind in [property.kind, Scalar::I32, Scalar::F32] {
+        let is_in_ply = !matches!(kind, Scalar::I64 | Scalar::U64);
+        if is_in_ply && property.values.iter().all(|&value| kind.holds(value)) {
+            return kind;
+        }
+    }
+    Scalar::F64
 }
 
 fn write_rows(count: usize, fields: &[Field<'_>], sink: &mut Sink<'_>) -> io::Result<()> {
@@ -117,8 +147,9 @@ fn write_rows(count: usize, fields: &[Field<'_>], sink: &mut Sink<'_>) -> io::Re
     for row in 0..count {
         line.clear();
         for Field { kind, len, value, .. } in fields {
+            let list_length = len.map(|len| (Scalar::U8, len as f64));
             let values = (0..len.unwrap_or(1)).map(|at| (*kind, value(row, at)));
-            for (kind, value) in len.map(|len| (Scalar::U8, len as f64)).into_iter().chain(values) {
+            for (kind, value) in list_length.into_iter().chain(values) {
                 match sink.encoding {
                     Encoding::Ascii if kind == Scalar::F32 => write!(line, "{} ", value as f32)?,
                     Encoding::Ascii => write!(line, "{value} ")?,
@@ -126,6 +157,7 @@ fn write_rows(count: usize, fields: &[Field<'_>], sink: &mut Sink<'_>) -> io::Re
                 }
             }
         }
+        // In text, the line's end replaces the space after its last value.
         if let (Encoding::Ascii, Some(last)) = (sink.encoding, line.last_mut()) {
             *last = b'\n';
         }

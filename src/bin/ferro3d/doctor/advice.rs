@@ -3,6 +3,7 @@
 use super::libtorch::PAIRS;
 use super::{CudaBuild, Libtorch, Report, Version};
 
+/// One line of advice, which either needs attention or only reassures.
 pub(super) struct Finding {
     pub(super) matters: bool,
     pub(super) text: String,
@@ -29,6 +30,7 @@ pub(super) fn findings(report: &Report) -> Vec<Finding> {
             path.display()
         )));
     }
+
     let [first, others @ ..] = &report.libtorch[..] else {
         findings.push(harmless("There is no libtorch, and only the `torch` feature needs one."));
         return findings;
@@ -44,6 +46,7 @@ pub(super) fn findings(report: &Report) -> Vec<Finding> {
     findings
 }
 
+/// Says which tch a libtorch needs.
 fn against_tch(libtorch: &Libtorch) -> Finding {
     let version = &libtorch.version;
     matters(match libtorch.tch {
@@ -59,6 +62,7 @@ fn against_tch(libtorch: &Libtorch) -> Finding {
     })
 }
 
+/// Compares the CUDA that a libtorch was built for with the newest that the driver supports, if that needs a remark.
 fn against_driver(libtorch: &Libtorch, driver: Option<Version>) -> Option<Finding> {
     Some(match (libtorch.cuda, driver) {
         (CudaBuild::None, Some(_)) => matters(

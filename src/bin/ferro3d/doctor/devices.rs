@@ -7,12 +7,15 @@ use ferro3d::{
 
 use super::Version;
 
-/// The mean difference from the CPU, over the mean value, that passes. It allows for a few pixels
-/// whose face is a rounding tie.
+/// The greatest mean difference from the CPU that passes, relative to the mean value. It allows for a few pixels in
+/// which rounding picks another face.
 const TOLERANCE: f32 = 0.01;
+/// The side of the test image, in pixels.
 const SIDE: usize = 48;
+/// The camera's distance from the centre of the unit sphere.
 const DISTANCE: f32 = 3.0;
 
+/// The result of opening and testing one device.
 pub(super) struct Checkup {
     pub(super) backend: Backend,
     pub(super) name: String,
@@ -26,16 +29,21 @@ impl Checkup {
         let Some(info) = &self.info else {
             return format!("unavailable: {}", self.problem.as_deref().unwrap_or_default());
         };
-        let mut parts = vec![
-            self.problem.as_ref().map_or("ok".to_owned(), |problem| format!("FAILED: {problem}")),
-            info.adapter.clone(),
-        ];
-        parts.extend(info.driver.as_ref().map(|driver| format!("driver {driver}")));
-        parts.extend(
-            info.compute_capability
-                .map(|capability| format!("compute capability {}", Version::from(capability))),
-        );
-        parts.extend(info.is_software.then(|| "software, so `auto` passes over it".to_owned()));
+        let verdict = match &self.problem {
+            Some(problem) => format!("FAILED: {problem}"),
+            None => "ok".to_owned(),
+        };
+
+        let mut parts = vec![verdict, info.adapter.clone()];
+        if let Some(driver) = &info.driver {
+            parts.push(format!("driver {driver}"));
+        }
+        if let Some(capability) = info.compute_capability {
+            parts.push(format!("compute capability {}", Version::from(capability)));
+        }
+        if info.is_software {
+            parts.push("software, so `auto` passes over it".to_owned());
+        }
         parts.join("; ")
     }
 }
@@ -59,15 +67,19 @@ pub(super) fn check_all() -> Vec<Checkup> {
 
 /// What is wrong with the device's results, if anything.
 fn self_test(device: &Device) -> Result<Option<String>> {
-    // One layer and two take different kernels.
+    // The rasterizer uses different kernels for one face per pixel and for several.
     for layers in [1, 2] {
-        let (got, want) = (render_sphere(device, layers)?, render_sphere(&Device::cpu(), layers)?);
-        // The CPU has nothing to be compared with but geometry: a unit sphere's image has a known area.
+        let got = render_sphere(device, layers)?;
+        let want = render_sphere(&Device::cpu(), layers)?;
+
+        // The sum of alpha is checked against the area of the sphere's disc, which also tests the CPU itself.
+        // The focal length of a 60° field of view is √3.
         let covered = got[0].iter().skip(3).step_by(4).sum::<f32>();
         let radius = SIDE as f32 / 2.0 * 3f32.sqrt() / (DISTANCE * DISTANCE - 1.0).sqrt();
         if !(0.95..1.05).contains(&(covered / (std::f32::consts::PI * radius * radius))) {
             return Ok(Some(format!("a sphere covers {covered} pixels, which is wrong")));
         }
+
         for (what, (got, want)) in ["image", "gradient"].into_iter().zip(got.iter().zip(&want)) {
             let difference: f32 = got.iter().zip(want).map(|(got, want)| (got - want).abs()).sum();
             let error = difference / want.iter().map(|value| value.abs()).sum::<f32>();
@@ -79,7 +91,7 @@ fn self_test(device: &Device) -> Result<Option<String>> {
     Ok(None)
 }
 
-/// The image, and the gradient of its sum to the vertices.
+/// Returns the RGBA image of a sphere, and the gradient of its sum with respect to the vertices.
 fn render_sphere(device: &Device, layers: usize) -> Result<[Vec<f32>; 2]> {
     let sphere = ico_sphere(3, device)?;
     let verts = sphere.verts_packed().tracked();

@@ -40,6 +40,7 @@ pub(crate) fn run(args: &Args) -> ferro3d::Result<ExitCode> {
     let report =
         Report { devices, driver_cuda, nvcc: toolchains::find_nvcc(), libtorch: toolchains::find_libtorch() };
     crate::shared::print(if args.json { format!("{:#}", report.to_json()) } else { report.to_text() })?;
+
     let cpu_works =
         report.devices.iter().any(|device| device.backend == Backend::Cpu && device.problem.is_none());
     Ok(if cpu_works { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -94,18 +95,15 @@ impl Report {
             let found = if found.is_empty() { vec!["none found".to_owned()] } else { found };
             found.into_iter().map(|text| row(label, text)).collect::<Vec<_>>()
         };
-        lines.extend(rows(
-            "driver",
-            Vec::from_iter(self.driver_cuda.map(|version| format!("supports CUDA {version}"))),
-        ));
+        let driver = self.driver_cuda.map(|version| format!("supports CUDA {version}"));
+        lines.extend(rows("driver", Vec::from_iter(driver)));
         lines.extend(rows("nvcc", self.nvcc.iter().map(Nvcc::to_string).collect()));
         lines.extend(rows("libtorch", self.libtorch.iter().map(Libtorch::to_string).collect()));
 
         lines.push("\nFindings".to_owned());
-        let findings = advice::findings(self).into_iter();
-        lines.extend(
-            findings.map(|finding| row(if finding.matters { "matters" } else { "harmless" }, finding.text)),
-        );
+        for finding in advice::findings(self) {
+            lines.push(row(if finding.matters { "matters" } else { "harmless" }, finding.text));
+        }
         lines.join("\n")
     }
 }

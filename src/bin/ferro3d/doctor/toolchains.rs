@@ -32,14 +32,18 @@ pub(super) struct Nvcc {
     pub(super) version: Option<Version>,
 }
 
+/// One installed copy of libtorch.
 pub(super) struct Libtorch {
     pub(super) root: PathBuf,
+    /// What pointed to it, such as an environment variable, for the report.
     pub(super) found_by: &'static str,
     pub(super) version: String,
     pub(super) cuda: CudaBuild,
+    /// The version of tch that builds against it, if a supported one does.
     pub(super) tch: Option<&'static str>,
 }
 
+/// Whether a libtorch was built for CUDA, and for which version.
 #[derive(Clone, Copy)]
 pub(super) enum CudaBuild {
     None,
@@ -47,26 +51,29 @@ pub(super) enum CudaBuild {
     For(Version),
 }
 
+/// Finds each distinct nvcc on the `PATH` and under `CUDA_HOME` and `CUDA_PATH`, and asks it for its version.
 pub(super) fn find_nvcc() -> Vec<Nvcc> {
-    let on_path: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default())
-        .filter(|folder| folder.is_absolute())
-        .collect();
-    let homes = ["CUDA_HOME", "CUDA_PATH"]
-        .into_iter()
-        .filter_map(env::var_os)
-        .map(|home| Path::new(&home).join("bin"));
-    let programs = on_path
-        .into_iter()
-        .chain(homes)
-        .map(|folder| folder.join(format!("nvcc{}", env::consts::EXE_SUFFIX)));
-    let inspect = |path: PathBuf| {
-        let version = output_of(Command::new(&path).arg("--version"));
-        Nvcc { version: version.and_then(|text| Version::parse(text.split_once("release ")?.1)), path }
-    };
+    // A relative entry would run whatever the current folder holds under that name.
+    let search_path = env::var_os("PATH").unwrap_or_default();
+    let mut folders = Vec::from_iter(env::split_paths(&search_path).filter(|folder| folder.is_absolute()));
+    for home in ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os) {
+        folders.push(Path::new(&home).join("bin"));
+    }
+
     let mut seen = HashSet::new();
-    programs.filter(|path| path.is_file() && seen.insert(path.canonicalize().ok())).map(inspect).collect()
+    let mut found = Vec::new();
+    for folder in folders {
+        let path = folder.join(format!("nvcc{}", env::consts::EXE_SUFFIX));
+        if path.is_file() && seen.insert(path.canonicalize().ok()) {
+            let output = output_of(Command::new(&path).arg("--version"));
+            let version = output.and_then(|text| Version::parse(text.split_once("release ")?.1));
+            found.push(Nvcc { path, version });
+        }
+    }
+    found
 }
 
+/// Finds each distinct libtorch in the usual places. The report's advice is about the first.
 pub(super) fn find_libtorch() -> Vec<Libtorch> {
     // Finding the package does not import it, and the current folder is kept out of the search.
     const LOCATE: &str = "import sys; sys.path = [entry for entry in sys.path if entry]; import importlib.util; \
@@ -85,6 +92,7 @@ pub(super) fn find_libtorch() -> Vec<Libtorch> {
         ("the system", Some("/usr".into())),
         ("the system", Some("/usr/local".into())),
     ];
+
     let mut seen = HashSet::new();
     let inspect = |(found_by, root): (&'static str, Option<PathBuf>)| {
         let root = root.filter(|root| seen.insert(root.canonicalize().ok()))?;
@@ -94,31 +102,30 @@ pub(super) fn find_libtorch() -> Vec<Libtorch> {
     candidates.into_iter().filter_map(inspect).collect()
 }
 
+/// Tells from the files under `root` which CUDA, if any, that libtorch was built for.
 fn cuda_build(root: &Path) -> CudaBuild {
-    if !root
-        .join("lib")
-        .join(format!("{}torch_cuda{}", env::consts::DLL_PREFIX, env::consts::DLL_SUFFIX))
-        .exists()
-    {
+    let library = format!("{}torch_cuda{}", env::consts::DLL_PREFIX, env::consts::DLL_SUFFIX);
+    if !root.join("lib").join(library).exists() {
         return CudaBuild::None;
     }
-    // A wheel has `cuda = '12.8'` in one file, and an archive `2.11.0+cu128` in another.
     let read = |name| fs::read_to_string(root.join(name)).unwrap_or_default();
-    let in_wheel = read("version.py")
-        .lines()
-        .find_map(|line| Version::parse(line.strip_prefix("cuda")?.split_once('\'')?.1));
-    let in_archive = || {
-        read("build-version")
-            .split_once("+cu")?
-            .1
-            .trim()
-            .parse()
-            .ok()
-            .map(|code: u32| (code / 10, code % 10).into())
-    };
-    in_wheel.or_else(in_archive).map_or(CudaBuild::Unknown, CudaBuild::For)
+
+    // A Python wheel has a line such as `cuda = '12.8'`.
+    let version_in_line = |line: &str| Version::parse(line.strip_prefix("cuda")?.split_once('\'')?.1);
+    if let Some(version) = read("version.py").lines().find_map(version_in_line) {
+        return CudaBuild::For(version);
+    }
+
+    // An archive has a version such as `2.11.0+cu128`, whose last digit is CUDA's minor version.
+    if let Some((_, digits)) = read("build-version").split_once("+cu")
+        && let Ok(code) = digits.trim().parse::<u32>()
+    {
+        return CudaBuild::For(Version { major: code / 10, minor: code % 10 });
+    }
+    CudaBuild::Unknown
 }
 
+/// The standard output of a command, if it runs and succeeds.
 fn output_of(command: &mut Command) -> Option<String> {
     let output = command.stdin(Stdio::null()).output().ok().filter(|output| output.status.success())?;
     Some(String::from_utf8_lossy(&output.stdout).into_owned())

@@ -7,10 +7,10 @@ use ferro3d::distributed::{self, World};
 use ferro3d::preview::Preview;
 use ferro3d::{Data, Device, Error, Result, io};
 use indicatif::ProgressBar;
+use serde_json::Value;
 
 use super::manifest::{Manifest, recipe};
 use super::{Args, cameras};
-
 use crate::shared::{progress_bar, report, warn};
 
 const DEFAULT_VIEWS: usize = 24;
@@ -23,12 +23,15 @@ pub(super) fn run(args: &Args) -> Result<ExitCode> {
     }
 }
 
+/// Renders this rank's share of the models. Every rank lists them all, in the same order.
 fn render_share(args: &Args, world: &World) -> Result<ExitCode> {
-    let (mut models, mut failures) = (Vec::new(), Vec::new());
+    let mut models = Vec::new();
+    let mut failures = Vec::new();
     find_models(&args.model, args.output.canonicalize().ok().as_deref(), &mut models, &mut failures);
     if models.is_empty() && failures.is_empty() {
         return Err(Error::invalid(args.model.display(), "has no model files"));
     }
+
     let device = world.device_named(&args.device)?;
     // No rank may list a folder that another has begun to fill.
     world.barrier()?;
@@ -37,13 +40,17 @@ fn render_share(args: &Args, world: &World) -> Result<ExitCode> {
         return Err(Error::invalid("--output", "must not be the folder of the models"));
     }
 
-    let (own, leads) = (world.split(models.len()), world.rank() == 0);
-    if !leads {
+    let own_indices = world.split(models.len());
+    let is_leader = world.rank() == 0;
+    // Every rank met the same unreadable folders, so only one reports them.
+    if !is_leader {
         failures.clear();
     }
-    let (bar, mut rendered, mut skipped) =
-        (if leads { progress_bar(own.len()) } else { ProgressBar::hidden() }, 0, 0);
-    for model in bar.wrap_iter(own.iter().map(|&index| &models[index])) {
+
+    let bar = if is_leader { progress_bar(own_indices.len()) } else { ProgressBar::hidden() };
+    let mut rendered = 0;
+    let mut skipped = 0;
+    for model in bar.wrap_iter(own_indices.iter().map(|&index| &models[index])) {
         let relative = model.strip_prefix(&args.model).unwrap_or(model);
         bar.set_message(relative.display().to_string());
         match render_model(model, &args.output.join(relative), args, &device) {
@@ -55,22 +62,24 @@ fn render_share(args: &Args, world: &World) -> Result<ExitCode> {
             Err(error) => failures.push((model.clone(), error)),
         }
     }
-    let (rendered, skipped, failed) =
-        (world.count(rendered)?, world.count(skipped)?, world.count(failures.len())?);
-    if leads {
+
+    let rendered = world.count(rendered)?;
+    let skipped = world.count(skipped)?;
+    let failed = world.count(failures.len())?;
+    if is_leader {
         report(format_args!("{rendered} rendered, {skipped} already done, {failed} failed"));
     }
     for (path, error) in &failures {
-        let (name, message) = (path.display().to_string(), error.to_string());
-        report(format_args!(
-            "error: {name}: {}",
-            message.strip_prefix(&format!("{name}: ")).unwrap_or(&message)
-        ));
+        // Most messages start with the file's name already, which is not to be repeated.
+        let prefix = format!("{}: ", path.display());
+        let message = error.to_string();
+        report(format_args!("error: {prefix}{}", message.strip_prefix(&prefix).unwrap_or(&message)));
     }
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// In order of name. It leaves out hidden files, the `output` folder, and links to folders, which may loop.
+/// Adds the model files under `folder` to `models`, in order of name, and folders that cannot be listed to `failures`.
+/// It leaves out hidden files, the `output` folder, and links to folders, which may loop.
 fn find_models(
     folder: &Path,
     output: Option<&Path>,
@@ -85,26 +94,27 @@ fn find_models(
         Vec::new()
     });
     paths.sort();
-    for path in paths
-        .into_iter()
-        .filter(|path| !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b"."))
-    {
+
+    for path in paths {
+        if path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".") {
+            continue;
+        }
         if !path.is_dir() {
-            // A broken link is listed as a failure, and a pipe would never end.
-            models.extend(
-                (io::Format::from_path(&path).is_some() && (path.is_file() || !path.exists()))
-                    .then_some(path),
-            );
+            // A broken link is kept, so that it is reported as a failure. A pipe is not, as reading it might never end.
+            if io::Format::from_path(&path).is_some() && (path.is_file() || !path.exists()) {
+                models.push(path);
+            }
         } else if !path.is_symlink() && path.canonicalize().ok().as_deref() != output {
             find_models(&path, output, models, failures);
         }
     }
 }
 
-/// Gives the model's warnings, or `None` if it was finished before with the same files and flags.
+/// Renders the views of one model into `folder`, and returns the model's warnings. It returns `None` if an earlier run
+/// finished them from the same files and flags.
 fn render_model(path: &Path, folder: &Path, args: &Args, device: &Device) -> Result<Option<Vec<String>>> {
     let finished = Manifest::of_finished(folder);
-    // After a warning, a side file that was missing may be there now, which only loading shows.
+    // A model that had warnings is loaded again, since a side file that was missing then may be there now.
     if finished.as_ref().is_some_and(|old| !old.has_warnings() && old.is_current(path, args)) {
         return Ok(None);
     }
@@ -113,35 +123,55 @@ fn render_model(path: &Path, folder: &Path, args: &Args, device: &Device) -> Res
     if finished.is_some_and(|old| old.is_from(&recipe)) {
         return Ok(None);
     }
+
     let count = args.turntable.or(args.views).unwrap_or(DEFAULT_VIEWS);
     let options =
         if args.turntable.is_some() { args.view.turntable(count) } else { args.view.all_around(count) };
     let preview = Preview::new(&model.geometry, &options, device)?;
     create_folder(folder)?;
-    // An old manifest must not vouch for files that are half replaced, and a killed run leaves a temporary one.
-    for entry in folder.read_dir().into_iter().flatten().flatten() {
-        if entry.file_name() == Manifest::NAME
-            || entry.file_name().as_encoded_bytes().starts_with(b".ferro3d-")
-        {
-            std::fs::remove_file(entry.path())
-                .map_err(|cause| Error::invalid(entry.path().display(), cause))?;
-        }
-    }
+    remove_stale_files(folder)?;
 
     let mut views = Vec::new();
     for frame in 0..count {
-        let [color, depth, mask] = [("color", "png"), ("depth", "npy"), ("mask", "png")]
-            .map(|(kind, extension)| format!("{kind}_{frame:04}.{extension}"));
-        let (depths, size) = (preview.depths(frame)?, [args.view.size.height, args.view.size.width]);
-        io::save_image(folder.join(&color), &args.picture(&preview, frame, false)?)?;
-        io::save_npy(folder.join(&depth), &depths.reshape(&size)?)?;
-        io::save_image(folder.join(&mask), &depths.affine(f32::MAX, 0.0)?.reshape(&[size[0], size[1], 1])?)?;
-        let mut view = cameras::describe(preview.framing(), frame, args.view.size)?;
-        (view["color"], view["depth"], view["mask"]) = (color.into(), depth.into(), mask.into());
-        views.push(view);
+        views.push(save_view(&preview, frame, folder, args)?);
     }
     Manifest::new(args.view.size, views, recipe, &model.warnings).save(folder)?;
     Ok(Some(model.warnings))
+}
+
+/// Removes the old manifest, which must not vouch for views that are half replaced, and the temporary files that a
+/// killed run has left.
+fn remove_stale_files(folder: &Path) -> Result<()> {
+    let Ok(entries) = folder.read_dir() else { return Ok(()) };
+    for entry in entries.flatten() {
+        let name = entry.file_name();
+        if name == Manifest::NAME || name.as_encoded_bytes().starts_with(b".ferro3d-") {
+            let path = entry.path();
+            std::fs::remove_file(&path).map_err(|cause| Error::invalid(path.display(), cause))?;
+        }
+    }
+    Ok(())
+}
+
+/// Saves the colours, depths and mask of one view, and returns its entry for the manifest.
+fn save_view(preview: &Preview, frame: usize, folder: &Path, args: &Args) -> Result<Value> {
+    let color_name = format!("color_{frame:04}.png");
+    let depth_name = format!("depth_{frame:04}.npy");
+    let mask_name = format!("mask_{frame:04}.png");
+
+    let size = args.view.size;
+    let depths = preview.depths(frame)?;
+    io::save_image(folder.join(&color_name), &args.picture(preview, frame, false)?)?;
+    io::save_npy(folder.join(&depth_name), &depths.reshape(&[size.height, size.width])?)?;
+    // Scaling takes every depth above 0 past 1, which is saved as white.
+    let mask = depths.affine(f32::MAX, 0.0)?.reshape(&[size.height, size.width, 1])?;
+    io::save_image(folder.join(&mask_name), &mask)?;
+
+    let mut view = cameras::describe(preview.framing(), frame, size)?;
+    view["color"] = color_name.into();
+    view["depth"] = depth_name.into();
+    view["mask"] = mask_name.into();
+    Ok(view)
 }
 
 fn create_folder(folder: &Path) -> Result<()> {

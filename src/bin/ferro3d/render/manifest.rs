@@ -25,12 +25,12 @@ impl Manifest {
         }))
     }
 
-    /// It is saved last, so a model that has it is finished.
+    /// Saves the manifest. It must come after the views, since its presence marks a model as finished.
     pub(super) fn save(&self, folder: &Path) -> Result<()> {
         io::save_bytes(folder.join(Self::NAME), format!("{:#}\n", self.0).as_bytes())
     }
 
-    /// The one in `folder`, if every file that it lists is there.
+    /// Reads the manifest in `folder`, if there is one and every file that it lists is there.
     pub(super) fn of_finished(folder: &Path) -> Option<Self> {
         let manifest: Value = serde_json::from_slice(&std::fs::read(folder.join(Self::NAME)).ok()?).ok()?;
         let exists = |name: &Value| name.as_str().is_some_and(|name| folder.join(name).is_file());
@@ -42,18 +42,21 @@ impl Manifest {
         self.0["warnings"].as_array().is_some_and(|warnings| !warnings.is_empty())
     }
 
+    /// Whether the views were made from this [`recipe`].
     pub(super) fn is_from(&self, recipe: &Value) -> bool {
         self.0["made_from"] == *recipe
     }
 
-    /// Whether the flags, the model and the side files that it had then are unchanged.
+    /// Whether the flags, the model and the side files that the manifest lists are unchanged. The model is not loaded.
     pub(super) fn is_current(&self, model: &Path, args: &Args) -> bool {
         let names = self.0["made_from"]["files"].as_object().into_iter().flat_map(|files| files.keys());
-        self.is_from(&recipe(model, &Vec::from_iter(names.map(|name| model.with_file_name(name))), args))
+        let files = Vec::from_iter(names.map(|name| model.with_file_name(name)));
+        self.is_from(&recipe(model, &files, args))
     }
 }
 
-/// What the views depend on. Files are named from the model's folder, so that it can move.
+/// Describes what the views depend on: the flags, and the size and time of each file. Files are named relative to the
+/// model's folder, so that it can be moved.
 pub(super) fn recipe(model: &Path, side_files: &[PathBuf], args: &Args) -> Value {
     let stamp = |path: &Path| {
         let metadata = path.metadata().ok()?;

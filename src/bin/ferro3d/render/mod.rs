@@ -14,8 +14,9 @@ use indicatif::{ProgressBar, ProgressIterator};
 pub(crate) use cameras::read_cameras;
 
 use crate::picture::{Shading, View};
-use crate::shared::{Limits, busy, count, progress_bar, warn};
+use crate::shared::{Limits, count, progress_bar, warn, with_spinner};
 
+/// Frames are numbered with four digits.
 const MAX_FRAMES: usize = 9999;
 /// An animated turntable takes about this many seconds.
 const SECONDS_PER_TURN: f32 = 4.0;
@@ -66,7 +67,8 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    /// A frame as an image file wants it.
+    /// Draws one frame for saving. Without `--background`, `is_opaque` chooses between the look's backdrop and
+    /// transparency.
     fn picture(&self, preview: &Preview, frame: usize, is_opaque: bool) -> Result<Array> {
         let look = Look::from(self.shader);
         let default =
@@ -74,7 +76,8 @@ impl Args {
         preview.picture(frame, look, self.background.unwrap_or(default))
     }
 
-    /// The flags that pictures depend on, as text.
+    /// The flags that pictures depend on, as text. Manifests store it, so a change to its form makes reruns start
+    /// afresh.
     fn flags(&self) -> String {
         let Self { shader, turntable, background, views, view, .. } = self;
         format!("{shader:?}, turntable {turntable:?}, views {views:?}, background {background:?}, {view:?}")
@@ -109,13 +112,17 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     if args.views.is_some() {
         return Err(Error::invalid("--views", "is for a folder of models; for one file, use --turntable"));
     }
-    let (format, model) = (Format::of(&args.output)?, busy("reading", || args.limits.load(&args.model))?);
+
+    let format = Format::of(&args.output)?;
+    let model = with_spinner("reading", || args.limits.load(&args.model))?;
     let options = args.view.turntable(args.turntable.unwrap_or(1));
-    write(&Preview::new(&model.geometry, &options, &args.device.parse()?)?, format, args)?;
+    let device = args.device.parse()?;
+    write(&Preview::new(&model.geometry, &options, &device)?, format, args)?;
     warn(&args.model, &model.warnings);
     Ok(ExitCode::SUCCESS)
 }
 
+/// Renders and saves the one view, or every frame of a turntable.
 fn write(preview: &Preview, format: Format, args: &Args) -> Result<()> {
     let count = args.turntable.unwrap_or(1);
     let mut frames =
@@ -127,15 +134,14 @@ fn write(preview: &Preview, format: Format, args: &Args) -> Result<()> {
         (Format::Png, Some(_)) => {
             frames.try_for_each(|frame| io::save_image(numbered(&args.output, frame), &picture(frame)?))
         }
-        (Format::Gif, _) => io::save_gif(
-            &args.output,
-            frames.map(picture),
-            (count as f32 / SECONDS_PER_TURN).clamp(2.0, 50.0),
-        ),
-        (Format::Npy, None) => io::save_npy(
-            &args.output,
-            &preview.depths(0)?.reshape(&[args.view.size.height, args.view.size.width])?,
-        ),
+        (Format::Gif, _) => {
+            let frames_per_second = (count as f32 / SECONDS_PER_TURN).clamp(2.0, 50.0);
+            io::save_gif(&args.output, frames.map(picture), frames_per_second)
+        }
+        (Format::Npy, None) => {
+            let size = args.view.size;
+            io::save_npy(&args.output, &preview.depths(0)?.reshape(&[size.height, size.width])?)
+        }
         (Format::Npy, Some(_)) => {
             let depths = frames.map(|frame| preview.depths(frame)).collect::<Result<Vec<_>>>()?;
             io::save_npy(&args.output, &Array::concat(&Vec::from_iter(&depths), 0)?)
@@ -143,6 +149,7 @@ fn write(preview: &Preview, format: Format, args: &Args) -> Result<()> {
     }
 }
 
+/// Puts a frame's number before the extension, as in `out_0007.png`.
 fn numbered(path: &Path, frame: usize) -> PathBuf {
     let mut name = path.file_stem().unwrap_or_default().to_owned();
     name.push(format!("_{frame:04}."));
