@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use encoding_rs::{BIG5, EUC_KR, Encoding, GBK, SHIFT_JIS, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
 
-/// The code pages in which Windows programs commonly write names into a model.
-const CODE_PAGES: [&Encoding; 7] = [WINDOWS_1252, GBK, SHIFT_JIS, EUC_KR, BIG5, WINDOWS_1251, WINDOWS_1250];
+use super::text;
+
 /// No more than this many of a path's last parts are tried, which bounds the search.
 const MAX_DEPTH: usize = 16;
 
@@ -16,19 +15,12 @@ const MAX_DEPTH: usize = 16;
 /// only Unix allows, or the same name in Unicode. So the bytes are tried first, and then each code page in turn. A
 /// decoding counts only if there is a file by that name.
 pub(super) fn find(folder: &Path, name: &[u8]) -> Option<PathBuf> {
-    let in_code_page = |code_page: &'static Encoding| {
-        let decoded = code_page.decode_without_bom_handling_and_without_replacement(name)?;
-        find_spelling(folder, decoded.as_bytes())
-    };
-    match find_spelling(folder, name) {
-        None if !name.is_ascii() => CODE_PAGES.into_iter().find_map(in_code_page),
-        found => found,
-    }
+    text::spellings(name).find_map(|spelling| find_spelling(folder, &spelling))
 }
 
 /// Tries the path as written, then in any letter case, and then ever shorter tails of it, down to the bare file name.
 fn find_spelling(folder: &Path, name: &[u8]) -> Option<PathBuf> {
-    let name = name.trim_with(|letter| letter == '"').replace("\\", "/");
+    let name = name.trim_with(char::is_whitespace).trim_with(|letter| letter == '"').replace("\\", "/");
     let path = name.to_path().ok()?;
     // A path that starts with two slashes would reach over the network on Windows.
     let as_written = (!name.starts_with(b"//")).then(|| folder.join(path));

@@ -2,11 +2,23 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{BIG5, EUC_KR, Encoding, GBK, SHIFT_JIS, UTF_8, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
 use glam::DVec3;
 
 use super::Parsed;
 use super::origin::from_file;
+
+/// The code pages in which Windows programs commonly write names into a model.
+const CODE_PAGES: [&Encoding; 7] = [WINDOWS_1252, GBK, SHIFT_JIS, EUC_KR, BIG5, WINDOWS_1251, WINDOWS_1250];
+
+/// A name as it is written, and then as UTF-8 from each code page that can decode it. Nothing is guessed from them: a
+/// spelling counts only where it matches a file or another name.
+pub(super) fn spellings(name: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    let code_pages = if name.is_ascii() { &[][..] } else { &CODE_PAGES };
+    let decoded =
+        code_pages.iter().filter_map(|page| page.decode_without_bom_handling_and_without_replacement(name));
+    std::iter::once(name.to_vec()).chain(decoded.map(|name| name.as_bytes().to_vec()))
+}
 
 /// The text without its byte-order mark. UTF-16 becomes UTF-8, and anything else stays the bytes that it is.
 pub(super) fn without_bom(file: &[u8]) -> Cow<'_, [u8]> {

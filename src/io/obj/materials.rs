@@ -30,20 +30,31 @@ pub(super) fn apply(obj: Obj, context: &mut ReadContext<'_>) -> Parsed<Parts> {
         return Ok(parts);
     }
 
-    let by_name: HashMap<&[u8], &Material> =
-        materials.iter().map(|material| (&material.name[..], material)).collect();
+    let by_name = index_by_name(&materials);
     let mut painter = Painter { parts, images: HashMap::new(), context };
     let mut material = None;
     for (first_face, name) in &groups {
         // The faces before this group belong to the previous material.
         painter.paint(*first_face, material)?;
-        material = by_name.get(&name[..]).copied();
+        material = text::spellings(name).find_map(|spelling| by_name.get(&spelling).copied());
         if material.is_none() {
             painter.context.warn(format!("material {name:?} is not in the material library"));
         }
     }
     painter.paint(painter.parts.faces.len(), material)?;
     Ok(painter.parts)
+}
+
+/// Lists each material under every spelling of its name, since an editor may have saved the OBJ file and the MTL file
+/// in different encodings.
+fn index_by_name(materials: &[Material]) -> HashMap<Vec<u8>, &Material> {
+    let mut by_name = HashMap::new();
+    for material in materials {
+        by_name.extend(text::spellings(&material.name).map(|spelling| (spelling, material)));
+    }
+    // A name as it is written wins over another name's decoding.
+    by_name.extend(materials.iter().map(|material| (material.name.to_vec(), material)));
+    by_name
 }
 
 /// Reads the materials of one `mtllib` statement, which is either one name that may hold spaces, or several names. A

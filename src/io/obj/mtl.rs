@@ -67,7 +67,7 @@ fn color(numbers: &[u8]) -> Parsed<[f32; 3]> {
 pub(super) fn material_name(rest_of_line: &[u8]) -> BString {
     let line = rest_of_line.trim_ascii().replace("\t", " ");
     let comment = line.find(" #").unwrap_or(line.len());
-    match line[..comment].trim_ascii() {
+    match line[..comment].trim_with(char::is_whitespace) {
         [] => "(unnamed)".into(),
         name => name.into(),
     }

@@ -36,7 +36,10 @@ fn digits(text: &[u8]) -> Option<(u64, usize)> {
     Some((fours.wrapping_mul(1 + (10_000 << 32)) >> 32, count as usize))
 }
 
-/// A decimal of up to 15 digits with no exponent, correctly rounded.
+/// Parses a decimal of up to 15 digits with no exponent, correctly rounded.
+///
+/// fast-float2 parses every other number. It is not used here because it takes 1.2 times as long for six decimal
+/// places, and 1.6 times for eight.
 #[inline(always)]
 fn decimal(text: &[u8]) -> Option<(f32, &[u8])> {
     const POWERS: [u64; 9] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];

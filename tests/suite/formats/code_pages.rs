@@ -61,3 +61,25 @@ fn names_in_a_code_page_find_files_named_by_the_same_bytes() -> Outcome {
     }
     Ok(())
 }
+
+#[apply(host_test!)]
+fn a_material_is_found_when_the_two_files_spell_it_differently() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("model.obj");
+    let mut pairs: Vec<[&[u8]; 2]> = vec![["red\u{a0}".as_bytes(), "red\u{3000}".as_bytes()]];
+    for name in [LATIN_1, GBK] {
+        pairs.push([name.encoded, name.unicode.as_bytes()]);
+        pairs.push([name.unicode.as_bytes(), name.encoded]);
+    }
+    for [in_obj, in_mtl] in pairs {
+        let library = [b"newmtl ", in_mtl, b"\nKd 1 0 0\nnewmtl other\nKd 0 0 1\n"].concat();
+        std::fs::write(folder.path().join("model.mtl"), library)?;
+        let triangle = b"\nv 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n";
+        std::fs::write(&path, [b"mtllib model.mtl\nusemtl ", in_obj, triangle].concat())?;
+
+        let model = io::load(&path, &Device::cpu())?;
+        assert!(model.warnings.is_empty(), "{:?}", model.warnings);
+        assert_eq!(Content::of(&model)?.face_colors, [[1.0, 0.0, 0.0]]);
+    }
+    Ok(())
+}
