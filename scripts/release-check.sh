@@ -18,6 +18,30 @@ features() {
     (source scripts/env.sh && cargo clippy --all-targets --no-default-features --features torch -- -D warnings)
 }
 
+# Programs that were written against the released commit still compile.
+semver() (
+    local released=b1b6b2e
+    source scripts/env.sh
+    PATH=$(scripts/fetch.sh semver-checks-0.51)/bin:$PATH
+    git worktree add --quiet --detach "$work/released" $released
+    trap 'git worktree remove --force "$work/released"' EXIT
+
+    # usage: describe CHECKOUT FILE. The checker would otherwise build every dependency again, for each side.
+    describe() {
+        (cd "$1" && RUSTC_BOOTSTRAP=ferro3d CARGO_TARGET_DIR=$target cargo rustdoc --lib --all-features -- \
+            -Z unstable-options --output-format json --document-private-items --document-hidden-items --cap-lints allow)
+        mv "$target/doc/ferro3d.json" "$2"
+    }
+    describe "$work/released" "$work/released.json"
+    describe "$checkout" "$work/current.json"
+    cargo semver-checks --release-type minor --baseline-rustdoc "$work/released.json" --current-rustdoc "$work/current.json"
+
+    # The checker does not compare types, so the released examples are also compiled against today's library.
+    find "$work/released" -mindepth 1 -maxdepth 1 ! -name .git ! -name examples -exec rm -r {} +
+    git ls-files -z -- ':!examples' | xargs -0 cp --parents --target-directory "$work/released"
+    (cd "$work/released" && CARGO_TARGET_DIR=$target cargo check --all-features --examples)
+)
+
 bare() {
     env -u LIBTORCH -u LD_LIBRARY_PATH -u VK_DRIVER_FILES cargo test
 }
@@ -238,7 +262,7 @@ bundle() {
 }
 
 checks=("$@")
-((${#checks[@]})) || checks=(features bare seeds long_sums unknown_nvcc other_cudarc offline tch_versions examples trimesh fuzz stress full_disk users package platforms shaders swiftshader windows arm workflow bundle)
+((${#checks[@]})) || checks=(features semver bare seeds long_sums unknown_nvcc other_cudarc offline tch_versions examples trimesh fuzz stress full_disk users package platforms shaders swiftshader windows arm workflow bundle)
 for check in "${checks[@]}"; do
     echo "== $check"
     "$check"
