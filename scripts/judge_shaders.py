@@ -23,7 +23,8 @@ TOOLS = ROOT / "tests" / "shader-judges"
 BATCH = 40
 # naga overloads a helper by address space. C++ has none, and would see one function defined twice.
 THREADGROUP_OVERLOAD = re.compile(
-    r"template <typename A>\n\w+ naga_atomic_compare_exchange_weak_explicit\(\s+threadgroup A.*?\n}\n", re.DOTALL
+    r"template <typename A>\n\w+ naga_atomic_compare_exchange_weak_explicit\(\s+threadgroup A.*?\n}\n",
+    re.DOTALL,
 )
 
 # For each file, the judge's complaint, which is empty if it has none.
