@@ -34,7 +34,8 @@ impl<'a, A> Bindings<'a, A> {
         Self { formula, arrays: Vec::with_capacity(interface.reads.len()), params: Params::new(interface) }
     }
 
-    /// Supplies the next array. A table also takes up a uniform, which is filled in once its size is known.
+    /// Supplies the next array. For a table, it also reserves the uniform that holds the index of the last row, which
+    /// [`FormulaOp::resolve`] fills in.
     pub(super) fn push(&mut self, array: Binding<'a, A>) {
         if self.formula.interface().reads[self.arrays.len()].rows != Rows::PerElement {
             self.params.skip_last_row();
@@ -146,7 +147,7 @@ impl FormulaOp {
         Ok(self)
     }
 
-    /// The array for each input slot, and the parameters with every table's size filled in.
+    /// Each array that the formula reads, and the uniforms with every table's last row filled in.
     fn resolve(&self, inputs: &[Array]) -> Result<(Vec<Option<Array>>, Params)> {
         let interface = self.formula.interface();
         let mut arrays = Vec::new();

@@ -3,7 +3,7 @@
 //! A formula's body runs on values that only record what is done to them. From that graph come its
 //! reverse-mode derivative, a SIMD program for the CPU, WGSL, and the CUDA C++ in
 //! `kernels/generated/`. The CPU and WGSL forms are made at first use, for the flags and the
-//! gradients that are asked for. `docs/architecture.md` shows how to write one.
+//! gradients that are asked for. [The manual](crate::manual::architecture#formulas) shows how to write one.
 
 mod cpu;
 mod derivative;

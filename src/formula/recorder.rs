@@ -1,6 +1,7 @@
 //! Records what a formula reads and writes.
 
 use std::array;
+use std::collections::HashSet;
 use std::marker::PhantomData;
 
 use super::graph::{Id, Node, Operator, Type};
@@ -65,6 +66,11 @@ impl Recorder {
 
     pub(super) fn into_program(self, name: &str) -> Program {
         let Self { interface, guard, writes, .. } = self;
+        // WGSL declares a kernel and its arrays in one scope, and a driver's complaint about a clash names no cause.
+        let mut names = HashSet::from([name]);
+        for slot in interface.reads.iter().chain(&interface.writes) {
+            assert!(names.insert(&slot.name), "the formula {name} uses the name {} twice", slot.name);
+        }
         Program {
             entry: name.to_owned(),
             interface,

@@ -7,7 +7,8 @@ use crate::array::{Array, Data, Mirrored, forward_only, gather_rows};
 use crate::formula::{Int, Outputs, Table};
 use crate::{Meshes, Result, Textures, TexturesUv};
 
-/// Keeps the faces that use one layer of mixed textures, and replaces the others by -1.
+/// Keeps the faces that show one layer of a `TexturesMixed`, and replaces the others by -1. Mixed textures have a layer
+/// for each kind of texture.
 #[apply(forward_only!)]
 fn faces_of_layer(
     out: &mut Outputs,
@@ -31,6 +32,7 @@ pub(crate) fn sample_textures<A: Data>(
     bary_coords: &A,
     mip_levels: Option<MipLevels<'_, A>>,
 ) -> Result<A> {
+    // This also checks that the textures still fit the faces.
     meshes.checked_verts()?;
     let Some(textures) = meshes.textures() else {
         let white = Array::full(&[meshes.topology().faces.total(), 3], 1.0, meshes.device())?;

@@ -1,7 +1,8 @@
 //! Runs a formula on the CPU, a block of elements at a time, on every core.
 //!
-//! Rows are moved into and out of registers by SIMD transposes. The arithmetic between those moves
-//! is compiled to machine code where the CPU has AVX2, and is interpreted with SIMD elsewhere.
+//! Rows are moved by SIMD transposes into and out of [`Register`]s, which are buffers of one value for each element
+//! of a block. The arithmetic between those moves is compiled to machine code where the CPU has AVX2, and is
+//! interpreted with SIMD elsewhere.
 //!
 //! Elements are split into tasks of a fixed size, and sums are added in task order, so the result
 //! has the same bits at any thread count.
@@ -47,7 +48,7 @@ struct Register([u32; BLOCK]);
 impl Register {
     /// Whether all lanes are equal. The fold has no early exit, so it compiles to SIMD.
     #[inline(always)]
-    fn is_uniform(&self) -> bool {
+    fn is_all_equal(&self) -> bool {
         self.0[0] == self.0[BLOCK - 1] && self.0.iter().fold(0, |bits, lane| bits | (lane ^ self.0[0])) == 0
     }
 

@@ -61,7 +61,7 @@ impl Columns {
 
         if is_contiguous {
             registers[self.registers[0]].0.copy_from_slice(&array[first_row..first_row + BLOCK]);
-        } else if rows.is_uniform() {
+        } else if rows.is_all_equal() {
             // All elements read the same row, so each of its values is broadcast.
             for (&target, &bits) in self.registers.iter().zip(&array[first_row * self.width..]) {
                 registers[target].0 = [bits; BLOCK];

@@ -66,7 +66,7 @@ impl Step {
             Operator::IntMul | Operator::WrappingMul => each!(i32, |a, b| a.wrapping_mul(b)),
             // SIMD has no integer division, so this divides doubles. Adding a half keeps the rounding of the
             // reciprocal from taking an exact multiple below its quotient.
-            Operator::IntDiv if registers[b].is_uniform() => {
+            Operator::IntDiv if registers[b].is_all_equal() => {
                 let inverse = f64::from(registers[b].0[0].cast_signed()).recip();
                 each!(i32, |a| elementary::floor_to_int((f64::from(a) + 0.5) * inverse))
             }

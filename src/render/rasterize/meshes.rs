@@ -23,7 +23,8 @@ struct Projection {
     verts: Table<Float, 3>,
     #[uniform]
     z_clip: Float,
-    /// Whether a vertex nearer than `z_clip` is projected as if it were at that depth, as [`super::face`] expects.
+    /// Whether x and y are divided by at least `z_clip`, which keeps them finite behind the near plane. See
+    /// [`super::face`].
     #[uniform]
     is_held_at_plane: Bool,
 }
@@ -82,6 +83,7 @@ fn mip_levels(
     #[mirrored] maps: Table<Int, 4>,
 ) {
     let (image, pixel) = grid.locate(&faces.rules);
+    // A face's row is its three UV indices and its map. A map's row is its first texel, size and padding mode.
     let [a, b, c, map] = faces_uvs.row(pix_to_face);
     let [a, b, c] = [a, b, c].map(|corner| Vector2::from(verts_uvs.row(corner)));
     let [_, width, height, _] = maps.row(map).map(Int::to_float);
@@ -107,7 +109,7 @@ fn mip_levels(
 pub(super) struct Faces {
     #[uniform]
     pub(super) rules: Rules<Float>,
-    /// The rows of `verts` from one image to the next. It is 0 unless all images show the same mesh.
+    /// How far apart two images' copies of a vertex are in `verts`. It is 0 unless all images show the same mesh.
     #[uniform]
     vertex_stride: Int,
     verts: Table<Float, 3>,

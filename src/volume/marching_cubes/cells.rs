@@ -1,4 +1,4 @@
-//! Finds the cells that a surface passes through. This is the only work that grows with the volume.
+//! Finds the cells that a surface passes through. Only this step visits every point of the grid.
 //!
 //! Every grid point starts a cell. Beyond the grid, a cell's corners repeat the last points.
 
@@ -21,7 +21,8 @@ fn classify_cells(
     values: Table<Float, 1>,
     #[uniform] size: [Int; 3],
 ) {
-    // Each step leads to the next point along an axis, or is 0 at the far side. `rest` ends as the batch element.
+    // This splits the index into x, y, z and the number of the grid, which is left in `rest`. A step is the distance
+    // in `values` to the next point along an axis, or 0 at the last point.
     let mut rest = element_index();
     let mut stride = Int::from(1);
     let steps = size.map(|len| {

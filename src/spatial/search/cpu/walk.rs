@@ -22,7 +22,7 @@ struct Packet<S: Simd> {
 }
 
 /// Offers `best` every target that could improve it, and returns the number of leaves that it opened. `lanes` are
-/// the packet's positions among the items of `queries`.
+/// the packet's positions among the items of `queries`, and `ONE` says that K is 1.
 #[inline(always)]
 pub(super) fn walk<S: Simd, const ONE: bool>(
     simd: S,
@@ -137,8 +137,8 @@ impl<S: Simd> Packet<S> {
         best.offer_all(&distances[..items.len()], items);
     }
 
-    /// A lower bound on the keys of the items in a node's box. Rounding is monotonic, so for points the bound
-    /// holds exactly.
+    /// A lower bound on the [`Key`]s in a node: the distance to its box, and its least index. Rounding never reverses
+    /// an order, so no point in the box gets a smaller computed distance.
     #[inline(always)]
     fn key<const ONE: bool>(&self, node: &Node, best: &Best<'_, S, ONE>) -> Key<S> {
         let gap = (splat(self.simd, &node.low) - self.high).max(self.low - splat(self.simd, &node.high));
