@@ -25,12 +25,14 @@ semver() (
     PATH=$(scripts/fetch.sh semver-checks-0.51)/bin:$PATH
     git worktree add --quiet --detach "$work/released" $released
     trap 'git worktree remove --force "$work/released"' EXIT
+    # Rustdoc's JSON is unstable. Allowing it makes Cargo rebuild every macro crate, so this has a folder of its own.
+    export RUSTC_BOOTSTRAP=ferro3d CARGO_TARGET_DIR=$target/semver
 
     # usage: describe CHECKOUT FILE. The checker would otherwise build every dependency again, for each side.
     describe() {
-        (cd "$1" && RUSTC_BOOTSTRAP=ferro3d CARGO_TARGET_DIR=$target cargo rustdoc --lib --all-features -- \
+        (cd "$1" && cargo rustdoc --lib --all-features -- \
             -Z unstable-options --output-format json --document-private-items --document-hidden-items --cap-lints allow)
-        mv "$target/doc/ferro3d.json" "$2"
+        mv "$CARGO_TARGET_DIR/doc/ferro3d.json" "$2"
     }
     describe "$work/released" "$work/released.json"
     describe "$checkout" "$work/current.json"
@@ -39,7 +41,7 @@ semver() (
     # The checker does not compare types, so the released examples are also compiled against today's library.
     find "$work/released" -mindepth 1 -maxdepth 1 ! -name .git ! -name examples -exec rm -r {} +
     git ls-files -z -- ':!examples' | xargs -0 cp --parents --target-directory "$work/released"
-    (cd "$work/released" && CARGO_TARGET_DIR=$target cargo check --all-features --examples)
+    (cd "$work/released" && cargo check --all-features --examples)
 )
 
 bare() {

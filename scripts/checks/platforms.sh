@@ -14,11 +14,12 @@ start_wine() {
 }
 
 # usage: cross TARGET COMMAND [ARGUMENTS...]. It builds the standard library too, so no target need be installed.
+# RUSTC_BOOTSTRAP makes Cargo rebuild every macro crate, so these builds have a folder of their own.
 cross() {
     local source
     source=$(scripts/fetch.sh "rust-src-$(rustc --version | cut -d ' ' -f 2)")
     RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$source/lib/rustlib/src/rust/library CARGO_INCREMENTAL=0 \
-        cargo "$2" -Zbuild-std --target "$1" --config profile.dev.opt-level=1 "${@:3}"
+        cargo "$2" -Zbuild-std --target "$1" --target-dir "$target/emulated" --config profile.dev.opt-level=1 "${@:3}"
 }
 
 # The command line, built for this machine with the features of the tests, so that nothing is compiled twice.
@@ -95,7 +96,7 @@ swiftshader() (
 
 windows() (
     local triple=x86_64-pc-windows-gnu
-    local binary=$target/$triple/debug/ferro3d.exe
+    local binary=$target/emulated/$triple/debug/ferro3d.exe
     needs xvfb
     start_wine
     # Wine reaches Vulkan only through a display, and makes DirectX 12 out of Vulkan.
@@ -126,7 +127,7 @@ arm() (
     needs gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
     export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
     export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=$emulator FERRO3D_BINARY=$work/ferro3d-arm
-    printf '#!/bin/sh\nexec %s "%s" "$@"\n' "$emulator" "$target/$triple/debug/ferro3d" >"$FERRO3D_BINARY"
+    printf '#!/bin/sh\nexec %s "%s" "$@"\n' "$emulator" "$target/emulated/$triple/debug/ferro3d" >"$FERRO3D_BINARY"
     chmod +x "$FERRO3D_BINARY"
     # The emulator neither starts Arm programs from within one, nor passes on a cap on memory.
     cross $triple test --no-fail-fast --lib --test suite --test reference -- --skip every_shader --skip processes::
