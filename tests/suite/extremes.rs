@@ -12,11 +12,12 @@ fn sines_are_accurate_far_out_and_always_in_range(device: &Device) -> Outcome {
     let mut angles = vec![1e6, -1e6, 1e10, 1023.9, 1024.1];
     angles.extend((0..2000).map(|at| 10f32.powf(between(rng, 0.0, 17.0)) * [1.0, -1.0][at % 2]));
     let array = Array::from_slice(&angles, &[angles.len()], device)?.tracked();
+    // The system's own sine would not do as the judge, since MinGW's is inaccurate for large angles.
     let exact =
         |function: fn(f64) -> f64| Vec::from_iter(angles.iter().map(|&angle| function(angle.into()) as f32));
-    assert_close(&array.sin()?, &exact(f64::sin), 3e-6);
-    assert_close(&array.cos()?, &exact(f64::cos), 3e-6);
-    assert_close(array.sin()?.sum()?.backward()?.of(&array)?, &exact(f64::cos), 1e-5);
+    assert_close(&array.sin()?, &exact(libm::sin), 3e-6);
+    assert_close(&array.cos()?, &exact(libm::cos), 3e-6);
+    assert_close(array.sin()?.sum()?.backward()?.of(&array)?, &exact(libm::cos), 1e-5);
 
     let huge = Array::from_slice(&[1e19, -3e25, 1e32, f32::MAX, f32::MIN], &[5], device)?;
     let harmonics = HarmonicEmbedding::new(24).with_append_input(false);

@@ -37,10 +37,15 @@ fn field<T: DeserializeOwned>(entry: &Value, name: &str) -> Outcome<Option<T>> {
 
 /// Checks the fields that `ferro3d info --json` has too.
 pub fn check_summary(got: &Value, expected: &Value) -> Outcome {
-    for name in
-        ["kind", "triangles", "points", "vertices", "has_uv", "has_colors", "textures", "texture_files"]
-    {
+    for name in ["kind", "triangles", "points", "vertices", "has_uv", "has_colors", "textures"] {
         assert!(expected[name].is_null() || got[name] == expected[name], "{name} is {}", got[name]);
+    }
+    if !expected["texture_files"].is_null() {
+        // Where the file system ignores letter case, the model's spelling of a path names the same file as the disk's.
+        let ignores_case = Path::new("CARGO.TOML").exists();
+        let spelling =
+            |files: &Value| if ignores_case { files.to_string().to_lowercase() } else { files.to_string() };
+        assert_eq!(spelling(&got["texture_files"]), spelling(&expected["texture_files"]));
     }
     if let Some(bounds @ [low, high]) = field::<[[f32; 3]; 2]>(expected, "bounds")? {
         let diagonal = Vec3::from(low).distance(high.into());
