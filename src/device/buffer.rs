@@ -13,8 +13,10 @@ pub(crate) const WORD: usize = size_of::<u32>();
 pub(crate) enum Memory {
     Host(Vec<u32>),
     /// A wgpu buffer.
+    #[cfg_attr(not(feature = "wgpu"), allow(dead_code))]
     Handle(Box<dyn Any + Send + Sync>),
     /// Host or CUDA memory, valid for as long as `owner` lives.
+    #[cfg_attr(not(any(feature = "cuda-unpinned", feature = "torch")), allow(dead_code))]
     Pointer {
         address: usize,
         #[cfg_attr(not(feature = "torch"), allow(dead_code))]

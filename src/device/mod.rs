@@ -4,6 +4,8 @@ mod activity;
 mod buffer;
 #[cfg(feature = "cuda-unpinned")]
 mod cuda;
+// This is the interface of both GPU back ends, and each uses only a part of it.
+#[cfg_attr(not(all(feature = "wgpu", feature = "cuda-unpinned")), allow(dead_code))]
 mod gpu;
 pub(crate) mod host;
 pub(crate) mod parallel;

@@ -136,6 +136,7 @@ pub(crate) struct Entry {
 
 /// A kernel in the tests' registry.
 #[cfg(test)]
+#[cfg_attr(not(feature = "wgpu"), allow(dead_code))]
 pub(crate) struct Enlisted(pub(crate) &'static Entry);
 
 #[cfg(test)]
