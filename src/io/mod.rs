@@ -34,6 +34,7 @@ mod polygons;
 mod side_files;
 mod sink;
 mod stl;
+mod table;
 mod text;
 mod whole_file;
 mod writers;

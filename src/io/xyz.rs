@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use super::columns::{Column, Scalar};
 use super::context::ReadContext;
 use super::maps::to_bytes;
-use super::parts::{NORMALS, Parts, Table};
+use super::parts::{NORMALS, Parts};
 use super::sink::write_spaced;
+use super::table::Table;
 use super::{Parsed, text};
 
 pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts> {

@@ -8,8 +8,9 @@ pub(super) use write::write;
 
 use super::columns::{self, Column};
 use super::context::ReadContext;
-use super::parts::{NO_UV, Parts, Table};
+use super::parts::{NO_UV, Parts};
 use super::polygons::{Fans, fan, strip};
+use super::table::Table;
 use super::{Parsed, text};
 use crate::PaddingMode;
 use body::Body;
