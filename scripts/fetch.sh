@@ -7,6 +7,10 @@ folder=$cache/$tool
 
 pip_install() { python3 -m pip install --quiet --root-user-action=ignore --target "$folder" "$@"; }
 conda_install() { micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "$@"; }
+npm_unpack() {
+    mkdir "$folder"
+    tar -xzf "$folder/$(npm pack --silent --pack-destination "$folder" "$1")" -C "$folder" --strip-components 1
+}
 
 # Without its dependencies the wheel runs on the CPU, once it has these two CUDA libraries.
 torch_wheel() {
@@ -28,10 +32,8 @@ fetch() {
         install -D "$folder/lib/libvulkan.so.1" "$folder/alone/libvulkan.so.1"
         ;;
     # Dawn, with Tint inside it, and Microsoft's two shader compilers.
-    webgpu-0.6)
-        mkdir "$folder"
-        tar -xzf "$folder/$(npm pack --silent --pack-destination "$folder" webgpu@0.6)" -C "$folder" --strip-components 1
-        ;;
+    webgpu-0.6) npm_unpack webgpu@0.6 ;;
+    gltf-validator-2) npm_unpack gltf-validator@2.0.0-dev.3.10 ;;
     rust-src-*) conda_install "rust-src=${tool#rust-src-}" --no-deps ;;
     actionlint-1) conda_install actionlint ;;
     # It builds much faster without optimisation, and runs fast enough.

@@ -44,7 +44,7 @@ cargo build --release --bin ferro3d --test reference --test suite --bench peers 
         name=$(basename "$binary")
         strip -o "$payload/bin/${name%%-*}" "$binary"
     done
-cp -r --parents assets benches/peers/*.py tests/reference/cases tests/suite/{files,sparse/checkpoint.safetensors} "$payload"
+cp -r --parents assets benches/peers/*.py tests/reference/cases tests/suite/{files,forms,released,formats/clouds/samples,sparse/checkpoint.safetensors} "$payload"
 echo "$tch" >"$payload/tch-version"
 tar -czf "$bundle/payload.tar.gz" -C "$payload" .
 cp scripts/run-bundle.sh "$bundle/run.sh"

@@ -38,12 +38,29 @@ def image_of(shape: Any) -> Any:
     return None if image is None or (image.size == (2, 2) and image.format is None) else image
 
 
+def from_linear(colors: np.ndarray) -> np.ndarray:
+    return np.where(colors <= 0.0031308, 12.92 * colors, 1.055 * colors ** (1 / 2.4) - 0.055)
+
+
+def has_colors(part: Any, extension: str, want: np.ndarray) -> bool:
+    """Compares with sRGB colours. trimesh gives those of glTF as they are stored, which is linear."""
+    if extension not in {"gltf", "glb"}:
+        return np.allclose(part.visual.vertex_colors[:, :3] / 255, want, atol=1 / 255)
+    if isinstance(part, trimesh.PointCloud):
+        # It has rounded the linear values to bytes.
+        low, high = (from_linear((part.colors[:, :3] + step).clip(0) / 255) for step in (-1.0, 1.0))
+        return bool(((low - 1e-4 <= want) & (want <= high)).all())
+    return np.allclose(from_linear(part.visual.vertex_attributes["color"][:, :3]), want, atol=1 / 255)
+
+
 def face_colors(parts: list[Any]) -> np.ndarray:
     """The material's colour in the middle of each face, averaged by area."""
     total = np.zeros(3)
     for part in parts:
         if image_of(part) is None:
-            total += part.area * part.visual.material.main_color[:3]
+            color = part.visual.material.main_color[:3]
+            is_linear = isinstance(part.visual.material, trimesh.visual.material.PBRMaterial)
+            total += part.area * (255 * from_linear(color / 255) if is_linear else color)
         else:
             middles = part.visual.uv[part.faces].mean(axis=1)
             total += part.area_faces @ trimesh.visual.uv_to_color(middles % 1, image_of(part))[:, :3]
@@ -77,8 +94,7 @@ def problems(path: Path, original: Path, facts: dict[str, Any], expected: dict[s
             yield "faces"
     # It reads no colours from OFF.
     if "colors" in expected and extension in {"obj", "ply", "gltf", "glb"}:
-        colors = parts[0].visual.vertex_colors[:, :3] / 255
-        if not np.allclose(colors, expected["colors"], atol=1 / 255):
+        if not has_colors(parts[0], extension, np.array(expected["colors"])):
             yield "colours"
     # And one image at most from PLY.
     if facts["textures"] and extension in KEEP_IMAGES and (extension != "ply" or facts["textures"] == 1):

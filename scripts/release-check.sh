@@ -152,8 +152,24 @@ trimesh() {
         tests/suite/files ${FERRO3D_MODELS:+"$FERRO3D_MODELS"}
 }
 
+# Every model that loads is saved as glTF and as GLB, for Khronos's validator.
+gltf() {
+    local model count=0
+    cargo build --quiet --release
+    mkdir "$work/gltf"
+    while IFS= read -r -d '' model; do
+        "$target/release/ferro3d" info "$model" >/dev/null 2>&1 || continue
+        count=$((count + 1))
+        for extension in gltf glb; do
+            "$target/release/ferro3d" convert "$model" "$work/gltf/$count-${model##*/}.$extension" >/dev/null 2>&1
+        done
+    done < <(find assets tests/suite/{files,forms,released} ${FERRO3D_MODELS:+"$FERRO3D_MODELS"} -type f -print0)
+    node scripts/validate_gltf.cjs "$(scripts/fetch.sh gltf-validator-2)" "$work"/gltf/*
+}
+
 fuzz() {
     scripts/fuzz.sh
+    scripts/fuzz-captures.sh
 }
 
 stress() (
@@ -264,7 +280,7 @@ bundle() {
 }
 
 checks=("$@")
-((${#checks[@]})) || checks=(features semver bare seeds long_sums unknown_nvcc other_cudarc offline tch_versions examples trimesh fuzz stress full_disk users package platforms shaders swiftshader windows arm workflow bundle)
+((${#checks[@]})) || checks=(features semver bare seeds long_sums unknown_nvcc other_cudarc offline tch_versions examples trimesh gltf fuzz stress full_disk users package platforms shaders swiftshader windows arm workflow bundle)
 for check in "${checks[@]}"; do
     echo "== $check"
     "$check"

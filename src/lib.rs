@@ -68,8 +68,8 @@ mod volume;
 
 pub use array::{Adam, Array, DType, Data, Element, Gradients, HostOp, Param, apply_host_op};
 pub use cameras::{
-    Calibrated, Cameras, Fisheye, FovOrthographic, FovPerspective, ImageSize, Lens, LookAt, OpenCvCameras,
-    PixelCenter, join_cameras_as_batch, look_at_view_transform,
+    Calibrated, Cameras, Distorted, Fisheye, FovOrthographic, FovPerspective, ImageSize, Lens, LookAt,
+    OpenCvCameras, PixelCenter, Projective, join_cameras_as_batch, look_at_view_transform,
 };
 pub use device::{Activity, Backend, Device, DeviceInfo};
 pub use error::{Error, Result};
@@ -101,8 +101,8 @@ pub use render::{
     PointFragments, PointsRasterizationSettings, PointsRasterizer, PointsRenderer, RasterizationSettings,
     RayBundle, Raymarcher, Raysampler, Shader, SilhouetteRenderer, SoftDepthShader, SoftGouraudShader,
     SoftPhongShader, SoftSilhouetteShader, SoftUnlitShader, SphereRenderer, VolumeRenderer, alpha_composite,
-    gouraud_shading, hard_rgb_blend, norm_weighted_sum, phong_shading, rasterize_meshes, rasterize_points,
-    sample_pdf, sigmoid_alpha_blend, softmax_rgb_blend, weighted_sum,
+    gouraud_shading, hard_rgb_blend, hard_rgba_blend, norm_weighted_sum, phong_shading, rasterize_meshes,
+    rasterize_points, sample_pdf, sigmoid_alpha_blend, softmax_rgb_blend, weighted_sum,
 };
 pub use spatial::{
     ClosestPoints, FarthestOptions, FarthestPoints, KnnOptions, Neighbors, Norm, PointIndex,
@@ -111,7 +111,7 @@ pub use spatial::{
     point_face_distance_with, sample_farthest_points,
 };
 pub use structures::{
-    Lights, Materials, Meshes, PaddingMode, Pointclouds, SamplingMode, Textures, TexturesAtlas,
+    AlphaMode, Lights, Materials, Meshes, PaddingMode, Pointclouds, SamplingMode, Textures, TexturesAtlas,
     TexturesMixed, TexturesUv, TexturesVertex, Volumes, checkerboard, ico_sphere, join_meshes_as_batch,
     join_meshes_as_scene, join_pointclouds_as_batch, join_pointclouds_as_scene, packed_to_padded,
     padded_to_packed, torus,

@@ -13,6 +13,7 @@ macro_rules! pages {
 
 pages! {
     architecture: "architecture.md",
+    captures: "captures.md",
     command_line: "command-line.md",
     conventions: "conventions.md",
     datasets: "datasets.md",

@@ -219,7 +219,9 @@ fn css_colors(colors: &Array) -> Result<Vec<String>> {
 fn mesh_trace(mut mesh: Meshes, name: String, color: &'static str) -> Result<Box<dyn Trace>> {
     // Subdividing helps only if the colour varies within faces, which is not so for maps of one texel each.
     let has_detail = match mesh.textures() {
-        Some(Textures::Uv(textures)) => textures.texels().shape()[0] > textures.maps.shape()[0],
+        Some(Textures::Uv(textures)) => {
+            textures.texels().shape()[0] > textures.maps.len() || textures.tints().is_some()
+        }
         Some(Textures::Atlas(textures)) => textures.resolution() > 1,
         Some(Textures::Mixed(_)) => true,
         _ => false,

@@ -9,10 +9,12 @@ struct Shape {
 @group(0) @binding(1) var<storage, read> corners: array<i32>;
 
 fn load_shape(id: i32, first_vertex: i32) -> Shape {
-    let at = (vec3(corners[id * 3], corners[id * 3 + 1], corners[id * 3 + 2]) + first_vertex) * 3;
+    // The first index of a single-sided face has its bits inverted, which makes it negative.
+    let marked = corners[id * 3];
+    let at = (vec3(max(marked, ~marked), corners[id * 3 + 1], corners[id * 3 + 2]) + first_vertex) * 3;
     return Shape(face_setup(array(
         verts[at.x], verts[at.x + 1], verts[at.x + 2],
         verts[at.y], verts[at.y + 1], verts[at.y + 2],
         verts[at.z], verts[at.z + 1], verts[at.z + 2],
-    )));
+    ), array(f32(marked < 0))));
 }

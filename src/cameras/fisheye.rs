@@ -1,7 +1,9 @@
 //! A fisheye lens with radial, tangential and thin-prism distortion (Kannala and Brandt, 2006, as
 //! extended by Project Aria's Fisheye624).
 
+use super::Calibrated;
 use super::lens::Field;
+use crate::Result;
 use crate::array::{Array, Data, Param, argument_group};
 use crate::formula::{Bool, Float, Int, Table};
 use crate::math::{Real, Vector2, Vector3};
@@ -55,6 +57,23 @@ impl<A: Data> Fisheye<A> {
     /// Sets `[s₀, …, s₃]`, which move a point at radius `r` by `(s₀r² + s₁r⁴, s₂r² + s₃r⁴)`.
     pub fn with_thin_prism_params(self, s: impl Into<Param<A>>) -> Self {
         Self { thin_prism_params: s.into(), ..self }
+    }
+
+    /// The pinhole that has this lens's focal length and principal point.
+    pub(crate) fn pinhole(&self) -> Calibrated<A> {
+        Calibrated::perspective(self.focal_length.clone(), self.principal_point.clone())
+    }
+
+    /// The radial, tangential and thin-prism parameters of each of `count` cameras, on the host.
+    pub(crate) fn distortion_rows(&self, count: usize) -> Result<Vec<Vec<f32>>> {
+        let mut rows = vec![Vec::new(); count];
+        for (_, param, row_shape) in self.distortion_fields() {
+            let values = param.to_vec()?;
+            for (row, part) in rows.iter_mut().zip(values.chunks(row_shape[0]).cycle()) {
+                row.extend(part);
+            }
+        }
+        Ok(rows)
     }
 
     pub(super) fn distortion_args(&self) -> DistortionsArgs<'_, A> {

@@ -3,7 +3,7 @@
 use super::image_size::size_table;
 use super::intrinsics::{LensCalibratedArgs, LensFovOrthographicArgs, LensFovPerspectiveArgs, Units};
 use super::linear::{DEFAULT_ZFAR, DEFAULT_ZNEAR};
-use super::{Calibrated, Fisheye, FovOrthographic, FovPerspective};
+use super::{Calibrated, Distorted, Fisheye, FovOrthographic, FovPerspective, ImageSize, Projective};
 use crate::array::{Array, Data, Param};
 use crate::error::ensure;
 use crate::structures::batch_size;
@@ -21,6 +21,10 @@ pub enum Lens<A: Data = Array> {
     Calibrated(Calibrated<A>),
     /// A wide lens that bends straight lines.
     Fisheye(Fisheye<A>),
+    /// A perspective lens with OpenCV's radial and tangential distortion.
+    Distorted(Distorted<A>),
+    /// A perspective or orthographic lens given by a matrix.
+    Projective(Projective<A>),
 }
 
 /// A parameter of a lens: its name, its value, and the shape of that value for one camera.
@@ -28,7 +32,12 @@ pub(super) type Field<'a, A> = (&'static str, &'a Param<A>, &'static [usize]);
 
 impl<A: Data> Lens<A> {
     pub(super) fn is_perspective(&self) -> bool {
-        matches!(self, Self::FovPerspective(_) | Self::Calibrated(Calibrated { perspective: true, .. }))
+        match self {
+            Self::FovPerspective(_) | Self::Distorted(_) => true,
+            Self::FovOrthographic(_) | Self::Fisheye(_) => false,
+            Self::Calibrated(lens) => lens.perspective,
+            Self::Projective(lens) => lens.perspective,
+        }
     }
 
     /// The near plane, if the lens has planes.
@@ -56,6 +65,19 @@ impl<A: Data> Lens<A> {
                 (false, Some(_)) => "an orthographic lens in pixels",
             },
             Self::Fisheye(_) => "a fisheye lens",
+            Self::Distorted(Distorted { image_sizes: None, .. }) => "a distorted lens in NDC",
+            Self::Distorted(_) => "a distorted lens in pixels",
+            Self::Projective(Projective { perspective: true, .. }) => "a perspective matrix",
+            Self::Projective(_) => "an orthographic matrix",
+        }
+    }
+
+    /// The sizes of the images, if the lens is given in their pixels.
+    fn image_sizes(&self) -> Option<&[ImageSize]> {
+        match self {
+            Self::Calibrated(Calibrated { image_sizes, .. })
+            | Self::Distorted(Distorted { image_sizes, .. }) => image_sizes.as_deref(),
+            _ => None,
         }
     }
 
@@ -63,7 +85,7 @@ impl<A: Data> Lens<A> {
         match self {
             Self::FovPerspective(FovPerspective { znear, zfar, .. })
             | Self::FovOrthographic(FovOrthographic { znear, zfar, .. }) => Some((znear, zfar)),
-            Self::Calibrated(_) | Self::Fisheye(_) => None,
+            Self::Calibrated(_) | Self::Fisheye(_) | Self::Distorted(_) | Self::Projective(_) => None,
         }
     }
 
@@ -81,13 +103,18 @@ impl<A: Data> Lens<A> {
                 ]
             }
             Self::Calibrated(Calibrated { focal_length, principal_point, .. })
+            | Self::Distorted(Distorted { focal_length, principal_point, .. })
             | Self::Fisheye(Fisheye { focal_length, principal_point, .. }) => vec![
                 ("focal_length", focal_length, if is_pair(focal_length) { &[2] } else { &[] }),
                 ("principal_point", principal_point, &[2]),
             ],
+            Self::Projective(lens) => vec![("intrinsics", &lens.intrinsics, &[7])],
         };
-        if let Self::Calibrated(lens) = self {
-            fields.push(("skew", &lens.skew, &[]));
+        if let Self::Calibrated(Calibrated { skew, .. }) | Self::Distorted(Distorted { skew, .. }) = self {
+            fields.push(("skew", skew, &[]));
+        }
+        if let Self::Distorted(lens) = self {
+            fields.extend(lens.distortion_fields());
         }
         if let Self::Fisheye(lens) = self {
             fields.extend(lens.distortion_fields());
@@ -121,12 +148,12 @@ impl<A: Data> Lens<A> {
             *param = Param::pick(&values, row_shape, indices, device)?;
         }
 
-        if let Self::Calibrated(Calibrated { image_sizes: Some(picked_sizes), .. }) = &mut picked {
+        if let Self::Calibrated(Calibrated { image_sizes: Some(picked_sizes), .. })
+        | Self::Distorted(Distorted { image_sizes: Some(picked_sizes), .. }) = &mut picked
+        {
             let mut all_sizes = Vec::new();
             for (lens, len) in parts {
-                if let Self::Calibrated(Calibrated { image_sizes: Some(sizes), .. }) = lens {
-                    all_sizes.extend(sizes.iter().cycle().take(*len));
-                }
+                all_sizes.extend(lens.image_sizes().unwrap_or_default().iter().cycle().take(*len));
             }
             *picked_sizes = indices.iter().map(|&index| all_sizes[index]).collect();
         }
@@ -168,12 +195,10 @@ impl<A: Data> Lens<A> {
             Self::FovOrthographic(lens) => {
                 ensure_below("min_xy", &lens.min_xy, &lens.max_xy, "must be below max_xy")?
             }
-            Self::Calibrated(lens) => {
-                if let Some(image_sizes) = &lens.image_sizes {
-                    sizes.push(("image_sizes", size_table(image_sizes)?.shape()[0]));
-                }
-            }
-            Self::Fisheye(_) => {}
+            Self::Calibrated(_) | Self::Fisheye(_) | Self::Distorted(_) | Self::Projective(_) => {}
+        }
+        if let Some(image_sizes) = self.image_sizes() {
+            sizes.push(("image_sizes", size_table(image_sizes)?.shape()[0]));
         }
         if let Some((znear, zfar)) = self.planes() {
             ensure_below("znear", znear, zfar, "must be below zfar")?;
@@ -220,6 +245,9 @@ impl<A: Data> Lens<A> {
                 };
                 args.call(device, count).run(&shape)
             }
+            Self::Distorted(lens) => Self::Calibrated(lens.pinhole()).intrinsics(count, units, device),
+            // One row serves a whole batch, as in any table.
+            Self::Projective(lens) => lens.intrinsics.on(device),
         }
     }
 }
@@ -283,5 +311,7 @@ lenses!(
     FovPerspective { fov, aspect_ratio, znear, zfar; },
     FovOrthographic { min_xy, max_xy, scale_xyz, znear, zfar; },
     Calibrated { focal_length, principal_point, skew; perspective, image_sizes },
-    Fisheye { focal_length, principal_point, radial_params, tangential_params, thin_prism_params; }
+    Fisheye { focal_length, principal_point, radial_params, tangential_params, thin_prism_params; },
+    Distorted { focal_length, principal_point, skew, radial_params, tangential_params; image_sizes },
+    Projective { intrinsics; perspective }
 );

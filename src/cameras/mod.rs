@@ -1,6 +1,7 @@
 //! Batches of cameras: a pose and a lens for each.
 
 mod batch;
+mod distorted;
 mod fisheye;
 mod image_size;
 mod intrinsics;
@@ -8,10 +9,14 @@ mod lens;
 mod linear;
 mod look_at;
 mod opencv;
+mod opengl;
 mod projection;
+mod projective;
 mod recorded;
 
 pub use batch::join_cameras_as_batch;
+pub(crate) use distorted::DISTORTION_LEN;
+pub use distorted::Distorted;
 pub(crate) use fisheye::Distortions;
 pub use fisheye::Fisheye;
 pub use image_size::ImageSize;
@@ -19,9 +24,11 @@ pub use lens::Lens;
 pub use linear::{Calibrated, FovOrthographic, FovPerspective};
 pub use look_at::{LookAt, look_at_view_transform};
 pub use opencv::{OpenCvCameras, PixelCenter};
-pub(crate) use recorded::{Camera, CameraBatch};
+pub use projective::Projective;
+pub(crate) use recorded::{Camera, CameraBatch, DistortionInput};
 
 use crate::array::{Array, Data, Param, axes, ensure_shape};
+use crate::error::ensure;
 use crate::structures::batch_size;
 use crate::{Device, Result};
 
@@ -144,13 +151,16 @@ impl<A: Data> Cameras<A> {
         &self.lens
     }
 
-    /// Whether the lens is a pinhole, which divides by depth. A fisheye lens is not.
+    /// Whether the lens is a pinhole, which divides by depth. A [`Distorted`] lens is one, and a fisheye lens is not.
     pub fn is_perspective(&self) -> bool {
         self.lens.is_perspective()
     }
 
-    pub(crate) fn is_fisheye(&self) -> bool {
-        matches!(self.lens, Lens::Fisheye(_))
+    /// Refuses a lens that bends straight lines, with an error that ends in `reason`.
+    pub(crate) fn ensure_linear(&self, reason: &str) -> Result<()> {
+        let bends_lines = matches!(self.lens, Lens::Fisheye(_) | Lens::Distorted(_));
+        ensure!(!bends_lines, "cameras", "have {}, which {reason}", self.lens.kind());
+        Ok(())
     }
 
     /// The number of cameras.

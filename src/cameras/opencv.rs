@@ -2,13 +2,13 @@
 
 use super::image_size::{ImageSize, Screen, size_table};
 use super::recorded::{Camera, CameraBatch, Pose, Poses, PosesArgs};
-use super::{Calibrated, Cameras};
-use crate::Result;
+use super::{Calibrated, Cameras, Distorted, Lens};
 use crate::array::{Array, Data, axes, differentiable, ensure_shape};
 use crate::error::ensure;
 use crate::formula::{Float, Outputs, Table, element_index};
 use crate::math::{Real, Vector2, Vector3};
 use crate::structures::batch_size;
+use crate::{Error, Result};
 
 /// Where a camera matrix puts the centre of the top left pixel. The wrong choice shifts every image
 /// by half a pixel.
@@ -38,6 +38,8 @@ pub struct OpenCvCameras<A: Data = Array> {
     pub tvec: A,
     /// The intrinsic matrices in pixels, as `[N, 3, 3]`.
     pub camera_matrix: A,
+    /// The coefficients `k1 k2 p1 p2 k3 k4 k5 k6` of a [`Distorted`] lens, as `[N, 8]`. Other lenses have none.
+    pub dist_coeffs: Option<A>,
 }
 
 /// Turns a vector 180 degrees about z, which converts between OpenCV's view space and this crate's.
@@ -158,6 +160,36 @@ impl<A: Data> Cameras<A> {
         Self::new(&rotation, &translation, lens)
     }
 
+    /// The same cameras with a [`Distorted`] lens, from OpenCV's `dist_coeffs [N, C]` or `[1, C]`. They are the first 4,
+    /// 5 or 8 of `k1 k2 p1 p2 k3 k4 k5 k6`, and replace any that the lens had. Gradients reach them.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the shape is wrong, if the batch sizes differ and neither is 1, or if the lens is neither distorted nor
+    /// [`Calibrated::perspective`], which is what [`Self::from_opencv`] gives.
+    pub fn with_opencv_distortion(&self, dist_coeffs: &A) -> Result<Self> {
+        let [count, given] = ensure_shape("dist_coeffs", dist_coeffs, axes!["N", "C"])?;
+        ensure!([4, 5, 8].contains(&given), "dist_coeffs", "expected 4, 5 or 8 in a row, got {given}");
+        dist_coeffs.ensure_on("dist_coeffs", &self.device)?;
+        let pinhole = match &self.lens {
+            Lens::Calibrated(lens) if lens.perspective => lens.clone(),
+            Lens::Distorted(lens) => lens.pinhole(),
+            lens => {
+                let problem =
+                    format_args!("have {}, and distortion needs a calibrated perspective one", lens.kind());
+                return Err(Error::invalid("cameras", problem));
+            }
+        };
+
+        let zeros = A::from_array(&Array::zeros(&[count, 4], &self.device)?)?;
+        let padded = A::concat(&[dist_coeffs, &zeros], 1)?;
+        let radial = A::concat(&[&padded.narrow(1, 0, 2)?, &padded.narrow(1, 4, 4)?], 1)?;
+        let tangential = padded.narrow(1, 2, 2)?;
+        self.with_lens(
+            Distorted::from_pinhole(pinhole).with_radial_params(&radial).with_tangential_params(&tangential),
+        )
+    }
+
     /// These perspective cameras in OpenCV's terms, for images of these sizes.
     ///
     /// # Errors
@@ -185,6 +217,10 @@ impl<A: Data> Cameras<A> {
         };
         let [rotation, tvec, camera_matrix] =
             args.call(&self.device, count).run_all([&[count, 3, 3], &[count, 3], &[count, 3, 3]])?;
-        Ok(OpenCvCameras { rotation, tvec, camera_matrix })
+        let dist_coeffs = match &self.lens {
+            Lens::Distorted(lens) => Some(lens.distortion_table(count, &self.device)?.narrow(1, 0, 8)?),
+            _ => None,
+        };
+        Ok(OpenCvCameras { rotation, tvec, camera_matrix, dist_coeffs })
     }
 }

@@ -1,13 +1,13 @@
 //! Moving points between world space, view space, NDC and the screen.
 
 use super::Cameras;
+use super::distorted::DISTORTION_LEN;
 use super::fisheye::Distortions;
 use super::image_size::{ImageSize, Screen, size_table};
 use super::intrinsics::{Intrinsics, Units};
-use super::recorded::{Camera, CameraBatch, Poses};
+use super::recorded::{Camera, CameraBatch, Distortion, DistortionInput, Poses};
 use crate::Result;
 use crate::array::{Data, Param, argument_group, differentiable};
-use crate::error::ensure;
 use crate::formula::{Bool, Float, Int, Outputs, Table, element_index, uniform_group};
 use crate::math::{Real, Vector2, Vector3};
 use crate::structures::{BatchPoints, batch_points};
@@ -43,6 +43,19 @@ fn project_points_fisheye(
     out.store("result", project(camera, index, world, destination).to_array());
 }
 
+#[apply(differentiable!)]
+fn project_points_distorted(
+    out: &mut Outputs,
+    batch: BatchPoints,
+    cameras: CameraBatch,
+    distortions: Table<Float, DISTORTION_LEN>,
+    destination: Destination,
+) {
+    let (index, world) = batch.get();
+    let camera = cameras.get_distorted(distortions, index);
+    out.store("result", project(camera, index, world, destination).to_array());
+}
+
 /// Takes a point from world space to `destination` through `camera`, which is at `index` in its batch.
 fn project(
     mut camera: Camera,
@@ -60,7 +73,7 @@ fn project(
     let (xy, w) = camera.homogeneous(view);
     let linear_depth = camera.lens.depth_scale * view.z + camera.lens.depth_offset;
     // A fisheye lens projects every point to a depth of 1.
-    let depth = if camera.distortion.is_some() { w } else { linear_depth };
+    let depth = if matches!(camera.distortion, Some(Distortion::Fisheye(_))) { w } else { linear_depth };
     let projected = [xy.x, xy.y, depth].map(|value| value.div_or_zero(w));
     Vector3::select(to_view, view, projected.into())
 }
@@ -96,12 +109,36 @@ fn unproject_points_fisheye(
     out.store("result", unproject(cameras.get_fisheye(distortions, index), point, how).to_array());
 }
 
+#[apply(differentiable!)]
+fn unproject_points_distorted(
+    out: &mut Outputs,
+    batch: BatchPoints,
+    cameras: CameraBatch,
+    distortions: Table<Float, DISTORTION_LEN>,
+    #[uniform] how: Unprojection,
+) {
+    let (index, point) = batch.get();
+    out.store("result", unproject(cameras.get_distorted(distortions, index), point, how).to_array());
+}
+
+/// Converts each point's x and y from pixels to NDC, and keeps its depth.
+#[apply(differentiable!)]
+fn screen_to_ndc(out: &mut Outputs, batch: BatchPoints, #[mirrored] image_sizes: Table<Float, 2>) {
+    let (index, point) = batch.get();
+    let Screen { center, scale } = Screen::new(image_sizes.row(index));
+    out.store("result", [(center.x - point.x) / scale, (center.y - point.y) / scale, point.z]);
+}
+
 /// Takes a projected x and y, with a view-space depth as z, back to view space or world space.
 fn unproject(camera: Camera, point: Vector3<Float>, how: Unprojection) -> Vector3<Float> {
     let Camera { pose, lens, perspective, distortion } = camera;
     let ray = lens.unscaled(point.xy() - lens.center);
     let view = match distortion {
-        Some(distortion) => {
+        Some(Distortion::OpenCv(distortion)) => {
+            let xy = distortion.unproject(ray) * point.z;
+            Vector3::new(xy.x, xy.y, point.z)
+        }
+        Some(Distortion::Fisheye(distortion)) => {
             let (slope, points_back) = distortion.unproject(ray);
             let at_unit_depth = Vector3::new(slope.x, slope.y, 1.0.into());
             let depth = (how.follows_rays & points_back).select(-point.z, point.z);
@@ -208,6 +245,16 @@ impl<A: Data> Cameras<A> {
         self.unproject(xy_depth, Units::Ndc, UnprojectionArgs::default())
     }
 
+    /// Undoes [`transform_points_screen`](Self::transform_points_screen): finds points in world space from their x and y
+    /// in pixels and their depth in view space, which is what a depth map holds.
+    pub fn unproject_points_screen(&self, xy_depth: &A, image_sizes: &[ImageSize]) -> Result<A> {
+        let sizes = size_table(image_sizes)?;
+        let parts = [("cameras", self.len), ("image_sizes", image_sizes.len())];
+        let (batch, shape) = batch_points(xy_depth, &parts, &self.device)?;
+        let args = ScreenToNdcArgs { batch, image_sizes: &sizes };
+        self.unproject_points_ndc(&args.call(&self.device, shape[0] * shape[1]).run(&shape)?)
+    }
+
     /// As [`unproject_points`](Self::unproject_points), to view space.
     pub fn unproject_points_to_view(&self, xy_depth: &A) -> Result<A> {
         self.unproject(xy_depth, Units::Own, UnprojectionArgs { to_view: true, follows_rays: false })
@@ -227,7 +274,7 @@ impl<A: Data> Cameras<A> {
     ///
     /// # Errors
     ///
-    /// Fails for a fisheye lens, which no matrix describes.
+    /// Fails for a fisheye or distorted lens, which no matrix describes.
     pub fn projection_matrix(&self) -> Result<A> {
         self.matrices(false, true)
     }
@@ -236,7 +283,7 @@ impl<A: Data> Cameras<A> {
     ///
     /// # Errors
     ///
-    /// Fails for a fisheye lens, which no matrix describes.
+    /// Fails for a fisheye or distorted lens, which no matrix describes.
     pub fn full_projection_matrix(&self) -> Result<A> {
         self.matrices(true, true)
     }
@@ -262,11 +309,9 @@ impl<A: Data> Cameras<A> {
     }
 
     fn matrices(&self, with_pose: bool, with_lens: bool) -> Result<A> {
-        ensure!(
-            !(with_lens && self.is_fisheye()),
-            "cameras",
-            "have a fisheye lens, which no matrix describes"
-        );
+        if with_lens {
+            self.ensure_linear("no matrix describes")?;
+        }
         let intrinsics =
             with_lens.then(|| self.lens.intrinsics(self.len, Units::Own, &self.device)).transpose()?;
         let args = CameraMatricesArgs {
@@ -297,12 +342,22 @@ impl<A: Data> Cameras<A> {
             to_screen: sizes.is_some(),
             image_sizes: sizes.as_ref(),
         };
-        let call = match self.distortion_args() {
-            Some(distortions) => ProjectPointsFisheyeArgs { batch, cameras, distortions, destination }
-                .call(&self.device, count),
-            None => ProjectPointsArgs { batch, cameras, destination }.call(&self.device, count),
-        };
-        call.run(&shape)
+        let device = &self.device;
+        match self.distortion_input()? {
+            DistortionInput::None => {
+                ProjectPointsArgs { batch, cameras, destination }.call(device, count).run(&shape)
+            }
+            DistortionInput::Fisheye(distortions) => {
+                ProjectPointsFisheyeArgs { batch, cameras, distortions, destination }
+                    .call(device, count)
+                    .run(&shape)
+            }
+            DistortionInput::OpenCv(ref distortions) => {
+                ProjectPointsDistortedArgs { batch, cameras, distortions, destination }
+                    .call(device, count)
+                    .run(&shape)
+            }
+        }
     }
 
     fn unproject(&self, points: &A, units: Units, how: UnprojectionArgs) -> Result<A> {
@@ -311,12 +366,21 @@ impl<A: Data> Cameras<A> {
 
         let intrinsics = self.lens.intrinsics(self.len, units, &self.device)?;
         let cameras = self.args(&intrinsics);
-        let call = match self.distortion_args() {
-            Some(distortions) => {
-                UnprojectPointsFisheyeArgs { batch, cameras, distortions, how }.call(&self.device, count)
+        let device = &self.device;
+        match self.distortion_input()? {
+            DistortionInput::None => {
+                UnprojectPointsArgs { batch, cameras, how }.call(device, count).run(&shape)
             }
-            None => UnprojectPointsArgs { batch, cameras, how }.call(&self.device, count),
-        };
-        call.run(&shape)
+            DistortionInput::Fisheye(distortions) => {
+                UnprojectPointsFisheyeArgs { batch, cameras, distortions, how }
+                    .call(device, count)
+                    .run(&shape)
+            }
+            DistortionInput::OpenCv(ref distortions) => {
+                UnprojectPointsDistortedArgs { batch, cameras, distortions, how }
+                    .call(device, count)
+                    .run(&shape)
+            }
+        }
     }
 }

@@ -1,8 +1,10 @@
 //! Cameras as formulas see them.
 
-use super::fisheye::{Distortion, Distortions, DistortionsArgs};
+use super::distorted::{self, DISTORTION_LEN};
+use super::fisheye::{self, Distortions, DistortionsArgs};
 use super::intrinsics::Intrinsics;
 use super::{Cameras, Lens};
+use crate::Result;
 use crate::array::{Data, argument_group};
 use crate::formula::{Bool, Float, Int, Outputs, Table};
 use crate::math::{Real, Vector2, Vector3};
@@ -42,8 +44,23 @@ impl CameraBatch {
     }
 
     pub(crate) fn get_fisheye(self, distortions: Distortions, camera: Int) -> Camera {
-        Camera { distortion: Some(distortions.get(camera)), perspective: false.into(), ..self.get(camera) }
+        let distortion = Some(Distortion::Fisheye(distortions.get(camera)));
+        Camera { distortion, perspective: false.into(), ..self.get(camera) }
     }
+
+    pub(crate) fn get_distorted(self, distortions: Table<Float, DISTORTION_LEN>, camera: Int) -> Camera {
+        let distortion = Some(Distortion::OpenCv(distorted::Distortion::from_row(distortions.row(camera))));
+        Camera { distortion, perspective: true.into(), ..self.get(camera) }
+    }
+}
+
+/// What the formulas for a lens need besides [`Cameras::args`].
+pub(crate) enum DistortionInput<'a, A: Data> {
+    None,
+    /// The argument of [`CameraBatch::get_fisheye`].
+    Fisheye(DistortionsArgs<'a, A>),
+    /// The argument of [`CameraBatch::get_distorted`].
+    OpenCv(A),
 }
 
 impl<A: Data> Cameras<A> {
@@ -56,9 +73,12 @@ impl<A: Data> Cameras<A> {
         CameraBatchArgs { poses: self.pose_args(), intrinsics, perspective: self.is_perspective() }
     }
 
-    /// What the formulas for a fisheye lens need besides [`Self::args`]. Other lenses give `None`.
-    pub(crate) fn distortion_args(&self) -> Option<DistortionsArgs<'_, A>> {
-        if let Lens::Fisheye(lens) = &self.lens { Some(lens.distortion_args()) } else { None }
+    pub(crate) fn distortion_input(&self) -> Result<DistortionInput<'_, A>> {
+        Ok(match &self.lens {
+            Lens::Fisheye(lens) => DistortionInput::Fisheye(lens.distortion_args()),
+            Lens::Distorted(lens) => DistortionInput::OpenCv(lens.distortion_table(self.len, &self.device)?),
+            _ => DistortionInput::None,
+        })
     }
 }
 
@@ -93,13 +113,20 @@ impl Pose {
     }
 }
 
+/// One lens's distortion inside a formula.
+#[derive(Clone, Copy)]
+pub(super) enum Distortion {
+    Fisheye(fisheye::Distortion),
+    OpenCv(distorted::Distortion),
+}
+
 /// One camera inside a formula.
 #[derive(Clone, Copy)]
 pub(crate) struct Camera {
     pub(super) pose: Pose,
     pub(super) lens: Intrinsics,
     pub(super) perspective: Bool,
-    /// Set only in the formulas for a fisheye lens. Those are separate, so that other lenses do not pay for distortion.
+    /// Set only in the formulas for a lens that distorts. Those are separate, so that other lenses do not pay for it.
     pub(super) distortion: Option<Distortion>,
 }
 
@@ -116,7 +143,8 @@ impl Camera {
     pub(crate) fn homogeneous(self, view: Vector3<Float>) -> (Vector2<Float>, Float) {
         let w = view.z.keep_if(self.perspective, 1.0);
         let xy = match self.distortion {
-            Some(distortion) => distortion.project(view),
+            Some(Distortion::Fisheye(distortion)) => distortion.project(view),
+            Some(Distortion::OpenCv(distortion)) => distortion.project(view),
             None => view.xy(),
         };
         (self.lens.scaled(xy) + self.lens.center * w, w)

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::device::parallel;
 use crate::error::ensure;
-use crate::io::{self, Geometry, Model};
+use crate::io::{self, Geometry, Model, ReadOptions};
 use crate::{Device, Error, Meshes, Result, join_meshes_as_batch};
 
 /// The models of a data set, by category and then by name.
@@ -17,6 +17,8 @@ pub struct Catalog {
     pub categories: Vec<String>,
     /// The files of the models that should be there and are not. They are left out.
     pub missing: Vec<PathBuf>,
+    /// How each model is read.
+    pub(super) options: ReadOptions,
 }
 
 /// One model of a [`Catalog`].
@@ -77,7 +79,7 @@ impl Catalog {
 
         let load = |&index: &usize| {
             let path = &self.entries[index].path;
-            let model = io::load(path, &Device::cpu())?;
+            let model = io::load_with(path, &self.options, &Device::cpu())?;
             let Geometry::Mesh(mesh) = &model.geometry else { return Err(Error::file(path, "has no faces")) };
             Ok((mesh.without_textures(), model))
         };

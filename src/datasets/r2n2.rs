@@ -4,15 +4,18 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::catalog::{read_json, read_text};
-use super::shapenet::{Taxonomy, mesh_file};
+use super::shapenet::Taxonomy;
 use super::{Catalog, Dataset, MeshBatch};
 use crate::device::parallel;
+use crate::io::ReadOptions;
 use crate::{Array, Cameras, Data, Device, Error, FovPerspective, LookAt, Result, Rng, Volumes, io};
 
 /// The metadata gives each camera's distance as a fraction of this.
 const MAX_DISTANCE: f32 = 1.75;
 /// The focal length in NDC: Blender's default lens of 35 mm, over half its sensor of 32 mm.
 const FOCAL_LENGTH: f32 = 35.0 / 16.0;
+const WRONG_VERSION: &str = "is version 2 of ShapeNetCore, and R2N2 needs version 1; the meshes of version 2 face \
+    another way, so they would not line up with its pictures and voxels";
 
 /// Meshes, with the pictures in `ShapeNetRendering` and the voxels in `ShapeNetVoxels` or `ShapeNetVox32`.
 #[derive(Clone, Debug)]
@@ -53,7 +56,8 @@ impl R2n2 {
     /// # Errors
     ///
     /// It fails if `splits_file` cannot be read, has another form or lacks the split, if ShapeNet's `taxonomy.json` is
-    /// damaged, if a model has no views, or if no model has all its files.
+    /// damaged, if a model has no views, if no model has all its files, or if `shapenet` is version 2, whose meshes do
+    /// not line up with the pictures and voxels.
     pub fn open(
         shapenet: impl AsRef<Path>,
         r2n2: impl AsRef<Path>,
@@ -86,7 +90,11 @@ impl R2n2 {
                 let voxels = voxels.as_deref().map(|root| inside(root).join("model.binvox"));
                 let mut needs = vec![rendering.join("rendering_metadata.txt")];
                 needs.extend(voxels.clone());
-                if catalog.add(&model, mesh_file(&inside(shapenet)), &needs) {
+                let mesh = inside(shapenet).join("model.obj");
+                if !mesh.is_file() && inside(shapenet).join("models/model_normalized.obj").is_file() {
+                    return Err(Error::file(shapenet, WRONG_VERSION));
+                }
+                if catalog.add(&model, mesh, &needs) {
                     extras.push(Extras { rendering, views, voxels });
                 }
             }
@@ -94,6 +102,12 @@ impl R2n2 {
 
         let layout = "ShapeNetRendering/SYNSET/MODEL/rendering for the split's ShapeNet models";
         Ok(Self { catalog: catalog.finish(r2n2, layout)?, extras })
+    }
+
+    /// Reads each model with these options. [`ReadOptions::with_textures`] can skip the textures.
+    pub fn with_read_options(mut self, options: ReadOptions) -> Self {
+        self.catalog.options = options;
+        self
     }
 
     /// The same models, each with at most `count` of its views, chosen at random.

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::catalog::{names_in, read_json};
+use super::synsets::usual_names;
 use super::{Catalog, Dataset, MeshBatch};
 use crate::error::ensure;
+use crate::io::ReadOptions;
 use crate::{Device, Result};
 
 /// Version 1, with `SYNSET/MODEL/model.obj`, or version 2, with `SYNSET/MODEL/models/model_normalized.obj`.
@@ -14,7 +16,7 @@ pub struct ShapeNetCore(Catalog);
 
 impl ShapeNetCore {
     /// Lists the categories with these synset ids or names, or all if none is given. Names come from
-    /// the folder's `taxonomy.json`.
+    /// the folder's `taxonomy.json`. ShapeNetCore's own categories are also known without that file.
     ///
     /// # Errors
     ///
@@ -22,14 +24,14 @@ impl ShapeNetCore {
     /// there are no models.
     pub fn open(root: impl AsRef<Path>, categories: &[&str]) -> Result<Self> {
         let root = root.as_ref();
-        let synsets = names_in(root, Path::is_dir)?;
+        let synsets = names_in(root, is_category)?;
         let taxonomy = Taxonomy::read(root)?;
         for wanted in categories {
             let is_there = synsets.iter().any(|synset| taxonomy.is_called(synset, wanted));
             ensure!(
                 is_there,
                 "categories",
-                "{wanted:?} is no synset in {}, and no name of one in its taxonomy.json",
+                "{wanted:?} is no synset in {}, and no name of one",
                 root.display()
             );
         }
@@ -46,6 +48,12 @@ impl ShapeNetCore {
         }
         catalog.finish(root, "SYNSET/MODEL/model.obj or SYNSET/MODEL/models/model_normalized.obj").map(Self)
     }
+
+    /// Reads each model with these options. [`ReadOptions::with_textures`] can skip the textures.
+    pub fn with_read_options(mut self, options: ReadOptions) -> Self {
+        self.0.options = options;
+        self
+    }
 }
 
 impl Dataset for ShapeNetCore {
@@ -60,8 +68,16 @@ impl Dataset for ShapeNetCore {
     }
 }
 
+/// Whether a folder is named by a synset id, or else has a model. Other folders must not take up a label.
+fn is_category(folder: &Path) -> bool {
+    let is_id = folder.file_name().is_some_and(|name| name.as_encoded_bytes().iter().all(u8::is_ascii_digit));
+    let has_model =
+        || names_in(folder, |model| mesh_file(model).is_file()).is_ok_and(|names| !names.is_empty());
+    folder.is_dir() && (is_id || has_model())
+}
+
 /// The path of the mesh in one model's folder, in either version's layout.
-pub(super) fn mesh_file(folder: &Path) -> PathBuf {
+fn mesh_file(folder: &Path) -> PathBuf {
     folder.join(if folder.join("models").is_dir() { "models/model_normalized.obj" } else { "model.obj" })
 }
 
@@ -81,12 +97,17 @@ impl Taxonomy {
 
     /// The first name of a synset, or its id if it has none.
     pub(super) fn name(&self, synset: &str) -> String {
-        self.0.get(synset).and_then(|names| names.split(',').next()).unwrap_or(synset).to_owned()
+        self.names(synset).next().unwrap_or(synset).to_owned()
+    }
+
+    /// The names of a synset in the file, and then its usual ones.
+    fn names(&self, synset: &str) -> impl Iterator<Item = &str> {
+        let lists = self.0.get(synset).map(String::as_str).into_iter().chain(usual_names(synset));
+        lists.flat_map(|names| names.split(','))
     }
 
     /// Whether `name` is the synset's id, or one of its names in any letter case.
     fn is_called(&self, synset: &str, name: &str) -> bool {
-        let has_name = |names: &String| names.split(',').any(|known| known.trim().eq_ignore_ascii_case(name));
-        synset == name || self.0.get(synset).is_some_and(has_name)
+        synset == name || self.names(synset).any(|known| known.trim().eq_ignore_ascii_case(name))
     }
 }

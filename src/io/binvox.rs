@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Parsed;
+use super::{Parsed, text};
 use crate::{Array, Device, Error, Result, Volumes};
 
 /// The greatest side that the format's own tools write.
@@ -64,13 +64,12 @@ fn split_header(bytes: &[u8]) -> Parsed<(Header, &[u8])> {
     let mut start = 0;
     for (line, number) in bytes.split_inclusive(|&byte| byte == b'\n').zip(1..) {
         start += line.len();
-        let text = String::from_utf8_lossy(line);
-        let mut words = text.split_whitespace();
-        let keyword = words.next().unwrap_or("#");
+        let statement = String::from_utf8_lossy(text::without_comment(line));
+        let mut words = statement.split_whitespace();
+        let Some(keyword) = words.next() else { continue };
         let values: Option<Vec<f32>> =
             words.map(|word| word.parse().ok().filter(|value: &f32| value.is_finite())).collect();
         match (keyword, values.as_deref()) {
-            (comment, _) if comment.starts_with('#') => {}
             ("dim", Some(&[a, b, c]))
                 if a == b && a == c && a.fract() == 0.0 && (1.0..=MAX_SIDE as f32).contains(&a) =>
             {

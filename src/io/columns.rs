@@ -1,14 +1,19 @@
 //! Typed values that lie at a stride in a file's own bytes.
 
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use glam::DVec3;
 
+use half::slice::HalfFloatSliceExt;
+
 use super::{Parsed, text};
-use crate::device::host;
+use crate::device::{host, parallel};
 
 /// The number of rows that one thread takes at a time.
 pub(super) const ROWS_PER_TASK: usize = 1 << 14;
+/// The number of rows that are decoded at a time, which is few enough for them to stay in the nearest cache.
+pub(super) const ROWS_PER_BLOCK: usize = 256;
 
 /// The type of a number in a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,9 +74,40 @@ impl Scalar {
         })
     }
 
+    /// Sets the value at `index` in a little-endian array of this type.
+    #[inline]
+    pub(super) fn store(self, value: f64, array: &mut [u8], index: usize) {
+        with_type!(self, T => array.as_chunks_mut().0[index] = (value as T).to_le_bytes())
+    }
+
     /// Appends `value` to `out` as this type.
     pub(super) fn encode(self, value: f64, big_endian: bool, out: &mut Vec<u8>) {
         with_type!(self, T => out.extend(if big_endian { (value as T).to_be_bytes() } else { (value as T).to_le_bytes() }))
+    }
+}
+
+/// How a stored number becomes the value that it stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Packing {
+    /// The number is the value.
+    Plain,
+    /// The value is `count` of the number's bits, from bit `first` up.
+    Bits { first: u32, count: u32 },
+    /// The value is `number * scale + offset`.
+    Scaled { scale: f64, offset: f64 },
+    /// The number holds the bits of a 16-bit float.
+    Half,
+}
+
+impl Packing {
+    #[inline]
+    pub(super) fn unpack(self, number: f64) -> f64 {
+        match self {
+            Self::Plain => number,
+            Self::Bits { first, count } => f64::from((number as u32 >> first) & ((1 << count) - 1)),
+            Self::Scaled { scale, offset } => number * scale + offset,
+            Self::Half => half::f16::from_bits(number as u16).to_f64_const(),
+        }
     }
 }
 
@@ -84,6 +120,7 @@ pub(super) struct Column<'a> {
     bytes: Cow<'a, [u8]>,
     pub(super) kind: Scalar,
     big_endian: bool,
+    packing: Packing,
     rows: Rows,
 }
 
@@ -113,8 +150,40 @@ impl<'a> Column<'a> {
             bytes: bytes.get(..end)?.into(),
             kind,
             big_endian,
+            packing: Packing::Plain,
             rows: Rows::Even { len, width, stride },
         })
+    }
+
+    /// Makes a column of the little-endian value at `offset` in each record of `record_len` bytes.
+    pub(super) fn of_records(
+        records: &'a [u8],
+        record_len: usize,
+        offset: usize,
+        kind: Scalar,
+    ) -> Parsed<Self> {
+        let bytes = records.get(offset..).unwrap_or_default();
+        Self::strided(bytes, kind, false, [records.len() / record_len, 1, record_len])
+            .ok_or_else(text::truncated)
+    }
+
+    /// Makes a column of a little-endian array.
+    pub(super) fn owned(bytes: Vec<u8>, kind: Scalar) -> Self {
+        let rows = Rows::Even { len: bytes.len() / kind.size(), width: 1, stride: kind.size() };
+        Self { bytes: bytes.into(), rows, ..Self::empty(kind) }
+    }
+
+    pub(super) fn with_packing(self, packing: Packing) -> Self {
+        Self { packing, ..self }
+    }
+
+    /// The type that holds the values once they are unpacked.
+    pub(super) fn value_kind(&self) -> Scalar {
+        match self.packing {
+            Packing::Plain | Packing::Bits { .. } => self.kind,
+            Packing::Scaled { .. } => Scalar::F64,
+            Packing::Half => Scalar::F32,
+        }
     }
 
     /// A column to [`push`](Self::push) to.
@@ -123,6 +192,7 @@ impl<'a> Column<'a> {
             bytes: Vec::new().into(),
             kind,
             big_endian: false,
+            packing: Packing::Plain,
             rows: Rows::Even { len: 0, width: 0, stride: 0 },
         }
     }
@@ -159,6 +229,7 @@ impl<'a> Column<'a> {
         }
     }
 
+    /// The numbers of a row, as they are stored.
     pub(super) fn row(&self, row: usize) -> impl ExactSizeIterator<Item = f64> + Clone + '_ {
         let size = self.kind.size();
         let bytes = match &self.rows {
@@ -171,9 +242,50 @@ impl<'a> Column<'a> {
         bytes.chunks_exact(size).map(|bytes| self.kind.decode(bytes, self.big_endian))
     }
 
-    /// The first value of each row, or NaN for a row that has none.
+    /// The first value of a row, or NaN if it has none.
+    pub(super) fn value(&self, row: usize) -> f64 {
+        self.row(row).next().map_or(f64::NAN, |number| self.packing.unpack(number))
+    }
+
+    /// The [`value`](Self::value) of each row.
     pub(super) fn values(&self) -> impl Iterator<Item = f64> + '_ {
-        (0..self.len()).map(|row| self.row(row).next().unwrap_or(f64::NAN))
+        (0..self.len()).map(|row| self.value(row))
+    }
+
+    /// Fills `values` with the [`value`](Self::value) of each row from `start` on, faster than one by one.
+    // The cast is from `f64` itself in one arm.
+    #[allow(clippy::unnecessary_cast)]
+    pub(super) fn read_into(&self, start: usize, values: &mut [f64]) {
+        let (Rows::Even { width: 1, stride, .. }, false) = (&self.rows, self.big_endian) else {
+            return values.iter_mut().zip(start..).for_each(|(value, row)| *value = self.value(row));
+        };
+        let bytes = &self.bytes[..];
+        if self.packing == Packing::Half {
+            // A whole slice is converted by the processor's own instructions.
+            let rows =
+                (start..start + values.len()).map(|row| [bytes[row * stride], bytes[row * stride + 1]]);
+            return Vec::from_iter(rows.map(half::f16::from_le_bytes)).convert_to_f64_slice(values);
+        }
+        with_type!(self.kind, T => for (value, row) in values.iter_mut().zip(start..) {
+            let number = bytes[row * stride..].first_chunk().expect("columns lie within their bytes");
+            *value = T::from_le_bytes(*number) as f64;
+        });
+        if self.packing != Packing::Plain {
+            values.iter_mut().for_each(|value| *value = self.packing.unpack(*value));
+        }
+    }
+
+    /// Whether `is_fit` holds for every value. It is checked in parallel.
+    pub(super) fn all(&self, is_fit: impl Fn(f64) -> bool + Sync) -> bool {
+        let has_misfit = AtomicBool::new(false);
+        parallel::map((0..self.len()).step_by(ROWS_PER_TASK), |start| {
+            if !has_misfit.load(Ordering::Relaxed) {
+                let mut values = vec![0.0; ROWS_PER_TASK.min(self.len() - start)];
+                self.read_into(start, &mut values);
+                has_misfit.fetch_or(!values.into_iter().all(&is_fit), Ordering::Relaxed);
+            }
+        });
+        !has_misfit.into_inner()
     }
 
     /// Returns a function that reads the raw bits of a row, if every row is `W` little-endian 32-bit words. Most large
@@ -211,7 +323,7 @@ pub(super) fn triples([x, y, z]: [&Column<'_>; 3], origin: DVec3, scale: f64) ->
     // Floats that need no arithmetic are copied bit for bit, in parallel.
     if let (Some(read_x), Some(read_y), Some(read_z)) =
         (x.word_reader::<1>(), y.word_reader::<1>(), z.word_reader::<1>())
-        && [x, y, z].iter().all(|column| column.kind == Scalar::F32)
+        && [x, y, z].iter().all(|column| column.kind == Scalar::F32 && column.packing == Packing::Plain)
         && origin == DVec3::ZERO
         && scale == 1.0
     {
@@ -220,7 +332,19 @@ pub(super) fn triples([x, y, z]: [&Column<'_>; 3], origin: DVec3, scale: f64) ->
         return Ok(rows);
     }
 
-    let rows = x.values().zip(y.values()).zip(z.values());
-    let rows = rows.map(|((a, b), c)| ((DVec3::new(a, b, c) - origin) / scale).as_vec3().to_array());
-    host::collected(x.len(), rows).map_err(|_| text::no_memory())
+    let fill = |task: usize, rows: &mut [[f32; 3]]| {
+        let mut values = [0.0; ROWS_PER_BLOCK];
+        for (block, rows) in rows.chunks_mut(ROWS_PER_BLOCK).enumerate() {
+            let values = &mut values[..rows.len()];
+            for (axis, column) in [x, y, z].into_iter().enumerate() {
+                column.read_into(task * ROWS_PER_TASK + block * ROWS_PER_BLOCK, values);
+                let offset = origin[axis];
+                values.iter_mut().for_each(|value| *value = (*value - offset) / scale);
+                rows.iter_mut().zip(&*values).for_each(|(row, &value)| row[axis] = value as f32);
+            }
+        }
+    };
+    let (rows, _) =
+        host::filled(&host::even_pieces(x.len(), ROWS_PER_TASK), fill).ok_or_else(text::no_memory)?;
+    Ok(rows)
 }

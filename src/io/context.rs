@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::BStr;
 use glam::DVec3;
-use image::{ImageDecoder, ImageReader, RgbImage};
+use image::{ImageDecoder, ImageReader, RgbaImage};
 
 use super::images::ensure_room_to_decode;
 use super::{Parsed, ReadOptions, side_files, text};
@@ -24,6 +24,8 @@ pub(super) struct ReadContext<'a> {
     folder: Option<&'a Path>,
     /// What parsers subtract from each position.
     pub(super) origin: DVec3,
+    /// Whether the parser has itself checked that the origin suits the positions.
+    pub(super) is_origin_settled: bool,
     pub(super) warnings: Vec<String>,
     /// The texture images that were read, each by its path or, if it is embedded, by its number in the model.
     pub(super) images: HashSet<String>,
@@ -40,6 +42,7 @@ impl<'a> ReadContext<'a> {
             options,
             folder: options.folder.as_deref().or(folder),
             origin,
+            is_origin_settled: false,
             warnings: Vec::new(),
             images: HashSet::new(),
             texture_files: Vec::new(),
@@ -61,6 +64,17 @@ impl<'a> ReadContext<'a> {
         ensure_within("faces", faces, "max_faces", self.options.max_faces.min(MAX_ROWS))
     }
 
+    /// Refuses compressed points that would unpack to more bytes than the limit on vertices stands for.
+    pub(super) fn ensure_unpacked_within_limits(&self, bytes: usize) -> Parsed<()> {
+        /// This is enough for a Gaussian splat with all its spherical harmonics.
+        const BYTES_PER_VERTEX: usize = 256;
+        /// However low the limit is set, a few points may have long descriptors.
+        const ALWAYS_ALLOWED: usize = 1 << 20;
+
+        let limit = self.options.max_vertices.saturating_mul(BYTES_PER_VERTEX).max(ALWAYS_ALLOWED);
+        ensure_within("bytes of unpacked points", bytes, "max_vertices", limit)
+    }
+
     /// Finds and records the side file called `name`. It looks in `folder`, if that is given, and then in the model's.
     pub(super) fn find(&self, name: &[u8], folder: Option<&Path>) -> Option<PathBuf> {
         let path = folder.into_iter().chain(self.folder).find_map(|folder| side_files::find(folder, name))?;
@@ -70,7 +84,10 @@ impl<'a> ReadContext<'a> {
 
     /// Decodes the texture `name`, which [`Self::find`] found at `path`. If it is missing or damaged, this warns and
     /// returns `None`.
-    pub(super) fn image_file(&mut self, name: &[u8], path: Option<&Path>) -> Parsed<Option<RgbImage>> {
+    pub(super) fn image_file(&mut self, name: &[u8], path: Option<&Path>) -> Parsed<Option<RgbaImage>> {
+        if !self.options.reads_textures {
+            return Ok(None);
+        }
         let Some(path) = path else {
             self.warn(format!("texture {:?} was not found", BStr::new(name)));
             return Ok(None);
@@ -90,13 +107,24 @@ impl<'a> ReadContext<'a> {
         Ok(image)
     }
 
+    /// As [`Self::image_file`], for an image that gives opacities. It is not counted among the model's textures.
+    pub(super) fn mask_file(&mut self, name: &[u8], path: Option<&Path>) -> Parsed<Option<RgbaImage>> {
+        let counted = (std::mem::take(&mut self.images), std::mem::take(&mut self.texture_files));
+        let image = self.image_file(name, path);
+        (self.images, self.texture_files) = counted;
+        image
+    }
+
     /// Decodes a texture image. If it is damaged, this warns and returns `None`. Only an image that is over the limit
     /// or too large for memory is an error.
     pub(super) fn image<R: BufRead + Seek>(
         &mut self,
         name: &str,
         reader: std::io::Result<ImageReader<R>>,
-    ) -> Parsed<Option<RgbImage>> {
+    ) -> Parsed<Option<RgbaImage>> {
+        if !self.options.reads_textures {
+            return Ok(None);
+        }
         let decoder =
             reader.and_then(ImageReader::with_guessed_format).map_err(Into::into).and_then(|mut reader| {
                 // The limit of the options replaces those of the `image` crate.
@@ -107,11 +135,11 @@ impl<'a> ReadContext<'a> {
             let (width, height) = decoder.dimensions();
             self.spend_texture_pixels(width as usize * height as usize)
                 .map_err(|problem| format!("{name} is {width}x{height}: {problem}"))?;
-            ensure_room_to_decode(decoder, 3)
+            ensure_room_to_decode(decoder, 4)
                 .map_err(|_| format!("{name} is {width}x{height}: {}", text::no_memory()))?;
         }
 
-        match decoder.and_then(image::DynamicImage::from_decoder).map(image::DynamicImage::into_rgb8) {
+        match decoder.and_then(image::DynamicImage::from_decoder).map(image::DynamicImage::into_rgba8) {
             Ok(image) if !image.is_empty() => {
                 self.images.insert(name.to_owned());
                 return Ok(Some(image));

@@ -1,12 +1,15 @@
 //! Copies meshes and clouds from any device into [`Parts`], which the writers take.
 
 use super::maps::Maps;
-use super::parts::{NO_UV, Parts};
+use super::parts::{NO_UV, NORMALS, Parts};
 use super::{Geometry, Model, Property};
 use crate::array::{Array, Data};
+use crate::device::host;
 use crate::error::ensure;
+use crate::structures::{MapStyle, Normals};
 use crate::texture::face_colors;
-use crate::{Error, Meshes, Pointclouds, Result, Textures};
+use crate::{Error, Meshes, Pointclouds, Result, SamplingMode, Textures};
+use glam::Vec3;
 
 /// What can be saved: [`Meshes`] or [`Pointclouds`] with a batch size of 1, or a [`Model`].
 pub trait Savable: Export {}
@@ -46,9 +49,20 @@ impl<A: Data> Export for Meshes<A> {
             faces: self.topology().corners().to_vec(),
             ..Parts::default()
         };
+        if let Some(sides) = self.sides()? {
+            parts.sides = host::copied(&sides.list)?;
+        }
+        match self.given_normals() {
+            Some(Normals::AtVertices(normals)) => parts.vertex_normals = normals.as_array()?.to_rows()?,
+            Some(Normals::AtCorners(normals)) => {
+                parts.corner_normals = host::copied(normals.as_array()?.to_rows::<f32, 3>()?.as_chunks().0)?
+            }
+            None => {}
+        }
         match self.textures() {
             None => {}
             Some(Textures::Vertex(textures)) => {
+                parts.has_linear_colors = textures.blends_in_linear_light;
                 add_features(&mut parts, &textures.verts_features_packed().as_array()?)?
             }
             Some(textures) if textures.channels() != 3 => {
@@ -124,8 +138,22 @@ impl Export for Model {
         ensure_lengths(&self.face_properties, parts.faces.len(), "faces")?;
         parts.vertex_properties.extend_from_slice(&self.vertex_properties);
         parts.face_properties.extend_from_slice(&self.face_properties);
+        if has_outdated_normals(&parts) {
+            parts
+                .vertex_properties
+                .retain(|property| !NORMALS.contains(&&*property.name.to_ascii_lowercase()));
+        }
         Ok(parts)
     }
+}
+
+/// Whether the properties hold the normals of a file, and the mesh has since been given others.
+fn has_outdated_normals(parts: &Parts) -> bool {
+    let Some(of_file) = parts.normals() else { return false };
+    let differs = |(of_file, of_mesh): ([f32; 3], &[f32; 3])| {
+        Vec3::from(of_file).try_normalize().is_some_and(|unit| !unit.abs_diff_eq(Vec3::from(*of_mesh), 1e-5))
+    };
+    !parts.corner_normals.is_empty() || of_file.zip(&parts.vertex_normals).any(differs)
 }
 
 /// Checks that each property has a value for every one of `count` vertices or faces.
@@ -180,15 +208,37 @@ fn add_maps<A: Data>(
         let first_uv = parts.uvs.len() as u32;
         let array = textures.texels().as_array()?;
         let texels = array.values::<f32>()?;
+        let opacities =
+            textures.opacities().map(|opacities| opacities.as_array()?.to_vec::<f32>()).transpose()?;
+        let tints = textures.tints().map(|tints| tints.as_array()?.to_rows::<f32, 4>()).transpose()?;
+        let copy_map = |maps: &mut Maps, map: usize| {
+            let rgba = |texel: usize| {
+                let [red, green, blue] = texels.as_chunks().0[texel];
+                [red, green, blue, opacities.as_ref().map_or(1.0, |opacities| opacities[texel])]
+            };
+            let style = textures.maps.styles[map];
+            let is_nearest = style.is_nearest || textures.sampling == SamplingMode::Nearest;
+            let added = maps.add(
+                textures.maps.size(map),
+                textures.maps.texels(map).map(rgba),
+                MapStyle { is_nearest, ..style },
+            );
+            added.map_err(|problem| Error::out_of_memory("cpu", problem))
+        };
+
         // A mesh taken from a batch still holds the maps of the whole batch, so only those that it uses are copied.
-        let mut copied_maps = vec![None; textures.maps.shape()[0]];
+        let mut copied_maps = vec![None; textures.maps.len()];
         for face in faces {
             let [a, b, c, map] = textures.faces.host::<[u32; 4]>()[face];
-            maps.of_faces[face] = *copied_maps[map as usize].get_or_insert_with(|| {
-                let (rows, size, padding) = textures.map(map as usize);
-                maps.add(size, texels.as_chunks().0[rows].iter().copied(), padding)
-            });
+            maps.of_faces[face] = match copied_maps[map as usize] {
+                Some(copy) => copy,
+                None => *copied_maps[map as usize].insert(copy_map(&mut maps, map as usize)?),
+            };
             face_uvs[face] = [a, b, c].map(|corner| first_uv + corner);
+            if let Some(tints) = &tints {
+                parts.corner_tints.resize(parts.faces.len(), [[1.0; 4]; 3]);
+                parts.corner_tints[face] = [a, b, c].map(|corner| tints[corner as usize]);
+            }
         }
         parts.uvs.extend(textures.verts_uvs().as_array()?.to_rows::<f32, 2>()?);
     }

@@ -5,18 +5,52 @@ use std::path::Path;
 use std::time::Duration;
 
 use image::codecs::gif::{GifEncoder, Repeat};
+use image::metadata::Orientation;
 use image::{Delay, DynamicImage, Frame, ImageBuffer, ImageDecoder, ImageFormat, ImageReader};
 
+use super::pixels::Pixels;
 use super::{extension, save_bytes};
 use crate::array::{Array, Data, checked_len};
 use crate::device::host;
 use crate::error::ensure;
-use crate::{Device, Error, Result};
+use crate::{Device, Error, ImageSize, Result};
 
 /// The speed of the GIF encoder's colour quantization, from 1 for the best palette to 30 for the fastest.
 const GIF_SPEED: i32 = 10;
 
-/// Reads a PNG, JPEG, BMP, GIF or TGA file as `[H, W, 3]` RGB.
+/// How images are read.
+#[derive(Clone, Debug)]
+pub struct ImageOptions {
+    has_alpha: bool,
+    follows_exif: bool,
+    max_side: usize,
+}
+
+impl Default for ImageOptions {
+    fn default() -> Self {
+        Self { has_alpha: false, follows_exif: true, max_side: usize::MAX }
+    }
+}
+
+impl ImageOptions {
+    /// Sets whether there is a fourth channel with the alpha, which is 1 if the file has none. Colours are not
+    /// multiplied by it. The default is RGB alone.
+    pub fn with_alpha(self, has_alpha: bool) -> Self {
+        Self { has_alpha, ..self }
+    }
+
+    /// Sets whether the image is turned and mirrored as its EXIF orientation says, as viewers do. That is the default.
+    pub fn with_exif_orientation(self, follows_exif: bool) -> Self {
+        Self { follows_exif, ..self }
+    }
+
+    /// Shrinks an image whose longer side is above this many pixels. Each new pixel is the mean of the area it covers.
+    pub fn with_max_side(self, max_side: usize) -> Self {
+        Self { max_side, ..self }
+    }
+}
+
+/// Reads a PNG, JPEG, WebP, BMP, GIF or TGA file as `[H, W, 3]` RGB, turned upright by its EXIF orientation.
 ///
 /// ```
 /// use ferro3d::prelude::*;
@@ -30,17 +64,80 @@ const GIF_SPEED: i32 = 10;
 ///
 /// It fails if the file cannot be read or decoded, or if the image is too large for memory.
 pub fn load_image(path: impl AsRef<Path>, device: &Device) -> Result<Array> {
-    let path = path.as_ref();
-    let reader = ImageReader::open(path).and_then(ImageReader::with_guessed_format);
-    let decoder = reader.map_err(|cause| Error::io(path, cause))?.into_decoder();
-    let decoder = decoder.map_err(|error| Error::file(path, error))?;
+    load_image_with(path, &ImageOptions::default(), device)
+}
 
-    let (width, height) = decoder.dimensions();
-    let shape = [height as usize, width as usize, 3];
-    checked_len(&shape, device)?;
-    ensure_room_to_decode(&decoder, size_of::<[f32; 3]>())?;
-    let image = DynamicImage::from_decoder(decoder).map_err(|error| Error::file(path, error))?.into_rgb32f();
-    Array::from_vec(image.into_raw(), &shape).to_device(device)
+/// As [`load_image`], with options. With alpha, the result is `[H, W, 4]`.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let options = io::ImageOptions::default().with_alpha(true).with_max_side(16);
+/// let image = io::load_image_with("assets/knot.png", &options, &Device::cpu())?;
+/// assert_eq!(image.shape()[1..], [16, 4]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// It fails as [`load_image`] does, and if `max_side` is 0.
+pub fn load_image_with(path: impl AsRef<Path>, options: &ImageOptions, device: &Device) -> Result<Array> {
+    let file = ImageFile::open(path.as_ref())?;
+    file.decode(options.follows_exif, options)?.into_array(device)
+}
+
+/// An image file whose header has been read.
+pub(super) struct ImageFile<'a> {
+    path: &'a Path,
+    decoder: Box<dyn ImageDecoder>,
+    orientation: Orientation,
+}
+
+impl<'a> ImageFile<'a> {
+    pub(super) fn open(path: &'a Path) -> Result<Self> {
+        let reader = ImageReader::open(path).and_then(ImageReader::with_guessed_format);
+        let decoder = reader.map_err(|cause| Error::io(path, cause))?.into_decoder();
+        let mut decoder = decoder.map_err(|error| Error::file(path, error))?;
+        // Damaged metadata is no reason to refuse the pixels.
+        let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+        Ok(Self { path, decoder: Box::new(decoder), orientation })
+    }
+
+    /// The size of the pixels as they are stored.
+    pub(super) fn stored_size(&self) -> ImageSize {
+        let (width, height) = self.decoder.dimensions();
+        ImageSize { width: width as usize, height: height as usize }
+    }
+
+    /// The size once the EXIF orientation is applied.
+    pub(super) fn upright_size(&self) -> ImageSize {
+        use Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
+        let ImageSize { width, height } = self.stored_size();
+        match self.orientation {
+            Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH => {
+                ImageSize { width: height, height: width }
+            }
+            _ => ImageSize { width, height },
+        }
+    }
+
+    /// Decodes the pixels. The caller decides by `turns_upright` whether the EXIF orientation is applied.
+    pub(super) fn decode(self, turns_upright: bool, options: &ImageOptions) -> Result<Pixels> {
+        ensure!(options.max_side > 0, "max_side", "expected at least 1");
+        let size = if turns_upright { self.upright_size() } else { self.stored_size() };
+        let channels = if options.has_alpha { 4 } else { 3 };
+        checked_len(&[size.height, size.width, channels], &Device::cpu())?;
+        ensure_room_to_decode(&self.decoder, channels * size_of::<f32>())?;
+
+        let mut image =
+            DynamicImage::from_decoder(self.decoder).map_err(|error| Error::file(self.path, error))?;
+        if turns_upright {
+            image.apply_orientation(self.orientation);
+        }
+        let values =
+            if options.has_alpha { image.into_rgba32f().into_raw() } else { image.into_rgb32f().into_raw() };
+        Pixels { values, size, channels }.shrunk_to(options.max_side)
+    }
 }
 
 /// Checks that there is memory for the decoded pixels and for a converted copy with `bytes_per_pixel`, since the

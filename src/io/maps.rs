@@ -2,21 +2,24 @@
 
 use std::collections::HashMap;
 
-use image::RgbImage;
+use image::RgbaImage;
 
 use super::{Parsed, text};
-use crate::PaddingMode;
+use crate::AlphaMode;
+use crate::structures::MapStyle;
 
 /// The texture maps of a model. A plain colour is a map of one texel, so that faces of both kinds are handled alike.
 #[derive(Debug, Default)]
 pub(super) struct Maps {
     /// The texels of all maps, one map after another, each row by row from the top.
     pub(super) texels: Vec<[f32; 3]>,
+    /// The opacity of each texel, as far as the last one that is not 1.
+    pub(super) opacities: Vec<f32>,
     pub(super) list: Vec<Map>,
     /// The index in `list` of each face's map. It is empty if the faces have no colours of their own.
     pub(super) of_faces: Vec<u32>,
-    /// The map of each plain colour added so far, by the colour's bits.
-    plain: HashMap<[u32; 3], u32>,
+    /// The map of each plain colour added so far, by the bits of its RGBA and of its alpha mode.
+    plain: HashMap<([u32; 4], u32), u32>,
 }
 
 #[derive(Debug)]
@@ -25,45 +28,61 @@ pub(super) struct Map {
     start: usize,
     /// The width and the height.
     pub(super) size: [usize; 2],
-    pub(super) padding: PaddingMode,
+    pub(super) style: MapStyle,
 }
 
 impl Maps {
-    /// Adds a map, and returns its index.
+    /// Adds a map of RGBA texels, and returns its index.
     pub(super) fn add(
         &mut self,
         size: [usize; 2],
-        texels: impl Iterator<Item = [f32; 3]>,
-        padding: PaddingMode,
-    ) -> u32 {
-        self.list.push(Map { start: self.texels.len(), size, padding });
-        self.texels.extend(texels);
-        self.list.len() as u32 - 1
+        texels: impl Iterator<Item = [f32; 4]>,
+        style: MapStyle,
+    ) -> Parsed<u32> {
+        let start = self.texels.len();
+        let end = start + size[0] * size[1];
+        text::reserve(&mut self.texels, end - start)?;
+        for [red, green, blue, alpha] in texels {
+            if alpha != 1.0 && style.alpha != AlphaMode::Opaque {
+                let unread = end - self.texels.len();
+                text::pad(&mut self.opacities, self.texels.len(), 1.0, unread)?;
+                self.opacities.push(alpha);
+            }
+            self.texels.push([red, green, blue]);
+        }
+        self.list.push(Map { start, size, style });
+        Ok(self.list.len() as u32 - 1)
     }
 
-    /// Adds an image, multiplied by `tint`, and returns the index of its map.
+    /// Adds an image, and returns the index of its map. `convert` gives the colour and the opacity of a texel.
     pub(super) fn add_image(
         &mut self,
-        image: &RgbImage,
-        tint: [f32; 3],
-        padding: PaddingMode,
+        image: &RgbaImage,
+        convert: impl Fn([u8; 4]) -> [f32; 4],
+        style: MapStyle,
     ) -> Parsed<u32> {
-        self.texels.try_reserve(image.len() / 3).map_err(|_| text::no_memory())?;
-        let tinted =
-            |texel: &[u8; 3]| [0, 1, 2].map(|channel| f32::from(texel[channel]) / 255.0 * tint[channel]);
-        let texels = image.as_chunks::<3>().0.iter().map(tinted);
-        Ok(self.add([image.width() as usize, image.height() as usize], texels, padding))
+        let texels = image.as_chunks::<4>().0.iter().copied().map(convert);
+        self.add([image.width() as usize, image.height() as usize], texels, style)
     }
 
-    /// Returns the one-texel map of this colour, and adds it if it is new.
-    pub(super) fn plain(&mut self, color: [f32; 3]) -> u32 {
-        let bits = color.map(f32::to_bits);
-        if let Some(&map) = self.plain.get(&bits) {
-            return map;
-        }
-        let map = self.add([1, 1], [color].into_iter(), PaddingMode::Border);
-        self.plain.insert(bits, map);
-        map
+    /// Returns the one-texel map of this opaque colour, and adds it if it is new.
+    pub(super) fn plain(&mut self, [red, green, blue]: [f32; 3]) -> u32 {
+        self.plain_with_alpha([red, green, blue, 1.0], AlphaMode::Opaque)
+    }
+
+    /// As [`Self::plain`], for a colour with an opacity.
+    pub(super) fn plain_with_alpha(&mut self, color: [f32; 4], alpha: AlphaMode) -> u32 {
+        *self.plain.entry((color.map(f32::to_bits), alpha.code().to_bits())).or_insert_with(|| {
+            let [red, green, blue, opacity] = color;
+            let start = self.texels.len();
+            if opacity != 1.0 && alpha != AlphaMode::Opaque {
+                self.opacities.resize(start, 1.0);
+                self.opacities.push(opacity);
+            }
+            self.texels.push([red, green, blue]);
+            self.list.push(Map { start, size: [1, 1], style: MapStyle { alpha, ..MapStyle::default() } });
+            self.list.len() as u32 - 1
+        })
     }
 
     /// Gives each face a plain colour.
@@ -84,6 +103,21 @@ impl Maps {
         self.texels[self.list[map as usize].start]
     }
 
+    /// The opacity of a map of one texel.
+    pub(super) fn opacity(&self, map: u32) -> f32 {
+        self.texel_opacity(self.list[map as usize].start)
+    }
+
+    /// The opacity of each texel of a map.
+    pub(super) fn opacities_of(&self, map: u32) -> impl Iterator<Item = f32> + '_ {
+        let Map { start, size: [width, height], .. } = self.list[map as usize];
+        (start..start + width * height).map(|texel| self.texel_opacity(texel))
+    }
+
+    fn texel_opacity(&self, texel: usize) -> f32 {
+        self.opacities.get(texel).copied().unwrap_or(1.0)
+    }
+
     /// The maps that some face uses, in order.
     pub(super) fn used(&self) -> Vec<u32> {
         let mut is_used = vec![false; self.list.len()];
@@ -93,17 +127,25 @@ impl Maps {
         (0..self.list.len() as u32).filter(|&map| is_used[map as usize]).collect()
     }
 
+    /// Encodes a map as a PNG file, with alpha unless the map is opaque.
     pub(super) fn to_png(&self, map: u32) -> std::io::Result<Vec<u8>> {
-        let Map { start, size: [width, height], .. } = self.list[map as usize];
-        let bytes =
-            Vec::from_iter(self.texels[start..][..width * height].iter().flat_map(|&texel| to_bytes(texel)));
+        let Map { start, size: [width, height], style } = self.list[map as usize];
+        let kind =
+            if style.alpha == AlphaMode::Opaque { image::ColorType::Rgb8 } else { image::ColorType::Rgba8 };
+        let mut bytes = Vec::new();
+        for (&texel, opacity) in self.texels[start..].iter().zip(self.opacities_of(map)) {
+            bytes.extend(to_bytes(texel));
+            if kind.has_alpha() {
+                bytes.extend(to_bytes([opacity]));
+            }
+        }
         let mut png = std::io::Cursor::new(Vec::new());
         image::write_buffer_with_format(
             &mut png,
             &bytes,
             width as u32,
             height as u32,
-            image::ColorType::Rgb8,
+            kind,
             image::ImageFormat::Png,
         )
         .map_err(std::io::Error::other)?;
@@ -112,8 +154,13 @@ impl Maps {
 }
 
 /// Rounds a colour to 8 bits. The cast clamps values outside 0 to 1.
-pub(super) fn to_bytes(color: [f32; 3]) -> [u8; 3] {
+pub(super) fn to_bytes<const N: usize>(color: [f32; N]) -> [u8; N] {
     color.map(|value| (value * 255.0 + 0.5) as u8)
+}
+
+/// Scales an 8-bit texel to run from 0 to 1.
+pub(super) fn from_bytes(texel: [u8; 4]) -> [f32; 4] {
+    texel.map(|value| f32::from(value) / 255.0)
 }
 
 /// Scales colours to run from 0 to 1 if they appear to run to 255. Files use either range, and often do not say which.

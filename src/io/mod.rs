@@ -15,12 +15,17 @@
 
 mod atomic;
 mod binvox;
+mod capture;
+mod colmap_points;
+mod column_names;
 mod columns;
 mod context;
 mod export;
 mod format;
 mod gltf;
 mod images;
+mod kitti;
+mod las;
 mod maps;
 mod model;
 mod npy;
@@ -29,13 +34,18 @@ mod off;
 mod options;
 mod origin;
 mod parts;
+mod pcd;
+mod pixels;
 mod ply;
 mod polygons;
+mod rows;
 mod side_files;
 mod sink;
 mod stl;
 mod table;
 mod text;
+mod unnamed;
+mod upload;
 mod whole_file;
 mod writers;
 mod xyz;
@@ -47,9 +57,12 @@ use glam::DVec3;
 
 pub use atomic::save_bytes;
 pub use binvox::load_binvox;
+pub use capture::{
+    Capture, CaptureFormat, CaptureView, Distortion, load_capture, load_capture_with, save_capture,
+};
 pub use export::Savable;
 pub use format::Format;
-pub use images::{load_image, save_gif, save_image};
+pub use images::{ImageOptions, load_image, load_image_with, save_gif, save_image};
 pub use model::{Geometry, Model, Property, Uvs};
 pub use npy::{load_npy, save_npy};
 pub use options::{Encoding, ReadOptions, WriteOptions};
@@ -107,7 +120,7 @@ pub fn load_pointcloud(path: impl AsRef<Path>, device: &Device) -> Result<Pointc
 /// Reads a mesh or a point cloud in any [`Format`], which is told from its content and its extension.
 ///
 /// Vertices keep the file's order and number, and polygons become triangles. A material or texture
-/// that cannot be read is left out, with a warning.
+/// that cannot be read is left out, with a warning. So are the points of a cloud that a sensor has marked as NaN.
 ///
 /// ```
 /// use ferro3d::prelude::*;
@@ -121,8 +134,8 @@ pub fn load_pointcloud(path: impl AsRef<Path>, device: &Device) -> Result<Pointc
 ///
 /// # Errors
 ///
-/// It fails if the file cannot be read, is damaged or of no known format, has no vertices, has a position that is NaN
-/// or infinite, or is over a limit of [`ReadOptions`], and if memory runs out.
+/// It fails if the file cannot be read, is damaged or of no known format, has no vertices, is a mesh with a position
+/// that is NaN or infinite, or is over a limit of [`ReadOptions`], and if memory runs out.
 pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<Model> {
     load_with(path, &ReadOptions::default(), device)
 }
@@ -186,17 +199,11 @@ fn parse(
     let (mut parts, mut context) = read_from(options.origin.into())?;
 
     // Only the file's own digits can tell whether rounding lost anything, so a model far from zero is read twice.
-    if let Some((better, better_context)) = parts.better_origin().map(read_from).transpose()? {
-        match (parts.loss_against(&better), parts.visible_rounding()) {
-            (Some(_), _) if options.finds_origin => (parts, context) = (better, better_context),
-            (Some(loss), _) => context.warn(format!(
-                "the model is so far from the origin that 32-bit floats round it by up to {loss:.2e}; read it with an origin of its own"
-            )),
-            (None, Some((size, step))) => context.warn(format!(
-                "the model is {size} across and so far from the origin that 32-bit floats round it by up to {step}"
-            )),
-            (None, None) => {}
-        }
+    if !context.is_origin_settled
+        && let Some((better, better_context)) = parts.better_origin().map(read_from).transpose()?
+        && parts.should_give_way_to(&better, &mut context)
+    {
+        (parts, context) = (better, better_context);
     }
 
     // The file is freed before the arrays are made, to lower the peak of memory.
@@ -212,8 +219,14 @@ fn parts_of(bytes: &[u8], path: &Path, context: &mut ReadContext<'_>) -> Parsed<
         Format::Off => off::parse(&text::without_bom(bytes), context),
         Format::Stl => stl::parse(bytes, context),
         Format::Gltf | Format::Glb => gltf::parse(bytes, context),
-        Format::Xyz => xyz::parse(&text::without_bom(bytes), context),
+        Format::Xyz => xyz::parse(&text::without_bom(bytes), false, context),
+        Format::Pts => xyz::parse(&text::without_bom(bytes), true, context),
         Format::Npy => npy::parse(bytes, context),
+        Format::Npz => npy::archive::parse(bytes, context),
+        Format::Pcd => pcd::parse(&text::without_bom(bytes), context),
+        Format::Las => las::parse(bytes, context),
+        Format::Kitti => kitti::parse(bytes, context),
+        Format::Colmap => colmap_points::parse(bytes, context),
     }?;
     parts.origin = context.origin;
     parts.check(context)?;
@@ -245,9 +258,9 @@ fn file_error(path: &Path, problem: String) -> Error {
 ///
 /// # Errors
 ///
-/// It fails if the extension names no format, or if a file cannot be written. It also fails if the model is not a batch
-/// of one, has no vertices, has a position or colour that is NaN or infinite, has properties or texture coordinates
-/// that do not fit it, or has no faces and is saved as STL.
+/// It fails if the extension names no format that can be written, or if writing fails. It also fails if the model is not
+/// a batch of one, has no vertices, has a position or colour that is NaN or infinite, has properties or texture
+/// coordinates that do not fit it, or has no faces and is saved as STL.
 pub fn save(path: impl AsRef<Path>, model: &impl Savable) -> Result<Vec<String>> {
     save_with(path, model, &WriteOptions::default())
 }
@@ -312,6 +325,7 @@ pub fn write_with(
     format: Format,
     options: &WriteOptions,
 ) -> Result<Vec<String>> {
+    format.ensure_writable("format")?;
     let parts = model.export()?;
     let mut writer = BufWriter::new(writer);
     let mut sink = Sink::new(&mut writer, None, options);

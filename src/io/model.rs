@@ -82,7 +82,8 @@ pub struct Model {
     pub origin: [f64; 3],
     /// The texture coordinates, which a file may have without any image.
     pub uvs: Option<Uvs>,
-    /// Other values of each vertex or point, such as labels, intensities or a mesh's stored normals.
+    /// Other values of each vertex or point, such as labels or intensities. A PLY or OFF mesh also has its normals
+    /// here, as the file gives them.
     pub vertex_properties: Vec<Property>,
     /// Other values of each triangle.
     pub face_properties: Vec<Property>,

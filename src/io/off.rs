@@ -145,7 +145,7 @@ impl Reader {
 
     fn finish(self) -> Parts {
         let Self { mut parts, mut face_colors, .. } = self;
-        self.fans.retriangulate_concave(&parts.verts, &mut parts.faces, &mut []);
+        self.fans.finish(&mut parts, &mut []);
         maps::complete(&mut parts.colors, parts.verts.len());
         maps::complete(&mut face_colors, parts.faces.len());
         parts.maps.paint_faces(face_colors);

@@ -19,11 +19,13 @@ pub struct ReadOptions {
     pub(super) folder: Option<PathBuf>,
     pub(super) origin: [f64; 3],
     pub(super) finds_origin: bool,
+    pub(super) reads_textures: bool,
     pub(super) max_vertices: usize,
     pub(super) max_faces: usize,
     pub(super) max_texture_pixels: usize,
     pub(super) max_node_depth: usize,
     pub(super) max_instances: usize,
+    pub(super) max_views: usize,
 }
 
 impl Default for ReadOptions {
@@ -33,11 +35,13 @@ impl Default for ReadOptions {
             folder: None,
             origin: [0.0; 3],
             finds_origin: false,
+            reads_textures: true,
             max_vertices: 200_000_000,
             max_faces: 200_000_000,
             max_texture_pixels: 1 << 28,
             max_node_depth: 256,
             max_instances: 1_000_000,
+            max_views: 1_000_000,
         }
     }
 }
@@ -48,7 +52,8 @@ impl ReadOptions {
         Self { format: Some(format), ..self }
     }
 
-    /// Looks for side files in this folder, and not in the model's own.
+    /// Looks for side files in this folder, and not in the model's own. For a capture, it is the folder of the
+    /// pictures.
     pub fn with_folder(self, folder: impl Into<PathBuf>) -> Self {
         Self { folder: Some(folder.into()), ..self }
     }
@@ -62,6 +67,12 @@ impl ReadOptions {
     /// Picks an origin near a model that would otherwise lose precision, in place of a warning.
     pub fn with_auto_origin(self, finds_origin: bool) -> Self {
         Self { finds_origin, ..self }
+    }
+
+    /// Sets whether texture images are read, which can take most of the time and memory of a load. Without them, a
+    /// model still has its UVs and its plain colours. The default is to read them.
+    pub fn with_textures(self, reads_textures: bool) -> Self {
+        Self { reads_textures, ..self }
     }
 
     /// Sets the limit on vertices or points. The default is 200 million.
@@ -88,6 +99,11 @@ impl ReadOptions {
     /// million.
     pub fn with_max_instances(self, max_instances: usize) -> Self {
         Self { max_instances, ..self }
+    }
+
+    /// Sets the limit on the views of a capture, and on its cameras. The default is a million.
+    pub fn with_max_views(self, max_views: usize) -> Self {
+        Self { max_views, ..self }
     }
 }
 

@@ -4,6 +4,8 @@ use std::fmt;
 
 use glam::{DVec3, Vec3};
 
+use super::columns::Column;
+use super::context::ReadContext;
 use super::parts::Parts;
 
 /// If the spacing of floats at a model is above this share of its size, the model is read again with an origin.
@@ -48,7 +50,48 @@ pub(super) fn from_file(position: [f64; 3], origin: DVec3) -> [f32; 3] {
     (DVec3::from(position) - origin).as_vec3().to_array()
 }
 
+/// Chooses the origin, or warns of the rounding, from a sample of the exact positions. A reader that has them as
+/// columns calls this before it rounds them, which spares it reading the file a second time.
+pub(super) fn settle(positions: &[Column<'_>; 3], context: &mut ReadContext<'_>) {
+    let count = positions[0].len();
+    let rows = (0..count).step_by(count.div_ceil(SAMPLES).max(1));
+    let exact = Vec::from_iter(rows.map(|row| positions.each_ref().map(|column| column.value(row))));
+    let sample_from = |origin: DVec3| {
+        let rounded = exact.iter().map(|&position| from_file(position, origin));
+        let verts = rounded.filter(|&vertex| Vec3::from(vertex).is_finite()).collect();
+        Parts { origin, verts, ..Parts::default() }
+    };
+
+    let sample = sample_from(context.origin);
+    if sample.verts.is_empty() {
+        return;
+    }
+    context.is_origin_settled = true;
+    if let Some(better) = sample.better_origin().map(sample_from)
+        && !better.verts.is_empty()
+        && sample.should_give_way_to(&better, context)
+    {
+        context.origin = better.origin;
+    }
+}
+
 impl Parts {
+    /// Whether the same vertices, read with a `better` origin, should replace these. If not, it warns of any precision
+    /// that these have lost.
+    pub(super) fn should_give_way_to(&self, better: &Self, context: &mut ReadContext<'_>) -> bool {
+        match (self.loss_against(better), self.visible_rounding()) {
+            (Some(_), _) if context.options.finds_origin => return true,
+            (Some(loss), _) => context.warn(format!(
+                "the model is so far from the origin that 32-bit floats round it by up to {loss:.2e}; read it with an origin of its own"
+            )),
+            (None, Some((size, step))) => context.warn(format!(
+                "the model is {size} across and so far from the origin that 32-bit floats round it by up to {step}"
+            )),
+            (None, None) => {}
+        }
+        false
+    }
+
     pub(super) fn has_origin(&self) -> bool {
         self.origin != DVec3::ZERO
     }
@@ -77,7 +120,7 @@ impl Parts {
     /// The greatest difference in a coordinate between these vertices and the same ones read with a better origin.
     ///
     /// It is `None` if the rounding of the better ones could account for it, so that nothing was lost.
-    pub(super) fn loss_against(&self, better: &Self) -> Option<f64> {
+    fn loss_against(&self, better: &Self) -> Option<f64> {
         let origin_shift = self.origin - better.origin;
         let difference = |(own, other): (DVec3, DVec3)| (origin_shift + own - other).abs().max_element();
         let loss = self.samples().zip(better.samples()).map(difference).fold(0.0, f64::max);
@@ -89,7 +132,7 @@ impl Parts {
     }
 
     /// The size of the model and the spacing of floats where it lies, if that spacing is coarse enough to be seen.
-    pub(super) fn visible_rounding(&self) -> Option<(f32, f32)> {
+    fn visible_rounding(&self) -> Option<(f32, f32)> {
         let (low, high) = self.sampled_bounds();
         let size = (high - low).max_element() as f32;
         let step = low.abs().max(high.abs()).max_element() as f32 * f32::EPSILON;

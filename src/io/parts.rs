@@ -1,18 +1,17 @@
 //! [`Parts`], the form of a model on the host that every parser produces and every writer takes.
 
-use std::sync::Arc;
+use std::ops::Range;
 
-use glam::DVec3;
+use glam::{DVec3, Vec3};
 
 use super::columns::Scalar;
 use super::context::ReadContext;
 use super::maps::Maps;
-use super::{Geometry, Model, Parsed, Property, Uvs};
-use crate::array::{Array, Element, checked_len};
+use super::{Parsed, Property};
 use crate::device::host;
 use crate::device::host::first_non_finite;
-use crate::structures::{Ragged, Topology};
-use crate::{Device, Meshes, Pointclouds, Result, Textures, TexturesUv, TexturesVertex};
+use crate::structures::{LazySides, Sides};
+use crate::{Array, Device, Meshes, Result};
 
 /// The UV index of a corner that has none.
 pub(super) const NO_UV: u32 = u32::MAX;
@@ -29,13 +28,24 @@ pub struct Parts {
     pub(super) origin: DVec3,
     pub(super) verts: Vec<[f32; 3]>,
     pub(super) faces: Vec<[u32; 3]>,
-    /// The colour of each vertex, from 0 to 1.
+    /// The faces that each polygon of more than three corners has become.
+    pub(super) polygons: Vec<Range<usize>>,
+    pub(super) sides: Vec<Sides>,
+    /// Normals of any length. A zero one stands for that of the surface.
+    pub(super) vertex_normals: Vec<[f32; 3]>,
+    /// Normals for each face's corners, in place of `vertex_normals`.
+    pub(super) corner_normals: Vec<[[f32; 3]; 3]>,
+    /// The sRGB colour of each vertex, from 0 to 1.
     pub(super) colors: Vec<[f32; 3]>,
+    /// Whether `colors` are interpolated as linear light.
+    pub(super) has_linear_colors: bool,
+    /// Linear RGBA factors at each face's corners, which multiply its map.
+    pub(super) corner_tints: Vec<[[f32; 4]; 3]>,
     pub(super) uvs: Vec<[f32; 2]>,
     /// The indices into `uvs` of each face's corners, or three times [`NO_UV`].
     pub(super) face_uvs: Vec<[u32; 3]>,
     pub(super) maps: Maps,
-    /// The other values of each vertex. Normals are kept here, under the names in [`NORMALS`].
+    /// The other values of each vertex. Formats made of columns keep normals here, under the names in [`NORMALS`].
     pub(super) vertex_properties: Vec<Property>,
     pub(super) face_properties: Vec<Property>,
     /// What had to be dropped in making these parts for saving, whatever the format.
@@ -78,6 +88,8 @@ impl Parts {
             ("the colour of vertex", self.colors.as_flattened(), 3),
             ("texture coordinate", self.uvs.as_flattened(), 2),
             ("the colour of texel or face", self.maps.texels.as_flattened(), 3),
+            ("the opacity of texel or face", &self.maps.opacities[..], 1),
+            ("a vertex colour of face", self.corner_tints.as_flattened().as_flattened(), 12),
         ];
         for (noun, values, width) in lists {
             if let Some(at) = first_non_finite(values) {
@@ -87,100 +99,47 @@ impl Parts {
         Ok(())
     }
 
-    /// Builds the public model on `device`, with the warnings and side files that `context` has collected.
-    pub(super) fn upload(mut self, context: ReadContext<'_>, device: &Device) -> Result<Model> {
-        let is_cloud = self.faces.is_empty();
-        let has_colors = !self.colors.is_empty();
-        // A mesh computes its own normals, so its stored ones stay among the properties.
-        let cloud_normals = match self.normals() {
-            Some(normals) if is_cloud => Some(host::collected(self.verts.len(), normals)?),
-            _ => None,
-        };
+    /// A unit normal for each corner of each face: the one that is stored, or else that of the smooth surface.
+    pub(super) fn shading_normals(&self) -> Result<Vec<[[f32; 3]; 3]>> {
+        let device = &Device::cpu();
+        let mut mesh = Meshes::single(&Array::from_rows(&self.verts, device)?, host::copied(&self.faces)?)?;
+        mesh = mesh.with_sides(LazySides::new(host::copied(&self.sides)?, None));
+        if !self.corner_normals.is_empty() {
+            let values = self.corner_normals.as_flattened().as_flattened();
+            mesh =
+                mesh.with_corner_normals(&Array::from_slice(values, &[self.faces.len(), 3, 3], device)?)?;
+        } else if !self.vertex_normals.is_empty() {
+            mesh = mesh.with_verts_normals(&Array::from_rows(&self.vertex_normals, device)?)?;
+        }
 
-        let layout = Ragged::new("verts", [self.verts.len()])?;
-        let verts = into_array(self.verts, device)?;
-        let colors = if has_colors { Some(into_array(self.colors, device)?) } else { None };
-        let uvs = upload_uvs(&self.uvs, &self.face_uvs, device)?;
-
-        let geometry = if is_cloud {
-            let mut cloud = Pointclouds::assemble(verts, layout)?;
-            if let Some(normals) = cloud_normals {
-                cloud = cloud.with_normals(&into_array(normals, device)?)?;
-                self.vertex_properties
-                    .retain(|property| !NORMALS.contains(&&*property.name.to_ascii_lowercase()));
-            }
-            if let Some(colors) = &colors {
-                cloud = cloud.with_features(colors)?;
-            }
-            Geometry::Cloud(cloud)
-        } else {
-            // Images are preferred to vertex colours, and vertex colours to the plain colours of materials.
-            let uses_maps = !self.maps.of_faces.is_empty() && (self.maps.has_images() || !has_colors);
-            let textures: Option<Textures> = if uses_maps {
-                Some(uv_textures(self.maps, self.uvs, self.face_uvs, device)?.into())
-            } else if let Some(colors) = &colors {
-                Some(TexturesVertex::new(colors)?.into())
-            } else {
-                None
-            };
-            let topology = Topology::new(layout, Ragged::new("faces", [self.faces.len()])?, self.faces);
-            Geometry::Mesh(Meshes::assemble(verts, Arc::new(topology), textures)?)
-        };
-
-        let ReadContext { images, texture_files, side_files, warnings, .. } = context;
-        Ok(Model {
-            geometry,
-            origin: self.origin.to_array(),
-            uvs,
-            vertex_properties: self.vertex_properties,
-            face_properties: self.face_properties,
-            has_colors,
-            textures: images.len(),
-            texture_files,
-            side_files: Vec::from_iter(side_files.into_inner()),
-            warnings,
+        let (of_corners, of_faces) = (mesh.corner_normals_packed()?, mesh.faces_normals_packed()?);
+        let (of_corners, of_faces): (&[[[f32; 3]; 3]], &[[f32; 3]]) = (of_corners.host(), of_faces.host());
+        host::generated(self.faces.len(), |face| {
+            // Normals can cancel at a vertex, and a face without area has no direction at all.
+            let fallback = Vec3::from(of_faces[face]).normalize_or(Vec3::Z);
+            of_corners[face].map(|normal| Vec3::from(normal).normalize_or(fallback).to_array())
         })
     }
-}
 
-/// Copies the texture coordinates to `device`, if any face has some.
-fn upload_uvs(uvs: &[[f32; 2]], face_uvs: &[[u32; 3]], device: &Device) -> Result<Option<Uvs>> {
-    if face_uvs.iter().all(|face| face[0] == NO_UV) {
-        return Ok(None);
+    /// The normals of a cloud at unit length, if it has normals and each of them has a direction.
+    pub(super) fn unit_point_normals(&self) -> Option<Vec<[f32; 3]>> {
+        let at_unit_length = |normal: [f32; 3]| {
+            if is_unit(normal) {
+                Some(normal)
+            } else {
+                Vec3::from(normal).try_normalize().map(<[f32; 3]>::from)
+            }
+        };
+        self.normals()?.map(at_unit_length).collect()
     }
-    // The cast turns `NO_UV` into -1.
-    let faces_uvs = Array::from_rows::<i32, 3>(bytemuck::cast_slice(face_uvs), device)?;
-    Ok(Some(Uvs { verts_uvs: Array::from_rows(uvs, device)?, faces_uvs }))
+
+    pub(super) fn has_mesh_normals(&self) -> bool {
+        !self.vertex_normals.is_empty() || !self.corner_normals.is_empty()
+    }
 }
 
-/// Builds the textures of a mesh whose faces each have an image or a plain colour.
-fn uv_textures(
-    maps: Maps,
-    mut uvs: Vec<[f32; 2]>,
-    mut face_uvs: Vec<[u32; 3]>,
-    device: &Device,
-) -> Result<TexturesUv> {
-    // A face without texture coordinates has a map of one texel, so it can use any. It is given the first.
-    uvs.resize(uvs.len().max(1), [0.0; 2]);
-    let missing = maps.of_faces.len().saturating_sub(face_uvs.len());
-    host::reserve(&mut face_uvs, missing)?;
-    face_uvs.resize(maps.of_faces.len(), [0; 3]);
-    face_uvs.iter_mut().filter(|face| face[0] == NO_UV).for_each(|face| *face = [0; 3]);
-
-    let sizes = Vec::from_iter(maps.list.iter().map(|map| map.size));
-    let textures = TexturesUv::assemble(
-        into_array(maps.texels, device)?,
-        &sizes,
-        into_array(uvs, device)?,
-        &face_uvs,
-        &maps.of_faces,
-    )?;
-    Ok(textures.with_paddings(maps.list.iter().map(|map| map.padding)))
-}
-
-/// Makes a `[len, W]` array. On the CPU it takes over the vector's memory without a copy.
-fn into_array<T: Element, const W: usize>(rows: Vec<[T; W]>, device: &Device) -> Result<Array> {
-    let shape = [rows.len(), W];
-    checked_len(&shape, device)?;
-    Array::from_vec(rows.into_flattened(), &shape).to_device(device)
+/// Whether a normal should be left as it is. Normalising it again would change its bits each time that it is saved and
+/// loaded.
+pub(super) fn is_unit(normal: [f32; 3]) -> bool {
+    (Vec3::from(normal).length_squared() - 1.0).abs() < 1e-6
 }

@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use glam::DVec3;
 
+use super::parts::Parts;
 use super::{Parsed, text};
 
 /// The range of triangles that each polygon of more than three corners has become.
 ///
 /// A polygon is first stored as a triangle fan, which needs no positions, since its vertices may come later in the
-/// file. Once all are read, [`Self::retriangulate_concave`] replaces the fans that do not cover their polygons.
+/// file. Once all are read, [`Self::finish`] replaces the fans that do not cover their polygons.
 #[derive(Default)]
 pub(super) struct Fans(Vec<Range<usize>>);
 
@@ -38,25 +39,24 @@ impl Fans {
         Ok(())
     }
 
-    /// Triangulates concave polygons again, in place. `face_uvs` is empty, or has an entry for each face.
-    pub(super) fn retriangulate_concave(
-        self,
-        verts: &[[f32; 3]],
-        faces: &mut [[u32; 3]],
-        face_uvs: &mut [[u32; 3]],
-    ) {
+    /// Triangulates the concave polygons of `parts` again, in place, and records all polygons there. `face_normals` is
+    /// empty, or has the indices of each face's normals.
+    pub(super) fn finish(self, parts: &mut Parts, face_normals: &mut [[u32; 3]]) {
+        let Parts { verts, faces, face_uvs, .. } = parts;
         let position = |vertex: u32| DVec3::from(verts[vertex as usize].map(f64::from));
         let mut points = Vec::new();
-        for range in self.0 {
+        for range in &self.0 {
             points.clear();
             points.extend(corners_of_fan(&faces[range.clone()]).map(position));
             let Some(triangles) = triangulate_if_concave(&points) else { continue };
 
-            replace_fan(&mut faces[range.clone()], &triangles);
-            if let Some(uv_fan) = face_uvs.get_mut(range) {
-                replace_fan(uv_fan, &triangles);
+            for indices in [&mut faces[..], &mut face_uvs[..], &mut face_normals[..]] {
+                if let Some(fan) = indices.get_mut(range.clone()) {
+                    replace_fan(fan, &triangles);
+                }
             }
         }
+        parts.polygons = self.0;
     }
 }
 

@@ -110,7 +110,7 @@ fn parse_ascii(file: &[u8], origin: DVec3) -> Parsed<Parts> {
             parts.faces.len()
         ));
     }
-    fans.retriangulate_concave(&parts.verts, &mut parts.faces, &mut []);
+    fans.finish(&mut parts, &mut []);
     Ok(parts)
 }
 

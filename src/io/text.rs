@@ -57,7 +57,10 @@ pub(super) fn data_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> + 
 
 /// The part of a line before any `#`.
 pub(super) fn without_comment(line: &[u8]) -> &[u8] {
-    line[..memchr::memchr(b'#', line).unwrap_or(line.len())].trim_ascii_end()
+    // Microsoft's C library prints NaN and infinity as `-1.#IND`, `1.#INF` and the like, which must not be read as 1.
+    let starts_comment =
+        |&at: &usize| !(line[..at].ends_with(b"1.") && matches!(line.get(at + 1), Some(b'I' | b'Q' | b'S')));
+    line[..memchr::memchr_iter(b'#', line).find(starts_comment).unwrap_or(line.len())].trim_ascii_end()
 }
 
 /// For `map_err`: puts a line number in front of a problem.
@@ -67,9 +70,14 @@ pub(super) fn at_line(number: usize) -> impl Fn(String) -> String {
 
 /// Removes the first line from `text`, and returns it trimmed. A line ends in LF, CR or CRLF.
 pub(super) fn take_line<'a>(text: &mut &'a [u8]) -> &'a [u8] {
+    take_untrimmed_line(text).trim_ascii()
+}
+
+/// As [`take_line`], for tables in which a tab at either end of a line marks an empty cell.
+pub(super) fn take_untrimmed_line<'a>(text: &mut &'a [u8]) -> &'a [u8] {
     let (line, rest) = text.split_at(memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len()));
     *text = rest.strip_prefix(b"\r\n").or(rest.get(1..)).unwrap_or_default();
-    line.trim_ascii()
+    line
 }
 
 /// The first word of a line, and the rest.
@@ -150,7 +158,7 @@ pub(super) fn no_memory() -> String {
     "there is not enough memory for its contents".to_owned()
 }
 
-fn not_a_number(word: &[u8]) -> String {
+pub(super) fn not_a_number(word: &[u8]) -> String {
     let hint = if word.contains(&b',') { "; save the file with decimal points, not commas" } else { "" };
     format!("{} is not a number{hint}", quote(word))
 }

@@ -6,6 +6,7 @@
 pub(crate) mod elementary;
 mod lanes;
 mod scalar;
+pub(crate) mod srgb;
 mod vector;
 
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};

@@ -7,7 +7,7 @@ use crate::device::host;
 use crate::error::ensure;
 use crate::structures::{Ragged, Topology};
 use crate::texture::split_atlas;
-use crate::{Meshes, Result, Textures, TexturesVertex};
+use crate::{Meshes, Result, Textures};
 
 /// Splits each face in four at the midpoints of its edges. Each mesh keeps its vertices, and the
 /// midpoints follow them in edge order.
@@ -65,7 +65,7 @@ impl SubdivideMeshes {
         })
     }
 
-    /// Returns the finer meshes, with their textures.
+    /// Returns the finer meshes, with their textures and sides. Normals that were given or loaded are dropped.
     ///
     /// # Errors
     ///
@@ -81,7 +81,13 @@ impl SubdivideMeshes {
 
         let verts = self.apply_to_features(meshes.checked_verts()?)?;
         let textures = meshes.textures().map(|textures| self.apply_to_textures(textures)).transpose()?;
-        Meshes::assemble(verts, Arc::clone(&self.fine), textures)
+        Meshes::assemble(verts, Arc::clone(&self.fine), textures)?.with_sides_of(meshes, self.parent_faces())
+    }
+
+    /// The coarse face that each fine one is a part of. A mesh's new faces are four runs, each in the order of its old
+    /// ones.
+    fn parent_faces(&self) -> impl Iterator<Item = usize> + '_ {
+        self.coarse.faces.ranges().flat_map(|faces| std::iter::repeat_n(faces, 4).flatten())
     }
 
     fn apply_to_textures<A: Data>(&self, textures: &Textures<A>) -> Result<Textures<A>> {
@@ -90,11 +96,10 @@ impl SubdivideMeshes {
             Textures::Uv(textures) => textures.split_faces(faces)?.into(),
             Textures::Atlas(textures) => split_atlas(textures, faces)?.into(),
             Textures::Vertex(textures) => {
-                TexturesVertex::new(&self.apply_to_features(textures.verts_features_packed())?)?.into()
+                textures.with_features(self.apply_to_features(textures.verts_features_packed())?).into()
             }
             Textures::Mixed(mixed) => {
-                // A mesh's new faces are four runs, each in the order of its old ones.
-                let owners = host::all_of(faces.ranges().flat_map(|faces| mixed.owners()[faces].repeat(4)))?;
+                let owners = host::all_of(self.parent_faces().map(|face| mixed.owners()[face]))?;
                 mixed.rebuilt(owners.into_iter(), |layer| self.apply_to_textures(layer))?
             }
         })

@@ -1,20 +1,25 @@
-//! Pictures of point clouds. They have no normals, so they are shaded by how deep each pixel lies among
+//! Pictures of point clouds. They often have no normals, so they are shaded by how deep each pixel lies among
 //! its neighbours: eye-dome lighting (Boucheny, 2009).
 
+use glam::{Mat3, Vec3};
+
+use crate::device::host;
 use crate::{
     Array, Cameras, Data, Error, ImageSize, Pointclouds, PointsRasterizationSettings, PointsRasterizer,
-    RasterizationSettings, Result, knn_points,
+    RasterizationSettings, Result,
 };
 
+use super::framing::to_view;
 use super::looks::{CLAY, Look, stretched_depth};
+use super::spacing::covering_radius;
 use super::{Framing, ViewOptions};
 
-/// A point's radius is the typical distance to this nearest neighbour, which closes most holes between points.
-const NEIGHBOR: usize = 5;
-/// The most points whose neighbours are searched to estimate that distance.
-const MAX_PROBES: usize = 2000;
-/// The greatest radius, in NDC, that is chosen automatically. It keeps a sparse cloud from turning into blobs.
-const MAX_RADIUS: f32 = 0.03;
+/// A cloud whose discs would need a greater radius than this, in framed space, is too sparse to show a surface.
+const MAX_SURFACE_RADIUS: f32 = 0.16;
+/// The radius of the dots that such a cloud is drawn with, in framed space.
+const DOT_RADIUS: f32 = 0.03;
+/// The NDC radius beyond which a disc does not grow as it nears the camera, so that one point cannot hide the rest.
+const MAX_NDC_RADIUS: f32 = 0.25;
 /// The least radius, in pixels, that is chosen automatically. Such a disc covers a pixel's centre wherever it lies.
 const MIN_RADIUS_PIXELS: f32 = 0.75;
 /// The brightness of a pixel that is wholly occluded.
@@ -30,8 +35,16 @@ const MAX_SLOPE: f32 = 4.0;
 #[derive(Debug)]
 pub(super) struct CloudPainter {
     cloud: Pointclouds,
-    /// The radius of the discs, in NDC.
+    /// The cloud's points, on the host.
+    points: Vec<[f32; 3]>,
+    /// The NDC radius of a disc at the centre of framed space.
     radius: f32,
+    /// The least and the greatest NDC radius of any disc.
+    radius_range: [f32; 2],
+    /// The cameras' distance from the centre of framed space.
+    distance: f32,
+    /// The rotation from the model's axes to those of framed space.
+    upright: Mat3,
     /// The NDC length of one unit at the centre of framed space.
     magnification: f32,
     size: ImageSize,
@@ -41,23 +54,32 @@ impl CloudPainter {
     /// `points` are those of `cloud`, on the host.
     pub(super) fn new(
         cloud: Pointclouds,
-        points: &[[f32; 3]],
+        points: Vec<[f32; 3]>,
         framing: &Framing,
         options: &ViewOptions,
     ) -> Result<Self> {
         let size = options.size;
         let magnification = framing.magnification();
         let pixel = 2.0 / size.width.min(size.height) as f32;
-        let radius = match options.point_radius {
-            Some(radius) => (radius / framing.unit()).min(1e12) as f32 * magnification,
-            None => (spacing(&cloud, points)? * magnification).min(MAX_RADIUS).max(MIN_RADIUS_PIXELS * pixel),
+        let (radius, radius_range) = match options.point_radius {
+            Some(radius) => {
+                let radius = (radius / framing.unit()).min(1e12) as f32 * magnification;
+                (radius, [0.0, MAX_NDC_RADIUS.max(4.0 * radius)])
+            }
+            None => {
+                let covering =
+                    covering_radius(&cloud, &points)?.filter(|&radius| radius <= MAX_SURFACE_RADIUS);
+                (covering.unwrap_or(DOT_RADIUS) * magnification, [MIN_RADIUS_PIXELS * pixel, MAX_NDC_RADIUS])
+            }
         };
-        Ok(Self { cloud, radius, magnification, size })
+        let distance = framing.distance();
+        let upright = framing.upright().as_mat3();
+        Ok(Self { cloud, points, radius, radius_range, distance, upright, magnification, size })
     }
 
     /// Returns `[1, H, W, 1]` depths, with -1 where there is no point.
     pub(super) fn depths(&self, cameras: &Cameras) -> Result<Array> {
-        Ok(self.rasterizer(1).rasterize(&self.cloud, cameras)?.zbuf().clone())
+        Ok(self.rasterizer(1, cameras)?.rasterize(&self.cloud, cameras)?.zbuf().clone())
     }
 
     /// Returns a `[1, H, W, 4]` picture over black. Antialiasing is by 2×2 supersampling, unless the image is very
@@ -66,25 +88,25 @@ impl CloudPainter {
         let ImageSize { width, height } = self.size;
         let samples =
             if antialiases && 2 * width.max(height) <= RasterizationSettings::MAX_SIDE / 2 { 2 } else { 1 };
-        let fragments = self.rasterizer(samples).rasterize(&self.cloud, cameras)?;
+        let fragments = self.rasterizer(samples, cameras)?.rasterize(&self.cloud, cameras)?;
         let depths = fragments.zbuf();
         let device = self.cloud.device();
         // This is a step function, which gives 0 for the background's depth of -1 and 1 for any point.
         let alpha = depths.affine(f32::MAX, 1.0)?.clamp(0.0, 1.0)?;
 
         let white = Array::full(&[3], 1.0, device)?;
+        let at_pixels = |values: &Array| values.gather(&fragments.idx()?.reshape(&depths.shape()[..3])?);
         let base_colors = || match self.cloud.features_packed() {
-            Some(colors) => colors.gather(&fragments.idx()?.reshape(&depths.shape()[..3])?),
+            Some(colors) => at_pixels(colors),
             None => Array::from_rows(&[CLAY], device),
         };
         let colors = match look {
             Look::Phong | Look::Gouraud | Look::Flat => base_colors()?.mul(&self.eye_dome(depths)?)?,
             Look::Unlit => base_colors()?,
             Look::Silhouette => white,
-            Look::Depth => stretched_depth(depths)?.mul(&white)?,
-            Look::Normals => {
-                return Err(Error::invalid("shader", "normals needs a mesh, and this is a point cloud"));
-            }
+            // A stray point behind the unit ball must not take up the whole range of greys.
+            Look::Depth => stretched_depth(&depths.clamp(-1.0, self.distance + 1.0)?)?.mul(&white)?,
+            Look::Normals => at_pixels(&self.normal_colors()?)?,
         };
 
         // Each pixel is the mean of its samples, with colours multiplied by alpha.
@@ -93,12 +115,39 @@ impl CloudPainter {
         supersampled.sum_axis(4)?.sum_axis(2)?.affine(((samples * samples) as f32).recip(), 0.0)
     }
 
+    /// Each point's unit normal in framed space, with -1 to 1 as 0 to 1.
+    fn normal_colors(&self) -> Result<Array> {
+        let Some(normals) = self.cloud.normals_packed() else {
+            return Err(Error::invalid(
+                "shader",
+                "normals needs a mesh or a cloud with normals, and this has none",
+            ));
+        };
+        let normals = normals.values::<f32>()?;
+        let normals = normals.as_chunks().0;
+        let colors = host::generated(normals.len(), |point| {
+            let normal = (self.upright * Vec3::from(normals[point])).normalize_or_zero();
+            (normal * 0.5 + 0.5).to_array()
+        })?;
+        Array::from_rows(&colors, self.cloud.device())
+    }
+
+    /// The NDC radius of a disc at this depth. Nearer points lie further apart in the picture, so their discs are larger.
+    fn radius_at(&self, depth: f32) -> f32 {
+        let [least, greatest] = self.radius_range;
+        (self.radius * (self.distance / depth)).min(greatest).max(least)
+    }
+
     /// A rasterizer with `samples` times as many pixels along each side as the picture.
-    fn rasterizer(&self, samples: usize) -> PointsRasterizer {
+    fn rasterizer(&self, samples: usize, cameras: &Cameras) -> Result<PointsRasterizer> {
         let size = ImageSize { width: samples * self.size.width, height: samples * self.size.height };
-        PointsRasterizer::new(
-            PointsRasterizationSettings::new(size).with_radius(self.radius).with_points_per_pixel(1),
-        )
+        let forward = to_view(cameras)?.row(2);
+        let depth_of = |point: usize| forward.dot(self.points[point].into()) + self.distance;
+        let radii = host::generated(self.points.len(), |point| self.radius_at(depth_of(point)))?;
+        let radii = Array::from_slice(&radii, &[radii.len()], self.cloud.device())?;
+        Ok(PointsRasterizer::new(
+            PointsRasterizationSettings::new(size).with_radius(&radii).with_points_per_pixel(1),
+        ))
     }
 
     /// Returns the brightness of each pixel, in the shape of `depths`. A pixel is darker the further it lies behind its
@@ -110,7 +159,7 @@ impl CloudPainter {
 
         // The neighbours lie on a ring, far enough out to be beyond the pixel's own disc.
         let pixel_size = 2.0 / width.min(height) as f32;
-        let ring_pixels = (1.5 * self.radius / pixel_size).clamp(2.0, 64.0);
+        let ring_pixels = (1.5 * self.radius_at(self.distance) / pixel_size).clamp(2.0, 64.0);
         let ring_length = ring_pixels * pixel_size / self.magnification;
         let offsets: [[isize; 2]; 8] = std::array::from_fn(|step| {
             let (sine, cosine) = (step as f32 * std::f32::consts::FRAC_PI_4).sin_cos();
@@ -133,18 +182,4 @@ impl CloudPainter {
         let image = Vec::from_iter(values.iter().enumerate().map(brightness));
         Array::from_slice(&image, depths.shape(), depths.device())
     }
-}
-
-/// Estimates the median distance from a point to its [`NEIGHBOR`]th nearest. It is huge if there are too few points.
-fn spacing(cloud: &Pointclouds, points: &[[f32; 3]]) -> Result<f32> {
-    if points.len() <= NEIGHBOR {
-        return Ok(f32::MAX.sqrt());
-    }
-    let probes = points.iter().copied().step_by(points.len().div_ceil(MAX_PROBES));
-    // Each probe also finds itself, as neighbour 0.
-    let found = knn_points(&Array::from_points(probes, cloud.device())?, cloud, NEIGHBOR + 1)?;
-    let mut squares =
-        Vec::from_iter(found.dists.to_rows::<f32, { NEIGHBOR + 1 }>()?.iter().map(|row| row[NEIGHBOR]));
-    squares.sort_by(f32::total_cmp);
-    Ok(squares[squares.len() / 2].sqrt())
 }

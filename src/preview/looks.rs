@@ -75,12 +75,15 @@ impl Shader for Look {
             Self::Silhouette => return grey(&fragments.zbuf().affine(0.0, 1.0)?, fragments),
             Self::Depth => return grey(&stretched_depth(fragments.zbuf())?, fragments),
             Self::Normals => {
-                let colors = mesh.verts_normals_packed()?.affine(0.5, 0.5)?;
-                let colors = fragments.interpolate_vertex_attributes(mesh, &colors)?;
+                let colors = fragments.interpolate_normals(mesh)?.affine(0.5, 0.5)?;
                 return hard_rgb_blend(&colors, fragments, &black());
             }
         };
         shader.shade(fragments, mesh, cameras)
+    }
+
+    fn blends_by_opacity(&self) -> bool {
+        matches!(self, Self::Phong | Self::Gouraud | Self::Flat | Self::Unlit)
     }
 }
 

@@ -17,7 +17,10 @@ mod background;
 mod clouds;
 mod framing;
 mod looks;
+mod meshes;
 mod options;
+mod spacing;
+mod strays;
 
 pub use background::Background;
 pub use framing::Framing;
@@ -25,9 +28,7 @@ pub use looks::Look;
 pub use options::{UpAxis, ViewOptions};
 
 use crate::io::Geometry;
-use crate::{
-    Array, Data, Device, ImageSize, MeshRasterizer, MeshRenderer, Meshes, Result, SamplingMode, Textures,
-};
+use crate::{Array, Data, Device, ImageSize, MeshRasterizer, MeshRenderer, Meshes, Result};
 use clouds::CloudPainter;
 
 /// A mesh or a point cloud that is framed, and ready to be drawn from each of its views.
@@ -57,18 +58,10 @@ impl Preview {
         let (framing, framed_points) = Framing::with_points(geometry, options)?;
         let points = Array::from_rows(&framed_points, device)?;
         let subject = match geometry {
-            Geometry::Mesh(mesh) => {
-                let mut mesh = mesh.to_device(device)?.with_verts(&points)?;
-                if options.antialiasing
-                    && let Some(Textures::Uv(maps)) = mesh.textures()
-                {
-                    mesh = mesh.with_textures(maps.clone().with_sampling(SamplingMode::Trilinear))?;
-                }
-                Subject::Mesh(mesh)
-            }
+            Geometry::Mesh(mesh) => Subject::Mesh(meshes::framed(mesh, &points, &framing, options)?),
             Geometry::Cloud(cloud) => {
                 let cloud = cloud.to_device(device)?.with_points(&points)?;
-                Subject::Cloud(CloudPainter::new(cloud, &framed_points, &framing, options)?)
+                Subject::Cloud(CloudPainter::new(cloud, framed_points, &framing, options)?)
             }
         };
         let ViewOptions { size, antialiasing, .. } = *options;
@@ -80,8 +73,8 @@ impl Preview {
     ///
     /// # Errors
     ///
-    /// It fails if there is no such view, for [`Look::Normals`] of a cloud, if the size is beyond the rasterizer's
-    /// limit, or if memory runs out.
+    /// It fails if there is no such view, for [`Look::Normals`] of a cloud without normals, if the size is beyond the
+    /// rasterizer's limit, or if memory runs out.
     pub fn picture(&self, view: usize, look: Look, background: Background) -> Result<Array> {
         let cameras = self.framing.camera(view, &self.device)?;
         let over_black = match &self.subject {

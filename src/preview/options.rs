@@ -72,7 +72,7 @@ impl ViewOptions {
         Self { distance: Some(distance), ..self }
     }
 
-    /// Sets the radius of a cloud's points. By default neighbouring points just touch.
+    /// Sets the radius of a cloud's points. By default they are just large enough to close a surface.
     pub fn with_point_radius(self, radius: f64) -> Self {
         Self { point_radius: Some(radius), ..self }
     }

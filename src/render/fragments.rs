@@ -1,11 +1,12 @@
 //! What the rasterizer finds at each pixel.
 
-use super::blend::ensure_batch;
+use super::blend::{coverage_of, ensure_batch};
 use super::rasterize::{ProjectedMeshes, antialias};
 use super::views::Views;
 use crate::array::{Array, Data, Engine, axes, ensure_shape, ensure_unresized};
 use crate::error::ensure;
-use crate::texture::{Corners, interpolate, sample_textures};
+use crate::structures::Normals;
+use crate::texture::{Corners, interpolate, sample_textures, sample_transparency};
 use crate::{ImageSize, Meshes, Result, SamplingMode, TexturesUv};
 
 /// The K nearest faces at each pixel of N images, nearest first. Every value is -1 in layers that
@@ -95,6 +96,21 @@ impl<A: Data> Fragments<A> {
         sample_textures(meshes, &self.pix_to_face, &self.bary_coords, Some(&mip_levels))
     }
 
+    /// `[N, H, W, K]`: the opacity of `meshes` at each fragment, after the [`AlphaMode`](crate::AlphaMode) of its map. It
+    /// is 1 for textures without opacities, and 0 in empty layers.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `meshes` do not match those that were rasterized.
+    pub fn sample_opacities(&self, meshes: &Meshes<A>) -> Result<A> {
+        self.ensure_of(meshes)?;
+        coverage_of::<A>(&self.pix_to_face)?.sub(&sample_transparency(
+            meshes,
+            &self.pix_to_face,
+            &self.bary_coords,
+        )?)
+    }
+
     /// Smooths the edges of `images [N, H, W, C]` that a hard shader made from these fragments, which must
     /// have no blur. The result has gradients to the vertices and cameras that move those edges.
     ///
@@ -120,6 +136,17 @@ impl<A: Data> Fragments<A> {
     pub(super) fn interpolate_vertices(&self, meshes: &Meshes<A>, values: &A, stride: usize) -> Result<A> {
         let corners = Corners::Vertices { faces: &meshes.topology().corners.on(meshes.device())?, stride };
         interpolate(&self.pix_to_face, &self.bary_coords, corners, values)
+    }
+
+    /// `[N, H, W, K, 3]`: the shading normal at each fragment, which is not normalised.
+    pub(crate) fn interpolate_normals(&self, meshes: &Meshes<A>) -> Result<A> {
+        match meshes.shading_normals(false)? {
+            Normals::AtVertices(normals) => self.interpolate_vertices(meshes, &normals, 0),
+            Normals::AtCorners(normals) => {
+                let rows = normals.reshape(&[3 * normals.shape()[0], 3])?;
+                interpolate(&self.pix_to_face, &self.bary_coords, Corners::Own, &rows)
+            }
+        }
     }
 
     /// Checks that `meshes` have the face count, the batch size and the device of those that were rasterized.

@@ -8,7 +8,7 @@ use crate::array::{Array, Data, Param, argument_group, differentiable};
 use crate::error::ensure;
 use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::{Real, Vector3};
-use crate::structures::{Light, LightKind};
+use crate::structures::{Light, LightKind, Normals};
 use crate::{Cameras, Lights, Materials, Meshes, Result, Textures};
 
 /// The ambient, diffuse and specular colour of each image: the light's times the material's.
@@ -125,10 +125,14 @@ fn light_fragments(
     #[uniform] fragments_per_image: Int,
     #[uniform] is_textured: Bool,
     #[uniform] is_flat: Bool,
+    #[uniform] has_corner_normals: Bool,
 ) {
     let corners = faces.row(pix_to_face);
-    let [points, normals] =
-        [scene.verts, scene.normals].map(|table| corners.map(|corner| Vector3::from(table.row(corner))));
+    let points = corners.map(|corner| Vector3::from(scene.verts.row(corner)));
+    let normals = [0, 1, 2].map(|corner| {
+        let row = has_corner_normals.select(pix_to_face * 3 + corner as i32, corners[corner]);
+        Vector3::from(scene.normals.row(row))
+    });
     let face_normal = (points[1] - points[0]).cross(points[2] - points[0]);
     let point = Vector3::blend(points, bary_coords.map(|weight| weight.keep_if(!is_flat, 1.0 / 3.0)));
     let normal = Vector3::select(is_flat, face_normal, Vector3::blend(normals, bary_coords));
@@ -183,7 +187,17 @@ pub(super) fn shade<A: Data>(
 
     let has_direction = lights.sources.iter().any(|light| light.kind != LightKind::Ambient);
     let needs_normals = has_direction && shading != Shading::Flat;
-    let normals = needs_normals.then(|| meshes.verts_normals_packed()).transpose()?;
+    let mut normals = needs_normals.then(|| meshes.shading_normals(materials.two_sided)).transpose()?;
+
+    // Gouraud shading lights vertices, so a corner that has a normal of its own needs a vertex of its own.
+    let unwelded;
+    let mut meshes = meshes;
+    if let (Shading::Gouraud, Some(Normals::AtCorners(at_corners))) = (shading, &normals) {
+        unwelded = meshes.unwelded()?;
+        meshes = &unwelded;
+        normals = Some(Normals::AtVertices(at_corners.reshape(&[meshes.topology().verts.total(), 3])?));
+    }
+
     let surface_colors = match meshes.textures() {
         Some(Textures::Vertex(textures)) if shading == Shading::Gouraud => {
             Some(textures.verts_features_packed().share())
@@ -199,7 +213,7 @@ pub(super) fn shade<A: Data>(
         let lighting = Lighting::new(fragments, eyes, lights, materials, group)?;
         let colors = surface_colors.as_ref().map(|colors| group.extract(colors)).transpose()?;
         let lit = if shading == Shading::Gouraud {
-            lighting.shade_vertices(meshes, colors.as_ref(), normals.as_ref())?
+            lighting.shade_vertices(meshes, colors.as_ref(), normals.as_ref().map(Normals::values))?
         } else {
             lighting.shade_fragments(meshes, colors.as_ref(), normals.as_ref(), shading == Shading::Flat)?
         };
@@ -318,13 +332,14 @@ impl<'a, A: Data> Lighting<'a, A> {
         &self,
         meshes: &Meshes<A>,
         texels: Option<&A>,
-        normals: Option<&A>,
+        normals: Option<&Normals<A>>,
         is_flat: bool,
     ) -> Result<A> {
         let fragments = self.fragments;
         let ids = &fragments.pix_to_face;
         let shape = [ids.shape(), &[3]].concat();
-        let [lit] = self.sum_over_lights(meshes, normals, |scene| {
+        let has_corner_normals = matches!(normals, Some(Normals::AtCorners(_)));
+        let [lit] = self.sum_over_lights(meshes, normals.map(Normals::values), |scene| {
             let args = LightFragmentsArgs {
                 pix_to_face: ids,
                 bary_coords: &fragments.bary_coords,
@@ -334,6 +349,7 @@ impl<'a, A: Data> Lighting<'a, A> {
                 fragments_per_image: ids.shape()[1..].iter().product(),
                 is_textured: texels.is_some(),
                 is_flat,
+                has_corner_normals,
             };
             args.call(ids.device(), ids.len()).run_all([&shape])
         })?;

@@ -8,9 +8,10 @@ mod points;
 mod rasterize;
 mod renderer;
 mod shaders;
+mod transparency;
 mod views;
 
-pub use blend::{BlendParams, hard_rgb_blend, sigmoid_alpha_blend, softmax_rgb_blend};
+pub use blend::{BlendParams, hard_rgb_blend, hard_rgba_blend, sigmoid_alpha_blend, softmax_rgb_blend};
 pub use fragments::Fragments;
 pub use implicit::{
     HarmonicEmbedding, ImplicitRenderer, PdfOptions, RayBundle, Raymarcher, Raysampler, VolumeRenderer,

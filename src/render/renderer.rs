@@ -1,16 +1,18 @@
 //! From meshes in world space to fragments and images.
 
 use super::rasterize::ProjectedMeshes;
+use super::transparency::{self, Keep};
 use super::{Fragments, RasterizationSettings};
 use crate::array::{Array, Data};
-use crate::{Cameras, Meshes, Result};
+use crate::{AlphaMode, Cameras, Meshes, Result};
 
 /// Finds the nearest faces at each pixel, for meshes whose x and y are in NDC and whose z is
 /// view-space depth. For meshes in world space, use a [`MeshRasterizer`].
 ///
 /// Faces at exactly the same depth are ordered by index. A pixel centre exactly on an edge belongs
 /// to the face whose top or left edge it is. Faces with no area, or with a vertex that is not finite,
-/// are not drawn. Depths, barycentrics and distances have gradients to the vertices.
+/// are not drawn. Nor are the backs of single-sided faces, and the parts of a texture that are wholly transparent.
+/// Depths, barycentrics and distances have gradients to the vertices.
 ///
 /// ```
 /// use ferro3d::{Device, Meshes, RasterizationSettings, rasterize_meshes};
@@ -29,7 +31,7 @@ pub fn rasterize_meshes<A: Data>(
     meshes: &Meshes<A>,
     settings: &RasterizationSettings,
 ) -> Result<Fragments<A>> {
-    ProjectedMeshes::in_ndc(meshes, settings)?.rasterize()
+    transparency::rasterize(ProjectedMeshes::in_ndc(meshes, settings)?, meshes, Keep::Nearest)
 }
 
 /// Projects meshes through cameras, and finds the faces at each pixel.
@@ -62,7 +64,7 @@ impl MeshRasterizer {
     /// Fails if a setting is out of range, if the meshes and the cameras are on different devices, or if their batch
     /// sizes differ and neither is 1.
     pub fn rasterize<A: Data>(&self, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<Fragments<A>> {
-        ProjectedMeshes::new(meshes, cameras, &self.settings)?.rasterize()
+        transparency::rasterize(ProjectedMeshes::new(meshes, cameras, &self.settings)?, meshes, Keep::Nearest)
     }
 }
 
@@ -91,12 +93,22 @@ impl MeshRasterizer {
 pub trait Shader<A: Data = Array> {
     /// Computes `[N, H, W, C]` images from the fragments that `cameras` see of `meshes`.
     fn shade(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A>;
+
+    /// Whether the shader blends layers by [`Fragments::sample_opacities`], as [`hard_rgba_blend`](crate::hard_rgba_blend)
+    /// does. A [`MeshRenderer`] with one face per pixel then gives it every layer that shows through translucent ones.
+    fn blends_by_opacity(&self) -> bool {
+        false
+    }
 }
 
 /// Lets a shader be chosen at run time.
 impl<A: Data, S: Shader<A> + ?Sized> Shader<A> for Box<S> {
     fn shade(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
         (**self).shade(fragments, meshes, cameras)
+    }
+
+    fn blends_by_opacity(&self) -> bool {
+        (**self).blends_by_opacity()
     }
 }
 
@@ -156,8 +168,18 @@ impl<S> MeshRenderer<S> {
     where
         S: Shader<A>,
     {
-        let fragments = self.rasterizer.rasterize(meshes, cameras)?;
+        let projected = ProjectedMeshes::new(meshes, cameras, &self.rasterizer.settings)?;
+        let is_hard = projected.shape()[3] == 1 && !projected.is_blurred();
+        let blends =
+            is_hard && self.shader.blends_by_opacity() && meshes.has_alpha(|mode| mode == AlphaMode::Blend);
+        let mut fragments =
+            transparency::rasterize(projected, meshes, if blends { Keep::Blended } else { Keep::Nearest })?;
+
         let images = self.shader.shade(&fragments, meshes, cameras)?;
+        if blends {
+            // The caller asked for one layer.
+            fragments = fragments.nearest()?;
+        }
         let images = if self.antialiasing { fragments.antialias(&images)? } else { images };
         Ok((images, fragments))
     }

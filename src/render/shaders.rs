@@ -1,10 +1,11 @@
-//! The built-in shaders. Hard ones show the nearest face at each pixel, and soft ones blend every layer.
+//! The built-in shaders. Hard ones show the nearest face at each pixel and what shows through it, and soft ones blend
+//! every layer.
 
 use super::blend::{hard_depth, soft_alpha, soft_depth};
 use super::lighting::{Shading, shade};
-use super::{BlendParams, Fragments, Shader, hard_rgb_blend, softmax_rgb_blend};
+use super::{BlendParams, Fragments, Shader, hard_rgb_blend, hard_rgba_blend, softmax_rgb_blend};
 use crate::array::{Array, Data};
-use crate::{Cameras, Lights, Materials, Meshes, Result};
+use crate::{AlphaMode, Cameras, Lights, Materials, Meshes, Result};
 
 /// Declares a shader with these fields, each with a default and a setter.
 macro_rules! shader {
@@ -37,7 +38,7 @@ macro_rules! shader {
     };
 }
 
-/// Declares shaders that light the fragments, each as `Name: blend function, Shading variant;`.
+/// Declares shaders that light the fragments, each as `Name: Blending variant, Shading variant;`.
 macro_rules! lit_shaders {
     ($($(#[$doc:meta])+ $name:ident: $blend:ident, $shading:ident;)+) => {$(
         shader! {
@@ -54,9 +55,13 @@ macro_rules! lit_shaders {
 
         impl<A: Data> Shader<A> for $name<A> {
             fn shade(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
-                $blend(fragments, cameras, &self.blend_params, |fragments| {
+                Blending::$blend.apply(fragments, meshes, cameras, &self.blend_params, |fragments| {
                     shade(fragments, meshes, cameras, (&self.lights, &self.materials), Shading::$shading)
                 })
+            }
+
+            fn blends_by_opacity(&self) -> bool {
+                Blending::$blend == Blending::Hard
             }
         }
     )+};
@@ -107,38 +112,49 @@ pub fn gouraud_shading<A: Data>(
     shade(fragments, meshes, cameras, (lights, materials), Shading::Gouraud)
 }
 
-/// Colours only the nearest layer, and lays it over the background.
-fn blend_nearest<A: Data>(
-    fragments: &Fragments<A>,
-    _: &Cameras<A>,
-    params: &BlendParams<A>,
-    color: impl Fn(&Fragments<A>) -> Result<A>,
-) -> Result<A> {
-    let nearest = fragments.nearest()?;
-    hard_rgb_blend(&color(&nearest)?, &nearest, params)
+/// How a shader merges the layers of a pixel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Blending {
+    /// The nearest layer hides the others, except where it is translucent.
+    Hard,
+    /// All layers are blended by coverage and depth.
+    Soft,
 }
 
-/// Colours every layer, and blends them by coverage and depth.
-fn blend_softmax<A: Data>(
-    fragments: &Fragments<A>,
-    cameras: &Cameras<A>,
-    params: &BlendParams<A>,
-    color: impl Fn(&Fragments<A>) -> Result<A>,
-) -> Result<A> {
-    softmax_rgb_blend(&color(fragments)?, fragments, cameras, params)
+impl Blending {
+    /// Calls `color` on the layers that can show, and merges them over the background.
+    fn apply<A: Data>(
+        self,
+        fragments: &Fragments<A>,
+        meshes: &Meshes<A>,
+        cameras: &Cameras<A>,
+        params: &BlendParams<A>,
+        color: impl Fn(&Fragments<A>) -> Result<A>,
+    ) -> Result<A> {
+        match self {
+            Self::Soft => softmax_rgb_blend(&color(fragments)?, fragments, cameras, params),
+            Self::Hard if meshes.has_alpha(|mode| mode == AlphaMode::Blend) => {
+                hard_rgba_blend(&color(fragments)?, &fragments.sample_opacities(meshes)?, fragments, params)
+            }
+            Self::Hard => {
+                let nearest = fragments.nearest()?;
+                hard_rgb_blend(&color(&nearest)?, &nearest, params)
+            }
+        }
+    }
 }
 
 lit_shaders! {
     /// Lights each pixel, with normals interpolated from the vertices.
-    HardPhongShader: blend_nearest, Phong;
+    HardPhongShader: Hard, Phong;
     /// Lights each vertex, and interpolates the result.
-    HardGouraudShader: blend_nearest, Gouraud;
+    HardGouraudShader: Hard, Gouraud;
     /// Lights each face as a whole.
-    HardFlatShader: blend_nearest, Flat;
+    HardFlatShader: Hard, Flat;
     /// Lights as [`HardPhongShader`] does, and blends by [`softmax_rgb_blend`].
-    SoftPhongShader: blend_softmax, Phong;
+    SoftPhongShader: Soft, Phong;
     /// Lights as [`HardGouraudShader`] does, and blends by [`softmax_rgb_blend`].
-    SoftGouraudShader: blend_softmax, Gouraud;
+    SoftGouraudShader: Soft, Gouraud;
 }
 
 shader! {
@@ -148,7 +164,13 @@ shader! {
 
 impl<A: Data> Shader<A> for HardUnlitShader<A> {
     fn shade(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
-        blend_nearest(fragments, cameras, &self.blend_params, |fragments| fragments.sample_textures(meshes))
+        Blending::Hard.apply(fragments, meshes, cameras, &self.blend_params, |fragments| {
+            fragments.sample_textures(meshes)
+        })
+    }
+
+    fn blends_by_opacity(&self) -> bool {
+        true
     }
 }
 
@@ -159,7 +181,9 @@ shader! {
 
 impl<A: Data> Shader<A> for SoftUnlitShader<A> {
     fn shade(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
-        blend_softmax(fragments, cameras, &self.blend_params, |fragments| fragments.sample_textures(meshes))
+        Blending::Soft.apply(fragments, meshes, cameras, &self.blend_params, |fragments| {
+            fragments.sample_textures(meshes)
+        })
     }
 }
 

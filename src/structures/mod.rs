@@ -8,6 +8,7 @@ mod padding;
 mod pointclouds;
 mod ragged;
 mod shapes;
+mod sides;
 mod textures;
 mod topology;
 mod volumes;
@@ -16,14 +17,16 @@ pub(crate) use batch_points::{BatchPoints, batch_points};
 pub(crate) use bounds::maxima;
 pub(crate) use lights::{Light, LightKind};
 pub use lights::{Lights, Materials};
+pub(crate) use meshes::Normals;
 pub use meshes::{Meshes, join_meshes_as_batch, join_meshes_as_scene};
 pub use padding::{packed_to_padded, padded_to_packed};
 pub use pointclouds::{Pointclouds, join_pointclouds_as_batch, join_pointclouds_as_scene};
 pub(crate) use ragged::{Ragged, batch_size};
 pub use shapes::{checkerboard, ico_sphere, torus};
-pub(crate) use textures::Pyramid;
+pub(crate) use sides::{FaceSides, LazySides, Sides, TwinSearch};
 pub use textures::{
-    PaddingMode, SamplingMode, Textures, TexturesAtlas, TexturesMixed, TexturesUv, TexturesVertex,
+    AlphaMode, PaddingMode, SamplingMode, Textures, TexturesAtlas, TexturesMixed, TexturesUv, TexturesVertex,
 };
+pub(crate) use textures::{MapStyle, Pyramid};
 pub(crate) use topology::{Topology, split_in_four};
 pub use volumes::Volumes;

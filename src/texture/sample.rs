@@ -1,7 +1,8 @@
 //! Reading any kind of texture at points on faces.
 
 use super::atlas::sample_atlas;
-use super::uv::sample_uv;
+use super::srgb::in_linear_light;
+use super::uv::{sample_uv, sample_uv_transparency};
 use super::{Corners, interpolate};
 use crate::array::{Array, Data, Mirrored, forward_only, gather_rows};
 use crate::formula::{Int, Outputs, Table};
@@ -50,24 +51,44 @@ pub(crate) fn sample_textures<A: Data>(
         Textures::Vertex(textures) => {
             let corners =
                 Corners::Vertices { faces: &meshes.topology().corners.on(meshes.device())?, stride: 0 };
-            interpolate(faces, bary_coords, corners, textures.verts_features_packed())
+            let blend = |features: &A| interpolate(faces, bary_coords, corners, features);
+            let features = textures.verts_features_packed();
+            if textures.blends_in_linear_light { in_linear_light(features, blend) } else { blend(features) }
         }
         Textures::Mixed(_) => unreachable!("the layers of mixed textures are plain"),
     };
-    let Textures::Mixed(mixed) = textures else { return sample(textures, faces) };
-
-    let of_layer = |layer: usize| {
-        let args = FacesOfLayerArgs { faces, face_layers: &mixed.face_layers, layer };
-        let shown: Array = args.call(faces.device(), faces.len()).run(faces.shape())?;
-        sample(&mixed.layers()[layer], &shown)
-    };
 
     // Each face belongs to one layer and samples as zeros in the others, so the layers add up.
-    let mut colors = of_layer(0)?;
-    for layer in 1..mixed.layers().len() {
-        colors = colors.add(&of_layer(layer)?)?;
+    let layers = textures.plain_layers();
+    let mut colors = sample(&layers[0], &faces_in_layer(textures, 0, faces)?)?;
+    for (index, layer) in layers.iter().enumerate().skip(1) {
+        colors = colors.add(&sample(layer, &faces_in_layer(textures, index, faces)?)?)?;
     }
     Ok(colors)
+}
+
+/// The fraction of light that passes `meshes` at points given by packed face and barycentric coordinates. The result
+/// has the shape of `faces`, and is 0 where the face is -1.
+pub(crate) fn sample_transparency<A: Data>(meshes: &Meshes<A>, faces: &Array, bary_coords: &A) -> Result<A> {
+    meshes.checked_verts()?;
+    let mut total = A::from_array(&Array::zeros(faces.shape(), faces.device())?)?;
+    let Some(textures) = meshes.textures() else { return Ok(total) };
+    for (index, layer) in textures.plain_layers().iter().enumerate() {
+        if let Textures::Uv(maps) = layer
+            && let Some(own) =
+                sample_uv_transparency(&faces_in_layer(textures, index, faces)?, bary_coords, maps)?
+        {
+            total = total.add(&own)?;
+        }
+    }
+    Ok(total)
+}
+
+/// `faces`, with -1 in place of those that do not show this one of the textures' layers.
+fn faces_in_layer<A: Data>(textures: &Textures<A>, layer: usize, faces: &Array) -> Result<Array> {
+    let Textures::Mixed(mixed) = textures else { return Ok(faces.clone()) };
+    let args = FacesOfLayerArgs { faces, face_layers: &mixed.face_layers, layer };
+    args.call(faces.device(), faces.len()).run(faces.shape())
 }
 
 /// Samples the textures at the centroid of each face. The result is `[ΣF, C]`.

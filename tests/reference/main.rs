@@ -94,6 +94,7 @@ fn recorded_cases() -> Outcome {
 
     let mut failures = 0;
     for backend in support::BACKENDS.into_iter().filter(|backend| is_chosen(&backend.to_string())) {
+        // Each device is closed before the end, because Khronos's validation layer can abort if one is open at exit.
         match support::open(backend) {
             Ok(device) => {
                 println!("DEVICE {backend}: {}", device.info().adapter);

@@ -202,7 +202,7 @@ fn joined_and_selected_cameras_project_as_before(device: &Device) -> Outcome {
         Array::from_slice(&[0.9, 1.3], &[2, 1], device)?,
     );
     let sizes = [ImageSize { width: 40, height: 30 }, 20.into()];
-    let lenses = |values: &Array| -> Result<[[Lens; 2]; 4]> {
+    let lenses = |values: &Array| -> Result<[[Lens; 2]; 5]> {
         Ok([
             [
                 FovPerspective::default().with_fov(&values.affine(40.0, 0.0)?).into(),
@@ -217,12 +217,16 @@ fn joined_and_selected_cameras_project_as_before(device: &Device) -> Outcome {
                 Calibrated::perspective([20.0, 30.0], [5.0; 2]).in_pixels(&sizes[1..]).into(),
             ],
             [
+                Distorted::new(values, [9.0; 2]).with_tangential_params([0.01; 2]).in_pixels(&sizes).into(),
+                Distorted::new(20.0, [5.0; 2]).with_radial_params([0.05; 6]).in_pixels(&sizes[1..]).into(),
+            ],
+            [
                 Fisheye::new(values, [0.1; 2]).into(),
                 Fisheye::new(1.0, [0.0; 2]).with_radial_params([0.05; 6]).into(),
             ],
         ])
     };
-    for kind in 0..4 {
+    for kind in 0..5 {
         let parts = |values: &Array| -> Result<[Cameras; 2]> {
             let [first, second] = lenses(values)?[kind].clone();
             Ok([

@@ -61,12 +61,40 @@ fn both_versions_of_shapenet_load_and_list_what_is_missing() -> Outcome {
 }
 
 #[apply(host_test!)]
+fn shapenet_needs_no_taxonomy_and_can_skip_its_textures() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let root = folder.path();
+    write(root, "0-notes/old/readme.txt", "")?;
+    write(root, "02691156/a/model.obj", obj(1))?;
+    write(
+        root,
+        "03001627/b/model.obj",
+        "mtllib m.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nusemtl m\nf 1/1 2/1 3/1\n",
+    )?;
+    write(root, "03001627/b/m.mtl", "newmtl m\nmap_Kd m.png\n")?;
+    write(root, "03001627/b/m.png", std::fs::read("assets/knot.png")?)?;
+    assert_eq!(ShapeNetCore::open(root, &[])?.catalog().categories, ["airplane", "chair"]);
+
+    let chairs = ShapeNetCore::open(root, &["Chair"])?;
+    assert_eq!(chairs.load(&[0], &Device::cpu())?.models[0].textures, 1);
+    // No image is decoded, so no limit on pixels is too low.
+    let options = io::ReadOptions::default().with_textures(false).with_max_texture_pixels(0);
+    let model = chairs.with_read_options(options).load(&[0], &Device::cpu())?.models.remove(0);
+    assert!(model.textures == 0 && model.warnings.is_empty() && model.uvs.is_some());
+    Ok(())
+}
+
+#[apply(host_test!)]
 fn modelnet_has_the_same_labels_in_each_split() -> Outcome {
     let folder = tempfile::tempdir()?;
     for name in
         ["bed/train/bed_1.off", "desk/train/desk_1.off", "desk/test/desk_2.OFF", "desk/test/._desk_2.off"]
     {
         write(folder.path(), name, "OFF3 1 0\n0 0 0\n1 0 0\n0 1 0\n3 0 1 2\n")?;
+    }
+    // These folders are no categories, and must not shift the labels.
+    for name in ["__pycache__/a.pyc", "checkpoints/train/log.txt", "checkpoints/test/log.txt"] {
+        write(folder.path(), name, "")?;
     }
     let test = ModelNet::open(folder.path(), "test")?;
     assert_eq!((test.catalog().entries.len(), &test.catalog().entries[0].model_id[..]), (1, "desk_2"));
@@ -117,6 +145,12 @@ fn r2n2_gives_views_cameras_and_voxels(device: &Device) -> Outcome {
     assert_close(&batch.voxels.ok_or("no voxels")?[1].sample(&centers)?.0, &[1.0, 0.0, 0.0], 1e-6);
     assert_eq!(set.with_random_views(1, &mut Rng::new(0)).load(&[0], device)?.num_views, [1]);
     assert_fails(open("val"), "has no split \"val\"");
+
+    write(root, "v2/01/a/models/model_normalized.obj", obj(1))?;
+    assert_fails(
+        R2n2::open(root.join("v2"), root.join("r2n2"), root.join("splits.json"), "train"),
+        "needs version 1",
+    );
     Ok(())
 }
 

@@ -26,7 +26,7 @@ fn opencv_lens(device: &Device) -> Result<Lens> {
 fn every_pixel_inside_a_room_shows_a_wall(device: &Device) -> Outcome {
     let rng = &mut seeded(0);
     for half_side in [0.05, 3.0, 3000.0] {
-        let lenses: [(&str, Lens); 6] = [
+        let lenses: [(&str, Lens); 7] = [
             (
                 "a field of view",
                 FovPerspective::default().with_planes(0.1 * half_side, 9.0 * half_side).into(),
@@ -35,6 +35,10 @@ fn every_pixel_inside_a_room_shows_a_wall(device: &Device) -> Outcome {
             ("OpenCV", opencv_lens(device)?),
             ("an affine camera", Calibrated::orthographic(4.0 / half_side, [0.0; 2]).into()),
             ("a box", FovOrthographic::default().with_scale([4.0 / half_side, 4.0 / half_side, 1.0]).into()),
+            (
+                "a barrel",
+                Distorted::new(1.2, [0.0; 2]).with_radial_params([-0.2, 0.0, 0.0, 0.0, 0.0, 0.0]).into(),
+            ),
             ("a fisheye", Fisheye::new(1.2, [0.0; 2]).into()),
         ];
         for (name, lens) in lenses {

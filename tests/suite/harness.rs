@@ -3,6 +3,7 @@
 
 use std::cell::RefCell;
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use ferro3d::{Backend, Device};
 use libtest_mimic::{Arguments, Completion, Trial};
@@ -65,8 +66,15 @@ pub fn skip<T>(what: &str, reason: &str) -> Outcome<T> {
     Err(Box::new(Skipped(format!("no {what}"))))
 }
 
+/// As [`support::open`], but each back end is opened once for all tests.
+pub fn shared_device(backend: Backend) -> Result<Device, String> {
+    static OPENED: [OnceLock<Result<Device, String>>; 3] = [const { OnceLock::new() }; 3];
+    let slot = support::BACKENDS.iter().position(|known| *known == backend).expect("a known back end");
+    OPENED[slot].get_or_init(|| support::open(backend)).clone()
+}
+
 pub fn device_or_skip(backend: Backend) -> Outcome<Device> {
-    support::open(backend).or_else(|reason| skip(&backend.to_string(), &reason))
+    shared_device(backend).or_else(|reason| skip(&backend.to_string(), &reason))
 }
 
 thread_local! {

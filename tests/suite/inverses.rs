@@ -28,12 +28,26 @@ fn lenses(rng: &mut fastrand::Rng) -> Vec<(&'static str, Lens, u32)> {
     let in_pixels =
         Calibrated::perspective(pair(300.0, 600.0), pair(200.0, 300.0)).with_skew(5.0).in_pixels(&[SIZE]);
     let distorted = fisheye([0.02, -0.003, 0.0, 0.0, 0.0, 0.0]).with_tangential_params(pair(-0.003, 0.003));
+    let opencv = |radial: [f32; 6]| Distorted::new(focal, center).with_radial_params(radial);
+    let rational =
+        Distorted::new(500.0, [300.0, 250.0]).with_radial_params([0.5, 0.1, 0.002, 0.8, 0.2, 0.01]);
     vec![
         ("a field of view", FovPerspective::default().with_fov(75.0).with_aspect_ratio(1.3).into(), 180),
         ("a box", FovOrthographic::default().with_extent(pair(-3.0, -1.0), pair(1.0, 2.0)).into(), 180),
         ("a pinhole", Calibrated::perspective(focal, center).with_skew(0.1).into(), 180),
         ("a pinhole in pixels", in_pixels.into(), 180),
         ("an affine camera", Calibrated::orthographic(focal, center).with_skew(-0.2).into(), 180),
+        ("a pincushion", opencv([0.1, 0.02, 0.001, 0.0, 0.0, 0.0]).into(), 70),
+        (
+            "a barrel that folds back",
+            opencv([-0.3, 0.02, 0.0, 0.0, 0.0, 0.0]).with_tangential_params([0.004, -0.002]).into(),
+            180,
+        ),
+        (
+            "a rational distortion",
+            rational.with_tangential_params([0.001, 0.0005]).in_pixels(&[SIZE]).into(),
+            180,
+        ),
         ("an ideal fisheye", fisheye([0.0; 6]).into(), 175),
         ("a steep fisheye", fisheye([0.1, 0.0, 0.0, 0.0, 0.0, 0.02]).into(), 120),
         ("a fisheye that folds back", fisheye([-0.1, 0.0, 0.0, 0.0, 0.0, 0.0]).into(), 85),
@@ -78,7 +92,10 @@ fn every_lens_unprojects_what_it_projects(device: &Device) -> Outcome {
         let ndc = with_depths(&cameras.transform_points_ndc(&world)?, &view)?;
         assert_same_points(&cameras.unproject_points_ndc(&ndc)?, &world.to_rows()?, 1e-4)?;
 
-        let screen = cameras.transform_points_screen(&world, &[SIZE])?.to_rows::<f32, 3>()?;
+        let screen = cameras.transform_points_screen(&world, &[SIZE])?;
+        let unprojected = cameras.unproject_points_screen(&with_depths(&screen, &view)?, &[SIZE])?;
+        assert_same_points(&unprojected, &world.to_rows()?, 2e-4)?;
+        let screen = screen.to_rows::<f32, 3>()?;
         let to_ndc = |[x, y, _]: &[f32; 3]| [(320.0 - x) / 240.0, (240.0 - y) / 240.0, 0.0];
         let from_screen = Array::from_rows(&Vec::from_iter(screen.iter().map(to_ndc)), device)?;
         assert_same_points(
@@ -96,7 +113,7 @@ fn the_ray_of_a_pixel_goes_through_the_point_that_it_shows(device: &Device) -> O
     for (name, lens, widest) in lenses(rng) {
         harness::at_case(name);
         // Only a fisheye sees behind itself.
-        let widest = if matches!(lens, Lens::Fisheye(_)) { widest } else { 85 };
+        let widest = if matches!(lens, Lens::Fisheye(_)) { widest } else { widest.min(85) };
         let cameras = at_origin(lens, device)?;
         for point in points_at_every_angle(rng, widest).into_iter().step_by(8) {
             let ndc = cameras.transform_points_ndc(&Array::from_rows(&[point], device)?)?.to_vec::<f32>()?;

@@ -4,7 +4,9 @@ use ferro3d::comparison::{Comparison, ComparisonOptions};
 use ferro3d::glam::DVec3;
 use ferro3d::io::{Geometry, Model};
 use ferro3d::preview::{Background, Framing, Look, Preview, UpAxis, ViewOptions};
-use ferro3d::{Array, Device, ImageSize, Meshes, Pointclouds, Result};
+use ferro3d::{
+    Array, Device, ImageSize, Meshes, Pointclouds, Result, Rng, ico_sphere, sample_points_from_meshes,
+};
 
 use crate::Outcome;
 use crate::checks::*;
@@ -57,6 +59,67 @@ fn a_square_seen_head_on_has_its_size_and_depth(device: &Device) -> Outcome {
         assert_near(depths[pixel].into(), depth);
         assert_eq!(*color, expected, "pixel {pixel}");
     }
+    Ok(())
+}
+
+/// Random points on the unit sphere.
+fn sampled_sphere(count: usize) -> Result<Vec<[f32; 3]>> {
+    sample_points_from_meshes(&ico_sphere(4, &Device::cpu())?, count, &mut Rng::new(0))?
+        .points_packed()
+        .to_rows()
+}
+
+#[apply(host_test!)]
+fn stray_points_do_not_change_the_framing_of_a_cloud() -> Outcome {
+    let options = ViewOptions::new(32);
+    let body = sampled_sphere(500)?;
+    let alone = Preview::new(&cloud(&body)?, &options, &Device::cpu())?;
+    assert_eq!(alone.framing().stray_points(), 0);
+    for distance in [3.0, 1e3, 3e38] {
+        let points = [&body[..], &[[distance, 0.0, 0.0], [0.0, -distance, 0.0]]].concat();
+        let preview = Preview::new(&cloud(&points)?, &options, &Device::cpu())?;
+        assert_eq!(preview.framing().stray_points(), 2);
+        assert_eq!(preview.framing().capture_view(0)?, alone.framing().capture_view(0)?);
+        assert_finite(&preview.picture(0, Look::Phong, Background::Transparent)?);
+    }
+
+    // A second object is no stray, however far away it is.
+    let far = body[..100].iter().map(|&[x, y, z]| [x + 50.0, y, z]);
+    let pair = Vec::from_iter(body.iter().copied().chain(far));
+    assert_eq!(Framing::new(&cloud(&pair)?, &options)?.stray_points(), 0);
+    Ok(())
+}
+
+#[apply(device_test!)]
+fn a_sampled_surface_shows_no_holes(device: &Device) -> Outcome {
+    for count in [3000, 30_000] {
+        let options = ViewOptions::new(256).with_distance(2.2);
+        let depths =
+            Preview::new(&cloud(&sampled_sphere(count)?)?, &options, device)?.depths(0)?.to_vec::<f32>()?;
+        // Within 100 pixels of the centre, the front of the sphere is nearer than 1.7, and its back is further than 2.
+        let is_inner = |pixel: &usize| {
+            (pixel / 256).abs_diff(128).pow(2) + (pixel % 256).abs_diff(128).pow(2) < 100 * 100
+        };
+        let holes = (0..depths.len()).filter(is_inner).filter(|&pixel| !(1.0..1.9).contains(&depths[pixel]));
+        assert_eq!(holes.count(), 0, "of {count} points");
+    }
+    Ok(())
+}
+
+#[apply(device_test!)]
+fn a_cloud_shows_its_own_normals(device: &Device) -> Outcome {
+    let points = Array::from_rows(&sampled_sphere(3000)?, &Device::cpu())?;
+    let normals = Array::from_rows(&vec![[0.0, 0.0, 2.0]; 3000], &Device::cpu())?;
+    let bare = Pointclouds::new(&points)?;
+    let picture = |cloud: Pointclouds, up: UpAxis| {
+        let preview = Preview::new(&Geometry::Cloud(cloud), &ViewOptions::new(9).with_up(up), device)?;
+        preview.picture(0, Look::Normals, Background::Transparent)?.to_vec::<f32>()
+    };
+    // As for a mesh, the normals turn with a model that is stood upright.
+    for (up, color) in [(UpAxis::Y, [0.5, 0.5, 1.0, 1.0]), (UpAxis::Z, [0.5, 1.0, 0.5, 1.0])] {
+        assert_eq!(picture(bare.with_normals(&normals)?, up)?.as_chunks::<4>().0[40], color);
+    }
+    assert_fails(picture(bare, UpAxis::Y), "a cloud with normals");
     Ok(())
 }
 

@@ -1,7 +1,5 @@
 //! The devices that tests run on.
 
-use std::sync::OnceLock;
-
 use ferro3d::{Backend, Device};
 
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
@@ -10,10 +8,7 @@ pub const BACKENDS: [Backend; 3] = [Backend::Cpu, Backend::Wgpu, Backend::Cuda];
 
 /// The first device of a back end that opens, software ones included, or the reason why none does.
 pub fn open(backend: Backend) -> Result<Device, String> {
-    static OPENED: [OnceLock<Result<Device, String>>; 3] = [const { OnceLock::new() }; 3];
-    let open = || backend.to_string().parse::<Device>().map_err(|error| error.to_string());
-    let slot = BACKENDS.iter().position(|known| *known == backend).expect("a known back end");
-    OPENED[slot].get_or_init(open).clone()
+    backend.to_string().parse::<Device>().map_err(|error| error.to_string())
 }
 
 /// A back end that cannot run is a failure if `FERRO3D_REQUIRE` names it.

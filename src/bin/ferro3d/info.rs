@@ -14,7 +14,7 @@ use crate::shared::{Limits, print, shortest, warn, with_spinner};
   ferro3d info assets/knot.obj
   ferro3d info scan.ply --json")]
 pub(crate) struct Args {
-    /// An OBJ, PLY, OFF, STL, glTF, GLB, XYZ or NPY file
+    /// An OBJ, PLY, OFF, STL, glTF, GLB, PCD, LAS, LAZ, PTS, XYZ, CSV, NPY, NPZ, KITTI .bin or COLMAP points3D file
     file: PathBuf,
     /// Print one JSON object
     #[arg(long)]

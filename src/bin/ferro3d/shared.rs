@@ -40,6 +40,11 @@ impl Limits {
         io::load_with(path, &self.options().with_auto_origin(true), &Device::cpu())
     }
 
+    /// Loads a capture on the CPU.
+    pub(crate) fn load_capture(&self, path: &Path) -> Result<io::Capture> {
+        io::load_capture_with(path, &self.options(), &Device::cpu())
+    }
+
     fn options(&self) -> ReadOptions {
         let mut options = ReadOptions::default();
         if let Some(limit) = self.max_vertices {

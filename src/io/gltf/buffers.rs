@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::io::Read;
 
 use base64::Engine;
-use gltf::json;
 
+use super::schema::{self, Buffer};
 use crate::io::context::ReadContext;
 use crate::io::{Parsed, text};
 
@@ -44,19 +44,23 @@ impl<'a> Buffers<'a> {
     ///
     /// The URIs are taken out of `buffers` and freed, since data URIs can be most of the file.
     pub(super) fn read(
-        buffers: &mut [json::Buffer],
-        mut chunk: Option<Cow<'a, [u8]>>,
+        buffers: &mut [Buffer],
+        mut chunk: Option<&'a [u8]>,
         context: &ReadContext<'_>,
     ) -> Self {
         let mut stores = Vec::new();
         let mut store_of_file = HashMap::new();
         // No more of a file is read than some buffer claims to hold.
-        let longest = buffers.iter().map(|buffer| buffer.byte_length.0).max().unwrap_or(0);
+        let longest = buffers.iter().map(|buffer| buffer.byte_length).max().unwrap_or(0);
 
-        let read_buffer = |buffer: &mut json::Buffer| {
+        let read_buffer = |buffer: &mut Buffer| {
+            // A fallback repeats compressed data, for readers that cannot decode that.
+            if buffer.extensions.meshopt.as_ref().is_some_and(|meshopt| meshopt.fallback) {
+                return Err("it is only a fallback for compressed data".to_owned());
+            }
             let target = buffer.uri.take().as_deref().map(resolve).transpose()?;
             let contents = match target {
-                None => chunk.take().ok_or("it has no URI and no binary chunk")?,
+                None => chunk.take().ok_or("it has no URI and no binary chunk")?.into(),
                 Some(Target::Data(bytes)) => bytes.into(),
                 Some(Target::File(name)) => {
                     let path = context.find(name.as_bytes(), None).and_then(|path| path.canonicalize().ok());
@@ -81,8 +85,8 @@ impl<'a> Buffers<'a> {
     }
 
     pub(super) fn get(&self, index: usize) -> Parsed<&[u8]> {
-        let store =
-            self.store_of_buffer[index].as_ref().map_err(|problem| format!("buffer {index}: {problem}"))?;
+        let store = schema::get(&self.store_of_buffer, "buffer", index)?;
+        let store = store.as_ref().map_err(|problem| format!("buffer {index}: {problem}"))?;
         Ok(&self.stores[*store])
     }
 

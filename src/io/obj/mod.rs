@@ -3,6 +3,7 @@
 
 mod materials;
 mod mtl;
+mod normals;
 mod plain;
 mod statements;
 mod write;
@@ -14,7 +15,7 @@ use glam::DVec3;
 use super::context::ReadContext;
 use super::parts::{NO_UV, Parts};
 use super::{Parsed, maps, text};
-use crate::device::parallel;
+use crate::device::{host, parallel};
 use statements::Obj;
 
 /// A large file is parsed in parallel, in pieces of about this size.
@@ -29,13 +30,38 @@ pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts>
     };
     context.ensure_within_limits(obj.parts.verts.len(), obj.parts.faces.len())?;
 
-    let Parts { verts, faces, colors, face_uvs, .. } = &mut obj.parts;
-    if !face_uvs.is_empty() {
-        text::pad(face_uvs, faces.len(), [NO_UV; 3], 0)?;
+    let parts = &mut obj.parts;
+    if parts.uvs.is_empty() && !std::mem::take(&mut parts.face_uvs).is_empty() {
+        context.warn("the faces refer to texture coordinates, but the file has none".to_owned());
     }
-    std::mem::take(&mut obj.fans).retriangulate_concave(verts, faces, face_uvs);
-    maps::complete(colors, verts.len());
+    for (indices, blank) in [(&mut parts.face_uvs, NO_UV), (&mut obj.face_normals, normals::NO_NORMAL)] {
+        if !indices.is_empty() {
+            text::pad(indices, parts.faces.len(), [blank; 3], 0)?;
+        }
+    }
+    std::mem::take(&mut obj.fans).finish(parts, &mut obj.face_normals);
+    normals::attach(parts, &obj.normals, &obj.face_normals, context)?;
+    maps::complete(&mut parts.colors, parts.verts.len());
+    replace_undefined_uvs(parts, context);
+
+    // In a file without faces, points and lines are what the cloud of its vertices stands for.
+    if obj.loose_elements > 0 && !parts.faces.is_empty() {
+        context.warn(format!("{} points, lines or curves were left out", obj.loose_elements));
+    }
     materials::apply(obj, context)
+}
+
+/// Replaces each texture coordinate that is not finite by zero, with a warning if a face uses it.
+fn replace_undefined_uvs(parts: &mut Parts, context: &mut ReadContext<'_>) {
+    if host::first_non_finite(parts.uvs.as_flattened()).is_none() {
+        return;
+    }
+    let is_undefined = |uv: &[f32; 2]| !uv.iter().all(|value| value.is_finite());
+    let mut used = parts.face_uvs.as_flattened().iter();
+    if let Some(index) = used.find(|&&index| parts.uvs.get(index as usize).is_some_and(is_undefined)) {
+        context.warn(format!("texture coordinate {} is NaN or infinite, and was read as 0", index + 1));
+    }
+    parts.uvs.iter_mut().filter(|uv| is_undefined(uv)).for_each(|uv| *uv = [0.0; 2]);
 }
 
 /// Parses the file in parallel. It returns `None` if that fails for any reason.

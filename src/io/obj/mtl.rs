@@ -1,4 +1,4 @@
-//! The diffuse colours and textures of MTL files.
+//! The diffuse colours, opacities and textures of MTL files.
 
 use std::path::{Path, PathBuf};
 
@@ -8,12 +8,30 @@ use crate::PaddingMode;
 use crate::io::context::ReadContext;
 use crate::io::{Parsed, text};
 
+#[derive(Default)]
 pub(super) struct Material {
     pub(super) name: BString,
     /// From `Kd`.
     pub(super) color: Option<[f32; 3]>,
     /// From `map_Kd`.
     pub(super) texture: Option<Texture>,
+    /// From `d`, which the format calls dissolve.
+    dissolve: Option<f32>,
+    /// From `Tr`.
+    transparency: Option<f32>,
+    /// From `map_d`.
+    pub(super) mask: Option<Texture>,
+    /// The keywords of the other maps that it names, which are not read.
+    pub(super) other_maps: Vec<BString>,
+}
+
+impl Material {
+    /// The opacity, from 0 to 1, which multiplies that of the mask.
+    pub(super) fn opacity(&self) -> f32 {
+        // `Tr` is 1 - `d`, but MeshLab and others write `Tr 1` for an opaque material.
+        let from_transparency = self.transparency.filter(|&value| value < 1.0).map(|value| 1.0 - value);
+        self.dissolve.or(from_transparency).unwrap_or(1.0).clamp(0.0, 1.0)
+    }
 }
 
 pub(super) struct Texture {
@@ -22,6 +40,8 @@ pub(super) struct Texture {
     /// Where the file was found, if it was.
     pub(super) path: Option<PathBuf>,
     pub(super) padding: PaddingMode,
+    /// The letter of `-imfchan`, which says what to take from the image of a mask.
+    pub(super) channel: Option<u8>,
     /// UV coordinates are multiplied by `scale`, and then `offset` is added.
     pub(super) scale: [f32; 2],
     pub(super) offset: [f32; 2],
@@ -39,11 +59,19 @@ pub(super) fn read(path: &Path, context: &ReadContext<'_>) -> Parsed<Vec<Materia
         let line = text::take_joined_line(&mut unread, &mut lines_read);
         let (keyword, rest) = text::keyword(&line);
         match (&keyword.to_ascii_lowercase()[..], materials.last_mut()) {
-            (b"newmtl", _) => {
-                materials.push(Material { name: material_name(rest), color: None, texture: None })
-            }
+            (b"newmtl", _) => materials.push(Material { name: material_name(rest), ..Material::default() }),
             (b"map_kd", Some(material)) if !rest.is_empty() => {
                 material.texture = Some(texture(rest, path, context))
+            }
+            (b"map_d", Some(material)) if !rest.is_empty() => {
+                material.mask = Some(texture(rest, path, context))
+            }
+            (b"d", Some(material)) => material.dissolve = last_number(rest),
+            (b"tr", Some(material)) => material.transparency = last_number(rest),
+            // The ambient map is nearly always the diffuse one again.
+            (b"map_ka", _) => {}
+            (other, Some(material)) if !rest.is_empty() && is_map(other) => {
+                material.other_maps.push(keyword.into())
             }
             // A colour given as a spectrum or in CIE XYZ is left out.
             (b"kd", Some(material)) if !rest.first().is_some_and(|byte| b"sSxX".contains(byte)) => {
@@ -53,6 +81,15 @@ pub(super) fn read(path: &Path, context: &ReadContext<'_>) -> Parsed<Vec<Materia
         }
     }
     Ok(materials)
+}
+
+fn is_map(keyword: &[u8]) -> bool {
+    keyword.starts_with(b"map_") || matches!(keyword, b"bump" | b"norm" | b"disp" | b"decal" | b"refl")
+}
+
+/// The number that ends a statement, after any options such as `-halo`.
+fn last_number(rest: &[u8]) -> Option<f32> {
+    text::finite_number(text::words(rest).last()?).ok()
 }
 
 fn color(numbers: &[u8]) -> Parsed<[f32; 3]> {
@@ -73,9 +110,10 @@ pub(super) fn material_name(rest_of_line: &[u8]) -> BString {
     }
 }
 
-/// Reads what follows `map_Kd` in the file `mtl`: any options, and then a file name, which may hold spaces.
+/// Reads what follows `map_Kd` or `map_d` in the file `mtl`: any options, and then a file name, which may hold spaces.
 fn texture(statement: &[u8], mtl: &Path, context: &ReadContext<'_>) -> Texture {
     let mut padding = PaddingMode::Repeat;
+    let mut channel = None;
     let mut scale = [1.0; 2];
     let mut offset = [0.0; 2];
     let mut rest = statement;
@@ -97,6 +135,8 @@ fn texture(statement: &[u8], mtl: &Path, context: &ReadContext<'_>) -> Texture {
                 let (value, tail) = text::keyword(after);
                 if option == b"-clamp" && value.eq_ignore_ascii_case(b"on") {
                     padding = PaddingMode::Border;
+                } else if option == b"-imfchan" {
+                    channel = value.first().map(u8::to_ascii_lowercase);
                 }
                 after = tail;
             }
@@ -114,5 +154,5 @@ fn texture(statement: &[u8], mtl: &Path, context: &ReadContext<'_>) -> Texture {
     let name = rest.trim_ascii();
     let uncommented = text::without_comment(name);
     let path = [name, uncommented].into_iter().find_map(|name| context.find(name, mtl.parent()));
-    Texture { name: name.into(), path, padding, scale, offset }
+    Texture { name: name.into(), path, padding, channel, scale, offset }
 }

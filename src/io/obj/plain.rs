@@ -84,12 +84,13 @@ pub(super) fn numbers(mut text: &[u8]) -> Option<(Numbers, &[u8])> {
     None
 }
 
-/// Parses the three corners of a face and the end of their line. It returns the vertex indices and the UV indices as
-/// they are written, counted from 1. A missing UV index is 0.
+/// Parses the three corners of a face and the end of their line. It returns the indices of the vertices, of the UVs and of
+/// the normals as they are written, counted from 1. A missing index is 0.
 #[inline(always)]
-pub(super) fn triangle(mut text: &[u8]) -> Option<([[u32; 3]; 2], &[u8])> {
+pub(super) fn triangle(mut text: &[u8]) -> Option<([[u32; 3]; 3], &[u8])> {
     let mut verts = [0; 3];
     let mut uvs = [0; 3];
+    let mut normals = [0; 3];
     for corner in 0..3 {
         text = if corner == 0 { text } else { text.strip_prefix(b" ")? };
         let (vertex, len) = digits(text).filter(|&(value, _)| value > 0)?;
@@ -100,16 +101,17 @@ pub(super) fn triangle(mut text: &[u8]) -> Option<([[u32; 3]; 2], &[u8])> {
             let (uv, len) = digits(rest).filter(|&(value, len)| value > 0 || len == 0)?;
             uvs[corner] = uv as u32;
             text = &rest[len..];
-            // The normal's index is skipped.
             if let [b'/', rest @ ..] = text {
-                text = &rest[digits(rest)?.1..];
+                let (normal, len) = digits(rest)?;
+                normals[corner] = normal as u32;
+                text = &rest[len..];
             }
         }
     }
 
     // Either all corners have a UV index, or none has.
     let has_uvs = uvs.map(|index| index > 0);
-    after_line(text).filter(|_| has_uvs == [has_uvs[0]; 3]).map(|rest| ([verts, uvs], rest))
+    after_line(text).filter(|_| has_uvs == [has_uvs[0]; 3]).map(|rest| ([verts, uvs, normals], rest))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use bstr::{BStr, BString};
 use glam::DVec3;
 
+use super::normals::NO_NORMAL;
 use super::{Numbers, mtl, numbers, plain};
 use crate::device::host;
 use crate::io::parts::{NO_UV, Parts};
@@ -22,6 +23,12 @@ pub(super) struct Obj {
     /// The model so far. Its `colors` and `face_uvs` stop at the last vertex or face that has any.
     pub(super) parts: Parts,
     pub(super) fans: Fans,
+    /// The value of each `vn`.
+    pub(super) normals: Vec<[f32; 3]>,
+    /// The indices into `normals` of each face's corners, as far as the last face that has any. They are not checked.
+    pub(super) face_normals: Vec<[u32; 3]>,
+    /// The number of points, lines and curves, which a triangle mesh cannot hold.
+    pub(super) loose_elements: usize,
     /// The argument of each `mtllib`.
     pub(super) libraries: Vec<BString>,
     /// For each `usemtl`, the first face that it applies to and the material's name.
@@ -31,6 +38,8 @@ pub(super) struct Obj {
     greatest: [(u32, usize); 2],
     /// The vertex indices and the UV indices of the face being read.
     corners: [Vec<u32>; 2],
+    /// The normal indices of the face being read.
+    corner_normals: Vec<u32>,
     /// Whether the text starts where the file does. Only then can negative, relative indices be resolved.
     starts_file: bool,
     origin: DVec3,
@@ -47,15 +56,16 @@ impl Obj {
                 text = rest;
                 lines_read = number;
             } else {
+                let is_unfinished = memchr::memchr2(b'\n', b'\r', text).is_none();
                 let line = text::take_joined_line(&mut text, &mut lines_read);
-                obj.statement(&line, number).map_err(text::at_line(number))?;
+                obj.statement(&line, number, is_unfinished).map_err(text::at_line(number))?;
             }
         }
         Ok(obj)
     }
 
-    /// The fast path: reads the first line if it is a `v`, `vt` or triangular `f` in the usual spelling, and returns
-    /// the text after it.
+    /// The fast path: reads the first line if it is a `v`, `vt`, `vn` or triangular `f` in the usual spelling, and
+    /// returns the text after it.
     #[inline(always)]
     fn plain_statement<'a>(&mut self, text: &'a [u8], line: usize) -> Option<&'a [u8]> {
         match text {
@@ -67,13 +77,22 @@ impl Obj {
                 let (([u, v, ..], _), rest) = plain::numbers(rest)?;
                 self.uv([u, v]).ok().map(|()| rest)
             }
+            [b'v', b'n', b' ', rest @ ..] => {
+                let (([x, y, z, ..], _), rest) = plain::numbers(rest)?;
+                self.normal([x, y, z]).ok().map(|()| rest)
+            }
             [b'f', b' ', rest @ ..] => {
-                let ([verts, uvs], rest) = plain::triangle(rest)?;
+                let ([verts, uvs, normals], rest) = plain::triangle(rest)?;
                 text::reserve(&mut self.parts.faces, 1).ok()?;
                 if uvs[0] > 0 {
                     self.note_index(UV, uvs[0].max(uvs[1]).max(uvs[2]), line);
                     text::pad(&mut self.parts.face_uvs, self.parts.faces.len(), [NO_UV; 3], 1).ok()?;
                     self.parts.face_uvs.push(uvs.map(|index| index - 1));
+                }
+                if normals != [0; 3] {
+                    text::pad(&mut self.face_normals, self.parts.faces.len(), [NO_NORMAL; 3], 1).ok()?;
+                    // A missing index, which is 0, wraps to `NO_NORMAL`.
+                    self.face_normals.push(normals.map(|index| index.wrapping_sub(1)));
                 }
                 self.note_index(VERTEX, verts[0].max(verts[1]).max(verts[2]), line);
                 self.parts.faces.push(verts.map(|index| index - 1));
@@ -93,19 +112,20 @@ impl Obj {
 
     /// Concatenates pieces that were parsed in parallel. It returns `None` if there is no memory for the whole.
     pub(super) fn join(pieces: Vec<Self>) -> Option<Self> {
-        fn concat<T: bytemuck::Pod + Send>(pieces: &[Obj], list: fn(&Parts) -> &[T]) -> Option<Vec<T>> {
-            let lens = Vec::from_iter(pieces.iter().map(|piece| list(&piece.parts).len()));
-            Some(host::filled(&lens, |at, place| place.copy_from_slice(list(&pieces[at].parts)))?.0)
+        fn concat<T: bytemuck::Pod + Send>(pieces: &[Obj], list: fn(&Obj) -> &[T]) -> Option<Vec<T>> {
+            let lens = Vec::from_iter(pieces.iter().map(|piece| list(piece).len()));
+            Some(host::filled(&lens, |at, place| place.copy_from_slice(list(&pieces[at])))?.0)
         }
 
         let mut whole = Self::default();
-        whole.parts.verts = concat(&pieces, |parts| &parts.verts)?;
-        whole.parts.faces = concat(&pieces, |parts| &parts.faces)?;
-        whole.parts.uvs = concat(&pieces, |parts| &parts.uvs)?;
+        whole.parts.verts = concat(&pieces, |piece| &piece.parts.verts)?;
+        whole.parts.faces = concat(&pieces, |piece| &piece.parts.faces)?;
+        whole.parts.uvs = concat(&pieces, |piece| &piece.parts.uvs)?;
+        whole.normals = concat(&pieces, |piece| &piece.normals)?;
 
         let mut first_vertex = 0;
         let mut first_face = 0;
-        for Self { parts, fans, libraries, groups, greatest, .. } in pieces {
+        for Self { parts, fans, face_normals, loose_elements, libraries, groups, greatest, .. } in pieces {
             if !parts.colors.is_empty() {
                 text::pad(&mut whole.parts.colors, first_vertex, [f32::NAN; 3], parts.colors.len()).ok()?;
                 whole.parts.colors.extend(parts.colors);
@@ -114,6 +134,11 @@ impl Obj {
                 text::pad(&mut whole.parts.face_uvs, first_face, [NO_UV; 3], parts.face_uvs.len()).ok()?;
                 whole.parts.face_uvs.extend(parts.face_uvs);
             }
+            if !face_normals.is_empty() {
+                text::pad(&mut whole.face_normals, first_face, [NO_NORMAL; 3], face_normals.len()).ok()?;
+                whole.face_normals.extend(face_normals);
+            }
+            whole.loose_elements += loose_elements;
             whole.fans.append(fans, first_face).ok()?;
             whole.groups.extend(groups.into_iter().map(|(first, name)| (first_face + first, name)));
             whole.libraries.extend(libraries);
@@ -126,7 +151,9 @@ impl Obj {
 
     /// Checks that no face refers to a vertex or a texture coordinate beyond the last.
     pub(super) fn checked(self) -> Parsed<Self> {
-        let targets = [("vertices", self.parts.verts.len()), ("texture coordinates", self.parts.uvs.len())];
+        // Some tools strip all texture coordinates from a file, and leave their indices in its faces.
+        let uv_count = if self.parts.uvs.is_empty() { usize::MAX } else { self.parts.uvs.len() };
+        let targets = [("vertices", self.parts.verts.len()), ("texture coordinates", uv_count)];
         for ((index, line), (noun, len)) in self.greatest.into_iter().zip(targets) {
             if index as usize > len {
                 return Err(format!("line {line}: index {index} is out of range, as there are {len} {noun}"));
@@ -135,8 +162,9 @@ impl Obj {
         Ok(self)
     }
 
-    /// The general parser of one line. Statements that do not affect a triangle mesh are skipped.
-    fn statement(&mut self, line: &[u8], number: usize) -> Parsed<()> {
+    /// The general parser of one line. Statements that do not affect a triangle mesh are skipped. `is_unfinished`
+    /// says that the file ends within this line.
+    fn statement(&mut self, line: &[u8], number: usize, is_unfinished: bool) -> Parsed<()> {
         match text::keyword(line) {
             (b"v" | b"V", rest) => {
                 let ([x, y, z, red, green, blue], count) =
@@ -144,11 +172,19 @@ impl Obj {
                 let [x, y, z] = text::position([x, y, z], text::words(rest), self.origin)?;
                 self.vertex(([x, y, z, red, green, blue], count))?
             }
-            (b"f" | b"F", rest) => self.face(rest, number)?,
-            (keyword, rest) if keyword.eq_ignore_ascii_case(b"vt") => match numbers(rest)? {
-                (_, 0) => return Err("a texture coordinate needs a number".to_owned()),
-                ([u, v, ..], _) => self.uv([u, v])?,
-            },
+            (b"f" | b"F", rest) => self.face(rest, number, is_unfinished)?,
+            (keyword, rest) if keyword.eq_ignore_ascii_case(b"vt") => {
+                // Exporters write NaN for the coordinates of faces without area, so those are dealt with later.
+                let mut values = text::words(rest).map(|word| text::number(word).map(|value| value as f32));
+                let u = values.next().ok_or("a texture coordinate needs a number")??;
+                self.uv([u, values.next().transpose()?.unwrap_or(0.0)])?
+            }
+            (keyword, rest) if keyword.eq_ignore_ascii_case(b"vn") => {
+                // A normal that cannot be read, such as `-1.#IND`, is zero. It is then computed from the faces.
+                let [x, y, z, ..] = numbers(rest).unwrap_or_default().0;
+                self.normal([x, y, z])?
+            }
+            (b"p" | b"l" | b"curv" | b"surf", _) => self.loose_elements += 1,
             (keyword, rest) if keyword.eq_ignore_ascii_case(b"usemtl") => {
                 self.groups.push((self.parts.faces.len(), mtl::material_name(rest)));
             }
@@ -189,32 +225,66 @@ impl Obj {
         Ok(())
     }
 
+    #[inline(always)]
+    fn normal(&mut self, normal: [f32; 3]) -> Parsed<()> {
+        text::reserve(&mut self.normals, 1)?;
+        self.normals.push(normal);
+        Ok(())
+    }
+
     /// Reads the corners of an `f` statement, each of the form `v`, `v/vt`, `v//vn` or `v/vt/vn`.
-    fn face(&mut self, mut rest: &[u8], line: usize) -> Parsed<()> {
+    fn face(&mut self, mut rest: &[u8], line: usize, is_unfinished: bool) -> Parsed<()> {
         self.corners.iter_mut().for_each(Vec::clear);
+        self.corner_normals.clear();
         while !matches!(rest, [] | [b'#', ..]) {
             self.corner(VERTEX, &mut rest, line)?;
+            let mut normal = NO_NORMAL;
             if let [b'/', after @ ..] = rest {
                 rest = after;
                 if !rest.first().is_none_or(ends_index) {
                     self.corner(UV, &mut rest, line)?;
                 }
-                // The normal's index is skipped.
                 let corner_end = rest.iter().position(|byte| *byte != b'/' && ends_index(byte));
-                rest = &rest[corner_end.unwrap_or(rest.len())..];
+                let (field, after) = rest.split_at(corner_end.unwrap_or(rest.len()));
+                normal = self.normal_index(field.strip_prefix(b"/").unwrap_or_default())?;
+                rest = after;
             }
+            self.corner_normals.push(normal);
             rest = rest.trim_ascii_start();
         }
 
         let [verts, uvs] = &self.corners;
+        // Old versions of Blender wrote a loose edge as a face. At the very end of a file it is a face cut short.
+        if verts.len() == 2 && !is_unfinished {
+            self.loose_elements += 1;
+            return Ok(());
+        }
         let first = self.parts.faces.len();
         self.fans.push(verts, &mut self.parts.faces)?;
+        if self.corner_normals.iter().any(|&index| index != NO_NORMAL) {
+            text::pad(&mut self.face_normals, first, [NO_NORMAL; 3], verts.len())?;
+            self.face_normals.extend(fan(&self.corner_normals));
+        }
         // A face has texture coordinates only if all its corners do.
         if uvs.len() == verts.len() {
             text::pad(&mut self.parts.face_uvs, first, [NO_UV; 3], uvs.len())?;
             self.parts.face_uvs.extend(fan(uvs));
         }
         Ok(())
+    }
+
+    /// Parses the index of a normal, and counts it from 0. A mesh can do without normals, so a field that is not an
+    /// index is [`NO_NORMAL`] and not an error.
+    fn normal_index(&self, field: &[u8]) -> Parsed<u32> {
+        if field.is_empty() {
+            return Ok(NO_NORMAL);
+        }
+        match self.parse_index(field, self.normals.len()) {
+            Ok(index) => Ok(index - 1),
+            // Only a piece that starts the file can resolve a relative index, so the file must be read as a whole.
+            Err(problem) if !self.starts_file && field.starts_with(b"-") => Err(problem),
+            Err(_) => Ok(NO_NORMAL),
+        }
     }
 
     /// Takes one index from the start of `rest`, and adds it to the current face. `kind` is [`VERTEX`] or [`UV`].
@@ -230,7 +300,7 @@ impl Obj {
         if index == 0 || !rest.get(digits).is_none_or(ends_index) {
             digits = rest.iter().position(ends_index).unwrap_or(rest.len());
             let count_so_far = [self.parts.verts.len(), self.parts.uvs.len()][kind];
-            index = self.unusual_index(&rest[..digits], count_so_far)?;
+            index = self.parse_index(&rest[..digits], count_so_far)?;
         }
         *rest = &rest[digits..];
         self.note_index(kind, index, line);
@@ -238,10 +308,9 @@ impl Obj {
         Ok(())
     }
 
-    /// Parses an index that is not just a few digits, such as `3.0`, or `-1` for the last of the `len` so far. The
+    /// Parses an index in any spelling, such as `3.0`, or `-1` for the last of the `len` so far. The
     /// result counts from 1.
-    #[cold]
-    fn unusual_index(&self, field: &[u8], len: usize) -> Parsed<u32> {
+    fn parse_index(&self, field: &[u8], len: usize) -> Parsed<u32> {
         let index = match text::number(field) {
             Ok(index) if index.fract() == 0.0 => index,
             _ => return Err(format!("{} is not an index", text::quote(field))),

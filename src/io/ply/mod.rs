@@ -8,11 +8,13 @@ pub(super) use write::write;
 
 use super::columns::{self, Column};
 use super::context::ReadContext;
+use super::maps;
 use super::parts::{NO_UV, Parts};
 use super::polygons::{Fans, fan, strip};
 use super::table::Table;
 use super::{Parsed, text};
 use crate::PaddingMode;
+use crate::structures::MapStyle;
 use body::Body;
 use header::Header;
 
@@ -65,7 +67,8 @@ pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts>
     // In a cloud, columns with these names stay as ordinary properties.
     let has_faces = faces.is_some() || strips.is_some();
     let vertex_uvs = if has_faces { UV_NAMES.into_iter().find_map(|names| verts.take(names)) } else { None };
-    let mut parts = Parts::from_vertices(verts, context.origin)?;
+    let mut parts =
+        if has_faces { Parts::from_vertices(verts, context)? } else { Parts::from_points(verts, context)? };
 
     let mut materials = match faces {
         Some(faces) => read_faces(faces, &mut parts)?,
@@ -204,7 +207,7 @@ fn read_polygons(indices: &Column<'_>, uvs: Option<&Column<'_>>, parts: &mut Par
         }
         parts.face_uvs.resize(parts.faces.len(), [NO_UV; 3]);
     }
-    fans.retriangulate_concave(&parts.verts, &mut parts.faces, &mut parts.face_uvs);
+    fans.finish(parts, &mut []);
     Ok(())
 }
 
@@ -278,5 +281,5 @@ fn assign_maps(
 fn load_texture(name: &[u8], parts: &mut Parts, context: &mut ReadContext<'_>) -> Parsed<Option<u32>> {
     let path = context.find(name, None);
     let Some(image) = context.image_file(name, path.as_deref())? else { return Ok(None) };
-    parts.maps.add_image(&image, WHITE, PaddingMode::Repeat).map(Some)
+    parts.maps.add_image(&image, maps::from_bytes, MapStyle::padded(PaddingMode::Repeat)).map(Some)
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use crate::io::columns::Scalar;
 use crate::io::maps::{Maps, to_bytes};
-use crate::io::parts::{NO_UV, Parts};
+use crate::io::parts::{NO_UV, NORMALS, Parts};
 use crate::io::sink::{Sink, one_word};
 use crate::io::{Encoding, Property};
 
@@ -80,6 +80,14 @@ fn vertex_fields(parts: &Parts) -> Vec<Field<'_>> {
     }
     if !parts.colors.is_empty() {
         add_colors(&mut fields, |vertex| parts.colors[vertex]);
+    }
+    // Normals that came from a PLY file are among the properties, with their own type and length.
+    if !parts.vertex_normals.is_empty() && parts.normals().is_none() {
+        for (axis, name) in NORMALS.into_iter().enumerate() {
+            fields.push(Field::scalar(name, Scalar::F32, move |vertex| {
+                parts.vertex_normals[vertex][axis].into()
+            }));
+        }
     }
     add_properties(&mut fields, &parts.vertex_properties);
     fields

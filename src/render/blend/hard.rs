@@ -1,7 +1,7 @@
-//! Showing the nearest layer, or the background where there is none.
+//! Showing the nearest layer, what shows through it, or the background.
 
-use super::{Background, BlendParams, channels_of, nearest_colors};
-use crate::array::{Array, Data, argument_group, differentiable, forward_only};
+use super::{Background, BlendParams, LayerValues, channels_of, nearest_colors, over_weights, sum_layers};
+use crate::array::{Array, Data, argument_group, axes, differentiable, ensure_shape, forward_only};
 use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 use crate::render::Fragments;
@@ -84,6 +84,37 @@ pub fn hard_rgb_blend<A: Data>(colors: &A, fragments: &Fragments<A>, params: &Bl
     A::concat(&[&colors, &alpha], 3)
 }
 
+/// Lays the layers of `colors [N, H, W, K, C]` over each other and over the background, by their
+/// `opacities [N, H, W, K]`, such as [`Fragments::sample_opacities`] gives.
+///
+/// The result is `[N, H, W, C + 1]`. Its last channel is alpha, the fraction of the background that is hidden.
+///
+/// # Errors
+///
+/// Fails as [`hard_rgb_blend`] does, and if the shape of `opacities` does not match the fragments.
+pub fn hard_rgba_blend<A: Data>(
+    colors: &A,
+    opacities: &A,
+    fragments: &Fragments<A>,
+    params: &BlendParams<A>,
+) -> Result<A> {
+    let background = params.background(fragments.batch_size(), channels_of(colors, fragments)?)?;
+    let ids = &fragments.pix_to_face;
+    let [n, h, w, k] = [0, 1, 2, 3].map(|axis| ids.shape()[axis]);
+    ensure_shape("opacities", opacities, axes![n, h, w, k])?;
+
+    let weights = over_weights(ids, &opacities.mul(&coverage_of(ids)?)?)?;
+    let alpha = weights.sum_axis(3)?.reshape(&[n, h, w, 1])?;
+    let behind = alpha.affine(-1.0, 1.0)?.mul(&background.broadcastable(ids.device())?)?;
+    let colors = sum_layers(ids, &weights, LayerValues::OfFragments(colors))?.add(&behind)?;
+    A::concat(&[&colors, &alpha], 3)
+}
+
+/// 1 where `ids` names a shape, and 0 where it is -1.
+pub(in crate::render) fn coverage_of<A: Data>(ids: &Array) -> Result<A> {
+    CoverageArgs { ids }.call(ids.device(), ids.len()).run(ids.shape())
+}
+
 /// Replaces `colors [N, H, W, C]` by the background where `ids [N, H, W, 1]` is -1. Also returns alpha, which is 0
 /// there and 1 elsewhere.
 pub(in crate::render) fn over_background<A: Data>(
@@ -91,7 +122,7 @@ pub(in crate::render) fn over_background<A: Data>(
     ids: &Array,
     background: &Background<A>,
 ) -> Result<(A, A)> {
-    let alpha: A = CoverageArgs { ids }.call(ids.device(), ids.len()).run(ids.shape())?;
+    let alpha: A = coverage_of(ids)?;
     let behind = alpha.affine(-1.0, 1.0)?.mul(&background.broadcastable(ids.device())?)?;
     Ok((colors.mul(&alpha)?.add(&behind)?, alpha))
 }

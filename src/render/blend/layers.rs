@@ -3,6 +3,7 @@
 use crate::Result;
 use crate::array::{Array, Data, differentiable};
 use crate::formula::{Float, Int, Outputs, Table, element_index};
+use crate::primitives::{Running, running};
 use crate::texture::by_channels;
 
 /// Adds each fragment's weighted value to its pixel. A call gives either `of_fragments` or `of_points`, and the other
@@ -50,4 +51,18 @@ pub(in crate::render) fn sum_layers<A: Data>(
         };
         args.call(channels, ids.device(), ids.len()).run(&[&ids.shape()[..3], &[channels]].concat())
     })
+}
+
+/// The fraction of light that passes each layer. An empty layer passes all of it.
+#[apply(differentiable!)]
+fn layer_transmittance(out: &mut Outputs, #[guard] ids: Int, opacities: Float) {
+    out.store_or("transmittance", [-opacities + 1.0], 1.0);
+}
+
+/// The weight of each layer under the "over" operator: its opacity times the light that reaches it.
+pub(in crate::render) fn over_weights<A: Data>(ids: &Array, opacities: &A) -> Result<A> {
+    let of_layers =
+        LayerTransmittanceArgs { ids, opacities }.call(ids.device(), ids.len()).run(ids.shape())?;
+    // The running product leaves out each layer itself, so it is the light that reaches that layer.
+    opacities.mul(&running(Running::Product, &of_layers)?)
 }

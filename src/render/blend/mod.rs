@@ -4,9 +4,9 @@ mod hard;
 mod layers;
 mod soft;
 
-pub use hard::hard_rgb_blend;
-pub(super) use hard::{hard_depth, over_background};
-pub(super) use layers::{LayerValues, sum_layers};
+pub(super) use hard::{coverage_of, hard_depth, over_background};
+pub use hard::{hard_rgb_blend, hard_rgba_blend};
+pub(super) use layers::{LayerValues, over_weights, sum_layers};
 pub(super) use soft::{
     DepthRanges, MAX_EXPONENT, MIN_BACKGROUND_WEIGHT, Planes, soft_alpha, soft_depth, weighted_mean,
 };

@@ -3,8 +3,8 @@
 use crate::Result;
 use crate::array::{Array, Data, axes, differentiable, ensure_shape};
 use crate::formula::{Float, Int, Outputs, element_index};
-use crate::primitives::{Running, running};
-use crate::render::blend::{LayerValues, sum_layers};
+
+use crate::render::blend::{LayerValues, over_weights, sum_layers};
 
 /// The least divisor of a weighted mean, which keeps the mean finite in an empty pixel.
 const MIN_TOTAL_WEIGHT: f32 = 1e-4;
@@ -22,12 +22,6 @@ pub enum Compositor {
     WeightedSum,
 }
 
-/// The fraction of light that passes each layer. An empty layer passes all of it.
-#[apply(differentiable!)]
-fn layer_transmittance(out: &mut Outputs, #[guard] ids: Int, weights: Float) {
-    out.store_or("transmittance", [-weights + 1.0], 1.0);
-}
-
 #[apply(differentiable!)]
 fn sum_weights(out: &mut Outputs, #[guard] ids: Int, weights: Float, #[uniform] layers: Int) {
     out.accumulate("totals", &[(element_index() / layers, [weights])]);
@@ -38,13 +32,7 @@ impl Compositor {
     pub(super) fn apply<A: Data>(self, idx: &Array, weights: &A, features: &A) -> Result<A> {
         let sum = |weights: &A| sum_layers(idx, weights, LayerValues::OfPoints(features));
         match self {
-            Self::Alpha => {
-                let args = LayerTransmittanceArgs { ids: idx, weights };
-                let of_layers = args.call(idx.device(), idx.len()).run(idx.shape())?;
-                // The running product leaves out each layer itself, so it is the light that reaches that layer.
-                let transmittance = running(Running::Product, &of_layers)?;
-                sum(&weights.mul(&transmittance)?)
-            }
+            Self::Alpha => sum(&over_weights(idx, weights)?),
             Self::NormWeighted => {
                 let args = SumWeightsArgs { ids: idx, weights, layers: idx.shape()[3] };
                 let totals = args.call(idx.device(), idx.len()).run(&[&idx.shape()[..3], &[1]].concat())?;

@@ -133,8 +133,8 @@ impl<A: Data> SphereRenderer<A> {
     ///
     /// # Errors
     ///
-    /// Fails if the clouds have no features, if the cameras have a fisheye lens, if a setting is out of range, or if
-    /// the radii, the opacities, the background or the cameras do not match the clouds.
+    /// Fails if the clouds have no features, if the cameras have a fisheye or distorted lens, if a setting is out of
+    /// range, or if the radii, the opacities, the background or the cameras do not match the clouds.
     pub fn render(&self, clouds: &Pointclouds<A>, cameras: &Cameras<A>) -> Result<A> {
         let features = features_of(clouds)?;
         let settings = search_settings(self.image_size, self.points_per_pixel, self.depth_range)?;

@@ -7,13 +7,16 @@ use super::rules::{FragmentGrid, FragmentGridArgs, Rules};
 use super::settings::Resolved;
 use super::{RasterizationSettings, Scene, Shapes, cpu, explain_size, shifted};
 use crate::array::{Array, Data, argument_group, checked_len, differentiable};
-use crate::cameras::{Camera, CameraBatch, Distortions};
+use crate::cameras::{Camera, CameraBatch, DISTORTION_LEN, DistortionInput, Distortions};
 use crate::formula::{Bool, Float, Int, Outputs, Table};
 use crate::math::{Real, Vector2, Vector3};
 use crate::render::Fragments;
 use crate::render::views::{ViewedVertices, Views};
-use crate::structures::Topology;
+use crate::structures::{FaceSides, Topology};
 use crate::{Cameras, Meshes, Result, TexturesUv};
+
+/// A fragment has a face, a depth, three barycentrics and a distance.
+const WORDS_PER_FRAGMENT: usize = 6;
 
 /// The arguments for projecting the vertices of each view.
 #[apply(argument_group!)]
@@ -52,6 +55,15 @@ fn project_verts_fisheye(out: &mut Outputs, projection: Projection, distortions:
     projection.store(out, |view| projection.cameras.get_fisheye(distortions, view));
 }
 
+#[apply(differentiable!)]
+fn project_verts_distorted(
+    out: &mut Outputs,
+    projection: Projection,
+    distortions: Table<Float, DISTORTION_LEN>,
+) {
+    projection.store(out, |view| projection.cameras.get_distorted(distortions, view));
+}
+
 /// Rescales the vertices nearer than `z_clip`, whose x and y were divided by z, to be divided by `z_clip` instead.
 #[apply(differentiable!)]
 fn hold_at_plane(out: &mut Outputs, verts: [Float; 3], #[uniform] z_clip: Float) {
@@ -83,7 +95,7 @@ fn mip_levels(
     #[mirrored] maps: Table<Int, 4>,
 ) {
     let (image, pixel) = grid.locate(&faces.rules);
-    // A face's row is its three UV indices and its map. A map's row is its first texel, size and padding mode.
+    // A face's row is its three UV indices and its map. A map's row is its first texel, size and sampler code.
     let [a, b, c, map] = faces_uvs.row(pix_to_face);
     let [a, b, c] = [a, b, c].map(|corner| Vector2::from(verts_uvs.row(corner)));
     let [_, width, height, _] = maps.row(map).map(Int::to_float);
@@ -130,6 +142,7 @@ impl Faces {
 pub(in crate::render) struct ProjectedMeshes<A> {
     pub(super) verts: A,
     pub(in crate::render) topology: Arc<Topology>,
+    sides: Option<Arc<FaceSides>>,
     pub(in crate::render) views: Views,
     pub(super) settings: Resolved,
 }
@@ -161,13 +174,16 @@ impl<A: Data> ProjectedMeshes<A> {
             is_held_at_plane: plane.is_some(),
         };
         let rows = views.vertex_rows()?;
-        let call = match cameras.distortion_args() {
-            Some(distortions) => {
-                ProjectVertsFisheyeArgs { projection, distortions }.call(&views.device, rows)
+        let device = &views.device;
+        let verts = match cameras.distortion_input()? {
+            DistortionInput::None => ProjectVertsArgs { projection }.call(device, rows).run(&[rows, 3])?,
+            DistortionInput::Fisheye(distortions) => {
+                ProjectVertsFisheyeArgs { projection, distortions }.call(device, rows).run(&[rows, 3])?
             }
-            None => ProjectVertsArgs { projection }.call(&views.device, rows),
+            DistortionInput::OpenCv(ref distortions) => {
+                ProjectVertsDistortedArgs { projection, distortions }.call(device, rows).run(&[rows, 3])?
+            }
         };
-        let verts = call.run(&[rows, 3])?;
         Self::assemble(verts, plane.is_some(), meshes, views, settings)
     }
 
@@ -189,25 +205,53 @@ impl<A: Data> ProjectedMeshes<A> {
             let positions = verts.as_array()?;
             settings.z_clip = settings.z_clip.filter(|&z_clip| cpu::any_nearer(&positions, z_clip));
         }
-        Ok(Self { verts, topology: Arc::clone(meshes.topology()), views, settings })
+        Ok(Self {
+            verts,
+            topology: Arc::clone(meshes.topology()),
+            sides: meshes.sides()?.cloned(),
+            views,
+            settings,
+        })
+    }
+
+    /// The shape `[N, H, W, K]` of the fragments that the settings ask for.
+    pub(in crate::render) fn shape(&self) -> [usize; 4] {
+        self.settings.shape(self.views.images)
+    }
+
+    /// Whether faces reach beyond their edges, as soft shaders need.
+    pub(in crate::render) fn is_blurred(&self) -> bool {
+        self.settings.blur_radius > 0.0
     }
 
     /// Finds the nearest faces at each pixel, and then computes the fragments' values.
     pub(in crate::render) fn rasterize(self) -> Result<Fragments<A>> {
-        // A fragment has a face, a depth, three barycentrics and a distance.
-        const WORDS_PER_FRAGMENT: usize = 6;
+        let pix_to_face = self.search(self.settings.layers)?;
+        self.fragments_at(pix_to_face)
+    }
 
-        let shape = self.settings.shape(self.views.images);
+    /// `[N, H, W, layers]`: the nearest faces at each pixel, and -1 in empty layers.
+    pub(in crate::render) fn search(&self, layers: usize) -> Result<Array> {
+        let settings = &Resolved { layers, ..self.settings };
+        let shape = settings.shape(self.views.images);
         explain_size(shape, WORDS_PER_FRAGMENT, || {
-            let bary_shape = [&shape[..], &[3]].concat();
-            checked_len(&bary_shape, &self.views.device)?;
-            let pix_to_face = self.scene(&self.verts.as_array()?).search()?;
+            // The barycentrics are the largest output, so a size at which they cannot be made is refused at once.
+            checked_len(&[&self.shape()[..], &[3]].concat(), &self.views.device)?;
+            Scene { settings, ..self.scene(&self.verts.as_array()?) }.search()
+        })
+    }
 
+    /// Computes the fragments of `pix_to_face [N, H, W, K]`, whose faces must cover their pixels.
+    pub(in crate::render) fn fragments_at(mut self, pix_to_face: Array) -> Result<Fragments<A>> {
+        self.settings.layers = pix_to_face.shape()[3];
+        let shape = self.shape();
+        explain_size(shape, WORDS_PER_FRAGMENT, || {
             let args = MeshFragmentsArgs {
                 pix_to_face: &pix_to_face,
                 faces: self.args(),
                 grid: FragmentGridArgs::of(&pix_to_face),
             };
+            let bary_shape = [&shape[..], &[3]].concat();
             let [zbuf, bary_coords, dists] =
                 args.call(&self.views.device, pix_to_face.len()).run_all([&shape, &bary_shape, &shape])?;
             let zbuf = shifted(zbuf, &pix_to_face, -self.settings.depth_shift)?;
@@ -228,7 +272,7 @@ impl<A: Data> ProjectedMeshes<A> {
             grid: FragmentGridArgs::of(pix_to_face),
             faces_uvs: &textures.faces,
             verts_uvs: textures.verts_uvs(),
-            maps: &textures.maps,
+            maps: &textures.maps.rows,
         };
         args.call(&self.views.device, pix_to_face.len()).run(pix_to_face.shape())
     }
@@ -237,7 +281,7 @@ impl<A: Data> ProjectedMeshes<A> {
     pub(super) fn scene<'a>(&'a self, positions: &'a Array) -> Scene<'a> {
         Scene {
             verts: positions,
-            shapes: Shapes::Faces(&self.topology),
+            shapes: Shapes::Faces(&self.topology, self.sides.as_deref()),
             views: &self.views,
             settings: &self.settings,
         }
@@ -258,7 +302,7 @@ impl<A> ProjectedMeshes<A> {
     pub(super) fn with_verts<B>(&self, verts: B) -> ProjectedMeshes<B> {
         let topology = Arc::clone(&self.topology);
         let views = self.views.clone();
-        ProjectedMeshes { verts, topology, views, settings: self.settings }
+        ProjectedMeshes { verts, topology, sides: self.sides.clone(), views, settings: self.settings }
     }
 }
 

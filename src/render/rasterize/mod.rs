@@ -33,7 +33,7 @@ use crate::array::{Array, DType, Data, checked_len, differentiable};
 use crate::device::{Buffer, WORD};
 use crate::formula::{Float, Int, Outputs};
 use crate::math::{Real, Vector2};
-use crate::structures::{Ragged, Topology};
+use crate::structures::{FaceSides, Ragged, Topology};
 use crate::{Error, Result};
 use rules::{Bounds, Rules};
 use settings::Resolved;
@@ -62,7 +62,8 @@ trait Shape<S: Real>: Copy {
 /// The kind of shape that a search draws, with the layout of the batch.
 #[derive(Clone, Copy)]
 enum Shapes<'a> {
-    Faces(&'a Topology),
+    /// The faces, and their sides unless all are drawn from both.
+    Faces(&'a Topology, Option<&'a FaceSides>),
     Discs(&'a Ragged),
     Spheres(&'a Ragged),
 }
@@ -81,7 +82,7 @@ impl Scene<'_> {
     /// The shapes of each batch element.
     fn layout(&self) -> &Ragged {
         match self.shapes {
-            Shapes::Faces(topology) => &topology.faces,
+            Shapes::Faces(topology, _) => &topology.faces,
             Shapes::Discs(points) | Shapes::Spheres(points) => points,
         }
     }

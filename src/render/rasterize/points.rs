@@ -5,7 +5,7 @@ use super::rules::{FragmentGrid, FragmentGridArgs, Rules};
 use super::settings::Resolved;
 use super::{RasterizationSettings, Scene, Shape, Shapes, explain_size, shifted};
 use crate::array::{Array, Call, Data, Param, argument_group, differentiable};
-use crate::cameras::{Camera, CameraBatch, Distortions};
+use crate::cameras::{Camera, CameraBatch, DISTORTION_LEN, DistortionInput, Distortions};
 use crate::error::ensure;
 use crate::formula::{Float, Int, Outputs, Table};
 use crate::math::{Real, Vector2, Vector3};
@@ -56,6 +56,16 @@ fn project_discs(out: &mut Outputs, balls: Balls, cameras: CameraBatch) {
 #[apply(differentiable!)]
 fn project_discs_fisheye(out: &mut Outputs, balls: Balls, cameras: CameraBatch, distortions: Distortions) {
     balls.store_projected(out, |view| cameras.get_fisheye(distortions, view));
+}
+
+#[apply(differentiable!)]
+fn project_discs_distorted(
+    out: &mut Outputs,
+    balls: Balls,
+    cameras: CameraBatch,
+    distortions: Table<Float, DISTORTION_LEN>,
+) {
+    balls.store_projected(out, |view| cameras.get_distorted(distortions, view));
 }
 
 /// Makes a [`Sphere`] of each point, in the order of its [`Shape::values`].
@@ -154,7 +164,7 @@ impl<A: Data> ProjectedPoints<A> {
         radius: &Param<A>,
         settings: &RasterizationSettings,
     ) -> Result<Self> {
-        ensure!(!cameras.is_fisheye(), "cameras", "have a fisheye lens, which cannot draw spheres");
+        cameras.ensure_linear("cannot draw spheres")?;
         let settings = settings
             .clone()
             .with_perspective_correct(cameras.is_perspective())
@@ -238,14 +248,21 @@ fn place<A: Data>(
     };
 
     let intrinsics = cameras.ndc_intrinsics()?;
-    let distortions = cameras.distortion_args();
+    let distortions = cameras.distortion_input()?;
     let cameras = cameras.args(&intrinsics);
     match (shapes, distortions) {
         (Shapes::Spheres(_), _) => {
             PlaceSpheresArgs { balls, cameras }.call(device, rows).run(&[rows, SPHERE_LEN])
         }
-        (_, None) => ProjectDiscsArgs { balls, cameras }.call(device, rows).run(&[rows, DISC_LEN]),
-        (_, Some(distortions)) => {
+        (_, DistortionInput::None) => {
+            ProjectDiscsArgs { balls, cameras }.call(device, rows).run(&[rows, DISC_LEN])
+        }
+        (_, DistortionInput::OpenCv(ref distortions)) => {
+            ProjectDiscsDistortedArgs { balls, cameras, distortions }
+                .call(device, rows)
+                .run(&[rows, DISC_LEN])
+        }
+        (_, DistortionInput::Fisheye(distortions)) => {
             ProjectDiscsFisheyeArgs { balls, cameras, distortions }.call(device, rows).run(&[rows, DISC_LEN])
         }
     }

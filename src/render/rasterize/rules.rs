@@ -90,6 +90,12 @@ fn long_side(settings: &Resolved) -> f32 {
 }
 
 impl<S: Real> Rules<S> {
+    /// The rules for setting up faces, of which those that `is_single_sided` marks are culled from behind.
+    #[inline(always)]
+    pub(super) fn culling_where(&self, is_single_sided: S::Mask) -> Self {
+        Self { culls_backfaces: self.culls_backfaces | is_single_sided, ..*self }
+    }
+
     /// The centre of a pixel in NDC.
     #[inline(always)]
     pub(super) fn pixel_center(&self, column: S, row: S) -> Vector2<S> {

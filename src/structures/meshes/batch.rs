@@ -1,12 +1,12 @@
-//! Making new batches out of old ones. Textures and gradients follow the meshes.
+//! Making new batches out of old ones. Textures, normals, sides and gradients follow the meshes.
 
 use std::sync::Arc;
 
-use super::Meshes;
+use super::{Meshes, Normals};
 use crate::array::{Data, Mirrored, gather_rows};
 use crate::device::host;
 use crate::error::ensure;
-use crate::structures::{Ragged, Textures, Topology};
+use crate::structures::{LazySides, Ragged, Textures, Topology};
 use crate::{Error, Result};
 
 impl<A: Data> Meshes<A> {
@@ -57,14 +57,23 @@ impl<A: Data> Meshes<A> {
             None => Vec::new(),
         };
 
-        // Each batch takes its faces and its textures, if there are any, from the front of these.
+        let mut normals = Vec::new();
+        if let Some(own) = &self.normals {
+            let parts = own.values().parted(own.pick(&vert_counts, &face_counts))?;
+            normals.extend(parts.into_iter().map(|part| own.with_values(part)));
+        }
+
+        // Each batch takes its faces, and any textures and normals, from the front of these.
+        let mut normals = normals.into_iter();
+        let mut face_rows = 0..self.topology.faces.total();
         let mut all_corners = (0..self.len()).flat_map(|mesh| self.topology.local_faces(mesh));
         let mut textures = textures.into_iter();
         let mut batches = Vec::with_capacity(sizes.len());
         for ((verts, vert_layout), face_layout) in verts.into_iter().zip(vert_layouts).zip(face_layouts) {
             let corners = host::collected(face_layout.total(), &mut all_corners)?;
             let topology = Topology::from_local(vert_layout, face_layout, corners)?;
-            batches.push(Self::assemble(verts, Arc::new(topology), textures.next())?);
+            let batch = Self::assemble(verts, Arc::new(topology), textures.next())?;
+            batches.push(Self { normals: normals.next(), ..batch.with_sides_of(self, &mut face_rows)? });
         }
         Ok(batches)
     }
@@ -124,7 +133,13 @@ impl<A: Data> Meshes<A> {
         let verts = self.checked_verts()?;
         let vert_rows = vert_rows.on(&self.device)?;
         let textures = self.textures.as_ref().map(|textures| textures.subset(&vert_rows, face_rows));
-        Self::assemble(gather_rows(verts, &vert_rows)?, Arc::new(topology), textures.transpose()?)
+        let mut meshes =
+            Self::assemble(gather_rows(verts, &vert_rows)?, Arc::new(topology), textures.transpose()?)?;
+        if let Some(normals) = &self.normals {
+            let rows = normals.pick(vert_rows, face_rows.on(&self.device)?);
+            meshes.normals = Some(normals.with_values(gather_rows(normals.values(), &rows)?));
+        }
+        meshes.with_sides_of(self, face_rows.host::<u32>().iter().map(|&face| face as usize))
     }
 }
 
@@ -147,7 +162,32 @@ pub fn join_meshes_as_batch<A: Data>(batches: &[Meshes<A>]) -> Result<Meshes<A>>
 
     let verts = A::concat(&batches.iter().map(Meshes::checked_verts).collect::<Result<Vec<_>>>()?, 0)?;
     let textures = Textures::join(&Vec::from_iter(batches.iter().map(Meshes::textures).zip(topologies())))?;
-    Meshes::assemble(verts, Arc::new(topology), textures)
+    let mut joined = Meshes::assemble(verts, Arc::new(topology), textures)?;
+    joined.normals = join_normals(batches)?;
+
+    if batches.iter().any(|meshes| meshes.sides.is_some()) {
+        let mut sides = Vec::new();
+        for meshes in batches {
+            host::extend(&mut sides, meshes.side_list()?)?;
+        }
+        joined = joined.with_sides(LazySides::new(sides, None));
+    }
+    Ok(joined)
+}
+
+/// Joins the normals that were given, if any were. The other meshes contribute those of their surfaces.
+fn join_normals<A: Data>(batches: &[Meshes<A>]) -> Result<Option<Normals<A>>> {
+    let joined = |of_batch: fn(&Meshes<A>) -> Result<A>| {
+        let parts = batches.iter().map(of_batch).collect::<Result<Vec<_>>>()?;
+        A::concat(&Vec::from_iter(&parts), 0)
+    };
+    if batches.iter().any(|meshes| matches!(meshes.normals, Some(Normals::AtCorners(_)))) {
+        Ok(Some(Normals::AtCorners(joined(Meshes::corner_normals_packed)?)))
+    } else if batches.iter().any(Meshes::has_normals) {
+        Ok(Some(Normals::AtVertices(joined(Meshes::verts_normals_packed)?)))
+    } else {
+        Ok(None)
+    }
 }
 
 /// Joins all the meshes in `batches` into one mesh, so that they render into one image.

@@ -1,4 +1,4 @@
-//! Normals, areas and bounds. They depend on the vertices, so each call computes them afresh.
+//! Lengths, areas, face normals and bounds. They depend on the vertices, so each call computes them afresh.
 
 use super::Meshes;
 use crate::Result;
@@ -9,15 +9,15 @@ use crate::structures::bounds::bounding_boxes;
 
 /// The arguments of a formula with one element for each face.
 #[apply(argument_group!)]
-struct Triangles {
+pub(super) struct Triangles {
     #[mirrored]
-    faces: [Int; 3],
+    pub(super) faces: [Int; 3],
     verts: Table<Float, 3>,
 }
 
 impl Triangles {
     /// The vector along this face's normal whose length is twice its area.
-    fn cross(self) -> Vector3<Float> {
+    pub(super) fn cross(self) -> Vector3<Float> {
         let [a, b, c] = self.faces.map(|corner| Vector3::from(self.verts.row(corner)));
         (b - a).cross(c - a)
     }
@@ -33,23 +33,10 @@ fn face_normals(out: &mut Outputs, triangles: Triangles) {
     out.store("normals", triangles.cross().normalized().to_array());
 }
 
-/// Adds each face's normal to its three vertices. The normal is not normalised, so it is weighted by the face's
-/// area.
-#[apply(differentiable!)]
-fn sum_face_normals(out: &mut Outputs, triangles: Triangles) {
-    let cross = triangles.cross().to_array();
-    out.accumulate("sums", &triangles.faces.map(|corner| (corner, cross)));
-}
-
 #[apply(differentiable!)]
 fn edge_lengths(out: &mut Outputs, #[mirrored] edges: [Int; 2], verts: Table<Float, 3>) {
     let [a, b] = edges.map(|end| Vector3::from(verts.row(end)));
     out.store("lengths", [(b - a).length()]);
-}
-
-#[apply(differentiable!)]
-fn normalize(out: &mut Outputs, vectors: [Float; 3]) {
-    out.store("unit_vectors", Vector3::from(vectors).normalized().to_array());
 }
 
 impl<A: Data> Meshes<A> {
@@ -84,31 +71,12 @@ impl<A: Data> Meshes<A> {
         self.topology.faces.split(&self.faces_normals_packed()?)
     }
 
-    /// `[ΣV, 3]`: the unit normal of each vertex, along the area-weighted mean of the normals of its faces. A vertex
-    /// without faces has a zero normal.
-    pub fn verts_normals_packed(&self) -> Result<A> {
-        let count = self.topology.verts.total();
-        let args = SumFaceNormalsArgs { triangles: self.triangles()? };
-        let sums = args.call(&self.device, self.topology.faces.total()).run(&[count, 3])?;
-        NormalizeArgs { vectors: &sums }.call(&self.device, count).run(&[count, 3])
-    }
-
-    /// `[N, max V, 3]`: the unit normals of the vertices, padded with 0.
-    pub fn verts_normals_padded(&self) -> Result<A> {
-        self.topology.verts.pad(&self.verts_normals_packed()?, &self.device)
-    }
-
-    /// The unit normals of the vertices, as one `[V, 3]` array per mesh.
-    pub fn verts_normals_list(&self) -> Result<Vec<A>> {
-        self.topology.verts.split(&self.verts_normals_packed()?)
-    }
-
     /// `[N, 3, 2]`: each mesh's least and greatest coordinate along each axis, or zeros if it is empty.
     pub fn bounding_boxes(&self) -> Result<A> {
         bounding_boxes(self.checked_verts()?, &self.topology.verts, &self.device)
     }
 
-    fn triangles(&self) -> Result<TrianglesArgs<'_, A>> {
+    pub(super) fn triangles(&self) -> Result<TrianglesArgs<'_, A>> {
         Ok(TrianglesArgs { faces: &self.topology.corners, verts: self.checked_verts()? })
     }
 }

@@ -3,14 +3,17 @@
 mod batch;
 mod geometry;
 mod layout;
+mod normals;
 
 use std::sync::Arc;
 
 pub use batch::{join_meshes_as_batch, join_meshes_as_scene};
+pub(crate) use normals::Normals;
 
 use super::topology::{read_corner_list, read_corners};
-use super::{Ragged, Textures, Topology};
+use super::{AlphaMode, FaceSides, LazySides, Ragged, Sides, Textures, Topology};
 use crate::array::{Array, Data, Param, axes, ensure_shape, ensure_unresized};
+use crate::device::host;
 use crate::error::ensure;
 use crate::{Device, Result};
 
@@ -44,6 +47,10 @@ pub struct Meshes<A: Data = Array> {
     verts: A,
     topology: Arc<Topology>,
     textures: Option<Textures<A>>,
+    /// Normals that were given. Without them, those of the surface are computed whenever they are needed.
+    normals: Option<Normals<A>>,
+    /// Without these, every face is drawn from both sides.
+    sides: Option<Arc<LazySides>>,
     device: Device,
 }
 
@@ -152,11 +159,11 @@ impl<A: Data> Meshes<A> {
 
     /// Wraps vertices and textures that the caller knows to fit `topology`.
     pub(crate) fn assemble(verts: A, topology: Arc<Topology>, textures: Option<Textures<A>>) -> Result<Self> {
-        Ok(Self { device: verts.location()?, verts, topology, textures })
+        Ok(Self { device: verts.location()?, verts, topology, textures, normals: None, sides: None })
     }
 
     /// The same faces and textures over new packed vertices, `[ΣV, 3]`. It copies nothing and reads no value, so it
-    /// does not check that the vertices are finite.
+    /// does not check that the vertices are finite. Normals that were given or loaded are dropped.
     ///
     /// ```
     /// use ferro3d::prelude::*;
@@ -174,7 +181,7 @@ impl<A: Data> Meshes<A> {
     pub fn with_verts(&self, verts: &A) -> Result<Self> {
         ensure_shape("verts", verts, axes![self.topology.verts.total(), 3])?;
         verts.ensure_on("verts", &self.device)?;
-        Ok(Self { verts: verts.share(), ..self.clone() })
+        Ok(Self { verts: verts.share(), normals: None, ..self.clone() })
     }
 
     /// As [`with_verts`](Self::with_verts), from the padded form `[N, max V, 3]`.
@@ -186,12 +193,17 @@ impl<A: Data> Meshes<A> {
 
     /// Moves the vertices by `[ΣV, 3]` offsets, or all by one.
     pub fn offset_verts(&self, offsets: impl Into<Param<A>>) -> Result<Self> {
-        self.with_verts(&self.topology.verts.offset(self.checked_verts()?, &offsets.into(), &self.device)?)
+        let offsets = offsets.into();
+        let moved =
+            self.with_verts(&self.topology.verts.offset(self.checked_verts()?, &offsets, &self.device)?)?;
+        let is_rigid = offsets.batch_size("offsets", &[3])? == 1;
+        Ok(Self { normals: self.normals.clone().filter(|_| is_rigid), ..moved })
     }
 
     /// Scales the vertices about the origin by `[N]` factors, or all by one.
     pub fn scale_verts(&self, scale: impl Into<Param<A>>) -> Result<Self> {
-        self.with_verts(&self.topology.verts.scale(self.checked_verts()?, &scale.into(), &self.device)?)
+        let scaled = self.topology.verts.scale(self.checked_verts()?, &scale.into(), &self.device)?;
+        Ok(Self { normals: self.normals.clone(), ..self.with_verts(&scaled)? })
     }
 
     /// The same meshes with these textures.
@@ -215,6 +227,59 @@ impl<A: Data> Meshes<A> {
         self.textures.as_ref()
     }
 
+    /// The same meshes, in which the packed faces that `single_sided` marks are drawn only from the front. The front
+    /// is the side from which a face's corners run anticlockwise.
+    ///
+    /// # Errors
+    ///
+    /// Fails unless there is one value for each face.
+    pub fn with_single_sided_faces(&self, single_sided: &[bool]) -> Result<Self> {
+        let (faces, got) = (self.topology.faces.total(), single_sided.len());
+        ensure!(got == faces, "single_sided", "expected one for each of {faces} faces, got {got}");
+        let sides = single_sided.iter().map(|&is_single| if is_single { Sides::Front } else { Sides::Both });
+        Ok(self.clone().with_sides(LazySides::new(host::collected(faces, sides)?, None)))
+    }
+
+    /// The same meshes with every face drawn from both sides, as in PyTorch3D, whatever their file said.
+    pub fn without_single_sided_faces(&self) -> Self {
+        Self { sides: None, ..self.clone() }
+    }
+
+    /// Whether each packed face is drawn only from the front. In a loaded mesh that is so for the faces of a
+    /// single-sided material, and for faces that are there twice with opposite windings.
+    pub fn single_sided_faces(&self) -> Result<Vec<bool>> {
+        host::collected(self.topology.faces.total(), self.side_list()?.map(Sides::is_single))
+    }
+
+    pub(crate) fn with_sides(self, sides: Arc<LazySides>) -> Self {
+        Self { sides: Some(sides), ..self }
+    }
+
+    /// The sides of the packed faces, or `None` if all are drawn from both.
+    pub(crate) fn sides(&self) -> Result<Option<&Arc<FaceSides>>> {
+        self.sides.as_ref().map_or(Ok(None), |sides| sides.get(&self.topology))
+    }
+
+    /// The sides of each packed face.
+    fn side_list(&self) -> Result<impl Iterator<Item = Sides> + '_> {
+        let sides = self.sides()?;
+        Ok((0..self.topology.faces.total())
+            .map(move |face| sides.map_or(Sides::Both, |sides| sides.list[face])))
+    }
+
+    /// Gives each face the sides of the packed face of `source` that `face_rows` names for it.
+    pub(crate) fn with_sides_of(self, source: &Self, face_rows: impl Iterator<Item = usize>) -> Result<Self> {
+        let Some(sides) = source.sides()? else { return Ok(self) };
+        let list = host::collected(self.topology.faces.total(), face_rows.map(|face| sides.list[face]))?;
+        Ok(self.with_sides(LazySides::new(list, None)))
+    }
+
+    /// Whether any map of the textures has an alpha mode that passes `test`.
+    pub(crate) fn has_alpha(&self, test: fn(AlphaMode) -> bool) -> bool {
+        let mut layers = self.textures.iter().flat_map(Textures::plain_layers);
+        layers.any(|layer| matches!(layer, Textures::Uv(textures) if textures.maps.has_alpha(test)))
+    }
+
     /// A copy of these meshes that holds the other kind of [`Data`]. Gradients do not flow back through it.
     pub fn convert<B: Data>(&self) -> Result<Meshes<B>> {
         self.map_data(&|data| B::from_array(&data.to_array()?))
@@ -235,12 +300,15 @@ impl<A: Data> Meshes<A> {
         &self.device
     }
 
-    /// Returns the packed vertices after checking that they and the textures still fit the faces, since a tch tensor
+    /// Returns the packed vertices after checking that they and the other arrays still fit the faces, since a tch tensor
     /// can be resized while these meshes hold it.
     pub(crate) fn checked_verts(&self) -> Result<&A> {
         ensure_unresized("verts", &self.verts, &[self.topology.verts.total(), 3], &self.device)?;
         if let Some(textures) = &self.textures {
             textures.ensure_fit(&self.topology, &self.device)?;
+        }
+        if let Some(normals) = &self.normals {
+            normals.ensure_fit(self)?;
         }
         Ok(&self.verts)
     }
@@ -249,10 +317,15 @@ impl<A: Data> Meshes<A> {
         &self.topology
     }
 
-    /// Makes meshes with the same topology, by applying `map` to the vertices and to the textures' arrays.
+    /// Makes meshes with the same topology, by applying `map` to each of their arrays.
     fn map_data<B: Data>(&self, map: &dyn Fn(&A) -> Result<B>) -> Result<Meshes<B>> {
         let textures = self.textures.as_ref().map(|textures| textures.map_data(map)).transpose()?;
-        Meshes::assemble(map(self.checked_verts()?)?, Arc::clone(&self.topology), textures)
+        let mut meshes = Meshes::assemble(map(self.checked_verts()?)?, Arc::clone(&self.topology), textures)?;
+        if let Some(normals) = &self.normals {
+            meshes.normals = Some(normals.with_values(map(normals.values())?));
+        }
+        meshes.sides = self.sides.clone();
+        Ok(meshes)
     }
 }
 
@@ -262,6 +335,8 @@ impl<A: Data> Clone for Meshes<A> {
             verts: self.verts.share(),
             topology: Arc::clone(&self.topology),
             textures: self.textures.clone(),
+            normals: self.normals.clone(),
+            sides: self.sides.clone(),
             device: self.device.clone(),
         }
     }

@@ -111,7 +111,7 @@ impl<A: Data> Textures<A> {
     }
 
     /// The layers of mixed textures, or plain textures as their own single layer.
-    fn plain_layers(&self) -> &[Self] {
+    pub(crate) fn plain_layers(&self) -> &[Self] {
         if let Self::Mixed(mixed) = self { &mixed.layers } else { std::slice::from_ref(self) }
     }
 
@@ -143,7 +143,14 @@ impl<A: Data> Textures<A> {
             .iter()
             .filter_map(|layer| if let Self::Uv(textures) = layer { Some(textures) } else { None });
         Ok(match kind {
-            Kind::Vertex => TexturesVertex::new(&values()?)?.into(),
+            Kind::Vertex => {
+                // One batch has one way to interpolate, so colours blend in linear light only if all did.
+                let mut own_layers =
+                    parts.iter().flat_map(|(textures, _)| *textures).flat_map(Self::plain_layers);
+                let blends_in_linear_light = own_layers
+                    .all(|layer| !matches!(layer, Self::Vertex(colors) if !colors.blends_in_linear_light));
+                TexturesVertex { features: values()?, blends_in_linear_light }.into()
+            }
             Kind::Uv { .. } => TexturesUv::join(&Vec::from_iter(maps))?.into(),
             Kind::Atlas { .. } => TexturesAtlas::new(&values()?)?.into(),
         })

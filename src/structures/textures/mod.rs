@@ -8,7 +8,8 @@ mod uv;
 pub use atlas::TexturesAtlas;
 pub use mixed::TexturesMixed;
 pub(crate) use pyramid::Pyramid;
-pub use uv::{PaddingMode, SamplingMode, TexturesUv};
+pub(crate) use uv::MapStyle;
+pub use uv::{AlphaMode, PaddingMode, SamplingMode, TexturesUv};
 
 use std::ops::Range;
 
@@ -45,6 +46,8 @@ pub enum Textures<A: Data = Array> {
 #[derive(Debug)]
 pub struct TexturesVertex<A: Data = Array> {
     features: A,
+    /// Whether the features are sRGB colours that are interpolated as linear light, which is how glTF defines them.
+    pub(crate) blends_in_linear_light: bool,
 }
 
 impl<A: Data> TexturesVertex<A> {
@@ -56,7 +59,7 @@ impl<A: Data> TexturesVertex<A> {
     pub fn new(features: &A) -> Result<Self> {
         let [_, channels] = ensure_shape("features", features, axes!["V", "C"])?;
         ensure!(channels > 0, "features", "expected at least one channel");
-        Ok(Self { features: features.share() })
+        Ok(Self { features: features.share(), blends_in_linear_light: false })
     }
 
     /// From one `[V, C]` array per mesh.
@@ -67,6 +70,11 @@ impl<A: Data> TexturesVertex<A> {
     /// The features of all vertices, `[ΣV, C]`.
     pub fn verts_features_packed(&self) -> &A {
         &self.features
+    }
+
+    /// Textures that are interpolated as these are, with other features.
+    pub(crate) fn with_features<B: Data>(&self, features: B) -> TexturesVertex<B> {
+        TexturesVertex { features, blends_in_linear_light: self.blends_in_linear_light }
     }
 }
 
@@ -111,7 +119,7 @@ impl<A: Data> Textures<A> {
     pub(super) fn subset(&self, vert_rows: &Array, face_rows: &Mirrored) -> Result<Self> {
         Ok(match self {
             Self::Vertex(textures) => {
-                TexturesVertex { features: gather_rows(&textures.features, vert_rows)? }.into()
+                textures.with_features(gather_rows(&textures.features, vert_rows)?).into()
             }
             Self::Uv(textures) => {
                 textures.subset(face_rows.host::<u32>().iter().map(|&face| face as usize))?.into()
@@ -133,7 +141,7 @@ impl<A: Data> Textures<A> {
         Ok(match self {
             Self::Vertex(textures) => {
                 let parts = textures.features.parted(vert_counts)?.into_iter();
-                parts.map(|features| TexturesVertex { features }.into()).collect()
+                parts.map(|features| textures.with_features(features).into()).collect()
             }
             Self::Uv(textures) => {
                 faces.ranges().map(|faces| textures.subset(faces).map(Self::from)).collect::<Result<_>>()?
@@ -157,7 +165,7 @@ impl<A: Data> Textures<A> {
     /// Makes textures with the same layout, by applying `map` to each array.
     pub(super) fn map_data<B: Data>(&self, map: &dyn Fn(&A) -> Result<B>) -> Result<Textures<B>> {
         Ok(match self {
-            Self::Vertex(textures) => TexturesVertex { features: map(&textures.features)? }.into(),
+            Self::Vertex(textures) => textures.with_features(map(&textures.features)?).into(),
             Self::Uv(textures) => textures.map_data(map)?.into(),
             Self::Atlas(textures) => TexturesAtlas { atlas: map(&textures.atlas)? }.into(),
             Self::Mixed(textures) => {
@@ -187,7 +195,7 @@ impl<A: Data> From<TexturesAtlas<A>> for Textures<A> {
 
 impl<A: Data> Clone for TexturesVertex<A> {
     fn clone(&self) -> Self {
-        Self { features: self.features.share() }
+        self.with_features(self.features.share())
     }
 }
 

@@ -9,7 +9,7 @@ use crate::structures::Ragged;
 /// texel.
 #[derive(Debug)]
 pub(crate) struct Pyramid {
-    /// Each map's first texel, width, height and padding mode, level after level. Texels are numbered as if all
+    /// Each map's first texel, width, height and sampler code, level after level. Texels are numbered as if all
     /// levels were one array.
     pub(crate) maps: Mirrored,
     /// For each level after the first, the texels that belong to each map.
@@ -18,7 +18,7 @@ pub(crate) struct Pyramid {
 
 impl Pyramid {
     /// Lays out the levels below `first`, the full-size maps, which have `texels` texels in all.
-    pub(super) fn new(first: &[[u32; 4]], texels: usize) -> Result<Self> {
+    pub(in crate::structures) fn new(first: &[[u32; 4]], texels: usize) -> Result<Self> {
         let mut maps = first.to_vec();
         let mut levels = Vec::new();
         let mut level_start = texels;

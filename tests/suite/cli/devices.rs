@@ -17,7 +17,7 @@ fn a_missing_or_old_cuda_driver_is_explained() -> Outcome {
             .env(variable, value)
             .output()
     };
-    match support::open(Backend::Cuda) {
+    match crate::harness::shared_device(Backend::Cuda) {
         Ok(device) if device.info().is_software => {
             for (variable, value, message) in [
                 ("LD_LIBRARY_PATH", "", "no NVIDIA driver was found"),
@@ -64,7 +64,7 @@ fn doctor_reports_devices_and_toolchains() -> Outcome {
 
     for backend in support::BACKENDS {
         let mut rows = list("devices").filter(|row| row["backend"] == backend.to_string());
-        match support::open(backend) {
+        match crate::harness::shared_device(backend) {
             Ok(device) => assert!(
                 rows.any(|row| row["device"] == device.to_string() && row["self_test"] == "passed"),
                 "{report}"
@@ -81,14 +81,17 @@ fn doctor_reports_devices_and_toolchains() -> Outcome {
     assert_eq!([&libtorch["version"], &libtorch["build"], &libtorch["tch"]], ["2.13", "CUDA 99.0", "0.26"]);
     let warns = list("findings")
         .any(|finding| finding["matters"] == true && finding["text"].to_string().contains("needs CUDA 99.0"));
-    assert_eq!(warns, support::open(Backend::Cuda).is_ok(), "{report}");
+    assert_eq!(warns, crate::harness::shared_device(Backend::Cuda).is_ok(), "{report}");
     Ok(())
 }
 
 #[apply(host_test!)]
 fn bench_times_every_job_on_each_device() -> Outcome {
     let devices = Vec::from_iter(
-        support::BACKENDS.into_iter().flat_map(support::open).map(|device| device.to_string()),
+        support::BACKENDS
+            .into_iter()
+            .flat_map(crate::harness::shared_device)
+            .map(|device| device.to_string()),
     );
     let bench = || {
         let mut command = ferro3d();

@@ -3,6 +3,7 @@
 mod compare;
 mod devices;
 mod folders;
+mod forms;
 mod models;
 mod paths;
 mod render;

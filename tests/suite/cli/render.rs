@@ -9,7 +9,7 @@ use super::{assert_one_line_error, assert_succeeds, ferro3d, read_npy, write_mod
 use crate::Outcome;
 use crate::formats::expected;
 
-fn render(model: &Path, device: &Device, flags: &str) -> Outcome<RgbaImage> {
+pub fn render(model: &Path, device: &Device, flags: &str) -> Outcome<RgbaImage> {
     let folder = tempfile::tempdir()?;
     let picture = folder.path().join("out.png");
     render_to(&picture, model, device, flags)?;

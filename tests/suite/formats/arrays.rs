@@ -74,3 +74,30 @@ fn npy_files_of_any_type_and_order_are_arrays_and_clouds() -> Outcome {
     assert_fails(read(npy("'<f4'", "False", "(3, 2)", [0; 24])), "this array has [3, 2]");
     Ok(())
 }
+
+#[apply(host_test!)]
+fn half_floats_and_arrays_with_their_channels_first_are_clouds() -> Outcome {
+    let halves =
+        |count: usize| (0..count).flat_map(|value| half::f16::from_f32(value as f32 / 4.0).to_be_bytes());
+    let folder = tempfile::tempdir()?;
+    io::save_bytes(folder.path().join("half.npy"), &npy("'>f2'", "False", "(3,)", halves(3)))?;
+    assert_eq!(
+        io::load_npy(folder.path().join("half.npy"), &Device::cpu())?.to_vec::<f32>()?,
+        [0.0, 0.25, 0.5]
+    );
+
+    // The shape and the order, the second point, and whether the other axis could be that of the points.
+    for (shape, order, second, is_in_doubt) in [
+        ("(300, 3)", "False", [3.0, 4.0, 5.0], false),
+        ("(3, 300)", "False", [1.0, 301.0, 601.0], false),
+        ("(1, 3, 300)", "True", [3.0, 4.0, 5.0], false),
+        ("(4, 300)", "False", [1.0, 301.0, 601.0], false),
+        ("(3, 100)", "False", [1.0, 101.0, 201.0], true),
+        ("(3, 4)", "False", [4.0, 5.0, 6.0], true),
+    ] {
+        let model = read(npy("'>f2'", order, shape, halves(1200)))?;
+        assert_eq!(Content::of(&model)?.verts[1], second.map(|value| value / 4.0), "{shape}");
+        assert_eq!(model.warnings.len(), usize::from(is_in_doubt), "{shape}");
+    }
+    Ok(())
+}

@@ -3,6 +3,7 @@
 use ferro3d::Device;
 use ferro3d::io::{self, Encoding, Format, ReadOptions};
 
+use super::clouds::{WHOLE_SAMPLES, sample_bytes};
 use super::{Content, fixture, read, read_as, written};
 use crate::Outcome;
 use crate::checks::*;
@@ -11,6 +12,73 @@ const FORMATS: [Format; 8] =
     [Format::Obj, Format::Ply, Format::Off, Format::Stl, Format::Gltf, Format::Glb, Format::Xyz, Format::Npy];
 const XYZ: &str = "property float x\nproperty float y\nproperty float z\n";
 
+/// Damages a file in 200 ways, and counts how many of those are refused.
+fn refusals_of_damaged(original: &[u8], format: Format, rng: &mut fastrand::Rng) -> usize {
+    let mut refused = 0;
+    for _ in 0..200 {
+        let (mut bytes, at) = (original.to_vec(), rng.usize(..original.len()));
+        match rng.u8(..4) {
+            0 => bytes.truncate(at),
+            1 => bytes[at] = rng.u8(..),
+            2 => bytes[at] = original[rng.usize(..original.len())],
+            _ => drop(bytes.splice(at..at, *b"99999999999999999999")),
+        }
+        refused += usize::from(read_as(bytes, format).is_err());
+    }
+    refused
+}
+
+/// A file of each format that can only be read, in each of its forms, with the number of its points.
+fn clouds() -> Outcome<Vec<(Vec<u8>, Format, usize)>> {
+    let rows = "0.5 1.5 -2 40 250 10 20\n1.25 -0.5 3 77 5 240 30\n";
+    let scan = [0.5f32, 1.5, -2.0, 0.25].repeat(6).into_iter().flat_map(f32::to_le_bytes).collect();
+    let mut clouds = vec![
+        (format!("2\n{rows}2\n{rows}").into_bytes(), Format::Pts, 4),
+        (
+            format!("FIELDS x y z rgb h\nCOUNT 1 1 1 1 3\nPOINTS 2\nDATA ascii\n{rows}").into_bytes(),
+            Format::Pcd,
+            2,
+        ),
+        (scan, Format::Kitti, 6),
+    ];
+    for (name, format) in WHOLE_SAMPLES {
+        clouds.push((sample_bytes(name)?, format, 24));
+    }
+    Ok(clouds)
+}
+
+#[apply(host_test!)]
+fn randomly_damaged_clouds_never_panic() -> Outcome {
+    let rng = &mut seeded(1);
+    for (original, format, _) in clouds()? {
+        let refused = refusals_of_damaged(&original, format, rng);
+        assert!((20..200).contains(&refused), "{format:?}: {refused}");
+    }
+    Ok(())
+}
+
+#[apply(host_test!)]
+fn a_binary_cloud_that_states_its_length_is_refused_wherever_it_is_cut() -> Outcome {
+    for (name, format) in WHOLE_SAMPLES.into_iter().filter(|(name, _)| !name.ends_with(".txt")) {
+        let whole = sample_bytes(name)?;
+        for len in 0..whole.len() {
+            let cause = if len > 200 { "truncated" } else { "" };
+            assert_fails(read_as(&whole[..len], format), cause);
+        }
+    }
+    Ok(())
+}
+
+#[apply(host_test!)]
+fn the_limit_on_points_holds_in_every_format_of_clouds() -> Outcome {
+    for (bytes, format, count) in clouds()? {
+        let options = |limit| ReadOptions::default().with_format(format).with_max_vertices(limit);
+        io::read_with(&bytes[..], &options(count), &Device::cpu())?;
+        assert_fails(io::read_with(&bytes[..], &options(count - 1), &Device::cpu()), "max_vertices");
+    }
+    Ok(())
+}
+
 #[apply(host_test!)]
 fn randomly_damaged_files_never_panic() -> Outcome {
     let rng = &mut seeded(1);
@@ -18,17 +86,7 @@ fn randomly_damaged_files_never_panic() -> Outcome {
         for (format, encoding) in
             FORMATS.into_iter().flat_map(|format| [(format, Encoding::Ascii), (format, Encoding::Binary)])
         {
-            let (original, mut refused) = (written(&fixture(name)?, format, encoding)?, 0);
-            for _ in 0..200 {
-                let (mut bytes, at) = (original.clone(), rng.usize(..original.len()));
-                match rng.u8(..4) {
-                    0 => bytes.truncate(at),
-                    1 => bytes[at] = rng.u8(..),
-                    2 => bytes[at] = original[rng.usize(..original.len())],
-                    _ => drop(bytes.splice(at..at, *b"99999999999999999999")),
-                }
-                refused += usize::from(read_as(bytes, format).is_err());
-            }
+            let refused = refusals_of_damaged(&written(&fixture(name)?, format, encoding)?, format, rng);
             assert!((20..200).contains(&refused), "{format:?}: {refused}");
         }
     }
@@ -54,7 +112,8 @@ fn errors_name_the_place_and_the_cause() -> Outcome {
     let vertex = format!("element vertex 1\n{XYZ}");
     let face = format!("{vertex}element face 1\nproperty list uchar int vertex_indices\n");
     let cases = [
-        ("v 0 0 0\nf 1 1\n".to_owned(), "line 2: a face needs 3 corners"),
+        ("v 0 0 0\nf 1 1".to_owned(), "line 2: a face needs 3 corners"),
+        ("v 0 0 1.#INF\n".to_owned(), "line 1"),
         ("v 0 0 0\nf 1/2 1/2 1/2\n".to_owned(), "line 2: index 2 is out of range, as there are 0 texture"),
         ("v 0 0 0\nf -2 1 1\n".to_owned(), "line 2: index -2 is out of range"),
         ("v 0 0 0\n\u{feff}v 1 1 1\n".to_owned(), "line 2: \"\\u{feff}v\" has a stray character"),

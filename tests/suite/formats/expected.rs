@@ -2,6 +2,7 @@
 //! is not checked.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use ferro3d::glam::Vec3;
@@ -15,14 +16,20 @@ use crate::Outcome;
 /// Our own files, and the public ones if `FERRO3D_MODELS` names their folder.
 pub fn entries() -> Outcome<Vec<(PathBuf, Value)>> {
     let mut entries = Vec::new();
-    for folder in ["tests/suite/files".into()].into_iter().chain(std::env::var_os("FERRO3D_MODELS")) {
-        let folder = PathBuf::from(folder);
-        let listed: BTreeMap<String, Value> =
-            serde_json::from_slice(&std::fs::read(folder.join("expected.json"))?)?;
+    for folder in [OsString::from("tests/suite/files")].into_iter().chain(std::env::var_os("FERRO3D_MODELS"))
+    {
+        let listed = entries_of(Path::new(&folder))?;
         assert!(listed.len() > 50);
-        entries.extend(listed.into_iter().map(|(name, expected)| (folder.join(name), expected)));
+        entries.extend(listed);
     }
     Ok(entries)
+}
+
+/// The files of one folder.
+pub fn entries_of(folder: &Path) -> Outcome<Vec<(PathBuf, Value)>> {
+    let listed: BTreeMap<String, Value> =
+        serde_json::from_slice(&std::fs::read(folder.join("expected.json"))?)?;
+    Ok(listed.into_iter().map(|(name, expected)| (folder.join(name), expected)).collect())
 }
 
 /// As [`entries`], without the originals of our own files, for tests that start a process for each.
@@ -70,11 +77,12 @@ pub fn check_error(message: &str, path: &Path, cause: &str) {
     assert!(message.replace(&name, "").to_lowercase().contains(&cause.to_lowercase()), "{message}");
 }
 
-fn check(path: &Path, expected: &Value) -> Outcome {
+/// Checks all that loading a file must give, and returns its warnings.
+pub fn check(path: &Path, expected: &Value) -> Outcome<Vec<String>> {
     let model = io::load(path, &Device::cpu());
     if let Some(cause) = expected["error"].as_str() {
         check_error(&model.err().ok_or("it loaded")?.to_string(), path, cause);
-        return Ok(());
+        return Ok(Vec::new());
     }
     let model = model?;
     let (content, folder) = (Content::of(&model)?, path.parent().ok_or("no folder")?);
@@ -101,7 +109,6 @@ fn check(path: &Path, expected: &Value) -> Outcome {
         "warnings": model.warnings,
     });
     check_summary(&summary, expected)?;
-    assert_eq!(model.warnings.is_empty(), expected["warning"].is_null(), "{:?}", model.warnings);
 
     for (index, want) in field::<BTreeMap<usize, [f32; 3]>>(expected, "vertex_at")?.unwrap_or_default() {
         assert_near(&[content.verts[index]], &[want], 1e-6 * Vec3::from(want).length());
@@ -117,14 +124,17 @@ fn check(path: &Path, expected: &Value) -> Outcome {
     field::<Vec<[i32; 3]>>(expected, "faces")?.inspect(|want| assert_eq!(&content.faces, want));
     field::<Vec<Option<[[f32; 2]; 3]>>>(expected, "face_uvs")?
         .inspect(|want| assert_eq!(&content.face_uvs, want));
-    Ok(())
+    Ok(model.warnings)
 }
 
 #[apply(host_test!)]
 fn files_load_or_say_why_not() -> Outcome {
     for (path, expected) in entries()? {
         crate::harness::at_case(path.display());
-        check(&path, &expected)?;
+        // A sound file warns only of what it holds and a mesh cannot.
+        let mut warnings = check(&path, &expected)?;
+        warnings.retain(|warning| !warning.contains("left out"));
+        assert_eq!(warnings.is_empty(), expected["warning"].is_null(), "{warnings:?}");
     }
     Ok(())
 }

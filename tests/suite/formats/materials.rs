@@ -28,7 +28,7 @@ fn strip(obj: &str, mtl: &str, device: &Device) -> Outcome<Array> {
 
 #[apply(device_test!)]
 fn two_materials_show_their_own_images(device: &Device) -> Outcome {
-    let obj = "vt 0 0\nusemtl a\nf 1/1 2/1 5/1 6/1\nusemtl b\nf 2/1 3/1 4/1 5/1\n";
+    let obj = "vt 0.25 0.5\nusemtl a\nf 1/1 2/1 5/1 6/1\nusemtl b\nf 2/1 3/1 4/1 5/1\n";
     let image = strip(obj, "newmtl b\nmap_Kd blue.png\nnewmtl a\nmap_Kd red_green.png\n", device)?;
     assert_close(&image, &[1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 1.0], 1e-6);
     Ok(())
@@ -36,13 +36,13 @@ fn two_materials_show_their_own_images(device: &Device) -> Outcome {
 
 #[apply(device_test!)]
 fn a_lone_material_needs_no_usemtl_and_its_map_repeats(device: &Device) -> Outcome {
-    // The pixels are at u = -0.25, 0.25, 0.75 and 1.25.
+    // The pixels are at u = -0.25, 0.25, 0.75 and 1.25, and the centres of the two texels at 0.25 and 0.75.
     let obj = "vt -0.5 0\nvt 1.5 0\nf 1/1 3/2 4/2 6/1\n";
     let green = |options: &str| -> Outcome<Array> {
         Ok(strip(obj, &format!("newmtl a\nmap_Kd {options} red_green.png\n"), device)?.narrow(3, 1, 1)?)
     };
-    assert_close(&green("")?, &[0.75, 0.25, 0.75, 0.25], 1e-6);
-    assert_close(&green("-clamp on")?, &[0.0, 0.25, 0.75, 1.0], 1e-6);
-    assert_close(&green("-s 0.4 1 -o 0.3")?, &[0.2, 0.4, 0.6, 0.8], 1e-6);
+    assert_close(&green("")?, &[1.0, 0.0, 1.0, 0.0], 1e-6);
+    assert_close(&green("-clamp on")?, &[0.0, 0.0, 1.0, 1.0], 1e-6);
+    assert_close(&green("-s 0.4 1 -o 0.3")?, &[0.1, 0.3, 0.7, 0.9], 1e-6);
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Model, image and array files. `files/` holds tiny models, each saved as some person or tool saves them.
 
 mod arrays;
+mod clouds;
 mod code_pages;
 mod damage;
 pub mod expected;
@@ -10,6 +11,7 @@ mod other_readers;
 mod round_trips;
 mod saving;
 mod spellings;
+mod surfaces;
 
 use ferro3d::io::{self, Format, Geometry, Model, ReadOptions, Savable, WriteOptions};
 use ferro3d::{Data, Device, Meshes, Result, Textures};

@@ -93,7 +93,7 @@ fn clouds_keep_their_points_colours_and_normals() -> Outcome {
             assert_eq!((&got.verts, got.faces.len()), (&want.verts, 0));
             assert_near(&got.colors, &want.colors, BYTE);
             assert_eq!(got.normals == want.normals, lost.is_empty());
-            assert!(lost.is_empty() || ["obj", "off", "glb"].contains(&extension));
+            assert!(lost.is_empty() || ["obj", "off"].contains(&extension));
         }
     }
     Ok(())

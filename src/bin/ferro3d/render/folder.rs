@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use ferro3d::distributed::{self, World};
+use ferro3d::io::CaptureView;
 use ferro3d::preview::Preview;
 use ferro3d::{Data, Device, Error, Result, io};
 use indicatif::ProgressBar;
-use serde_json::Value;
 
 use super::manifest::{Manifest, recipe};
-use super::{Args, cameras};
+use super::{Args, stray_warning};
 use crate::shared::{progress_bar, report, warn};
 
 const DEFAULT_VIEWS: usize = 24;
@@ -135,8 +135,8 @@ fn render_model(path: &Path, folder: &Path, args: &Args, device: &Device) -> Res
     for frame in 0..count {
         views.push(save_view(&preview, frame, folder, args)?);
     }
-    Manifest::new(args.view.size, views, recipe, &model.warnings).save(folder)?;
-    Ok(Some(model.warnings))
+    Manifest::new(views, &recipe, &model.warnings).save(folder)?;
+    Ok(Some(model.warnings.into_iter().chain(stray_warning(&preview)).collect()))
 }
 
 /// Removes the old manifest, which must not vouch for views that are half replaced, and the temporary files that a
@@ -154,23 +154,23 @@ fn remove_stale_files(folder: &Path) -> Result<()> {
 }
 
 /// Saves the colours, depths and mask of one view, and returns its entry for the manifest.
-fn save_view(preview: &Preview, frame: usize, folder: &Path, args: &Args) -> Result<Value> {
-    let color_name = format!("color_{frame:04}.png");
-    let depth_name = format!("depth_{frame:04}.npy");
-    let mask_name = format!("mask_{frame:04}.png");
+fn save_view(preview: &Preview, frame: usize, folder: &Path, args: &Args) -> Result<CaptureView> {
+    let color_path = folder.join(format!("color_{frame:04}.png"));
+    let depth_path = folder.join(format!("depth_{frame:04}.npy"));
+    let mask_path = folder.join(format!("mask_{frame:04}.png"));
 
     let size = args.view.size;
     let depths = preview.depths(frame)?;
-    io::save_image(folder.join(&color_name), &args.picture(preview, frame, false)?)?;
-    io::save_npy(folder.join(&depth_name), &depths.reshape(&[size.height, size.width])?)?;
+    io::save_image(&color_path, &args.picture(preview, frame, false)?)?;
+    io::save_npy(&depth_path, &depths.reshape(&[size.height, size.width])?)?;
     // Scaling takes every depth above 0 past 1, which is saved as white.
     let mask = depths.affine(f32::MAX, 0.0)?.reshape(&[size.height, size.width, 1])?;
-    io::save_image(folder.join(&mask_name), &mask)?;
+    io::save_image(&mask_path, &mask)?;
 
-    let mut view = cameras::describe(preview.framing(), frame, size)?;
-    view["color"] = color_name.into();
-    view["depth"] = depth_name.into();
-    view["mask"] = mask_name.into();
+    let mut view = preview.framing().capture_view(frame)?;
+    view.image_path = color_path;
+    view.depth_path = Some(depth_path);
+    view.mask_path = Some(mask_path);
     Ok(view)
 }
 

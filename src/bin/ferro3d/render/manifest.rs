@@ -3,55 +3,55 @@
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use ferro3d::{ImageSize, Result, io};
+use ferro3d::io::{self, Capture, CaptureFormat, CaptureView};
+use ferro3d::{Device, Result};
 use serde_json::{Value, json};
 
-use super::{Args, cameras};
+use super::Args;
 
-pub(super) struct Manifest(Value);
+pub(super) struct Manifest(Capture);
 
 impl Manifest {
     pub(super) const NAME: &str = "cameras.json";
 
-    pub(super) fn new(size: ImageSize, views: Vec<Value>, recipe: Value, warnings: &[String]) -> Self {
-        Self(json!({
-            "version": 1,
-            "width": size.width,
-            "height": size.height,
-            "convention": cameras::CONVENTION,
-            "views": views,
-            "made_from": recipe,
-            "warnings": warnings,
-        }))
+    pub(super) fn new(views: Vec<CaptureView>, recipe: &Value, warnings: &[String]) -> Self {
+        let mut capture = Capture::new(views);
+        capture.notes.insert("made_from".to_owned(), recipe.to_string());
+        capture.notes.insert("warnings".to_owned(), json!(warnings).to_string());
+        Self(capture)
     }
 
     /// Saves the manifest. It must come after the views, since its presence marks a model as finished.
     pub(super) fn save(&self, folder: &Path) -> Result<()> {
-        io::save_bytes(folder.join(Self::NAME), format!("{:#}\n", self.0).as_bytes())
+        io::save_capture(folder.join(Self::NAME), &self.0, CaptureFormat::CamerasJson).map(drop)
     }
 
     /// Reads the manifest in `folder`, if there is one and every file that it lists is there.
     pub(super) fn of_finished(folder: &Path) -> Option<Self> {
-        let manifest: Value = serde_json::from_slice(&std::fs::read(folder.join(Self::NAME)).ok()?).ok()?;
-        let exists = |name: &Value| name.as_str().is_some_and(|name| folder.join(name).is_file());
-        let has_files = |view: &Value| ["color", "depth", "mask"].iter().all(|kind| exists(&view[kind]));
-        manifest["views"].as_array()?.iter().all(has_files).then_some(Self(manifest))
+        let capture = io::load_capture(folder.join(Self::NAME), &Device::cpu()).ok()?;
+        capture.missing.is_empty().then_some(Self(capture))
     }
 
     pub(super) fn has_warnings(&self) -> bool {
-        self.0["warnings"].as_array().is_some_and(|warnings| !warnings.is_empty())
+        self.note("warnings").as_array().is_some_and(|warnings| !warnings.is_empty())
     }
 
     /// Whether the views were made from this [`recipe`].
     pub(super) fn is_from(&self, recipe: &Value) -> bool {
-        self.0["made_from"] == *recipe
+        self.note("made_from") == *recipe
     }
 
     /// Whether the flags, the model and the side files that the manifest lists are unchanged. The model is not loaded.
     pub(super) fn is_current(&self, model: &Path, args: &Args) -> bool {
-        let names = self.0["made_from"]["files"].as_object().into_iter().flat_map(|files| files.keys());
+        let made_from = self.note("made_from");
+        let names = made_from["files"].as_object().into_iter().flat_map(|files| files.keys());
         let files = Vec::from_iter(names.map(|name| model.with_file_name(name)));
-        self.is_from(&recipe(model, &files, args))
+        made_from == recipe(model, &files, args)
+    }
+
+    /// The note with this name, or null if there is none.
+    fn note(&self, name: &str) -> Value {
+        self.0.notes.get(name).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
     }
 }
 

@@ -1,6 +1,5 @@
 //! `ferro3d render`: a model file in, a picture out.
 
-mod cameras;
 mod folder;
 mod manifest;
 
@@ -10,8 +9,6 @@ use std::process::ExitCode;
 use ferro3d::preview::{Background, Look, Preview};
 use ferro3d::{Array, Data, Error, Result, io};
 use indicatif::{ProgressBar, ProgressIterator};
-
-pub(crate) use cameras::read_cameras;
 
 use crate::picture::{Shading, View};
 use crate::shared::{Limits, count, progress_bar, warn, with_spinner};
@@ -117,9 +114,18 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let model = with_spinner("reading", || args.limits.load(&args.model))?;
     let options = args.view.turntable(args.turntable.unwrap_or(1));
     let device = args.device.parse()?;
-    write(&Preview::new(&model.geometry, &options, &device)?, format, args)?;
+    let preview = Preview::new(&model.geometry, &options, &device)?;
+    write(&preview, format, args)?;
     warn(&args.model, &model.warnings);
+    warn(&args.model, stray_warning(&preview).as_slice());
     Ok(ExitCode::SUCCESS)
+}
+
+/// Says how many of a cloud's points the framing leaves out, if it leaves out any.
+fn stray_warning(preview: &Preview) -> Option<String> {
+    let count = preview.framing().stray_points();
+    (count > 0)
+        .then(|| format!("the picture is framed without {count} of the points, which lie far from the rest"))
 }
 
 /// Renders and saves the one view, or every frame of a turntable.

@@ -53,7 +53,9 @@ pub(super) fn search(scene: Scene<'_>, nearest: &mut [u32]) -> Result<()> {
 fn search_with(arch: Arch, scene: Scene<'_>, nearest: &mut [u32]) -> Result<()> {
     let first_row = |image| image * scene.views.vertex_stride();
     match scene.shapes {
-        Shapes::Faces(topology) => draw_all(arch, scene, nearest, |image| Faces::new(scene, topology, image)),
+        Shapes::Faces(topology, _) => {
+            draw_all(arch, scene, nearest, |image| Faces::new(scene, topology, image))
+        }
         Shapes::Discs(_) => {
             draw_all(arch, scene, nearest, |image| Discs(&scene.verts.host()[first_row(image)..]))
         }

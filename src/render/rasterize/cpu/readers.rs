@@ -3,13 +3,13 @@
 use pulp::Simd;
 
 use crate::device::host::prefetch;
-use crate::math::{Lanes, MAX_LANES, Vector3};
+use crate::math::{Lanes, MAX_LANES, Real, Vector3};
 use crate::render::rasterize::ball::{DISC_LEN, Disc, SPHERE_LEN, Sphere};
 use crate::render::rasterize::face::{FACE_LEN, Face};
 use crate::render::rasterize::rules::Rules;
-use crate::render::rasterize::{Scene, Shape};
+use crate::render::rasterize::{Scene, Shape, Shapes};
 use crate::simd::quad_at;
-use crate::structures::Topology;
+use crate::structures::{Sides, Topology};
 
 /// The shapes of one image, addressed by their packed indices.
 pub(in crate::render::rasterize) trait ShapeReader: Copy + Send + Sync {
@@ -42,6 +42,8 @@ pub(in crate::render::rasterize) fn padded<S: Simd>(group: &[u32]) -> [u32; MAX_
 pub(in crate::render::rasterize) struct Faces<'a> {
     verts: &'a [[f32; 3]],
     corners: &'a [[u32; 3]],
+    /// It is empty if all faces are drawn from both sides.
+    sides: &'a [Sides],
 }
 
 impl<'a> Faces<'a> {
@@ -49,13 +51,15 @@ impl<'a> Faces<'a> {
         Self {
             verts: &scene.verts.host()[image * scene.views.vertex_stride()..],
             corners: topology.corners(),
+            sides: if let Shapes::Faces(_, Some(sides)) = scene.shapes { &sides.list } else { &[] },
         }
     }
 
     /// Loads and sets up a single face, without SIMD.
     #[inline(always)]
     pub(in crate::render::rasterize) fn one(&self, id: usize, rules: &Rules<f32>) -> Face<f32> {
-        Face::new(self.corners[id].map(|corner| self.verts[corner as usize].into()), rules)
+        let verts = self.corners[id].map(|corner| self.verts[corner as usize].into());
+        Face::new(verts, &rules.culling_where(self.sides.get(id).is_some_and(|sides| sides.is_single())))
     }
 
     /// Gathers the vertex at one corner of each lane's face.
@@ -76,7 +80,16 @@ impl ShapeReader for Faces<'_> {
 
     #[inline(always)]
     fn load<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], rules: &Rules<Lanes<S>>) -> Face<Lanes<S>> {
-        Face::new([self.corner(simd, ids, 0), self.corner(simd, ids, 1), self.corner(simd, ids, 2)], rules)
+        let mut is_single_sided = Lanes::mask(simd, false);
+        if !self.sides.is_empty() {
+            let mut flags = [0.0; MAX_LANES];
+            for (flag, &id) in flags.iter_mut().zip(ids).take(Lanes::<S>::COUNT) {
+                *flag = f32::from(self.sides[id as usize].is_single());
+            }
+            is_single_sided = Lanes::load(simd, &flags).is_positive();
+        }
+        let verts = [self.corner(simd, ids, 0), self.corner(simd, ids, 1), self.corner(simd, ids, 2)];
+        Face::new(verts, &rules.culling_where(is_single_sided))
     }
 
     #[inline(always)]

@@ -12,8 +12,12 @@ fn every_instruction_set_finds_the_same_faces() -> Result<()> {
     for settings in [plain.clone(), soft.clone(), plain.with_z_clip_value(0.3), soft.with_z_clip_value(0.3)] {
         let settings = &settings.resolve()?;
         let views = &Views::new(&mesh.topology().verts, mesh.device());
-        let scene =
-            Scene { verts: mesh.verts_packed(), shapes: Shapes::Faces(mesh.topology()), views, settings };
+        let scene = Scene {
+            verts: mesh.verts_packed(),
+            shapes: Shapes::Faces(mesh.topology(), None),
+            views,
+            settings,
+        };
         let search = |arch| {
             let mut nearest = vec![0; 70 * 70 * settings.layers];
             search_with(arch, scene, &mut nearest).map(|()| nearest)

@@ -15,11 +15,16 @@ use crate::render::rasterize::{Scene, Shape, Shapes};
 
 /// Generates `face_setup` and `shape_bounds`, which the `faces` and `items` kernel files call.
 pub(in crate::render::rasterize) fn share_faces(shared: &mut Shared, rules: &Rules<Float>) {
-    shared.function("face_setup", [("xyz", 9)], |[xyz]| -> [Float; FACE_LEN] {
-        let face = Face::new([0, 3, 6].map(|at| Vector3::new(xyz[at], xyz[at + 1], xyz[at + 2])), rules);
-        let values = Vec::from_iter(face.values());
-        array::from_fn(|at| values[at])
-    });
+    shared.function(
+        "face_setup",
+        [("xyz", 9), ("single_sided", 1)],
+        |[xyz, single_sided]| -> [Float; FACE_LEN] {
+            let verts = [0, 3, 6].map(|at| Vector3::new(xyz[at], xyz[at + 1], xyz[at + 2]));
+            let face = Face::new(verts, &rules.culling_where(single_sided[0].is_positive()));
+            let values = Vec::from_iter(face.values());
+            array::from_fn(|at| values[at])
+        },
+    );
     shared.function("shape_bounds", [("shape", FACE_LEN)], |[face]| bounds::<Face<Float>>(&face, rules));
 }
 
@@ -82,7 +87,7 @@ fn rasterize_points(shared: &mut Shared, viewport: Viewport, row_len: Int, is_ro
 pub(super) fn search_params(scene: Scene<'_>, viewport: ViewportArgs) -> Params {
     let row_len = scene.verts.shape()[1];
     match scene.shapes {
-        Shapes::Faces(_) => RasterizeMeshesArgs { viewport }.params(),
+        Shapes::Faces(..) => RasterizeMeshesArgs { viewport }.params(),
         Shapes::Discs(_) => RasterizePointsArgs { viewport, row_len, is_round: false }.params(),
         Shapes::Spheres(_) => RasterizePointsArgs { viewport, row_len, is_round: true }.params(),
     }
@@ -154,7 +159,7 @@ macro_rules! kernels {
 impl Kernels {
     pub(super) fn of(shapes: Shapes<'_>) -> Self {
         match shapes {
-            Shapes::Faces(_) => kernels!(RasterizeMeshesArgs, "rasterize/faces"),
+            Shapes::Faces(..) => kernels!(RasterizeMeshesArgs, "rasterize/faces"),
             Shapes::Discs(_) | Shapes::Spheres(_) => kernels!(RasterizePointsArgs, "rasterize/points"),
         }
     }

@@ -175,7 +175,8 @@ impl Part<'_> {
     ) -> Result<()> {
         let Scene { verts, shapes, views, .. } = self.scene;
         let corners = match shapes {
-            Shapes::Faces(topology) => Some(topology.corners.on(&views.device)?),
+            Shapes::Faces(_, Some(sides)) => Some(sides.marked_corners.on(&views.device)?),
+            Shapes::Faces(topology, None) => Some(topology.corners.on(&views.device)?),
             _ => None,
         };
         let starts = self.scene.layout().starts()?.on(&views.device)?;

@@ -1,0 +1,117 @@
+//! NumPy's array files, as arrays and as clouds.
+
+pub(super) mod archive;
+mod layout;
+mod points;
+
+pub(super) use layout::MAGIC;
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use npyz::{AutoSerialize, WriteOptions, WriterBuilder};
+
+use super::columns::Scalar;
+use super::context::ReadContext;
+use super::origin::Coordinate;
+use super::parts::Parts;
+use super::{Parsed, atomic};
+use crate::array::{Array, DType, Data};
+use crate::{Device, Error, Result};
+use layout::{Element, Layout};
+
+/// Reads a `.npy` file of any shape. Floats become `f32`, and integers `i32`, which they must fit.
+///
+/// # Errors
+///
+/// It fails if the file cannot be read or is damaged, if its values are not integers, booleans or floats of 16 to 64
+/// bits, or if an integer does not fit an `i32`.
+pub fn load_npy(path: impl AsRef<Path>, device: &Device) -> Result<Array> {
+    let path = path.as_ref();
+    let file = std::fs::read(path).map_err(|cause| Error::io(path, cause))?;
+    let in_file = |problem: String| Error::file(path, problem);
+    let layout = Layout::parse(&file).map_err(in_file)?;
+    let Element::Number(number) = layout.element else {
+        return Err(Error::file(path, "the array holds records, which only `load` can read, as a cloud"));
+    };
+    let data = layout.data(&file).map_err(in_file)?;
+    let values =
+        (0..data.len() / number.kind.size()).map(|index| number.decode(&data[layout.offset(index)..]));
+    if number.is_float() {
+        return Array::from_slice(&Vec::from_iter(values.map(|value| value as f32)), &layout.shape, device);
+    }
+
+    let to_i32 = |value: f64| {
+        if Scalar::I32.holds(value) {
+            Ok(value as i32)
+        } else {
+            Err(Error::file(path, format_args!("{value} does not fit 32 bits")))
+        }
+    };
+    Array::from_slice(&values.map(to_i32).collect::<Result<Vec<_>>>()?, &layout.shape, device)
+}
+
+/// Writes values of any shape as a `.npy` file of 32-bit floats or integers.
+///
+/// ```no_run
+/// use ferro3d::prelude::*;
+///
+/// let device = Device::cpu();
+/// io::save_npy("ones.npy", &Array::full(&[2, 3], 1.0, &device)?)?;
+/// assert_eq!(io::load_npy("ones.npy", &device)?.shape(), [2, 3]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// It fails if the values cannot be read back from their device, or if the file cannot be written.
+pub fn save_npy(path: impl AsRef<Path>, values: &impl Data) -> Result<()> {
+    let array = values.as_array()?;
+    let mut files = atomic::PendingFiles::default();
+    if array.dtype() == DType::F32 {
+        let values = array.values::<f32>()?;
+        files.add(path.as_ref(), |out| encode(out, array.shape(), values.iter().copied()))?;
+    } else {
+        let values = array.values::<i32>()?;
+        files.add(path.as_ref(), |out| encode(out, array.shape(), values.iter().copied()))?;
+    }
+    files.commit()
+}
+
+fn encode<T: AutoSerialize>(
+    out: &mut dyn Write,
+    shape: &[usize],
+    values: impl Iterator<Item = T>,
+) -> io::Result<()> {
+    let shape = Vec::from_iter(shape.iter().map(|&len| len as u64));
+    let mut writer = WriteOptions::new().default_dtype().shape(&shape).writer(out).begin_nd()?;
+    writer.extend(values)?;
+    writer.finish()
+}
+
+/// Reads an array as a cloud.
+pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts> {
+    let layout = Layout::parse(file)?;
+    let table = points::table(&layout, layout.data(file)?, context)?;
+    Parts::from_points(table, context)
+}
+
+/// Writes a row for each point: its position, then any colour from 0 to 1, then any normal. The values are doubles if
+/// the model has an origin, and otherwise floats.
+pub(super) fn write(parts: &Parts, out: &mut dyn Write) -> io::Result<()> {
+    let width = 3 + 3 * usize::from(!parts.colors.is_empty()) + 3 * usize::from(parts.normals().is_some());
+    let mut normals = parts.normals().into_iter().flatten();
+    let row = |point: usize| {
+        let color = parts.colors.get(point).map(|color| color.map(|value| value.clamp(0.0, 1.0)));
+        let others = [color, normals.next()].into_iter().flatten().flatten().map(f64::from);
+        parts.position(point).map(Coordinate::to_f64).into_iter().chain(others)
+    };
+
+    let shape = [parts.verts.len(), width];
+    let values = (0..parts.verts.len()).flat_map(row);
+    if parts.has_origin() {
+        encode(out, &shape, values)
+    } else {
+        encode(out, &shape, values.map(|value| value as f32))
+    }
+}
