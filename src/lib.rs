@@ -41,6 +41,7 @@ mod device;
 pub mod distributed;
 mod error;
 mod formula;
+pub mod interop;
 pub mod io;
 mod loss;
 #[cfg(any(doc, doctest))]
@@ -101,14 +102,15 @@ pub use render::{
     PointFragments, PointsRasterizationSettings, PointsRasterizer, PointsRenderer, RasterizationSettings,
     RayBundle, Raymarcher, Raysampler, Shader, SilhouetteRenderer, SoftDepthShader, SoftGouraudShader,
     SoftPhongShader, SoftSilhouetteShader, SoftUnlitShader, SphereRenderer, VolumeRenderer, alpha_composite,
-    gouraud_shading, hard_rgb_blend, hard_rgba_blend, norm_weighted_sum, phong_shading, rasterize_meshes,
-    rasterize_points, sample_pdf, sigmoid_alpha_blend, softmax_rgb_blend, weighted_sum,
+    flat_shading, gouraud_shading, hard_rgb_blend, hard_rgba_blend, norm_weighted_sum, phong_shading,
+    rasterize_meshes, rasterize_points, sample_pdf, sample_pdf_at, sigmoid_alpha, sigmoid_alpha_blend,
+    softmax_rgb_blend, weighted_sum,
 };
 pub use spatial::{
     ClosestPoints, FarthestOptions, FarthestPoints, KnnOptions, Neighbors, Norm, PointIndex,
     PointMeshOptions, PointSets, ball_query, edge_point_distance, face_point_distance,
-    face_point_distance_with, knn_gather, knn_points, point_edge_distance, point_face_distance,
-    point_face_distance_with, sample_farthest_points,
+    face_point_distance_with, knn_distances, knn_gather, knn_points, point_edge_distance,
+    point_face_distance, point_face_distance_with, point_triangle_distance, sample_farthest_points,
 };
 pub use structures::{
     AlphaMode, Lights, Materials, Meshes, PaddingMode, Pointclouds, SamplingMode, Textures, TexturesAtlas,
@@ -118,7 +120,7 @@ pub use structures::{
 };
 pub use texture::interpolate_face_attributes;
 pub use volume::{
-    CubifyAlign, CubifyOptions, GridSampling, MarchingCubesOptions, SplatOptions, add_pointclouds_to_volumes,
-    add_pointclouds_to_volumes_with, cubify, marching_cubes, ndc_grid_sample, ndc_grid_sample_with,
-    vert_align, vert_align_with,
+    CubeCases, CubifyAlign, CubifyOptions, GridSampling, MarchingCubesOptions, SplatOptions,
+    add_pointclouds_to_volumes, add_pointclouds_to_volumes_with, cubify, marching_cubes,
+    marching_cubes_by_cases, ndc_grid_sample, ndc_grid_sample_with, vert_align, vert_align_with,
 };

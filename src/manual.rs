@@ -25,6 +25,7 @@ pages! {
     getting_started: "getting-started.md",
     installing: "installing.md",
     performance: "performance.md",
+    python: "python.md",
     pytorch3d: "pytorch3d.md",
     rendering: "rendering.md",
     sparse: "sparse.md",

@@ -10,6 +10,7 @@ mod mirrored;
 mod op;
 mod ops;
 mod param;
+mod pullback;
 mod shape_checks;
 mod tape;
 mod value_checks;
@@ -31,6 +32,7 @@ pub(crate) use ops::{
     transposed,
 };
 pub use param::Param;
+pub use pullback::Pullback;
 pub(crate) use shape_checks::{Axis, axes, ensure_shape, ensure_unresized};
 pub use tape::Gradients;
 
@@ -277,9 +279,16 @@ impl Array {
     /// These values in memory that nobody else can change. It copies an array that borrows a tensor's memory, and
     /// shares any other. Every array that is stored beyond the current op must go through this.
     pub(crate) fn kept(&self) -> Result<Self> {
-        if !self.buffer.is_borrowed() {
-            return Ok(self.clone());
-        }
+        if self.buffer.is_borrowed() { self.duplicated() } else { Ok(self.clone()) }
+    }
+
+    /// Whether no other array, and no other library, can reach this one's memory.
+    pub(crate) fn is_unshared(&self) -> bool {
+        Arc::strong_count(&self.buffer) == 1 && !self.buffer.is_borrowed()
+    }
+
+    /// A copy in fresh memory of the same device, without history.
+    pub(crate) fn duplicated(&self) -> Result<Self> {
         Ok(Self::new(Buffer::joined(self.device(), &[&self.buffer])?, &self.shape, self.dtype))
     }
 

@@ -95,39 +95,46 @@ impl Array {
         ensure!(self.len() == 1, "loss", "expected one value, got shape {:?}; sum it first", self.shape);
         let root =
             self.origin.as_ref().ok_or_else(|| Error::invalid("loss", "depends on no tracked array"))?;
-        let mut pending = Pending::default();
-        pending.add(root, Array::from_slice(&[1.0], &self.shape, self.device())?)?;
+        backward_from(vec![(root, Array::from_slice(&[1.0], &self.shape, self.device())?)])
+    }
+}
 
-        let history = consumers_first(&root.node);
-        let held = held_elsewhere(&history);
-        let variable_shapes = variable_shapes(&history);
-        let mut found = Gradients { of_variables: HashMap::new(), of_results: HashMap::new() };
-        for node in history {
-            let Some(mut grads) = pending.0.remove(&key(&node)) else { continue };
-            let Some(op) = &node.op else {
-                // A node without an op is a variable.
-                if let Some(grad) = grads.remove(0) {
-                    found.of_variables.insert(key(&node), (node, grad));
-                }
-                continue;
-            };
+/// Runs the backward pass from some arrays, given the origin and the gradient of each.
+pub(super) fn backward_from(seeds: Vec<(&Origin, Array)>) -> Result<Gradients> {
+    let mut pending = Pending::default();
+    let history = consumers_first(seeds.iter().map(|(origin, _)| &origin.node));
+    for (origin, grad) in seeds {
+        pending.add(origin, grad)?;
+    }
 
-            // The caller still has a result of this op, and may pass it to an optimizer as an edited variable.
-            if held.contains(&key(&node)) {
-                let outcomes = grads.iter().map(|grad| ResultGradient::new(grad.as_ref(), &variable_shapes));
-                found.of_results.insert(key(&node), (Arc::downgrade(&node), outcomes.collect()));
+    let held = held_elsewhere(&history);
+    let variable_shapes = variable_shapes(&history);
+    let mut found = Gradients { of_variables: HashMap::new(), of_results: HashMap::new() };
+    for node in history {
+        let Some(mut grads) = pending.0.remove(&key(&node)) else { continue };
+        let Some(op) = &node.op else {
+            // A node without an op is a variable.
+            if let Some(grad) = grads.remove(0) {
+                found.of_variables.insert(key(&node), (node, grad));
             }
+            continue;
+        };
 
-            let wanted: Vec<bool> = node.inputs.iter().map(Array::is_tracked).collect();
-            let inputs = node.inputs.iter().map(Array::widened).collect::<Result<Vec<_>>>()?;
-            for (input, grad) in node.inputs.iter().zip(op.backward(&inputs, &grads, &wanted)?) {
-                if let (Some(origin), Some(grad)) = (&input.origin, grad) {
-                    pending.add(origin, grad)?;
-                }
+        // The caller still has a result of this op, and may pass it to an optimizer as an edited variable.
+        if held.contains(&key(&node)) {
+            let outcomes = grads.iter().map(|grad| ResultGradient::new(grad.as_ref(), &variable_shapes));
+            found.of_results.insert(key(&node), (Arc::downgrade(&node), outcomes.collect()));
+        }
+
+        let wanted: Vec<bool> = node.inputs.iter().map(Array::is_tracked).collect();
+        let inputs = node.inputs.iter().map(Array::widened).collect::<Result<Vec<_>>>()?;
+        for (input, grad) in node.inputs.iter().zip(op.backward(&inputs, &grads, &wanted)?) {
+            if let (Some(origin), Some(grad)) = (&input.origin, grad) {
+                pending.add(origin, grad)?;
             }
         }
-        Ok(found)
     }
+    Ok(found)
 }
 
 /// The gradients found so far for the outputs of each node.
@@ -145,12 +152,12 @@ impl Pending {
     }
 }
 
-/// The history of `root` in topological order, with each node before those that made its inputs. It is a reversed
+/// The history of `roots` in topological order, with each node before those that made its inputs. It is a reversed
 /// depth-first post-order, on an explicit stack because histories can be very deep.
-fn consumers_first(root: &Arc<Node>) -> Vec<Arc<Node>> {
+fn consumers_first<'a>(roots: impl Iterator<Item = &'a Arc<Node>>) -> Vec<Arc<Node>> {
     let mut order = Vec::new();
     let mut seen = HashSet::new();
-    let mut stack = vec![(root, false)];
+    let mut stack = Vec::from_iter(roots.map(|root| (root, false)));
     while let Some((node, expanded)) = stack.pop() {
         if expanded {
             order.push(Arc::clone(node));

@@ -16,10 +16,8 @@ pub(crate) enum Memory {
     #[cfg_attr(not(feature = "wgpu"), allow(dead_code))]
     Handle(Box<dyn Any + Send + Sync>),
     /// Host or CUDA memory, valid for as long as `owner` lives.
-    #[cfg_attr(not(any(feature = "cuda-unpinned", feature = "torch")), allow(dead_code))]
     Pointer {
         address: usize,
-        #[cfg_attr(not(feature = "torch"), allow(dead_code))]
         owner: Box<dyn Any + Send + Sync>,
     },
 }
@@ -49,7 +47,6 @@ enum Origin {
     /// An [`Allocator`], which will reuse the memory on the stream that it was allocated on.
     Allocator { stream: usize },
     /// A caller's tensor, which the caller may edit, resize or free once the op has returned.
-    #[cfg_attr(not(feature = "torch"), allow(dead_code))]
     Borrowed,
     /// Memory that only this buffer refers to, and that is simply dropped with it.
     Owned,
@@ -113,7 +110,6 @@ impl Buffer {
     ///
     /// `memory` points to `words` aligned words on `device`, which nothing writes or moves while they are read.
     /// If others can reach it too, `is_shared` is true, and the buffer is not read after the op that wrapped it.
-    #[cfg(feature = "torch")]
     pub(crate) unsafe fn borrowed(device: Device, memory: Memory, words: usize, is_shared: bool) -> Self {
         Self { device, memory, words, origin: if is_shared { Origin::Borrowed } else { Origin::Owned } }
     }

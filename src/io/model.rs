@@ -10,6 +10,10 @@ use crate::{Array, Meshes, Pointclouds, Result, Textures};
 /// The shape in a model file, as a batch of one.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "there is one for each file, and boxing a variant would break programs"
+)]
 pub enum Geometry {
     /// The file has faces.
     Mesh(Meshes),
@@ -138,6 +142,13 @@ pub struct Uvs {
     pub verts_uvs: Array,
     /// `[F, 3]`: the row of `verts_uvs` for each corner, or -1 in a face that has none.
     pub faces_uvs: Array,
+}
+
+impl Uvs {
+    /// Pairs texture coordinates with the indices of each face's corners. They are checked when a model is saved.
+    pub fn new(verts_uvs: Array, faces_uvs: Array) -> Self {
+        Self { verts_uvs, faces_uvs }
+    }
 }
 
 /// A named value for each vertex or for each face.

@@ -7,6 +7,7 @@
 use std::array;
 use std::ops::Range;
 
+use super::hexahedra::{self, Hexahedron, QUADS};
 use crate::Result;
 use crate::array::{Array, Data, axes, checked_len, ensure_shape, forward_only};
 use crate::error::ensure;
@@ -27,9 +28,6 @@ const CORNERS: [[f32; 3]; 8] = [
     [1., 1., 1.],
     [0., 1., 1.],
 ];
-/// The faces of a box as indices into [`CORNERS`], wound counter-clockwise when seen from outside.
-const QUADS: [[usize; 4]; 6] =
-    [[0, 3, 2, 1], [4, 5, 6, 7], [0, 1, 5, 4], [1, 2, 6, 5], [2, 3, 7, 6], [3, 0, 4, 7]];
 /// Each of the [`QUADS`] is cut into two triangles.
 const TRIANGLES_PER_BOX: usize = 12;
 /// The most pieces that one triangle is clipped into. Each of the unit square's four sides can double their number.
@@ -201,7 +199,8 @@ pub struct BoxOverlap<A: Data = Array> {
 /// results have no gradient.
 ///
 /// A box is any affine image of the unit cube, with its corners in the order of
-/// `(0,0,0) (1,0,0) (1,1,0) (0,1,0) (0,0,1) (1,0,1) (1,1,1) (0,1,1)`. A flat box overlaps nothing.
+/// `(0,0,0) (1,0,0) (1,1,0) (0,1,0) (0,0,1) (1,0,1) (1,1,1) (0,1,1)`. A flat box overlaps nothing. Any other convex
+/// solid with those corners and flat faces, such as a frustum, serves too, but the call is then computed on the host.
 ///
 /// ```
 /// use ferro3d::prelude::*;
@@ -225,6 +224,16 @@ pub fn box3d_overlap<A: Data>(boxes1: &A, boxes2: &A) -> Result<BoxOverlap<A>> {
     let second = checked("boxes2", boxes2)?;
     let shape = [first.shape()[0], second.shape()[0]];
     let pairs = checked_len(&shape, first.device())?;
+
+    if !(are_parallelepipeds(&first)? && are_parallelepipeds(&second)?) {
+        let solids = |argument, boxes: &Array| {
+            Hexahedron::list(argument, bytemuck::cast_slice(&boxes.values::<f32>()?))
+        };
+        let found = hexahedra::overlaps(&solids("boxes1", &first)?, &solids("boxes2", &second)?)?;
+        let found = Array::from_rows(&found, first.device())?;
+        let column = |index| A::from_array(&found.narrow(1, index, 1)?.view(&shape));
+        return Ok(BoxOverlap { vol: column(0)?, iou: column(1)? });
+    }
 
     // Even without pairs there is one band, so that there is something to concatenate.
     let mut volumes = Vec::new();
@@ -261,20 +270,17 @@ fn overlaps(first: &Array, second: &Array, band: Range<usize>) -> Result<[Array;
     FinishBoxOverlapArgs { shares: &shares, volumes: &volumes }.call(device, pairs).run_all([&[pairs]; 2])
 }
 
-/// Returns `boxes` as an array, after checking that each is finite and has the corners of a box.
+/// Returns `boxes` as an array, after checking that each is finite.
 fn checked(argument: &str, boxes: &impl Data) -> Result<Array> {
-    let [count, ..] = ensure_shape(argument, boxes, axes!["N", 8, 3])?;
+    ensure_shape(argument, boxes, axes!["N", 8, 3])?;
     let boxes = boxes.as_array()?;
     let non_finite = boxes.first_non_finite()?;
     ensure!(non_finite.is_none(), argument, "box {} is not finite", non_finite.unwrap_or(0) / 24);
-
-    let misplaced = MisplacedCornersArgs { boxes: &boxes }.call(boxes.device(), count).run(&[count])?;
-    let first = misplaced.values::<f32>()?.iter().position(|&misplaced| misplaced > 0.0);
-    ensure!(
-        first.is_none(),
-        argument,
-        "the corners of box {} are not those of a box, in the order given in the docs",
-        first.unwrap_or(0)
-    );
     Ok(boxes)
+}
+
+fn are_parallelepipeds(boxes: &Array) -> Result<bool> {
+    let count = boxes.shape()[0];
+    let misplaced: Array = MisplacedCornersArgs { boxes }.call(boxes.device(), count).run(&[count])?;
+    Ok(misplaced.values::<f32>()?.iter().all(|&misplaced| misplaced == 0.0))
 }

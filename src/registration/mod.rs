@@ -4,6 +4,7 @@
 mod box_overlap;
 mod cameras;
 mod epnp;
+mod hexahedra;
 mod icp;
 mod pnp;
 mod points;

@@ -7,7 +7,7 @@ use crate::array::{Array, Data, Engine, axes, ensure_shape, ensure_unresized};
 use crate::error::ensure;
 use crate::structures::Normals;
 use crate::texture::{Corners, interpolate, sample_textures, sample_transparency};
-use crate::{ImageSize, Meshes, Result, SamplingMode, TexturesUv};
+use crate::{Error, ImageSize, Meshes, RasterizationSettings, Result, SamplingMode, TexturesUv};
 
 /// The K nearest faces at each pixel of N images, nearest first. Every value is -1 in layers that
 /// no face fills.
@@ -17,10 +17,54 @@ pub struct Fragments<A: Data = Array> {
     pub(super) zbuf: A,
     pub(super) bary_coords: A,
     pub(super) dists: A,
-    pub(super) projected: ProjectedMeshes<A>,
+    /// The meshes as the rasterizer saw them. Fragments that were made from plain values have none.
+    pub(super) projected: Option<ProjectedMeshes<A>>,
 }
 
 impl<A: Data> Fragments<A> {
+    /// Makes fragments from their values, such as those of another rasterizer, so that a [`Shader`](crate::Shader) can
+    /// draw them. Each argument has the shape that the method of its name gives.
+    ///
+    /// These fragments do not know where their faces are in the image. So they cannot be
+    /// [antialiased](Self::antialias), and they sample textures without mipmaps.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the shapes or the devices disagree, if K is 0, or if `pix_to_face` holds anything but integers from -1 up.
+    pub fn new(pix_to_face: &A, zbuf: &A, bary_coords: &A, dists: &A) -> Result<Self> {
+        let [n, h, w, k] = ensure_shape("pix_to_face", pix_to_face, axes!["N", "H", "W", "K"])?;
+        ensure!(k > 0, "pix_to_face", "expected at least one layer");
+        ensure_shape("zbuf", zbuf, axes![n, h, w, k])?;
+        ensure_shape("bary_coords", bary_coords, axes![n, h, w, k, 3])?;
+        ensure_shape("dists", dists, axes![n, h, w, k])?;
+
+        let pix_to_face = pix_to_face.to_array()?;
+        pix_to_face.ensure_indices("pix_to_face", i32::MAX as usize)?;
+        for (name, values) in [("zbuf", zbuf), ("bary_coords", bary_coords), ("dists", dists)] {
+            values.ensure_on(name, pix_to_face.device())?;
+        }
+        let [zbuf, bary_coords, dists] = [zbuf, bary_coords, dists].map(A::share);
+        Ok(Self { pix_to_face, zbuf, bary_coords, dists, projected: None })
+    }
+
+    /// As [`rasterize_meshes`](crate::rasterize_meshes), without its search: it computes the values of the faces that
+    /// `pix_to_face [N, H, W, K]` names. Use it to get gradients for faces that were found earlier.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the settings are out of range, or if `pix_to_face` does not fit them and the meshes.
+    pub fn of_faces(meshes: &Meshes<A>, pix_to_face: &A, settings: &RasterizationSettings) -> Result<Self> {
+        let projected = ProjectedMeshes::in_ndc(meshes, settings)?;
+        let [n, h, w, _] = projected.shape();
+        let [.., k] = ensure_shape("pix_to_face", pix_to_face, axes![n, h, w, "K"])?;
+        ensure!(k > 0, "pix_to_face", "expected at least one layer");
+        pix_to_face.ensure_on("pix_to_face", meshes.device())?;
+
+        let pix_to_face = pix_to_face.to_array()?;
+        pix_to_face.ensure_indices("pix_to_face", meshes.topology().faces.total())?;
+        projected.fragments_at(pix_to_face)
+    }
+
     /// `[N, H, W, K]` indices into the packed faces of the meshes that were rasterized. If one mesh
     /// was seen by N cameras, all images index that one mesh.
     pub fn pix_to_face(&self) -> Result<A> {
@@ -90,8 +134,8 @@ impl<A: Data> Fragments<A> {
     pub fn sample_textures(&self, meshes: &Meshes<A>) -> Result<A> {
         self.ensure_of(meshes)?;
         let mip_levels = |faces: &Array, textures: &TexturesUv<A>| {
-            let is_trilinear = textures.sampling == SamplingMode::Trilinear;
-            is_trilinear.then(|| self.projected.mip_levels(faces, textures)).transpose()
+            let projected = self.projected.as_ref().filter(|_| textures.sampling == SamplingMode::Trilinear);
+            projected.map(|projected| projected.mip_levels(faces, textures)).transpose()
         };
         sample_textures(meshes, &self.pix_to_face, &self.bary_coords, Some(&mip_levels))
     }
@@ -119,7 +163,8 @@ impl<A: Data> Fragments<A> {
     ///
     /// # Errors
     ///
-    /// Fails if `images` has another size or device than the fragments, or if those were rasterized with blur.
+    /// Fails if `images` has another size or device than the fragments, or if those were rasterized with blur or
+    /// made by [`new`](Self::new).
     pub fn antialias(&self, images: &A) -> Result<A> {
         let [n, h, w] = [0, 1, 2].map(|axis| self.shape()[axis]);
         ensure_shape("images", images, axes![n, h, w, "C"])?;
@@ -128,8 +173,10 @@ impl<A: Data> Fragments<A> {
 
         let nearest_faces = self.pix_to_face.narrow(3, 0, 1)?;
         let nearest_depths = self.zbuf.as_array()?.narrow(3, 0, 1)?;
-        let depths = self.projected.searched_depths(nearest_depths, &nearest_faces)?;
-        antialias(images, &self.projected, &nearest_faces, &depths)
+        let problem = "were made from plain values, and only a rasterizer's can be antialiased";
+        let projected = self.projected.as_ref().ok_or_else(|| Error::invalid("fragments", problem))?;
+        let depths = projected.searched_depths(nearest_depths, &nearest_faces)?;
+        antialias(images, projected, &nearest_faces, &depths)
     }
 
     /// Interpolates `values` of the vertices at each fragment. Image `i` reads vertex `v` at row `v + i * stride`.
@@ -152,9 +199,13 @@ impl<A: Data> Fragments<A> {
     /// Checks that `meshes` have the face count, the batch size and the device of those that were rasterized.
     pub(super) fn ensure_of(&self, meshes: &Meshes<A>) -> Result<()> {
         let faces = meshes.topology().faces.total();
-        let drawn = self.projected.topology.faces.total();
+        match self.projected.as_ref().map(|projected| projected.topology.faces.total()) {
+            Some(drawn) => {
+                ensure!(faces == drawn, "meshes", "have {faces} faces, but {drawn} were rasterized")
+            }
+            None => self.pix_to_face.ensure_indices("pix_to_face", faces)?,
+        }
         let images = self.batch_size();
-        ensure!(faces == drawn, "meshes", "have {faces} faces, but {drawn} were rasterized");
         ensure!(
             meshes.len() == 1 || meshes.len() == images,
             "meshes",

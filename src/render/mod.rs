@@ -11,11 +11,13 @@ mod shaders;
 mod transparency;
 mod views;
 
-pub use blend::{BlendParams, hard_rgb_blend, hard_rgba_blend, sigmoid_alpha_blend, softmax_rgb_blend};
+pub use blend::{
+    BlendParams, hard_rgb_blend, hard_rgba_blend, sigmoid_alpha, sigmoid_alpha_blend, softmax_rgb_blend,
+};
 pub use fragments::Fragments;
 pub use implicit::{
     HarmonicEmbedding, ImplicitRenderer, PdfOptions, RayBundle, Raymarcher, Raysampler, VolumeRenderer,
-    sample_pdf,
+    sample_pdf, sample_pdf_at,
 };
 pub use points::{
     Compositor, PointFragments, PointsRasterizationSettings, PointsRasterizer, PointsRenderer,
@@ -25,6 +27,6 @@ pub use rasterize::{RasterizationSettings, SilhouetteRenderer};
 pub use renderer::{MeshRasterizer, MeshRenderer, Shader, rasterize_meshes};
 pub use shaders::{
     HardDepthShader, HardFlatShader, HardGouraudShader, HardPhongShader, HardUnlitShader, SoftDepthShader,
-    SoftGouraudShader, SoftPhongShader, SoftSilhouetteShader, SoftUnlitShader, gouraud_shading,
+    SoftGouraudShader, SoftPhongShader, SoftSilhouetteShader, SoftUnlitShader, flat_shading, gouraud_shading,
     phong_shading,
 };

@@ -112,6 +112,21 @@ pub fn gouraud_shading<A: Data>(
     shade(fragments, meshes, cameras, (lights, materials), Shading::Gouraud)
 }
 
+/// Lights the centre of each face as [`HardFlatShader`] does, and returns the colours as `[N, H, W, K, C]`.
+///
+/// # Errors
+///
+/// Fails as [`phong_shading`] does.
+pub fn flat_shading<A: Data>(
+    fragments: &Fragments<A>,
+    meshes: &Meshes<A>,
+    cameras: &Cameras<A>,
+    lights: &Lights<A>,
+    materials: &Materials<A>,
+) -> Result<A> {
+    shade(fragments, meshes, cameras, (lights, materials), Shading::Flat)
+}
+
 /// How a shader merges the layers of a pixel.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Blending {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::kernel_map::{KernelMap, VoxelPairs};
 use super::{PerAxis, rows};
-use crate::array::{Array, Data, Engine};
+use crate::array::{Array, Data, Engine, pick_rows};
 use crate::device::{cached, lock};
 use crate::error::ensure;
 use crate::primitives::first_at_least;
@@ -150,6 +150,23 @@ impl Coordinates {
         Ok(Self { level, finer: Some(Arc::new(self.clone())) })
     }
 
+    /// `[M]` integers: for each of these voxels, the row of the one in `coarser` that contains it, or -1.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `coarser` is on another device, or if its tensor stride is not a multiple of this one.
+    pub fn stride_map(&self, coarser: &Self) -> Result<Array> {
+        coarser.rows().ensure_on("coarser", self.device())?;
+        let (ours, theirs) = (self.tensor_stride(), coarser.tensor_stride());
+        let is_multiple =
+            ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(own, other)| other % own == 0);
+        ensure!(is_multiple, "coarser", "has the tensor stride {theirs:?}, which is no multiple of {ours:?}");
+
+        let containers = sort::group(&rows::coarsen(self.rows(), theirs)?)?;
+        let found = sort::find(coarser.rows(), &containers.rows, &vec![0; 1 + self.dims()])?;
+        Ok(pick_rows(&found, &containers.inverse)?.view(&[self.len()]))
+    }
+
     /// Makes a set with the same stride, batch size and finer sets from other rows, which must be sorted and
     /// distinct.
     pub(super) fn with_rows(&self, rows: Array) -> Self {
@@ -252,8 +269,12 @@ impl Coordinates {
             None => rows::coarsen(self.rows(), &derivation.stride)?,
             Some(offsets) => rows::shift(self.rows(), offsets)?,
         };
-        let distinct = sort::group(&cells)?.rows;
+        let mut distinct = sort::group(&cells)?.rows;
         if derivation.offsets.is_some() {
+            // Offsets count cells of the finer grid, so only some of them reach the voxels of a coarser one.
+            if derivation.stride.iter().zip(self.tensor_stride()).any(|(new, own)| new > own) {
+                distinct = rows::on_grid(&distinct, &derivation.stride)?;
+            }
             rows::ensure_valid("generated coordinates", &distinct, &derivation.stride)?;
         }
 

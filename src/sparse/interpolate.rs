@@ -1,7 +1,9 @@
-//! Multilinear interpolation of a sparse tensor's features at arbitrary points.
+//! Multilinear interpolation of a sparse tensor's features at arbitrary points, and splatting, which is its transpose.
 
-use super::{Kernel, SparseTensor, rows};
-use crate::array::{Array, Data, checked_len, differentiable};
+use super::coordinates::ensure_dims;
+use super::{Coordinates, Kernel, SparseTensor, Voxelization, rows};
+use crate::array::{Array, DType, Data, axes, checked_len, differentiable, ensure_shape, pick_rows};
+use crate::device::Buffer;
 use crate::error::ensure;
 use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
@@ -64,7 +66,123 @@ fn blend_corners(
     out.store("blended", [sum]);
 }
 
+/// Adds each point's features to the voxels at the corners of its cell. There is one element for each channel of each
+/// corner of each point.
+#[apply(differentiable!)]
+fn spread_to_corners(
+    out: &mut Outputs,
+    voxels: Table<Int, 1>,
+    weights: Table<Float, 1>,
+    features: Table<Float, 1>,
+    #[uniform] channels: Int,
+    #[uniform] volume: Int,
+) {
+    let (corner, channel) = element_index().div_rem(channels);
+    let share = weights.at(corner) * features.at(corner / volume * channels + channel);
+    out.accumulate("spread", &[(voxels.at(corner) * channels + channel, [share])]);
+}
+
+/// Points with their batch indices.
+struct Located<A> {
+    /// `[P, D]`.
+    points: A,
+    /// `[P, 1 + D]`: each point's batch index, and its coordinates rounded down.
+    cells: Array,
+}
+
+impl<A: Data> Located<A> {
+    /// Takes floats `[P, 1 + D]`, with the batch index first in each row.
+    fn of_rows(rows: &A) -> Result<Self> {
+        let [count, width] = ensure_shape("coordinates", rows, axes!["P", "1 + D"])?;
+        ensure_dims("coordinates", width.saturating_sub(1))?;
+        let values = rows.as_array()?;
+        ensure!(values.dtype() == DType::F32, "coordinates", "expected floats, got {:?}", values.dtype());
+        ensure!(values.first_non_finite()?.is_none(), "coordinates", "must be finite");
+
+        // The batch index is rounded like a coordinate, and the column that `quantize` puts before it is dropped.
+        let no_owners = Array::new(Buffer::zeroed(values.device(), count)?, &[count], DType::I32);
+        let cells = rows::quantize(&values, &no_owners, &vec![1.0; width])?.narrow(1, 1, width)?;
+        rows::ensure_valid("coordinates", &cells, &vec![1; width - 1])?;
+        Ok(Self { points: rows.narrow(1, 1, width - 1)?, cells })
+    }
+
+    /// Finds each point's cell in the grid of `voxels`, and then the voxels at the corners of each distinct cell.
+    fn corners_in(&self, voxels: &Coordinates) -> Result<Corners<A>> {
+        self.points.ensure_on("points", voxels.device())?;
+        let (given, dims) = (self.points.shape()[1], voxels.dims());
+        ensure!(given == dims, "points", "have {given} axes, but the tensor has {dims}");
+
+        let stride = voxels.tensor_stride();
+        let cells = rows::coarsen(&self.cells, stride)?;
+        let groups = sort::group(&cells)?;
+        let sources = sort::find(voxels.rows(), &groups.rows, &Kernel::cube(2).offsets(stride)?)?;
+        Ok(Corners {
+            inverse: groups.inverse,
+            sources,
+            weights: corner_weights(&self.points, &cells, stride)?,
+        })
+    }
+}
+
+/// The arguments of [`blend_corners`] that depend on the points alone.
+struct Corners<A> {
+    inverse: Array,
+    sources: Array,
+    weights: A,
+}
+
+impl Coordinates {
+    /// The voxels that [`SparseTensor::interpolate_at`] blends for each of `coordinates [P, 1 + D]`: their rows, or -1, and
+    /// their weights. Both are `[P, 2^D]`.
+    ///
+    /// # Errors
+    ///
+    /// Fails as that method does.
+    pub fn interpolation_map<A: Data>(&self, coordinates: &A) -> Result<(Array, A)> {
+        let Corners { inverse, sources, weights } = Located::of_rows(coordinates)?.corners_in(self)?;
+        Ok((pick_rows(&sources, &inverse)?, weights))
+    }
+}
+
 impl<A: Data> SparseTensor<A> {
+    /// Shares out the `features [P, C]` of points among the 2^D voxels around each, by the weights of
+    /// [`interpolate`](Self::interpolate). A row of the floats `coordinates [P, 1 + D]` is a batch index and a point.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the two differ in length or device, or if a coordinate is not finite or is out of range.
+    pub fn splat(coordinates: &A, features: &A) -> Result<Self> {
+        let Located { points, cells } = Located::of_rows(coordinates)?;
+        let unit = vec![1; points.shape()[1]];
+        let corners = rows::shift(&cells, &Kernel::cube(2).offsets(&unit)?)?;
+        let voxels = Voxelization::of_rows("coordinates", &corners, &1.into(), 0)?;
+        let own = voxels.coordinates();
+        own.ensure_features(features, cells.shape()[0], "rows of coordinates")?;
+
+        let channels = features.shape()[1];
+        let weights = &corner_weights(&points, &cells, &unit)?;
+        let args = SpreadToCornersArgs {
+            voxels: voxels.inverse(),
+            weights,
+            features,
+            channels,
+            volume: 1 << unit.len(),
+        };
+        let count = checked_len(&[corners.shape()[0], channels], own.device())?;
+        let sums = args.call(own.device(), count).run(&[own.len(), channels])?;
+        Self::on(own, &sums.cast(features.element_type())?)
+    }
+
+    /// As [`interpolate`](Self::interpolate), for floats `coordinates [P, 1 + D]` in any order, each with its batch index
+    /// first.
+    ///
+    /// # Errors
+    ///
+    /// Fails if they differ from the tensor in device or number of axes, or if one is not finite or is out of range.
+    pub fn interpolate_at(&self, coordinates: &A) -> Result<A> {
+        self.blend(&Located::of_rows(coordinates)?)
+    }
+
     /// `[P, C]`: the features at points, in packed order, blended linearly along each axis. Gradients
     /// reach the points too.
     ///
@@ -92,12 +210,9 @@ impl<A: Data> SparseTensor<A> {
         let layout = points.layout();
         let own = self.coordinates();
         let device = own.device();
-        let dims = own.dims();
-        let stride = own.tensor_stride();
+        let dims = points.packed.shape()[1];
 
         points.packed.ensure_on("points", device)?;
-        let given = points.packed.shape()[1];
-        ensure!(given == dims, "points", "have {given} axes, but the tensor has {dims}");
         let (ours, theirs) = (own.batch_size(), layout.len());
         ensure!(
             ours == theirs || own.is_empty(),
@@ -105,20 +220,20 @@ impl<A: Data> SparseTensor<A> {
             "have batch size {theirs}, but the tensor has {ours}"
         );
 
-        // Find each point's cell, and then the voxels at the corners of each distinct cell.
         let cells = rows::quantize(&points.packed.as_array()?, &layout.owners_on(device)?, &vec![1.0; dims])?;
         rows::ensure_valid("points", &cells, &vec![1; dims])?;
-        let cells = rows::coarsen(&cells, stride)?;
-        let groups = sort::group(&cells)?;
-        let sources = sort::find(own.rows(), &groups.rows, &Kernel::cube(2).offsets(stride)?)?;
+        self.blend(&Located { points: points.packed.share(), cells })
+    }
 
-        let weights = &corner_weights(&points.packed, &cells, stride)?;
-        let shape = [layout.total(), self.channels()];
-        let volume = 1 << dims;
+    fn blend(&self, points: &Located<A>) -> Result<A> {
+        let device = self.coordinates().device();
+        let Corners { inverse, sources, weights } = &points.corners_in(self.coordinates())?;
+        let shape = [inverse.len(), self.channels()];
+        let volume = 1 << self.coordinates().dims();
         let blend = |start| {
             let args = BlendCornersArgs {
-                inverse: &groups.inverse,
-                sources: &sources,
+                inverse,
+                sources,
                 weights,
                 features: self.checked_features()?,
                 channels: shape[1],

@@ -4,6 +4,7 @@ use super::Coordinates;
 use super::kernel_map::KernelMap;
 use super::per_axis::{MAX_STEP, PerAxis};
 use crate::Result;
+use crate::array::{Array, Data, GatherTable};
 use crate::error::ensure;
 
 /// The most offsets that a kernel may have.
@@ -94,6 +95,12 @@ impl Kernel {
     /// As [`Self::transposed`], but the result has every voxel `c + offset`.
     pub fn generative(self) -> Self {
         Self { is_transposed: true, target: Target::Generated, ..self }
+    }
+
+    /// Gives the result every voxel `c + offset` that lies on its grid, so that a convolution spreads beyond the input's
+    /// voxels. This is MinkowskiEngine's `expand_coordinates`.
+    pub fn expanding(self) -> Self {
+        Self { target: Target::Generated, ..self }
     }
 
     /// Puts the result on these voxels.
@@ -210,6 +217,30 @@ fn cube_offset(size: &[usize], mut index: usize) -> Vec<i32> {
 }
 
 impl Coordinates {
+    /// The voxels on which the result of `kernel` lies.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the [`Kernel`] is not valid for these voxels.
+    pub fn after(&self, kernel: &Kernel) -> Result<Self> {
+        Ok(self.apply(kernel)?.0)
+    }
+
+    /// `[M, K]` integers: for each voxel of the result and each offset, the row of these voxels that the kernel reads
+    /// there, or -1.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the [`Kernel`] is not valid for these voxels.
+    pub fn kernel_map(&self, kernel: &Kernel) -> Result<Array> {
+        let GatherTable { sources, is_mirrored } = self.apply(kernel)?.1.table()?;
+        if !is_mirrored {
+            return Ok(sources);
+        }
+        let columns = (0..sources.shape()[1]).rev().map(|column| sources.narrow(1, column, 1));
+        Array::concat(&Vec::from_iter(&columns.collect::<Result<Vec<_>>>()?), 1)
+    }
+
     /// Returns the voxels of a kernel's result, and the kernel map from these voxels to those.
     pub(super) fn apply(&self, kernel: &Kernel) -> Result<(Self, KernelMap)> {
         let stride = self.scaled_stride(&kernel.stride, kernel.is_transposed)?;

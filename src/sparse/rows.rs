@@ -1,10 +1,11 @@
 //! Arithmetic on rows of integers `[M, 1 + D]`: a batch index, and then a coordinate for each axis.
 
 use crate::Result;
-use crate::array::{Array, Data, Mirrored, checked_len, forward_only};
+use crate::array::{Array, Data, Mirrored, checked_len, forward_only, pick_rows};
 use crate::error::ensure;
 use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
+use crate::primitives::positive_places;
 
 /// Coordinates lie in `-REACH..REACH`, which leaves room to add an offset without overflow.
 const REACH: i32 = 1 << 30;
@@ -35,6 +36,14 @@ fn count_invalid_cells(out: &mut Outputs, rows: Int, limits: Table<Int, 3>, #[un
 fn coarsen_cells(out: &mut Outputs, rows: Int, steps: Table<Int, 1>, #[uniform] width: Int) {
     let (_, column) = element_index().div_rem(width);
     out.store("coarse", [round_down(rows, steps.at(column))]);
+}
+
+/// Adds to each row's count the values that are multiples of their step.
+#[apply(forward_only!)]
+fn count_aligned_cells(out: &mut Outputs, rows: Int, steps: Table<Int, 1>, #[uniform] width: Int) {
+    let (row, column) = element_index().div_rem(width);
+    let is_aligned = round_down(rows, steps.at(column)).equals(rows);
+    out.accumulate("counts", &[(row, [Float::from(1.0).keep_if(is_aligned, 0.0)])]);
 }
 
 #[apply(forward_only!)]
@@ -112,6 +121,15 @@ pub(super) fn coarsen(rows: &Array, stride: &[usize]) -> Result<Array> {
     CoarsenCellsArgs { rows, steps: &steps, width: rows.shape()[1] }
         .call(rows.device(), rows.len())
         .run(rows.shape())
+}
+
+/// Keeps the rows whose coordinates are all multiples of their axis's stride.
+pub(super) fn on_grid(rows: &Array, stride: &[usize]) -> Result<Array> {
+    let [count, width] = [0, 1].map(|axis| rows.shape()[axis]);
+    let steps = Mirrored::indices(with_batch_column(stride))?.on(rows.device())?;
+    let counts: Array =
+        CountAlignedCellsArgs { rows, steps: &steps, width }.call(rows.device(), rows.len()).run(&[count])?;
+    pick_rows(rows, &positive_places(&counts.affine(1.0, 1.0 - width as f32)?)?)
 }
 
 /// `[M * K, 1 + D]`: each row plus each of `K` rows of offsets.

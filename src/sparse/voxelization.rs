@@ -3,7 +3,7 @@
 use super::coordinates::ensure_dims;
 use super::lists::{Lists, RowMap};
 use super::{Coordinates, PerAxis, Pooling, SparseTensor, rows};
-use crate::array::{Array, DType, Data, Engine, axes, ensure_shape, forward_only, pick_rows};
+use crate::array::{Array, DType, Data, Engine, axes, ensure_shape, forward_only, gather_rows, pick_rows};
 use crate::error::ensure;
 use crate::formula::{Float, Int, Outputs, Table};
 use crate::math::Real;
@@ -153,10 +153,16 @@ impl Voxelization {
 
     /// Returns `[P, C]`: for each point, the features of its voxel in `tensor`.
     ///
+    /// If `tensor` has a greater stride, a point gets those of the coarse voxel that contains it, or else zeros.
+    ///
     /// # Errors
     ///
-    /// Fails if `tensor` is on other voxels than these.
+    /// Fails if `tensor` has this stride and other voxels than these, or a stride that is no multiple of this one.
     pub fn slice<A: Data>(&self, tensor: &SparseTensor<A>) -> Result<A> {
+        if tensor.coordinates().tensor_stride() != self.coordinates.tensor_stride() {
+            let rows = pick_rows(&self.coordinates.stride_map(tensor.coordinates())?, self.inverse())?;
+            return gather_rows(tensor.checked_features()?, &rows)?.cast(tensor.dtype());
+        }
         self.coordinates.ensure_same("tensor", tensor.coordinates())?;
         self.row_map().reversed().pool(tensor.checked_features()?, Pooling::Sum)?.cast(tensor.dtype())
     }

@@ -2,7 +2,7 @@
 
 use super::Points;
 use super::search::{Rule, Search, Shapes, triangle};
-use crate::array::{Array, Data, differentiable};
+use crate::array::{Array, Data, axes, differentiable, ensure_shape};
 use crate::error::ensure;
 use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Vector3;
@@ -20,6 +20,16 @@ impl PointMeshOptions {
     /// which makes the distances to most real meshes wrong.
     pub fn with_min_triangle_area(self, min_triangle_area: f32) -> Self {
         Self { min_triangle_area }
+    }
+
+    fn checked_area(&self) -> Result<f32> {
+        let area = self.min_triangle_area;
+        ensure!(
+            (0.0..=f32::MAX).contains(&area),
+            "min_triangle_area",
+            "must be finite and at least 0, got {area}"
+        );
+        Ok(area)
     }
 }
 
@@ -76,13 +86,8 @@ impl<'a, A: Data> Surface<'a, A> {
         clouds: &Pointclouds<A>,
         options: &PointMeshOptions,
     ) -> Result<Self> {
-        let area = options.min_triangle_area;
+        let area = options.checked_area()?;
         let topology = meshes.topology();
-        ensure!(
-            (0.0..=f32::MAX).contains(&area),
-            "min_triangle_area",
-            "must be finite and at least 0, got {area}"
-        );
         Self::new(meshes, clouds, topology.corners.on(meshes.device())?, &topology.faces, area)
     }
 
@@ -239,4 +244,30 @@ pub fn point_edge_distance<A: Data>(meshes: &Meshes<A>, clouds: &Pointclouds<A>)
 /// Fails as [`point_face_distance`] does.
 pub fn edge_point_distance<A: Data>(meshes: &Meshes<A>, clouds: &Pointclouds<A>) -> Result<ClosestPoints<A>> {
     Surface::of_edges(meshes, clouds)?.closest(true)
+}
+
+#[apply(differentiable!)]
+fn triangle_distances(
+    out: &mut Outputs,
+    points: [Float; 3],
+    corners: [Float; 9],
+    #[uniform] min_triangle_area: Float,
+) {
+    let corners = [0, 3, 6].map(|first| Vector3::new(corners[first], corners[first + 1], corners[first + 2]));
+    let (_, distance) = triangle::closest(points.into(), corners, min_triangle_area);
+    out.store("dists", [distance]);
+}
+
+/// `[M]`: the squared distance from each of `points [M, 3]` to its own one of `triangles [M, 3, 3]`. A segment is a
+/// triangle whose last two corners are the same.
+///
+/// # Errors
+///
+/// Fails if the arguments differ in length or device, or if the minimum triangle area is negative or not finite.
+pub fn point_triangle_distance<A: Data>(points: &A, triangles: &A, options: &PointMeshOptions) -> Result<A> {
+    let [count, _] = ensure_shape("points", points, axes!["M", 3])?;
+    ensure_shape("triangles", triangles, axes![count, 3, 3])?;
+    let args =
+        TriangleDistancesArgs { points, corners: triangles, min_triangle_area: options.checked_area()? };
+    args.call(&points.location()?, count).run(&[count])
 }

@@ -132,18 +132,7 @@ impl<A: Data> Points<A> {
 
     /// Prepares the formula for the distance from each point to the `targets` in its row of `indices`.
     fn distances<'a>(&'a self, targets: &'a Self, indices: &'a Array, norm: Norm) -> Result<Call<'a, A>> {
-        let device = self.shapes.device();
-        let k = indices.shape()[1];
-        let (queries, targets) = (&self.packed, &targets.packed);
-        let manhattan = norm == Norm::L1;
-        Ok(match self.shapes.dims() {
-            3 => PairDistances3dArgs { indices, queries, targets, k, manhattan, has_several: k > 1 }
-                .call(device, indices.len()),
-            dims => {
-                let count = checked_len(&[indices.len(), dims], device)?;
-                PairDistancesArgs { indices, queries, targets, dims, k, manhattan }.call(device, count)
-            }
-        })
+        distances_of_pairs(&self.packed, &targets.packed, indices, norm)
     }
 
     /// Turns the packed results of a search into padded ones. `padding` is the index of an absent neighbour.
@@ -163,6 +152,26 @@ impl<A: Data> Points<A> {
         let counts = lens.iter().cycle().take(self.layout().len()).map(|&len| len.min(k)).collect();
         Ok(Neighbors { dists, idx, counts })
     }
+}
+
+/// Prepares the formula for the distance from each of `queries [P, D]` to the `targets` in its row of `indices [P, K]`.
+fn distances_of_pairs<'a, A: Data>(
+    queries: &'a A,
+    targets: &'a A,
+    indices: &'a Array,
+    norm: Norm,
+) -> Result<Call<'a, A>> {
+    let device = indices.device();
+    let k = indices.shape()[1];
+    let manhattan = norm == Norm::L1;
+    Ok(match queries.shape()[1] {
+        3 => PairDistances3dArgs { indices, queries, targets, k, manhattan, has_several: k > 1 }
+            .call(device, indices.len()),
+        dims => {
+            let count = checked_len(&[indices.len(), dims], device)?;
+            PairDistancesArgs { indices, queries, targets, dims, k, manhattan }.call(device, count)
+        }
+    })
 }
 
 /// Checks the arguments of a search, and returns its queries and its targets.
@@ -262,6 +271,27 @@ pub fn ball_query<'a, A: Data>(
 /// an integer from -1 to `P - 1`, or if `lengths` are not one for each element of `x` and at most `P`.
 pub fn knn_gather<A: Data>(x: &A, idx: &A, lengths: Option<&[usize]>) -> Result<A> {
     let [sets, width, channels] = ensure_shape("x", x, axes!["N", "P", "C"])?;
+    gather_rows(&x.reshape(&[sets * width, channels])?, &flat_rows(x, idx, lengths)?)
+}
+
+/// `[N, L, K]`: the distance from each of `p1 [N, L, D]` to the points of `p2 [N, P, D]` that `idx [N, L, K]` names. It
+/// gives gradients for neighbours that were found earlier. The result is 0 wherever that of [`knn_gather`] is.
+///
+/// # Errors
+///
+/// Fails if the points differ in dimensions or device, if `idx` lacks a row for each of `p1`, or as [`knn_gather`] does.
+pub fn knn_distances<A: Data>(p1: &A, p2: &A, idx: &A, lengths: Option<&[usize]>, norm: Norm) -> Result<A> {
+    let [batch, queries, dims] = ensure_shape("p1", p1, axes!["N", "L", "D"])?;
+    let [sets, width, _] = ensure_shape("p2", p2, axes!["N", "P", dims])?;
+    let [.., k] = ensure_shape("idx", idx, axes![batch, queries, "K"])?;
+    let indices = flat_rows(p2, idx, lengths)?.view(&[batch * queries, k]);
+    let (p1, p2) = (p1.reshape(&[batch * queries, dims])?, p2.reshape(&[sets * width, dims])?);
+    distances_of_pairs(&p1, &p2, &indices, norm)?.run(&[batch, queries, k])
+}
+
+/// Checks the indices of [`knn_gather`], and turns them into rows of the flattened `x`, with -1 for padding.
+fn flat_rows<A: Data>(x: &A, idx: &A, lengths: Option<&[usize]>) -> Result<Array> {
+    let [sets, width] = [0, 1].map(|axis| x.shape()[axis]);
     let [batch, queries, k] = ensure_shape("idx", idx, axes!["N", "L", "K"])?;
     ensure!(sets == batch || sets == 1, "idx", "has batch size {batch}, but x has {sets}");
     let device = x.location()?;
@@ -279,6 +309,5 @@ pub fn knn_gather<A: Data>(x: &A, idx: &A, lengths: Option<&[usize]>) -> Result<
         k,
         stride: if sets == 1 { 0 } else { width },
     };
-    let packed: Array = args.call(&device, idx.len()).run(idx.shape())?;
-    gather_rows(&x.reshape(&[sets * width, channels])?, &packed)
+    args.call(&device, idx.len()).run(idx.shape())
 }

@@ -226,6 +226,11 @@ impl<A: Data> Pointclouds<A> {
     /// Fails if an index is outside the batch.
     pub fn select(&self, indices: &[usize]) -> Result<Self> {
         let (layout, rows) = self.layout.select(indices)?;
+        self.with_rows(layout, &rows)
+    }
+
+    /// Clouds of this layout, which are made of the packed points that `rows` names.
+    pub(crate) fn with_rows(&self, layout: Ragged, rows: &Mirrored) -> Result<Self> {
         self.map_data(layout, |data| gather_rows(data, &rows.on(&self.device)?))
     }
 

@@ -1,13 +1,14 @@
 //! Arrays over the memory of tensors, and devices that allocate through libtorch.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use tch::{Kind, Tensor};
 
 use super::{failure, shim};
-use crate::array::{Array, DType, checked_len};
-use crate::device::{Allocator, Buffer, Memory, lock};
+use crate::array::{Array, DType};
+use crate::device::lock;
+use crate::interop::{self, Allocator, ForeignError, ForeignMemory};
 use crate::{Backend, Device, Error, Result};
 
 /// An [`Allocator`] that takes memory from libtorch, so that results become tensors without a copy.
@@ -16,19 +17,18 @@ struct Libtorch(tch::Device);
 /// Keeps the memory of a contiguous tensor of 32-bit values alive. The lock only makes it `Sync`.
 struct Owner(Mutex<Tensor>);
 
-fn memory_of(tensor: Tensor) -> Memory {
-    Memory::Pointer { address: tensor.data_ptr() as usize, owner: Box::new(Owner(Mutex::new(tensor))) }
+fn memory_of(tensor: Tensor) -> ForeignMemory {
+    ForeignMemory::new(tensor.data_ptr() as usize, Owner(Mutex::new(tensor)))
 }
 
-impl Allocator for Libtorch {
-    fn allocate(&self, words: usize) -> Result<Memory> {
-        let tensor = Tensor::f_empty([words as i64], (Kind::Float, self.0));
-        tensor
-            .map(memory_of)
-            .map_err(|error| Error::out_of_memory(format_args!("{:?}", self.0), failure(error)))
+// SAFETY: each block is a new tensor of that many bytes on this device, and libtorch never destroys its streams.
+unsafe impl Allocator for Libtorch {
+    fn allocate(&self, bytes: usize) -> Result<ForeignMemory, ForeignError> {
+        let len = bytes / size_of::<f32>();
+        Ok(memory_of(Tensor::f_empty([len as i64], (Kind::Float, self.0)).map_err(failure)?))
     }
 
-    fn stream(&self) -> Result<usize> {
+    fn stream(&self) -> Result<usize, ForeignError> {
         let mut stream = std::ptr::null_mut();
         if let tch::Device::Cuda(index) = self.0 {
             // SAFETY: the call only writes the handle.
@@ -63,10 +63,9 @@ impl Device {
             return Ok(device.clone());
         }
 
-        let allocator: Option<Arc<dyn Allocator>> = Some(Arc::new(Libtorch(device)));
         let opened = match gpu {
-            None => Self::cpu_with(allocator),
-            Some(index) if super::cuda_is_available() => Self::cuda_with(index, allocator)?,
+            None => interop::cpu_with(Libtorch(device)),
+            Some(index) if super::cuda_is_available() => interop::cuda_with(index, Libtorch(device))?,
             Some(index) => {
                 let reason = "libtorch has no CUDA here; `ferro3d doctor` says why";
                 return Err(Error::unavailable(format_args!("cuda:{index}"), reason));
@@ -116,19 +115,18 @@ pub(super) fn view(tensor: &Tensor) -> Result<Array> {
 fn wrap(tensor: Tensor, is_shared: bool) -> Result<Array> {
     let device = Device::from_tch(tensor.device())?;
     let shape = crate::Data::shape(&tensor);
-    let len = checked_len(&shape, &device)?;
     let dtype = if tensor.kind() == Kind::Int { DType::I32 } else { DType::F32 };
+    let make_array = if is_shared { interop::borrow } else { interop::adopt };
 
-    // SAFETY: the tensor is contiguous, with `len` 32-bit values on that device, and the buffer keeps its storage
+    // SAFETY: the tensor is contiguous, with 32-bit values on that device, and the array keeps its storage
     // alive. A converted copy is reachable by nobody else. Shared storage moves only if the caller resizes a tensor
     // over it, which it cannot while the op runs, and whatever outlasts the op is copied by `Array::kept`.
-    let buffer = unsafe { Buffer::borrowed(device, memory_of(tensor), len, is_shared) };
-    Ok(Array::new(buffer, &shape, dtype))
+    unsafe { make_array(memory_of(tensor), &shape, dtype, &device) }
 }
 
 /// A tensor over a 32-bit array's memory if libtorch owns that, and a copy otherwise. Indices become `Int64`.
 pub(super) fn adopt(array: &Array) -> Result<Tensor> {
-    let Some(owner) = owner_of(array) else {
+    let Some(owner) = interop::owner::<Owner>(array) else {
         let device = match array.device().backend() {
             Backend::Cuda => tch::Device::Cuda(array.device().info().index),
             _ => tch::Device::Cpu,
@@ -151,17 +149,9 @@ pub(super) fn adopt(array: &Array) -> Result<Tensor> {
 /// As [`adopt`], but never sharing memory with the array.
 pub(super) fn copy(array: &Array) -> Result<Tensor> {
     let tensor = adopt(array)?;
-    if owner_of(array).is_some() && array.dtype() == DType::F32 {
+    if interop::owner::<Owner>(array).is_some() && array.dtype() == DType::F32 {
         tensor.f_detach_copy().map_err(failure)
     } else {
         Ok(tensor)
-    }
-}
-
-/// Returns the tensor that owns the array's memory, if libtorch allocated it.
-fn owner_of(array: &Array) -> Option<&Owner> {
-    match array.buffer().memory() {
-        Memory::Pointer { owner, .. } => owner.downcast_ref(),
-        _ => None,
     }
 }

@@ -2,8 +2,9 @@
 
 use tch::Tensor;
 
-use crate::array::{Array, Data, Engine, Op};
+use crate::array::{Array, Engine, Op};
 use crate::error::ensure;
+use crate::interop::Pullback;
 use crate::{Device, Result};
 
 /// Runs `function` on copies of `inputs` on any device, such as a wgpu adapter, and copies its results
@@ -55,25 +56,17 @@ impl Op for Offloaded {
     }
 
     fn backward(&self, inputs: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
-        // The gradient of `Σ result * grad` with respect to the variables is the vector-Jacobian product.
-        let mut loss: Option<Array> = None;
-        for (result, grad) in self.results.iter().zip(grads) {
-            if let Some(grad) = grad
-                && result.is_tracked()
-            {
-                let term = result.mul(&grad.copy_to(result.device())?)?.sum()?;
-                loss = Some(match loss {
-                    Some(sum) => sum.add(&term)?,
-                    None => term,
-                });
-            }
-        }
-        let Some(loss) = loss else { return Ok(vec![None; inputs.len()]) };
-
-        let gradients = loss.backward()?;
-        let download = |(variable, input): (&Array, &Array)| {
-            gradients.get(variable).map(|grad| grad.copy_to(input.device())).transpose()
+        let upload = |(grad, result): (&Option<Array>, &Array)| {
+            grad.as_ref().map(|grad| grad.copy_to(result.device())).transpose()
         };
-        self.variables.iter().zip(inputs).map(download).collect()
+        let cotangents = grads.iter().zip(&self.results).map(upload).collect::<Result<Vec<_>>>()?;
+
+        let pullback = Pullback::new(&Vec::from_iter(&self.variables), &Vec::from_iter(&self.results));
+        let gradients = pullback.run(&Vec::from_iter(cotangents.iter().map(Option::as_ref)))?;
+
+        let download = |(grad, input): (Option<Array>, &Array)| {
+            grad.map(|grad| grad.copy_to(input.device())).transpose()
+        };
+        gradients.into_iter().zip(inputs).map(download).collect()
     }
 }

@@ -195,9 +195,14 @@ impl<A: Data> Transform3d<A> {
         self.then(step, &[("translation", translation, &[3])])
     }
 
-    /// Appends a scaling by `[x, y, z]`.
+    /// Appends a scaling by `[x, y, z]`, or by one number along all three axes.
     pub fn scale(&self, scale: impl Into<Param<A>>) -> Result<Self> {
-        let scale = &scale.into();
+        let mut scale = scale.into();
+        if scale.shape().iter().product::<usize>() == 1 {
+            let factor = scale.on(&self.matrix.location()?)?.reshape(&[1])?;
+            scale = Param::data(A::concat(&[&factor; 3], 0)?);
+        }
+        let scale = &scale;
         self.then(TransformStepArgs { scale: Some(scale), ..empty_step() }, &[("scale", scale, &[3])])
     }
 

@@ -19,11 +19,12 @@ pub struct SplatOptions {
     mode: SamplingMode,
     min_weight: f32,
     rescale_features: bool,
+    local_coords: bool,
 }
 
 impl Default for SplatOptions {
     fn default() -> Self {
-        Self { mode: SamplingMode::Trilinear, min_weight: 1e-4, rescale_features: true }
+        Self { mode: SamplingMode::Trilinear, min_weight: 1e-4, rescale_features: true, local_coords: false }
     }
 }
 
@@ -41,6 +42,11 @@ impl SplatOptions {
     /// Sets whether the sums of features are divided by the densities. The default is true.
     pub fn with_rescale_features(self, rescale_features: bool) -> Self {
         Self { rescale_features, ..self }
+    }
+
+    /// Sets whether the points are in their volume's local coordinates, from -1 to 1. By default they are in the world's.
+    pub fn with_local_coords(self, local_coords: bool) -> Self {
+        Self { local_coords, ..self }
     }
 }
 
@@ -80,14 +86,16 @@ pub fn add_pointclouds_to_volumes_with<A: Data>(
     volumes: &Volumes<A>,
     options: &SplatOptions,
 ) -> Result<Volumes<A>> {
-    let SplatOptions { mode, min_weight, rescale_features } = *options;
+    let SplatOptions { mode, min_weight, rescale_features, local_coords } = *options;
     let device = volumes.device();
     ensure!(min_weight > 0.0, "min_weight", "must be above 0, got {min_weight}");
     ensure!(clouds.len() == volumes.len(), "clouds", "are {} for {} volumes", clouds.len(), volumes.len());
     let mut shape = ensure_shape("densities", volumes.densities(), axes!["N", 1, "D", "H", "W"])?;
 
     let owners = clouds.layout().owners_on(device)?;
-    let points = &volumes.convert_points(clouds.checked_points()?, Some(&owners), true)?;
+    let points = clouds.checked_points()?;
+    let points =
+        &if local_coords { points.share() } else { volumes.convert_points(points, Some(&owners), true)? };
     let ones = A::from_array(&Array::full(&[owners.len()], 1.0, device)?)?;
     let sampling = GridSampling::default().with_mode(mode).with_align_corners(volumes.aligns_corners());
     let lookup = Lookup { points, owners: Some(owners), sizes: volumes.size_table()?, sampling };

@@ -151,3 +151,21 @@ fn a_cloud_that_icp_has_shrunk_to_a_speck_is_no_fit(device: &Device) -> Outcome 
     }
     Ok(())
 }
+
+#[apply(device_test!)]
+fn frusta_overlap_boxes_and_each_other(device: &Device) -> Outcome {
+    // A solid whose square section has the half side `near` at z = 0, and `far` at z = 1.
+    let solid = |near: f32, far: f32| {
+        [(near, 0.0), (far, 1.0)]
+            .map(|(half, z)| [[-half, -half, z], [half, -half, z], [half, half, z], [-half, half, z]])
+    };
+    let solids = [solid(1.0, 2.0), solid(2.0, 1.0), solid(1.5, 1.5)];
+    let solids = Array::from_rows(solids.as_flattened().as_flattened(), device)?.reshape(&[3, 8, 3])?;
+    let overlap = box3d_overlap(&solids.narrow(0, 0, 1)?, &solids)?;
+
+    // The section is 4 s², so a part that grows from s = a to b at a slope of 1 has the volume 4 (b³ - a³) / 3.
+    let (whole, half) = (28.0 / 3.0, 9.5 / 3.0);
+    assert_close(&overlap.vol, &[whole, 2.0 * half, half + 4.5], 1e-6);
+    assert_close(&overlap.iou.narrow(1, 0, 2)?, &[1.0, half / (whole - half)], 1e-6);
+    Ok(())
+}

@@ -26,6 +26,7 @@ mod distributed;
 mod extremes;
 mod formats;
 mod host_ops;
+mod interop;
 mod inverses;
 mod lenses;
 mod long_sums;
@@ -36,6 +37,7 @@ mod previews;
 #[cfg(target_os = "linux")]
 mod processes;
 mod rasterizer;
+mod replays;
 mod scenes;
 mod shading;
 mod sides;

@@ -172,7 +172,7 @@ fn boxes_overlap_exactly_at_any_pose_and_scale(device: &Device) -> Outcome {
     let point = corners(|_| Vec3::ONE, device)?;
     assert_close(&box3d_overlap(&point, &point)?.iou, &[0.0], 0.0);
     assert_fails(
-        box3d_overlap(&point, &corners(|point| point * (1.0 + point.z), device)?),
+        box3d_overlap(&point, &corners(|point| point + Vec3::Z * point.element_product(), device)?),
         "boxes2: the corners of box 0",
     );
     Ok(())

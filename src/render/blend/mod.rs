@@ -10,7 +10,7 @@ pub(super) use layers::{LayerValues, over_weights, sum_layers};
 pub(super) use soft::{
     DepthRanges, MAX_EXPONENT, MIN_BACKGROUND_WEIGHT, Planes, soft_alpha, soft_depth, weighted_mean,
 };
-pub use soft::{sigmoid_alpha_blend, softmax_rgb_blend};
+pub use soft::{sigmoid_alpha, sigmoid_alpha_blend, softmax_rgb_blend};
 
 use super::Fragments;
 use crate::array::{Array, Data, Param, axes, ensure_shape};

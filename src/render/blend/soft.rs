@@ -7,7 +7,7 @@ use super::{
     Background, BlendParams, LayerValues, channels_of, ensure_batch, ensure_positive, nearest_colors,
     sum_layers,
 };
-use crate::array::{Data, Param, argument_group, differentiable, forward_only, greatest};
+use crate::array::{Data, Param, argument_group, axes, differentiable, ensure_shape, forward_only, greatest};
 use crate::error::ensure;
 use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
@@ -79,10 +79,25 @@ fn log_transmittance(out: &mut Outputs, fragments: SoftFragments) {
 
 /// The probability that some face covers each pixel, as `[N, H, W, 1]`.
 pub(in crate::render) fn soft_alpha<A: Data>(fragments: &Fragments<A>, params: &BlendParams<A>) -> Result<A> {
-    let ids = &fragments.pix_to_face;
-    let args = LogTransmittanceArgs { fragments: soft_fragments(fragments, params)? };
-    let transmittance = args.call(ids.device(), ids.len()).run(&fragments.shape_with(1))?.exp()?;
+    alpha_of(soft_fragments(fragments, params)?, &fragments.shape_with(1))
+}
+
+fn alpha_of<A: Data>(fragments: SoftFragmentsArgs<'_, A>, shape: &[usize]) -> Result<A> {
+    let ids = fragments.pix_to_face;
+    let transmittance = LogTransmittanceArgs { fragments }.call(ids.device(), ids.len()).run(shape)?.exp()?;
     transmittance.affine(-1.0, 1.0)
+}
+
+/// `[N, H, W]`: the alpha of [`sigmoid_alpha_blend`] alone, from the `pix_to_face` and `dists [N, H, W, K]` of fragments.
+///
+/// # Errors
+///
+/// Fails if the two differ in shape or device, if `pix_to_face` is not integers, or if sigma is not finite and above 0.
+pub fn sigmoid_alpha<A: Data>(pix_to_face: &A, dists: &A, params: &BlendParams<A>) -> Result<A> {
+    let [n, h, w, layers] = ensure_shape("pix_to_face", pix_to_face, axes!["N", "H", "W", "K"])?;
+    ensure_shape("dists", dists, axes![n, h, w, layers])?;
+    let pix_to_face = &pix_to_face.as_array()?;
+    alpha_of(SoftFragmentsArgs { pix_to_face, dists, sharpness: params.sharpness()?, layers }, &[n, h, w])
 }
 
 /// Returns the nearest layer of `colors [N, H, W, K, C]`, with no background, and a soft alpha.

@@ -8,6 +8,6 @@ mod renderer;
 
 pub use embedding::HarmonicEmbedding;
 pub use marcher::Raymarcher;
-pub use pdf::{PdfOptions, sample_pdf};
+pub use pdf::{PdfOptions, sample_pdf, sample_pdf_at};
 pub use rays::{RayBundle, Raysampler};
 pub use renderer::{ImplicitRenderer, VolumeRenderer};

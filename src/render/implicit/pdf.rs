@@ -20,6 +20,8 @@ fn invert_cdf(
     out: &mut Outputs,
     #[constant] totals: Table<Float, 1>,
     #[optional] edges: Table<Float, 1>,
+    #[optional] quantiles: Table<Float, 1>,
+    #[uniform] has_quantiles: Bool,
     #[uniform] samples: Int,
     #[uniform] len: Int,
     #[uniform] key: RandomKey,
@@ -28,7 +30,8 @@ fn invert_cdf(
 ) {
     let (row, sample) = element_index().div_rem(samples);
     let [random] = key.uniforms();
-    let quantile = sample.to_float().div_or_zero(samples.to_float() - 1.0);
+    let evenly_spaced = sample.to_float().div_or_zero(samples.to_float() - 1.0);
+    let quantile = has_quantiles.select(quantiles.at(element_index()), evenly_spaced);
     let start = row * (len + 1);
     let wanted = is_random.select(random, quantile) * totals.at(start + len);
 
@@ -100,7 +103,37 @@ pub fn sample_pdf<A: Data>(
     options: impl Into<PdfOptions>,
     rng: Option<&mut Rng>,
 ) -> Result<A> {
-    let PdfOptions { samples, epsilon } = options.into();
+    sample_bins(bins, weights, options.into(), rng.map_or(Quantiles::Even, Quantiles::Random))
+}
+
+/// As [`sample_pdf`], but it finds where each row's distribution reaches the given `quantiles [..., S]`, which run from
+/// 0 to 1. `epsilon` is added to each weight.
+///
+/// # Errors
+///
+/// Fails as [`sample_pdf`] does, and if `quantiles` does not have a row for each row of `weights`.
+pub fn sample_pdf_at<A: Data>(bins: &A, weights: &A, quantiles: &A, epsilon: f32) -> Result<A> {
+    let (mut rows, theirs) = (quantiles.shape(), weights.shape());
+    let samples = rows.pop().unwrap_or(0);
+    let fits = theirs.split_last().is_some_and(|(_, theirs)| theirs == rows) && !quantiles.shape().is_empty();
+    ensure!(fits, "quantiles", "shape {:?} does not have the rows of weights {theirs:?}", quantiles.shape());
+    sample_bins(bins, weights, PdfOptions { samples, epsilon }, Quantiles::Given(quantiles))
+}
+
+/// Where a distribution is sampled.
+enum Quantiles<'a, A> {
+    Even,
+    Random(&'a mut Rng),
+    Given(&'a A),
+}
+
+fn sample_bins<A: Data>(
+    bins: &A,
+    weights: &A,
+    options: PdfOptions,
+    quantiles: Quantiles<'_, A>,
+) -> Result<A> {
+    let PdfOptions { samples, epsilon } = options;
     let mut shape = weights.shape();
     let len = shape.pop().unwrap_or(0);
     ensure!(
@@ -115,7 +148,7 @@ pub fn sample_pdf<A: Data>(
     let rows = weights.as_array()?.view(&[shape.iter().product(), len]);
     shape.push(samples);
     let totals = checked_totals("weights", &rows.affine(1.0, epsilon)?)?;
-    let [drawn, _] = draw(&totals, Some(bins), &shape, rng)?;
+    let [drawn, _] = draw(&totals, Some(bins), &shape, quantiles)?;
     Ok(drawn)
 }
 
@@ -126,7 +159,7 @@ pub(super) fn draw_indices(argument: &str, weights: &Array, samples: usize, rng:
     let totals = checked_totals(argument, weights)?;
     let empty = totals.narrow(1, len, 1)?.values::<f32>()?.iter().position(|&total| total == 0.0);
     ensure!(empty.is_none(), argument, "element {} is all zeros", empty.unwrap_or(0));
-    let [_, bins] = draw(&totals, None, &[rows, samples], Some(rng))?;
+    let [_, bins] = draw(&totals, None, &[rows, samples], Quantiles::Random(rng))?;
     Ok(bins)
 }
 
@@ -147,12 +180,19 @@ fn draw<A: Data>(
     totals: &Array,
     edges: Option<&A>,
     shape: &[usize],
-    rng: Option<&mut Rng>,
+    quantiles: Quantiles<'_, A>,
 ) -> Result<[A; 2]> {
+    let (rng, quantiles) = match quantiles {
+        Quantiles::Even => (None, None),
+        Quantiles::Random(rng) => (Some(rng), None),
+        Quantiles::Given(values) => (None, Some(values)),
+    };
     let len = totals.shape()[1] - 1;
     let args = InvertCdfArgs {
         totals,
         edges,
+        quantiles,
+        has_quantiles: quantiles.is_some(),
         samples: shape[shape.len() - 1],
         len,
         is_random: rng.is_some(),

@@ -1,6 +1,6 @@
 //! Finding the nearest discs at each pixel.
 
-use crate::array::{Array, Data, Param};
+use crate::array::{Array, Data, Param, axes, ensure_shape};
 use crate::error::ensure;
 use crate::render::rasterize::ProjectedPoints;
 use crate::{Cameras, ImageSize, Pointclouds, RasterizationSettings, Result};
@@ -100,6 +100,20 @@ impl<A: Data> PointFragments<A> {
     fn new(discs: ProjectedPoints<A>) -> Result<Self> {
         let [zbuf, dists] = discs.disc_fragments()?;
         Ok(Self { idx: discs.idx, zbuf, dists })
+    }
+
+    /// As [`rasterize_points`], without its search: it computes the values of the points that `idx [N, H, W, K]` names.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `idx` has no pixels or layers, or does not fit the clouds.
+    pub fn of_points(clouds: &Pointclouds<A>, idx: &A) -> Result<Self> {
+        let [_, height, width, layers] = ensure_shape("idx", idx, axes![clouds.len(), "H", "W", "K"])?;
+        idx.ensure_on("idx", clouds.device())?;
+        let idx = idx.to_array()?;
+        idx.ensure_indices("idx", clouds.layout().total())?;
+        let settings = search_settings(ImageSize { width, height }, layers, ALL_DEPTHS)?;
+        Self::new(ProjectedPoints::discs_at(clouds, idx, &settings)?)
     }
 
     /// `[N, H, W, K]` indices into the packed points. If one cloud was seen by N cameras, all images

@@ -255,7 +255,7 @@ impl<A: Data> ProjectedMeshes<A> {
             let [zbuf, bary_coords, dists] =
                 args.call(&self.views.device, pix_to_face.len()).run_all([&shape, &bary_shape, &shape])?;
             let zbuf = shifted(zbuf, &pix_to_face, -self.settings.depth_shift)?;
-            Ok(Fragments { pix_to_face, zbuf, bary_coords, dists, projected: self })
+            Ok(Fragments { pix_to_face, zbuf, bary_coords, dists, projected: Some(self) })
         })
     }
 

@@ -157,6 +157,18 @@ impl<A: Data> ProjectedPoints<A> {
         )
     }
 
+    /// As [`Self::discs`] without cameras, but with the points at each pixel given.
+    pub(in crate::render) fn discs_at(
+        clouds: &Pointclouds<A>,
+        idx: Array,
+        settings: &RasterizationSettings,
+    ) -> Result<Self> {
+        let views = Views::new(clouds.layout(), clouds.device());
+        // The radius decides only which points a search keeps.
+        let balls = place(Shapes::Discs(clouds.layout()), clouds, None, &1.0.into(), &views)?;
+        Ok(Self { balls, views, settings: settings.resolve_for_points::<A>(None)?, idx })
+    }
+
     /// Spheres of a radius in world space.
     pub(in crate::render) fn spheres(
         clouds: &Pointclouds<A>,

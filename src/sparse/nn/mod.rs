@@ -23,6 +23,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod blocks;
 mod convolution;
 mod norm;
 mod pointwise;
@@ -30,12 +31,13 @@ mod unet;
 
 use std::fmt::Debug;
 
+pub use blocks::{ResidualBlock, SqueezeExcite};
 pub use convolution::{ChannelwiseConvolution, Convolution, ConvolutionConfig};
 pub use norm::{BatchNorm, InstanceNorm};
 pub use pointwise::{Activation, Dropout, Linear};
 use tch::Tensor;
 use tch::nn::{Init, Path};
-pub use unet::{MinkUNet, MinkUNetConfig, ResidualBlock};
+pub use unet::{MinkUNet, MinkUNetConfig};
 
 use super::{Kernel, Pooling, SparseTensor};
 use crate::Result;

@@ -1,11 +1,11 @@
-//! A residual block, and the U-Net of Choy, Gwak and Savarese (2019).
+//! The U-Net of Choy, Gwak and Savarese (2019).
 
 use std::borrow::Borrow;
 
 use tch::Tensor;
 use tch::nn::Path;
 
-use super::{Activation, BatchNorm, Convolution, ConvolutionConfig, Layer, Sequential};
+use super::{Activation, BatchNorm, Convolution, ConvolutionConfig, Layer, ResidualBlock, Sequential};
 use crate::Result;
 use crate::distributed::World;
 use crate::error::ensure;
@@ -13,73 +13,6 @@ use crate::sparse::{Kernel, SparseTensor};
 
 /// Each level doubles the tensor stride, so many more levels would exceed the range of coordinates.
 const MAX_LEVELS: usize = 24;
-
-/// Two convolutions with batch norm, added to the input: MinkowskiEngine's `BasicBlock`.
-#[derive(Debug)]
-pub struct ResidualBlock {
-    first: (Convolution, BatchNorm),
-    second: (Convolution, BatchNorm),
-    /// Brings the input to the shape of the result, where they differ.
-    shortcut: Option<(Convolution, BatchNorm)>,
-}
-
-impl ResidualBlock {
-    /// A block of 3 by 3 by 3 kernels, or their like in `dims` dimensions, that keeps its input's voxels.
-    pub fn new<'a>(
-        path: impl Borrow<Path<'a>>,
-        in_channels: usize,
-        out_channels: usize,
-        dims: usize,
-    ) -> Result<Self> {
-        Self::strided(path, in_channels, out_channels, dims, 1)
-    }
-
-    /// A block whose first convolution and shortcut have a stride.
-    pub fn strided<'a>(
-        path: impl Borrow<Path<'a>>,
-        in_channels: usize,
-        out_channels: usize,
-        dims: usize,
-        stride: usize,
-    ) -> Result<Self> {
-        let path = path.borrow();
-        let pair = |convolution: Path<'_>, norm: Path<'_>, channels, kernel: Kernel| -> Result<_> {
-            let config = ConvolutionConfig::new(kernel).with_dims(dims);
-            let convolution = Convolution::new(convolution, channels, out_channels, config)?;
-            Ok((convolution, BatchNorm::new(norm, out_channels)?))
-        };
-
-        let first = pair(path / "conv1", path / "norm1", in_channels, Kernel::cube(3).with_stride(stride))?;
-        let second = pair(path / "conv2", path / "norm2", out_channels, Kernel::cube(3))?;
-        let mut shortcut = None;
-        if in_channels != out_channels || stride != 1 {
-            let path = path / "downsample";
-            shortcut = Some(pair(&path / 0, &path / 1, in_channels, Kernel::cube(1).with_stride(stride))?);
-        }
-        Ok(Self { first, second, shortcut })
-    }
-
-    /// Synchronises its batch norms, as [`BatchNorm::with_world`] does.
-    pub fn with_world(self, world: &World) -> Self {
-        let join = |(convolution, norm): (Convolution, BatchNorm)| (convolution, norm.with_world(world));
-        Self { first: join(self.first), second: join(self.second), shortcut: self.shortcut.map(join) }
-    }
-}
-
-impl Layer for ResidualBlock {
-    fn forward_t(&self, input: &SparseTensor<Tensor>, train: bool) -> Result<SparseTensor<Tensor>> {
-        let run = |(convolution, norm): &(Convolution, BatchNorm), x| {
-            norm.forward_t(&convolution.forward_t(x, train)?, train)
-        };
-        let hidden = Activation::Relu.forward_t(&run(&self.first, input)?, train)?;
-        let residual = run(&self.second, &hidden)?;
-        let shortcut = match &self.shortcut {
-            Some(pair) => run(pair, input)?,
-            None => input.clone(),
-        };
-        Activation::Relu.forward_t(&residual.add(&shortcut)?, train)
-    }
-}
 
 /// The sizes of a [`MinkUNet`]. The default is MinkowskiEngine's `MinkUNet34C`.
 #[derive(Clone, Debug)]

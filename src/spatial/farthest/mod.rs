@@ -14,19 +14,31 @@ use crate::{Result, Rng};
 #[derive(Clone, Debug)]
 pub struct FarthestOptions {
     counts: Vec<usize>,
-    /// The generator of each cloud's first point, if those are random.
-    starts: Option<Rng>,
+    starts: Starts,
+}
+
+/// The first point that is taken from each cloud.
+#[derive(Clone, Debug)]
+enum Starts {
+    First,
+    Random(Rng),
+    Given(Vec<usize>),
 }
 
 impl FarthestOptions {
     /// Takes `count` points from each cloud, starting at its first.
     pub fn new(count: usize) -> Self {
-        Self { counts: vec![count], starts: None }
+        Self { counts: vec![count], starts: Starts::First }
     }
 
     /// Starts each cloud at a random point instead.
     pub fn with_random_start(self, rng: &mut Rng) -> Self {
-        Self { starts: Some(Rng::new(rng.next_key())), ..self }
+        Self { starts: Starts::Random(Rng::new(rng.next_key())), ..self }
+    }
+
+    /// Starts each cloud at the point with its index in `starts` instead.
+    pub fn with_starts(self, starts: &[usize]) -> Self {
+        Self { starts: Starts::Given(starts.to_vec()), ..self }
     }
 }
 
@@ -38,7 +50,7 @@ impl From<usize> for FarthestOptions {
 
 impl From<&[usize]> for FarthestOptions {
     fn from(counts: &[usize]) -> Self {
-        Self { counts: counts.to_vec(), starts: None }
+        Self { counts: counts.to_vec(), starts: Starts::First }
     }
 }
 
@@ -78,7 +90,7 @@ struct Plan {
 /// # Errors
 ///
 /// Fails if the points are invalid as [`PointSets`] describes, if there is neither one count nor one for each
-/// cloud, or if memory runs out. A count above a cloud's size is not an error: the result is padded.
+/// cloud, if a cloud lacks its start, or if memory runs out. A count above a cloud's size is not an error: the result is padded.
 pub fn sample_farthest_points<'a, A: Data>(
     points: impl Into<PointSets<'a, A>>,
     options: impl Into<FarthestOptions>,
@@ -99,8 +111,22 @@ pub fn sample_farthest_points<'a, A: Data>(
     let len = checked_len(&shape, device)?;
 
     let mut plans = Vec::with_capacity(layout.len());
-    for (cloud_len, &count) in layout.lens().zip(counts.iter().cycle()) {
-        let start = starts.as_mut().map_or(0, |rng| rng.next_key() % cloud_len.max(1) as u64);
+    for (cloud, (cloud_len, &count)) in layout.lens().zip(counts.iter().cycle()).enumerate() {
+        let start = match &mut starts {
+            Starts::First => 0,
+            Starts::Random(rng) => (rng.next_key() % cloud_len.max(1) as u64) as usize,
+            Starts::Given(starts) => {
+                ensure!(
+                    starts.len() == layout.len(),
+                    "starts",
+                    "expected {}, got {}",
+                    layout.len(),
+                    starts.len()
+                );
+                starts[cloud]
+            }
+        };
+        ensure!(start < cloud_len.max(1), "starts", "cloud {cloud} has no point {start}");
         plans.push(Plan { count: count.min(cloud_len) as u32, start: start as u32 });
     }
 

@@ -11,6 +11,8 @@ use std::sync::Arc;
 
 use cells::Cell;
 
+pub use table::CubeCases;
+
 use crate::array::{Array, Data, argument_group, axes, differentiable, ensure_shape, forward_only, greatest};
 use crate::device::{host, parallel};
 use crate::error::ensure;
@@ -143,8 +145,30 @@ impl MarchingCubesOptions {
 /// Fails if the grids have another shape or fewer than 2 points along an axis, or if a value or the level is not
 /// finite.
 pub fn marching_cubes<A: Data>(vol_batch: &A, options: impl Into<MarchingCubesOptions>) -> Result<Meshes<A>> {
+    extract(vol_batch, options.into(), None)
+}
+
+/// As [`marching_cubes`], with the triangles of another table of cases, so that the faces are those of the program that
+/// the table is from. They come cell by cell, in the table's order. No vertices are merged, so a value that equals the
+/// level gives faces without area.
+///
+/// # Errors
+///
+/// Fails as [`marching_cubes`] does.
+pub fn marching_cubes_by_cases<A: Data>(
+    vol_batch: &A,
+    cases: &CubeCases,
+    options: impl Into<MarchingCubesOptions>,
+) -> Result<Meshes<A>> {
+    extract(vol_batch, options.into(), Some(cases))
+}
+
+fn extract<A: Data>(
+    vol_batch: &A,
+    options: MarchingCubesOptions,
+    cases: Option<&CubeCases>,
+) -> Result<Meshes<A>> {
     let [batch, size @ ..] = ensure_shape("vol_batch", vol_batch, axes!["N", "D", "H", "W"])?;
-    let options = options.into();
     ensure!(
         size.iter().all(|&len| len > 1),
         "vol_batch",
@@ -161,19 +185,22 @@ pub fn marching_cubes<A: Data>(vol_batch: &A, options: impl Into<MarchingCubesOp
         Some(level) => Array::from_slice(&[level], &[1], device)?,
         None => midranges(&values.view(&[batch, len]))?,
     };
-    let (mut edges, mut faces) = triangulate_cells(&cells::crossed(&values, &levels)?, size)?;
+    let triangles = cases.map_or(&table::TRIANGLES[..], |cases| &cases.0);
+    let (mut edges, mut faces) = triangulate_cells(&cells::crossed(&values, &levels)?, triangles, size)?;
 
-    // A vertex this close to a grid point could round to it, given the precision of the largest coordinate.
-    let margin = f32::EPSILON * size.into_iter().max().unwrap_or(0) as f32;
-    let crossed = CrossedEdgesArgs {
-        edges: &Array::from_rows(&edges, device)?,
-        levels: &levels,
-        values: &values,
-        size,
-    };
-    let grid_points =
-        CrossingsAtPointsArgs { crossed, margin }.call(device, edges.len()).run(&[edges.len()])?;
-    weld::at_grid_points(&grid_points.values()?, &mut edges, &mut faces)?;
+    if cases.is_none() {
+        // A vertex this close to a grid point could round to it, given the precision of the largest coordinate.
+        let margin = f32::EPSILON * size.into_iter().max().unwrap_or(0) as f32;
+        let crossed = CrossedEdgesArgs {
+            edges: &Array::from_rows(&edges, device)?,
+            levels: &levels,
+            values: &values,
+            size,
+        };
+        let grid_points =
+            CrossingsAtPointsArgs { crossed, margin }.call(device, edges.len()).run(&[edges.len()])?;
+        weld::at_grid_points(&grid_points.values()?, &mut edges, &mut faces)?;
+    }
 
     let (num_verts, num_faces) = mesh_sizes(&edges, &faces, batch, len)?;
 
@@ -224,6 +251,7 @@ fn crossed_axes(case: u8) -> u8 {
 /// cell that starts where the vertex's edge does, and needs no hash table.
 fn triangulate_cells(
     cells: &[Cell],
+    triangles: &[Vec<[table::Edge; 3]>],
     [depth, height, width]: [usize; 3],
 ) -> Result<(Vec<GridEdge>, Vec<[u32; 3]>)> {
     let mut edges = Vec::new();
@@ -241,7 +269,7 @@ fn triangulate_cells(
         let is_last = at % width + 1 == width
             || at / width % height + 1 == height
             || at / width / height % depth + 1 == depth;
-        if is_last { &[][..] } else { &table::TRIANGLES[usize::from(case)][..] }
+        if is_last { &[][..] } else { &triangles[usize::from(case)][..] }
     };
     let corner_offsets: [usize; 8] = std::array::from_fn(|corner| {
         (corner & 1) + (corner >> 1 & 1) * width + (corner >> 2) * width * height

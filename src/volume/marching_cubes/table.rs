@@ -5,8 +5,36 @@
 
 use std::sync::LazyLock;
 
+use crate::Result;
+use crate::error::ensure;
+
+/// A table of the triangles that [`marching_cubes_by_cases`](crate::marching_cubes_by_cases) makes in a cell.
+#[derive(Clone, Debug)]
+pub struct CubeCases(pub(super) Vec<Vec<[Edge; 3]>>);
+
+impl CubeCases {
+    /// Takes the triangles of each of the 256 cases, where bit `c` of a case says that corner `c` is below the level.
+    /// Bits 0, 1 and 2 of a corner are its x, y and z. A triangle is three edges of the cube, and an edge is two corners.
+    ///
+    /// # Errors
+    ///
+    /// Fails unless there are 256 cases, and each edge joins a corner below the level to a neighbour that is not.
+    pub fn new(cases: &[Vec<[[u8; 2]; 3]>]) -> Result<Self> {
+        ensure!(cases.len() == 256, "cases", "expected 256, got {}", cases.len());
+        for (case, triangles) in cases.iter().enumerate() {
+            for &[a, b] in triangles.as_flattened() {
+                let is_crossed =
+                    a.max(b) < 8 && (a ^ b).is_power_of_two() && (case >> a ^ case >> b) & 1 == 1;
+                ensure!(is_crossed, "cases", "the surface of case {case} crosses no edge from {a} to {b}");
+            }
+        }
+        let to_edges = |triangle: &[[u8; 2]; 3]| triangle.map(|[a, b]| Edge::between(a, b));
+        Ok(Self(cases.iter().map(|triangles| triangles.iter().map(to_edges).collect()).collect()))
+    }
+}
+
 /// An edge of the cube, from the corner with the lesser index. Bits 0, 1 and 2 of a corner are x, y and z.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Edge {
     pub(super) corner: u8,
     pub(super) axis: u8,

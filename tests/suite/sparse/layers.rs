@@ -263,3 +263,39 @@ fn the_loss_scale_backs_off_from_an_overflow_and_grows_again() -> Outcome {
     assert_eq!([step()?, step()?, step()?], [(1.0, 32768.0), (0.75, 32768.0), (0.5, 65536.0)]);
     Ok(())
 }
+
+#[apply(host_test!)]
+fn a_gated_bottleneck_has_minkowski_engines_names_and_steps() -> Outcome {
+    on_each_place(|store, grid| {
+        let block =
+            ResidualBlock::bottleneck(store.root(), 3, 2, 3, 1)?.with_squeeze_excite(store.root(), 4)?;
+        let variables = store.variables();
+        assert_eq!(variables["conv3.kernel"].size(), [2, 8]);
+        let linear = |name: &str, x: &Tensor| {
+            x.linear(
+                &variables[&format!("se.fc.{name}.linear.weight")],
+                Some(&variables[&format!("se.fc.{name}.linear.bias")]),
+            )
+        };
+
+        // Out of training, a new batch norm only divides by the square root of 1 plus its epsilon.
+        let unit = |x: &SparseTensor<Tensor>, name: &str, size: usize| {
+            x.convolve(
+                &Kernel::cube(size),
+                &(&variables[&format!("{name}.kernel")] / 1.00001f64.sqrt()),
+                None,
+            )
+        };
+        let relu = |x: SparseTensor<Tensor>| x.with_features(&x.features().relu());
+        let residual = unit(&relu(unit(&relu(unit(&grid.sparse, "conv1", 1)?)?, "conv2", 3)?)?, "conv3", 1)?;
+        let gated = residual.split()?.into_iter().map(|(_, rows)| {
+            let means = rows.mean_dim(0, true, None);
+            rows * linear("2", &linear("0", &means).relu()).sigmoid()
+        });
+        let want = (Tensor::cat(&Vec::from_iter(gated), 0)
+            + unit(&grid.sparse, "downsample.0", 1)?.features())
+        .relu();
+        assert_near(block.forward_t(&grid.sparse, false)?.features(), &want);
+        Ok(())
+    })
+}

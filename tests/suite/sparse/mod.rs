@@ -4,6 +4,7 @@ mod convolution;
 mod errors;
 #[cfg(feature = "torch")]
 mod layers;
+mod maps;
 mod precision;
 mod voxels;
 

@@ -128,8 +128,7 @@ fn vertices_are_split_by_the_values_of_their_uvs() -> Outcome {
 
 #[apply(host_test!)]
 fn files_of_the_first_release_keep_their_colours() -> Outcome {
-    let released =
-        |name: &str| Ok::<_, Error>(io::load(format!("tests/suite/released/{name}"), &Device::cpu())?);
+    let released = |name: &str| io::load(format!("tests/suite/released/{name}"), &Device::cpu());
     let colored = released("colored.glb")?;
     assert_near(&Content::of(&colored)?.colors, &Content::of(&released("colored.ply")?)?.colors, 1e-6);
     assert!(Content::of(&colored)?.colors.contains(&[0.2, 0.4, 0.8]));
