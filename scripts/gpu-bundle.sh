@@ -1,13 +1,19 @@
 #!/usr/bin/env bash
 # Packs the tests and the benchmarks for a GPU machine that has no Rust toolchain and no network.
 #
-# usage: gpu-bundle.sh [--tch 0.24|0.26|0.27] [OUT.tar.gz]
+# usage: gpu-bundle.sh [--tch 0.24|0.26|0.27] [--python] [OUT.tar.gz]
 # With --tch, that machine needs the matching libtorch, in LIBTORCH or in its Python's torch package.
+# --python adds the wheel and its tests, for which that machine needs Python 3.10 with torch and NumPy.
 set -euo pipefail
 tch=
 if [[ ${1:-} == --tch ]]; then
     tch=${2:?--tch needs a version}
     shift 2
+fi
+has_python=
+if [[ ${1:-} == --python ]]; then
+    has_python=1
+    shift
 fi
 archive=$(realpath -m "${1:-target/ferro3d-bundle.tar.gz}")
 cd "$(dirname "$0")/.."
@@ -44,7 +50,15 @@ cargo build --release --bin ferro3d --test reference --test suite --bench peers 
         name=$(basename "$binary")
         strip -o "$payload/bin/${name%%-*}" "$binary"
     done
-cp -r --parents assets benches/peers/*.py tests/reference/cases tests/suite/{files,forms,released,formats/clouds/samples,sparse/checkpoint.safetensors} "$payload"
+cp -R --parents assets benches/peers/*.py tests/reference/cases tests/suite/{files,forms,released,formats/clouds/samples,sparse/checkpoint.safetensors} "$payload"
+if [[ -n $has_python ]]; then
+    python3 -m pip wheel --quiet --no-deps --wheel-dir "$payload/python" ./python
+    cp -R python/tests "$payload/python"
+    # These are plain Python, and that machine may lack them.
+    python3 -m pip install --quiet --root-user-action=ignore --no-compile --target "$payload/python/packages" \
+        pytest exceptiongroup tomli iopath
+    cp -R "$(scripts/fetch.sh pytorch3d-0.7.4)/alone/pytorch3d" "$payload/python/packages"
+fi
 echo "$tch" >"$payload/tch-version"
 tar -czf "$bundle/payload.tar.gz" -C "$payload" .
 cp scripts/run-bundle.sh "$bundle/run.sh"

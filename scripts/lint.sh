@@ -6,8 +6,8 @@ cd "$(dirname "$0")/.."
 source scripts/env.sh
 linters=$(scripts/fetch.sh linters-1)
 
-cargo fmt --check
-cargo clippy --all-targets --all-features -- -D warnings
+cargo fmt --all --check
+cargo clippy --workspace --all-targets --all-features -- -D warnings
 RUSTDOCFLAGS='-D warnings' cargo doc --no-deps --all-features
 python3 scripts/public_api.py --check
 python3 scripts/layers.py
@@ -16,10 +16,10 @@ if git grep -n '^ *#\[test\]' tests/suite; then
     exit 1
 fi
 
-mapfile -t python < <(git ls-files '*.py')
+mapfile -t python < <(git ls-files '*.py' '*.pyi')
 "$linters/bin/ruff" check "${python[@]}"
 "$linters/bin/ruff" format --check "${python[@]}"
-mapfile -t typed < <(git ls-files '*.py' ':!tests')
+mapfile -t typed < <(git ls-files '*.py' '*.pyi' ':!tests' ':!python/tests')
 PYTHONPATH=$linters python3 -m mypy --disallow-untyped-defs --ignore-missing-imports "${typed[@]}"
 
 mapfile -t shell < <(git ls-files '*.sh' .ci/run)

@@ -24,8 +24,10 @@ MARKERS = ("Send", "Sync")
 
 
 def plain(markup: str) -> str:
-    words = html.unescape(re.sub(r"<[^>]*>", "", re.sub(r"<div|<summary.*?</summary>", " <div", markup)))
-    words = re.sub(r"\s+", " ", words.replace("<div", "").replace("\u24d8", "")).strip()
+    # Rustdoc folds a long list away behind a summary, and starts a new line with each `div`.
+    unfolded = re.sub(r"<summary.*?</summary>", " ", markup).replace("<div", " <div")
+    words = html.unescape(re.sub(r"<[^>]*>", "", unfolded))
+    words = re.sub(r"\s+", " ", words.replace("\u24d8", "")).strip()
     return re.sub(r",? ?(\)|$)", r"\1", words.replace("( ", "("))
 
 

@@ -93,9 +93,9 @@ def problems(path: Path, original: Path, facts: dict[str, Any], expected: dict[s
         ):
             yield "faces"
     # It reads no colours from OFF.
-    if "colors" in expected and extension in {"obj", "ply", "gltf", "glb"}:
-        if not has_colors(parts[0], extension, np.array(expected["colors"])):
-            yield "colours"
+    keeps_colors = "colors" in expected and extension in {"obj", "ply", "gltf", "glb"}
+    if keeps_colors and not has_colors(parts[0], extension, np.array(expected["colors"])):
+        yield "colours"
     # And one image at most from PLY.
     if facts["textures"] and extension in KEEP_IMAGES and (extension != "ply" or facts["textures"] == 1):
         if all(image_of(part) is None for part in parts):

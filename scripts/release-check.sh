@@ -209,7 +209,7 @@ END
 # The programs of tests/users, as a crate of their own outside the checkout.
 users() (
     source scripts/env.sh
-    cp -r tests/users "$work"
+    cp -R tests/users "$work"
     cp Cargo.lock "$work/users"
     sed -i "s|\"../..\"|\"$checkout\"|" "$work/users/Cargo.toml"
     mkdir "$work/models"
@@ -239,6 +239,18 @@ package() (
     done
     cmp from-archive.png from-git.png
 )
+
+# The wheel that `pip` builds passes its tests under two versions of torch, and its own functions need no torch.
+wheel() {
+    CARGO_TARGET_DIR=$target python3 -m pip wheel --quiet --no-deps --wheel-dir "$work/wheel" ./python
+    for version in 2.13 2.0; do
+        FERRO3D_LONG=1 scripts/test-python.sh $version "$work"/wheel/*.whl
+    done
+    python3 -m venv "$work/bare"
+    "$work/bare/bin/pip" install --quiet "$work"/wheel/*.whl
+    "$work/bare/bin/python" -m ferro3d doctor | grep 'torch: unavailable'
+    "$work/bare/bin/python" -c 'import ferro3d; assert ferro3d.picture("assets/knot.obj", 64)[..., 3].any()'
+}
 
 # Only type-checks: nothing is linked or run.
 platforms() {
@@ -280,7 +292,7 @@ bundle() {
 }
 
 checks=("$@")
-((${#checks[@]})) || checks=(features semver bare seeds long_sums unknown_nvcc other_cudarc offline tch_versions examples trimesh gltf fuzz stress full_disk users package platforms shaders swiftshader windows arm workflow bundle)
+((${#checks[@]})) || checks=(features semver bare seeds long_sums unknown_nvcc other_cudarc offline tch_versions examples trimesh gltf fuzz stress full_disk users package wheel platforms shaders swiftshader windows arm workflow bundle)
 for check in "${checks[@]}"; do
     echo "== $check"
     "$check"

@@ -9,7 +9,8 @@
 # --seconds  The time allowed in all. The default is 460.
 # --trial    Has tiny inputs, for software GPUs. MODELS is the folder of the public models.
 # --tests    Runs the tests whose names contain FILTER, under a command such as compute-sanitizer.
-#            The reference cases go by the names recorded_cases::cuda, recorded_cases::wgpu and so on.
+#            The reference cases go by the names recorded_cases::cuda, recorded_cases::wgpu and so on,
+#            and the wheel's tests by the name python.
 set -uo pipefail
 seconds_allowed=460 mode=full argument=''
 while (($#)); do
@@ -67,11 +68,19 @@ reference() {
     stage "reference-$1" "$2" env FERRO3D_ONLY="$1" "${wrapper[@]}" bin/reference --nocapture
 }
 
+# The wheel is unpacked into a folder of packages, as the machine may have no pip.
+python_tests() {
+    local packages=$work/python/packages
+    python3 -m zipfile -e python/*.whl "$packages"
+    stage python "$seconds_allowed" env PYTHONPATH="$packages" "${wrapper[@]}" python3 -m pytest --quiet -ra python/tests
+}
+
 run_tests() {
     local subject group names others
     for subject in "${subjects[@]}"; do
         [[ recorded_cases::$subject != *"$argument"* ]] || reference "$subject" "$seconds_allowed"
     done
+    [[ ! -d python || python != *"$argument"* ]] || python_tests
     # The name of a test that takes a device ends in that of its back end.
     bin/suite --list --format terse "$argument" | sed -n 's/: test$//p' >names
     for group in cuda wgpu rest; do

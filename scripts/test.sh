@@ -50,9 +50,12 @@ for backend in wgpu cuda; do
 done
 
 judges='NOT RUN: it needs micromamba'
+python=$judges
 if command -v micromamba >/dev/null; then
     python3 scripts/judge_shaders.py "$FERRO3D_SHADERS" spirv-val
     judges=passed
+    scripts/test-python.sh
+    python=passed
 fi
 if [[ -n ${FERRO3D_CUDA_TOOLS:-} ]]; then
     scripts/generate.sh --sources
@@ -76,5 +79,7 @@ else
 fi
 echo "spirv-val    $judges"
 [[ $judges == passed || ,${FERRO3D_REQUIRE:-}, != *,spirv-val,* ]] || missing=1
+echo "python       $python"
+[[ $python == passed || ,${FERRO3D_REQUIRE:-}, != *,python,* ]] || missing=1
 echo "public models: ${FERRO3D_MODELS:-NOT RUN, as FERRO3D_MODELS is not set}"
 exit $missing

@@ -39,3 +39,31 @@ jobs:
       - run: cargo run --locked -- render assets/knot.obj -o knot.png
       - run: cargo run --locked -- doctor
       - run: cargo test --locked
+
+  # One wheel for each platform serves every Python from 3.10 on, and every torch from 2.0 on.
+  wheels:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, windows-2025]
+    runs-on: ${{ matrix.os }}
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - uses: PyO3/maturin-action@v1
+        with:
+          rust-toolchain: "1.95"
+          manylinux: "2_28"
+          args: --release --locked --manifest-path python/Cargo.toml --out dist
+      - run: pip install dist/*.whl
+      - run: python -m ferro3d doctor
+      - run: python -c 'import ferro3d; assert ferro3d.picture("assets/knot.obj", 64, device="cpu")[..., 3].any()'
+      - uses: actions/upload-artifact@v4
+        with:
+          name: wheel-${{ matrix.os }}
+          path: dist
