@@ -48,6 +48,10 @@ bare() {
     env -u LIBTORCH -u LD_LIBRARY_PATH -u VK_DRIVER_FILES cargo test
 }
 
+other_hardware() {
+    scripts/test.sh --long
+}
+
 seeds() {
     for seed in 1 2 3; do
         (source scripts/env.sh && FERRO3D_SEED=$seed cargo test --quiet --features torch --test suite)
@@ -292,7 +296,7 @@ bundle() {
 }
 
 checks=("$@")
-((${#checks[@]})) || checks=(features semver bare seeds long_sums unknown_nvcc other_cudarc offline tch_versions examples trimesh gltf fuzz stress full_disk users package wheel platforms shaders swiftshader windows arm workflow bundle)
+((${#checks[@]})) || checks=(features semver bare other_hardware seeds long_sums unknown_nvcc other_cudarc offline tch_versions examples trimesh gltf fuzz stress full_disk users package wheel platforms shaders swiftshader windows arm workflow bundle)
 for check in "${checks[@]}"; do
     echo "== $check"
     "$check"

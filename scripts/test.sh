@@ -1,6 +1,9 @@
 #!/usr/bin/env bash
 # Fetches what the tests need, runs them all, and says which back ends ran.
 # It fails if a back end named in FERRO3D_REQUIRE (such as cpu,wgpu,cuda,torch,mpi) did not run.
+#
+# usage: test.sh [--long]
+# The paths of other hardware run the reference cases. With --long they run the suite too, which takes as long again.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/env.sh
@@ -10,12 +13,15 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 log=$work/reference.log
 cargo_test() { cargo test --features "$FERRO3D_FEATURES" "$@"; }
-# usage: again BACKENDS. It runs their reference cases, and their tests but for the command line and the largest inputs.
+length=${1:-}
+# usage: again BACKENDS. The suite's share leaves out the command line and the largest inputs.
 again() {
     local backend
-    for backend in ${1//,/ }; do
-        cargo_test --quiet --test suite -- --skip cli:: --skip sizes:: --skip 4096 --skip million "::$backend"
-    done
+    if [[ $length == --long ]]; then
+        for backend in ${1//,/ }; do
+            cargo_test --quiet --test suite -- --skip cli:: --skip sizes:: --skip 4096 --skip million "::$backend"
+        done
+    fi
     FERRO3D_ONLY=$1 cargo_test --quiet --test reference
 }
 has_run() { grep -q "^PASS .* $1\$" "$log"; }
