@@ -114,7 +114,10 @@ fn errors_name_the_place_and_the_cause() -> Outcome {
     let cases = [
         ("v 0 0 0\nf 1 1".to_owned(), "line 2: a face needs 3 corners"),
         ("v 0 0 1.#INF\n".to_owned(), "line 1"),
-        ("v 0 0 0\nf 1/2 1/2 1/2\n".to_owned(), "line 2: index 2 is out of range, as there are 0 texture"),
+        (
+            "v 0 0 0\nvt 0 0\nf 1/2 1/2 1/2\n".to_owned(),
+            "line 3: index 2 is out of range, as there are 1 texture",
+        ),
         ("v 0 0 0\nf -2 1 1\n".to_owned(), "line 2: index -2 is out of range"),
         ("v 0 0 0\n\u{feff}v 1 1 1\n".to_owned(), "line 2: \"\\u{feff}v\" has a stray character"),
         ("v 0 0 0\nv\u{a0}1 1 1\n".to_owned(), "no-break space"),
