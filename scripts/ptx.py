@@ -105,6 +105,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="fail if the PTX is stale or does not assemble")
     parser.add_argument(
+        "--architectures", type=int, nargs="+", default=ARCHITECTURES, help="those that --check assembles for"
+    )
+    parser.add_argument(
         "--occupancy", action="store_true", help="only list each kernel's registers and occupancy"
     )
     arguments = parser.parse_args()
@@ -125,11 +128,14 @@ def main() -> None:
     if stale or orphans:
         sys.exit(f"run scripts/generate.sh, as these are stale: {[path.name for path in stale + orphans]}")
     modules = sorted(GENERATED.glob("*.ptx"))
+    jobs = product(modules, arguments.architectures)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        problems = "".join(pool.map(lambda job: assembly_problem(*job), product(modules, ARCHITECTURES)))
+        problems = "".join(pool.map(lambda job: assembly_problem(*job), jobs))
     if problems:
         sys.exit(problems)
-    print(f"{len(modules)} PTX modules are fresh, and assemble without spills for sm_{ARCHITECTURES}")
+    print(
+        f"{len(modules)} PTX modules are fresh, and assemble without spills for sm_{arguments.architectures}"
+    )
 
 
 if __name__ == "__main__":

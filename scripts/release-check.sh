@@ -48,7 +48,7 @@ bare() {
     env -u LIBTORCH -u LD_LIBRARY_PATH -u VK_DRIVER_FILES cargo test
 }
 
-other_hardware() {
+long_tests() {
     scripts/test.sh --long
 }
 
@@ -296,7 +296,7 @@ bundle() {
 }
 
 checks=("$@")
-((${#checks[@]})) || checks=(features semver bare other_hardware seeds long_sums unknown_nvcc other_cudarc offline tch_versions examples trimesh gltf fuzz stress full_disk users package wheel platforms shaders swiftshader windows arm workflow bundle)
+((${#checks[@]})) || checks=(features semver bare long_tests seeds long_sums unknown_nvcc other_cudarc offline tch_versions examples trimesh gltf fuzz stress full_disk users package wheel platforms shaders swiftshader windows arm workflow bundle)
 for check in "${checks[@]}"; do
     echo "== $check"
     "$check"

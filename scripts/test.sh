@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Fetches what the tests need, runs them all, and says which back ends ran.
+# Fetches what the tests need, runs them, and says which back ends ran.
 # It fails if a back end named in FERRO3D_REQUIRE (such as cpu,wgpu,cuda,torch,mpi) did not run.
 #
 # usage: test.sh [--long]
-# The paths of other hardware run the reference cases. With --long they run the suite too, which takes as long again.
+# --long adds arrays of over 128 MiB, the suite on the paths of other hardware, and ptxas for every architecture.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/env.sh
@@ -14,6 +14,13 @@ trap 'rm -rf "$work"' EXIT
 log=$work/reference.log
 cargo_test() { cargo test --features "$FERRO3D_FEATURES" "$@"; }
 length=${1:-}
+suite_options=(--skip larger_than_one_binding)
+ptx_options=(--architectures 60 90 120)
+if [[ $length == --long ]]; then
+    suite_options=()
+    ptx_options=()
+fi
+
 # usage: again BACKENDS. The suite's share leaves out the command line and the largest inputs.
 again() {
     local backend
@@ -30,12 +37,14 @@ has_run() { grep -q "^PASS .* $1\$" "$log"; }
 export FERRO3D_SHADERS=$work/shaders
 mkdir "$FERRO3D_SHADERS"
 
-cargo_test --test suite
+cargo_test --test suite -- "${suite_options[@]}"
 cargo_test --test reference -- --nocapture | tee "$log" | grep -v '^PASS'
 cargo_test --doc
 
 echo "again, as a GPU with no optional feature, with trees for every search, and with CUDA threads in the opposite order"
-FERRO3D_WGPU_BASELINE=1 FERRO3D_TREES=1 STANDIN_REVERSE=1 again wgpu,cuda
+FERRO3D_WGPU_BASELINE=1 FERRO3D_TREES=1 STANDIN_REVERSE=1 again wgpu,cuda &
+# That run mostly compiles shaders on one core, so the next ones go on beside it.
+baseline=$!
 
 echo "again, with tiny bindings and launches, so that all work is split"
 FERRO3D_WGPU_WINDOW=4096 FERRO3D_LAUNCH_OPERATIONS=4000000 FERRO3D_TREES=1 FERRO3D_ONLY=wgpu,cuda cargo_test --quiet --test reference
@@ -48,6 +57,8 @@ if [[ -f ${FERRO3D_SWIFTSHADER:-} ]]; then
     VK_DRIVER_FILES=$FERRO3D_SWIFTSHADER FERRO3D_ONLY=wgpu FERRO3D_REQUIRE=wgpu cargo_test --quiet --test reference -- --nocapture |
         sed -E 's/^(PASS .*|DEVICE) wgpu/\1 swiftshader/' | tee -a "$log" | grep -v '^PASS'
 fi
+
+wait $baseline
 
 # The library's own tests that need a device are ignored unless they are asked for.
 cargo_test --lib
@@ -65,7 +76,7 @@ if command -v micromamba >/dev/null; then
 fi
 if [[ -n ${FERRO3D_CUDA_TOOLS:-} ]]; then
     scripts/generate.sh --sources
-    python3 scripts/ptx.py --check
+    python3 scripts/ptx.py --check "${ptx_options[@]}"
 fi
 
 echo
