@@ -51,7 +51,9 @@ def test_inputs_are_read_in_place_and_results_are_torchs_own(device):
 
     dists, idx = _torch.call(overwriting, {"x": x})
     assert not dists.any() and idx.dtype == torch.int64
-    assert dists.untyped_storage().resizable() and dists.device == x.device
+    assert dists.device == x.device
+    # Only memory that torch allocated can be resized.
+    dists.untyped_storage().resize_(2 * dists.untyped_storage().nbytes())
 
 
 def test_an_op_that_returns_its_input_gives_a_copy(device):

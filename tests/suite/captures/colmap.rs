@@ -122,7 +122,9 @@ fn text_reads_as_scripts_and_editors_save_it() -> Outcome {
 
     let capture = load(root)?;
     let paths = Vec::from_iter(capture.views.iter().map(|view| view.image_path.clone()));
-    assert_eq!(paths, ["0001", "a #2 b.png", "rig/c.png"].map(|name| root.join("images").join(name)));
+    assert_eq!(paths[..2], ["0001", "a #2 b.png"].map(|name| root.join("images").join(name)));
+    // How the path that was found is spelt depends on whether the file system ignores letter case.
+    assert!(paths[2].is_file(), "{paths:?}");
     assert_close(&pixels_of(&capture, [1.0, 2.0, 3.0])?, &[43.5, 55.0].repeat(3), 1e-5);
     assert!(capture.points.is_none() && capture.warnings[0].contains("has 4 images, and has 3"));
     Ok(())
