@@ -37,8 +37,27 @@ pub(super) struct WgpuGpu {
 /// Commands that have been recorded and not yet submitted.
 #[derive(Default)]
 struct Pending {
+    /// Consecutive launches share one pass, since starting a pass costs about as much as a small kernel. wgpu still puts
+    /// barriers between them. The pass is declared first, so that it ends before its encoder is dropped.
+    pass: Option<wgpu::ComputePass<'static>>,
     encoder: Option<wgpu::CommandEncoder>,
     commands: usize,
+}
+
+impl Pending {
+    /// The encoder, for a command that cannot be inside a pass.
+    fn encoder(&mut self, device: &wgpu::Device) -> &mut wgpu::CommandEncoder {
+        self.pass = None;
+        self.encoder.get_or_insert_with(|| device.create_command_encoder(&Default::default()))
+    }
+
+    fn pass(&mut self, device: &wgpu::Device) -> &mut wgpu::ComputePass<'static> {
+        let pass = match self.pass.take() {
+            Some(open) => open,
+            None => self.encoder(device).begin_compute_pass(&Default::default()).forget_lifetime(),
+        };
+        self.pass.insert(pass)
+    }
 }
 
 enum Failure {
@@ -102,11 +121,15 @@ impl WgpuGpu {
         }
     }
 
-    /// Records one command, and submits the batch if it is full.
+    /// Records a command that is not a launch.
     fn record(&self, command: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<()> {
+        self.add_to_batch(|pending| command(pending.encoder(&self.device)))
+    }
+
+    /// Records one command, and submits the batch if it is full.
+    fn add_to_batch(&self, command: impl FnOnce(&mut Pending)) -> Result<()> {
         let mut pending = lock(&self.pending);
-        let fresh = || self.device.create_command_encoder(&Default::default());
-        command(pending.encoder.get_or_insert_with(fresh));
+        command(&mut pending);
         pending.commands += 1;
         if pending.commands >= COMMANDS_PER_SUBMISSION {
             self.submit(&mut pending);
@@ -115,6 +138,7 @@ impl WgpuGpu {
     }
 
     fn submit(&self, pending: &mut Pending) {
+        pending.pass = None;
         self.queue.submit(std::mem::take(pending).encoder.map(wgpu::CommandEncoder::finish));
     }
 
@@ -283,8 +307,8 @@ impl Gpu for WgpuGpu {
             layout: &pipeline.get_bind_group_layout(0),
             entries: &entries.collect::<Vec<_>>(),
         });
-        self.record(|encoder| {
-            let mut pass = encoder.begin_compute_pass(&Default::default());
+        self.add_to_batch(|pending| {
+            let pass = pending.pass(&self.device);
             pass.set_pipeline(&pipeline);
             pass.set_bind_group(0, &bindings, &[]);
             pass.set_immediates(0, bytemuck::cast_slice(params));
