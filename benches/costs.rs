@@ -6,13 +6,13 @@
 mod timing;
 
 use std::error::Error;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ferro3d::*;
 use timing::time_jobs;
 
 const ROUNDS: usize = 9;
-const JOBS: &str = "chamfer | blob | matmul | lists | silhouette MODEL | sparse VOXELS | deterministic DEVICE | write FACES FILE | load FILE";
+const JOBS: &str = "chamfer | blob | matmul | lists | mesh FACES | cloud POINTS | splats COUNT HEIGHT | silhouette MODEL | sparse VOXELS | deterministic DEVICE | write FACES FILE | load FILE";
 
 fn main() -> std::result::Result<(), Box<dyn Error>> {
     // Cargo adds `--bench`.
@@ -22,6 +22,9 @@ fn main() -> std::result::Result<(), Box<dyn Error>> {
         ["blob"] => blob()?,
         ["matmul"] => matmul()?,
         ["lists"] => lists()?,
+        ["mesh", faces] => mesh_pipeline(faces.parse()?)?,
+        ["cloud", points] => cloud_pipeline(points.parse()?)?,
+        ["splats", count, height] => splats(count.parse()?, height.parse()?)?,
         ["silhouette", model] => silhouette(model)?,
         ["sparse", voxels] => sparse_convolution(voxels.parse()?)?,
         ["deterministic", device] => return Ok(deterministic(&device.parse()?)?),
@@ -90,6 +93,58 @@ fn lists() -> Result<()> {
         print_median(|| Array::concat(&Vec::from_iter(&meshes.verts_list()?), 0)?.sum()?.backward())?;
     }
     Ok(())
+}
+
+/// Clean-up of a torus of about that many faces, and one query of each kind for every ten faces.
+fn mesh_pipeline(faces: usize) -> Result<()> {
+    let (cpu, rng, sides) = (&Device::cpu(), &mut Rng::new(0), (faces / 2).isqrt());
+    let mesh = torus(0.3, 0.9, sides, sides, cpu)?;
+    print_once("clean", || mesh.clean(WeldOptions::default()))?;
+    print_once("weld within a tolerance", || mesh.weld(0.1 / sides as f32))?;
+    print_once("report", || mesh.report())?;
+    print_once("orient_faces", || mesh.orient_faces())?;
+    print_once("decimate", || mesh.decimate(faces / 10))?;
+
+    // The points stay a few faces away from the surface, as samples for a signed distance function do.
+    let on_surface = sample_points_from_meshes(&mesh, faces / 10, rng)?;
+    let directions = rng.normal::<Array>(&[faces / 10, 3], cpu)?;
+    let points = on_surface.points_packed().add(&directions.affine(10.0 / sides as f32, 0.0)?)?;
+    print_once("cast_rays", || MeshIndex::new(&mesh)?.cast_rays(&points, &directions))?;
+    print_once("signed_distances", || MeshIndex::new(&mesh)?.signed_distances(&points))
+}
+
+/// Clean-up of that many points on a torus.
+fn cloud_pipeline(points: usize) -> Result<()> {
+    let mesh = torus(0.3, 0.9, 100, 300, &Device::cpu())?;
+    let cloud =
+        sample_points_from_meshes(&mesh, SampleOptions::new(points).with_normals(true), &mut Rng::new(0))?;
+    let spacing = (10.0 / points as f32).sqrt();
+    print_once("voxel_downsample", || cloud.voxel_downsample(3.0 * spacing))?;
+    print_once("remove_statistical_outliers", || cloud.remove_statistical_outliers(10, 2.0))?;
+    print_once("remove_radius_outliers", || cloud.remove_radius_outliers(5, 2.0 * spacing))?;
+    print_once("orient_normals", || cloud.orient_normals(10))
+}
+
+/// Splats of degree 3 in a cloud that fills a picture of 16 by 9, forward and backward. Their sizes are log-normal.
+fn splats(count: usize, height: usize) -> Result<()> {
+    let (cpu, rng) = (&Device::cpu(), &mut Rng::new(0));
+    let means = rng
+        .uniform::<Array>(&[count, 3], cpu)?
+        .affine(2.0, -1.0)?
+        .mul(&Array::from_rows(&[[1.8, 1.0, 1.0]], cpu)?)?;
+    let scales = rng.normal::<Array>(&[count, 3], cpu)?.affine(0.7, -6.0)?.exp()?;
+    let parts = [
+        means,
+        rng.normal(&[count, 4], cpu)?,
+        scales,
+        rng.uniform(&[count], cpu)?,
+        rng.normal(&[count, 16, 3], cpu)?,
+    ];
+    let [means, quaternions, scales, opacities, colors] = parts.map(|part| part.tracked());
+    let scene = Gaussians::new(&means, &quaternions, &scales, &opacities, &colors)?;
+    let renderer = GaussianRenderer::new(ImageSize { width: height * 16 / 9, height });
+    let cameras = Cameras::orbit(2.5, 0.0, 0.0, cpu)?;
+    print_median(|| renderer.render(&scene, &cameras)?.colors.mean()?.backward())
 }
 
 /// Over all faces at 1024 by 1024, forward and backward.
@@ -161,5 +216,13 @@ fn load(file: &str) -> Result<()> {
 fn print_median<T>(job: impl Fn() -> Result<T>) -> Result<()> {
     let [timing] = time_jobs(&Device::cpu(), ROUNDS..=ROUNDS, Duration::ZERO, |_| job().map(drop))?;
     println!("{:.0} ms", timing.median_seconds * 1e3);
+    Ok(())
+}
+
+/// For a job that is too long to repeat.
+fn print_once<T>(name: &str, job: impl FnOnce() -> Result<T>) -> Result<()> {
+    let start = Instant::now();
+    job()?;
+    println!("{name}: {:.0} ms", start.elapsed().as_secs_f64() * 1e3);
     Ok(())
 }

@@ -57,30 +57,13 @@ impl Model {
     }
 }
 
-/// Cameras on a spiral, which covers the sphere of directions evenly.
-fn spiral(count: usize, first_azimuth: f32, device: &Device) -> Result<Cameras> {
-    let elevation = |view: usize| (0.9 * (1.0 - (2 * view + 1) as f32 / count as f32)).asin().to_degrees();
-    let azimuth = |view: usize| first_azimuth + 137.508 * view as f32;
-    Cameras::orbit(
-        2.2,
-        Vec::from_iter((0..count).map(elevation)),
-        Vec::from_iter((0..count).map(azimuth)),
-        device,
-    )
-}
-
 fn main() -> Outcome {
     let Arguments { model, steps, output } = Arguments::parse("assets/pawn.obj", 600, "fit_textured_mesh")?;
     let device = Device::best()?;
-    let mut target = common::load_in_unit_ball(&model, &device)?;
-    if target.textures().is_none() {
-        let bands = target
-            .verts_packed()
-            .matmul(&Array::from_rows(&[[3.0, -2.0, 1.0], [9.0, 7.0, 11.0], [0.0, 3.0, -2.0]], &device)?)?;
-        target = target.with_textures(TexturesVertex::new(&bands.sin()?.affine(0.35, 0.6)?)?)?;
-    }
+    let target = common::painted(common::load_in_unit_ball(&model, &device)?)?;
     let renderer = MeshRenderer::new(SIDE, common::studio_shader()).with_antialiasing(true);
-    let (cameras, unseen) = (spiral(VIEWS, 0.0, &device)?, spiral(12, 70.0, &device)?);
+    let (cameras, unseen) =
+        (common::spiral(VIEWS, 0.0, 2.2, &device)?, common::spiral(12, 70.0, 2.2, &device)?);
     let batches = (0..VIEWS / VIEWS_PER_STEP).map(|first| {
         let cameras = cameras.select(&Vec::from_iter((first..VIEWS).step_by(VIEWS / VIEWS_PER_STEP)))?;
         Ok((renderer.render(&target, &cameras)?, cameras))

@@ -22,7 +22,7 @@ fn main() -> Outcome {
         }
         other => other.into_pointcloud()?,
     };
-    let cloud = cloud.with_points(&common::into_unit_ball(cloud.points_packed())?)?;
+    let (cloud, _) = cloud.fit_unit_ball()?;
     let by_position = cloud.points_packed().affine(0.5, 0.5)?;
     let cloud = cloud.with_features(cloud.features_packed().unwrap_or(&by_position))?;
 

@@ -7,7 +7,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 seconds=${1:-600}
 formats=("${@:2}")
-((${#formats[@]})) || formats=(obj mtl ply off stl xyz npy gltf binvox pcd las laz pts npz kitti colmap)
+((${#formats[@]})) || formats=(obj mtl ply off stl xyz npy gltf binvox pcd las laz pts npz kitti colmap splat spz compressed.ply)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -31,6 +31,8 @@ for format in "${formats[@]}"; do
     [[ $format != pts ]] || printf '1\n1 2 3 4 5 6 7\n1\n1 2 3 4 5 6 7\n' >"$corpus/scans"
     [[ $format != xyz ]] || printf '# a\nid,X (m),Y (m),Z (m),label\n1,2,3,4,"a, b"\n2,3,4,5,#N/A\n' >"$corpus/named"
     [[ $format != kitti ]] || printf '\0\0\0\77%.0s' {1..400} >"$corpus/halves"
+    [[ $format != @(ply|splat|spz|compressed.ply) ]] ||
+        "${CARGO_TARGET_DIR:-target}/release/ferro3d" convert tests/suite/splats/two.ply "$corpus/two.$format" 2>/dev/null
     for model in two_materials/model.obj colors_0_1.obj scalar_fields.ply; do
         for output in "$format" "${format/gltf/glb}"; do
             for flag in --ascii --big-endian; do

@@ -133,6 +133,12 @@ examples() {
     run fit_textured_mesh -- assets/pawn.obj 600 "$work/out"
     holds 'silhouette IoU' '>= 0.97'
     holds PSNR '>= 25'
+    run reconstruct -- assets/pawn.obj 1000 "$work/reconstruct"
+    holds PSNR '>= 30'
+    run fit_gaussians -- assets/knot.obj 3000 "$work/fit_gaussians"
+    holds PSNR '>= 30'
+    run torch_pointnet2 -- 300 "$work/out"
+    holds accuracy '> 0.9'
     run torch_fit_silhouette -- assets/pawn.obj 600 "$work/out"
     holds 'silhouette IoU' '>= 0.95'
     run fit_volume -- assets/knot.obj 400 "$work/out"
@@ -256,6 +262,15 @@ wheel() {
     "$work/bare/bin/python" -c 'import ferro3d; assert ferro3d.picture("assets/knot.obj", 64)[..., 3].any()'
 }
 
+# Queries and clean-up agree with libigl and Open3D, which needs Debian's libusb-1.0-0 and libgl1.
+peers() {
+    local packages public=${FERRO3D_MODELS:?names the folder of public models}
+    packages=$(scripts/fetch.sh geometry-peers-1)
+    CARGO_TARGET_DIR=$target python3 -m pip install --quiet --no-deps --target "$work/package" ./python
+    PYTHONPATH=$packages:$work/package python3 scripts/compare_with_peers.py \
+        "$public"/{obj/stanford-bunny.obj,obj/cow/cow.obj,stl/angle_block.STL}
+}
+
 # Only type-checks: nothing is linked or run.
 platforms() {
     # One dependency assembles a file for the target, for which an empty archive stands in.
@@ -296,7 +311,7 @@ bundle() {
 }
 
 checks=("$@")
-((${#checks[@]})) || checks=(features semver bare long_tests seeds long_sums unknown_nvcc other_cudarc offline tch_versions examples trimesh gltf fuzz stress full_disk users package wheel platforms shaders swiftshader windows arm workflow bundle)
+((${#checks[@]})) || checks=(features semver bare long_tests seeds long_sums unknown_nvcc other_cudarc offline tch_versions examples trimesh gltf fuzz stress full_disk users package wheel peers platforms shaders swiftshader windows arm workflow bundle)
 for check in "${checks[@]}"; do
     echo "== $check"
     "$check"

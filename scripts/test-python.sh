@@ -19,6 +19,7 @@ fi
 # The tests run outside the checkout, where the package's sources would hide the wheel. The libraries of the Rust tests
 # would be the wrong ones for this torch.
 cp -R python/tests "$work"
+cp -R tests/reference/cases/splats "$work/tests/splat_cases"
 PYTHONPATH=$(scripts/fetch.sh pytorch3d-0.7.4)/alone
 export PYTHONPATH
 cd "$work"

@@ -58,10 +58,10 @@ pub enum Error {
         message: String,
     },
     /// A file could not be read or written.
-    #[error("{}: {cause}", path.display())]
+    #[error("{}{cause}", as_prefix(path))]
     #[non_exhaustive]
     Io {
-        /// The file.
+        /// The file. It is empty for an error that `?` converted from [`std::io::Error`].
         path: PathBuf,
         /// The operating system's error.
         cause: std::io::Error,
@@ -102,6 +102,18 @@ impl Error {
     pub(crate) fn file(path: &Path, problem: impl Display) -> Self {
         Self::InvalidFile { path: path.to_owned(), problem: one_line(problem) }
     }
+}
+
+/// Lets `?` pass on the errors of a program's own files.
+impl From<std::io::Error> for Error {
+    fn from(cause: std::io::Error) -> Self {
+        Self::io(Path::new(""), cause)
+    }
+}
+
+/// A path as the start of a message, or nothing if it is empty.
+fn as_prefix(path: &Path) -> String {
+    if path.as_os_str().is_empty() { String::new() } else { format!("{}: ", path.display()) }
 }
 
 /// Collapses all whitespace, since messages from drivers and other crates may span several lines.

@@ -18,6 +18,8 @@
 //!   feature, `tch` tensors: see [`Data`].
 //! - A [`MeshRenderer`] rasterizes meshes to [`Fragments`], which a [`Shader`] turns into images.
 //! - [`knn_points`], [`chamfer_distance`] and the other losses fit shapes, with [`Adam`] or with tch.
+//! - A [`MeshIndex`] finds closest points, casts rays and gives signed distances. Meshes and clouds have methods that
+//!   clean them up, such as [`Meshes::weld`], and a [`Tsdf`] fuses depth images.
 //! - [`Volumes`], [`VolumeRenderer`] and [`ImplicitRenderer`] render along rays, and [`datasets`] reads ShapeNet.
 //! - [`transforms`] has rotations in every common form.
 //! - [`sparse`] has sparse tensors and their convolutions, and [`distributed`] trains across machines.
@@ -62,6 +64,7 @@ mod structures;
 mod texture;
 #[cfg(feature = "torch")]
 pub mod torch;
+mod training;
 pub mod transforms;
 #[cfg(feature = "vis")]
 pub mod vis;
@@ -77,16 +80,18 @@ pub use error::{Error, Result};
 pub use glam;
 pub use loss::{
     BatchReduction, Chamfer, ChamferOptions, EdgeLossOptions, FScore, LaplacianMethod, PointReduction,
-    chamfer_distance, chamfer_distance_with, f_score, hausdorff_distance, l1_loss, mesh_edge_loss,
-    mesh_edge_loss_with, mesh_laplacian_smoothing, mesh_normal_consistency, mse_loss,
-    point_mesh_edge_distance, point_mesh_face_distance, point_mesh_face_distance_with,
+    chamfer_distance, chamfer_distance_with, chamfer_l1_distance, f_score, hausdorff_distance, l1_loss,
+    mesh_edge_loss, mesh_edge_loss_with, mesh_laplacian_smoothing, mesh_normal_consistency, mse_loss,
+    point_mesh_edge_distance, point_mesh_face_distance, point_mesh_face_distance_with, psnr, ssim, ssim_loss,
 };
 pub use mesh::{
-    GraphConv, SampleOptions, SparseMatrix, SubdivideMeshes, TaubinOptions, cot_laplacian, laplacian,
-    norm_laplacian, sample_points_from_meshes, taubin_smoothing, taubin_smoothing_with,
+    Components, DecimateOptions, GraphConv, LargeSteps, MeshReport, SampleOptions, SparseMatrix,
+    SubdivideMeshes, TaubinOptions, WeldOptions, cot_laplacian, laplacian, norm_laplacian,
+    sample_points_from_meshes, taubin_smoothing, taubin_smoothing_with,
 };
 pub use points::{
-    LocalFrames, NormalsOptions, estimate_pointcloud_local_coord_frames, estimate_pointcloud_normals,
+    EditedClouds, LocalFrames, NormalsOptions, estimate_pointcloud_local_coord_frames,
+    estimate_pointcloud_normals,
 };
 pub use random::Rng;
 pub use registration::{
@@ -97,30 +102,35 @@ pub use registration::{
     iterative_closest_point_with,
 };
 pub use render::{
-    BlendParams, Compositor, Fragments, HardDepthShader, HardFlatShader, HardGouraudShader, HardPhongShader,
-    HardUnlitShader, HarmonicEmbedding, ImplicitRenderer, MeshRasterizer, MeshRenderer, PdfOptions,
-    PointFragments, PointsRasterizationSettings, PointsRasterizer, PointsRenderer, RasterizationSettings,
-    RayBundle, Raymarcher, Raysampler, Shader, SilhouetteRenderer, SoftDepthShader, SoftGouraudShader,
-    SoftPhongShader, SoftSilhouetteShader, SoftUnlitShader, SphereRenderer, VolumeRenderer, alpha_composite,
-    flat_shading, gouraud_shading, hard_rgb_blend, hard_rgba_blend, norm_weighted_sum, phong_shading,
-    rasterize_meshes, rasterize_points, sample_pdf, sample_pdf_at, sigmoid_alpha, sigmoid_alpha_blend,
-    softmax_rgb_blend, weighted_sum,
+    BlendParams, Compositor, Fragments, GaussianDepth, GaussianImages, GaussianRenderer, HardDepthShader,
+    HardFlatShader, HardGouraudShader, HardPhongShader, HardUnlitShader, HarmonicEmbedding, ImplicitRenderer,
+    MeshRasterizer, MeshRenderer, PdfOptions, PointFragments, PointsRasterizationSettings, PointsRasterizer,
+    PointsRenderer, ProjectedGaussians, RasterizationSettings, RayBundle, Raymarcher, Raysampler,
+    ScreenGaussians, Shader, SilhouetteRenderer, SoftDepthShader, SoftGouraudShader, SoftPhongShader,
+    SoftSilhouetteShader, SoftUnlitShader, SphereRenderer, VolumeRenderer, alpha_composite, flat_shading,
+    gouraud_shading, hard_rgb_blend, hard_rgba_blend, norm_weighted_sum, phong_shading, rasterize_meshes,
+    rasterize_points, sample_pdf, sample_pdf_at, sigmoid_alpha, sigmoid_alpha_blend, softmax_rgb_blend,
+    spherical_harmonics, weighted_sum,
 };
 pub use spatial::{
-    ClosestPoints, FarthestOptions, FarthestPoints, KnnOptions, Neighbors, Norm, PointIndex,
-    PointMeshOptions, PointSets, ball_query, edge_point_distance, face_point_distance,
+    ClosestPoints, FarthestOptions, FarthestPoints, KnnOptions, MeshIndex, Neighbors, Norm, PointIndex,
+    PointMeshOptions, PointSets, RayHits, RayOptions, ball_query, edge_point_distance, face_point_distance,
     face_point_distance_with, knn_distances, knn_gather, knn_points, point_edge_distance,
     point_face_distance, point_face_distance_with, point_triangle_distance, sample_farthest_points,
 };
 pub use structures::{
-    AlphaMode, Lights, Materials, Meshes, PaddingMode, Pointclouds, SamplingMode, Textures, TexturesAtlas,
-    TexturesMixed, TexturesUv, TexturesVertex, Volumes, checkerboard, ico_sphere, join_meshes_as_batch,
-    join_meshes_as_scene, join_pointclouds_as_batch, join_pointclouds_as_scene, packed_to_padded,
-    padded_to_packed, torus,
+    AlphaMode, EditedMeshes, Gaussians, Lights, Materials, Meshes, PaddingMode, Pointclouds, SamplingMode,
+    Textures, TexturesAtlas, TexturesMixed, TexturesUv, TexturesVertex, Volumes, checkerboard, ico_sphere,
+    join_gaussians_as_batch, join_gaussians_as_scene, join_meshes_as_batch, join_meshes_as_scene,
+    join_pointclouds_as_batch, join_pointclouds_as_scene, packed_to_padded, padded_to_packed, torus,
 };
 pub use texture::interpolate_face_attributes;
+pub use training::{
+    DefaultStrategy, GaussianStrategy, GaussianTrainer, GaussianTrainingOptions, McmcStrategy,
+};
 pub use volume::{
-    CubeCases, CubifyAlign, CubifyOptions, GridSampling, MarchingCubesOptions, SplatOptions,
-    add_pointclouds_to_volumes, add_pointclouds_to_volumes_with, cubify, marching_cubes,
-    marching_cubes_by_cases, ndc_grid_sample, ndc_grid_sample_with, vert_align, vert_align_with,
+    CubeCases, CubifyAlign, CubifyOptions, GridSampling, MarchingCubesOptions, SplatOptions, Tsdf, VoxelFill,
+    VoxelizeOptions, add_pointclouds_to_volumes, add_pointclouds_to_volumes_with, cubify, marching_cubes,
+    marching_cubes_by_cases, marching_cubes_masked, ndc_grid_sample, ndc_grid_sample_with, vert_align,
+    vert_align_with, volumetric_iou, voxelize_meshes,
 };

@@ -24,11 +24,13 @@ pages! {
     geometry: "geometry.md",
     getting_started: "getting-started.md",
     installing: "installing.md",
+    meshes: "meshes.md",
     performance: "performance.md",
     python: "python.md",
     pytorch3d: "pytorch3d.md",
     rendering: "rendering.md",
     sparse: "sparse.md",
+    splats: "splats.md",
     #[cfg(any(feature = "torch", not(doctest)))]
     tch: "tch.md",
     testing: "testing.md",

@@ -1,4 +1,4 @@
-//! Moving values into SIMD registers, and the instruction sets that tests compare.
+//! Moving values into SIMD registers, and choosing instruction sets.
 //!
 //! A quad is a short row in a 128-bit register. Transposing four quads is faster than moving their values one by one.
 
@@ -26,6 +26,15 @@ fn last_quad(values: &[f32]) -> Vec4 {
 pub(crate) fn transposed([a, b, c, d]: [Vec4; 4]) -> [Vec4; 4] {
     let matrix = Mat4::from_cols(a, b, c, d).transpose();
     [matrix.x_axis, matrix.y_axis, matrix.z_axis, matrix.w_axis]
+}
+
+/// The best instruction set with at most eight lanes, for data that is laid out in rows of eight.
+pub(crate) fn up_to_eight_lanes() -> pulp::Arch {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = pulp::x86::V3::try_new() {
+        return pulp::Arch::V3(avx2);
+    }
+    pulp::Arch::new()
 }
 
 /// The SIMD instruction sets for tests to compare: this CPU's best, and also AVX2 if it has that.

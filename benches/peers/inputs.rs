@@ -46,6 +46,29 @@ impl Inputs {
         Ok(Meshes::new(&verts?, &faces?)?)
     }
 
+    /// The scene in the folder's `splats.ply`, and a camera whose picture it fills. Without that file, as many splats as a
+    /// small capture has are strewn over the bunny.
+    pub(crate) fn splats(&self, device: &Device) -> Outcome<(Gaussians, Cameras)> {
+        let (file, cpu, rng) = (self.folder.join("splats.ply"), &Device::cpu(), &mut Rng::new(0));
+        let scene = if file.exists() {
+            io::load_gaussians(file, cpu)?
+        } else {
+            let count = self.count(152_746);
+            let means = sample_points_from_meshes(&self.mesh("bunny", cpu)?, count, rng)?;
+            let scales = rng.normal::<Array>(&[count, 3], cpu)?.affine(0.7, -5.5)?.exp()?;
+            let (quaternions, opacities) = (rng.normal(&[count, 4], cpu)?, rng.uniform(&[count], cpu)?);
+            Gaussians::new(
+                means.points_packed(),
+                &quaternions,
+                &scales,
+                &opacities,
+                &rng.normal(&[count, 1, 3], cpu)?,
+            )?
+        };
+        let preview = preview::Preview::of_gaussians(&scene, &preview::ViewOptions::new(512), cpu)?;
+        Ok((scene.to_device(device)?, preview.framing().capture_view(0)?.camera(device)?))
+    }
+
     /// The side of a picture, which is shorter in a trial.
     pub(crate) fn side(&self, full: usize) -> usize {
         full / self.shrink
@@ -88,7 +111,9 @@ impl Inputs {
 
     /// Without public models, a scene of as many faces stands in for the cow, and three finer ones for the bunny.
     fn make_meshes(&mut self, models: Option<&Path>) -> Outcome {
-        let load = |path: PathBuf| in_unit_ball(&io::load_mesh(path, &Device::cpu())?.without_textures());
+        let load = |path: PathBuf| {
+            Ok::<_, Error>(io::load_mesh(path, &Device::cpu())?.without_textures().fit_unit_ball()?.0)
+        };
         let [cow, bunny] = match models {
             Some(models) => {
                 [load(models.join("obj/cow/cow.obj"))?, load(models.join("obj/stanford-bunny.obj"))?]
@@ -149,7 +174,22 @@ impl Inputs {
         let (grid, map) = (self.side(256), self.side(1024));
         self.ensure("field", |_| gyroid(grid))?;
         self.ensure("texture", |rng| rng.uniform(&[map, map, 3], cpu))?;
-        self.ensure("cow_uvs", |_| cow.verts_packed().narrow(1, 0, 2)?.affine(0.5, 0.5))
+        self.ensure("cow_uvs", |_| cow.verts_packed().narrow(1, 0, 2)?.affine(0.5, 0.5))?;
+        self.ensure_mesh("cubed", &bunny.fit_unit_cube()?.0)?;
+        self.derive_queries()
+    }
+
+    /// A million rays from a camera, and as many random points and directions.
+    fn derive_queries(&mut self) -> Outcome {
+        let (cpu, side) = (&Device::cpu(), self.side(1000));
+        let shape = [side * side, 3];
+        let slope =
+            |pixel: usize| (2.0 * (pixel as f32 + 0.5) / side as f32 - 1.0) * 15f32.to_radians().tan();
+        let direction = |pixel: usize| Vec3::new(slope(pixel % side), -slope(pixel / side), -1.0).normalize();
+        self.ensure("camera_origins", |_| Array::from_points(vec![[0.0, 0.0, 2.0]; shape[0]], cpu))?;
+        self.ensure("camera_directions", |_| Array::from_points((0..shape[0]).map(direction), cpu))?;
+        self.ensure("box_points", |rng| rng.uniform::<Array>(&shape, cpu)?.affine(1.1, -0.55))?;
+        self.ensure("random_directions", |rng| rng.normal::<Array>(&shape, cpu)?.normalize())
     }
 
     fn ensure_mesh(&mut self, name: &str, mesh: &Meshes) -> Outcome {
@@ -173,13 +213,6 @@ fn subdivided(mesh: &Meshes) -> Result<Meshes> {
 fn moved(mesh: &Meshes, place: impl Fn(Vec3) -> Vec3) -> Result<Meshes> {
     let verts = mesh.verts_packed().to_rows()?.into_iter().map(Vec3::from_array).map(place);
     mesh.with_verts(&Array::from_points(verts, mesh.device())?)
-}
-
-fn in_unit_ball(mesh: &Meshes) -> Result<Meshes> {
-    let center = Vec3::from_slice(&mesh.bounding_boxes()?.sum_axis(2)?.to_vec()?) / 2.0;
-    let distances = mesh.verts_packed().to_rows()?.into_iter().map(|vertex| center.distance(vertex.into()));
-    let radius = distances.fold(0.0, f32::max);
-    moved(mesh, |vertex| (vertex - center) / radius)
 }
 
 /// About `count` shuffled cells of a grid, which cover the points of a surface.

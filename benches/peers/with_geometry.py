@@ -71,6 +71,43 @@ def normals_open3d() -> Run:
     return lambda: cloud.estimate_normals(open3d.geometry.KDTreeSearchParamKNN(30))
 
 
+def open3d_scene() -> Any:
+    """Embree builds its hierarchy at the first query."""
+    import open3d
+
+    scene = open3d.t.geometry.RaycastingScene()
+    scene.add_triangles(DATA["cubed_verts"], DATA["cubed_faces"].view(np.uint32))
+    return scene
+
+
+def rays_open3d(origins: str, directions: str) -> Run:
+    import open3d
+
+    rays = open3d.core.Tensor(np.hstack([DATA[origins], DATA[directions]]))
+    return lambda: open3d_scene().cast_rays(rays)
+
+
+def signed_distance_open3d() -> Run:
+    import open3d
+
+    points = open3d.core.Tensor(DATA["box_points"])
+    return lambda: open3d_scene().compute_signed_distance(points)
+
+
+def signed_distance_igl() -> Run:
+    import igl
+
+    points, verts = (DATA[name].astype(np.float64) for name in ("box_points", "cubed_verts"))
+    faces = DATA["cubed_faces"].astype(np.int64)
+    return lambda: igl.signed_distance(points, verts, faces, igl.SIGNED_DISTANCE_TYPE_FAST_WINDING_NUMBER)
+
+
+def decimate_fast_simplification() -> Run:
+    import fast_simplification
+
+    return lambda: fast_simplification.simplify(DATA["cubed_verts"], DATA["cubed_faces"], 0.9)
+
+
 def load_trimesh(file: str) -> Run:
     import trimesh
 
@@ -92,6 +129,11 @@ PEERS: list[Peer] = [
     ("chamfer_small", "pykdtree", lambda: chamfer_pykdtree("small")),
     ("fps", "fpsample", fps_fpsample),
     ("point_mesh", "point-cloud-utils", point_mesh_pcu),
+    ("rays_camera", "embree", lambda: rays_open3d("camera_origins", "camera_directions")),
+    ("rays_random", "embree", lambda: rays_open3d("box_points", "random_directions")),
+    ("signed_distance", "open3d", signed_distance_open3d),
+    ("signed_distance", "libigl", signed_distance_igl),
+    ("decimate", "fast-simplification", decimate_fast_simplification),
     ("marching_cubes", "scikit-image", marching_skimage),
     ("icp", "open3d", icp_open3d),
     ("normals", "open3d", normals_open3d),

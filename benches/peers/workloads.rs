@@ -4,7 +4,7 @@ use ferro3d::*;
 
 use crate::{Inputs, Outcome, Run, Workload};
 
-pub(crate) const ALL: [Workload; 21] = [
+pub(crate) const ALL: [Workload; 26] = [
     ("raster_cow", |inputs, device| raster(inputs, device, "cow", 512)),
     ("raster_bunny", |inputs, device| raster(inputs, device, "bunny", 512)),
     ("raster_dense", |inputs, device| raster(inputs, device, "dense", 1024)),
@@ -12,6 +12,7 @@ pub(crate) const ALL: [Workload; 21] = [
     ("phong_frame", phong_frame),
     ("silhouette", silhouette),
     ("points", points),
+    ("gaussians", gaussians),
     ("knn", |inputs, device| knn(inputs, device, ["queries", "cloud"])),
     ("knn_uniform", |inputs, device| knn(inputs, device, ["uniform"; 2])),
     ("knn_clustered", |inputs, device| knn(inputs, device, ["clustered"; 2])),
@@ -20,6 +21,10 @@ pub(crate) const ALL: [Workload; 21] = [
     ("chamfer_small", |inputs, device| chamfer(inputs, device, ["small_x", "small_y"])),
     ("fps", fps),
     ("point_mesh", point_mesh),
+    ("rays_camera", |inputs, device| rays(inputs, device, ["camera_origins", "camera_directions"])),
+    ("rays_random", |inputs, device| rays(inputs, device, ["box_points", "random_directions"])),
+    ("signed_distance", signed_distance),
+    ("decimate", decimate),
     ("sparse_conv", sparse_conv),
     ("marching_cubes", surface),
     ("icp", icp),
@@ -102,6 +107,25 @@ fn point_mesh(inputs: &Inputs, device: &Device) -> Outcome<Run> {
     run_of(move || point_face_distance(&mesh, &queries))
 }
 
+/// Builds the index, and gives each ray's distance, face, barycentrics and point.
+fn rays(inputs: &Inputs, device: &Device, [origins, directions]: [&str; 2]) -> Outcome<Run> {
+    let mesh = inputs.mesh("cubed", device)?;
+    let (origins, directions) = (inputs.array(origins, device)?, inputs.array(directions, device)?);
+    run_of(move || MeshIndex::new(&mesh)?.cast_rays(&origins, &directions))
+}
+
+/// Builds the index, and takes the signs from winding numbers. Open3D takes them from one ray each.
+fn signed_distance(inputs: &Inputs, device: &Device) -> Outcome<Run> {
+    let (mesh, points) = (inputs.mesh("cubed", device)?, inputs.array("box_points", device)?);
+    run_of(move || MeshIndex::new(&mesh)?.signed_distances(&points))
+}
+
+/// To a tenth of the faces, with the maps between the old mesh and the new.
+fn decimate(inputs: &Inputs, device: &Device) -> Outcome<Run> {
+    let mesh = inputs.mesh("cubed", device)?;
+    run_of(move || mesh.decimate(DecimateOptions::share(0.1)))
+}
+
 /// From unsorted coordinates, forward and backward to the features and the weights.
 fn sparse_conv(inputs: &Inputs, device: &Device) -> Outcome<Run> {
     let (cells, rng) = (sparse::batched_coordinates(&[inputs.array("voxels", device)?])?, &mut Rng::new(0));
@@ -141,4 +165,19 @@ fn normals(inputs: &Inputs, device: &Device) -> Outcome<Run> {
 fn load(inputs: &Inputs, device: &Device, name: &str) -> Outcome<Run> {
     let (path, device) = (inputs.folder.join(name), device.clone());
     run_of(move || io::load_mesh(&path, &device))
+}
+
+fn gaussians(inputs: &Inputs, device: &Device) -> Outcome<Run> {
+    let (scene, cameras) = inputs.splats(device)?;
+    let parts = [
+        scene.means_packed(),
+        scene.quaternions_packed(),
+        scene.scales_packed(),
+        scene.opacities_packed(),
+        scene.colors_packed(),
+    ];
+    let [means, quaternions, scales, opacities, colors] = parts.map(Array::tracked);
+    let scene = Gaussians::new(&means, &quaternions, &scales, &opacities, &colors)?;
+    let renderer = GaussianRenderer::new(inputs.side(512));
+    Ok(Box::new(move || Ok(renderer.render(&scene, &cameras)?.colors.mean()?.backward().map(drop)?)))
 }

@@ -3,11 +3,11 @@
 // Each example uses only some of it.
 #![allow(dead_code)]
 
+pub mod sphere;
 pub mod views;
 
 use std::fmt::Write;
 
-use ferro3d::glam::Vec3;
 use ferro3d::*;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -36,15 +36,30 @@ pub fn progress_bar(steps: usize) -> Outcome<ProgressBar> {
 }
 
 pub fn load_in_unit_ball(path: &str, device: &Device) -> Result<Meshes> {
-    let mesh = io::load_mesh(path, device)?;
-    mesh.with_verts(&into_unit_ball(mesh.verts_packed())?)
+    Ok(io::load_mesh(path, device)?.without_normals().fit_unit_ball()?.0)
 }
 
-pub fn into_unit_ball(points: &Array) -> Result<Array> {
-    let centered = points.sub(&Pointclouds::new(points)?.bounding_boxes()?.sum_axis(2)?.affine(0.5, 0.0)?)?;
-    let radius =
-        centered.to_rows()?.into_iter().map(|point| Vec3::from_array(point).length()).fold(0.0, f32::max);
-    centered.affine(radius.recip(), 0.0)
+/// The mesh as it is if it has colours, and otherwise with bands of colour.
+pub fn painted(mesh: Meshes) -> Result<Meshes> {
+    if mesh.textures().is_some() {
+        return Ok(mesh);
+    }
+    let frequencies =
+        Array::from_rows(&[[3.0, -2.0, 1.0], [9.0, 7.0, 11.0], [0.0, 3.0, -2.0]], mesh.device())?;
+    let colors = mesh.verts_packed().matmul(&frequencies)?.sin()?.affine(0.35, 0.6)?;
+    mesh.with_textures(TexturesVertex::new(&colors)?)
+}
+
+/// Cameras on a spiral, which covers the sphere of directions evenly.
+pub fn spiral(count: usize, first_azimuth: f32, distance: f32, device: &Device) -> Result<Cameras> {
+    let elevation = |view: usize| (0.9 * (1.0 - (2 * view + 1) as f32 / count as f32)).asin().to_degrees();
+    let azimuth = |view: usize| first_azimuth + 137.508 * view as f32;
+    Cameras::orbit(
+        distance,
+        Vec::from_iter((0..count).map(elevation)),
+        Vec::from_iter((0..count).map(azimuth)),
+        device,
+    )
 }
 
 /// Three lights, so that shape shows from every side.

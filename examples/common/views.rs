@@ -13,11 +13,7 @@ pub struct Views<A: Data = Array> {
 impl Views {
     /// From `count` directions on a spiral over the sphere, which starts at an azimuth.
     pub fn of(mesh: &Meshes, count: usize, side: usize, azimuth: f32) -> Result<Self> {
-        let elevations = Vec::from_iter(
-            (0..count).map(|view| (1.8 * (view as f32 + 0.5) / count as f32 - 0.9).asin().to_degrees()),
-        );
-        let azimuths = Vec::from_iter((0..count).map(|view| azimuth + 137.5 * view as f32));
-        let cameras = Cameras::orbit(2.4, elevations, azimuths, mesh.device())?;
+        let cameras = super::spiral(count, azimuth, 2.4, mesh.device())?;
         let shader =
             super::studio_shader().with_blend_params(BlendParams::default().with_background_color([0.0; 3]));
         // Four samples in each pixel, as a scene that is fitted has no detail below a pixel.

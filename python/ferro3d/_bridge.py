@@ -32,6 +32,13 @@ def call(op: Op, inputs: Mapping[str, Tensor], *options: object) -> tuple[Any, .
     return adapter.call(op, inputs, *options)
 
 
+def evaluate(op: Op, inputs: Mapping[str, Tensor], *options: object) -> tuple[Any, ...]:
+    """As `call`, without gradients."""
+    return call(
+        op, {name: value.detach() if is_torch(value) else value for name, value in inputs.items()}, *options
+    )
+
+
 @functools.cache
 def _adapter(name: str) -> ModuleType:
     """The module for NumPy or for torch, which is imported only when it is needed."""

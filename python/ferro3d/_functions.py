@@ -44,6 +44,11 @@ def chamfer(
     return call(_native.chamfer, {"x": x, "y": y}, [_listed(x_lengths), _listed(y_lengths)], norm)[0]
 
 
+def chamfer_l1(x: Tensor, y: Tensor, *, x_lengths: Lengths = None, y_lengths: Lengths = None) -> Tensor:
+    """The chamfer-L1 of papers: half the mean Euclidean distance each way, as a mean over the batch."""
+    return call(_native.chamfer_l1, {"x": x, "y": y}, [_listed(x_lengths), _listed(y_lengths)])[0]
+
+
 def silhouette(
     verts: Tensor,
     faces: Tensor,

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Sequence
+from typing import Any
 
 from . import _native
 from ._bridge import Tensor
@@ -35,7 +36,7 @@ class Model:
     warnings: Sequence[str] = ()
 
 
-def _geometry(model: Model) -> _native.Geometry:
+def to_geometry(model: Model) -> _native.Geometry:
     from ._numpy import borrow
 
     if not isinstance(model, Model):
@@ -45,18 +46,24 @@ def _geometry(model: Model) -> _native.Geometry:
     return _native.Geometry({**arrays, "maps": [borrow("maps", image) for image in model.maps]})
 
 
-def load(path: Path) -> Model:
-    """Reads a mesh or a cloud in any format that ferro3d knows."""
+def from_fields(arrays: dict[str, Any], warnings: Sequence[str]) -> Model:
     from ._numpy import export
 
-    arrays, warnings = _native.load(path)
     maps = [export(image) for image in arrays.pop("maps")]
     return Model(**{name: export(array) for name, array in arrays.items()}, maps=maps, warnings=warnings)
 
 
+def load(path: Path, *, weld: bool = False) -> Model:
+    """Reads a mesh or a cloud in any format that ferro3d knows.
+
+    With `weld`, a mesh's vertices are merged if they are in one place.
+    """
+    return from_fields(*_native.load(path, weld))
+
+
 def save(path: Path, model: Model) -> list[str]:
     """Writes a model in the format that the extension names, and lists whatever that could not hold."""
-    return _geometry(model).save(path)
+    return to_geometry(model).save(path)
 
 
 def picture(
@@ -75,6 +82,6 @@ def picture(
     """
     from ._numpy import export
 
-    geometry = _native.Geometry.load(model) if isinstance(model, (str, os.PathLike)) else _geometry(model)
+    geometry = _native.Geometry.load(model) if isinstance(model, (str, os.PathLike)) else to_geometry(model)
     pixels = export(geometry.picture(image_size(size), (elev, azim), shader, _native.Device(device)))
     return pixels.reshape(pixels.shape[-3:])

@@ -207,11 +207,6 @@ def call(op: Op, inputs: Inputs, *options: object, device: torch.device | None =
     return placement.deliver([_export(result, placement.device) for result in results])
 
 
-def evaluate(op: Op, inputs: Mapping[str, Tensor], *options: object) -> tuple[Any, ...]:
-    """As `call`, without gradients."""
-    return call(op, {name: tensor.detach() for name, tensor in inputs.items()}, *options)
-
-
 def pull_back(
     op: Op,
     variables: Mapping[str, Tensor],

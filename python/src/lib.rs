@@ -4,13 +4,18 @@
 //! autograd: `ferro3d/_bridge.py` makes the arrays, and keeps their history for the backward pass.
 
 mod arrays;
+mod cleanup;
 mod devices;
 mod errors;
+mod fitting;
 mod geometry;
+mod mesh_index;
 mod models;
 mod neighbors;
 mod rendering;
+mod scans;
 mod sparse;
+mod splats;
 
 use pyo3::prelude::*;
 
@@ -18,12 +23,17 @@ use pyo3::prelude::*;
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     arrays::register(module)?;
+    cleanup::register(module)?;
     devices::register(module)?;
+    fitting::register(module)?;
     geometry::register(module)?;
+    mesh_index::register(module)?;
     models::register(module)?;
     neighbors::register(module)?;
     rendering::register(module)?;
-    sparse::register(module)
+    scans::register(module)?;
+    sparse::register(module)?;
+    splats::register(module)
 }
 
 /// Defines a file's `register`, which adds its functions and classes to the module.

@@ -6,7 +6,7 @@ use ferro3d::io::{self, Geometry};
 use ferro3d::preview::{Background, Look, Preview, ViewOptions};
 use ferro3d::{
     Array, Device, Error, ImageSize, Meshes, PaddingMode, Pointclouds, Result, Textures, TexturesUv,
-    TexturesVertex,
+    TexturesVertex, WeldOptions,
 };
 use pyo3::prelude::*;
 
@@ -19,7 +19,7 @@ crate::exports!(load; PyGeometry);
 /// The arrays of a model, as the items of a dictionary with the fields of `ferro3d.Model`.
 #[derive(FromPyObject, IntoPyObject)]
 #[pyo3(from_item_all)]
-struct Fields {
+pub(crate) struct Fields {
     verts: Values,
     faces: Option<Values>,
     colors: Option<Values>,
@@ -55,7 +55,7 @@ impl Fields {
     }
 
     /// Adds to `warnings` whatever the fields have no place for.
-    fn of_mesh(mesh: &Meshes, uvs: Option<&io::Uvs>, warnings: &mut Vec<String>) -> Result<Self> {
+    pub(crate) fn of_mesh(mesh: &Meshes, uvs: Option<&io::Uvs>, warnings: &mut Vec<String>) -> Result<Self> {
         let mut fields =
             Self { faces: Some(Values(mesh.faces_packed()?)), ..Self::bare(mesh.verts_packed()) };
         fields.normals = mesh.has_normals().then(|| mesh.verts_normals_packed().map(Values)).transpose()?;
@@ -116,9 +116,13 @@ impl Fields {
 
 /// The fields of a file's model, and its warnings.
 #[pyfunction]
-fn load(py: Python<'_>, path: PathBuf) -> PyResult<(Fields, Vec<String>)> {
+fn load(py: Python<'_>, path: PathBuf, weld: bool) -> PyResult<(Fields, Vec<String>)> {
+    let mut options = io::ReadOptions::default();
+    if weld {
+        options = options.with_weld(WeldOptions::default());
+    }
     run(py, || {
-        let io::Model { geometry, uvs, mut warnings, .. } = io::load(path, &Device::cpu())?;
+        let io::Model { geometry, uvs, mut warnings, .. } = io::load_with(path, &options, &Device::cpu())?;
         let fields = match geometry {
             Geometry::Mesh(mesh) => Fields::of_mesh(&mesh, uvs.as_ref(), &mut warnings)?,
             other => Fields::of_cloud(&other.into_pointcloud()?),
@@ -129,7 +133,7 @@ fn load(py: Python<'_>, path: PathBuf) -> PyResult<(Fields, Vec<String>)> {
 
 /// A mesh or a cloud on the CPU.
 #[pyclass(name = "Geometry", module = "ferro3d._native", frozen)]
-struct PyGeometry(io::Model);
+pub(crate) struct PyGeometry(pub(crate) io::Model);
 
 #[pymethods]
 impl PyGeometry {
@@ -167,7 +171,7 @@ impl PyGeometry {
     ) -> PyResult<Values> {
         let options = ViewOptions::new(ImageSize { width: size[1], height: size[0] }).with_angles([angles]);
         run(py, || {
-            let preview = Preview::new(&self.0.geometry, &options, &device.0)?;
+            let preview = Preview::of_model(&self.0, &options, &device.0)?;
             let picture = preview.picture(0, look_of(shader)?, Background::Transparent)?;
             picture.to_device(&Device::cpu()).map(Values)
         })

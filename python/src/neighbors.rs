@@ -2,8 +2,8 @@
 
 use ferro3d::{
     ChamferOptions, Data, Error, FarthestOptions, KnnOptions, Norm, PointMeshOptions, PointSets, Result,
-    chamfer_distance_with, face_point_distance_with, knn_points, point_face_distance_with,
-    point_triangle_distance, sample_farthest_points,
+    chamfer_distance_with, chamfer_l1_distance, face_point_distance_with, knn_points,
+    point_face_distance_with, point_triangle_distance, sample_farthest_points,
 };
 use pyo3::prelude::*;
 
@@ -11,7 +11,16 @@ use crate::arrays::Values;
 use crate::errors::run;
 use crate::geometry::{clouds_of, triangle_soups};
 
-crate::exports!(knn, knn_distances, ball_query, farthest_points, chamfer, closest_pairs, pair_distances);
+crate::exports!(
+    knn,
+    knn_distances,
+    ball_query,
+    farthest_points,
+    chamfer,
+    chamfer_l1,
+    closest_pairs,
+    pair_distances
+);
 
 /// The number of real points of each batch element, if some are padding.
 type Lengths = Option<Vec<usize>>;
@@ -97,6 +106,11 @@ fn chamfer(py: Python<'_>, x: Values, y: Values, lengths: [Lengths; 2], norm: u8
             chamfer_distance_with(point_sets(&x, &lengths[0]), point_sets(&y, &lengths[1]), &options)?;
         Ok((Values(chamfer.loss),))
     })
+}
+
+#[pyfunction]
+fn chamfer_l1(py: Python<'_>, x: Values, y: Values, lengths: [Lengths; 2]) -> PyResult<(Values,)> {
+    run(py, || Ok((Values(chamfer_l1_distance(point_sets(&x, &lengths[0]), point_sets(&y, &lengths[1]))?),)))
 }
 
 /// For each packed point the closest of `triangles [T, 3, 3]`, or the reverse. `counts` has the numbers of points and of

@@ -7,21 +7,6 @@
 @group(0) @binding(4) var<storage, read_write> sorted: array<Item>;
 @group(0) @binding(4) var<storage, read_write> nodes: array<Node>;
 
-// Finds the batch element of a node by binary search.
-fn element_of_node(node: u32) -> Element {
-    var low = 0;
-    var high = params.elements;
-    while high - low > 1 {
-        let middle = (low + high) / 2;
-        if elements[middle].first_node <= node {
-            low = middle;
-        } else {
-            high = middle;
-        }
-    }
-    return elements[low];
-}
-
 fn corner_at(face: u32, corner: u32) -> vec3<f32> {
     return point_at(corners[3u * face + corner]);
 }

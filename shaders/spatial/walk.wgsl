@@ -25,11 +25,6 @@ fn element_of_query(place: u32) -> i32 {
     return low;
 }
 
-fn corner_at(face: u32, corner: u32) -> vec3<f32> {
-    let at = 3u * mesh[u32(params.first_corner) + 3u * face + corner];
-    return bitcast<vec3<f32>>(vec3(mesh[at], mesh[at + 1u], mesh[at + 2u]));
-}
-
 fn distance_to_face(point: vec3<f32>, face: u32) -> f32 {
     let a = corner_at(face, 0u);
     let b = corner_at(face, 1u);

@@ -2,37 +2,13 @@
 
 use std::fmt::Debug;
 
-use super::{Array, DType, Op, ops, tape};
+use super::ops::{self, ComparisonArgs, Extreme};
+use super::{Arithmetic, Array, DType, Engine, Param, Unary};
 use crate::error::ensure;
 use crate::{Device, Error, Result};
 
 /// Keeps other crates from implementing [`Element`](super::Element).
 pub trait Sealed {}
-
-/// An elementwise operator on two arrays.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Arithmetic {
-    Add,
-    Sub,
-    Mul,
-    Div,
-}
-
-/// An elementwise function of one array.
-#[derive(Clone, Copy, PartialEq, Debug)]
-pub enum Unary {
-    Abs,
-    Square,
-    Sqrt,
-    Exp,
-    Log,
-    Sin,
-    Cos,
-    Sigmoid,
-    Tanh,
-    Relu,
-    Clamp(f32, f32),
-}
 
 /// Declares methods of [`Data`] that apply a function to each value.
 macro_rules! unary {
@@ -44,51 +20,14 @@ macro_rules! unary {
     )+};
 }
 
-/// The primitives that each kind of [`Data`] implements in its own way. The methods of [`Data`] check shapes and
-/// axes, and then call these.
-#[doc(hidden)]
-pub trait Engine: Sized {
-    /// The device that holds the values.
-    fn location(&self) -> Result<Device>;
-    /// The values without history, sharing memory where the type and the layout allow. To store the result beyond the
-    /// current op, call [`Array::kept`] on it.
-    fn as_array(&self) -> Result<Array>;
-    /// As [`Self::as_array`], but it also accepts booleans, which become integers.
-    fn as_mask(&self) -> Result<Array> {
-        self.as_array()
-    }
-    /// The type that results should have to match this data.
-    fn element_type(&self) -> DType;
-    /// Converts from one type of float to another.
-    fn recast(&self, dtype: DType) -> Result<Self>;
-    /// Runs an op, and records it for differentiation.
-    fn apply(op: Box<dyn Op>, inputs: &[&Self]) -> Result<Vec<Self>>;
-    fn combined(&self, arithmetic: Arithmetic, other: &Self) -> Result<Self>;
-    fn mapped(&self, function: Unary) -> Result<Self>;
-    /// The matrix product.
-    fn multiplied(&self, other: &Self) -> Result<Self>;
-    /// Gathers rows of integers, with zeros for an index of -1. `indices` is read as flat, whatever its shape.
-    fn picked(&self, indices: &Array) -> Result<Self>;
-    fn reshaped(&self, shape: &[usize]) -> Result<Self>;
-    fn narrowed(&self, axis: usize, start: usize, len: usize) -> Result<Self>;
-    /// Splits the rows into consecutive runs of these lengths, which must add up to all the rows. The runs' gradients
-    /// are joined in one step, whereas separate slices would each make a gradient as large as the whole.
-    fn parted(&self, lens: &[usize]) -> Result<Vec<Self>>;
-    /// Concatenates `parts` along `axis`.
-    fn joined(parts: &[&Self], axis: usize) -> Result<Self>;
-    /// The sums along `axis`, times `scale`.
-    fn summed(&self, axis: usize, scale: f32) -> Result<Self>;
-
-    /// Checks that this data is on `device`. `argument` is its name in the error.
-    fn ensure_on(&self, argument: &str, device: &Device) -> Result<()> {
-        let here = self.location()?;
-
-        // A GPU that is opened twice gives two devices with one name, which would make the message puzzling.
-        let hint =
-            || if here.to_string() == device.to_string() { " (which was opened separately)" } else { "" };
-        ensure!(here == *device, argument, "is on {here}, but the other arguments are on {device}{}", hint());
-        Ok(())
-    }
+/// Declares methods of [`Data`] that compare each value with those of another array, or with a number.
+macro_rules! comparisons {
+    ($($name:ident, $symbol:literal: $comparison:expr;)+) => {$(
+        #[doc = concat!("A [mask](Self#masks) that is 1 where `self ", $symbol, " other`.")]
+        fn $name(&self, other: impl Into<Param<Self>>) -> Result<Self> {
+            ops::compare(self, $comparison, &other.into().on(&self.location()?)?)
+        }
+    )+};
 }
 
 /// An [`Array`] or, with the `torch` feature, a `tch::Tensor`.
@@ -111,6 +50,24 @@ pub trait Engine: Sized {
 /// assert_eq!(moved.to_rows::<f32, 3>()?, [[4.0, 4.0, 0.0], [1.0, 0.0, 2.0]]);
 /// # Ok::<(), ferro3d::Error>(())
 /// ```
+///
+/// # Masks
+///
+/// A comparison takes an array or a number, and gives floats that are 1 where it holds and 0 elsewhere, as they are
+/// beside a NaN. It accepts integers too, and has no gradient. Multiply by a mask, take its mean, or
+/// [`select`](Self::select) with it:
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let depths = Array::from_slice(&[2.0, -1.0, 3.0, -1.0], &[4], &Device::cpu())?;
+/// let is_covered = depths.greater(0.0)?;
+/// assert_eq!(is_covered.mean()?.item()?, 0.5);
+/// assert_eq!(is_covered.select(&depths, 9.0)?.to_vec::<f32>()?, [2.0, 9.0, 3.0, 9.0]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// `tch::Tensor` has methods of its own with some of these names. On a tensor, write `Data::greater(&tensor, 0.0)`.
 ///
 /// # Errors
 ///
@@ -212,6 +169,49 @@ pub trait Data: Engine + Debug + Send + 'static {
         self.mapped(Unary::Clamp(low, high))
     }
 
+    /// Each value to the power of `exponent`. A negative value has only whole powers, and gives NaN for the others.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `exponent` is not finite.
+    fn powf(&self, exponent: f32) -> Result<Self> {
+        ensure!(exponent.is_finite(), "exponent", "must be finite, got {exponent}");
+        ops::power(self, exponent)
+    }
+
+    comparisons! {
+        less, "<": ComparisonArgs::LESS;
+        less_equal, "<=": ComparisonArgs::LESS.or_equal();
+        equal, "==": ComparisonArgs::EQUAL;
+        greater_equal, ">=": ComparisonArgs::GREATER.or_equal();
+        greater, ">": ComparisonArgs::GREATER;
+    }
+
+    /// Takes `yes` where this [mask](Self#masks) is not 0, and `no` elsewhere. Each is an array of floats or a number.
+    /// A value that is not taken has no effect on the result, even if it is NaN.
+    fn select(&self, yes: impl Into<Param<Self>>, no: impl Into<Param<Self>>) -> Result<Self> {
+        let device = self.location()?;
+        ops::select(self, &yes.into().on(&device)?, &no.into().on(&device)?)
+    }
+
+    /// Scales each vector along the last axis to length 1. A zero vector stays zero.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there are no axes.
+    fn normalize(&self) -> Result<Self> {
+        ops::unit_vectors(self)
+    }
+
+    /// The cross products of the vectors along the last axis.
+    ///
+    /// # Errors
+    ///
+    /// Fails unless both last axes have length 3.
+    fn cross(&self, other: &Self) -> Result<Self> {
+        ops::cross(self, other)
+    }
+
     /// The matrix product of `[..., M, K]` and either `[K, N]` or `[..., K, N]` with the same leading
     /// axes.
     ///
@@ -250,6 +250,16 @@ pub trait Data: Engine + Debug + Send + 'static {
         let len = shape.iter().try_fold(1usize, |len, &axis| len.checked_mul(axis));
         ensure!(len == Some(old.iter().product()), "shape", "{shape:?} does not hold the values of {old:?}");
         self.reshaped(shape)
+    }
+
+    /// Exchanges two axes.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no such axis.
+    fn transpose(&self, first: usize, second: usize) -> Result<Self> {
+        axis_len(&self.shape(), first.max(second))?;
+        ops::transpose(self, first, second)
     }
 
     /// The part that covers `start..start + len` along `axis`, and all of every other axis.
@@ -327,6 +337,21 @@ pub trait Data: Engine + Debug + Send + 'static {
         self.summed(axis, 1.0)
     }
 
+    /// The least values along `axis`, which is removed. A NaN is passed on, and of equal values the first gets the
+    /// gradient.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no such axis, or if it is empty.
+    fn min_axis(&self, axis: usize) -> Result<Self> {
+        extremes(self, axis, Extreme::Least)
+    }
+
+    /// As [`min_axis`](Self::min_axis), for the greatest values.
+    fn max_axis(&self, axis: usize) -> Result<Self> {
+        extremes(self, axis, Extreme::Greatest)
+    }
+
     /// The sum of all values, with shape `[]`.
     fn sum(&self) -> Result<Self> {
         self.reshaped(&[self.shape().iter().product()])?.summed(0, 1.0)
@@ -336,68 +361,6 @@ pub trait Data: Engine + Debug + Send + 'static {
     fn mean(&self) -> Result<Self> {
         let len: usize = self.shape().iter().product();
         self.reshaped(&[len])?.summed(0, 1.0 / len.max(1) as f32)
-    }
-}
-
-impl Engine for Array {
-    fn location(&self) -> Result<Device> {
-        Ok(self.device().clone())
-    }
-
-    fn as_array(&self) -> Result<Array> {
-        self.widened()
-    }
-
-    fn element_type(&self) -> DType {
-        self.dtype
-    }
-
-    fn recast(&self, dtype: DType) -> Result<Self> {
-        if dtype == self.dtype {
-            return Ok(self.clone());
-        }
-        // Gradients stay `F32`, so the cast needs no node, and the tape keeps no wide copy alive.
-        Ok(Self { origin: self.origin.clone(), ..self.widened()?.rounded(dtype)? })
-    }
-
-    fn apply(op: Box<dyn Op>, inputs: &[&Self]) -> Result<Vec<Self>> {
-        tape::apply(op, inputs)
-    }
-
-    fn combined(&self, arithmetic: Arithmetic, other: &Self) -> Result<Self> {
-        ops::combine(self, arithmetic, other)
-    }
-
-    fn mapped(&self, function: Unary) -> Result<Self> {
-        ops::map(self, function)
-    }
-
-    fn multiplied(&self, other: &Self) -> Result<Self> {
-        ops::matmul(self, other)
-    }
-
-    fn picked(&self, indices: &Array) -> Result<Self> {
-        ops::pick_rows(self, indices)
-    }
-
-    fn reshaped(&self, shape: &[usize]) -> Result<Self> {
-        ops::reshape(self, shape)
-    }
-
-    fn narrowed(&self, axis: usize, start: usize, len: usize) -> Result<Self> {
-        ops::narrow(self, axis, start, len)
-    }
-
-    fn parted(&self, lens: &[usize]) -> Result<Vec<Self>> {
-        ops::part(self, lens)
-    }
-
-    fn joined(parts: &[&Self], axis: usize) -> Result<Self> {
-        ops::concat(parts, axis)
-    }
-
-    fn summed(&self, axis: usize, scale: f32) -> Result<Self> {
-        ops::sum(self, axis, scale)
     }
 }
 
@@ -434,6 +397,12 @@ impl Data for Array {
 fn combine<A: Data>(a: &A, arithmetic: Arithmetic, b: &A) -> Result<A> {
     ops::broadcast_shape(&a.shape(), &b.shape())?;
     a.combined(arithmetic, b)
+}
+
+fn extremes<A: Data>(data: &A, axis: usize, extreme: Extreme) -> Result<A> {
+    let shape = data.shape();
+    ensure!(axis_len(&shape, axis)? > 0, "axis", "axis {axis} of shape {shape:?} has no values");
+    ops::extremes(data, axis, extreme)
 }
 
 fn axis_len(shape: &[usize], axis: usize) -> Result<usize> {

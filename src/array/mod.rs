@@ -4,10 +4,13 @@ mod adam;
 pub(crate) mod arguments;
 mod call;
 mod data;
+mod display;
+mod engine;
 mod halves;
 mod host_op;
 mod mirrored;
 mod op;
+mod operators;
 mod ops;
 mod param;
 mod pullback;
@@ -23,13 +26,13 @@ pub use adam::Adam;
 pub(crate) use arguments::{argument_group, differentiable, forward_only};
 pub(crate) use call::{Bindings, Call};
 pub use data::Data;
-pub(crate) use data::{Arithmetic, Engine, Unary};
+pub(crate) use engine::{Arithmetic, Engine, Unary};
 pub use host_op::{HostOp, apply_host_op};
 pub(crate) use mirrored::Mirrored;
 pub(crate) use op::Op;
 pub(crate) use ops::{
-    GatherTable, OuterProducts, Product, broadcast_shape, channels, gather_rows, greatest, pick_rows,
-    transposed,
+    GatherTable, OuterProducts, Product, broadcast_shape, broadcast_to, channels, gather_rows, greatest,
+    pick_rows, transposed,
 };
 pub use param::Param;
 pub use pullback::Pullback;
@@ -93,6 +96,18 @@ impl Element for i32 {
 /// let x = Array::from_slice(&[1.0, 2.0, 3.0], &[3], &Device::cpu())?.tracked();
 /// let gradients = x.mul(&x)?.sum()?.backward()?;
 /// assert_eq!(gradients.of(&x)?.to_vec::<f32>()?, [2.0, 4.0, 6.0]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// The operators `+`, `-`, `*` and `/` take arrays and numbers, and give a `Result`. An array on the left of one is
+/// borrowed. A `Result` may stand beside an array, so one `?` can serve several operators:
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let x = Array::from_slice(&[1.0, 2.0], &[2], &Device::cpu())?;
+/// let y = (2.0 * &x + &x - (1.0 / &x)?)?;
+/// assert_eq!(y.to_string(), "[2.0, 5.5]");
 /// # Ok::<(), ferro3d::Error>(())
 /// ```
 #[derive(Clone)]
@@ -274,6 +289,11 @@ impl Array {
     /// The same memory under another shape, without history.
     pub(crate) fn view(&self, shape: &[usize]) -> Self {
         Self { buffer: Arc::clone(&self.buffer), shape: shape.to_vec(), dtype: self.dtype, origin: None }
+    }
+
+    /// The bits of these floats, as integers in the same memory.
+    pub(crate) fn bits(&self) -> Self {
+        Self { dtype: DType::I32, ..self.detach() }
     }
 
     /// These values in memory that nobody else can change. It copies an array that borrows a tensor's memory, and

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use super::{Array, DType, Data, Op};
+use super::{Array, DType, Op};
 use crate::error::ensure;
 use crate::{Error, Result};
 

@@ -1,6 +1,6 @@
 //! Checks the values of an array. A GPU checks them itself, and they are read back only to describe a failure.
 
-use super::{Array, DType, ops};
+use super::{Array, DType, Data, ops};
 use crate::device::host;
 use crate::error::ensure;
 use crate::{Error, Result};
@@ -21,6 +21,13 @@ impl Array {
                 format_args!("value {at} is {}, and there are {len} to index", values[at]),
             )),
         }
+    }
+
+    /// Reads a mask of floats or integers to the host, as the positions of its values that are not 0.
+    pub(crate) fn nonzero_places(&self) -> Result<Vec<usize>> {
+        let is_zero = self.equal(0.0)?;
+        let is_zero = is_zero.values::<f32>()?;
+        host::all_of((0..is_zero.len()).filter(|&place| is_zero[place] == 0.0))
     }
 
     /// The position of the first value that is NaN or infinite.

@@ -1,6 +1,7 @@
 //! Batches of cameras: a pose and a lens for each.
 
 mod batch;
+mod depth_images;
 mod distorted;
 mod fisheye;
 mod image_size;
@@ -15,6 +16,7 @@ mod projective;
 mod recorded;
 
 pub use batch::join_cameras_as_batch;
+pub(crate) use depth_images::DepthImages;
 pub(crate) use distorted::DISTORTION_LEN;
 pub use distorted::Distorted;
 pub(crate) use fisheye::Distortions;

@@ -2,6 +2,7 @@
 
 use super::distorted::{self, DISTORTION_LEN};
 use super::fisheye::{self, Distortions, DistortionsArgs};
+use super::image_size::Screen;
 use super::intrinsics::Intrinsics;
 use super::{Cameras, Lens};
 use crate::Result;
@@ -137,6 +138,20 @@ impl Camera {
 
     pub(crate) fn to_view(self, world: Vector3<Float>) -> Vector3<Float> {
         self.pose.to_view(world)
+    }
+
+    /// The direction in view space of a step in world space.
+    pub(crate) fn rotate_to_view(self, step: Vector3<Float>) -> Vector3<Float> {
+        Vector3::blend(self.pose.rows, step.to_array())
+    }
+
+    pub(crate) fn is_perspective(self) -> Bool {
+        self.perspective
+    }
+
+    /// This camera, which projects to NDC, as one that projects to the pixels of an image of this width and height.
+    pub(crate) fn in_pixels(self, size: Vector2<Float>) -> Self {
+        Self { lens: self.lens.in_screen_space(&Screen::new([size.x, size.y])), ..self }
     }
 
     /// Projects a point of view space. Returns its x and y before the perspective division, and the divisor `w`.

@@ -25,6 +25,7 @@ use crate::error::ensure;
 use crate::io::{Geometry, Model};
 use crate::loss::square_roots;
 use crate::structures::maxima;
+use crate::volume::count_overlap;
 use crate::{Array, Data, Device, FScore, Pointclouds, Result, Rng, SubdivideMeshes, TexturesVertex};
 use shape::Shape;
 
@@ -94,6 +95,9 @@ pub struct Scores {
     /// The mean absolute cosine between the normals at the two ends of each distance, averaged over both directions.
     /// It is `None` if a cloud has no normals.
     pub normal_consistency: Option<f64>,
+    /// The [volumetric IoU](crate::volumetric_iou), from as many points as each mesh has samples. It is `None` if either
+    /// shape is a cloud, or if neither encloses any of the points.
+    pub volumetric_iou: Option<f32>,
 }
 
 /// A predicted and a true shape, sampled and ready to be scored.
@@ -108,6 +112,8 @@ pub struct Comparison {
     /// The distance of the F-score, in the models' units.
     threshold: f64,
     alignment: Option<DMat4>,
+    /// The source of the points that measure volumes.
+    rng: Rng,
 }
 
 impl Comparison {
@@ -151,7 +157,7 @@ impl Comparison {
             alignment = Some(to_files * predicted.align_to(&truth)? * to_files.inverse());
         }
         let threshold = options.threshold.unwrap_or(DEFAULT_THRESHOLD * unit);
-        Ok(Self { predicted, truth, unit, threshold, alignment })
+        Ok(Self { predicted, truth, unit, threshold, alignment, rng })
     }
 
     /// Measures the distances in both directions.
@@ -195,7 +201,16 @@ impl Comparison {
             f_score: near.f_score.item()?,
             hausdorff: f64::from(greatest_square).sqrt() * self.unit,
             normal_consistency: cosines.map(|(forward, backward)| forward / 2.0 + backward / 2.0),
+            volumetric_iou: self.volumetric_iou()?,
         })
+    }
+
+    fn volumetric_iou(&self) -> Result<Option<f32>> {
+        let Some((predicted, truth)) = self.predicted.mesh().zip(self.truth.mesh()) else { return Ok(None) };
+        let samples = self.truth.samples().num_points_per_cloud()[0];
+        let [in_both, in_either] = count_overlap(predicted, truth, samples, &mut self.rng.clone())?;
+        let (in_both, in_either) = (in_both.item()?, in_either.item()?);
+        Ok((in_either > 0.0).then(|| in_both / in_either))
     }
 
     /// The rigid motion that took the predicted shape onto the true one, for column vectors in the files' coordinates.

@@ -3,6 +3,8 @@
 //! The standard library aborts the process when an allocation fails. So any vector whose length a caller or a file
 //! chooses must grow through these functions, which return an error.
 
+use std::collections::HashMap;
+use std::hash::Hash;
 use std::mem::MaybeUninit;
 
 use bytemuck::Pod;
@@ -16,6 +18,12 @@ pub(crate) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
     values
         .try_reserve(more)
         .map_err(|_| refused(values.len().saturating_add(more).saturating_mul(size_of::<T>())))
+}
+
+/// Makes room for `more` entries.
+pub(crate) fn reserve_entries<K: Eq + Hash, V>(map: &mut HashMap<K, V>, more: usize) -> Result<()> {
+    map.try_reserve(more)
+        .map_err(|_| refused(map.len().saturating_add(more).saturating_mul(size_of::<(K, V)>())))
 }
 
 /// The first `len` of `values`, in a vector that is allocated once.

@@ -1,9 +1,9 @@
 //! Trigonometry as Taylor series, because WGSL allows its built-in functions an error of 5e-4.
 
-use std::f32::consts::{FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, PI, SQRT_2, TAU};
+use std::f32::consts::{FRAC_2_PI, TAU};
 
 use super::Float;
-use crate::math::Real;
+use crate::math::{Real, atan2};
 
 impl Float {
     /// Evaluates a polynomial at this value by Horner's rule. The constant term comes first.
@@ -63,23 +63,6 @@ impl Float {
 
     /// The angle of the point `(x, self)`, from -pi to pi. At the origin it is 0.
     pub(crate) fn atan2(self, x: Self) -> Self {
-        // Reflect the point into the first octant. `abs` would not do, since its gradient at zero is zero.
-        let is_left = (-x).is_positive();
-        let is_below = (-self).is_positive();
-        let x = is_left.select(-x, x);
-        let y = is_below.select(-self, self);
-        let is_steep = x.less(y);
-        let slope = is_steep.select(x, y).div_or_zero(is_steep.select(y, x));
-
-        // Above tan(pi / 8), the angle is measured from pi / 4, so that the series converges quickly.
-        let is_wide = Self::from(SQRT_2 - 1.0).less(slope);
-        let small = is_wide.select((slope - 1.0) / (slope + 1.0), slope);
-        let series = [1.0, -3.0, 5.0, -7.0, 9.0, -11.0, 13.0, -15.0, 17.0].map(f32::recip);
-        let angle = small * (small * small).polynomial(&series) + Self::from(FRAC_PI_4).keep_if(is_wide, 0.0);
-
-        // Undo the reflections.
-        let angle = is_steep.select(-angle + FRAC_PI_2, angle);
-        let angle = is_left.select(-angle + PI, angle);
-        is_below.select(-angle, angle).or_nan_of(y)
+        atan2(self, x).or_nan_of(self)
     }
 }

@@ -11,7 +11,7 @@ use crate::texture::face_colors;
 use crate::{Error, Meshes, Pointclouds, Result, SamplingMode, Textures};
 use glam::Vec3;
 
-/// What can be saved: [`Meshes`] or [`Pointclouds`] with a batch size of 1, or a [`Model`].
+/// What can be saved: [`Meshes`], [`Pointclouds`] or [`Gaussians`](crate::Gaussians) with a batch size of 1, or a [`Model`].
 pub trait Savable: Export {}
 
 /// The methods of [`Savable`]. Users cannot name this trait, which seals that one.
@@ -32,7 +32,7 @@ impl<A: Data> Savable for Meshes<A> {}
 impl<A: Data> Savable for Pointclouds<A> {}
 impl Savable for Model {}
 
-fn ensure_single(len: usize) -> Result<()> {
+pub(super) fn ensure_single(len: usize) -> Result<()> {
     ensure!(
         len == 1,
         "model",
@@ -114,6 +114,7 @@ impl Export for Model {
             Geometry::Cloud(cloud) => cloud.gather()?,
         };
         parts.origin = self.origin.into();
+        parts.is_antialiased = self.has_antialiased_gaussians;
         ensure!(parts.origin.is_finite(), "origin", "must be finite");
 
         // A mesh with images has brought its own texture coordinates.
@@ -157,7 +158,7 @@ fn has_outdated_normals(parts: &Parts) -> bool {
 }
 
 /// Checks that each property has a value for every one of `count` vertices or faces.
-fn ensure_lengths(properties: &[Property], count: usize, noun: &str) -> Result<()> {
+pub(super) fn ensure_lengths(properties: &[Property], count: usize, noun: &str) -> Result<()> {
     for Property { name, values, .. } in properties {
         ensure!(
             values.len() == count,

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::splats::spz;
 use super::{Parsed, colmap_points, extension, las, npy, off, pcd, stl, text, xyz};
 use crate::{Error, Result};
 
@@ -37,10 +38,16 @@ pub enum Format {
     Pts,
     /// An archive of NumPy arrays, one of which holds the points. It can only be read.
     Npz,
+    /// SuperSplat's PLY of quantized Gaussian splats, whose files end in `.compressed.ply`.
+    CompressedPly,
+    /// The `.splat` of web viewers, for Gaussian splats without spherical harmonics.
+    Splat,
+    /// Niantic's SPZ, for Gaussian splats.
+    Spz,
 }
 
 /// The extensions that can be written, as error messages list them.
-const NAMES: &str = ".obj, .ply, .off, .stl, .gltf, .glb, .xyz or .npy";
+const NAMES: &str = ".obj, .ply, .off, .stl, .gltf, .glb, .xyz, .npy, .splat or .spz";
 /// The other extensions that can be read.
 const READ_ONLY_NAMES: &str = ".pcd, .las, .laz, .pts, .npz or a lidar scan's .bin";
 /// How many bytes at the start of a file are examined to tell its format.
@@ -67,7 +74,10 @@ impl Format {
         let stem = stem(path);
         Some(match &extension(path)[..] {
             "obj" => Self::Obj,
+            "ply" if stem.ends_with(".compressed") => Self::CompressedPly,
             "ply" => Self::Ply,
+            "splat" => Self::Splat,
+            "spz" => Self::Spz,
             "off" => Self::Off,
             "stl" => Self::Stl,
             "gltf" => Self::Gltf,
@@ -101,7 +111,10 @@ impl Format {
             | Self::Gltf
             | Self::Glb
             | Self::Xyz
-            | Self::Npy => return Ok(()),
+            | Self::Npy
+            | Self::CompressedPly
+            | Self::Splat
+            | Self::Spz => return Ok(()),
             Self::Colmap => "COLMAP's points",
             Self::Pcd => "PCD",
             Self::Las => "LAS and LAZ",
@@ -139,6 +152,8 @@ impl Format {
             }
             _ if npy::archive::has_signature(file) => Some(Self::Npz),
             [b'P', b'K', ..] if given.or(Self::from_path(path)) == Some(Self::Npz) => Some(Self::Npz),
+            _ if spz::has_signature(file) => Some(Self::Spz),
+            [0x1f, 0x8b, ..] if given.or(Self::from_path(path)) == Some(Self::Spz) => Some(Self::Spz),
             // These are the signatures of gzip and zip.
             [0x1f, 0x8b, 8, ..] | [b'P', b'K', 3, 4, ..] => {
                 return Err("the file is compressed; unpack it first".to_owned());

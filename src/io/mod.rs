@@ -20,6 +20,7 @@ mod colmap_points;
 mod column_names;
 mod columns;
 mod context;
+mod editing;
 mod export;
 mod format;
 mod gltf;
@@ -39,8 +40,10 @@ mod pixels;
 mod ply;
 mod polygons;
 mod rows;
+mod safetensors;
 mod side_files;
 mod sink;
+mod splats;
 mod stl;
 mod table;
 mod text;
@@ -55,10 +58,12 @@ use std::path::Path;
 
 use glam::DVec3;
 
+pub use self::safetensors::{load_safetensors, save_safetensors};
 pub use atomic::save_bytes;
 pub use binvox::load_binvox;
 pub use capture::{
-    Capture, CaptureFormat, CaptureView, Distortion, load_capture, load_capture_with, save_capture,
+    Capture, CaptureFormat, CaptureView, Distortion, FusionOptions, load_capture, load_capture_with,
+    save_capture,
 };
 pub use export::Savable;
 pub use format::Format;
@@ -66,6 +71,7 @@ pub use images::{ImageOptions, load_image, load_image_with, save_gif, save_image
 pub use model::{Geometry, Model, Property, Uvs};
 pub use npy::{load_npy, save_npy};
 pub use options::{Encoding, ReadOptions, WriteOptions};
+pub use splats::load_gaussians;
 
 use crate::error::ensure;
 use crate::{Device, Error, Meshes, Pointclouds, Result};
@@ -119,7 +125,8 @@ pub fn load_pointcloud(path: impl AsRef<Path>, device: &Device) -> Result<Pointc
 
 /// Reads a mesh or a point cloud in any [`Format`], which is told from its content and its extension.
 ///
-/// Vertices keep the file's order and number, and polygons become triangles. A material or texture
+/// Vertices keep the file's order and number unless [`ReadOptions::with_weld`] merges them, and polygons become
+/// triangles. A material or texture
 /// that cannot be read is left out, with a warning. So are the points of a cloud that a sensor has marked as NaN.
 ///
 /// ```
@@ -208,14 +215,18 @@ fn parse(
 
     // The file is freed before the arrays are made, to lower the peak of memory.
     drop(bytes);
-    parts.upload(context, device)
+    let model = parts.upload(context, device)?;
+    match (options.weld, &model.geometry) {
+        (Some(weld), Geometry::Mesh(_)) => model.edited(|mesh| mesh.weld(weld)),
+        _ => Ok(model),
+    }
 }
 
 /// Runs the parser of the file's format, and checks its result.
 fn parts_of(bytes: &[u8], path: &Path, context: &mut ReadContext<'_>) -> Parsed<Parts> {
     let mut parts = match Format::of_file(bytes, path, context.options.format)? {
         Format::Obj => obj::parse(&text::without_bom(bytes), context),
-        Format::Ply => ply::parse(&text::without_bom(bytes), context),
+        Format::Ply | Format::CompressedPly => ply::parse(&text::without_bom(bytes), context),
         Format::Off => off::parse(&text::without_bom(bytes), context),
         Format::Stl => stl::parse(bytes, context),
         Format::Gltf | Format::Glb => gltf::parse(bytes, context),
@@ -227,6 +238,8 @@ fn parts_of(bytes: &[u8], path: &Path, context: &mut ReadContext<'_>) -> Parsed<
         Format::Las => las::parse(bytes, context),
         Format::Kitti => kitti::parse(bytes, context),
         Format::Colmap => colmap_points::parse(bytes, context),
+        Format::Splat => splats::dot_splat::parse(bytes, context),
+        Format::Spz => splats::spz::parse(bytes, context),
     }?;
     parts.origin = context.origin;
     parts.check(context)?;
@@ -241,7 +254,7 @@ fn file_error(path: &Path, problem: String) -> Error {
     Error::file(path, problem)
 }
 
-/// Writes one mesh, one cloud or a [`Model`], in the [`Format`] of the path's extension.
+/// Writes one mesh, one cloud, one scene of splats or a [`Model`], in the [`Format`] of the path's extension.
 ///
 /// Materials and textures that the format keeps in files of their own go beside it, under names that start
 /// with its own. Nothing is replaced until all are written. The result has a line for each thing that the
@@ -260,7 +273,7 @@ fn file_error(path: &Path, problem: String) -> Error {
 ///
 /// It fails if the extension names no format that can be written, or if writing fails. It also fails if the model is not
 /// a batch of one, has no vertices, has a position or colour that is NaN or infinite, has properties or texture
-/// coordinates that do not fit it, or has no faces and is saved as STL.
+/// coordinates that do not fit it, or has no faces and is saved as STL, or no splats and is saved in a format for them.
 pub fn save(path: impl AsRef<Path>, model: &impl Savable) -> Result<Vec<String>> {
     save_with(path, model, &WriteOptions::default())
 }

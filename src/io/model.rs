@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use glam::{DVec3, Vec3};
 
 use super::columns::Scalar;
-use crate::{Array, Meshes, Pointclouds, Result, Textures};
+use crate::{Array, MeshReport, Meshes, Pointclouds, Result, Textures, WeldOptions};
 
 /// The shape in a model file, as a batch of one.
 #[derive(Clone, Debug)]
@@ -60,6 +60,33 @@ impl Geometry {
         Ok(mesh.faces_packed()?.values::<i32>()?.as_chunks().0.iter().map(face_area).sum())
     }
 
+    /// The [report](Meshes::report) of a mesh, or `None` for a cloud. This is what `ferro3d info` prints.
+    ///
+    /// Many formats store a surface in separate pieces. So if the mesh has a boundary, the report is of the mesh after a
+    /// default [weld](Meshes::weld), and its indices are those of the welded mesh.
+    ///
+    /// # Errors
+    ///
+    /// It fails if a vertex is not finite, or if memory runs out.
+    pub fn report(&self) -> Result<Option<MeshReport>> {
+        let Self::Mesh(mesh) = self else { return Ok(None) };
+        let own = mesh.report()?.pop();
+        if own.as_ref().is_some_and(|own| own.boundary_edges.is_empty()) {
+            return Ok(own);
+        }
+        let welded = mesh
+            .without_textures()
+            .without_normals()
+            .without_single_sided_faces()
+            .weld(WeldOptions::default())?
+            .meshes;
+        if welded.num_verts_per_mesh() == mesh.num_verts_per_mesh() {
+            Ok(own)
+        } else {
+            Ok(welded.report()?.pop())
+        }
+    }
+
     /// Returns the cloud itself, or a cloud of a mesh's vertices with their colours if they have any.
     pub fn into_pointcloud(self) -> Result<Pointclouds> {
         let mesh = match self {
@@ -93,6 +120,8 @@ pub struct Model {
     pub face_properties: Vec<Property>,
     /// Whether the file gives its vertices colours.
     pub has_colors: bool,
+    /// Whether the file says that its [Gaussian splats](Self::gaussians) were trained in the antialiased mode.
+    pub has_antialiased_gaussians: bool,
     /// The number of distinct images that faces use and that could be read.
     pub textures: usize,
     /// Those of the images that are files of their own.
@@ -126,6 +155,7 @@ impl Model {
             vertex_properties: Vec::new(),
             face_properties: Vec::new(),
             has_colors: false,
+            has_antialiased_gaussians: false,
             textures: 0,
             texture_files: Vec::new(),
             side_files: Vec::new(),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::Format;
+use crate::WeldOptions;
 
 /// How models are read. A file that is over a limit is refused, before memory is spent on it wherever
 /// its counts are known.
@@ -20,6 +21,7 @@ pub struct ReadOptions {
     pub(super) origin: [f64; 3],
     pub(super) finds_origin: bool,
     pub(super) reads_textures: bool,
+    pub(super) weld: Option<WeldOptions>,
     pub(super) max_vertices: usize,
     pub(super) max_faces: usize,
     pub(super) max_texture_pixels: usize,
@@ -36,6 +38,7 @@ impl Default for ReadOptions {
             origin: [0.0; 3],
             finds_origin: false,
             reads_textures: true,
+            weld: None,
             max_vertices: 200_000_000,
             max_faces: 200_000_000,
             max_texture_pixels: 1 << 28,
@@ -73,6 +76,12 @@ impl ReadOptions {
     /// model still has its UVs and its plain colours. The default is to read them.
     pub fn with_textures(self, reads_textures: bool) -> Self {
         Self { reads_textures, ..self }
+    }
+
+    /// [Welds](crate::Meshes::weld) a mesh's vertices, within a tolerance or as the options say. That connects the faces of an
+    /// STL or glTF file. A cloud is left as it is.
+    pub fn with_weld(self, options: impl Into<WeldOptions>) -> Self {
+        Self { weld: Some(options.into()), ..self }
     }
 
     /// Sets the limit on vertices or points. The default is 200 million.

@@ -48,6 +48,8 @@ pub struct Parts {
     /// The other values of each vertex. Formats made of columns keep normals here, under the names in [`NORMALS`].
     pub(super) vertex_properties: Vec<Property>,
     pub(super) face_properties: Vec<Property>,
+    /// Whether the vertices are Gaussian splats that were trained in the antialiased mode.
+    pub(super) is_antialiased: bool,
     /// What had to be dropped in making these parts for saving, whatever the format.
     pub(super) lost: Vec<String>,
 }

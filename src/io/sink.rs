@@ -29,6 +29,18 @@ impl<'a> Sink<'a> {
         self.prefix.is_some()
     }
 
+    /// Records something that the format cannot hold.
+    pub(super) fn lose(&mut self, what: &str) {
+        self.lost.push(format!("not saved: {what}"));
+    }
+
+    /// As [`Self::lose`], for `count` things, if there are any.
+    pub(super) fn lose_some(&mut self, count: usize, things: &str) {
+        if count > 0 {
+            self.lose(&format!("{count} {things}"));
+        }
+    }
+
     /// Adds a side file, and returns its name.
     pub(super) fn add_side_file(&mut self, suffix: &str, bytes: Vec<u8>) -> String {
         let name = format!("{}.{suffix}", self.prefix.as_deref().unwrap_or_default());

@@ -7,6 +7,7 @@ use super::context::ReadContext;
 use super::parts::Parts;
 use super::{Parsed, Property, maps, origin, text};
 use crate::device::{host, parallel};
+use crate::structures::HARMONIC_0;
 
 /// The names that files give to the columns of a colour, in order of preference.
 const COLOR_NAMES: [[&str; 3]; 3] =
@@ -18,13 +19,17 @@ pub(super) struct Table<'a>(pub(super) Vec<(String, Column<'a>)>);
 impl<'a> Table<'a> {
     /// Removes and returns the columns of these names, in any letter case. If one is missing, it removes none.
     pub(super) fn take<const N: usize>(&mut self, names: [&str; N]) -> Option<[Column<'a>; N]> {
-        if !names.iter().all(|name| self.position(name).is_some()) {
+        if !names.iter().all(|name| self.has(name)) {
             return None;
         }
         Some(names.map(|name| {
             let position = self.position(name).expect("the names differ");
             self.0.remove(position).1
         }))
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.position(name).is_some()
     }
 
     fn position(&self, name: &str) -> Option<usize> {
@@ -78,23 +83,23 @@ impl<'a> Table<'a> {
 
     /// The colours of Gaussian splats, from the constant term of their spherical harmonics. Its columns stay in the
     /// table, since they also hold values beyond the range of a colour. The result is empty if there are none.
-    fn splat_colors(&self) -> Parsed<Vec<[f32; 3]>> {
-        /// The value of the spherical harmonic of degree 0, which is 1 / (2 √π).
-        const HARMONIC_0: f32 = 0.282_094_8;
-
+    pub(super) fn splat_colors(&self) -> Parsed<Vec<[f32; 3]>> {
         let [Some(red), Some(green), Some(blue)] =
             ["f_dc_0", "f_dc_1", "f_dc_2"].map(|name| self.position(name))
         else {
             return Ok(Vec::new());
         };
         let mut colors = triples([red, green, blue].map(|position| &self.0[position].1), DVec3::ZERO, 1.0)?;
-        for value in colors.as_flattened_mut() {
-            // Training can leave a splat with NaN coefficients, which is no reason to refuse the others.
-            let coefficient = if value.is_nan() { 0.0 } else { *value };
-            *value = (0.5 + HARMONIC_0 * coefficient).clamp(0.0, 1.0);
-        }
+        colors.as_flattened_mut().iter_mut().for_each(|value| *value = base_color(*value));
         Ok(colors)
     }
+}
+
+/// The channel of a colour that a splat's coefficient of degree 0 gives.
+pub(super) fn base_color(coefficient: f32) -> f32 {
+    // Training can leave a splat with NaN coefficients, which is no reason to refuse the others.
+    let coefficient = if coefficient.is_nan() { 0.0 } else { coefficient };
+    (0.5 + HARMONIC_0 * coefficient).clamp(0.0, 1.0)
 }
 
 impl Parts {

@@ -40,6 +40,7 @@ impl Parts {
             vertex_properties: self.vertex_properties,
             face_properties: self.face_properties,
             has_colors,
+            has_antialiased_gaussians: self.is_antialiased,
             textures: images.len(),
             texture_files,
             side_files: Vec::from_iter(side_files.into_inner()),

@@ -4,18 +4,22 @@ use std::io;
 
 use super::parts::{NORMALS, Parts};
 use super::sink::Sink;
+use super::splats::{SplatProperties, compressed_ply, dot_splat, spz};
 use super::{Encoding, Format, gltf, npy, obj, off, ply, stl, xyz};
 use crate::structures::Sides;
 use crate::{AlphaMode, PaddingMode};
 
 /// Writes `parts` as `format`, and records in `sink.lost` what could not be kept.
 pub(super) fn write(sink: &mut Sink<'_>, parts: &Parts, format: Format) -> io::Result<()> {
-    let mut lost = losses(parts, format, sink.has_side_files());
+    // A name that ends in `.compressed.ply` does not make other models splats.
+    let splats = SplatProperties::find(&parts.vertex_properties).ok().filter(|_| parts.faces.is_empty());
+    let format = if format == Format::CompressedPly && splats.is_none() { Format::Ply } else { format };
+    let mut lost = losses(parts, format, splats.as_ref(), sink.has_side_files());
     lost.extend_from_slice(&parts.lost);
     if parts.has_origin() && format == Format::Stl && sink.encoding != Encoding::Ascii {
         lost.push("the precision of positions, as binary STL has no doubles".to_owned());
     }
-    sink.lost = lost.iter().map(|what| format!("not saved: {what}")).collect();
+    lost.iter().for_each(|what| sink.lose(what));
 
     match format {
         Format::Obj => obj::write(parts, sink),
@@ -25,14 +29,22 @@ pub(super) fn write(sink: &mut Sink<'_>, parts: &Parts, format: Format) -> io::R
         Format::Gltf | Format::Glb => gltf::write(parts, format == Format::Glb, sink.out),
         Format::Xyz => xyz::write(parts, sink.out),
         Format::Npy => npy::write(parts, sink.out),
+        Format::CompressedPly => compressed_ply::write(parts, sink),
+        Format::Splat => dot_splat::write(parts, sink),
+        Format::Spz => spz::write(parts, sink),
         // `Format::ensure_writable` has refused the others already.
         _ => Err(io::ErrorKind::Unsupported.into()),
     }
 }
 
 /// Lists what the model has and the format cannot hold.
-fn losses(parts: &Parts, format: Format, has_side_files: bool) -> Vec<String> {
-    use Format::{Glb, Gltf, Npy, Obj, Off, Ply, Stl, Xyz};
+fn losses(
+    parts: &Parts,
+    format: Format,
+    splats: Option<&SplatProperties<'_>>,
+    has_side_files: bool,
+) -> Vec<String> {
+    use Format::{CompressedPly, Glb, Gltf, Npy, Obj, Off, Ply, Splat, Spz, Stl, Xyz};
 
     let maps = &parts.maps;
     let only_points = matches!(format, Xyz | Npy);
@@ -60,8 +72,14 @@ fn losses(parts: &Parts, format: Format, has_side_files: bool) -> Vec<String> {
     let loses_normals = (!parts.vertex_normals.is_empty() && !keeps_vertex_normals)
         || (!parts.corner_normals.is_empty() && !is_gltf && format != Obj);
     let keeps_point_normals = is_gltf && parts.faces.is_empty() && parts.unit_point_normals().is_some();
-    let is_accounted_for = |name: &str| {
-        NORMALS.contains(&name) && (keeps_normal_columns || parts.has_mesh_normals() || keeps_point_normals)
+    let kept_splats = splats.filter(|_| matches!(format, CompressedPly | Splat | Spz));
+    let is_accounted_for = |name: &str| match kept_splats {
+        // The normals of splats are unused zeros.
+        Some(splats) => splats.contains(name) || NORMALS.contains(&name),
+        None => {
+            NORMALS.contains(&name)
+                && (keeps_normal_columns || parts.has_mesh_normals() || keeps_point_normals)
+        }
     };
     let all_properties = parts.vertex_properties.iter().chain(&parts.face_properties);
     let names = all_properties.map(|property| property.name.as_str());
@@ -70,6 +88,8 @@ fn losses(parts: &Parts, format: Format, has_side_files: bool) -> Vec<String> {
     let losses = [
         (!parts.faces.is_empty() && only_points, "faces".to_owned()),
         (!parts.colors.is_empty() && format == Stl, "vertex colours".to_owned()),
+        (kept_splats.is_some_and(|splats| !splats.imply(&parts.colors)), "vertex colours".to_owned()),
+        (parts.is_antialiased && format == Splat, "that the splats are antialiased".to_owned()),
         (maps.has_images() && !keeps_images, "texture images".to_owned()),
         (keeps_images && loses_padding && parts.shows_padding(), "the padding of textures".to_owned()),
         (!maps.of_faces.is_empty() && !maps.has_images() && !keeps_face_colors, "face colours".to_owned()),

@@ -134,6 +134,35 @@ pub fn hausdorff_distance<'a, A: Data>(
     square_roots(&squares)
 }
 
+/// The chamfer-L1 of papers on reconstruction: half the mean Euclidean distance from `x` to `y`, plus half that from `y`
+/// to `x`, averaged over the batch. It has gradients.
+///
+/// Its distances are not squared. [`Norm::L1`] is something else, which sums the differences along the axes.
+///
+/// ```
+/// use ferro3d::prelude::*;
+///
+/// let points = |rows: &[[f32; 3]]| Array::from_rows(rows, &Device::cpu());
+/// let distance = ferro3d::chamfer_l1_distance(&points(&[[0.0; 3]])?, &points(&[[3.0, 4.0, 0.0]])?)?;
+/// assert!((distance.item()? - 5.0).abs() < 1e-5);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Fails as [`chamfer_distance`](crate::chamfer_distance) does.
+pub fn chamfer_l1_distance<'a, A: Data>(
+    x: impl Into<PointSets<'a, A>>,
+    y: impl Into<PointSets<'a, A>>,
+) -> Result<A> {
+    let (x, y) = paired(x.into(), y.into())?;
+    let one_way = |from: &Points<A>, to: &Points<A>| {
+        let (_, squares) = from.nearest(to, 1, Norm::L2)?;
+        from.layout().mean_of_means(&square_roots(&squares.reshape(&[from.layout().total()])?)?)
+    };
+    one_way(&x, &y)?.add(&one_way(&y, &x)?)?.affine(0.5, 0.0)
+}
+
 /// Takes the square roots of `squares [M]`, with a gradient that is finite at zero.
 pub(crate) fn square_roots<A: Data>(squares: &A) -> Result<A> {
     RootOfSquareArgs { squares }.call(&squares.location()?, squares.shape()[0]).run(&squares.shape())

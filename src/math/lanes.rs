@@ -109,6 +109,43 @@ impl<S: Simd> Lanes<S> {
         self.0.reduce_sum_f32s(self.1)
     }
 
+    /// The sum of each of four registers. Adding them together shares the work of crossing lanes.
+    #[inline(always)]
+    pub(crate) fn four_sums(registers: &[Self; 4]) -> Vec4 {
+        let mut quads = [Vec4::ZERO; 4];
+        for (sum, register) in quads.iter_mut().zip(registers) {
+            let values = register.to_array();
+            *sum = Vec4::from_slice(&values);
+            for quad in 1..Self::COUNT / 4 {
+                *sum += Vec4::from_slice(&values[4 * quad..]);
+            }
+        }
+        let [a, b, c, d] = transposed(quads);
+        (a + b) + (c + d)
+    }
+
+    /// Two to this power, within 4e-6 of itself, for powers from -60 to 127. Lower ones count as -60, so that products stay
+    /// clear of subnormal numbers. It takes half the time of [`Real::exp`].
+    #[inline(always)]
+    pub(crate) fn rough_exp2(self) -> Self {
+        // Adding this rounds to a whole number, and leaves that in the low bits as a float's biased exponent.
+        const SHIFT: f32 = ((3 << 22) + 127) as f32;
+
+        let power = self.max(self.constant(-60.0));
+        let mut whole_power = power + SHIFT;
+        let rest = power - (whole_power - SHIFT);
+        for bits in bytemuck::cast_slice_mut::<_, u32>(std::slice::from_mut(&mut whole_power.1)) {
+            *bits <<= f32::MANTISSA_DIGITS - 1;
+        }
+
+        // This is the Taylor series of 2^rest, by Horner's method. Its kth factor is ln(2)^k / k!.
+        let mut series = self.constant(0.001_333_355_8);
+        for factor in [0.009_618_129, 0.055_504_11, 0.240_226_5, std::f32::consts::LN_2, 1.0] {
+            series = series.mul_add(rest, self.constant(factor));
+        }
+        series * whole_power
+    }
+
     /// As [`Self::to_array`], for whole numbers from 0 to 2^23.
     #[inline(always)]
     pub(crate) fn to_indices(self) -> [u32; MAX_LANES] {
@@ -120,6 +157,11 @@ impl<S: Simd> Lanes<S> {
 }
 
 impl<S: Simd> Vector3<Lanes<S>> {
+    #[inline(always)]
+    pub(crate) fn splat(simd: S, &[x, y, z]: &[f32; 3]) -> Self {
+        Self::new(Lanes::splat(simd, x), Lanes::splat(simd, y), Lanes::splat(simd, z))
+    }
+
     #[inline(always)]
     pub(crate) fn load(simd: S, [x, y, z]: &[[f32; MAX_LANES]; 3]) -> Self {
         Self::new(Lanes::load(simd, x), Lanes::load(simd, y), Lanes::load(simd, z))

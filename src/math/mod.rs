@@ -3,6 +3,7 @@
 //! Everything here is `#[inline(always)]` and avoids closures: SIMD instructions are only available
 //! to code that is inlined into the function that pulp dispatched.
 
+mod angles;
 pub(crate) mod elementary;
 mod lanes;
 mod scalar;
@@ -11,6 +12,7 @@ mod vector;
 
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
+pub(crate) use angles::atan2;
 pub(crate) use lanes::{Lanes, MAX_LANES, set_bits, sign_bits};
 pub(crate) use vector::{Vector2, Vector3};
 

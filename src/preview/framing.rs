@@ -52,11 +52,15 @@ impl Framing {
     ///
     /// It fails if the model has no points, the size is empty, an angle is not finite, or a length is negative or NaN.
     pub fn new(geometry: &Geometry, options: &ViewOptions) -> Result<Self> {
-        Ok(Self::with_points(geometry, options)?.0)
+        Ok(Self::with_points(geometry, 0.0, options)?.0)
     }
 
-    /// The framing, and the model's points in framed space.
-    pub(super) fn with_points(geometry: &Geometry, options: &ViewOptions) -> Result<(Self, Vec<[f32; 3]>)> {
+    /// The framing, and the model's points in framed space. Each point is framed as a ball of radius `margin`.
+    pub(super) fn with_points(
+        geometry: &Geometry,
+        margin: f64,
+        options: &ViewOptions,
+    ) -> Result<(Self, Vec<[f32; 3]>)> {
         options.ensure_valid()?;
         let points = geometry.points_packed().values::<f32>()?;
         ensure!(!points.is_empty(), "geometry", "has no points to frame");
@@ -70,10 +74,11 @@ impl Framing {
             .fold([DVec3::MAX, DVec3::MIN], |[low, high], point| [low.min(point), high.max(point)]);
         let center = low.midpoint(high);
         let radius = counted.clone().map(|point| point.distance_squared(center)).fold(0.0, f64::max).sqrt();
-        let unit = if radius > 0.0 { radius } else { 1.0 };
+        let unit = if radius + margin > 0.0 { radius + margin } else { 1.0 };
         let upright = match options.up {
             UpAxis::Y => DMat3::IDENTITY,
             UpAxis::Z => DMat3::from_cols(DVec3::X, DVec3::NEG_Z, DVec3::Y),
+            UpAxis::NegativeY => DMat3::from_cols(DVec3::X, DVec3::NEG_Y, DVec3::NEG_Z),
         };
         let to_framed = upright / unit;
         let limit = DVec3::splat(MAX_COORDINATE);
@@ -93,8 +98,8 @@ impl Framing {
         };
         framing.distance = match options.distance {
             Some(distance) => (distance / unit).clamp(1e-12, 1e12) as f32,
-            None if strays == 0 => framing.fitted_distance(&framed)?,
-            None => framing.fitted_distance(&host::all_of(counted.map(frame))?)?,
+            None if strays == 0 => framing.fitted_distance(&framed, (margin / unit) as f32)?,
+            None => framing.fitted_distance(&host::all_of(counted.map(frame))?, (margin / unit) as f32)?,
         };
         Ok((framing, framed))
     }
@@ -169,8 +174,8 @@ impl Framing {
         (HALF_FOV_DEGREES.to_radians().tan() * self.distance).recip()
     }
 
-    /// The least distance from which every point is in every view.
-    fn fitted_distance(&self, points: &[[f32; 3]]) -> Result<f32> {
+    /// The least distance from which a ball of radius `margin` around every point is in every view.
+    fn fitted_distance(&self, points: &[[f32; 3]], margin: f32) -> Result<f32> {
         let half_extent = FILL * HALF_FOV_DEGREES.to_radians().tan();
         if self.angles.len() > MAX_FITTED_VIEWS {
             // From here the whole unit ball is in view.
@@ -179,7 +184,9 @@ impl Framing {
         let [width, height] = [self.size.width, self.size.height].map(|side| side as f32);
         let [slope_x, slope_y] = [width, height].map(|side| half_extent * side / width.min(height));
         // A point in the camera's axes is in view if |x| <= slope_x * (distance + z), and likewise for y.
-        let needed = |point: Vec3| (point.x.abs() / slope_x).max(point.y.abs() / slope_y) - point.z;
+        let for_margin = margin / half_extent.atan().sin();
+        let needed =
+            |point: Vec3| (point.x.abs() / slope_x).max(point.y.abs() / slope_y) - point.z + for_margin;
 
         let mut distance = LEAST_FITTED_DISTANCE;
         for view in 0..self.angles.len() {

@@ -1,4 +1,4 @@
-//! Pictures of any mesh or cloud, with no cameras or lights to set up. `ferro3d render` draws these.
+//! Pictures of any mesh, cloud or scene of splats, with no cameras or lights to set up. `ferro3d render` draws these.
 //!
 //! ```
 //! use ferro3d::preview::{Background, Look, Preview, ViewOptions};
@@ -20,6 +20,7 @@ mod looks;
 mod meshes;
 mod options;
 mod spacing;
+mod splats;
 mod strays;
 
 pub use background::Background;
@@ -27,11 +28,13 @@ pub use framing::Framing;
 pub use looks::Look;
 pub use options::{UpAxis, ViewOptions};
 
-use crate::io::Geometry;
-use crate::{Array, Data, Device, ImageSize, MeshRasterizer, MeshRenderer, Meshes, Result};
+use crate::error::ensure;
+use crate::io::{Geometry, Model};
+use crate::{Array, Data, Device, Gaussians, ImageSize, MeshRasterizer, MeshRenderer, Meshes, Result};
 use clouds::CloudPainter;
+use splats::SplatPainter;
 
-/// A mesh or a point cloud that is framed, and ready to be drawn from each of its views.
+/// A mesh, a point cloud or a scene of splats that is framed, and ready to be drawn from each of its views.
 #[derive(Debug)]
 pub struct Preview {
     subject: Subject,
@@ -46,6 +49,7 @@ pub struct Preview {
 enum Subject {
     Mesh(Meshes),
     Cloud(CloudPainter),
+    Splats(SplatPainter),
 }
 
 impl Preview {
@@ -55,7 +59,7 @@ impl Preview {
     ///
     /// It fails as [`Framing::new`] does, or if memory runs out.
     pub fn new(geometry: &Geometry, options: &ViewOptions, device: &Device) -> Result<Self> {
-        let (framing, framed_points) = Framing::with_points(geometry, options)?;
+        let (framing, framed_points) = Framing::with_points(geometry, 0.0, options)?;
         let points = Array::from_rows(&framed_points, device)?;
         let subject = match geometry {
             Geometry::Mesh(mesh) => Subject::Mesh(meshes::framed(mesh, &points, &framing, options)?),
@@ -68,12 +72,44 @@ impl Preview {
         Ok(Self { subject, framing, device: device.clone(), size, antialiasing })
     }
 
+    /// As [`new`](Self::new), for one scene of splats. Faint ones and strays do not count in the framing.
+    ///
+    /// # Errors
+    ///
+    /// It also fails unless `gaussians` are one scene, with spherical harmonics or three channels.
+    pub fn of_gaussians(gaussians: &Gaussians, options: &ViewOptions, device: &Device) -> Result<Self> {
+        ensure!(gaussians.len() == 1, "gaussians", "expected one scene, got {}", gaussians.len());
+        let shape = gaussians.colors_packed().shape();
+        ensure!(
+            shape.ends_with(&[3]),
+            "gaussians",
+            "expected red, green and blue, got colours of shape {shape:?}"
+        );
+        let (painter, framing) = SplatPainter::new(gaussians, options, device)?;
+        let ViewOptions { size, antialiasing, .. } = *options;
+        Ok(Self { subject: Subject::Splats(painter), framing, device: device.clone(), size, antialiasing })
+    }
+
+    /// Frames what a file holds. Splats are drawn as splats, or as points if the options give those a radius.
+    ///
+    /// # Errors
+    ///
+    /// It fails as [`new`](Self::new) does.
+    pub fn of_model(model: &Model, options: &ViewOptions, device: &Device) -> Result<Self> {
+        match model.gaussians_degree() {
+            Some(_) if options.point_radius.is_none() => {
+                Self::of_gaussians(&model.gaussians()?, options, device)
+            }
+            _ => Self::new(&model.geometry, options, device),
+        }
+    }
+
     /// Draws one view as `[1, H, W, 4]` on the CPU. Its colours are not premultiplied by alpha, so it can be saved as
     /// it is.
     ///
     /// # Errors
     ///
-    /// It fails if there is no such view, for [`Look::Normals`] of a cloud without normals, if the size is beyond the
+    /// It fails if there is no such view, for [`Look::Normals`] of splats or of a cloud without normals, if the size is beyond the
     /// rasterizer's limit, or if memory runs out.
     pub fn picture(&self, view: usize, look: Look, background: Background) -> Result<Array> {
         let cameras = self.framing.camera(view, &self.device)?;
@@ -82,6 +118,7 @@ impl Preview {
                 .with_antialiasing(self.antialiasing)
                 .render(mesh, &cameras)?,
             Subject::Cloud(painter) => painter.paint(look, &cameras, self.antialiasing)?,
+            Subject::Splats(painter) => painter.paint(look, &cameras)?,
         };
         match (background, look) {
             // A silhouette stays premultiplied, so that its grey equals its alpha and either one serves as a mask.
@@ -101,6 +138,7 @@ impl Preview {
         let depths = match &self.subject {
             Subject::Mesh(mesh) => MeshRasterizer::new(self.size).rasterize(mesh, &cameras)?.zbuf().clone(),
             Subject::Cloud(painter) => painter.depths(&cameras)?,
+            Subject::Splats(painter) => painter.depths(&cameras)?,
         };
         let unit = self.framing.unit().min(f32::MAX.into()) as f32;
         // `relu` turns the background's depth of -1 into 0.

@@ -15,6 +15,8 @@ pub enum UpAxis {
     Y,
     /// As in most scans and CAD models.
     Z,
+    /// Y is down, as in COLMAP's models and most PLY files of splats.
+    NegativeY,
 }
 
 /// The options of a [`Preview`](super::Preview) or a [`Framing`](super::Framing).

@@ -2,6 +2,7 @@
 
 mod blend;
 mod fragments;
+mod gaussians;
 mod implicit;
 mod lighting;
 mod points;
@@ -15,6 +16,9 @@ pub use blend::{
     BlendParams, hard_rgb_blend, hard_rgba_blend, sigmoid_alpha, sigmoid_alpha_blend, softmax_rgb_blend,
 };
 pub use fragments::Fragments;
+pub use gaussians::{
+    GaussianDepth, GaussianImages, GaussianRenderer, ProjectedGaussians, ScreenGaussians, spherical_harmonics,
+};
 pub use implicit::{
     HarmonicEmbedding, ImplicitRenderer, PdfOptions, RayBundle, Raymarcher, Raysampler, VolumeRenderer,
     sample_pdf, sample_pdf_at,

@@ -70,6 +70,28 @@ fn closest_pairs(
     out.store("bary_coords", weights);
 }
 
+/// The pairs of a point and a face that a search found. The fields are the arguments of [`closest_pairs`].
+pub(super) struct Pairs<'a, A> {
+    pub(super) indices: &'a Array,
+    pub(super) points: &'a A,
+    pub(super) verts: &'a A,
+    pub(super) faces: &'a Array,
+    pub(super) from_mesh: bool,
+    pub(super) min_triangle_area: f32,
+}
+
+impl<A: Data> Pairs<'_, A> {
+    /// The results, whose leading axes are those of `indices`.
+    pub(super) fn closest_points(self) -> Result<ClosestPoints<A>> {
+        let Self { indices, points, verts, faces, from_mesh, min_triangle_area } = self;
+        let vectors = [indices.shape(), &[3]].concat();
+        let args = ClosestPairsArgs { indices, points, verts, faces, from_mesh, min_triangle_area };
+        let [dists, points, bary_coords] =
+            args.call(indices.device(), indices.len()).run_all([indices.shape(), &vectors, &vectors])?;
+        Ok(ClosestPoints { dists, idx: A::from_array(indices)?, points, bary_coords })
+    }
+}
+
 /// Point clouds paired with the faces or the edges of meshes. Searches in both directions share the same trees.
 pub(crate) struct Surface<'a, A: Data> {
     verts: &'a A,
@@ -132,7 +154,7 @@ impl<'a, A: Data> Surface<'a, A> {
         let rule = Rule { min_triangle_area: self.min_triangle_area, ..Rule::default() };
         let indices = Search { queries, targets, k: 1, rule }.run()?.indices.view(&[count]);
 
-        let args = ClosestPairsArgs {
+        let pairs = Pairs {
             indices: &indices,
             points: &self.points.packed,
             verts: self.verts,
@@ -140,9 +162,7 @@ impl<'a, A: Data> Surface<'a, A> {
             from_mesh,
             min_triangle_area: self.min_triangle_area,
         };
-        let [dists, points, bary_coords] =
-            args.call(queries.device(), count).run_all([&[count], &[count, 3], &[count, 3]])?;
-        Ok(ClosestPoints { dists, idx: A::from_array(&indices)?, points, bary_coords })
+        pairs.closest_points()
     }
 }
 

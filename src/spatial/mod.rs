@@ -1,8 +1,9 @@
-//! Searches among points and faces: nearest neighbours, balls, farthest points and closest points.
+//! Searches among points and faces: nearest neighbours, balls, farthest and closest points, rays and winding numbers.
 
 mod closest;
 mod farthest;
 mod knn;
+mod mesh_index;
 mod point_sets;
 mod search;
 
@@ -13,6 +14,7 @@ pub use closest::{
 };
 pub use farthest::{FarthestOptions, FarthestPoints, sample_farthest_points};
 pub use knn::{KnnOptions, Neighbors, Norm, ball_query, knn_distances, knn_gather, knn_points};
+pub use mesh_index::{MeshIndex, RayHits, RayOptions};
 pub(crate) use point_sets::Points;
 pub use point_sets::{PointIndex, PointSets};
-pub(crate) use search::{Rule, Search, Shapes};
+pub(crate) use search::{Found, Rule, Search, Shapes};

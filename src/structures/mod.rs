@@ -2,6 +2,7 @@
 
 mod batch_points;
 mod bounds;
+mod gaussians;
 mod lights;
 mod meshes;
 mod padding;
@@ -15,10 +16,12 @@ mod volumes;
 
 pub(crate) use batch_points::{BatchPoints, batch_points};
 pub(crate) use bounds::maxima;
+pub use gaussians::{Gaussians, join_gaussians_as_batch, join_gaussians_as_scene};
+pub(crate) use gaussians::{HARMONIC_0, MAX_DEGREE, degree_of, harmonics_count, logit_of, opacity_of};
 pub(crate) use lights::{Light, LightKind};
 pub use lights::{Lights, Materials};
-pub(crate) use meshes::Normals;
-pub use meshes::{Meshes, join_meshes_as_batch, join_meshes_as_scene};
+pub(crate) use meshes::{Edit, Normals};
+pub use meshes::{EditedMeshes, Meshes, join_meshes_as_batch, join_meshes_as_scene};
 pub use padding::{packed_to_padded, padded_to_packed};
 pub use pointclouds::{Pointclouds, join_pointclouds_as_batch, join_pointclouds_as_scene};
 pub(crate) use ragged::{Ragged, batch_size};

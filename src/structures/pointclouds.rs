@@ -310,7 +310,11 @@ impl<A: Data> Pointclouds<A> {
     }
 
     /// Makes clouds with this layout, by applying `map` to the points, the normals and the features.
-    fn map_data<B: Data>(&self, layout: Ragged, map: impl Fn(&A) -> Result<B>) -> Result<Pointclouds<B>> {
+    pub(crate) fn map_data<B: Data>(
+        &self,
+        layout: Ragged,
+        map: impl Fn(&A) -> Result<B>,
+    ) -> Result<Pointclouds<B>> {
         let points = map(self.checked_points()?)?;
         Ok(Pointclouds {
             normals: self.normals.as_ref().map(&map).transpose()?,

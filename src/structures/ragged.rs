@@ -257,6 +257,12 @@ impl Ragged {
         Ok((layout, rows))
     }
 
+    /// The layout of new rows whose `sources` are packed rows of this one, and are grouped by its elements in order.
+    pub(crate) fn of_subset(&self, sources: &Mirrored) -> Result<Self> {
+        let below = |row: usize| sources.host::<u32>().partition_point(|&source| (source as usize) < row);
+        Self::new("rows", self.ranges().map(|rows| below(rows.end) - below(rows.start)))
+    }
+
     /// The indices that repeat each element `times` times.
     pub(crate) fn repeated(&self, times: usize) -> Result<Vec<usize>> {
         let rows = self.total().max(self.len()).saturating_mul(times);

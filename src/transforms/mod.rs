@@ -27,9 +27,11 @@ mod lie;
 mod rotation;
 mod rows;
 mod transform3d;
+mod unit_fit;
 
 pub use conversions::*;
 pub use euler::{euler_angles_to_matrix, matrix_to_euler_angles};
 pub use glam_types::{matrices_from_glam, matrices_to_glam, quaternions_from_glam, quaternions_to_glam};
 pub use lie::*;
+pub(crate) use rotation::Quaternion;
 pub use transform3d::Transform3d;

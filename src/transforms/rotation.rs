@@ -10,7 +10,7 @@ use crate::math::{Real, Vector3};
 pub(super) const SERIES_THRESHOLD: f32 = 0.04;
 
 #[derive(Clone, Copy)]
-pub(super) struct Quaternion {
+pub(crate) struct Quaternion {
     pub(super) real: Float,
     pub(super) vector: Vector3<Float>,
 }
@@ -101,7 +101,7 @@ impl Quaternion {
     }
 
     /// The rotation matrix, row by row. The quaternion may have any length, and zero gives the identity.
-    pub(super) fn to_matrix(self) -> [Float; 9] {
+    pub(crate) fn to_matrix(self) -> [Float; 9] {
         let Self { real: w, vector: Vector3 { x, y, z } } = self;
         let scale = Float::from(2.0).div_or_zero(w * w + self.vector.dot(self.vector));
         let turn = [

@@ -50,10 +50,24 @@ template <class T>
 T atomicAdd(T* cell, T value) { return atomicExch(cell, T(*cell + value)); }
 
 template <class T>
+T atomicOr(T* cell, T value) { return atomicExch(cell, T(*cell | value)); }
+
+template <class T>
 T atomicMin(T* cell, T value) { return atomicExch(cell, min(*cell, value)); }
 
 template <class T>
 T atomicMax(T* cell, T value) { return atomicExch(cell, max(*cell, value)); }
+
+inline bool any_in_block(bool vote, int line) {
+    static bool any;
+    standin::barrier(line);
+    any = false;
+    standin::barrier(line);
+    any |= vote;
+    standin::barrier(line);
+    return any;
+}
+#define __syncthreads_or(vote) any_in_block(vote, __LINE__)
 
 // A source outside the warp gives the lane its own value back.
 template <class T>

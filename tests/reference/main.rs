@@ -1,4 +1,4 @@
-//! Runs the cases recorded from PyTorch3D and MinkowskiEngine through the public API, on every device
+//! Runs the cases recorded from PyTorch3D, MinkowskiEngine and gsplat through the public API, on every device
 //! and on tch tensors.
 //!
 //! `FERRO3D_CASES` names another folder of cases, and `FERRO3D_ONLY` some back ends. `README.md` describes the format.
@@ -10,6 +10,7 @@ mod neighbors;
 mod raster;
 mod render;
 mod sparse;
+mod splats;
 mod structures;
 mod subject;
 #[path = "../support/mod.rs"]
@@ -37,6 +38,7 @@ fn run_op<A: Subject>(op: &str, inputs: &Inputs<'_, A>) -> Outcome<Outputs<A>> {
         sparse::run,
         geometry::run,
         volumes::run,
+        splats::run,
     ];
     for family in families {
         if let Some(outputs) = family(op, inputs)? {

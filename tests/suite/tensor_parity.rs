@@ -21,7 +21,11 @@ fn cameras<A: Data>(offsets: &A, device: &Device) -> Result<Cameras<A>> {
     orbit.with_pose(orbit.rotation(), &orbit.translation().add(&offsets.narrow(1, 0, 3)?.reshape(&[3, 3])?)?)
 }
 
-fn functions<A: Data>() -> [(&'static str, Function<A>); 10] {
+fn bumpy_sphere<A: Data>(offsets: &A, device: &Device) -> Result<Meshes<A>> {
+    ico_sphere(0, device)?.convert::<A>()?.offset_verts(&offsets.affine(0.1, 0.0)?.reshape(&[POINTS, 3])?)
+}
+
+fn functions<A: Data>() -> [(&'static str, Function<A>); 19] {
     [
         ("cameras alignment", |x, device| {
             let (source, target) = (cameras(x, device)?, cameras(&constant(&[1, 3, 3], device)?, device)?);
@@ -47,9 +51,7 @@ fn functions<A: Data>() -> [(&'static str, Function<A>); 10] {
             estimate_pointcloud_normals(&x.mul(&sides)?.matmul(&tilt)?, POINTS)
         }),
         ("smoothing", |x, device| {
-            let sphere = ico_sphere(0, device)?
-                .convert::<A>()?
-                .offset_verts(&x.affine(0.1, 0.0)?.reshape(&[POINTS, 3])?)?;
+            let sphere = bumpy_sphere(x, device)?;
             Ok(taubin_smoothing_with(&sphere, &TaubinOptions::default().with_iterations(1))?
                 .verts_packed()
                 .share())
@@ -72,6 +74,70 @@ fn functions<A: Data>() -> [(&'static str, Function<A>); 10] {
             sampler.with_stratified_sampling(true).sample(&cameras(x, device)?, &mut Rng::new(0))?.points()
         }),
         ("ndc_grid_sample", |x, _| ndc_grid_sample(&x.reshape(&[1, 3, 3, 4])?, &x.narrow(2, 0, 2)?)),
+        ("vocabulary", |x, _| {
+            let mixed = x.greater(0.0)?.select(&x.abs()?.powf(1.5)?, &x.cross(&x.narrow(1, 0, 1)?)?)?;
+            A::concat(&[&mixed.transpose(1, 2)?.normalize()?.min_axis(1)?, &x.powf(3.0)?.max_axis(2)?], 1)
+        }),
+        ("mesh index", |x, device| {
+            let index = MeshIndex::new(&bumpy_sphere(x, device)?)?;
+            let (points, directions) = (x.affine(0.3, 0.0)?, constant::<A>(&[POINTS, 3], device)?);
+            let masks = index.contains(&points)?.add(&index.occluded(&points, &directions)?)?;
+            let lengths =
+                index.cast_rays(&points, &directions)?.distances.add(&index.signed_distances(&points)?)?;
+            lengths.mul(&masks)?.add(&index.closest_points(&points)?.dists)
+        }),
+        ("solids", |x, device| {
+            let sphere = ico_sphere(0, device)?.convert::<A>()?;
+            let iou = volumetric_iou(&sphere, &sphere.scale_verts(0.8)?, 50, &mut Rng::new(0))?;
+            x.mul(&iou)?.add(&voxelize_meshes(&sphere, 3)?.densities().mean()?)
+        }),
+        ("clean-up", |x, device| {
+            let sphere =
+                bumpy_sphere(x, device)?.with_textures(TexturesVertex::new(&x.reshape(&[POINTS, 3])?)?)?;
+            let doubled = join_meshes_as_scene(&[sphere.clone(), sphere])?.clean(0.0)?;
+            let edited = doubled
+                .then(Meshes::orient_faces)?
+                .then(Meshes::keep_largest_component)?
+                .then(|mesh| mesh.decimate(20))?;
+            edited.meshes.fit_unit_cube()?.0.verts_packed().gather(&edited.vertex_map)
+        }),
+        ("clouds", |x, device| {
+            let cloud = Pointclouds::new(bumpy_sphere(x, device)?.verts_packed())?;
+            let cloud = cloud
+                .with_normals(cloud.points_packed())?
+                .orient_normals(4)?
+                .orient_normals_toward([0.0; 3])?;
+            let kept =
+                cloud.remove_radius_outliers(2, 2.0)?.clouds.remove_statistical_outliers(4, 9.0)?.clouds;
+            Ok(kept.offset([5.0; 3])?.voxel_downsample(10.0)?.clouds.points_packed().share())
+        }),
+        ("depths", |x, device| {
+            let cameras = cameras(&constant(&[1, 3, 3], device)?, device)?;
+            let depths = x.reshape(&[3, 3, 4])?.affine(0.5, 3.0)?;
+            Tsdf::new([-1.0; 3], [1.0; 3], 0.5, device)?.integrate(&depths, None, &cameras)?;
+            Ok(Pointclouds::from_depths(&depths, None, &cameras)?.points_packed().share())
+        }),
+        ("point to plane", |x, device| {
+            let target = Pointclouds::new(&constant::<A>(&[POINTS, 3], device)?)?;
+            let target = target.with_normals(&target.points_packed().affine(7.0, 0.0)?.sin()?)?;
+            let options = IcpOptions::default().with_point_to_plane(true).with_max_distance(0.5);
+            iterative_closest_point_with(&target.points_padded()?.add_scaled(x, 0.002)?, &target, &options)?
+                .points
+                .add(x)
+        }),
+        ("large steps", |x, device| {
+            LargeSteps::new(&ico_sphere(0, device)?, 1.0)?.to_verts(&x.reshape(&[POINTS, 3])?)
+        }),
+        ("scores", |x, device| {
+            let images = x
+                .reshape(&[POINTS, 3])?
+                .matmul(&constant(&[3, POINTS], device)?)?
+                .reshape(&[1, POINTS, POINTS, 1])?
+                .sigmoid()?;
+            let targets = images.transpose(1, 2)?;
+            let chamfer = chamfer_l1_distance(&x.narrow(1, 0, 2)?, &x.narrow(1, 2, 2)?)?.reshape(&[1])?;
+            A::concat(&[&ssim(&images, &targets)?, &psnr(&images, &targets)?, &chamfer], 0)
+        }),
         ("integrated embedding", |x, _| HarmonicEmbedding::new(2).forward_integrated(x, &x.square()?)),
     ]
 }

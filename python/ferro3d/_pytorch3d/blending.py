@@ -5,7 +5,8 @@ import functools
 from torch import Tensor
 
 from .. import _native
-from .._torch import evaluate, pull_back
+from .._bridge import evaluate
+from .._torch import pull_back
 
 
 def _as_row(values: Tensor) -> Tensor:

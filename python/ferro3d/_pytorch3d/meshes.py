@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from .. import _native
-from .._torch import evaluate, pull_back
+from .._bridge import evaluate
+from .._torch import pull_back
 
 
 def lengths_of(first_idxs: Tensor, total: int) -> list[int]:

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from .. import _native
-from .._torch import evaluate, pull_back
+from .._bridge import evaluate
+from .._torch import pull_back
 
 
 def knn_check_version(version: int, dims: int, k: int) -> bool:

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from .. import _native
-from .._torch import evaluate, pull_back
+from .._bridge import evaluate
+from .._torch import pull_back
 
 
 class _FaceSettings(NamedTuple):

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from .. import _native
-from .._torch import evaluate, pull_back
+from .._bridge import evaluate
+from .._torch import pull_back
 
 # PyTorch3D drops a face if two of its corners are closer than this along every axis, in units of cells.
 _SAME_POINT = 1e-5

@@ -34,7 +34,7 @@ pub(in crate::array) fn any_outside(indices: &Array, len: usize) -> Result<bool>
 
 /// Whether any value is NaN or infinite.
 pub(in crate::array) fn any_non_finite(values: &Array) -> Result<bool> {
-    let bits = Array { dtype: crate::DType::I32, ..values.detach() };
-    let total: Array = CountNonFiniteArgs { bits: &bits }.call(values.device(), values.len()).run(&[])?;
+    let total: Array =
+        CountNonFiniteArgs { bits: &values.bits() }.call(values.device(), values.len()).run(&[])?;
     Ok(total.item()? > 0.0)
 }

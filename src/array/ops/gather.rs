@@ -1,7 +1,7 @@
 //! Picking rows by index.
 
 use crate::Result;
-use crate::array::{Array, DType, Data, Mirrored, checked_len, differentiable, forward_only};
+use crate::array::{Array, DType, Data, checked_len, differentiable, forward_only};
 use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 
@@ -50,22 +50,4 @@ pub(crate) fn pick_rows(rows: &Array, indices: &Array) -> Result<Array> {
     let shape = [&[indices.len()], row].concat();
     let args = GatherIntegersArgs { indices, rows, width: row.iter().product() };
     args.call(rows.device(), checked_len(&shape, rows.device())?).run(&shape)
-}
-
-/// Transposes small matrices from `[..., R, C]` to `[..., C, R]`, by a gather whose indices are made on the host.
-pub(crate) fn transposed<A: Data>(matrices: &A) -> Result<A> {
-    let mut shape = matrices.shape();
-    let len = shape.iter().product();
-    let last = shape.len() - 1;
-    let (rows, columns) = (shape[last - 1], shape[last]);
-    shape.swap(last - 1, last);
-
-    let source = |position: usize| {
-        let matrix_start = position - position % (rows * columns);
-        let row = position % rows;
-        let column = position / rows % columns;
-        matrix_start + row * columns + column
-    };
-    let sources = Mirrored::indices((0..len).map(source))?.on(&matrices.location()?)?;
-    gather_rows(&matrices.reshape(&[len])?, &sources.view(&shape))
 }

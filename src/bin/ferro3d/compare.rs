@@ -25,6 +25,8 @@ distance to the other's surface, or to the other's nearest point if that is a cl
   hausdorff           the greatest d from either, over the samples and the corners of faces
   normal_consistency  half the mean of |cos| between the normals at the two ends of d from A, plus
                       half that from B; absent if a cloud has no normals
+  volumetric_iou      the volume inside both, over that inside either; absent for a cloud, and if
+                      neither encloses any
 
 Examples:
   ferro3d compare predicted.obj truth.ply
@@ -105,7 +107,7 @@ fn save_picture(path: &Path, comparison: &Comparison, view: &View, device: &Devi
 }
 
 /// The scores with their names, in the order in which they are printed.
-fn named(scores: &Scores) -> [(&'static str, Option<f64>); 8] {
+fn named(scores: &Scores) -> [(&'static str, Option<f64>); 9] {
     [
         ("chamfer", Some(scores.chamfer)),
         ("chamfer_l1", Some(scores.chamfer_l1)),
@@ -115,6 +117,7 @@ fn named(scores: &Scores) -> [(&'static str, Option<f64>); 8] {
         ("f_score", Some(shortest(scores.f_score))),
         ("hausdorff", Some(scores.hausdorff)),
         ("normal_consistency", scores.normal_consistency),
+        ("volumetric_iou", scores.volumetric_iou.map(shortest)),
     ]
 }
 

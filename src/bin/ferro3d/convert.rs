@@ -5,20 +5,24 @@ use std::path::{Path, PathBuf};
 use ferro3d::Result;
 use ferro3d::io::{self, Encoding, Savable, WriteOptions};
 
+use crate::cleanup::Cleanup;
 use crate::shared::{Limits, warn, with_spinner};
 
-/// Writes a model in another format, and says what that format cannot hold
+/// Writes a model in another format, cleaned up if flags ask for that, and says what that format cannot hold
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   ferro3d convert assets/knot.obj knot.glb
-  ferro3d convert scan.ply scan_as_text.ply --ascii")]
+  ferro3d convert scan.ply scan_as_text.ply --ascii
+  ferro3d convert part.stl part.glb --largest --decimate 10% --normalize cube")]
 pub(crate) struct Args {
     /// The model to read
     input: PathBuf,
-    /// The file to write: .obj, .ply, .off, .stl, .gltf, .glb, .xyz or .npy
+    /// The file to write: .obj, .ply, .off, .stl, .gltf, .glb, .xyz or .npy, and for splats also .compressed.ply, .splat or .spz
     output: PathBuf,
     #[command(flatten)]
     writing: Writing,
+    #[command(flatten)]
+    cleanup: Cleanup,
     #[command(flatten)]
     limits: Limits,
 }
@@ -50,6 +54,7 @@ impl Writing {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let model = with_spinner("reading", || args.limits.load_precisely(&args.input))?;
+    let model = with_spinner("cleaning", || args.cleanup.apply(model, &args.input))?;
     args.writing.save(&args.output, &model)?;
     warn(&args.input, &model.warnings);
     Ok(())

@@ -2,19 +2,21 @@
 
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
-use ferro3d::Result;
 use ferro3d::io::{Geometry, Model};
+use ferro3d::{MeshReport, Result};
 use serde_json::{Value, json};
 
 use crate::shared::{Limits, print, shortest, warn, with_spinner};
 
 /// Says what a model file holds, or why it cannot be read
+///
+/// If a mesh has boundary edges, its components and edges are counted as if vertices in the same place were one.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   ferro3d info assets/knot.obj
   ferro3d info scan.ply --json")]
 pub(crate) struct Args {
-    /// An OBJ, PLY, OFF, STL, glTF, GLB, PCD, LAS, LAZ, PTS, XYZ, CSV, NPY, NPZ, KITTI .bin or COLMAP points3D file
+    /// An OBJ, PLY, OFF, STL, glTF, GLB, PCD, LAS, LAZ, PTS, XYZ, CSV, NPY, NPZ, SPLAT, SPZ, KITTI .bin or COLMAP points3D file
     file: PathBuf,
     /// Print one JSON object
     #[arg(long)]
@@ -37,7 +39,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         }
         // A string is printed without JSON's quotes.
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        print(format_args!("{name:18}{text}"))?;
+        print(format_args!("{name:17} {text}"))?;
     }
     warn(&args.file, &model.warnings);
     Ok(())
@@ -63,13 +65,27 @@ fn facts(model: &Model, folder: &Path) -> Result<Vec<(&'static str, Value)>> {
     let names = |properties: &[ferro3d::io::Property]| {
         Value::from_iter(properties.iter().map(|property| property.name.clone()))
     };
+    let degree = model.gaussians_degree();
+    let report = model.geometry.report()?;
+    let reported = |fact: fn(&MeshReport) -> Value| report.as_ref().map_or(Value::Null, fact);
     Ok(vec![
         ("kind", kind.into()),
         ("triangles", triangles.into()),
         ("points", points.into()),
         ("vertices", count.into()),
+        ("splats", degree.map(|_| count).into()),
+        ("splat_degree", degree.into()),
+        (
+            "splat_mode",
+            degree.map(|_| if model.has_antialiased_gaussians { "antialiased" } else { "classic" }).into(),
+        ),
         ("bounds", json!(bounds)),
         ("area", model.geometry.area()?.into()),
+        ("components", reported(|report| report.components.into())),
+        ("boundary_edges", reported(|report| report.boundary_edges.len().into())),
+        ("non_manifold_edges", reported(|report| report.non_manifold_edges.len().into())),
+        ("miswound_edges", reported(|report| report.miswound_edges.len().into())),
+        ("watertight", reported(|report| report.is_watertight.into())),
         ("has_uv", model.uvs.is_some().into()),
         ("has_colors", model.has_colors.into()),
         ("textures", model.textures.into()),

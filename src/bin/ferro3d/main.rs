@@ -5,9 +5,11 @@
 
 mod background;
 mod bench;
+mod cleanup;
 mod compare;
 mod convert;
 mod doctor;
+mod fuse;
 mod info;
 mod picture;
 mod render;
@@ -38,6 +40,7 @@ enum Command {
     Sample(sample::Args),
     Compare(compare::Args),
     Render(render::Args),
+    Fuse(fuse::Args),
     View(view::Args),
     Doctor(doctor::Args),
     Bench(bench::Args),
@@ -61,6 +64,7 @@ fn main() -> ExitCode {
         Command::Sample(args) => done(sample::run(&args)),
         Command::Compare(args) => done(compare::run(&args)),
         Command::Render(args) => render::run(&args),
+        Command::Fuse(args) => done(fuse::run(&args)),
         Command::View(args) => done(view::run(&args)),
         Command::Bench(args) => bench::run(&args),
         Command::Doctor(args) => doctor::run(&args),

@@ -9,6 +9,8 @@ use crate::shared::{finite, positive};
 pub(crate) enum Up {
     Y,
     Z,
+    #[value(name = "-y")]
+    NegativeY,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -58,13 +60,13 @@ pub(crate) struct View {
     /// The camera's angle from +z toward +x, in degrees
     #[arg(long, value_name = "A", default_value_t = 30.0, value_parser = finite, allow_negative_numbers = true)]
     azim: f64,
-    /// The model's axis that points up. With z, the model is first turned about x so that it is y
-    #[arg(long, value_enum, default_value = "y")]
+    /// The model's axis that points up. Unless it is y, the model is first turned about x. Most PLY files of splats need -y
+    #[arg(long, value_enum, default_value = "y", allow_hyphen_values = true)]
     up: Up,
     /// Takes one sample at each pixel's centre, so edges are hard and textures are not filtered
     #[arg(long)]
     no_antialias: bool,
-    /// The radius of a cloud's points, in the model's units [default: so that they just touch]
+    /// The radius of a cloud's points, in the model's units. With it, splats are drawn as points [default: so that they just touch]
     #[arg(long, value_name = "R", value_parser = positive, allow_negative_numbers = true)]
     radius: Option<f64>,
 }
@@ -87,6 +89,7 @@ impl View {
         let up = match self.up {
             Up::Y => UpAxis::Y,
             Up::Z => UpAxis::Z,
+            Up::NegativeY => UpAxis::NegativeY,
         };
         let mut options = ViewOptions::new(self.size).with_up(up).with_antialiasing(!self.no_antialias);
         if let Some(distance) = self.dist {

@@ -22,7 +22,7 @@ pub(crate) struct Args {
     #[arg(short, long, value_name = "OUT.html")]
     output: PathBuf,
     /// The axis that points up
-    #[arg(long, value_enum, default_value = "y")]
+    #[arg(long, value_enum, default_value = "y", allow_hyphen_values = true)]
     up: Up,
     /// A larger cloud is thinned to this many points
     #[arg(long, value_name = "N", default_value_t = 200_000, value_parser = count::<{ usize::MAX }>)]
@@ -74,6 +74,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let up = match args.up {
         Up::Y => [0.0, 1.0, 0.0],
         Up::Z => [0.0, 0.0, 1.0],
+        Up::NegativeY => [0.0, -1.0, 0.0],
     };
     let options = PlotOptions::default().with_max_points(args.max_points).with_up(up);
     let page = with_spinner("writing", || plot_scene_with(&items, &options))?;

@@ -4,6 +4,7 @@ mod cameras;
 mod cameras_json;
 mod colmap;
 mod contents;
+mod fusion;
 mod json;
 mod locate;
 mod paths;
@@ -16,6 +17,7 @@ use std::path::Path;
 use glam::DVec3;
 
 pub use contents::{Capture, CaptureFormat};
+pub use fusion::FusionOptions;
 pub use view::{CaptureView, Distortion};
 
 use super::atomic::{PendingFiles, folder_of};

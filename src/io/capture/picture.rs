@@ -58,7 +58,7 @@ impl CaptureView {
 }
 
 /// Whether one scale takes `original` to `copy`, if each side may be rounded either way.
-fn is_scaled_copy(copy: ImageSize, original: ImageSize) -> bool {
+pub(super) fn is_scaled_copy(copy: ImageSize, original: ImageSize) -> bool {
     let [width, height] = [original.width, original.height].map(|side| side as f64);
     let gap = (copy.width as f64 / width - copy.height as f64 / height).abs();
     copy.width.min(copy.height) > 0 && gap <= 1.0 / width + 1.0 / height

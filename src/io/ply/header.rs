@@ -10,6 +10,8 @@ pub(super) struct Header {
     pub(super) elements: Vec<Element>,
     /// The names in MeshLab's `comment TextureFile` lines, as bytes of an unknown encoding.
     pub(super) texture_files: Vec<Vec<u8>>,
+    /// Whether it has the [comment](super::ANTIALIASED_COMMENT) of antialiased splats.
+    pub(super) is_antialiased: bool,
 }
 
 /// A table that the header announces, such as `vertex` or `face`.
@@ -56,8 +58,8 @@ pub(super) fn parse(file: &[u8]) -> Parsed<(Header, &[u8])> {
         }
         statements.read(line)?;
     }
-    let Statements { encoding, elements, texture_files } = statements;
-    Ok((Header { encoding: encoding.ok_or(OUT_OF_ORDER)?, elements, texture_files }, rest))
+    let Statements { encoding, elements, texture_files, is_antialiased } = statements;
+    Ok((Header { encoding: encoding.ok_or(OUT_OF_ORDER)?, elements, texture_files, is_antialiased }, rest))
 }
 
 /// What the lines of the header have declared so far.
@@ -66,6 +68,7 @@ struct Statements {
     encoding: Option<Encoding>,
     elements: Vec<Element>,
     texture_files: Vec<Vec<u8>>,
+    is_antialiased: bool,
 }
 
 impl Statements {
@@ -82,6 +85,7 @@ impl Statements {
                 let (_, file_name) = text::keyword(comment);
                 self.texture_files.push(file_name.to_vec());
             }
+            [b"comment", b"splatrendermode:", mode] => self.is_antialiased = mode == b"mip",
             [b"format", name, ..] => {
                 let encoding = encoding(name).ok_or_else(unknown)?;
                 if *self.encoding.get_or_insert(encoding) != encoding {

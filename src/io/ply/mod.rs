@@ -11,6 +11,7 @@ use super::context::ReadContext;
 use super::maps;
 use super::parts::{NO_UV, Parts};
 use super::polygons::{Fans, fan, strip};
+use super::splats::compressed_ply;
 use super::table::Table;
 use super::{Parsed, text};
 use crate::PaddingMode;
@@ -21,6 +22,8 @@ use header::Header;
 /// The names that files give to the texture coordinates of a vertex.
 const UV_NAMES: [[&str; 2]; 4] =
     [["s", "t"], ["u", "v"], ["texture_u", "texture_v"], ["texture_s", "texture_t"]];
+/// The line of the header by which Brush marks splats that were trained in the antialiased mode.
+pub(super) const ANTIALIASED_COMMENT: &str = "comment SplatRenderMode: mip";
 /// The index that ends one triangle strip and starts the next.
 const STRIP_RESTART: f64 = -1.0;
 const WHITE: [f32; 3] = [1.0; 3];
@@ -49,6 +52,9 @@ struct Elements<'a> {
     verts: Option<Rows<'a>>,
     faces: Option<Rows<'a>>,
     strips: Option<Rows<'a>>,
+    /// The two other elements of compressed splats.
+    chunks: Option<Rows<'a>>,
+    harmonics: Option<Rows<'a>>,
 }
 
 /// What chooses the map of each triangle. A list is empty if the file has no such values.
@@ -61,9 +67,16 @@ struct FaceMaterials {
 
 pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts> {
     let (header, data) = header::parse(file)?;
-    let Elements { verts, faces, strips } = read_elements(&header, data, file.len(), context)?;
+    let Elements { verts, faces, strips, chunks, harmonics } =
+        read_elements(&header, data, file.len(), context)?;
 
     let mut verts = verts.ok_or("the file has no vertices")?.scalars;
+    let is_antialiased = header.is_antialiased;
+    if compressed_ply::is_packed(&verts) {
+        let [chunks, harmonics] = [chunks, harmonics].map(|rows| rows.map(|rows| rows.scalars));
+        return Ok(Parts { is_antialiased, ..compressed_ply::parse(chunks, verts, harmonics, context)? });
+    }
+
     // In a cloud, columns with these names stay as ordinary properties.
     let has_faces = faces.is_some() || strips.is_some();
     let vertex_uvs = if has_faces { UV_NAMES.into_iter().find_map(|names| verts.take(names)) } else { None };
@@ -86,7 +99,7 @@ pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts>
         parts.face_uvs = parts.faces.clone();
     }
     assign_maps(&mut parts, materials, &header.texture_files, context)?;
-    Ok(parts)
+    Ok(Parts { is_antialiased, ..parts })
 }
 
 /// Reads every element that the header announces from `data`, the bytes after it.
@@ -99,6 +112,10 @@ fn read_elements<'a>(
     let mut body = Body { rest: data, encoding: header.encoding };
     let mut elements = Elements::default();
     for element in header.elements.iter().filter(|element| element.count > 0) {
+        // gsplat announces the harmonics of compressed splats even if they have none.
+        if element.fields.is_empty() && element.name == "sh" {
+            continue;
+        }
         if element.fields.is_empty() {
             return Err(format!("in the header, element {:?} has no properties", element.name));
         }
@@ -117,6 +134,8 @@ fn read_elements<'a>(
             "vertex" => &mut elements.verts,
             "face" => &mut elements.faces,
             "tristrips" => &mut elements.strips,
+            "chunk" if elements.chunks.is_none() => &mut elements.chunks,
+            "sh" if elements.harmonics.is_none() => &mut elements.harmonics,
             _ => continue,
         };
         if slot.is_some() {

@@ -7,6 +7,7 @@ use crate::io::columns::Scalar;
 use crate::io::maps::{Maps, to_bytes};
 use crate::io::parts::{NO_UV, NORMALS, Parts};
 use crate::io::sink::{Sink, one_word};
+use crate::io::splats::SplatProperties;
 use crate::io::{Encoding, Property};
 
 /// A property to be written.
@@ -36,6 +37,9 @@ pub(in crate::io) fn write(parts: &Parts, sink: &mut Sink<'_>) -> io::Result<()>
         Encoding::Ascii => "ascii",
     };
     writeln!(sink.out, "ply\nformat {format} 1.0")?;
+    if parts.is_antialiased {
+        writeln!(sink.out, "{}", super::ANTIALIASED_COMMENT)?;
+    }
     let texture_numbers = write_texture_files(&parts.maps, sink)?;
 
     let mut elements = vec![
@@ -78,7 +82,10 @@ fn vertex_fields(parts: &Parts) -> Vec<Field<'_>> {
     for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
         fields.push(Field::scalar(name, kind, move |vertex| parts.position(vertex)[axis].to_f64()));
     }
-    if !parts.colors.is_empty() {
+    // Programs that read splats expect no colours beside the coefficients that imply them.
+    let are_implied =
+        || SplatProperties::find(&parts.vertex_properties).is_ok_and(|splats| splats.imply(&parts.colors));
+    if !parts.colors.is_empty() && !are_implied() {
         add_colors(&mut fields, |vertex| parts.colors[vertex]);
     }
     // Normals that came from a PLY file are among the properties, with their own type and length.

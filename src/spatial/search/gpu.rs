@@ -87,17 +87,20 @@ fn spatial(
 
 kernel!(
     static SORT_LEAVES = SpatialArgs, "sort_leaves", GROUP,
-    ["spatial/tree", "spatial/points", "merge", "spatial/build"]
+    ["spatial/tree", "spatial/points", "spatial/elements", "merge", "spatial/build"]
 );
 kernel!(
     static MERGE_RUNS = SpatialArgs, "merge_runs", GROUP,
-    ["spatial/tree", "spatial/points", "merge", "spatial/build"]
+    ["spatial/tree", "spatial/points", "spatial/elements", "merge", "spatial/build"]
 );
 kernel!(
     static FIT_BOXES = SpatialArgs, "fit_boxes", GROUP,
-    ["spatial/tree", "spatial/points", "merge", "spatial/build"]
+    ["spatial/tree", "spatial/points", "spatial/elements", "merge", "spatial/build"]
 );
-kernel!(static WALK_TREE = SpatialArgs, "walk_tree", GROUP, ["spatial/tree", "spatial/best", "spatial/walk"]);
+kernel!(
+    static WALK_TREE = SpatialArgs, "walk_tree", GROUP,
+    ["spatial/tree", "spatial/corners", "spatial/best", "spatial/walk"]
+);
 kernel!(
     static COMPARE_ALL = SpatialArgs, "compare_all", GROUP,
     ["spatial/tree", "spatial/best", "spatial/brute"]
@@ -110,11 +113,11 @@ pub(in crate::spatial) struct Trees {
     pub(in crate::spatial) items: Buffer,
     pub(in crate::spatial) nodes: Buffer,
     /// For faces, the vertices followed by the corners, joined so that they take only one binding.
-    mesh: Option<Buffer>,
+    pub(in crate::spatial) mesh: Option<Buffer>,
 }
 
 /// The number of leaves in the complete binary tree over this many items.
-fn leaves_for(items: usize) -> usize {
+pub(in crate::spatial) fn leaves_for(items: usize) -> usize {
     items.div_ceil(LEAF).next_power_of_two()
 }
 

@@ -99,7 +99,7 @@ impl Shapes {
     }
 
     /// The tree of each element. [`Self::index`] must have run on the CPU.
-    fn cpu_trees(&self) -> &[cpu::Tree] {
+    pub(super) fn cpu_trees(&self) -> &[cpu::Tree] {
         let Some(Trees::Cpu(trees)) = self.trees.get() else { unreachable!("indexed on the CPU") };
         trees
     }

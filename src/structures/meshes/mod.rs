@@ -1,6 +1,7 @@
 //! A batch of triangle meshes: making one, and changing its data.
 
 mod batch;
+mod edit;
 mod geometry;
 mod layout;
 mod normals;
@@ -8,6 +9,8 @@ mod normals;
 use std::sync::Arc;
 
 pub use batch::{join_meshes_as_batch, join_meshes_as_scene};
+pub(crate) use edit::Edit;
+pub use edit::EditedMeshes;
 pub(crate) use normals::Normals;
 
 use super::topology::{read_corner_list, read_corners};
@@ -203,7 +206,12 @@ impl<A: Data> Meshes<A> {
     /// Scales the vertices about the origin by `[N]` factors, or all by one.
     pub fn scale_verts(&self, scale: impl Into<Param<A>>) -> Result<Self> {
         let scaled = self.topology.verts.scale(self.checked_verts()?, &scale.into(), &self.device)?;
-        Ok(Self { normals: self.normals.clone(), ..self.with_verts(&scaled)? })
+        self.with_similar_verts(&scaled)
+    }
+
+    /// As [`Self::with_verts`], for meshes that were only moved and scaled, and so keep their normals.
+    pub(crate) fn with_similar_verts(&self, verts: &A) -> Result<Self> {
+        Ok(Self { normals: self.normals.clone(), ..self.with_verts(verts)? })
     }
 
     /// The same meshes with these textures.

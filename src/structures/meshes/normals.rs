@@ -68,11 +68,6 @@ fn sum_face_normals(
     out.accumulate("sums", &triangles.faces.map(|corner| (corner, cross)));
 }
 
-#[apply(differentiable!)]
-fn normalize(out: &mut Outputs, vectors: [Float; 3]) {
-    out.store("unit_vectors", Vector3::from(vectors).normalized().to_array());
-}
-
 /// Negates the three normals of each face on which they point, taken together, to its back.
 #[apply(differentiable!)]
 fn face_forward(out: &mut Outputs, triangles: Triangles, normals: [Float; 9]) {
@@ -138,8 +133,8 @@ impl<A: Data> Meshes<A> {
         let count = self.topology.verts.total();
         let weights = self.sides()?.and_then(|sides| sides.normal_weights.as_ref());
         let args = SumFaceNormalsArgs { triangles, weights, is_weighted: weights.is_some() };
-        let sums = args.call(&self.device, self.topology.faces.total()).run(&[count, 3])?;
-        NormalizeArgs { vectors: &sums }.call(&self.device, count).run(&[count, 3])
+        let sums: A = args.call(&self.device, self.topology.faces.total()).run(&[count, 3])?;
+        sums.normalize()
     }
 
     /// `[N, max V, 3]`: the normals of the vertices, padded with 0.

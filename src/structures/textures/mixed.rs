@@ -35,7 +35,12 @@ impl<A: Data> TexturesMixed<A> {
         self.face_layers.host()
     }
 
-    pub(super) fn assemble(layers: Vec<Textures<A>>, owners: Vec<i32>) -> Textures<A> {
+    /// The layer that each of these packed faces shows.
+    pub(super) fn owners_of<'a>(&'a self, faces: &'a Mirrored) -> impl ExactSizeIterator<Item = i32> + 'a {
+        faces.host::<u32>().iter().map(|&face| self.owners()[face as usize])
+    }
+
+    pub(crate) fn assemble(layers: Vec<Textures<A>>, owners: Vec<i32>) -> Textures<A> {
         let shape = [owners.len()];
         Textures::Mixed(Self { layers, face_layers: Mirrored::new(owners, &shape) })
     }

@@ -13,7 +13,7 @@ pub use uv::{AlphaMode, PaddingMode, SamplingMode, TexturesUv};
 
 use std::ops::Range;
 
-use super::{Ragged, Topology};
+use super::{Edit, Ragged, Topology};
 use crate::array::{Array, Data, Mirrored, axes, ensure_shape, gather_rows};
 use crate::error::ensure;
 use crate::{Device, Result};
@@ -129,10 +129,28 @@ impl<A: Data> Textures<A> {
                 TexturesAtlas { atlas }.into()
             }
             Self::Mixed(textures) => {
-                let owners = face_rows.host::<u32>().iter().map(|&face| textures.owners()[face as usize]);
-                textures.rebuilt(owners, |layer| layer.subset(vert_rows, face_rows))?
+                textures.rebuilt(textures.owners_of(face_rows), |layer| layer.subset(vert_rows, face_rows))?
             }
         })
+    }
+
+    /// As [`Self::subset`], where each face takes the corners that `edit` names.
+    pub(super) fn edited(&self, vert_rows: &Array, face_rows: &Mirrored, edit: &Edit) -> Result<Self> {
+        match self {
+            Self::Vertex(_) => self.subset(vert_rows, face_rows),
+            Self::Uv(textures) => textures.at_corners(&edit.corner_sources).map(Self::from),
+            Self::Atlas(_) => {
+                // A flip exchanges a face's first two corners, and so the rows and the columns of its texels.
+                let atlas = self.subset(vert_rows, face_rows)?.values().share();
+                let flips = Mirrored::indices(
+                    edit.corner_sources.iter().map(|sources| Edit::is_flip(sources).into()),
+                )?;
+                let flips = A::from_array(&flips.on(vert_rows.device())?.view(&[flips.shape()[0], 1, 1, 1]))?;
+                Ok(TexturesAtlas { atlas: flips.select(&atlas.transpose(1, 2)?, &atlas)? }.into())
+            }
+            Self::Mixed(textures) => textures
+                .rebuilt(textures.owners_of(face_rows), |layer| layer.edited(vert_rows, face_rows, edit)),
+        }
     }
 
     /// Cuts the textures into those of consecutive batches, which have these numbers of vertices and faces.

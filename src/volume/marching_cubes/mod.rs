@@ -145,7 +145,27 @@ impl MarchingCubesOptions {
 /// Fails if the grids have another shape or fewer than 2 points along an axis, or if a value or the level is not
 /// finite.
 pub fn marching_cubes<A: Data>(vol_batch: &A, options: impl Into<MarchingCubesOptions>) -> Result<Meshes<A>> {
-    extract(vol_batch, options.into(), None)
+    extract(vol_batch, options.into(), None, None)
+}
+
+/// As [`marching_cubes`], only in the cells whose eight corners were observed. `mask` has the shape of the grids, and is
+/// 0 where a value is unknown. Such a value may be anything, even NaN, and does not count for the default level.
+///
+/// The mesh is open where it meets unobserved space.
+///
+/// # Errors
+///
+/// Fails as [`marching_cubes`] does, and if `mask` has another shape or device.
+pub fn marching_cubes_masked<A: Data>(
+    vol_batch: &A,
+    mask: &A,
+    options: impl Into<MarchingCubesOptions>,
+) -> Result<Meshes<A>> {
+    let [batch, depth, height, width] = ensure_shape("vol_batch", vol_batch, axes!["N", "D", "H", "W"])?;
+    ensure_shape("mask", mask, axes![batch, depth, height, width])?;
+    mask.ensure_on("mask", &vol_batch.location()?)?;
+    let is_unobserved = mask.as_mask()?.equal(0.0)?;
+    extract(&mask.select(vol_batch, 0.0)?, options.into(), None, Some(&is_unobserved))
 }
 
 /// As [`marching_cubes`], with the triangles of another table of cases, so that the faces are those of the program that
@@ -160,13 +180,15 @@ pub fn marching_cubes_by_cases<A: Data>(
     cases: &CubeCases,
     options: impl Into<MarchingCubesOptions>,
 ) -> Result<Meshes<A>> {
-    extract(vol_batch, options.into(), Some(cases))
+    extract(vol_batch, options.into(), Some(cases), None)
 }
 
+/// `is_unobserved` is 1 at the grid points whose cells get no faces.
 fn extract<A: Data>(
     vol_batch: &A,
     options: MarchingCubesOptions,
     cases: Option<&CubeCases>,
+    is_unobserved: Option<&Array>,
 ) -> Result<Meshes<A>> {
     let [batch, size @ ..] = ensure_shape("vol_batch", vol_batch, axes!["N", "D", "H", "W"])?;
     ensure!(
@@ -183,10 +205,15 @@ fn extract<A: Data>(
     let device = values.device();
     let levels = match options.isolevel {
         Some(level) => Array::from_slice(&[level], &[1], device)?,
-        None => midranges(&values.view(&[batch, len]))?,
+        None => midranges(&values.view(&[batch, len]), is_unobserved)?,
     };
     let triangles = cases.map_or(&table::TRIANGLES[..], |cases| &cases.0);
-    let (mut edges, mut faces) = triangulate_cells(&cells::crossed(&values, &levels)?, triangles, size)?;
+    let unobserved = is_unobserved.map(Array::values::<f32>).transpose()?;
+    let (mut edges, mut faces) =
+        triangulate_cells(&cells::crossed(&values, &levels)?, triangles, size, unobserved.as_deref())?;
+    if unobserved.is_some() {
+        weld::drop_unused_vertices(&mut edges, &mut faces)?;
+    }
 
     if cases.is_none() {
         // A vertex this close to a grid point could round to it, given the precision of the largest coordinate.
@@ -230,8 +257,14 @@ fn mesh_sizes(edges: &[GridEdge], faces: &[[u32; 3]], batch: usize, len: usize) 
     Ok((sizes(&vertex_starts)?, sizes(&face_starts)?))
 }
 
-/// The value halfway between the least and the greatest of each row.
-fn midranges(rows: &Array) -> Result<Array> {
+/// The value halfway between the least and the greatest observed value of each row.
+fn midranges(rows: &Array, is_unobserved: Option<&Array>) -> Result<Array> {
+    if let Some(is_unobserved) = is_unobserved {
+        let is_unobserved = is_unobserved.view(rows.shape());
+        let least = is_unobserved.select(f32::MAX, rows)?.min_axis(1)?;
+        let greatest = is_unobserved.select(f32::MIN, rows)?.max_axis(1)?;
+        return least.affine(0.5, 0.0)?.add_scaled(&greatest, 0.5);
+    }
     let first = rows.narrow(1, 0, 1)?;
     let offsets = rows.sub(&first)?;
     let above = greatest(&offsets, 1)?;
@@ -253,6 +286,7 @@ fn triangulate_cells(
     cells: &[Cell],
     triangles: &[Vec<[table::Edge; 3]>],
     [depth, height, width]: [usize; 3],
+    unobserved: Option<&[f32]>,
 ) -> Result<(Vec<GridEdge>, Vec<[u32; 3]>)> {
     let mut edges = Vec::new();
     let mut first_vertices = Vec::new();
@@ -263,17 +297,21 @@ fn triangulate_cells(
         edges.extend((0..3).filter(|axis| crossed_axes(case) >> axis & 1 == 1).map(|axis| [at as i32, axis]));
     }
 
+    let corner_offsets: [usize; 8] = std::array::from_fn(|corner| {
+        (corner & 1) + (corner >> 1 & 1) * width + (corner >> 2) * width * height
+    });
+    let is_unobserved = |at: usize| {
+        unobserved.is_some_and(|marks| corner_offsets.iter().any(|offset| marks[at + offset] != 0.0))
+    };
+
     // A point on a far side of the grid has edges, but is no cell's first corner.
     let triangles_of = |&(at, case): &Cell| {
         let at = at as usize;
         let is_last = at % width + 1 == width
             || at / width % height + 1 == height
             || at / width / height % depth + 1 == depth;
-        if is_last { &[][..] } else { &triangles[usize::from(case)][..] }
+        if is_last || is_unobserved(at) { &[][..] } else { &triangles[usize::from(case)][..] }
     };
-    let corner_offsets: [usize; 8] = std::array::from_fn(|corner| {
-        (corner & 1) + (corner >> 1 & 1) * width + (corner >> 2) * width * height
-    });
 
     let pieces = Vec::from_iter(cells.chunks(CELLS_PER_TASK));
     let fill = |piece: usize, faces: &mut [[u32; 3]]| {

@@ -21,7 +21,7 @@ pub(super) fn at_grid_points(
     }
 
     let mut first_on_point = HashMap::new();
-    first_on_point.try_reserve(on_points).map_err(|_| host::refused(on_points * size_of::<(i32, u32)>()))?;
+    host::reserve_entries(&mut first_on_point, on_points)?;
     let merged = grid_points.iter().zip(0..).map(|(&point, vertex)| match point {
         ..0 => vertex,
         _ => *first_on_point.entry(point).or_insert(vertex),
@@ -31,14 +31,17 @@ pub(super) fn at_grid_points(
         *face = face.map(|vertex| merged[vertex as usize]);
         face[0] != face[1] && face[1] != face[2] && face[2] != face[0]
     });
+    drop_unused_vertices(edges, faces)
+}
 
+/// Drops the vertices that no face uses, and keeps the order of the rest.
+pub(super) fn drop_unused_vertices(edges: &mut Vec<GridEdge>, faces: &mut [[u32; 3]]) -> Result<()> {
     let mut is_used = host::zeros::<u8>(edges.len())?;
     for &vertex in faces.as_flattened() {
         is_used[vertex as usize] = 1;
     }
 
-    // Compact the used vertices. The memory of `merged` is reused for their new indices.
-    let mut new_indices = merged;
+    let mut new_indices = host::zeros::<u32>(edges.len())?;
     let mut kept = 0;
     for vertex in (0..edges.len()).filter(|&vertex| is_used[vertex] == 1) {
         edges[kept] = edges[vertex];

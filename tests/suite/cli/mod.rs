@@ -1,5 +1,6 @@
 //! The `ferro3d` binary, run as a user runs it.
 
+mod cleanup;
 mod compare;
 mod devices;
 mod folders;
@@ -7,6 +8,7 @@ mod forms;
 mod models;
 mod paths;
 mod render;
+mod splats;
 #[cfg(target_os = "linux")]
 mod streams;
 mod surveys;

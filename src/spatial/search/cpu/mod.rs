@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use glam::Vec3A;
 use pulp::{Arch, Simd, WithSimd};
 
-pub(in crate::spatial) use tree::{Node, Tree};
+pub(in crate::spatial) use tree::{Node, Span, Tree};
 
 use super::{Rule, Search, Shapes};
 use crate::device::parallel;

@@ -59,16 +59,16 @@ impl Node {
 
 /// A subtree: the position of its root among the nodes, and its range of leaves.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Span {
-    pub(super) node: usize,
+pub(in crate::spatial) struct Span {
+    pub(in crate::spatial) node: usize,
     pub(super) first_leaf: usize,
-    pub(super) leaves: usize,
+    pub(in crate::spatial) leaves: usize,
 }
 
 impl Span {
     /// The left and the right subtree. A subtree of `n` leaves has `2n - 1` nodes.
     #[inline(always)]
-    pub(super) fn children(self) -> [Self; 2] {
+    pub(in crate::spatial) fn children(self) -> [Self; 2] {
         let leaves = Node::left_leaves(self.leaves);
         let left = Self { node: self.node + 1, leaves, ..self };
         let right = Self {
@@ -82,8 +82,15 @@ impl Span {
 
 impl Tree {
     #[inline(always)]
-    pub(super) fn root(&self) -> Span {
+    pub(in crate::spatial) fn root(&self) -> Span {
         Span { node: 0, first_leaf: 0, leaves: self.nodes.len().div_ceil(2) }
+    }
+
+    /// The corners of the faces in a leaf.
+    #[inline(always)]
+    pub(in crate::spatial) fn faces_of(&self, leaf: Span) -> &[[[f32; 3]; 3]] {
+        let first = leaf.first_leaf * self.leaf_len;
+        &self.faces[first..self.faces.len().min(first + self.leaf_len)]
     }
 
     /// Builds the tree over the packed `rows` of a batch.

@@ -75,14 +75,15 @@ pub(super) fn walk<S: Simd, const ONE: bool>(
         let first = span.first_leaf * targets.leaf_len;
         let items = &targets.items[first..targets.items.len().min(first + targets.leaf_len)];
         if !targets.faces.is_empty() {
-            for (item, [a, b, c]) in items.iter().zip(&targets.faces[first..]) {
-                let face = [splat(simd, a), splat(simd, b), splat(simd, c)];
+            for (item, [a, b, c]) in items.iter().zip(targets.faces_of(span)) {
+                let face = [Vector3::splat(simd, a), Vector3::splat(simd, b), Vector3::splat(simd, c)];
                 let (_, distance) = triangle::closest(packet.corners[0], face, min_area);
                 best.offer(distance, item.index);
             }
         } else if !queries.faces.is_empty() {
             for item in items {
-                let (_, distance) = triangle::closest(splat(simd, &item.position), packet.corners, min_area);
+                let (_, distance) =
+                    triangle::closest(Vector3::splat(simd, &item.position), packet.corners, min_area);
                 best.offer(distance, item.index);
             }
         } else {
@@ -132,7 +133,7 @@ impl<S: Simd> Packet<S> {
     fn offer_points<const ONE: bool>(&self, items: &[Item], best: &mut Best<'_, S, ONE>) {
         let mut distances = [self.low.x; POINTS_PER_LEAF];
         for (distance, item) in distances.iter_mut().zip(items) {
-            *distance = self.norm(self.corners[0] - splat(self.simd, &item.position));
+            *distance = self.norm(self.corners[0] - Vector3::splat(self.simd, &item.position));
         }
         best.offer_all(&distances[..items.len()], items);
     }
@@ -141,17 +142,13 @@ impl<S: Simd> Packet<S> {
     /// an order, so no point in the box gets a smaller computed distance.
     #[inline(always)]
     fn key<const ONE: bool>(&self, node: &Node, best: &Best<'_, S, ONE>) -> Key<S> {
-        let gap = (splat(self.simd, &node.low) - self.high).max(self.low - splat(self.simd, &node.high));
-        best.key(self.norm(gap.max(splat(self.simd, &[0.0; 3]))), node.least_index)
+        let gap = (Vector3::splat(self.simd, &node.low) - self.high)
+            .max(self.low - Vector3::splat(self.simd, &node.high));
+        best.key(self.norm(gap.max(Vector3::splat(self.simd, &[0.0; 3]))), node.least_index)
     }
 
     #[inline(always)]
     fn norm(&self, gap: Vector3<Lanes<S>>) -> Lanes<S> {
         if self.manhattan { gap.x.abs() + gap.y.abs() + gap.z.abs() } else { gap.dot(gap) }
     }
-}
-
-#[inline(always)]
-fn splat<S: Simd>(simd: S, &[x, y, z]: &[f32; 3]) -> Vector3<Lanes<S>> {
-    Vector3::new(Lanes::splat(simd, x), Lanes::splat(simd, y), Lanes::splat(simd, z))
 }

@@ -17,6 +17,16 @@ impl<A: Data> TexturesUv<A> {
         Ok(Self { faces: Mirrored::rows(faces), ..self.clone() })
     }
 
+    /// The textures of faces that take their UVs from these packed corners, and their maps from the first of each three.
+    pub(in crate::structures) fn at_corners(&self, corners: &[[u32; 3]]) -> Result<Self> {
+        let rows = self.face_rows();
+        let faces = host::generated(corners.len(), |face| {
+            let [a, b, c] = corners[face].map(|corner| rows[corner as usize / 3][corner as usize % 3]);
+            [a, b, c, rows[corners[face][0] as usize / 3][3]]
+        })?;
+        Ok(Self { faces: Mirrored::rows(faces), ..self.clone() })
+    }
+
     /// The textures of faces that [`Topology::split_faces`](crate::structures::Topology::split_faces) has split.
     pub(crate) fn split_faces(&self, layout: &Ragged) -> Result<Self> {
         // Each face gets three new coordinates: the midpoint of the side opposite each corner.

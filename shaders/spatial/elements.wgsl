@@ -1,0 +1,14 @@
+// Finds the batch element of a node by binary search.
+fn element_of_node(node: u32) -> Element {
+    var low = 0;
+    var high = params.elements;
+    while high - low > 1 {
+        let middle = (low + high) / 2;
+        if elements[middle].first_node <= node {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    return elements[low];
+}

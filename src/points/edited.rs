@@ -1,0 +1,53 @@
+//! Clouds that are made from some of the points of others.
+
+use crate::array::{Array, Data, Mirrored, axes, ensure_shape};
+use crate::device::host;
+use crate::{Pointclouds, Result};
+
+/// Clouds after thinning or filtering, and how they relate to those before it. All indices are packed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct EditedClouds<A: Data = Array> {
+    /// The new clouds, with their normals and features. They have gradients to the old ones.
+    pub clouds: Pointclouds<A>,
+    /// For each old point, the new one that it became or went into, or -1 if it was dropped.
+    pub point_map: A,
+    /// For each new point, the first old one that went into it. [Gather](Data::gather) labels by these.
+    pub point_sources: A,
+}
+
+impl<A: Data> EditedClouds<A> {
+    pub(super) fn new(clouds: Pointclouds<A>, point_map: Vec<i32>, point_sources: &Mirrored) -> Result<Self> {
+        let shape = [point_map.len()];
+        let export = |indices: &Mirrored| A::from_array(&indices.on(clouds.device())?);
+        Ok(Self {
+            point_map: export(&Mirrored::new(point_map, &shape))?,
+            point_sources: export(point_sources)?,
+            clouds,
+        })
+    }
+}
+
+impl<A: Data> Pointclouds<A> {
+    /// Keeps the packed points at which `mask [ΣP]` is not 0, in their order. With [`inside_box`](Self::inside_box) it
+    /// crops the clouds.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `mask` has another shape.
+    pub fn keep_points(&self, mask: &A) -> Result<EditedClouds<A>> {
+        ensure_shape("mask", mask, axes![self.layout().total()])?;
+        self.keep_only(mask.as_mask()?.nonzero_places()?)
+    }
+
+    /// Keeps these packed points, which are in ascending order.
+    pub(super) fn keep_only(&self, kept: Vec<usize>) -> Result<EditedClouds<A>> {
+        let mut point_map = host::generated(self.layout().total(), |_| -1)?;
+        for (new, &old) in (0..).zip(&kept) {
+            point_map[old] = new;
+        }
+        let sources = Mirrored::indices(kept)?;
+        let layout = self.layout().of_subset(&sources)?;
+        EditedClouds::new(self.with_rows(layout, &sources)?, point_map, &sources)
+    }
+}
