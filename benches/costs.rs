@@ -12,7 +12,7 @@ use ferro3d::*;
 use timing::time_jobs;
 
 const ROUNDS: usize = 9;
-const JOBS: &str = "chamfer | blob | matmul | lists | mesh FACES | cloud POINTS | splats COUNT HEIGHT | silhouette MODEL | sparse VOXELS | deterministic DEVICE | write FACES FILE | load FILE";
+const JOBS: &str = "chamfer | blob | matmul | lists | mesh FACES | cloud POINTS | splats COUNT HEIGHT | frames MODEL | silhouette MODEL | sparse VOXELS | deterministic DEVICE | write FACES FILE | load FILE";
 
 fn main() -> std::result::Result<(), Box<dyn Error>> {
     // Cargo adds `--bench`.
@@ -25,6 +25,7 @@ fn main() -> std::result::Result<(), Box<dyn Error>> {
         ["mesh", faces] => mesh_pipeline(faces.parse()?)?,
         ["cloud", points] => cloud_pipeline(points.parse()?)?,
         ["splats", count, height] => splats(count.parse()?, height.parse()?)?,
+        ["frames", model] => frames(model)?,
         ["silhouette", model] => silhouette(model)?,
         ["sparse", voxels] => sparse_convolution(voxels.parse()?)?,
         ["deterministic", device] => return Ok(deterministic(&device.parse()?)?),
@@ -145,6 +146,34 @@ fn splats(count: usize, height: usize) -> Result<()> {
     let renderer = GaussianRenderer::new(ImageSize { width: height * 16 / 9, height });
     let cameras = Cameras::orbit(2.5, 0.0, 0.0, cpu)?;
     print_median(|| renderer.render(&scene, &cameras)?.colors.mean()?.backward())
+}
+
+/// Four textured views of 256 by 256, with gradients to vertices and texels. Each line adds one more feature.
+fn frames(model: &str) -> Result<()> {
+    let mesh = io::load_mesh(model, &Device::cpu())?;
+    let Some(Textures::Uv(maps)) = mesh.textures() else {
+        return Err(ferro3d::Error::invalid("the model", "has no map"));
+    };
+    let maps = maps.clone().with_texels(&maps.texels().tracked())?;
+    let mesh = mesh.with_verts(&mesh.verts_packed().tracked())?;
+    let cameras = Cameras::orbit(2.7, 10.0, vec![0.0, 90.0, 180.0, 270.0], mesh.device())?;
+
+    let one_light = Lights::point([2.0, 2.0, 3.0]);
+    let three_lights =
+        one_light.clone().and(Lights::point([-2.0, 1.0, 3.0])).and(Lights::directional([0.0, 1.0, -1.0]));
+    for (name, antialiasing, lights, sampling) in [
+        ("plain", false, &one_light, SamplingMode::Bilinear),
+        ("and antialiased", true, &one_light, SamplingMode::Bilinear),
+        ("and with three lights", true, &three_lights, SamplingMode::Bilinear),
+        ("and trilinear", true, &three_lights, SamplingMode::Trilinear),
+    ] {
+        let mesh = mesh.with_textures(maps.clone().with_sampling(sampling))?;
+        let shader = HardPhongShader::default().with_lights(lights.clone());
+        let renderer = MeshRenderer::new(256, shader).with_antialiasing(antialiasing);
+        print!("{name}: ");
+        print_median(|| renderer.render(&mesh, &cameras)?.square()?.mean()?.backward())?;
+    }
+    Ok(())
 }
 
 /// Over all faces at 1024 by 1024, forward and backward.
