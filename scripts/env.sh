@@ -31,7 +31,7 @@ ferro3d_environment() {
     export OMP_WAIT_POLICY=${OMP_WAIT_POLICY:-PASSIVE}
     [[ $(uname) == Linux ]] || return 0
 
-    FERRO3D_CUDA_TOOLS=$("$root/scripts/fetch.sh" cuda-tools-11.8) || return
+    FERRO3D_CUDA_TOOLS=$("$root/scripts/fetch.sh" cuda-tools-2) || return
     export FERRO3D_CUDA_TOOLS
 
     # Mesa complains on every start without this.

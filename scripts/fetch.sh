@@ -27,7 +27,7 @@ fetch() {
     libtorch-2.13) conda_install 'libtorch=2.13.0=cpu_generic*' ;;
     libtorch-2.11) torch_wheel 2.11.0 13.0.2 ;;
     # This NVRTC writes the same bytes on every machine, and PTX that old drivers accept.
-    cuda-tools-11.8) pip_install --no-deps nvidia-cuda-nvrtc-cu11==11.8.89 'nvidia-cuda-nvcc-cu12==12.9.*' ;;
+    cuda-tools-2) pip_install --no-deps nvidia-cuda-nvrtc-cu11==11.8.89 'nvidia-cuda-nvcc-cu12==12.9.*' 'nvidia-cuda-nvdisasm==13.*' ;;
     lavapipe-26) conda_install 'mesa-lavapipe>=26.2' ;;
     # Apart from the libraries that come with it, which would hide the system's.
     vulkan-loader-1)

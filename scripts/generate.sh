@@ -7,4 +7,4 @@ cd "$(dirname "$0")/.."
 # scripts/env.sh names the features that the tests are built with, so that nothing is compiled twice.
 FERRO3D_GENERATE=1 cargo test --quiet --features "${FERRO3D_FEATURES:-}" --lib every_formula_has_cuda_source >&2
 [[ ${1:-} != --sources ]] || exit 0
-FERRO3D_CUDA_TOOLS=$(scripts/fetch.sh cuda-tools-11.8) python3 scripts/ptx.py
+FERRO3D_CUDA_TOOLS=$(scripts/fetch.sh cuda-tools-2) python3 scripts/ptx.py

@@ -1,6 +1,6 @@
 """Compile the CUDA kernels to the PTX that ships in the crate, or check what is there.
 
-`scripts/env.sh` fetches NVRTC and ptxas, and sets FERRO3D_CUDA_TOOLS to their folder.
+`scripts/env.sh` fetches NVRTC, ptxas and nvdisasm, and sets FERRO3D_CUDA_TOOLS to their folder.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
@@ -21,9 +22,11 @@ GENERATED = KERNELS / "generated"
 TOOLS = Path(os.environ["FERRO3D_CUDA_TOOLS"]) / "nvidia"
 
 # Without fused multiply-adds, the GPU rounds as the CPU does.
-OPTIONS = ["-arch=compute_60", "--fmad=false", "-std=c++17", f"-I{KERNELS}"]
-# NVRTC 11.8 writes ISA 7.8, which needs driver 520. Nothing we use is newer than this one.
-PTX_ISA = "6.3"
+OPTIONS = ["--fmad=false", "-std=c++17", f"-I{KERNELS}"]
+# A module is for this architecture, unless its source names a later one in a line "// Architecture: 80".
+OLDEST_ARCHITECTURE = 60
+# NVRTC 11.8 writes ISA 7.8, which needs driver 520. Nothing we use on each architecture is newer than these.
+PTX_ISAS = {60: "6.3", 80: "7.0"}
 ARCHITECTURES = [60, 70, 75, 80, 86, 89, 90, 100, 120]
 
 
@@ -45,12 +48,14 @@ def read_text(nvrtc: ctypes.CDLL, program: ctypes.c_void_p, what: str) -> str:
 def compile_ptx(nvrtc: ctypes.CDLL, source: Path) -> str:
     program = ctypes.c_void_p()
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.read_bytes(), source.name.encode(), 0, None, None)
-    options = (ctypes.c_char_p * len(OPTIONS))(*(option.encode() for option in OPTIONS))
-    if nvrtc.nvrtcCompileProgram(program, len(OPTIONS), options) != 0:
+    named = re.search(r"^// Architecture: (\d+)$", source.read_text(), re.MULTILINE)
+    architecture = int(named[1]) if named else OLDEST_ARCHITECTURE
+    options = [option.encode() for option in [f"-arch=compute_{architecture}", *OPTIONS]]
+    if nvrtc.nvrtcCompileProgram(program, len(options), (ctypes.c_char_p * len(options))(*options)) != 0:
         sys.exit(read_text(nvrtc, program, "ProgramLog"))
     ptx = read_text(nvrtc, program, "PTX")
     nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
-    ptx = re.sub(r"^\.version .*$", f".version {PTX_ISA}", ptx, count=1, flags=re.MULTILINE)
+    ptx = re.sub(r"^\.version .*$", f".version {PTX_ISAS[architecture]}", ptx, count=1, flags=re.MULTILINE)
     # These comments count calls over the whole process, so they vary with the order of compilation.
     ptx = re.sub(r" // callseq .*", "", ptx)
     # The stand-in driver tells modules apart by this line.
@@ -69,15 +74,34 @@ def wanted_files() -> dict[Path, str]:
     }
 
 
-def assemble(ptx: Path, architecture: int) -> subprocess.CompletedProcess[str]:
+def assemble(ptx: Path, architecture: int, cubin: str = os.devnull) -> subprocess.CompletedProcess[str]:
     ptxas = TOOLS / "cuda_nvcc" / "bin" / "ptxas"
-    flags = [f"-arch=sm_{architecture}", "-v", "--warn-on-spills", "-Werror", "-o", os.devnull]
+    flags = [f"-arch=sm_{architecture}", "-v", "--warn-on-spills", "-Werror", "-o", cubin]
     return subprocess.run([str(ptxas), *flags, str(ptx)], capture_output=True, text=True, check=False)
 
 
 def assembly_problem(ptx: Path, architecture: int) -> str:
-    result = assemble(ptx, architecture)
-    return f"{ptx.name} on sm_{architecture}: {result.stderr}" if result.returncode else ""
+    target = re.search(r"^\.target sm_(\d+)", ptx.read_text(), re.MULTILINE)
+    if target and int(target[1]) > architecture:
+        return ""
+    with tempfile.TemporaryDirectory() as folder:
+        cubin = str(Path(folder) / "module.cubin")
+        result = assemble(ptx, architecture, cubin)
+        problem = result.stderr if result.returncode else ""
+        if not problem and ptx.stem == "tensor_cores":
+            problem = tensor_core_problem(cubin)
+    return f"{ptx.name} on sm_{architecture}: {problem}" if problem else ""
+
+
+def tensor_core_problem(cubin: str) -> str:
+    """Checks that each kernel multiplies both types on tensor cores, and copies asynchronously."""
+    nvdisasm = TOOLS / "cu13" / "bin" / "nvdisasm"
+    listing = subprocess.run([str(nvdisasm), "-c", cubin], capture_output=True, text=True, check=True).stdout
+    _, *kernels = re.split(r"^\.text\.", listing, flags=re.MULTILINE)
+    wanted = [r"HMMA\.16816\.F32 ", r"HMMA\.16816\.F32\.BF16 ", r"LDGSTS\."]
+    if kernels and all(re.search(pattern, kernel) for pattern in wanted for kernel in kernels):
+        return ""
+    return f"a kernel lacks one of the instructions {wanted}\n"
 
 
 def occupancy(threads: int, registers: int, shared_bytes: int) -> float:

@@ -1,7 +1,7 @@
 //! Seeded random numbers that are the same on every back end.
 
 use crate::array::{Data, checked_len, forward_only};
-use crate::formula::{Float, Int, Outputs, element_index, uniform_group};
+use crate::formula::{Float, Int, Outputs, Params, Recorder, Uniform, element_index};
 use crate::math::Real;
 use crate::{Device, Result};
 
@@ -34,7 +34,7 @@ impl Rng {
     /// Fails if the shape is too large for the device.
     pub fn uniform<A: Data>(&mut self, shape: &[usize], device: &Device) -> Result<A> {
         let count = checked_len(shape, device)?;
-        RandomUniformArgs { key: self.key() }.call(device, count).run(shape)
+        RandomUniformArgs { key: self.next_key() }.call(device, count).run(shape)
     }
 
     /// Draws values from the standard normal distribution.
@@ -44,7 +44,7 @@ impl Rng {
     /// Fails if the shape is too large for the device.
     pub fn normal<A: Data>(&mut self, shape: &[usize], device: &Device) -> Result<A> {
         let count = checked_len(shape, device)?;
-        RandomNormalArgs { key: self.key() }.call(device, count).run(shape)
+        RandomNormalArgs { key: self.next_key() }.call(device, count).run(shape)
     }
 
     /// The numbers below `len`, in random order.
@@ -61,27 +61,34 @@ impl Rng {
         let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
         mixed ^ mixed >> 31
     }
-
-    /// A fresh key for a formula.
-    pub(crate) fn key(&mut self) -> RandomKeyArgs {
-        let key = self.next_key();
-        RandomKeyArgs { key_low: key as u32 as usize, key_high: (key >> 32) as usize }
-    }
 }
 
 /// The 64-bit key from which a formula derives its random numbers.
-#[apply(uniform_group!)]
+#[derive(Clone, Copy)]
 pub(crate) struct RandomKey {
-    key_low: Int,
-    key_high: Int,
+    low: Int,
+    high: Int,
+}
+
+impl Uniform for RandomKey {
+    type Given = u64;
+
+    fn declare(recorder: &mut Recorder, name: &str) -> Self {
+        let [low, high] = Uniform::declare(recorder, name);
+        Self { low, high }
+    }
+
+    fn supply(key: u64, params: &mut Params) {
+        <[Int; 2]>::supply([key as u32 as usize, (key >> 32) as usize], params);
+    }
 }
 
 impl RandomKey {
     /// Returns `N` independent values for this element, uniform from 0 up to 1.
     pub(crate) fn uniforms<const N: usize>(self) -> [Float; N] {
-        let mut state = mix(element_index() ^ self.key_low);
+        let mut state = mix(element_index() ^ self.low);
         std::array::from_fn(|_| {
-            state = mix(state ^ self.key_high);
+            state = mix(state ^ self.high);
             // The top 24 bits fill a float's significand exactly, so no value rounds up to 1.
             (state >> 8).to_float() * 0.5f32.powi(24)
         })

@@ -231,7 +231,7 @@ fn mesh_trace(mut mesh: Meshes, name: String, color: &'static str) -> Result<Box
     }
 
     let [x, y, z] = columns(&mesh.verts_packed().to_rows::<f32, 3>()?);
-    let [i, j, k] = columns(mesh.topology().corners())
+    let [i, j, k] = columns(mesh.topology().corners()?)
         .map(|corners| Some(corners.into_iter().map(|corner| corner as usize).collect()));
     let trace = Mesh3D::new(x, y, z, i, j, k)
         .name(name)

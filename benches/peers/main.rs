@@ -1,11 +1,13 @@
 //! Times ferro3d and the peers that Rust can call, and prints the JSON lines of `time_peers.py`.
 //! `docs/performance.md` has the method.
 
-mod baselines;
 mod inputs;
 mod steps;
 #[path = "../../src/bin/ferro3d/timing.rs"]
 mod timing;
+mod with_kiddo;
+#[cfg(feature = "torch")]
+mod with_libtorch;
 mod workloads;
 
 use std::error::Error;
@@ -102,14 +104,14 @@ fn contenders(args: &Args) -> Outcome<Vec<Contender>> {
         };
         enter(format!("ferro3d-{place}"), &device, [&workloads::ALL[..], &steps::ON_ARRAYS].concat());
         if device.backend() == Backend::Cpu {
-            enter("kiddo".to_owned(), &device, baselines::KIDDO.to_vec());
+            enter("kiddo".to_owned(), &device, with_kiddo::ALL.to_vec());
         }
         #[cfg(feature = "torch")]
         if let Some(of_tensors) = tensor_device(&device) {
             let tensors = Device::from_tch(of_tensors)?;
             enter(format!("ferro3d-tch-{place}"), &tensors, steps::tensors::ALL.to_vec());
             let is_fast = args.trial || of_tensors.is_cuda();
-            enter(format!("libtorch-{place}"), &tensors, baselines::libtorch::workloads(is_fast));
+            enter(format!("libtorch-{place}"), &tensors, with_libtorch::workloads(is_fast));
         }
     }
     contenders.retain(|contender| args.only.as_ref().is_none_or(|only| *only == contender.name));

@@ -4,7 +4,7 @@ use ferro3d::*;
 
 use crate::{Inputs, Outcome, Run, Workload};
 
-pub(crate) const ALL: [Workload; 26] = [
+pub(crate) const ALL: [Workload; 28] = [
     ("raster_cow", |inputs, device| raster(inputs, device, "cow", 512)),
     ("raster_bunny", |inputs, device| raster(inputs, device, "bunny", 512)),
     ("raster_dense", |inputs, device| raster(inputs, device, "dense", 1024)),
@@ -19,13 +19,15 @@ pub(crate) const ALL: [Workload; 26] = [
     ("knn_features", |inputs, device| knn(inputs, device, ["features"; 2])),
     ("chamfer", |inputs, device| chamfer(inputs, device, ["chamfer_x", "chamfer_y"])),
     ("chamfer_small", |inputs, device| chamfer(inputs, device, ["small_x", "small_y"])),
-    ("fps", fps),
+    ("fps", |inputs, device| fps(inputs, device, "cloud", 4096)),
+    ("fps_small", |inputs, device| fps(inputs, device, "small_x", SMALL_SAMPLES)),
     ("point_mesh", point_mesh),
     ("rays_camera", |inputs, device| rays(inputs, device, ["camera_origins", "camera_directions"])),
     ("rays_random", |inputs, device| rays(inputs, device, ["box_points", "random_directions"])),
     ("signed_distance", signed_distance),
     ("decimate", decimate),
-    ("sparse_conv", sparse_conv),
+    ("sparse_conv", |inputs, device| sparse_conv(inputs, device, DType::F32)),
+    ("sparse_conv_bf16", |inputs, device| sparse_conv(inputs, device, DType::BF16)),
     ("marching_cubes", surface),
     ("icp", icp),
     ("normals", normals),
@@ -34,6 +36,7 @@ pub(crate) const ALL: [Workload; 26] = [
 ];
 
 pub(crate) const NEIGHBORS: usize = 8;
+pub(crate) const SMALL_SAMPLES: usize = 512;
 pub(crate) const CHANNELS: usize = 64;
 
 /// A run whose result is dropped.
@@ -95,8 +98,8 @@ fn chamfer(inputs: &Inputs, device: &Device, [x, y]: [&str; 2]) -> Outcome<Run> 
     run_of(move || chamfer_distance(&x, &y)?.backward())
 }
 
-fn fps(inputs: &Inputs, device: &Device) -> Outcome<Run> {
-    let (cloud, count) = (inputs.array("cloud", device)?, inputs.count(4096));
+fn fps(inputs: &Inputs, device: &Device, name: &str, count: usize) -> Outcome<Run> {
+    let (cloud, count) = (inputs.array(name, device)?, inputs.count(count));
     run_of(move || sample_farthest_points(&cloud, count))
 }
 
@@ -127,9 +130,9 @@ fn decimate(inputs: &Inputs, device: &Device) -> Outcome<Run> {
 }
 
 /// From unsorted coordinates, forward and backward to the features and the weights.
-fn sparse_conv(inputs: &Inputs, device: &Device) -> Outcome<Run> {
+fn sparse_conv(inputs: &Inputs, device: &Device, dtype: DType) -> Outcome<Run> {
     let (cells, rng) = (sparse::batched_coordinates(&[inputs.array("voxels", device)?])?, &mut Rng::new(0));
-    let features = rng.normal::<Array>(&[cells.shape()[0], CHANNELS], device)?.tracked();
+    let features = rng.normal::<Array>(&[cells.shape()[0], CHANNELS], device)?.cast(dtype)?.tracked();
     let weights = rng.normal::<Array>(&[27, CHANNELS, CHANNELS], device)?.tracked();
     run_of(move || {
         let result = sparse::SparseTensor::new(&cells, &features)?.convolve(

@@ -11,8 +11,8 @@ struct AddToTile {
     __device__ __forceinline__ void visit(int index, const Item& item, Cell cell, const Params& params) const {
         const Cell tiles = tiles_per_image(params);
         const int tile = (item.image * tiles.y + cell.y) * tiles.x + cell.x;
-        if (params.phase == 0) atomicAdd(&lists[2 * tile], 1u);
-        else entries[atomicAdd(&lists[2 * tile + 1], 1u)] = index;
+        const unsigned place = atomicAdd(&lists[2 * tile + params.phase], 1u);
+        if (params.phase == 1 && place < NO_LIST) entries[place] = index;
     }
 };
 

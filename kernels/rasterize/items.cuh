@@ -3,6 +3,9 @@
 
 using Key = unsigned long long;
 
+// A tile's cursor is at least this if there was no room for its list.
+constexpr unsigned NO_LIST = 1u << 31;
+
 // The column and row of a pixel or of a tile.
 struct Cell {
     int x, y;

@@ -9,6 +9,6 @@ KERNEL(256) reserve_lists(unsigned* lists, unsigned* totals, const Params params
     if (tile >= unsigned(params.count) || lists[2 * tile] == 0) return;
     const unsigned len = lists[2 * tile];
     const unsigned start = atomicAdd(&totals[0], len);
-    lists[2 * tile + 1] = start;
+    lists[2 * tile + 1] = start + len <= unsigned(params.capacity) ? start : NO_LIST;
     atomicMax(&totals[1], start + len < start ? ~0u : len);
 }

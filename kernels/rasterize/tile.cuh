@@ -32,13 +32,30 @@ DEVICE unsigned tile_len(const unsigned* lists) { return lists[2 * blockIdx.x]; 
 
 DEVICE bool is_last_share(const Params& params) { return params.share + 1 == params.shares; }
 
+// The first item of an image of the window, or the number of items for the image after the last.
+DEVICE unsigned first_item_of(const ShapeReader& reader, int image, const Params& params) {
+    if (params.shapes_per_view > 0) return image * params.shapes_per_view;
+    const int element = params.first_image + image;
+    return element < params.elements ? reader.shape_starts[element] - params.first_item : params.items;
+}
+
 // Calls `visit(item)` for each item in this launch's share that may touch this thread's pixel. It has barriers,
 // so every thread must call it.
 template <class Visit>
 DEVICE void for_each_item(const Tile& tile, Cell pixel, const Params& params, Visit visit) {
     // Filling moved the cursor to the end of the tile's entries.
-    const unsigned list_end = tile.lists[2 * blockIdx.x + 1];
-    const unsigned len = tile_len(tile.lists);
+    unsigned list_end = tile.lists[2 * blockIdx.x + 1];
+    unsigned len = tile_len(tile.lists);
+
+    // A tile without a list looks through all the items of its image.
+    const bool is_listed = list_end < NO_LIST;
+    if (!is_listed) {
+        const Cell tiles = tiles_per_image(params);
+        const int image = blockIdx.x / (tiles.x * tiles.y);
+        list_end = first_item_of(tile.reader, image + 1, params);
+        len = list_end - first_item_of(tile.reader, image, params);
+    }
+
     const unsigned share_len = (len + params.shares - 1) / params.shares;
     const unsigned first = min(list_end - len + params.share * share_len, list_end);
     const int end = min(first + share_len, list_end);
@@ -47,7 +64,9 @@ DEVICE void for_each_item(const Tile& tile, Cell pixel, const Params& params, Vi
     for (int start = first; start < end; start += BATCH) {
         const int size = min(BATCH, end - start);
         __syncthreads();
-        if (lane < size) tile.batch[lane] = load_item(tile.reader, tile.entries[start + lane], params);
+        if (lane < size) {
+            tile.batch[lane] = load_item(tile.reader, is_listed ? tile.entries[start + lane] : start + lane, params);
+        }
         __syncthreads();
 #pragma unroll 1
         for (int slot = 0; slot < size; slot++) {

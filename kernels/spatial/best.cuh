@@ -2,7 +2,8 @@
 
 // The arguments that both searches start with:
 // - `scratch` has one entry for the whole launch, then the saved state of each thread's walk, and then the
-//   threads' sorted lists. The lists are interleaved, so that neighbouring threads read neighbouring words.
+//   threads' sorted lists, unless those are short enough for shared memory. The lists are interleaved, so that
+//   neighbouring threads read neighbouring words.
 // - `indices` and `distances` hold the results of the queries from `first_row` on.
 // - `elements` holds the batch elements of the queries, followed by those of the targets.
 #define SEARCH_ARGUMENTS                                                                          \
@@ -11,6 +12,8 @@
 
 struct Best {
     Key* list;
+    // The distance between two entries of the list.
+    unsigned stride;
     // The K-th best key so far, which a key must precede to be kept.
     Key worst = Key(NONE) << 32;
     // The number of keys so far, up to K.
@@ -18,7 +21,10 @@ struct Best {
 };
 
 // This thread's empty list.
-DEVICE Best no_best(Key* scratch, const Params& params) { return {scratch + 1 + params.count + thread_index()}; }
+DEVICE Best no_best(Key* scratch, Key* short_lists, const Params& params) {
+    if (unsigned(params.k) <= MAX_SHORT_LIST) return {short_lists + threadIdx.x, GROUP};
+    return {scratch + 1 + params.count + thread_index(), unsigned(params.count)};
+}
 
 // The targets of a batch element. A batch of one target serves every element.
 DEVICE Element targets_of(const Element* elements, int element, const Params& params) {
@@ -43,7 +49,7 @@ DEVICE void offer(Best& best, Key key, const Params& params) {
         best.worst = key;
         return;
     }
-    const size_t stride = params.count;
+    const size_t stride = best.stride;
     for (; place > 0 && key < best.list[(place - 1) * stride]; place--) {
         best.list[place * stride] = best.list[(place - 1) * stride];
     }
@@ -65,7 +71,7 @@ DEVICE void read_best(Best& best, unsigned row, const unsigned* indices, const u
 DEVICE void write_best(const Best& best, unsigned row, unsigned* indices, unsigned* distances, const Params& params) {
     const unsigned start = (row - params.first_row) * params.k;
     for (int rank = 0; rank < params.k; rank++) {
-        const Key key = rank >= best.found ? NONE : params.k == 1 ? best.worst : best.list[size_t(rank) * params.count];
+        const Key key = rank >= best.found ? NONE : params.k == 1 ? best.worst : best.list[size_t(rank) * best.stride];
         distances[start + rank] = key >> 32;
         indices[start + rank] = unsigned(key);
     }

@@ -8,6 +8,7 @@ constexpr unsigned SLICE = 32;
 
 KERNEL(64) compare_all(SEARCH_ARGUMENTS, const float* __restrict__ queries, const float* __restrict__ targets,
                        const Params params) {
+    __shared__ Key short_lists[MAX_SHORT_LIST * GROUP];
     __shared__ float staged[SLICE][TILE];
     const unsigned lane = threadIdx.x;
     const unsigned place = params.first / blockDim.x + blockIdx.x;
@@ -24,7 +25,7 @@ KERNEL(64) compare_all(SEARCH_ARGUMENTS, const float* __restrict__ queries, cons
     // Spare threads repeat the last query, because all threads must reach the barriers.
     const unsigned row = ours.first_item + min(first_query + lane, ours.items - 1);
     const bool is_real = first_query + lane < ours.items && has_results(row, params);
-    Best best = no_best(scratch, params);
+    Best best = no_best(scratch, short_lists, params);
     if (is_real && params.first_step > 0) read_best(best, row, indices, distances, params);
 
     const unsigned end = min(theirs.items, unsigned(params.first_step + params.steps));

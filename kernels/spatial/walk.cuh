@@ -33,6 +33,7 @@ DEVICE Key box_key(Point low, Point high, const Node node, const Params& params)
 // `verts` is followed by the corners of the faces, from `first_corner` on.
 KERNEL(64) walk_tree(SEARCH_ARGUMENTS, const Item* __restrict__ queries, const Item* __restrict__ targets,
                      const Node* __restrict__ all_nodes, const float* __restrict__ verts, const Params params) {
+    __shared__ Key short_lists[MAX_SHORT_LIST * GROUP];
     const unsigned thread = thread_index();
     if (thread >= unsigned(params.count)) return;
     const Item query = queries[params.first + thread];
@@ -40,7 +41,7 @@ KERNEL(64) walk_tree(SEARCH_ARGUMENTS, const Item* __restrict__ queries, const I
 
     // Start at the root, or resume the walk of an earlier launch.
     unsigned node = 1, trail = 0;
-    Best best = no_best(scratch, params);
+    Best best = no_best(scratch, short_lists, params);
     if (params.first_step > 0) {
         node = unsigned(scratch[1 + thread]);
         trail = scratch[1 + thread] >> 32;

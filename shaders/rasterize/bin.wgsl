@@ -12,7 +12,7 @@ fn visit(index: i32, item: Item, cell: vec2<i32>) {
     let tiles = tiles_per_image();
     let tile = (item.image * tiles.y + cell.y) * tiles.x + cell.x;
     let place = atomicAdd(&lists[2 * tile + params.phase], 1u);
-    if params.phase == 1 {
+    if params.phase == 1 && place < NO_LIST {
         entries[place] = index;
     }
 }

@@ -1,6 +1,6 @@
 // Keeps the nearest shapes of each pixel in a sorted list (a k-buffer). A tile's lists are interleaved, so that
 // neighbouring threads read neighbouring words. One more entry after the last layer saves a list's length from
-// one share to the next.
+// one share to the next. A short list that is filled in one launch stays in registers instead.
 
 @group(0) @binding(5) var<storage, read_write> keys: array<vec2<u32>>;
 @group(0) @binding(6) var<storage, read_write> nearest: array<u32>;
@@ -23,6 +23,17 @@ fn insert(list: u32, len: u32, key: vec2<u32>) -> u32 {
     return min(len + 1u, layers);
 }
 
+// Inserts a key into a short list by compare-and-swap, which drops the farthest key.
+fn insert_short(list: ptr<function, array<vec2<u32>, MAX_SHORT_LIST>>, new_key: vec2<u32>) {
+    var key = new_key;
+    for (var at = 0; at < MAX_SHORT_LIST; at++) {
+        let held = (*list)[at];
+        let swaps = is_nearer(key, held);
+        (*list)[at] = select(held, key, swaps);
+        key = select(key, held, swaps);
+    }
+}
+
 @compute @workgroup_size(GROUP_SIZE)
 fn draw_tiles(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let tile = i32(group_index(group));
@@ -38,15 +49,25 @@ fn draw_tiles(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation
         len = keys[list + layers * GROUP_SIZE].x;
     }
 
+    // The index of an empty entry reads as -1.
+    let is_short = params.layers <= MAX_SHORT_LIST && params.shares == 1;
+    var short_list: array<vec2<u32>, MAX_SHORT_LIST>;
+    for (var at = 0; at < MAX_SHORT_LIST; at++) {
+        short_list[at] = vec2(~0u);
+    }
+
     for (var start = items.start; start < items.end; start += BATCH) {
-        let size = load_batch(start, items.end, lane);
+        let size = load_batch(items, start, lane);
         for (var slot = 0u; slot < size; slot++) {
             if !may_touch(slot, pixel) {
                 continue;
             }
             let depth = shape_depth(batch[slot].shape.values, pixel_in_image(pixel))[0];
-            if depth >= 0.0 {
-                len = insert(list, len, vec2(u32(batch[slot].id), bitcast<u32>(depth)));
+            let key = vec2(u32(batch[slot].id), bitcast<u32>(depth));
+            if depth >= 0.0 && is_short {
+                insert_short(&short_list, key);
+            } else if depth >= 0.0 {
+                len = insert(list, len, key);
             }
         }
     }
@@ -61,7 +82,9 @@ fn draw_tiles(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation
     }
     for (var layer = 0u; layer < layers; layer++) {
         var id = ~0u;
-        if layer < len {
+        if is_short {
+            id = short_list[layer].x;
+        } else if layer < len {
             id = keys[list + layer * GROUP_SIZE].x;
         }
         nearest[u32(params.first_word + place * params.layers) + layer] = id;

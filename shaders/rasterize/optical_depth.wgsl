@@ -27,7 +27,7 @@ fn sum_optical_depth(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_inv
 
     let items = tile_items(tile);
     for (var start = items.start; start < items.end; start += BATCH) {
-        let size = load_batch(start, items.end, lane);
+        let size = load_batch(items, start, lane);
         for (var slot = 0u; slot < size; slot++) {
             if !may_touch(slot, pixel) {
                 continue;

@@ -15,6 +15,6 @@ fn reserve_lists(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocat
     }
     let len = lists[2u * tile];
     let start = atomicAdd(&totals[0], len);
-    lists[2u * tile + 1u] = start;
+    lists[2u * tile + 1u] = select(NO_LIST, start, start + len <= u32(params.capacity));
     atomicMax(&totals[1], select(len, ~0u, start + len < start));
 }

@@ -9,23 +9,47 @@ const BATCH = 64u;
 
 var<workgroup> batch: array<Item, BATCH>;
 
-// A range of `entries`.
+// A range of `entries` or, for a tile without a list, of the items themselves.
 struct Tile {
     start: u32,
     end: u32,
+    is_listed: bool,
 }
 
 fn tile_len(tile: i32) -> u32 {
     return lists[2 * tile];
 }
 
+// The first item of an image of the window, or the number of items for the image after the last.
+fn first_item_of(image: i32) -> u32 {
+    if params.shapes_per_view > 0 {
+        return u32(image * params.shapes_per_view);
+    }
+    let element = params.first_image + image;
+    if element < params.elements {
+        return u32(shape_starts[element] - params.first_item);
+    }
+    return u32(params.items);
+}
+
 // The part of the tile's list that this launch handles.
 fn tile_items(tile: i32) -> Tile {
     // Filling moved the cursor to the end of the tile's entries.
-    let end = lists[2 * tile + 1];
-    let share_len = (tile_len(tile) + u32(params.shares) - 1u) / u32(params.shares);
-    let start = min(end - tile_len(tile) + u32(params.share) * share_len, end);
-    return Tile(start, min(start + share_len, end));
+    var end = lists[2 * tile + 1];
+    var len = tile_len(tile);
+
+    // A tile without a list looks through all the items of its image.
+    let is_listed = end < NO_LIST;
+    if !is_listed {
+        let tiles = tiles_per_image();
+        let image = tile / (tiles.x * tiles.y);
+        end = first_item_of(image + 1);
+        len = end - first_item_of(image);
+    }
+
+    let share_len = (len + u32(params.shares) - 1u) / u32(params.shares);
+    let start = min(end - len + u32(params.share) * share_len, end);
+    return Tile(start, min(start + share_len, end), is_listed);
 }
 
 fn is_last_share() -> bool {
@@ -46,11 +70,15 @@ fn tile_place(tile: i32, pixel: vec2<i32>) -> i32 {
 }
 
 // Sets up the next batch of items, and returns its size. It has barriers, so every thread must call it.
-fn load_batch(start: u32, end: u32, lane: u32) -> u32 {
-    let size = min(BATCH, end - start);
+fn load_batch(items: Tile, start: u32, lane: u32) -> u32 {
+    let size = min(BATCH, items.end - start);
     workgroupBarrier();
     if lane < size {
-        batch[lane] = load_item(entries[start + lane]);
+        var index = i32(start + lane);
+        if items.is_listed {
+            index = entries[index];
+        }
+        batch[lane] = load_item(index);
     }
     workgroupBarrier();
     return size;

@@ -1,13 +1,15 @@
 // Keeps the K best keys so far of this thread's query. With K = 1 there is no list, and `worst` holds the only key.
 
 // One entry for the whole launch, then the saved state of each thread's walk, and then the threads' sorted
-// lists. The lists are interleaved, so that neighbouring threads read neighbouring words.
+// lists, unless those are short. The lists are interleaved, so that neighbouring threads read neighbouring words.
 @group(0) @binding(0) var<storage, read_write> scratch: array<vec2<u32>>;
 // The results of the queries from `first_row` on.
 @group(0) @binding(1) var<storage, read_write> indices: array<u32>;
 @group(0) @binding(2) var<storage, read_write> distances: array<u32>;
 // The batch elements of the queries, followed by those of the targets.
 @group(0) @binding(3) var<storage, read> elements: array<Element>;
+
+var<workgroup> short_lists: array<vec2<u32>, MAX_SHORT_LIST * GROUP>;
 
 // The K-th best key so far, which a key must precede to be kept.
 var<private> worst = vec2(NONE, 0u);
@@ -32,9 +34,24 @@ fn has_results(row: u32) -> bool {
     return row - u32(params.first_row) < u32(params.rows);
 }
 
-// The index in `scratch` of one entry of a thread's list.
+// The index in `scratch` of one entry of a thread's long list.
 fn in_list(thread: u32, rank: u32) -> u32 {
     return 1u + (1u + rank) * u32(params.count) + thread;
+}
+
+fn list_entry(thread: u32, rank: u32) -> vec2<u32> {
+    if u32(params.k) <= MAX_SHORT_LIST {
+        return short_lists[rank * GROUP + thread % GROUP];
+    }
+    return scratch[in_list(thread, rank)];
+}
+
+fn set_list_entry(thread: u32, rank: u32, key: vec2<u32>) {
+    if u32(params.k) <= MAX_SHORT_LIST {
+        short_lists[rank * GROUP + thread % GROUP] = key;
+    } else {
+        scratch[in_list(thread, rank)] = key;
+    }
 }
 
 // Inserts a key into the thread's sorted list, if it is among the K best.
@@ -49,12 +66,12 @@ fn offer(thread: u32, key: vec2<u32>) {
         worst = key;
         return;
     }
-    for (; place > 0u && precedes(key, scratch[in_list(thread, place - 1u)]); place--) {
-        scratch[in_list(thread, place)] = scratch[in_list(thread, place - 1u)];
+    for (; place > 0u && precedes(key, list_entry(thread, place - 1u)); place--) {
+        set_list_entry(thread, place, list_entry(thread, place - 1u));
     }
-    scratch[in_list(thread, place)] = key;
+    set_list_entry(thread, place, key);
     if found == k {
-        worst = scratch[in_list(thread, k - 1u)];
+        worst = list_entry(thread, k - 1u);
     }
 }
 
@@ -77,7 +94,7 @@ fn write_best(thread: u32, row: u32) {
         if rank < found {
             key = worst;
             if k > 1u {
-                key = scratch[in_list(thread, rank)];
+                key = list_entry(thread, rank);
             }
         }
         distances[start + rank] = key.x;

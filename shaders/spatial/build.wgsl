@@ -11,32 +11,51 @@ fn corner_at(face: u32, corner: u32) -> vec3<f32> {
     return point_at(corners[3u * face + corner]);
 }
 
-// Makes the items, and sorts each leaf's by insertion. There is one thread per leaf, and an element has twice as
-// many nodes as leaves.
-@compute @workgroup_size(GROUP_SIZE)
-fn sort_leaves(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
-    let thread = group_index(group) * GROUP_SIZE + lane;
-    if thread >= u32(params.count) {
-        return;
+// The item at a place. The first pass makes it, and later ones read what the pass before has sorted.
+fn item_at(place: u32) -> Item {
+    if params.run > 1 {
+        return source[place];
     }
-    let element = element_of_node(2u * thread);
-    let start = element.first_item + (thread - element.first_node / 2u) * LEAF;
-    for (var row = start; row < min(start + LEAF, element.first_item + element.items); row++) {
-        var item = Item(vec3(0.0), row);
-        if params.has_faces != 0 {
-            item.position = corner_at(row, 0u) / 3.0 + corner_at(row, 1u) / 3.0 + corner_at(row, 2u) / 3.0;
-        } else {
-            item.position = point_at(row);
-        }
-        var place = row;
-        for (; place > start && comes_before(item, sorted[place - 1u]); place--) {
-            sorted[place] = sorted[place - 1u];
-        }
-        sorted[place] = item;
+    if params.has_faces != 0 {
+        return Item(corner_at(place, 0u) / 3.0 + corner_at(place, 1u) / 3.0 + corner_at(place, 2u) / 3.0, place);
     }
+    return Item(point_at(place), place);
 }
 
-// Merges pairs of sorted runs of `run` items. Each thread writes one leaf of the result.
+// Merges `ways` sorted runs of `run` items at a time, with one thread for each item. An item's new place is the number
+// of items that come before it in those runs.
+@compute @workgroup_size(GROUP_SIZE)
+fn rank_items(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    let own = group_index(group) * GROUP_SIZE + lane;
+    if own >= u32(params.count) {
+        return;
+    }
+    let element = elements[element_of_item(own)];
+    let run = u32(params.run);
+    let merged = run * u32(params.ways);
+    let start = own - (own - element.first_item) % merged;
+    let end = min(start + merged, element.first_item + element.items);
+
+    let item = item_at(own);
+    var place = start;
+    for (var first = start; first < end; first += run) {
+        var low = first;
+        var high = min(first + run, end);
+        while low < high {
+            let middle = (low + high) / 2u;
+            if middle != own && comes_before(item_at(middle), item) {
+                low = middle + 1u;
+            } else {
+                high = middle;
+            }
+        }
+        place += low - first;
+    }
+    sorted[place] = item;
+}
+
+// Merges pairs of sorted runs of `run` items. Each thread writes one leaf of the result, and an element has twice
+// as many nodes as leaves.
 @compute @workgroup_size(GROUP_SIZE)
 fn merge_runs(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let thread = group_index(group) * GROUP_SIZE + lane;
@@ -60,8 +79,8 @@ fn enclose(a: Node, b: Node) -> Node {
     return Node(min(a.low, b.low), min(a.least_index, b.least_index), max(a.high, b.high));
 }
 
-// Fits boxes, with one thread per node. If `height` is 0, it fits the leaves. Otherwise it fits the
-// LEVELS_PER_LAUNCH levels up to `height`, each directly from the highest level of the launch before.
+// Fits boxes, with one thread per node. Each level from `lowest` to `highest` is fitted directly to the level below
+// `lowest`, or to the items if there is none.
 @compute @workgroup_size(GROUP_SIZE)
 fn fit_boxes(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let thread = group_index(group) * GROUP_SIZE + lane;
@@ -71,20 +90,20 @@ fn fit_boxes(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_
     let element = element_of_node(thread);
     let node = thread - element.first_node;
     let height = firstLeadingBit(element.leaves) - firstLeadingBit(node);
-    if node == 0u || height > u32(params.height) || height + LEVELS_PER_LAUNCH <= u32(params.height) {
+    if node == 0u || height < u32(params.lowest) || height > u32(params.highest) {
         return;
     }
 
     // Start from an empty box, whose corners are the greatest floats.
     var box = Node(vec3(0x1.fffffep127f), NONE, vec3(-0x1.fffffep127f));
-    if height > 0u {
-        let levels = height + LEVELS_PER_LAUNCH - u32(params.height);
+    if params.lowest > 0 {
+        let levels = height + 1u - u32(params.lowest);
         for (var below = node << levels; below < (node + 1u) << levels; below++) {
             box = enclose(box, nodes[element.first_node + below]);
         }
     } else {
-        let start = (node - element.leaves) * LEAF;
-        for (var place = start; place < min(start + LEAF, element.items); place++) {
+        let start = ((node << height) - element.leaves) * LEAF;
+        for (var place = start; place < min(start + (LEAF << height), element.items); place++) {
             let item = source[element.first_item + place];
             box = enclose(box, Node(item.position, item.index, item.position));
             // This loop runs only for faces.

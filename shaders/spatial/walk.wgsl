@@ -10,21 +10,6 @@
 // The bits of the vertices and, from `first_corner` on, the corners of the faces.
 @group(0) @binding(7) var<storage, read> mesh: array<u32>;
 
-// Finds by binary search the batch element of the query at this position in Z-order.
-fn element_of_query(place: u32) -> i32 {
-    var low = 0;
-    var high = params.elements;
-    while high - low > 1 {
-        let middle = (low + high) / 2;
-        if elements[middle].first_item <= place {
-            low = middle;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
-}
-
 fn distance_to_face(point: vec3<f32>, face: u32) -> f32 {
     let a = corner_at(face, 0u);
     let b = corner_at(face, 1u);
@@ -74,7 +59,7 @@ fn walk_tree(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_
         }
         read_best(thread, query.index);
     }
-    let tree = targets_of(element_of_query(u32(params.first) + thread));
+    let tree = targets_of(element_of_item(u32(params.first) + thread));
 
     // The box around the query, which for a point is that point.
     var low = query.position;

@@ -61,7 +61,7 @@ impl<'a, A: Data> Call<'a, A> {
         self.run_all([shape]).map(|[output]| output)
     }
 
-    /// Runs the formula, with these shapes for its outputs.
+    /// Runs the formula, with these shapes for its outputs. An output whose shape is empty is not computed.
     pub(crate) fn run_all<const N: usize>(self, shapes: [&[usize]; N]) -> Result<[A; N]> {
         let (op, data) = self.into_op(&shapes)?;
         Ok(op.apply(&data)?.try_into().expect("a shape is given for each output"))
@@ -70,8 +70,14 @@ impl<'a, A: Data> Call<'a, A> {
     /// Returns `output`, which was computed some other way, with the formula's backward pass as its gradient. The
     /// forward pass is not run.
     pub(crate) fn attach(self, output: &Array) -> Result<A> {
-        let (op, data) = self.into_op(&[output.shape()])?;
-        Ok(FormulaOp { precomputed: Some(output.clone()), ..op }.apply(&data)?.remove(0))
+        self.attach_all([output]).map(|[output]| output)
+    }
+
+    /// As [`Self::attach`], for every output.
+    pub(crate) fn attach_all<const N: usize>(self, outputs: [&Array; N]) -> Result<[A; N]> {
+        let (op, data) = self.into_op(&outputs.map(Array::shape))?;
+        let op = FormulaOp { precomputed: Some(outputs.map(Array::clone).to_vec()), ..op };
+        Ok(op.apply(&data)?.try_into().expect("an array is given for each output"))
     }
 
     /// The op, and the inputs to apply it to.
@@ -115,8 +121,8 @@ struct FormulaOp {
     sources: Vec<ArraySource>,
     /// The shape of each output.
     shapes: Vec<Vec<usize>>,
-    /// The output, if a search has computed it already.
-    precomputed: Option<Array>,
+    /// The outputs, if a tuned kernel has computed them already.
+    precomputed: Option<Vec<Array>>,
 }
 
 /// Where an op finds one array that its formula reads.
@@ -178,8 +184,11 @@ impl FormulaOp {
 
     /// A buffer for `len` results, or `None` if there is nothing to write.
     fn writable(&self, slot: &Slot, len: usize) -> Result<Option<Buffer>> {
+        if len == 0 {
+            return Ok(None);
+        }
         self.ensure_fits(slot, len)?;
-        (len > 0).then(|| Buffer::new(&self.device, len)).transpose()
+        Buffer::new(&self.device, len).map(Some)
     }
 
     /// Checks that `len` values make whole rows, and one row for each element where the slot needs that. Kernels rely
@@ -206,26 +215,28 @@ impl FormulaOp {
         params: &Params,
         reads: &[Option<Array>],
         writes: &mut [Option<Buffer>],
+        continued: u64,
     ) -> Result<()> {
         if writes.iter().all(Option::is_none) {
             return Ok(());
         }
         let reads = &reads.iter().map(|array| array.as_ref().map(Array::buffer)).collect::<Vec<_>>();
-        self.formula.run(pass, Launch { device: &self.device, count: self.count, params, reads, writes })
+        self.formula
+            .run(pass, Launch { device: &self.device, count: self.count, params, reads, writes, continued })
     }
 }
 
 impl Op for FormulaOp {
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
         let (reads, params) = self.resolve(inputs)?;
-        if let Some(output) = &self.precomputed {
-            return Ok(vec![output.clone()]);
+        if let Some(outputs) = &self.precomputed {
+            return Ok(outputs.clone());
         }
 
         let outputs = || self.formula.interface().writes.iter().zip(&self.shapes);
         let writes = outputs().map(|(slot, shape)| self.writable(slot, shape.iter().product()));
         let mut writes = writes.collect::<Result<Vec<_>>>()?;
-        self.launch(Pass::Forward, &params, &reads, &mut writes)?;
+        self.launch(Pass::Forward, &params, &reads, &mut writes, 0)?;
 
         let results = writes.into_iter().zip(outputs());
         results.map(|(buffer, (slot, shape))| self.output_array(buffer, shape, dtype(slot))).collect()
@@ -237,19 +248,41 @@ impl Op for FormulaOp {
         grads: &[Option<Array>],
         wanted: &[bool],
     ) -> Result<Vec<Option<Array>>> {
+        self.backward_onto(inputs, grads, wanted, &mut vec![None; inputs.len()])
+    }
+
+    fn backward_onto(
+        &self,
+        inputs: &[Array],
+        grads: &[Option<Array>],
+        wanted: &[bool],
+        earlier: &mut [Option<Array>],
+    ) -> Result<Vec<Option<Array>>> {
         let (reads, params) = self.resolve(inputs)?;
 
         // The backward pass reads the inputs and then the outputs' gradients, and writes a gradient for each input.
         let given = grads.iter().map(|grad| grad.clone().filter(|grad| !grad.is_empty()));
         let reads: Vec<_> = reads.into_iter().chain(given).collect();
         let mut writes = Vec::new();
+        let mut continued = 0;
         for (slot, source) in self.formula.interface().reads.iter().zip(&self.sources) {
-            writes.push(match *source {
-                ArraySource::Input(index) if wanted[index] => self.writable(slot, inputs[index].len())?,
+            let buffer = match *source {
+                ArraySource::Input(index) if wanted[index] => {
+                    // The gradient of a table is a sum, so it can go on from an earlier one that nothing else reads.
+                    let is_table = slot.rows != Rows::PerElement;
+                    match earlier[index].take_if(|grad| is_table && grad.is_unshared() && !grad.is_empty()) {
+                        Some(grad) => {
+                            continued |= 1 << writes.len();
+                            grad.into_buffer()
+                        }
+                        None => self.writable(slot, inputs[index].len())?,
+                    }
+                }
                 _ => None,
-            });
+            };
+            writes.push(buffer);
         }
-        self.launch(Pass::Backward, &params, &reads, &mut writes)?;
+        self.launch(Pass::Backward, &params, &reads, &mut writes, continued)?;
 
         let mut results = vec![None; inputs.len()];
         for (source, buffer) in self.sources.iter().zip(writes) {

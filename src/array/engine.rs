@@ -44,6 +44,10 @@ pub trait Engine: Sized {
     }
     /// The type that results should have to match this data.
     fn element_type(&self) -> DType;
+    /// The type that this data's gradient is kept in.
+    fn gradient_type(&self) -> DType;
+    /// Whether ops on this data are recorded for differentiation.
+    fn needs_gradient(&self) -> bool;
     /// Converts from one type of float to another.
     fn recast(&self, dtype: DType) -> Result<Self>;
     /// Runs an op, and records it for differentiation.
@@ -87,6 +91,14 @@ impl Engine for Array {
 
     fn element_type(&self) -> DType {
         self.dtype
+    }
+
+    fn gradient_type(&self) -> DType {
+        DType::F32
+    }
+
+    fn needs_gradient(&self) -> bool {
+        self.is_tracked()
     }
 
     fn recast(&self, dtype: DType) -> Result<Self> {

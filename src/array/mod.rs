@@ -31,13 +31,14 @@ pub use host_op::{HostOp, apply_host_op};
 pub(crate) use mirrored::Mirrored;
 pub(crate) use op::Op;
 pub(crate) use ops::{
-    GatherTable, OuterProducts, Product, broadcast_shape, broadcast_to, channels, gather_rows, greatest,
-    pick_rows, transposed,
+    GatherTable, OuterProducts, Product, broadcast_shape, broadcast_to, channels, defer_finite_check,
+    defer_index_check, gather_rows, greatest, pick_rows, tensor_cores, transposed,
 };
 pub use param::Param;
 pub use pullback::Pullback;
 pub(crate) use shape_checks::{Axis, axes, ensure_shape, ensure_unresized};
 pub use tape::Gradients;
+pub(crate) use value_checks::Report;
 
 use crate::device::{Buffer, Device, host};
 use crate::error::ensure;
@@ -296,6 +297,13 @@ impl Array {
         Self { dtype: DType::I32, ..self.detach() }
     }
 
+    /// The same memory as values of another type, which must fill it.
+    #[cfg(feature = "torch")]
+    pub(crate) fn reinterpreted(&self, shape: &[usize], dtype: DType) -> Self {
+        assert_eq!(self.buffer.words(), dtype.words_for(shape.iter().product()));
+        Self { dtype, ..self.view(shape) }
+    }
+
     /// These values in memory that nobody else can change. It copies an array that borrows a tensor's memory, and
     /// shares any other. Every array that is stored beyond the current op must go through this.
     pub(crate) fn kept(&self) -> Result<Self> {
@@ -305,6 +313,11 @@ impl Array {
     /// Whether no other array, and no other library, can reach this one's memory.
     pub(crate) fn is_unshared(&self) -> bool {
         Arc::strong_count(&self.buffer) == 1 && !self.buffer.is_borrowed()
+    }
+
+    /// Takes the memory of an array that [is unshared](Self::is_unshared).
+    fn into_buffer(self) -> Option<Buffer> {
+        Arc::into_inner(self.buffer)
     }
 
     /// A copy in fresh memory of the same device, without history.

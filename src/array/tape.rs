@@ -44,9 +44,17 @@ impl Drop for Node {
     }
 }
 
+/// The inputs of an op without their history, and widened unless it reads 16 bits.
+fn as_read_by<'a>(op: &dyn Op, inputs: impl IntoIterator<Item = &'a Array>) -> Result<Vec<Array>> {
+    let prepare = |(index, input): (usize, &Array)| {
+        if op.reads_halves(index) { Ok(input.detach()) } else { input.widened() }
+    };
+    inputs.into_iter().enumerate().map(prepare).collect()
+}
+
 /// Runs an op, and records it if any input is tracked.
 pub(super) fn apply(op: Box<dyn Op>, inputs: &[&Array]) -> Result<Vec<Array>> {
-    let widened = inputs.iter().map(|input| input.widened()).collect::<Result<Vec<_>>>()?;
+    let widened = as_read_by(&*op, inputs.iter().copied())?;
     let mut outputs = op.forward(&widened)?;
 
     // The node keeps the inputs as they were given, so the wide copies of 16-bit inputs can go.
@@ -127,8 +135,10 @@ pub(super) fn backward_from(seeds: Vec<(&Origin, Array)>) -> Result<Gradients> {
         }
 
         let wanted: Vec<bool> = node.inputs.iter().map(Array::is_tracked).collect();
-        let inputs = node.inputs.iter().map(Array::widened).collect::<Result<Vec<_>>>()?;
-        for (input, grad) in node.inputs.iter().zip(op.backward(&inputs, &grads, &wanted)?) {
+        let inputs = as_read_by(&**op, &node.inputs)?;
+        let mut earlier = Vec::from_iter(node.inputs.iter().map(|input| pending.take(input)));
+        let own = op.backward_onto(&inputs, &grads, &wanted, &mut earlier)?;
+        for (input, grad) in node.inputs.iter().zip(earlier).chain(node.inputs.iter().zip(own)) {
             if let (Some(origin), Some(grad)) = (&input.origin, grad) {
                 pending.add(origin, grad)?;
             }
@@ -142,6 +152,11 @@ pub(super) fn backward_from(seeds: Vec<(&Origin, Array)>) -> Result<Gradients> {
 struct Pending(HashMap<usize, Vec<Option<Array>>>);
 
 impl Pending {
+    fn take(&mut self, array: &Array) -> Option<Array> {
+        let origin = array.origin.as_ref()?;
+        self.0.get_mut(&key(&origin.node))?[origin.output].take()
+    }
+
     fn add(&mut self, origin: &Origin, grad: Array) -> Result<()> {
         let grads = self.0.entry(key(&origin.node)).or_insert_with(|| vec![None; origin.node.outputs]);
         grads[origin.output] = Some(match &grads[origin.output] {

@@ -5,6 +5,21 @@ use crate::device::host;
 use crate::error::ensure;
 use crate::{Error, Result};
 
+/// When a check on a GPU reports a bad value. The CPU always does so at once.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Report {
+    AtOnce,
+    /// When the host next waits for the device. The error cannot say which value was bad.
+    AtNextWait,
+}
+
+impl Report {
+    /// A call that records gradients is part of a training step, which should not wait for the device.
+    pub(crate) fn for_inputs<A: Data>(inputs: &[&A]) -> Self {
+        if inputs.iter().any(|input| input.needs_gradient()) { Self::AtNextWait } else { Self::AtOnce }
+    }
+}
+
 impl Array {
     /// Checks that every value is -1 or an index below `len`.
     pub(crate) fn ensure_indices(&self, argument: &str, len: usize) -> Result<()> {

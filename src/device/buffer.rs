@@ -185,7 +185,7 @@ impl Buffer {
     pub(crate) fn read_first<const N: usize>(&self, gpu: &dyn Gpu) -> Result<[u32; N]> {
         assert!(N <= self.words, "read out of bounds");
         let mut words = [0; N];
-        retry_if_out_of_memory(&self.device, || gpu.download(&self.memory, &mut words))?;
+        self.download(gpu, &mut words)?;
         Ok(words)
     }
 
@@ -195,9 +195,15 @@ impl Buffer {
         match self.device.gpu() {
             None => target.copy_from_slice(self.host()),
             Some(_) if target.is_empty() => {}
-            Some(gpu) => retry_if_out_of_memory(&self.device, || gpu.download(&self.memory, target))?,
+            Some(gpu) => self.download(gpu, target)?,
         }
         Ok(())
+    }
+
+    /// Fills `target` from the start of a GPU buffer. As the host must wait anyway, it also hears of deferred checks.
+    fn download(&self, gpu: &dyn Gpu, target: &mut [u32]) -> Result<()> {
+        retry_if_out_of_memory(&self.device, || gpu.download(&self.memory, target))?;
+        self.device.settle_checks(gpu)
     }
 }
 

@@ -4,6 +4,7 @@ mod activity;
 mod buffer;
 #[cfg(feature = "cuda-unpinned")]
 mod cuda;
+mod deferred;
 // This is the interface of both GPU back ends, and each uses only a part of it.
 #[cfg_attr(not(all(feature = "wgpu", feature = "cuda-unpinned")), allow(dead_code))]
 mod gpu;
@@ -26,6 +27,7 @@ pub(crate) use wgpu::LOOP_PROBE;
 
 use crate::Result;
 use activity::Counted;
+use deferred::Deferred;
 use pool::Pool;
 
 /// Where arrays live and ops run: the CPU, a wgpu adapter or a CUDA GPU.
@@ -47,6 +49,7 @@ pub struct Device(Arc<Shared>);
 struct Shared {
     info: DeviceInfo,
     pool: Pool,
+    deferred: Deferred,
     /// `None` on the CPU.
     gpu: Option<Counted>,
     /// A framework's allocator, which is used in place of the pool.
@@ -105,6 +108,7 @@ impl Device {
         Self(Arc::new(Shared {
             info,
             pool: Pool::default(),
+            deferred: Deferred::default(),
             gpu: gpu.map(|gpu| Counted { gpu, activity: Mutex::default() }),
             allocator,
             deterministic: AtomicBool::new(false),
@@ -125,9 +129,12 @@ impl Device {
     ///
     /// # Errors
     ///
-    /// Fails if the GPU's driver reports a failure, which may come from any earlier work.
+    /// Fails if the GPU's driver reports a failure, which may come from any earlier work, or if a
+    /// [deferred check](crate::manual::devices#deferred-checks) of this thread has failed.
     pub fn synchronize(&self) -> Result<()> {
-        self.gpu().map_or(Ok(()), Gpu::synchronize)
+        let Some(gpu) = self.gpu() else { return Ok(()) };
+        gpu.synchronize()?;
+        self.settle_checks(gpu)
     }
 
     /// The launches, transfers and allocations of this GPU and its clones so far. The CPU has none.

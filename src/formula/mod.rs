@@ -64,6 +64,9 @@ struct Variant {
     flags: u32,
     /// One bit for each slot that has a buffer.
     present: u64,
+    /// One bit for each table that is known to have a single row. What is computed from that row alone is then the same
+    /// for all elements. Only the CPU uses this, as a GPU would gain too little to compile another kernel.
+    single_rows: u64,
 }
 
 /// The recorded program of one variant, and its CPU code once that has been needed.
@@ -79,9 +82,10 @@ pub(crate) struct Launch<'a> {
     pub(crate) count: usize,
     pub(crate) params: &'a Params,
     pub(crate) reads: &'a [Option<&'a Buffer>],
-    /// The outputs, whose earlier contents do not matter. Those with [`Rows::Indexed`] become sums that start from
-    /// zero.
+    /// The outputs. Those with [`Rows::Indexed`] become sums.
     pub(crate) writes: &'a mut [Option<Buffer>],
+    /// A bit for each of `writes` whose sums go on from the values that it has. The other sums start from zero.
+    pub(crate) continued: u64,
 }
 
 impl Launch<'_> {
@@ -96,12 +100,28 @@ impl Launch<'_> {
         slots.map(|slot| u64::from(self.buffer(slot).is_some()) << slot).sum()
     }
 
-    /// Zeroes the arrays that the program adds to, among the slots that are `chosen`.
+    /// A mask with a bit for each table that has one row.
+    fn single_row_tables(&self, interface: &Interface) -> u64 {
+        let has_one_row = |(slot, buffer): (&Slot, &Option<&Buffer>)| {
+            slot.rows != Rows::PerElement && buffer.is_some_and(|buffer| buffer.words() == slot.width)
+        };
+        let tables = interface.reads.iter().zip(self.reads).map(has_one_row);
+        tables.enumerate().map(|(slot, is_single)| u64::from(is_single) << slot).sum()
+    }
+
+    /// Whether the sums of an output go on from its values. `slot` is its place among the reads and then the writes.
+    fn continues(&self, slot: usize) -> bool {
+        self.continued >> (slot - self.reads.len()) & 1 == 1
+    }
+
+    /// Zeroes the sums that start from zero, among the slots that are `chosen`.
     fn clear_sums(&mut self, program: &Program, chosen: impl Fn(usize) -> bool) -> Result<()> {
-        for (slot, buffer) in (self.reads.len()..).zip(&mut *self.writes) {
-            if let Some(buffer) = buffer
-                && program.slot(slot).rows != Rows::PerElement
+        for output in 0..self.writes.len() {
+            let slot = self.reads.len() + output;
+            if program.slot(slot).rows != Rows::PerElement
                 && chosen(slot)
+                && !self.continues(slot)
+                && let Some(buffer) = &mut self.writes[output]
             {
                 buffer.clear()?;
             }
@@ -124,7 +144,10 @@ impl Formula {
     /// Runs one pass on the launch's device, and compiles the variant first if it is new.
     pub(crate) fn run(&self, pass: Pass, mut launch: Launch<'_>) -> Result<()> {
         assert!(self.differentiable || pass == Pass::Forward, "{} has no backward pass", self.name);
-        let variant = Variant { pass, flags: launch.params.flags(), present: launch.present_slots() };
+        let is_cpu = launch.device.gpu().is_none();
+        let single_rows = if is_cpu { launch.single_row_tables(self.interface()) } else { 0 };
+        let variant =
+            Variant { pass, flags: launch.params.flags(), present: launch.present_slots(), single_rows };
         let compiled = self.compiled(variant);
         let program = &compiled.program;
         match launch.device.gpu() {
@@ -148,6 +171,7 @@ impl Formula {
     fn record(&self, pass: Pass, variant: Option<Variant>) -> Program {
         let present = variant.map_or(u64::MAX, |variant| variant.present);
         let mut recorder = Recorder::start(variant.map(|variant| variant.flags), present);
+        recorder.single_rows = variant.map_or(0, |variant| variant.single_rows);
         (self.body)(&mut recorder);
         let mut program = recorder.into_program(self.name);
         if pass == Pass::Backward {

@@ -153,6 +153,15 @@ impl Entry {
         Self { module, name, group_size, files }
     }
 
+    /// A kernel for instructions that WGSL lacks, which only CUDA may launch.
+    pub(crate) const fn for_cuda_only(
+        module: &'static Module,
+        name: &'static str,
+        group_size: usize,
+    ) -> Self {
+        Self { module, name, group_size, files: |_| Vec::new() }
+    }
+
     /// Launches at least `threads` threads, and tells them that number as `params.count`.
     pub(crate) fn launch(
         &self,

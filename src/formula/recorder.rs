@@ -19,6 +19,8 @@ pub(crate) struct Recorder {
     flags: Option<u32>,
     /// One bit for each slot that has a buffer.
     present: u64,
+    /// One bit for each table that is known to have a single row.
+    pub(super) single_rows: u64,
     guard: Option<usize>,
     writes: Vec<Write>,
 }
@@ -34,6 +36,7 @@ pub(crate) struct Table<T, const W: usize> {
     slot: usize,
     present: bool,
     last_row: Int,
+    is_single_row: bool,
     values: PhantomData<T>,
 }
 
@@ -44,6 +47,9 @@ impl<T: Value, const W: usize> Table<T, W> {
     }
 
     fn clamp(self, index: Int) -> Id {
+        if self.is_single_row {
+            return Int::from(0).id();
+        }
         apply::<Int>(Operator::UnsignedMin, &[index.id(), self.last_row.id()]).id()
     }
 }
@@ -61,7 +67,7 @@ impl Recorder {
         with_graph(std::mem::take);
         let uniforms = BUILT_IN_UNIFORMS.map(|name| (name.to_owned(), Type::Int)).to_vec();
         let interface = Interface { uniforms, ..Interface::default() };
-        Self { interface, flags, present, guard: None, writes: Vec::new() }
+        Self { interface, flags, present, single_rows: 0, guard: None, writes: Vec::new() }
     }
 
     pub(super) fn into_program(self, name: &str) -> Program {
@@ -118,14 +124,20 @@ impl Recorder {
     pub(crate) fn table<T: Value, const W: usize>(&mut self, name: &str) -> Table<T, W> {
         let (slot, table) = self.indexed(name, self.interface.reads.len());
         self.interface.reads.push(slot);
-        table
+        Table { is_single_row: self.single_rows >> table.slot & 1 == 1, ..table }
     }
 
     /// Describes an array with computed rows, and declares the uniform that holds the index of its last row.
     fn indexed<T: Value, const W: usize>(&mut self, name: &str, slot: usize) -> (Slot, Table<T, W>) {
         let rows = Rows::Indexed { last_row: self.interface.uniforms.len() };
         let last_row = self.uniform(&format!("last_of_{name}"));
-        let table = Table { slot, present: self.is_present(slot), last_row, values: PhantomData };
+        let table = Table {
+            slot,
+            present: self.is_present(slot),
+            last_row,
+            is_single_row: false,
+            values: PhantomData,
+        };
         (slot_of::<T>(name, W, rows), table)
     }
 

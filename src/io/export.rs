@@ -46,7 +46,7 @@ impl<A: Data> Export for Meshes<A> {
         ensure_single(self.len())?;
         let mut parts = Parts {
             verts: self.checked_verts()?.as_array()?.to_rows()?,
-            faces: self.topology().corners().to_vec(),
+            faces: self.topology().corners()?.to_vec(),
             ..Parts::default()
         };
         if let Some(sides) = self.sides()? {

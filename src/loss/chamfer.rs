@@ -183,7 +183,7 @@ pub fn chamfer_distance_with<'a, A: Data>(
 
 /// Checks both sides, and broadcasts a batch of one to the size of the other.
 pub(super) fn paired<A: Data>(x: PointSets<'_, A>, y: PointSets<'_, A>) -> Result<(Points<A>, Points<A>)> {
-    let (x, y) = (Points::new("x", x)?, Points::new("y", y)?);
+    let [x, y] = Points::pair(["x", "y"], x, y)?;
     let x = x.broadcast(y.layout().len())?;
     x.ensure_comparable("y", &y)?;
     let y = y.broadcast(x.layout().len())?;

@@ -3,7 +3,7 @@
 
 use crate::array::differentiable;
 use crate::error::ensure;
-use crate::formula::{Bool, Float, Int, Outputs, Table};
+use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::{Real, Vector3};
 use crate::mesh::cotangents;
 use crate::{Data, Meshes, Result};
@@ -44,8 +44,22 @@ impl EdgeLossOptions {
 pub fn mesh_edge_loss_with<A: Data>(meshes: &Meshes<A>, options: &EdgeLossOptions) -> Result<A> {
     let EdgeLossOptions { target_length } = *options;
     ensure!(target_length.is_finite(), "target_length", "must be finite, got {target_length}");
-    let errors = meshes.edges_lengths_packed()?.affine(1.0, -target_length)?;
-    meshes.topology().edges()?.layout.mean_of_means(&errors.square()?)
+    let edges = meshes.topology().edges()?;
+    let count = edges.layout.total();
+    let args = EdgeLossesArgs { edges: &edges.ends, verts: meshes.checked_verts()?, target_length };
+    edges.layout.mean_of_means(&args.call(meshes.device(), count).run(&[count])?)
+}
+
+#[apply(differentiable!)]
+fn edge_losses(
+    out: &mut Outputs,
+    #[mirrored] edges: [Int; 2],
+    verts: Table<Float, 3>,
+    #[uniform] target_length: Float,
+) {
+    let [a, b] = edges.map(|end| Vector3::from(verts.row(end)));
+    let error = (b - a).length() - target_length;
+    out.store("losses", [error * error]);
 }
 
 /// How [`mesh_laplacian_smoothing`] weighs a vertex's neighbours. Weights and areas have no gradient.
@@ -89,14 +103,18 @@ fn cotangent_laplacian_terms(out: &mut Outputs, #[mirrored] faces: [Int; 3], ver
     out.accumulate("sums", &terms);
 }
 
-/// Stores the length of each vertex's Laplacian, from the sums of its [`laplacian_term`]s.
+/// Stores the length of each vertex's Laplacian, from the sums of its [`laplacian_term`]s. `verts` is a table so that its
+/// gradient, which is nearly all zeros, is added in place.
 #[apply(differentiable!)]
-fn laplacian_lengths(out: &mut Outputs, sums: [Float; 5], verts: [Float; 3], #[uniform] by_area: Bool) {
+fn laplacian_lengths(out: &mut Outputs, sums: [Float; 5], verts: Table<Float, 3>, #[uniform] by_area: Bool) {
     let [x, y, z, weight, area] = sums;
     let divisor = by_area.select(area * 4.0, weight).detach();
     let offset = Vector3::new(x, y, z) * Float::from(1.0).div_or_zero(divisor);
     // As in PyTorch3D, a vertex without neighbours is measured from the origin.
-    out.store("lengths", [Vector3::select(by_area | weight.is_positive(), offset, verts.into()).length()]);
+    out.store(
+        "lengths",
+        [Vector3::select(by_area | weight.is_positive(), offset, verts.row(element_index()).into()).length()],
+    );
 }
 
 /// The mean distance from a vertex to the weighted centre of its neighbours. It has shape `[]`.

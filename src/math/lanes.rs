@@ -6,7 +6,8 @@ use glam::Vec4;
 use pulp::Simd;
 
 use super::{Real, Vector3, elementary};
-use crate::simd::transposed;
+use crate::simd::octets::{self, OCTET, Octet};
+use crate::simd::{quad_at, transposed};
 
 /// The most lanes that any instruction set has.
 pub(crate) const MAX_LANES: usize = 16;
@@ -44,25 +45,39 @@ impl<S: Simd> Lanes<S> {
         Self::load(simd, &padded)
     }
 
-    /// Transposes one row of four values for each lane into four registers, one for each column. `row` is called for at
-    /// least four rows, even if there are fewer lanes.
+    /// Gathers the four values from each lane's start on, into a register for each. Values beyond the end are zeros.
+    /// The first four starts must be valid even if there are fewer lanes.
     #[inline(always)]
-    pub(crate) fn from_quads(simd: S, row: impl Fn(usize) -> Vec4) -> [Self; 4] {
-        let mut columns = [[[0.0; 4]; MAX_LANES / 4]; 4];
-        for group in 0..Self::COUNT.div_ceil(4) {
-            let quads =
-                transposed([row(4 * group), row(4 * group + 1), row(4 * group + 2), row(4 * group + 3)]);
-            for (column, quad) in columns.iter_mut().zip(quads) {
-                column[group] = quad.to_array();
+    pub(crate) fn gather(simd: S, values: &[f32], starts: &[u32; MAX_LANES]) -> [Self; 4] {
+        if Self::COUNT < OCTET {
+            let quads = [0, 1, 2, 3].map(|lane| quad_at(values, starts[lane] as usize));
+            return transposed(quads).map(|column| Self::load(simd, column.as_ref()));
+        }
+        let mut columns = [[[0; OCTET]; MAX_LANES / OCTET]; 4];
+        for (octet, &starts) in starts[..Self::COUNT].as_chunks().0.iter().enumerate() {
+            let gathered = octets::gather(simd, values, starts);
+            for column in 0..4 {
+                columns[column][octet] = gathered[column];
             }
         }
-        let [x, y, z, w] = &columns;
-        [
-            Self::load(simd, x.as_flattened()),
-            Self::load(simd, y.as_flattened()),
-            Self::load(simd, z.as_flattened()),
-            Self::load(simd, w.as_flattened()),
-        ]
+        let [x, y, z, w]: &[[f32; MAX_LANES]; 4] = bytemuck::cast_ref(&columns);
+        [Self::load(simd, x), Self::load(simd, y), Self::load(simd, z), Self::load(simd, w)]
+    }
+
+    /// Overwrites the first `COUNT` rows of `N` values, with one of `columns` in each column.
+    #[inline(always)]
+    pub(crate) fn store_rows<const N: usize>(columns: [Self; N], rows: &mut [u32]) {
+        let mut bits = [[[0; OCTET]; MAX_LANES / OCTET]; 4];
+        for column in 0..N {
+            bits[column] = bytemuck::cast::<_, [Octet; MAX_LANES / OCTET]>(columns[column].to_array());
+        }
+        if Self::COUNT < OCTET {
+            (0..N * Self::COUNT).for_each(|at| rows[at] = bits[at % N][0][at / N]);
+        }
+        for octet in 0..Self::COUNT / OCTET {
+            let quads = [bits[0][octet], bits[1][octet], bits[2][octet], bits[3][octet]];
+            octets::store_rows::<S, N>(columns[0].0, quads, &mut rows[N * OCTET * octet..]);
+        }
     }
 
     /// Overwrites the first `COUNT` values.
@@ -88,6 +103,12 @@ impl<S: Simd> Lanes<S> {
         // A comparison would also make this mask, but the compiler cannot fold one, and would keep dead code.
         let none = LaneMask(simd, bytemuck::Zeroable::zeroed());
         if value { !none } else { none }
+    }
+
+    /// The value in one lane. The index wraps around.
+    #[inline(always)]
+    pub(crate) fn lane(&self, index: usize) -> f32 {
+        bytemuck::cast_slice(std::slice::from_ref(&self.1))[index % Self::COUNT]
     }
 
     /// The lanes, followed by zeros.
@@ -182,28 +203,9 @@ impl<S: Simd> LaneMask<S> {
         match bytes.len() {
             // Without SIMD there is one lane, whose mask is a `bool`.
             1 => words[0],
-            _ => sign_bits(self.0, words).into(),
+            _ => octets::sign_bits(self.0, words).into(),
         }
     }
-}
-
-/// The AVX2 token, if that is the instruction set in use. It gives access to instructions that the compiler does not
-/// choose by itself.
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-fn avx2<S: Simd>(simd: S) -> Option<pulp::x86::V3> {
-    (&simd as &dyn std::any::Any).downcast_ref().copied()
-}
-
-/// Bit `i` is the top bit of word `i`.
-#[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-pub(crate) fn sign_bits<S: Simd>(simd: S, words: [u32; 8]) -> u8 {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(simd) = avx2(simd) {
-        return simd.avx._mm256_movemask_ps(bytemuck::cast(words)) as u8;
-    }
-    (0..8).fold(0, |bits, lane| bits | ((words[lane] >> 31) as u8) << lane)
 }
 
 macro_rules! operators {
@@ -287,7 +289,7 @@ impl<S: Simd> Real for Lanes<S> {
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     fn min(self, other: Self) -> Self {
-        match avx2(self.0) {
+        match octets::avx2(self.0) {
             Some(_) => Self(self.0, self.0.min_f32s(other.1, self.1)),
             None => Self::select(other.less(self), other, self),
         }
@@ -296,7 +298,7 @@ impl<S: Simd> Real for Lanes<S> {
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     fn max(self, other: Self) -> Self {
-        match avx2(self.0) {
+        match octets::avx2(self.0) {
             Some(_) => Self(self.0, self.0.max_f32s(other.1, self.1)),
             None => Self::select(self.less(other), other, self),
         }

@@ -13,7 +13,7 @@ mod vector;
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
 pub(crate) use angles::atan2;
-pub(crate) use lanes::{Lanes, MAX_LANES, set_bits, sign_bits};
+pub(crate) use lanes::{Lanes, MAX_LANES, set_bits};
 pub(crate) use vector::{Vector2, Vector3};
 
 /// A number that offers `select` in place of branches. Code that is generic over it runs on an `f32` or on SIMD

@@ -4,7 +4,7 @@
 //! cumulative sum in `f32` would round away the small faces among millions, but the tree keeps their probabilities.
 
 use crate::array::{Array, Data, differentiable, forward_only, gather_rows};
-use crate::formula::{Float, Int, Outputs, Table};
+use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::{Real, Vector3};
 use crate::primitives::FAN_IN;
 use crate::random::RandomKey;
@@ -58,16 +58,9 @@ fn sum_areas(out: &mut Outputs, #[mirrored] nodes: [Int; 2], areas: Table<Float,
     out.store("sums", [running_areas(areas, nodes)[FAN_IN - 1]]);
 }
 
-/// Moves a sample one level down the tree, to a random child of its node with a probability proportional to area.
-#[apply(forward_only!)]
-fn pick_child(
-    out: &mut Outputs,
-    parents: Int,
-    #[mirrored] nodes: Table<Int, 2>,
-    areas: Table<Float, 1>,
-    #[uniform] key: RandomKey,
-) {
-    let node = nodes.row(parents);
+/// Picks a random child of a node, with a probability proportional to its area.
+fn pick_child(parent: Int, nodes: Table<Int, 2>, areas: Table<Float, 1>, key: RandomKey) -> Int {
+    let node = nodes.row(parent);
     let sums = running_areas(areas, node);
     let total = sums[FAN_IN - 1];
     let [fraction] = key.uniforms();
@@ -75,7 +68,30 @@ fn pick_child(
 
     // Count the children whose prefix sum the mark has passed, but never go past the last child that has any area.
     let passed = sums.map(|sum| (sum.at_most(mark) & sum.less(total)).select(Int::from(1), 0.into()));
-    out.store("children", [passed.into_iter().fold(node[0], |child, step| child + step)]);
+    passed.into_iter().fold(node[0], |child, step| child + step)
+}
+
+/// Moves each sample one level down the tree, or two if `has_lower_level`. Without `parents`, the samples start at the
+/// roots, and each mesh has `per_mesh` of them.
+#[apply(forward_only!)]
+fn descend_by_area(
+    out: &mut Outputs,
+    #[optional] parents: Int,
+    #[mirrored] nodes: Table<Int, 2>,
+    areas: Table<Float, 1>,
+    #[optional]
+    #[mirrored]
+    lower_nodes: Table<Int, 2>,
+    #[optional] lower_areas: Table<Float, 1>,
+    #[uniform] key: RandomKey,
+    #[uniform] lower_key: RandomKey,
+    #[uniform] per_mesh: Int,
+    #[uniform] has_parents: Bool,
+    #[uniform] has_lower_level: Bool,
+) {
+    let child = pick_child(has_parents.select(parents, element_index() / per_mesh), nodes, areas, key);
+    let grandchild = pick_child(child, lower_nodes, lower_areas, lower_key);
+    out.store("picked", [has_lower_level.select(grandchild, child)]);
 }
 
 /// Places a uniformly random point on each picked face, by the square-root parametrisation of a triangle.
@@ -126,7 +142,7 @@ pub fn sample_points_from_meshes<A: Data>(
         picked: &picked,
         faces: &topology.corners,
         verts: meshes.checked_verts()?,
-        key: rng.key(),
+        key: rng.next_key(),
     };
     let [points, bary_coords] = args.call(device, layout.total()).run_all([&shape, &shape])?;
 
@@ -158,10 +174,24 @@ fn pick_faces<A: Data>(meshes: &Meshes<A>, samples: &Ragged, rng: &mut Rng) -> R
     }
 
     // Each sample starts at the root of its mesh, and descends to a face.
-    let mut picked = samples.owners_on(device)?;
-    for (nodes, areas) in levels.iter().zip(&areas).rev() {
-        let args = PickChildArgs { parents: &picked, nodes, areas, key: rng.key() };
-        picked = args.call(device, picked.len()).run(picked.shape())?;
+    let per_mesh = samples.even_len();
+    let mut picked = if per_mesh.is_some() { None } else { Some(samples.owners()?.on(device)?) };
+    for pair in Vec::from_iter(levels.iter().zip(&areas).rev()).chunks(2) {
+        let ((nodes, areas), lower) = (pair[0], pair.get(1));
+        let key = rng.next_key();
+        let args = DescendByAreaArgs {
+            parents: picked.as_ref(),
+            nodes,
+            areas,
+            lower_nodes: lower.map(|(nodes, _)| *nodes),
+            lower_areas: lower.map(|(_, areas)| *areas),
+            key,
+            lower_key: if lower.is_some() { rng.next_key() } else { key },
+            per_mesh: per_mesh.unwrap_or(1).max(1),
+            has_parents: picked.is_some(),
+            has_lower_level: lower.is_some(),
+        };
+        picked = Some(args.call(device, samples.total()).run(&[samples.total()])?);
     }
-    Ok(picked)
+    Ok(picked.expect("a tree has at least one level"))
 }

@@ -72,9 +72,9 @@ impl SubdivideMeshes {
     /// Fails if `meshes` have other faces than those that were passed to [`new`](Self::new).
     pub fn apply<A: Data>(&self, meshes: &Meshes<A>) -> Result<Meshes<A>> {
         let (ours, theirs) = (&self.coarse, meshes.topology());
-        let is_alike = || ours.corners() == theirs.corners() && ours.verts.lens().eq(theirs.verts.lens());
+        let has_same_sizes = ours.verts.lens().eq(theirs.verts.lens());
         ensure!(
-            Arc::ptr_eq(ours, theirs) || is_alike(),
+            Arc::ptr_eq(ours, theirs) || (has_same_sizes && ours.corners()? == theirs.corners()?),
             "meshes",
             "do not have the faces that this was made for"
         );

@@ -1,7 +1,7 @@
 //! What the rasterizer finds at each pixel.
 
 use super::blend::{coverage_of, ensure_batch};
-use super::rasterize::{ProjectedMeshes, antialias};
+use super::rasterize::{Packing, ProjectedMeshes, antialias};
 use super::views::Views;
 use crate::array::{Array, Data, Engine, axes, ensure_shape, ensure_unresized};
 use crate::error::ensure;
@@ -19,6 +19,22 @@ pub struct Fragments<A: Data = Array> {
     pub(super) dists: A,
     /// The meshes as the rasterizer saw them. Fragments that were made from plain values have none.
     pub(super) projected: Option<ProjectedMeshes<A>>,
+}
+
+/// What a shader reads of its fragments. Only the built-in shaders can name this type, so any other gets everything.
+#[derive(Clone, Copy, Debug)]
+pub struct Needs {
+    pub(super) depths: bool,
+    pub(super) distances: bool,
+    /// Whether the fragments must have the shape `[N, H, W, K]`. Otherwise the empty layers may be left out.
+    pub(super) grid: bool,
+}
+
+impl Needs {
+    pub(super) const EVERYTHING: Self = Self { depths: true, distances: true, grid: true };
+    /// Enough to colour the fragments and to lay them over each other.
+    pub(super) const HARD: Self = Self { depths: false, distances: false, grid: true };
+    pub(super) const SOFT: Self = Self { grid: false, ..Self::EVERYTHING };
 }
 
 impl<A: Data> Fragments<A> {
@@ -62,7 +78,7 @@ impl<A: Data> Fragments<A> {
 
         let pix_to_face = pix_to_face.to_array()?;
         pix_to_face.ensure_indices("pix_to_face", meshes.topology().faces.total())?;
-        projected.fragments_at(pix_to_face)
+        projected.fragments_at(pix_to_face, Needs::EVERYTHING)
     }
 
     /// `[N, H, W, K]` indices into the packed faces of the meshes that were rasterized. If one mesh
@@ -229,7 +245,12 @@ impl<A: Data> Fragments<A> {
 
     /// The shape of images with this many channels.
     pub(super) fn shape_with(&self, channels: usize) -> [usize; 4] {
-        [self.shape()[0], self.shape()[1], self.shape()[2], channels]
+        let grid = self.packing().map_or(self.shape(), |packing| packing.firsts.shape());
+        [grid[0], grid[1], grid[2], channels]
+    }
+
+    pub(super) fn packing(&self) -> Option<&Packing> {
+        self.projected.as_ref()?.packing.as_ref()
     }
 
     pub(super) fn shape(&self) -> &[usize] {

@@ -1,10 +1,12 @@
 //! The differentiable renderer: rasterize meshes or points to fragments, then shade those to images.
 
 mod blend;
+mod channels;
 mod fragments;
 mod gaussians;
 mod implicit;
 mod lighting;
+mod phong;
 mod points;
 mod rasterize;
 mod renderer;
@@ -16,6 +18,7 @@ pub use blend::{
     BlendParams, hard_rgb_blend, hard_rgba_blend, sigmoid_alpha, sigmoid_alpha_blend, softmax_rgb_blend,
 };
 pub use fragments::Fragments;
+use fragments::Needs;
 pub use gaussians::{
     GaussianDepth, GaussianImages, GaussianRenderer, ProjectedGaussians, ScreenGaussians, spherical_harmonics,
 };

@@ -2,7 +2,7 @@
 
 use super::rasterize::ProjectedMeshes;
 use super::transparency::{self, Keep};
-use super::{Fragments, RasterizationSettings};
+use super::{Fragments, Needs, RasterizationSettings};
 use crate::array::{Array, Data};
 use crate::{AlphaMode, Cameras, Meshes, Result};
 
@@ -31,7 +31,12 @@ pub fn rasterize_meshes<A: Data>(
     meshes: &Meshes<A>,
     settings: &RasterizationSettings,
 ) -> Result<Fragments<A>> {
-    transparency::rasterize(ProjectedMeshes::in_ndc(meshes, settings)?, meshes, Keep::Nearest)
+    transparency::rasterize(
+        ProjectedMeshes::in_ndc(meshes, settings)?,
+        meshes,
+        Keep::Nearest,
+        Needs::EVERYTHING,
+    )
 }
 
 /// Projects meshes through cameras, and finds the faces at each pixel.
@@ -64,7 +69,12 @@ impl MeshRasterizer {
     /// Fails if a setting is out of range, if the meshes and the cameras are on different devices, or if their batch
     /// sizes differ and neither is 1.
     pub fn rasterize<A: Data>(&self, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<Fragments<A>> {
-        transparency::rasterize(ProjectedMeshes::new(meshes, cameras, &self.settings)?, meshes, Keep::Nearest)
+        transparency::rasterize(
+            ProjectedMeshes::new(meshes, cameras, &self.settings)?,
+            meshes,
+            Keep::Nearest,
+            Needs::EVERYTHING,
+        )
     }
 }
 
@@ -99,6 +109,12 @@ pub trait Shader<A: Data = Array> {
     fn blends_by_opacity(&self) -> bool {
         false
     }
+
+    /// What the shader reads of its fragments. This is not part of the API.
+    #[doc(hidden)]
+    fn needs(&self) -> Needs {
+        Needs::EVERYTHING
+    }
 }
 
 /// Lets a shader be chosen at run time.
@@ -109,6 +125,10 @@ impl<A: Data, S: Shader<A> + ?Sized> Shader<A> for Box<S> {
 
     fn blends_by_opacity(&self) -> bool {
         (**self).blends_by_opacity()
+    }
+
+    fn needs(&self) -> Needs {
+        (**self).needs()
     }
 }
 
@@ -156,7 +176,11 @@ impl<S> MeshRenderer<S> {
     where
         S: Shader<A>,
     {
-        self.render_with_fragments(meshes, cameras).map(|(images, _)| images)
+        let mut needs = self.shader.needs();
+        if self.antialiasing {
+            needs = Needs { depths: true, grid: true, ..needs };
+        }
+        self.render_for(meshes, cameras, needs).map(|(images, _)| images)
     }
 
     /// Renders as [`render`](Self::render) does, and also returns the fragments, which hold the depths.
@@ -168,12 +192,24 @@ impl<S> MeshRenderer<S> {
     where
         S: Shader<A>,
     {
+        self.render_for(meshes, cameras, Needs::EVERYTHING)
+    }
+
+    fn render_for<A: Data>(
+        &self,
+        meshes: &Meshes<A>,
+        cameras: &Cameras<A>,
+        needs: Needs,
+    ) -> Result<(A, Fragments<A>)>
+    where
+        S: Shader<A>,
+    {
         let projected = ProjectedMeshes::new(meshes, cameras, &self.rasterizer.settings)?;
         let is_hard = projected.shape()[3] == 1 && !projected.is_blurred();
         let blends =
             is_hard && self.shader.blends_by_opacity() && meshes.has_alpha(|mode| mode == AlphaMode::Blend);
-        let mut fragments =
-            transparency::rasterize(projected, meshes, if blends { Keep::Blended } else { Keep::Nearest })?;
+        let keep = if blends { Keep::Blended } else { Keep::Nearest };
+        let mut fragments = transparency::rasterize(projected, meshes, keep, needs)?;
 
         let images = self.shader.shade(&fragments, meshes, cameras)?;
         if blends {

@@ -3,7 +3,7 @@
 
 use super::blend::{hard_depth, soft_alpha, soft_depth};
 use super::lighting::{Shading, shade};
-use super::{BlendParams, Fragments, Shader, hard_rgb_blend, hard_rgba_blend, softmax_rgb_blend};
+use super::{BlendParams, Fragments, Needs, Shader, hard_rgb_blend, hard_rgba_blend, softmax_rgb_blend};
 use crate::array::{Array, Data};
 use crate::{AlphaMode, Cameras, Lights, Materials, Meshes, Result};
 
@@ -62,6 +62,10 @@ macro_rules! lit_shaders {
 
             fn blends_by_opacity(&self) -> bool {
                 Blending::$blend == Blending::Hard
+            }
+
+            fn needs(&self) -> Needs {
+                if Blending::$blend == Blending::Hard { Needs::HARD } else { Needs::SOFT }
             }
         }
     )+};
@@ -187,6 +191,10 @@ impl<A: Data> Shader<A> for HardUnlitShader<A> {
     fn blends_by_opacity(&self) -> bool {
         true
     }
+
+    fn needs(&self) -> Needs {
+        Needs::HARD
+    }
 }
 
 shader! {
@@ -199,6 +207,10 @@ impl<A: Data> Shader<A> for SoftUnlitShader<A> {
         Blending::Soft.apply(fragments, meshes, cameras, &self.blend_params, |fragments| {
             fragments.sample_textures(meshes)
         })
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::SOFT
     }
 }
 
@@ -214,6 +226,10 @@ impl<A: Data> Shader<A> for SoftSilhouetteShader<A> {
             A::from_array(&Array::full(&fragments.shape_with(3), 1.0, fragments.pix_to_face.device())?)?;
         A::concat(&[&white, &soft_alpha(fragments, &self.blend_params)?], 3)
     }
+
+    fn needs(&self) -> Needs {
+        Needs { depths: false, ..Needs::SOFT }
+    }
 }
 
 /// Gives `[N, H, W, 1]` view-space depths. Pixels that no face covers get the camera's far plane,
@@ -225,6 +241,10 @@ pub struct HardDepthShader;
 impl<A: Data> Shader<A> for HardDepthShader {
     fn shade(&self, fragments: &Fragments<A>, _: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
         hard_depth(fragments, cameras)
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { depths: true, ..Needs::HARD }
     }
 }
 

@@ -4,8 +4,8 @@
 //! are sampled from front to back, and the host keeps those that show. If some pixel runs out of layers before it
 //! reaches an opaque one, the search is repeated with more.
 
-use super::Fragments;
 use super::rasterize::ProjectedMeshes;
+use super::{Fragments, Needs};
 use crate::array::{Array, Data, checked_len};
 use crate::device::host;
 use crate::texture::sample_transparency;
@@ -38,9 +38,10 @@ pub(super) fn rasterize<A: Data>(
     projected: ProjectedMeshes<A>,
     meshes: &Meshes<A>,
     keep: Keep,
+    needs: Needs,
 ) -> Result<Fragments<A>> {
     if !meshes.has_alpha(|mode| mode != AlphaMode::Opaque) {
-        return projected.rasterize();
+        return projected.rasterize(needs);
     }
     let [images, height, width, wanted] = projected.shape();
     let pixels = checked_len(&[images, height, width], meshes.device())?.max(1);
@@ -64,7 +65,7 @@ pub(super) fn rasterize<A: Data>(
             let transparency = if is_last_search && layer + 1 == searched {
                 Array::zeros(faces.shape(), faces.device())?
             } else {
-                let fragments = projected.clone().fragments_at(faces.clone())?;
+                let fragments = projected.clone().fragments_at(faces.clone(), Needs::HARD)?;
                 sample_transparency(meshes, &faces, &fragments.bary_coords)?.as_array()?
             };
             visible.add_layer(&faces.values()?, &transparency.values()?)?;
@@ -77,7 +78,7 @@ pub(super) fn rasterize<A: Data>(
 
     let layers = if keep == Keep::Nearest { wanted } else { visible.layers.len().max(1) };
     let faces = Array::from_vec(visible.interleaved(layers)?, &[images, height, width, layers]);
-    projected.fragments_at(faces.to_device(meshes.device())?)
+    projected.fragments_at(faces.to_device(meshes.device())?, needs)
 }
 
 /// The faces that have been found visible at each pixel so far.

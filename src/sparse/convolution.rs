@@ -4,7 +4,9 @@
 use super::kernel_map::KernelMap;
 use super::{Kernel, SparseTensor, lists};
 use crate::Result;
-use crate::array::{Array, Data, GatherTable, Mirrored, Op, OuterProducts, Product, gather_rows};
+use crate::array::{
+    Array, DType, Data, GatherTable, Mirrored, Op, OuterProducts, Product, gather_rows, tensor_cores,
+};
 use crate::error::ensure;
 
 impl<A: Data> SparseTensor<A> {
@@ -12,7 +14,8 @@ impl<A: Data> SparseTensor<A> {
     /// [`volume`](Kernel::volume). As in MinkowskiEngine, the weights of a single offset may be
     /// `[in, out]`, and the bias `[1, out]`.
     ///
-    /// Sums are `F32`, and the result has the type of the features.
+    /// Sums are `F32`, and the result has the type of the features. On
+    /// [tensor cores](crate::manual::sparse#mixed-precision), the weights are rounded to that type too.
     ///
     /// ```
     /// use ferro3d::sparse::{Kernel, SparseTensor};
@@ -43,9 +46,18 @@ impl<A: Data> SparseTensor<A> {
         );
         self.ensure_parameters(weights, bias, outputs)?;
 
-        let mut inputs = vec![self.checked_features()?, weights];
+        let features = self.checked_features()?;
+        let dtype = features.element_type();
+        let reads_halves =
+            features.shape()[0] > 0 && tensor_cores::can_multiply(target.device(), dtype, channels, outputs)?;
+        // Gradients that nobody has scaled would underflow in IEEE half precision.
+        let rounds_gradients = reads_halves && (dtype == DType::BF16 || features.gradient_type() == dtype);
+
+        let mut inputs = vec![features, weights];
         inputs.extend(bias);
-        let features = A::apply(Box::new(Convolution(kernel_map)), &inputs)?.remove(0);
+        let features =
+            A::apply(Box::new(Convolution { kernel_map, reads_halves, rounds_gradients }), &inputs)?
+                .remove(0);
         self.result_on(target, &features)
     }
 
@@ -90,11 +102,21 @@ impl<A: Data> SparseTensor<A> {
 }
 
 /// The op behind [`SparseTensor::convolve`]. Its inputs are the features, the weights and optionally a bias.
-struct Convolution(KernelMap);
+struct Convolution {
+    kernel_map: KernelMap,
+    /// Whether the forward pass runs on tensor cores, and so takes the features in 16 bits.
+    reads_halves: bool,
+    /// Whether the backward pass does too, for which it rounds the result's gradient to the type of the features.
+    rounds_gradients: bool,
+}
 
 impl Op for Convolution {
+    fn reads_halves(&self, input: usize) -> bool {
+        self.reads_halves && input == 0
+    }
+
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
-        let table = &self.0.table()?;
+        let table = &self.kernel_map.table()?;
         let (features, weights, bias) = (&inputs[0], &inputs[1], inputs.get(2));
         let outputs = weights.shape()[weights.shape().len() - 1];
         Ok(vec![Product { table, features, weights, is_transposed: false, outputs, bias }.run()?])
@@ -106,26 +128,29 @@ impl Op for Convolution {
         grads: &[Option<Array>],
         wanted: &[bool],
     ) -> Result<Vec<Option<Array>>> {
-        let Some(grad) = &grads[0] else { return Ok(vec![None; inputs.len()]) };
-        let (features, weights) = (&inputs[0], &inputs[1]);
+        let Some(wide_grad) = &grads[0] else { return Ok(vec![None; inputs.len()]) };
+        let dtype = if self.rounds_gradients { inputs[0].dtype() } else { DType::F32 };
+        let (features, weights, grad) = (&inputs[0], &inputs[1], &wide_grad.cast(dtype)?);
         let mut gradients = vec![None; inputs.len()];
 
         if wanted[0] {
             // The gradient of the features is a convolution over the reversed map, with transposed weights.
-            let table = &self.0.reversed().table()?;
+            let table = &self.kernel_map.reversed().table()?;
             let outputs = features.shape()[1];
             let product =
                 Product { table, features: grad, weights, is_transposed: true, outputs, bias: None };
             gradients[0] = Some(product.run()?.view(features.shape()));
         }
         if wanted[1] {
-            let matrices = by_offset(&self.0, |sources| OuterProducts { sources, features, grad }.run())?;
+            let features = &features.cast(dtype)?;
+            let matrices =
+                by_offset(&self.kernel_map, |sources| OuterProducts { sources, features, grad }.run())?;
             gradients[1] = Some(matrices.view(weights.shape()));
         }
         if let Some(bias) = inputs.get(2)
             && wanted[2]
         {
-            gradients[2] = Some(grad.sum_axis(0)?.view(bias.shape()));
+            gradients[2] = Some(wide_grad.sum_axis(0)?.view(bias.shape()));
         }
         Ok(gradients)
     }

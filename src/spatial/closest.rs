@@ -2,7 +2,7 @@
 
 use super::Points;
 use super::search::{Rule, Search, Shapes, triangle};
-use crate::array::{Array, Data, axes, differentiable, ensure_shape};
+use crate::array::{Array, Data, Report, axes, differentiable, ensure_shape};
 use crate::error::ensure;
 use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Vector3;
@@ -136,9 +136,16 @@ impl<'a, A: Data> Surface<'a, A> {
 
         let verts = meshes.checked_verts()?;
         let coordinates = verts.as_array()?;
-        meshes.topology().verts.ensure_finite("meshes", &coordinates)?;
+        let report = Report::for_inputs(&[verts, clouds.points_packed()]);
+        meshes.topology().verts.check_finite("meshes", &coordinates, report)?;
         let shapes = Shapes::new(coordinates, Some(corners.clone()), layout.clone());
-        Ok(Self { verts, corners, shapes, points: Points::new("clouds", clouds.into())?, min_triangle_area })
+        Ok(Self {
+            verts,
+            corners,
+            shapes,
+            points: Points::reporting("clouds", clouds.into(), report)?,
+            min_triangle_area,
+        })
     }
 
     /// The layout of the queries: the faces or edges if `from_mesh`, and otherwise the points.

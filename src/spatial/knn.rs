@@ -181,8 +181,7 @@ fn check_search<A: Data>(
     k: usize,
 ) -> Result<(Points<A>, Points<A>)> {
     ensure!(k > 0, "k", "expected at least 1");
-    let queries = Points::new("p1", p1)?;
-    let targets = Points::new("p2", p2)?;
+    let [queries, targets] = Points::pair(["p1", "p2"], p1, p2)?;
     queries.ensure_comparable("p2", &targets)?;
     Ok((queries, targets))
 }

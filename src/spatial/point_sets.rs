@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::search::{Shapes, TREE_DIMS};
 use crate::array::{
-    Array, Data, axes, checked_len, ensure_shape, ensure_unresized, forward_only, gather_rows,
+    Array, Data, Report, axes, checked_len, ensure_shape, ensure_unresized, forward_only, gather_rows,
 };
 use crate::error::ensure;
 use crate::formula::{Int, Outputs, Table, element_index};
@@ -19,9 +19,10 @@ use crate::{Pointclouds, Result};
 /// - `&Pointclouds`, with its normals;
 /// - `&PointIndex`.
 ///
-/// Functions check that the points are finite, which makes the host wait for the device. They also fail if the
-/// points have any other shape or no dimensions, if the lengths are not one for each element and at most `P`, or
-/// if the normals differ from the points in shape or device.
+/// Functions check that the points are finite, which makes the host wait for the device unless the check is
+/// [deferred](crate::manual::devices#deferred-checks). They also fail if the points have any other shape or no
+/// dimensions, if the lengths are not one for each element and at most `P`, or if the normals differ from the
+/// points in shape or device.
 #[derive(Debug)]
 pub struct PointSets<'a, A: Data = Array> {
     storage: Storage<'a, A>,
@@ -41,6 +42,15 @@ impl<'a, A: Data> PointSets<'a, A> {
     /// Adds normals, shaped like the padded points.
     pub fn with_normals(self, normals: &'a A) -> Self {
         Self { normals: Some(normals), ..self }
+    }
+
+    /// The points, in whichever form they are kept.
+    fn data(&self) -> &'a A {
+        match self.storage {
+            Storage::Padded(points, _) => points,
+            Storage::Clouds(clouds) => clouds.points_packed(),
+            Storage::Index(index) => &index.0.packed,
+        }
     }
 }
 
@@ -145,7 +155,22 @@ fn local_indices(
 
 impl<A: Data> Points<A> {
     /// Packs and checks point sets. Errors call them `argument`.
-    pub(crate) fn new(argument: &str, PointSets { storage, normals }: PointSets<'_, A>) -> Result<Self> {
+    pub(crate) fn new(argument: &str, sets: PointSets<'_, A>) -> Result<Self> {
+        Self::reporting(argument, sets, Report::AtOnce)
+    }
+
+    /// As [`Self::new`], for the two sides of a search. If either has gradients, neither check waits for the device.
+    pub(crate) fn pair(
+        arguments: [&str; 2],
+        first: PointSets<'_, A>,
+        second: PointSets<'_, A>,
+    ) -> Result<[Self; 2]> {
+        let report = Report::for_inputs(&[first.data(), second.data()]);
+        Ok([Self::reporting(arguments[0], first, report)?, Self::reporting(arguments[1], second, report)?])
+    }
+
+    pub(super) fn reporting(argument: &str, sets: PointSets<'_, A>, report: Report) -> Result<Self> {
+        let PointSets { storage, normals } = sets;
         let mut points = match storage {
             Storage::Index(PointIndex(points)) => {
                 // A tensor may have been resized since the index was built.
@@ -159,14 +184,14 @@ impl<A: Data> Points<A> {
                 let normals = clouds.normals_packed().map(A::share);
                 let packed = clouds.checked_points()?.share();
                 let layout = clouds.layout();
-                Self { normals, ..Self::checked(argument, packed, layout.clone(), layout.max_len())? }
+                Self { normals, ..Self::checked(argument, packed, layout.clone(), layout.max_len(), report)? }
             }
             Storage::Padded(points, lengths) => {
                 let points = with_batch_axis(points)?;
                 let [batch, width, dims] = ensure_shape(argument, &points, axes!["N", "P", "D"])?;
                 ensure!(dims > 0, argument, "expected at least one dimension");
                 let layout = Ragged::of_padded(&format!("{argument} lengths"), lengths, batch, width)?;
-                Self::checked(argument, layout.unpad(&points, &points.location()?)?, layout, width)?
+                Self::checked(argument, layout.unpad(&points, &points.location()?)?, layout, width, report)?
             }
         };
 
@@ -182,9 +207,9 @@ impl<A: Data> Points<A> {
     }
 
     /// Wraps packed points without normals, after checking that they are finite.
-    fn checked(argument: &str, packed: A, layout: Ragged, width: usize) -> Result<Self> {
+    fn checked(argument: &str, packed: A, layout: Ragged, width: usize, report: Report) -> Result<Self> {
         let coordinates = packed.as_array()?;
-        layout.ensure_finite(argument, &coordinates)?;
+        layout.check_finite(argument, &coordinates, report)?;
         Ok(Self { packed, normals: None, width, shapes: Shapes::new(coordinates, None, layout) })
     }
 

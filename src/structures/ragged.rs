@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use crate::array::{
-    Array, Axis, DType, Data, Mirrored, Op, Param, axes, checked_len, ensure_shape, forward_only, gather_rows,
+    Array, Axis, DType, Data, Mirrored, Op, Param, Report, axes, checked_len, defer_finite_check,
+    ensure_shape, forward_only, gather_rows,
 };
 use crate::device::{cached, host};
 use crate::error::ensure;
@@ -154,6 +155,11 @@ impl Ragged {
         } else {
             self.owners()?.on(device)
         }
+    }
+
+    /// The length of every element, if they all have one.
+    pub(crate) fn even_len(&self) -> Option<usize> {
+        self.is_uniform().then(|| self.max_len())
     }
 
     /// The tree by which each element's rows are reduced.
@@ -318,7 +324,17 @@ impl Ragged {
 
     /// Checks that packed positions are finite floats.
     pub(crate) fn ensure_finite(&self, argument: &str, points: &Array) -> Result<()> {
+        self.check_finite(argument, points, Report::AtOnce)
+    }
+
+    /// As [`Self::ensure_finite`], with a choice of when a GPU reports a failure.
+    pub(crate) fn check_finite(&self, argument: &str, points: &Array, report: Report) -> Result<()> {
         ensure!(points.dtype() == DType::F32, argument, "expected floats, got {:?}", points.dtype());
+        if let (Some(gpu), Report::AtNextWait) = (points.device().gpu(), report) {
+            let error =
+                Error::invalid(argument, "some row was NaN or infinite, in an earlier call with gradients");
+            return defer_finite_check(gpu, points, error);
+        }
         let Some(at) = points.first_non_finite()? else { return Ok(()) };
         let (element, row) = self.locate(at / points.shape()[1]);
         Err(Error::invalid(argument, format_args!("row {row} of batch element {element} is NaN or infinite")))

@@ -57,8 +57,9 @@ impl FaceSides {
         if !list.iter().any(|sides| sides.is_single()) {
             return Ok(None);
         }
+        let faces = topology.corners()?;
         let marked = host::generated(list.len(), |face| {
-            let [a, b, c] = topology.corners()[face];
+            let [a, b, c] = faces[face];
             [if list[face].is_single() { !a } else { a }, b, c]
         })?;
         let mut normal_weights = None;
@@ -123,10 +124,10 @@ impl Facet {
     /// The signature is the polygon's signed area, in wrapping arithmetic, with each vertex moved to the pseudo-random
     /// point that `embed` gives. An area does not depend on the triangulation, and reversal negates it. Two other
     /// outlines have the same signature with a chance of about 2⁻⁶⁰.
-    fn new(faces: Range<usize>, topology: &Topology, embed: impl Fn(u32) -> [i64; 2]) -> Self {
+    fn new(faces: Range<usize>, corners: &[[u32; 3]], embed: impl Fn(u32) -> [i64; 2]) -> Self {
         let cross = |a: [i64; 2], b: [i64; 2]| a[0].wrapping_mul(b[1]).wrapping_sub(a[1].wrapping_mul(b[0]));
         let mut area = 0i64;
-        for face in &topology.corners()[faces.clone()] {
+        for face in &corners[faces.clone()] {
             let [a, b, c] = face.map(&embed);
             area = area.wrapping_add(cross(a, b)).wrapping_add(cross(b, c)).wrapping_add(cross(c, a));
         }
@@ -171,14 +172,15 @@ impl TwinSearch {
         let points = host::generated(positions.len(), |vertex| {
             random_point(positions[vertex].map(|value| (value + 0.0).to_bits()))
         })?;
-        let by_position = |faces| Facet::new(faces, topology, |vertex| points[vertex as usize]);
+        let corners = topology.corners()?;
+        let by_position = |faces| Facet::new(faces, corners, |vertex| points[vertex as usize]);
         let mut facets = host::all_of(self.facets(sides.len()).map(by_position))?;
 
         let mut coincident = Vec::new();
         for facet in twin_groups(&mut facets).flatten() {
             sides[facet.faces()].fill(Sides::Front);
             host::reserve(&mut coincident, 1)?;
-            coincident.push(Facet::new(facet.faces(), topology, |vertex| random_point([vertex, 0, 0])));
+            coincident.push(Facet::new(facet.faces(), corners, |vertex| random_point([vertex, 0, 0])));
         }
 
         // Normals cancel only where twins have the same vertices, and not just the same positions.
@@ -215,7 +217,7 @@ impl TwinSearch {
 fn orient(groups: &[&[Facet]], topology: &Topology) -> Result<Vec<bool>> {
     let mut is_twin = host::zeros::<u8>(topology.faces.total())?;
     groups.iter().copied().flatten().for_each(|facet| is_twin[facet.faces()].fill(1));
-    let lone_faces = topology.corners().iter().zip(&is_twin).filter(|(_, is_twin)| **is_twin == 0);
+    let lone_faces = topology.corners()?.iter().zip(&is_twin).filter(|(_, is_twin)| **is_twin == 0);
     let mut corners = host::all_of(lone_faces.map(|(face, _)| *face))?;
     let lone_count = corners.len();
 
@@ -223,7 +225,7 @@ fn orient(groups: &[&[Facet]], topology: &Topology) -> Result<Vec<bool>> {
     host::reserve(&mut first_faces, groups.len())?;
     for group in groups {
         first_faces.push(corners.len());
-        host::extend(&mut corners, topology.corners()[group[0].faces()].iter().copied())?;
+        host::extend(&mut corners, topology.corners()?[group[0].faces()].iter().copied())?;
     }
     let face_count = corners.len();
     let surface = Topology::new(topology.verts.clone(), Ragged::new("faces", [face_count])?, corners);

@@ -9,7 +9,8 @@ use crate::error::ensure;
 use crate::{Error, Result};
 
 /// The faces of a batch of meshes, with the edges and the adjacency that are derived from them at first use. It
-/// lives on the host, and each part is uploaded when an op first needs it.
+/// lives on the host, and each part is uploaded when an op first needs it. Only faces that were given on a GPU, during
+/// training, begin there.
 #[derive(Debug)]
 pub(crate) struct Topology {
     /// The packed vertices of each mesh.
@@ -94,24 +95,36 @@ impl Topology {
 
     /// Makes the topology from faces whose indices are packed, and are known to be in range.
     pub(crate) fn new(verts: Ragged, faces: Ragged, corners: Vec<[u32; 3]>) -> Self {
+        Self::of_corners(verts, faces, Mirrored::rows(corners))
+    }
+
+    /// As [`Self::new`], for `[ΣF, 3]` indices that may be on a GPU.
+    pub(super) fn of_corners(verts: Ragged, faces: Ragged, corners: Mirrored) -> Self {
         Self {
             verts,
             faces,
-            corners: Mirrored::rows(corners),
+            corners,
             edges: OnceLock::new(),
             hinges: OnceLock::new(),
             neighbors: OnceLock::new(),
         }
     }
 
-    pub(crate) fn corners(&self) -> &[[u32; 3]] {
-        self.corners.host()
+    /// The faces on the host.
+    pub(crate) fn corners(&self) -> Result<&[[u32; 3]]> {
+        Ok(self.corners.fetched()?.host())
     }
 
-    /// The faces of one mesh, with indices local to it.
-    pub(crate) fn local_faces(&self, mesh: usize) -> impl Iterator<Item = [u32; 3]> + '_ {
-        let first = self.verts.range(mesh).start as u32;
-        self.corners()[self.faces.range(mesh)].iter().map(move |face| face.map(|vertex| vertex - first))
+    /// The faces of some meshes, each with indices local to its mesh.
+    pub(crate) fn local_faces(
+        &self,
+        meshes: impl IntoIterator<Item = usize>,
+    ) -> Result<impl Iterator<Item = [u32; 3]>> {
+        let corners = self.corners()?;
+        Ok(meshes.into_iter().flat_map(move |mesh| {
+            let first = self.verts.range(mesh).start as u32;
+            corners[self.faces.range(mesh)].iter().map(move |face| face.map(|vertex| vertex - first))
+        }))
     }
 
     pub(crate) fn edges(&self) -> Result<&Edges> {
@@ -132,7 +145,8 @@ impl Topology {
         let pairs_per_mesh = edges.layout.lens().map(|len| pair_counts.by_ref().take(len).sum());
         let layout = Ragged::new("the pairs of faces that share an edge", pairs_per_mesh)?;
 
-        let tip = |side: &Side| self.corners().as_flattened()[side.corner as usize];
+        let corners = self.corners()?.as_flattened();
+        let tip = |side: &Side| corners[side.corner as usize];
         let mut verts = Vec::new();
         host::reserve(&mut verts, layout.total())?;
         for run in runs() {
@@ -151,8 +165,9 @@ impl Topology {
     }
 
     fn find_neighbors(&self) -> Result<Mirrored> {
+        let corners = self.corners()?;
         // The vertex at which the side opposite a corner starts, in the order of its face's winding.
-        let start = |corner: u32| self.corners()[corner as usize / 3][(corner as usize + 1) % 3];
+        let start = |corner: u32| corners[corner as usize / 3][(corner as usize + 1) % 3];
 
         let mut neighbors = host::generated(self.faces.total(), |_| [u32::MAX; 3])?;
         for run in self.sorted_sides()?.chunk_by(Side::has_same_ends) {
@@ -175,13 +190,14 @@ impl Topology {
         let first_edge = edges.layout.range(mesh).start as u32;
         let opposite = &edges.of_faces.host::<[u32; 3]>()[self.faces.range(mesh)];
         let midpoints = opposite.iter().map(|edges| edges.map(|edge| edge - first_edge + vert_count));
-        split_in_four(&host::collected(opposite.len(), self.local_faces(mesh).zip(midpoints))?)
+        split_in_four(&host::collected(opposite.len(), self.local_faces([mesh])?.zip(midpoints))?)
     }
 
     /// Lists the side opposite each corner, sorted so that the sides of one edge are adjacent.
     fn sorted_sides(&self) -> Result<Vec<Side>> {
+        let faces = self.corners()?;
         let mut sides = host::generated(3 * self.faces.total(), |corner| {
-            let face = self.corners()[corner / 3];
+            let face = faces[corner / 3];
             let (a, b) = (face[(corner + 1) % 3], face[(corner + 2) % 3]);
             Side { low: a.min(b), high: a.max(b), corner: corner as u32 }
         })?;

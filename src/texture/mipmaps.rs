@@ -3,13 +3,14 @@
 use super::by_channels;
 use crate::Result;
 use crate::array::{Data, differentiable};
-use crate::formula::{Float, Int, Outputs, Table, element_index};
+use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 use crate::structures::Pyramid;
 
 /// Computes one mipmap level from the one before. Each new texel is the mean of the area that it covers.
 ///
-/// `owners` gives each new texel's map. `old_maps` and `new_maps` are the first rows of the two levels in `maps`.
+/// `owners` gives each new texel's map. `old_maps` and `new_maps` are the first rows of the two levels in `maps`. Unless
+/// some old map `has_odd_sides`, a new texel covers only two by two old ones.
 #[apply(differentiable!)]
 fn halve_maps<const C: usize>(
     out: &mut Outputs,
@@ -18,6 +19,7 @@ fn halve_maps<const C: usize>(
     texels: Table<Float, C>,
     #[uniform] old_maps: Int,
     #[uniform] new_maps: Int,
+    #[uniform] has_odd_sides: Bool,
 ) {
     let in_level = |first_map: Int| {
         let [start, width, height, _] = maps.row(first_map + owners);
@@ -28,10 +30,14 @@ fn halve_maps<const C: usize>(
     let (row, column) = (element_index() - new_start).div_rem(new_width);
 
     let mut mean = [Float::from(0.0); C];
-    for (row, row_weight) in box_filter_taps(row, old_height, new_height) {
-        for (column, column_weight) in box_filter_taps(column, old_width, new_width) {
+    let rows = box_filter_taps(row, old_height, new_height);
+    let columns = box_filter_taps(column, old_width, new_width);
+    for (down, (row, row_weight)) in rows.into_iter().enumerate() {
+        for (across, (column, column_weight)) in columns.into_iter().enumerate() {
             let texel = texels.row(old_start + row * old_width + column);
-            mean = std::array::from_fn(|at| mean[at] + texel[at] * (row_weight * column_weight));
+            let counts = has_odd_sides | (down < 2 && across < 2);
+            let weight = row_weight * column_weight;
+            mean = std::array::from_fn(|at| counts.select(mean[at] + texel[at] * weight, mean[at]));
         }
     }
     out.store("halved", mean);
@@ -66,6 +72,7 @@ pub(super) fn with_mipmaps<A: Data>(texels: &A, pyramid: &Pyramid) -> Result<A> 
                 texels: &levels[index],
                 old_maps: index * layout.len(),
                 new_maps: (index + 1) * layout.len(),
+                has_odd_sides: pyramid.has_odd_sides(index),
             };
             let halved = args.call(channels, device, layout.total()).run(&[layout.total(), channels])?;
             levels.push(halved);

@@ -8,7 +8,7 @@ use std::{ptr, slice};
 use tch::Tensor;
 use torch_sys::C_tensor;
 
-use super::memory::{adopt, kernel_ready};
+use super::memory::{adopt, kernel_ready, view_with_halves};
 use super::shim;
 use crate::array::{Array, DType, Engine, Op};
 use crate::error::ensure;
@@ -26,6 +26,11 @@ type Outline = (Vec<usize>, DType, Device);
 
 fn outline(array: &Array) -> Outline {
     (array.shape().to_vec(), array.dtype(), array.device().clone())
+}
+
+/// An input of an op, in the type that the op reads.
+fn as_read_by(op: &dyn Op, (index, input): (usize, &Tensor)) -> Result<Array> {
+    if op.reads_halves(index) { view_with_halves(input) } else { input.as_array() }
 }
 
 impl Recorded {
@@ -51,7 +56,8 @@ pub(super) fn apply(op: Box<dyn Op>, inputs: &[&Tensor]) -> Result<Vec<Tensor>> 
         if input.element_type().is_half() { Ok(input.shallow_clone()) } else { kernel_ready(input) }
     };
     let inputs = inputs.iter().map(saved).collect::<Result<Vec<_>>>()?;
-    let arrays = inputs.iter().map(Engine::as_array).collect::<Result<Vec<_>>>()?;
+    let arrays =
+        inputs.iter().enumerate().map(|input| as_read_by(&*op, input)).collect::<Result<Vec<_>>>()?;
     let outputs = op.forward(&arrays)?.iter().map(adopt).collect::<Result<Vec<_>>>()?;
     if !inputs.iter().any(Tensor::requires_grad) {
         return Ok(outputs);
@@ -100,15 +106,16 @@ unsafe extern "C" fn backward(
         )
     };
 
-    let view = |&tensor: &*const C_tensor| -> Result<Option<Array>> {
+    let tensor_at = |&tensor: &*const C_tensor| {
         // SAFETY: a pointer that is not null is to a tensor that the shim keeps alive.
-        (!tensor.is_null())
-            .then(|| unsafe { Tensor::clone_from_ptr(tensor.cast_mut()) }.as_array())
-            .transpose()
+        (!tensor.is_null()).then(|| unsafe { Tensor::clone_from_ptr(tensor.cast_mut()) })
     };
 
     let run = || -> Result<()> {
-        let inputs = inputs.iter().filter_map(|input| view(input).transpose()).collect::<Result<Vec<_>>>()?;
+        let inputs = Vec::from_iter(inputs.iter().filter_map(tensor_at));
+        let inputs =
+            inputs.iter().enumerate().map(|input| as_read_by(&*op.op, input)).collect::<Result<Vec<_>>>()?;
+        let view = |grad| tensor_at(grad).map(|grad| grad.as_array()).transpose();
         let grads = grads.iter().map(view).collect::<Result<Vec<_>>>()?;
         for (result, grad) in results.iter_mut().zip(op.backward(&inputs, &grads, wanted)?) {
             if let Some(grad) = grad {

@@ -31,6 +31,14 @@ impl Engine for Tensor {
         }
     }
 
+    fn gradient_type(&self) -> DType {
+        self.element_type()
+    }
+
+    fn needs_gradient(&self) -> bool {
+        self.defined() && self.requires_grad()
+    }
+
     fn recast(&self, dtype: DType) -> Result<Self> {
         let kind = match dtype {
             DType::F16 => Kind::Half,

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use tch::{Kind, Tensor};
 
 use super::{failure, shim};
-use crate::array::{Array, DType};
+use crate::array::{Array, DType, Engine};
 use crate::device::lock;
 use crate::interop::{self, Allocator, ForeignError, ForeignMemory};
 use crate::{Backend, Device, Error, Result};
@@ -110,6 +110,27 @@ pub(super) fn view(tensor: &Tensor) -> Result<Array> {
     wrap(ready, is_shared)
 }
 
+/// As [`view`], but a tensor of 16-bit floats, which must have an even number of them, is not widened.
+pub(super) fn view_with_halves(tensor: &Tensor) -> Result<Array> {
+    /// Kernels copy 16-bit floats this many bytes at a time.
+    const ALIGNMENT: usize = 16;
+
+    let dtype = tensor.element_type();
+    if !dtype.is_half() || tensor.is_sparse() || tensor.is_mkldnn() {
+        return view(tensor);
+    }
+    let as_words = || {
+        let mut values = materialized(tensor)?.f_contiguous()?.f_view([-1])?;
+        if !values.data_ptr().addr().is_multiple_of(ALIGNMENT) {
+            values = values.f_detach_copy()?;
+        }
+        values.f_view_dtype(Kind::Int)
+    };
+    let words = as_words().map_err(failure)?;
+    let is_shared = words.data_ptr() == tensor.data_ptr();
+    Ok(wrap(words, is_shared)?.reinterpreted(&crate::Data::shape(tensor), dtype))
+}
+
 /// Makes an array over a tensor that is [`kernel_ready`]. `is_shared` says that the caller can still reach its
 /// memory.
 fn wrap(tensor: Tensor, is_shared: bool) -> Result<Array> {
@@ -153,5 +174,31 @@ pub(super) fn copy(array: &Array) -> Result<Tensor> {
         tensor.f_detach_copy().map_err(failure)
     } else {
         Ok(tensor)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Only tensors on CUDA reach this through the public API.
+    #[test]
+    fn halves_are_viewed_in_place_if_they_are_aligned_and_contiguous() -> Result<()> {
+        for kind in [Kind::Half, Kind::BFloat16] {
+            let values = Tensor::arange(40, (kind, tch::Device::Cpu));
+            let rows = |start: i64| values.narrow(0, start, 32).view([4, 8]);
+            for (tensor, is_in_place) in
+                [(rows(0), true), (rows(8), true), (rows(1), false), (rows(0).tr(), false)]
+            {
+                let array = view_with_halves(&tensor)?;
+                assert_eq!(
+                    (array.dtype(), array.shape()),
+                    (tensor.element_type(), &crate::Data::shape(&tensor)[..])
+                );
+                assert_eq!(array.to_vec::<f32>()?, view(&tensor)?.to_vec::<f32>()?);
+                assert_eq!(interop::address(&array) == Some(tensor.data_ptr().addr()), is_in_place);
+            }
+        }
+        Ok(())
     }
 }

@@ -16,7 +16,7 @@ mkdir -p "$folder"
 # by name, so that an edit compiles one part again.
 parts=8
 for ((part = 0; part < parts; part++)); do
-    printf '#include "cuda_language.h"\n#include "common.cuh"\n#undef KERNEL\n#define KERNEL(threads) void\n' >"$folder/part$part.cpp"
+    printf '#include "cuda_language.h"\n#include "tensor_cores.h"\n#include "common.cuh"\n#undef KERNEL\n#define KERNEL(threads) void\n' >"$folder/part$part.cpp"
 done
 for ptx in "$kernels"/generated/*.ptx; do
     module=$(basename "$ptx" .ptx)

@@ -66,7 +66,7 @@ fn coloured_sphere(device: &Device, loss: impl Fn(&Meshes) -> Result<Array> + 's
 fn deforming_a_mesh(gpu: &Device) -> Outcome {
     assert_within(
         gpu,
-        Budget { launches: 93, copies: [4, 4], uploads: 2, uploaded_bytes: 20, read_backs: 1 },
+        Budget { launches: 47, copies: [4, 4], uploads: 2, uploaded_bytes: 20, read_backs: 0 },
         |device| {
             let (sphere, mut rng) = (ico_sphere(4, device)?, Rng::new(0));
             let target = PointIndex::new(&sample_points_from_meshes(&sphere, 10_000, &mut rng)?)?;
@@ -87,7 +87,7 @@ fn deforming_a_mesh(gpu: &Device) -> Outcome {
 fn fitting_by_soft_phong(gpu: &Device) -> Outcome {
     assert_within(
         gpu,
-        Budget { launches: 79, copies: [17, 0], uploads: 2, uploaded_bytes: 16, read_backs: 1 },
+        Budget { launches: 39, copies: [15, 0], uploads: 2, uploaded_bytes: 16, read_backs: 0 },
         |device| {
             let settings = RasterizationSettings::new(16).with_blur_radius(1e-3).with_faces_per_pixel(8);
             let (renderer, cameras) =
@@ -102,7 +102,7 @@ fn fitting_by_soft_phong(gpu: &Device) -> Outcome {
 fn fitting_by_antialiasing(gpu: &Device) -> Outcome {
     assert_within(
         gpu,
-        Budget { launches: 55, copies: [13, 0], uploads: 2, uploaded_bytes: 16, read_backs: 0 },
+        Budget { launches: 44, copies: [11, 0], uploads: 2, uploaded_bytes: 16, read_backs: 0 },
         |device| {
             let renderer = MeshRenderer::new(16, HardPhongShader::default()).with_antialiasing(true);
             let cameras = views(device)?;
@@ -115,7 +115,7 @@ fn fitting_by_antialiasing(gpu: &Device) -> Outcome {
 fn fitting_silhouettes(gpu: &Device) -> Outcome {
     assert_within(
         gpu,
-        Budget { launches: 26, copies: [0, 0], uploads: 1, uploaded_bytes: 4, read_backs: 1 },
+        Budget { launches: 24, copies: [0, 0], uploads: 1, uploaded_bytes: 4, read_backs: 0 },
         |device| {
             let cameras = views(device)?;
             coloured_sphere(device, move |mesh| {
@@ -125,12 +125,30 @@ fn fitting_silhouettes(gpu: &Device) -> Outcome {
     )
 }
 
+#[apply(gpu_test!)]
+fn fitting_splats(gpu: &Device) -> Outcome {
+    assert_within(
+        gpu,
+        Budget { launches: 67, copies: [17, 1], uploads: 1, uploaded_bytes: 4, read_backs: 1 },
+        |device| {
+            let (cameras, rng) = (Cameras::orbit(2.7, 10.0, 0.0, device)?, &mut Rng::new(0));
+            let shapes: [&[usize]; 5] = [&[200, 3], &[200, 4], &[200, 3], &[200], &[200, 4, 3]];
+            let values = shapes.iter().map(|shape| rng.uniform::<Array>(shape, device)?.affine(0.1, 0.1));
+            let loss = move |parts: &[Array]| {
+                let scene = Gaussians::new(&parts[0], &parts[1], &parts[2], &parts[3], &parts[4])?;
+                GaussianRenderer::new(16).render(&scene, &cameras)?.colors.square()?.mean()
+            };
+            Ok((values.collect::<Result<_>>()?, Box::new(loss)))
+        },
+    )
+}
+
 /// From raw coordinates, through a level of a U-Net.
 #[apply(gpu_test!)]
 fn training_sparse_convolutions(gpu: &Device) -> Outcome {
     assert_within(
         gpu,
-        Budget { launches: 66, copies: [3, 3], uploads: 7, uploaded_bytes: 1188, read_backs: 4 },
+        Budget { launches: 64, copies: [3, 3], uploads: 7, uploaded_bytes: 1188, read_backs: 4 },
         |device| {
             let cells = Vec::from_iter((0..300).map(|at| [at % 2, at % 7, at % 11, at % 13]));
             let (cells, mut rng) = (Array::from_rows(&cells, device)?, Rng::new(0));

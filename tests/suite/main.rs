@@ -21,6 +21,7 @@ mod cleanup;
 #[cfg(feature = "cli")]
 mod cli;
 mod datasets;
+mod deferred;
 mod depths;
 mod determinism;
 mod distributed;
@@ -45,6 +46,7 @@ mod replays;
 mod scans;
 mod scenes;
 mod shading;
+mod shortcuts;
 mod sides;
 mod silhouettes;
 mod sizes;

@@ -1,9 +1,10 @@
-//! Checks of an array's values that run on a GPU, so that only one number is read back and not the whole array.
+//! Checks of an array's values that run on a GPU, so that at most one number is read back and not the whole array.
 
-use crate::Result;
 use crate::array::{Array, forward_only};
-use crate::formula::{Bool, Float, Int, Outputs};
+use crate::device::{Arg, Gpu};
+use crate::formula::{Bool, Float, Int, Outputs, Shared, kernel, kernel_module};
 use crate::math::Real;
+use crate::{Error, Result};
 
 /// Counts the indices that are neither -1 nor from 0 to below `len`.
 #[apply(forward_only!)]
@@ -37,4 +38,36 @@ pub(in crate::array) fn any_non_finite(values: &Array) -> Result<bool> {
     let total: Array =
         CountNonFiniteArgs { bits: &values.bits() }.call(values.device(), values.len()).run(&[])?;
     Ok(total.item()? > 0.0)
+}
+
+/// The kernel that raises an alarm to `code` if some word, with only the bits of `mask` kept, is not below `limit`.
+#[apply(kernel_module!)]
+fn raise_alarm(shared: &mut Shared, mask: Int, limit: Int, code: Int) {}
+
+kernel!(static RAISE_ALARM = RaiseAlarmArgs, "raise_alarm", 256, ["raise_alarm"]);
+
+/// Makes the next wait fail with `error` if any of these floats is NaN or infinite.
+pub(crate) fn defer_finite_check(gpu: &dyn Gpu, values: &Array, error: Error) -> Result<()> {
+    let magnitude = i32::MAX as usize;
+    defer(gpu, values, magnitude, f32::INFINITY.to_bits() as usize, error)
+}
+
+/// Makes the next wait fail with `error` unless all of these integers are from 0 to below `len`.
+pub(crate) fn defer_index_check(gpu: &dyn Gpu, indices: &Array, len: usize, error: Error) -> Result<()> {
+    defer(gpu, indices, u32::MAX as usize, len, error)
+}
+
+fn defer(gpu: &dyn Gpu, values: &Array, mask: usize, limit: usize, error: Error) -> Result<()> {
+    values.device().defer_check(gpu, error, |alarm, code| {
+        let params = RaiseAlarmArgs { mask, limit, code }.params();
+        for band in gpu.features().bands(values.len(), 1, 1) {
+            RAISE_ALARM.launch(
+                gpu,
+                band.len(),
+                &[Arg::read(values.buffer()).rows(&band, 1), alarm.clone()],
+                &params,
+            )?;
+        }
+        Ok(())
+    })
 }

@@ -1,13 +1,29 @@
 //! Sums along an axis by tree reduction, which is accurate and gives the same bits on every run.
 
-use super::{apply, around};
+use super::{apply, around, reshape};
 use crate::Result;
-use crate::array::{Array, Op, forward_only};
-use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
+use crate::array::{Array, DType, Op, forward_only};
+use crate::device::{Arg, Buffer, Gpu};
+use crate::formula::{Bool, Float, Int, Outputs, Shared, Table, element_index, kernel, kernel_module};
 use crate::math::Real;
 
 /// The number of terms that one level of the tree combines into each partial sum.
 const FAN_IN: usize = 16;
+/// The threads of a workgroup of [`REDUCE_ROWS`], and the most terms that it combines.
+const GROUP: usize = 256;
+const PART_LEN: usize = 64 * GROUP;
+/// Up to this many rows, each gets a workgroup even if it is too short to occupy all the threads.
+const FEW_ROWS: usize = 1024;
+
+/// A GPU's level of the tree along the last axis, from `[rows, len]` to `[rows, parts]`. It takes the place of three or
+/// four launches of [`partial_sums`].
+#[apply(kernel_module!)]
+fn reduce_rows(shared: &mut Shared, len: Int, parts: Int, takes_greatest: Int, scale: Float) {
+    shared.unsigned("GROUP", GROUP);
+    shared.unsigned("PART_LEN", PART_LEN);
+}
+
+kernel!(static REDUCE_ROWS = ReduceRowsArgs, "reduce_rows", GROUP, ["reduce_rows"]);
 
 /// One level of the tree, from `[outer, len, inner]` to `[outer, parts, inner]`. `size_before` is `len * inner`, and
 /// `size_after` is `parts * inner`.
@@ -56,6 +72,11 @@ struct Sum {
 
 /// The sums along `axis`, times `scale`.
 pub(in crate::array) fn sum(array: &Array, axis: usize, scale: f32) -> Result<Array> {
+    if array.shape()[axis] == 1 && scale == 1.0 && array.dtype() == DType::F32 {
+        let mut shape = array.shape().to_vec();
+        shape.remove(axis);
+        return reshape(array, &shape);
+    }
     apply(Sum { axis, scale }, &[array])
 }
 
@@ -69,16 +90,35 @@ fn reduce(array: &Array, axis: usize, scale: f32, takes_greatest: bool) -> Resul
     let mut terms = array.clone();
     let mut shape = array.shape().to_vec();
     let [outer, mut len, inner] = around(&shape, axis);
+    let device = array.device();
     loop {
-        let parts = len.div_ceil(FAN_IN).max(1);
-        let args = PartialSumsArgs {
-            terms: &terms,
-            size_before: len * inner,
-            size_after: parts * inner,
-            takes_greatest,
-            scale: if parts == 1 { scale } else { 1.0 },
+        let suits_groups = |gpu: &&dyn Gpu| {
+            let is_long = len >= GROUP || (len > FAN_IN && outer <= FEW_ROWS);
+            is_long
+                && inner == 1
+                && outer > 0
+                && terms.dtype() == DType::F32
+                && terms.len() <= gpu.features().max_window
         };
-        terms = args.call(terms.device(), outer * parts * inner).run(&[outer, parts, inner])?;
+        let gpu = device.gpu().filter(suits_groups);
+        let parts = len.div_ceil(if gpu.is_some() { PART_LEN } else { FAN_IN }).max(1);
+        let scale = if parts == 1 { scale } else { 1.0 };
+        terms = if let Some(gpu) = gpu {
+            let results = Buffer::new(device, outer * parts)?;
+            let params = ReduceRowsArgs { len, parts, takes_greatest: takes_greatest.into(), scale }.params();
+            let args = [Arg::read(terms.buffer()), Arg::write(&results)];
+            REDUCE_ROWS.launch(gpu, outer * parts * GROUP, &args, &params)?;
+            Array::new(results, &[outer, parts, inner], DType::F32)
+        } else {
+            let args = PartialSumsArgs {
+                terms: &terms,
+                size_before: len * inner,
+                size_after: parts * inner,
+                takes_greatest,
+                scale,
+            };
+            args.call(device, outer * parts * inner).run(&[outer, parts, inner])?
+        };
         len = parts;
         if len == 1 {
             shape.remove(axis);

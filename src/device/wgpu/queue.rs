@@ -174,10 +174,24 @@ impl WgpuGpu {
         Ok(pipeline)
     }
 
+    /// By default wgpu gives every loop a 64-bit counter that ends it at last, which also keeps drivers from unrolling it.
+    /// That is left on only for shaders that retry an atomic operation.
+    fn shader_module(&self, label: Option<&str>, text: String) -> wgpu::ShaderModule {
+        let checks = wgpu::ShaderRuntimeChecks {
+            force_loop_bounding: text.contains("loop {"),
+            ..wgpu::ShaderRuntimeChecks::checked()
+        };
+        let source = wgpu::ShaderSource::Wgsl(text.into());
+        // SAFETY: the other checks stay on, so this only promises that every `for` and `while` ends. In our shaders each
+        // one moves an integer toward a fixed limit, halves a range or descends a tree, whatever the floats are.
+        unsafe {
+            self.device.create_shader_module_trusted(wgpu::ShaderModuleDescriptor { label, source }, checks)
+        }
+    }
+
     fn compile(&self, kernel: &Kernel<'_>, args: &[Arg<'_>], params: &[u32]) -> wgpu::ComputePipeline {
         let label = Some(kernel.entry);
-        let source = wgpu::ShaderSource::Wgsl(kernel.shader(self.features).into());
-        let module = self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source });
+        let module = self.shader_module(label, kernel.shader(self.features));
 
         let entries = bound(args).map(|(binding, arg, _)| wgpu::BindGroupLayoutEntry {
             binding,

@@ -5,14 +5,11 @@ use std::ops::Range;
 use pulp::{Arch, Simd, WithSimd};
 
 use super::code::{Code, Instruction};
-use super::moves::ELEMENT;
+use super::moves::{DenseOctets, ELEMENT};
 use super::sums::Sums;
 use super::{BLOCK, Register, TASK};
 use crate::formula::program::Program;
-use crate::math::sign_bits;
-
-/// The number of guard values that are tested at once.
-const GROUP: usize = 8;
+use crate::simd::octets::{self, OCTET};
 
 /// A run of elements, with its piece of each output that has a row per element.
 pub(super) struct Task<'a> {
@@ -51,8 +48,8 @@ impl<'a> Machine<'a> {
         reads: &'a [&'a [u32]],
         uniforms: &'a [u32],
     ) -> Self {
-        // `list_live` writes whole groups, so it may write one group past the last element.
-        let live_len = if program.guard.is_some() { TASK + GROUP } else { 0 };
+        // `list_live` writes whole octets, so it may write one octet past the last element.
+        let live_len = if program.guard.is_some() { TASK + OCTET } else { 0 };
         let live = vec![0; live_len];
         Self { code, program, reads, uniforms, registers: Vec::new(), live }
     }
@@ -102,35 +99,30 @@ impl<'a> Machine<'a> {
                 elements[lanes..].fill(last);
             }
 
-            // The indices ascend, so the first and the last tell whether there is a gap.
-            let is_dense = elements[BLOCK - 1] - elements[0] == BLOCK as u32 - 1 && lanes == BLOCK;
-            let dense_start = is_dense.then_some(elements[0] as usize);
-
+            let dense = DenseOctets::of(&self.registers[ELEMENT], lanes);
             for instructions in [setup, &code.body] {
                 for instruction in instructions {
-                    self.execute(simd, instruction, dense_start);
+                    self.execute(simd, instruction, dense);
                 }
             }
 
             for columns in &code.stores {
-                columns.store(simd, &self.registers, first, task.stores[columns.slot], dense_start);
+                columns.store(simd, &self.registers, first, task.stores[columns.slot], dense);
             }
             for sums in &mut sums {
-                sums.push(&self.registers, lanes);
+                sums.push(simd, &self.registers, lanes);
             }
         }
         sums
     }
 
     #[inline(always)]
-    fn execute<S: Simd>(&mut self, simd: S, instruction: &Instruction, dense_start: Option<usize>) {
+    fn execute<S: Simd>(&mut self, simd: S, instruction: &Instruction, dense: DenseOctets) {
         let registers = &mut self.registers[..];
         match *instruction {
             Instruction::Native(ref native) => native.run(registers),
             Instruction::Interpret(ref step) => step.interpret(registers),
-            Instruction::Load(ref columns) => {
-                columns.load(simd, self.reads[columns.slot], registers, dense_start)
-            }
+            Instruction::Load(ref columns) => columns.load(simd, self.reads[columns.slot], registers, dense),
             Instruction::Constant { target, bits } => registers[target].0 = [bits; BLOCK],
             Instruction::Uniform { target, index } => registers[target].0 = [self.uniforms[index]; BLOCK],
         }
@@ -140,38 +132,24 @@ impl<'a> Machine<'a> {
 /// Writes to `live` the indices of the elements whose key is not negative, and returns their number. `first` is the
 /// index of the element of the first key.
 ///
-/// This is stream compaction without branches: the sign bits of a group of keys index a table of lane numbers.
+/// This is stream compaction without branches: the sign bits of eight keys index a table of lane numbers.
 #[inline(always)]
 fn list_live<S: Simd>(simd: S, keys: &[u32], first: u32, live: &mut [u32]) -> usize {
-    /// For each mask of lanes, the positions of its set bits in ascending order.
-    static SET_BITS: [[u32; GROUP]; 1 << GROUP] = {
-        let mut table = [[0; GROUP]; 1 << GROUP];
-        let mut mask = 1;
-        while mask < table.len() {
-            // Extend the entry of the same mask without its highest bit.
-            let highest = mask.ilog2();
-            table[mask] = table[mask ^ (1 << highest)];
-            table[mask][mask.count_ones() as usize - 1] = highest;
-            mask += 1;
-        }
-        table
-    };
-
-    // The last group is padded with negative keys.
-    let (groups, rest) = keys.as_chunks::<GROUP>();
-    let mut last_group = [u32::MAX; GROUP];
-    last_group[..rest.len()].copy_from_slice(rest);
+    // The last octet is padded with negative keys.
+    let (whole, rest) = keys.as_chunks::<OCTET>();
+    let mut last = [u32::MAX; OCTET];
+    last[..rest.len()].copy_from_slice(rest);
 
     let mut count = 0;
-    let mut group_start = first;
-    for groups in [groups, &[last_group]] {
-        for keys in groups {
-            let live_mask = !sign_bits(simd, *keys);
-            let lanes = SET_BITS[usize::from(live_mask)];
-            let targets = &mut live[count..count + GROUP];
-            targets.iter_mut().zip(lanes).for_each(|(element, lane)| *element = group_start + lane);
+    let mut start = first;
+    for part in [whole, &[last]] {
+        for keys in part {
+            let live_mask = !octets::sign_bits(simd, *keys);
+            let lanes = octets::set_lanes(live_mask);
+            let targets = &mut live[count..count + OCTET];
+            targets.iter_mut().zip(lanes).for_each(|(element, lane)| *element = start + lane);
             count += live_mask.count_ones() as usize;
-            group_start += GROUP as u32;
+            start += OCTET as u32;
         }
     }
     count

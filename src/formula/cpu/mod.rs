@@ -61,7 +61,7 @@ impl Register {
     }
 }
 
-/// Runs `code` for every element of the launch. The arrays that it adds to must already be zero.
+/// Runs `code` for every element of the launch. The arrays that it adds to must already hold their first values.
 pub(super) fn run(code: &Code, program: &Program, launch: Launch<'_>) -> Result<()> {
     let reads: Vec<&[u32]> =
         launch.reads.iter().map(|buffer| buffer.map_or(&[][..], |buffer| buffer.host())).collect();

@@ -1,19 +1,64 @@
 //! Loads and stores for a block of elements.
 //!
 //! An array holds one row after another, while a register holds one column for all the elements of a block. Moving
-//! between the two is a gather or a scatter, which is done by 4 by 4 SIMD transposes.
+//! between the two is a gather or a scatter, which is done by SIMD transposes of eight rows, an *octet*, at a time.
 
 use glam::Vec4;
 use pulp::Simd;
 
 use super::{BLOCK, Register};
-use crate::simd::transposed;
+use crate::math::set_bits;
+use crate::simd::octets::{self, OCTET, Octet};
 
 /// The register that holds each element's index.
 pub(super) const ELEMENT: usize = 0;
 
 /// The most columns that are moved together, which is the size of one transpose.
 pub(super) const MAX_COLUMNS: usize = 4;
+
+const OCTETS: usize = BLOCK / OCTET;
+
+/// A bit for each octet of a block, which is set if its elements are consecutive. Their rows then need no offsets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct DenseOctets(u8);
+
+impl DenseOctets {
+    const ALL: Self = Self(u8::MAX);
+
+    /// Looks at the first `lanes` of a block's `elements`, which must ascend.
+    #[inline(always)]
+    pub(super) fn of(elements: &Register, lanes: usize) -> Self {
+        let has_no_gap = |first: usize, len: usize| {
+            first + len <= lanes && (elements.0[first + len - 1] - elements.0[first]) as usize == len - 1
+        };
+        if has_no_gap(0, BLOCK) {
+            return Self::ALL;
+        }
+        Self((0..OCTETS).fold(0, |bits, octet| bits | u8::from(has_no_gap(octet * OCTET, OCTET)) << octet))
+    }
+
+    #[inline(always)]
+    fn octets(self) -> impl Iterator<Item = usize> {
+        set_bits(self.0.into()).map(|octet| octet % OCTETS)
+    }
+
+    #[inline(always)]
+    fn other_octets(self) -> impl Iterator<Item = usize> {
+        Self(!self.0).octets()
+    }
+}
+
+impl Register {
+    #[inline(always)]
+    fn octet(&self, index: usize) -> &Octet {
+        &self.0.as_chunks().0[index]
+    }
+
+    #[inline(always)]
+    fn octet_mut(&mut self, index: usize) -> &mut Octet {
+        &mut self.0.as_chunks_mut().0[index]
+    }
+}
 
 /// A run of neighbouring columns of an array, which each element loads from or writes to one row.
 pub(super) struct Columns {
@@ -43,23 +88,32 @@ macro_rules! with_registers {
 pub(super) use with_registers;
 
 impl Columns {
-    /// Fills the columns' registers from `array`. `dense_start` is the block's first element, if its elements are
-    /// consecutive.
+    /// Fills the columns' registers from `array`.
     #[inline(always)]
     pub(super) fn load<S: Simd>(
         &self,
         simd: S,
         array: &[u32],
         registers: &mut [Register],
-        dense_start: Option<usize>,
+        dense: DenseOctets,
     ) {
         let rows = &registers[self.row];
         let array = &array[self.first..];
         let first_row = rows.0[0] as usize;
-        let is_contiguous = self.width == 1
-            && if self.row == ELEMENT { dense_start.is_some() } else { rows.is_consecutive() };
 
-        if is_contiguous {
+        if self.width == 1 && self.row == ELEMENT {
+            let [elements, target] = registers
+                .get_disjoint_mut([ELEMENT, self.registers[0]])
+                .expect("the elements have their own");
+            for octet in dense.octets() {
+                target.octet_mut(octet).copy_from_slice(&array[elements.octet(octet)[0] as usize..][..OCTET]);
+            }
+            for octet in dense.other_octets() {
+                for (value, &element) in target.octet_mut(octet).iter_mut().zip(elements.octet(octet)) {
+                    *value = array[element as usize];
+                }
+            }
+        } else if self.width == 1 && rows.is_consecutive() {
             registers[self.registers[0]].0.copy_from_slice(&array[first_row..first_row + BLOCK]);
         } else if rows.is_all_equal() {
             // All elements read the same row, so each of its values is broadcast.
@@ -67,8 +121,8 @@ impl Columns {
                 registers[target].0 = [bits; BLOCK];
             }
         } else {
-            let starts = RowOffsets::new(simd, rows, 0, self.width);
-            with_registers!(self, starts.gather(array, registers));
+            let starts = RowOffsets::new(simd, rows, self.width);
+            with_registers!(self, starts.gather(simd, array, registers));
         }
     }
 
@@ -80,14 +134,69 @@ impl Columns {
         registers: &[Register],
         first_row: usize,
         piece: &mut [u32],
-        dense_start: Option<usize>,
+        dense: DenseOctets,
     ) {
-        if let Some(first) = dense_start.filter(|_| self.width == 1) {
-            piece[first - first_row..][..BLOCK].copy_from_slice(&registers[self.registers[0]].0);
-        } else {
-            let starts = RowOffsets::new(simd, &registers[self.row], first_row as u32, self.width);
-            with_registers!(self, starts.scatter(registers, &mut piece[self.first..]));
+        with_registers!(self, self.store_from(simd, registers, first_row, piece, dense));
+    }
+
+    #[inline(always)]
+    fn store_from<S: Simd, const N: usize>(
+        &self,
+        sources: [usize; N],
+        simd: S,
+        registers: &[Register],
+        first_row: usize,
+        piece: &mut [u32],
+        dense: DenseOctets,
+    ) {
+        let elements = &registers[ELEMENT];
+        let sources = Sources::new(sources, registers);
+        let start_of = |element: u32| (element as usize - first_row) * self.width + self.first;
+
+        // Consecutive elements fill one run of the output, provided that these columns are the whole row.
+        let dense = if self.width == N { dense } else { DenseOctets(0) };
+        for octet in dense.octets() {
+            let target = &mut piece[start_of(elements.octet(octet)[0])..];
+            octets::store_rows::<S, N>(simd, sources.columns(octet), target);
         }
+        for octet in dense.other_octets() {
+            let rows = sources.rows(simd, octet);
+            for lane in 0..OCTET {
+                let row = bytemuck::cast::<_, [u32; 4]>(rows[lane]);
+                piece[start_of(elements.octet(octet)[lane])..][..N].copy_from_slice(&row[..N]);
+            }
+        }
+    }
+}
+
+/// The registers of `N` columns that are written together.
+#[derive(Clone, Copy)]
+pub(super) struct Sources<'a, const N: usize>([&'a Register; N]);
+
+impl<'a, const N: usize> Sources<'a, N> {
+    #[inline(always)]
+    pub(super) fn new(numbers: [usize; N], registers: &'a [Register]) -> Self {
+        let mut sources = [&registers[ELEMENT]; N];
+        for column in 0..N {
+            sources[column] = &registers[numbers[column]];
+        }
+        Self(sources)
+    }
+
+    /// One octet of each column, and then zeros.
+    #[inline(always)]
+    fn columns(self, octet: usize) -> [Octet; MAX_COLUMNS] {
+        let mut columns = [[0; OCTET]; MAX_COLUMNS];
+        for (column, register) in columns.iter_mut().zip(self.0) {
+            *column = *register.octet(octet);
+        }
+        columns
+    }
+
+    /// The rows of one octet, each padded with zeros.
+    #[inline(always)]
+    pub(super) fn rows<S: Simd>(self, simd: S, octet: usize) -> [Vec4; OCTET] {
+        octets::rows_of(simd, self.columns(octet))
     }
 }
 
@@ -99,15 +208,14 @@ struct RowOffsets {
 
 impl RowOffsets {
     #[inline(always)]
-    fn new<S: Simd>(simd: S, rows: &Register, first_row: u32, width: usize) -> Self {
-        let first_row = simd.splat_u32s(first_row);
+    fn new<S: Simd>(simd: S, rows: &Register, width: usize) -> Self {
         let width = simd.splat_u32s(width as u32);
         let mut lanes = Register([0; BLOCK]);
         let mut greatest = simd.splat_u32s(0);
         for (starts, &rows) in
             bytemuck::cast_slice_mut(&mut lanes.0).iter_mut().zip(bytemuck::cast_slice(&rows.0))
         {
-            *starts = simd.mul_u32s(simd.sub_u32s(rows, first_row), width);
+            *starts = simd.mul_u32s(rows, width);
             greatest = simd.max_u32s(greatest, *starts);
         }
 
@@ -119,7 +227,13 @@ impl RowOffsets {
 
     /// Reads `N` columns of each lane's row into the `targets` registers.
     #[inline(always)]
-    fn gather<const N: usize>(&self, targets: [usize; N], array: &[u32], registers: &mut [Register]) {
+    fn gather<S: Simd, const N: usize>(
+        &self,
+        targets: [usize; N],
+        simd: S,
+        array: &[u32],
+        registers: &mut [Register],
+    ) {
         // The transposing path reads four values of each row, which could overrun the end of the array.
         if N == 1 || self.greatest + 4 > array.len() {
             for (column, target) in targets.into_iter().enumerate() {
@@ -132,50 +246,14 @@ impl RowOffsets {
             return;
         }
 
-        // SAFETY: four values from the greatest start on lie within the array, as was just checked.
-        let quad = |start: u32| unsafe { array.as_ptr().add(start as usize).cast::<Vec4>().read_unaligned() };
         let targets = registers.get_disjoint_mut(targets).expect("each column has a register of its own");
-        for (group, &[a, b, c, d]) in self.lanes.0.as_chunks().0.iter().enumerate() {
-            let columns = transposed([quad(a), quad(b), quad(c), quad(d)]);
+        for octet in 0..OCTETS {
+            let starts = self.lanes.octet(octet);
+            // SAFETY: four values from the greatest start on lie within the array, as was just checked.
+            let columns = unsafe { octets::gather_unchecked(simd, bytemuck::cast_slice(array), starts) };
             for column in 0..N {
-                bytemuck::cast_mut::<_, [Vec4; BLOCK / 4]>(targets[column])[group] = columns[column];
+                *targets[column].octet_mut(octet) = columns[column];
             }
         }
     }
-
-    /// Writes the `sources` registers to `N` columns of each lane's row.
-    #[inline(always)]
-    fn scatter<const N: usize>(&self, sources: [usize; N], registers: &[Register], piece: &mut [u32]) {
-        let piece = piece[..self.greatest + N].as_mut_ptr();
-        // SAFETY: `N` values from the greatest start on lie within the slice just taken.
-        let write = |start: u32, row: &[u32]| unsafe {
-            piece.add(start as usize).copy_from_nonoverlapping(row[..N].as_ptr(), N)
-        };
-
-        // A single column needs no transpose.
-        if let [source] = sources[..] {
-            let values = self.lanes.0.iter().zip(&registers[source].0);
-            values.for_each(|(&start, &bits)| write(start, &[bits]));
-            return;
-        }
-        for (group, starts) in self.lanes.0.as_chunks::<4>().0.iter().enumerate() {
-            for (&start, row) in starts.iter().zip(rows_of_group(sources, registers, group)) {
-                write(start, &bytemuck::cast::<_, [u32; 4]>(row));
-            }
-        }
-    }
-}
-
-/// Transposes the `sources` registers into the rows of one group of four elements. Each row is padded with zeros.
-#[inline(always)]
-pub(super) fn rows_of_group<const N: usize>(
-    sources: [usize; N],
-    registers: &[Register],
-    group: usize,
-) -> [Vec4; 4] {
-    let mut columns = [Vec4::ZERO; 4];
-    for column in 0..N {
-        columns[column] = bytemuck::cast_ref::<_, [Vec4; BLOCK / 4]>(&registers[sources[column]])[group];
-    }
-    transposed(columns)
 }

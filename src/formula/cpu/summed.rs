@@ -26,7 +26,7 @@ pub(super) struct Summed<'a> {
 }
 
 impl<'a> Summed<'a> {
-    /// Wraps `sums`, which must be all zeros, as rows of `width` values.
+    /// Wraps the first values of `sums` as rows of `width` values.
     pub(super) fn new(sums: &'a mut [f32], width: usize) -> Result<Self> {
         let rows = sums.len() / width;
         let earlier = host::collected(rows.div_ceil(ROWS_PER_PAGE), std::iter::repeat_with(Vec::new))?;

@@ -7,8 +7,9 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use glam::Vec4;
+use pulp::Simd;
 
-use super::moves::{Columns, rows_of_group, with_registers};
+use super::moves::{Columns, Sources, with_registers};
 use super::summed::Summed;
 use super::{BLOCK, Register};
 use crate::device::lock;
@@ -31,12 +32,18 @@ impl<'a> Sums<'a> {
 
     /// Appends the additions of the first `lanes` elements of a block.
     #[inline(always)]
-    pub(super) fn push(&mut self, registers: &[Register], lanes: usize) {
-        with_registers!(self.columns, self.push_from(registers, lanes));
+    pub(super) fn push<S: Simd>(&mut self, simd: S, registers: &[Register], lanes: usize) {
+        with_registers!(self.columns, self.push_from(simd, registers, lanes));
     }
 
     #[inline(always)]
-    fn push_from<const N: usize>(&mut self, sources: [usize; N], registers: &[Register], lanes: usize) {
+    fn push_from<S: Simd, const N: usize>(
+        &mut self,
+        sources: [usize; N],
+        simd: S,
+        registers: &[Register],
+        lanes: usize,
+    ) {
         let mut rows = registers[self.columns.row].0;
         let repeats = (1..BLOCK).map(|lane| u32::from(rows[lane] == rows[lane - 1])).sum::<u32>() as usize;
         let mut values = [Vec4::ZERO; BLOCK];
@@ -49,8 +56,9 @@ impl<'a> Sums<'a> {
             }
             len = 1;
         } else {
-            for (group, values) in values.as_chunks_mut().0.iter_mut().enumerate() {
-                *values = rows_of_group(sources, registers, group);
+            let sources = Sources::new(sources, registers);
+            for (octet, values) in values.as_chunks_mut().0.iter_mut().enumerate() {
+                *values = sources.rows(simd, octet);
             }
 
             // Merging pays only if it removes about half of the entries or more.

@@ -11,7 +11,7 @@ use crate::formula::graph::{Id, Node};
 use crate::formula::program::{Program, Rows};
 
 /// The 32-bit words in one wide sum, which is a [`Sums::Tiered`] or a [`Sums::Exact`] one.
-pub(super) const WIDE_WORDS: usize = 3;
+const WIDE_WORDS: usize = 3;
 
 /// How a launch keeps the sums that its elements add to.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -12,8 +12,7 @@ pub(super) use layout::{Access, Binding, Layout, Sums};
 use super::program::{COUNT, FIRST, FLAGS, MAX_FLAGS, Program};
 use super::{Int, Launch, Shared, Variant, kernel, kernel_module, text};
 use crate::Result;
-use crate::device::{Arg, Buffer, Gpu, Kernel};
-use layout::WIDE_WORDS;
+use crate::device::{Arg, Buffer, Gpu, Kernel, WINDOW_ALIGNMENT};
 
 /// How one launch adds terms to shared rows. Kernels read it from the top bits of their flags, so the order must
 /// match `Summing` in `kernels/common.cuh`.
@@ -27,9 +26,13 @@ enum Summing {
     Integers,
 }
 
-/// The kernel that turns wide sums into floats. `is_exact` is 1 for exact sums and 0 for tiered ones.
+/// The kernel that turns staged sums of one `kind` into floats. It reads the sums from `first` on, and if `adds` is 1 it
+/// adds them to what the floats hold.
 #[apply(kernel_module!)]
-fn finish_sums(shared: &mut Shared, is_exact: Int) {}
+fn finish_sums(shared: &mut Shared, kind: Int, adds: Int) {
+    shared.int("PLAIN_SUMS", Sums::Floats as i32);
+    shared.int("TIERED_SUMS", Sums::Tiered as i32);
+}
 
 kernel!(static FINISH = FinishSumsArgs, "finish_sums", 256, ["finish_sums"]);
 
@@ -66,7 +69,7 @@ pub(super) fn run(
     let sums = Sums::choose(program, &lens, launch.count, launch.device.is_deterministic());
     let layout = Layout::new(program, &lens, sums, gpu.features());
 
-    // An output that is summed in a staging buffer is overwritten at the end, so it needs no clearing.
+    // An output that is summed in a staging buffer is written at the end, so it needs no clearing.
     launch.clear_sums(program, |slot| {
         layout.binding_of(slot).is_none_or(|binding| !needs_staging(binding, &layout))
     })?;
@@ -87,7 +90,7 @@ pub(super) fn run(
 
     for (binding, staged) in layout.bindings.iter().zip(run.staging) {
         if let (Access::Add, Some(staged)) = (binding.access, staged) {
-            deliver_sums(gpu, binding, staged, sums, &mut launch)?;
+            deliver_sums(gpu, binding, &staged, sums, &mut launch)?;
         }
     }
     Ok(())
@@ -114,37 +117,28 @@ fn staging_buffer(binding: &Binding, layout: &Layout, launch: &Launch<'_>) -> Re
 fn deliver_sums(
     gpu: &dyn Gpu,
     binding: &Binding,
-    mut sums: Buffer,
+    sums: &Buffer,
     kind: Sums,
     launch: &mut Launch<'_>,
 ) -> Result<()> {
-    if !binding.is_pack() {
-        let target = launch.buffer(binding.slots[0]).expect("a bound slot has a buffer");
-        return narrow_sums(gpu, &sums, kind, target);
-    }
-
-    if kind != Sums::Floats {
-        let floats = Buffer::new(launch.device, binding.len)?;
-        narrow_sums(gpu, &sums, kind, &floats)?;
-        sums = floats;
-    }
-
     let mut start = 0;
-    for slot in &binding.slots {
-        let member = launch.writes[slot - launch.reads.len()].as_mut().expect("a bound slot has a buffer");
-        let end = start + member.words();
-        member.copy_from(0, &sums, start..end)?;
-        start = end;
-    }
-    Ok(())
-}
-
-/// Turns wide sums into floats.
-fn narrow_sums(gpu: &dyn Gpu, sums: &Buffer, kind: Sums, floats: &Buffer) -> Result<()> {
-    let params = FinishSumsArgs { is_exact: (kind == Sums::Exact).into() }.params();
-    for band in gpu.features().bands(floats.words(), WIDE_WORDS, 1) {
-        let args = [Arg::read(sums).rows(&band, WIDE_WORDS), Arg::write(floats).rows(&band, 1)];
-        FINISH.launch(gpu, band.len(), &args, &params)?;
+    for &slot in &binding.slots {
+        let adds = launch.continues(slot);
+        let output = launch.writes[slot - launch.reads.len()].as_mut().expect("a bound slot has a buffer");
+        let len = output.words();
+        if kind == Sums::Floats && !adds {
+            output.copy_from(0, sums, start..start + len)?;
+        } else {
+            let params = FinishSumsArgs { kind: kind as usize, adds: adds.into() }.params();
+            // The extra word for each sum leaves room in the binding for a start that is not aligned.
+            for band in gpu.features().bands(len, kind.words() + 1, 1) {
+                let words = (start + band.start) * kind.words()..(start + band.end) * kind.words();
+                let params = params.clone().starting_at(words.start % WINDOW_ALIGNMENT);
+                let args = [Arg::read(sums).window(words), Arg::write(output).rows(&band, 1)];
+                FINISH.launch(gpu, band.len(), &args, &params)?;
+            }
+        }
+        start += len;
     }
     Ok(())
 }

@@ -48,7 +48,8 @@ fn for_each_kernel_of(formula: &Formula, action: impl Fn(&Kernel<'_>)) {
         if formula.differentiable { &[Pass::Forward, Pass::Backward] } else { &[Pass::Forward] };
     for &pass in passes {
         for flags in ALL_OFF_AND_ALL_ON {
-            let program = formula.record(pass, Some(Variant { pass, flags, present: u64::MAX }));
+            let program =
+                formula.record(pass, Some(Variant { pass, flags, present: u64::MAX, single_rows: 0 }));
             for layout in layouts_of(&program) {
                 action(&Kernel {
                     module: formula.name,
@@ -129,7 +130,12 @@ fn every_shader_translates_and_keeps_to_the_limits() {
 fn assert_complete(shaders: &[String]) {
     let listed: BTreeSet<&str> = shaders.iter().map(|shader| entry_point(shader)).collect();
     for path in files_in(Path::new("kernels/generated"), "ptx") {
-        for (name, _) in read(&path).split(".entry ").skip(1).filter_map(|rest| rest.split_once('(')) {
+        let ptx = read(&path);
+        // A module for a later architecture has instructions that WGSL lacks.
+        if !ptx.contains(".target sm_60") {
+            continue;
+        }
+        for (name, _) in ptx.split(".entry ").skip(1).filter_map(|rest| rest.split_once('(')) {
             assert!(listed.contains(name), "the kernel {name} of {} has no WGSL in the list", path.display());
         }
     }

@@ -52,7 +52,7 @@ impl<A: Data> Meshes<A> {
             let mut areas = host::zeros::<f64>(count)?;
             for face in faces.clone() {
                 areas[labels[face] as usize] +=
-                    vector_area(triangle(&verts, topology.corners()[face])).length();
+                    vector_area(triangle(&verts, topology.corners()?[face])).length();
             }
             // Of equal areas `max_by` takes the last, so the search runs backward.
             let largest = (0..count).rev().max_by(|&a, &b| areas[a].total_cmp(&areas[b]));

@@ -72,6 +72,7 @@ impl<A: Data> Meshes<A> {
 /// The patches of a batch of meshes, in the order of their first faces.
 struct Patches<'a> {
     topology: &'a Topology,
+    faces: &'a [[u32; 3]],
     verts: Vec<[f32; 3]>,
     list: Vec<Patch>,
     /// For each face, its patch, and whether it is wound against that patch's first face.
@@ -80,7 +81,7 @@ struct Patches<'a> {
 
 impl<'a> Patches<'a> {
     fn find(topology: &'a Topology, verts: Vec<[f32; 3]>) -> Result<Self> {
-        let faces = topology.corners();
+        let faces = topology.corners()?;
         let neighbors: &[[i32; 3]] = topology.neighbors()?.host();
         let mut sets = DisjointSets::new(faces.len())?;
         for (face, codes) in (0..).zip(neighbors) {
@@ -115,7 +116,7 @@ impl<'a> Patches<'a> {
                 (patch.largest_face, patch.largest_area) = (face, normal.length());
             }
         }
-        Ok(Self { topology, verts, list, of_faces })
+        Ok(Self { topology, faces, verts, list, of_faces })
     }
 
     /// Marks the closed patches of a mesh that mostly point inward and lie inside the rest.
@@ -158,7 +159,7 @@ impl<'a> Patches<'a> {
 
     /// The packed vertices of a face, in their new order.
     fn vertices(&self, face: usize) -> [u32; 3] {
-        self.corner_sources(face).map(|corner| self.topology.corners().as_flattened()[corner as usize])
+        self.corner_sources(face).map(|corner| self.faces.as_flattened()[corner as usize])
     }
 }
 

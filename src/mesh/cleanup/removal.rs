@@ -35,7 +35,7 @@ impl<A: Data> Meshes<A> {
     /// Fails if a vertex is not finite.
     pub fn remove_degenerate_faces(&self) -> Result<EditedMeshes<A>> {
         let verts = self.host_verts()?;
-        let faces = self.topology().corners();
+        let faces = self.topology().corners()?;
         let has_area = |face: &usize| vector_area(triangle(&verts, faces[*face])) != DVec3::ZERO;
         self.edited(&Edit::of_faces(self.topology(), (0..faces.len()).filter(has_area))?)
     }
@@ -43,7 +43,7 @@ impl<A: Data> Meshes<A> {
     /// Drops each face that has the vertices and the winding of an earlier one, and keeps every vertex. A face with the
     /// opposite winding is the back of a sheet, often with a material of its own, and stays.
     pub fn remove_repeated_faces(&self) -> Result<EditedMeshes<A>> {
-        let faces = self.topology().corners();
+        let faces = self.topology().corners()?;
         let mut keys = host::generated(faces.len(), |face| {
             let [a, b, c] = faces[face];
             let [a, b, c] = [a, b, c].min([b, c, a]).min([c, a, b]).map(u128::from);

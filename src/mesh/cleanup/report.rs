@@ -45,7 +45,7 @@ impl<A: Data> Meshes<A> {
     pub fn report(&self) -> Result<Vec<MeshReport>> {
         let topology = self.topology();
         let verts = self.host_verts()?;
-        let faces = topology.corners();
+        let faces = topology.corners()?;
         let edges = topology.edges()?;
 
         // For each edge, count the faces that run down it and those that run up it.

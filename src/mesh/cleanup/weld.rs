@@ -87,7 +87,8 @@ impl<A: Data> Meshes<A> {
             merge_within(tolerance.into(), &verts, &classes, &mut representatives)?;
         }
 
-        let merged = |face: usize| topology.corners()[face].map(|vertex| representatives[vertex as usize]);
+        let faces = topology.corners()?;
+        let merged = |face: usize| faces[face].map(|vertex| representatives[vertex as usize]);
         let edit = Edit::of_faces(
             topology,
             (0..topology.faces.total()).filter(|&face| !repeats_a_vertex(merged(face))),

@@ -3,16 +3,17 @@
 
 use std::f32::consts::{LN_10, LOG10_E};
 
-use super::{
-    Background, BlendParams, LayerValues, channels_of, ensure_batch, ensure_positive, nearest_colors,
-    sum_layers,
+use super::{Background, BlendParams, channels_of, ensure_batch, ensure_positive, nearest_colors};
+use crate::array::{
+    Array, Data, Param, argument_group, axes, differentiable, ensure_shape, forward_only, gather_rows,
+    greatest,
 };
-use crate::array::{Data, Param, argument_group, axes, differentiable, ensure_shape, forward_only, greatest};
 use crate::error::ensure;
-use crate::formula::{Float, Int, Outputs, Table, element_index};
+use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 use crate::primitives::{Running, running};
 use crate::render::Fragments;
+use crate::render::channels::ChannelGroup;
 use crate::{Cameras, Result};
 
 /// The background never weighs less than this, so that no sum of weights is zero.
@@ -38,6 +39,11 @@ struct SoftFragments {
     sharpness: Float,
     #[uniform]
     layers: Int,
+    /// Each fragment's pixel, if the fragments are packed.
+    #[optional]
+    pixels: Int,
+    #[uniform]
+    is_packed: Bool,
 }
 
 impl SoftFragments {
@@ -46,8 +52,17 @@ impl SoftFragments {
         (-self.dists * self.sharpness).clamp(-MAX_LOG_ODDS, MAX_LOG_ODDS)
     }
 
+    /// The logarithm of the probability that this fragment's face does not cover its pixel.
+    fn log_transmittance(self) -> Float {
+        let odds = self.log_odds();
+        let is_likely = odds.is_positive();
+        // This is ln(1 + exp(odds)), in a form that cannot overflow.
+        let softplus = odds.keep_if(is_likely, 0.0) + (is_likely.select(-odds, odds).exp() + 1.0).ln();
+        -softplus
+    }
+
     fn pixel(self) -> Int {
-        element_index() / self.layers
+        self.is_packed.select(self.pixels, element_index() / self.layers)
     }
 }
 
@@ -60,6 +75,8 @@ fn soft_fragments<'a, A: Data>(
         dists: fragments.dists(),
         sharpness: params.sharpness()?,
         layers: fragments.faces_per_pixel(),
+        pixels: fragments.packing().map(|packing| &packing.pixels),
+        is_packed: fragments.packing().is_some(),
     })
 }
 
@@ -70,11 +87,7 @@ fn sigmoid(x: Float) -> Float {
 /// The logarithm of the probability that no face covers each pixel: the sum of `ln(1 - coverage)` over its layers.
 #[apply(differentiable!)]
 fn log_transmittance(out: &mut Outputs, fragments: SoftFragments) {
-    let odds = fragments.log_odds();
-    let is_likely = odds.is_positive();
-    // This is ln(1 + exp(odds)), in a form that cannot overflow.
-    let softplus = odds.keep_if(is_likely, 0.0) + (is_likely.select(-odds, odds).exp() + 1.0).ln();
-    out.accumulate("sums", &[(fragments.pixel(), [-softplus])]);
+    out.accumulate("sums", &[(fragments.pixel(), [fragments.log_transmittance()])]);
 }
 
 /// The probability that some face covers each pixel, as `[N, H, W, 1]`.
@@ -97,7 +110,11 @@ pub fn sigmoid_alpha<A: Data>(pix_to_face: &A, dists: &A, params: &BlendParams<A
     let [n, h, w, layers] = ensure_shape("pix_to_face", pix_to_face, axes!["N", "H", "W", "K"])?;
     ensure_shape("dists", dists, axes![n, h, w, layers])?;
     let pix_to_face = &pix_to_face.as_array()?;
-    alpha_of(SoftFragmentsArgs { pix_to_face, dists, sharpness: params.sharpness()?, layers }, &[n, h, w])
+    let sharpness = params.sharpness()?;
+    alpha_of(
+        SoftFragmentsArgs { pix_to_face, dists, sharpness, layers, pixels: None, is_packed: false },
+        &[n, h, w],
+    )
 }
 
 /// Returns the nearest layer of `colors [N, H, W, K, C]`, with no background, and a soft alpha.
@@ -138,14 +155,14 @@ impl<A: Data> Planes<A> {
     /// If neither `params` nor the lens has planes, the far one moves out beyond each image's depths, so that the
     /// background does not hide a large scene, such as one in millimetres. It moves in steps, and so has no gradient.
     pub(in crate::render) fn around(
-        depths: &A,
+        depths: &Array,
         params: &BlendParams<A>,
         cameras: &Cameras<A>,
     ) -> Result<Self> {
         let shape = depths.shape();
         let mut result = Self::new(params, cameras, shape[0])?;
         if params.planes.is_none() && cameras.lens().znear().is_none() {
-            let depths = depths.as_array()?.view(&[shape[0], shape[1..].iter().product()]);
+            let depths = depths.view(&[shape[0], shape[1..].iter().product()]);
             let args = FarPlanesArgs { farthest: &greatest(&depths, 1)?, defaults: &result.planes[1] };
             result.planes[1] = Param::data(args.call(depths.device(), shape[0]).run(&shape[..1])?);
         }
@@ -192,33 +209,60 @@ impl DepthRanges {
     }
 }
 
-/// Each fragment's coverage times its softmax weight by depth, and each pixel's total.
+/// What [`softmax_sums`] adds up at each pixel: three weighted channels, the weights, the logarithm of the transmittance,
+/// and the depth of the nearest layer alone.
+const SUMS: usize = 6;
+
+/// Weights each fragment by its coverage and by a softmax over depth, and adds it to the [`SUMS`] of its pixel.
 ///
-/// To keep the exponentials in range, depths are measured from the nearest layer, or from the far plane if that is
-/// nearer.
+/// To keep the exponentials in range, depths are measured from the `nearest` layer, or from the far plane if that is
+/// nearer. That reference has no gradient here, as [`softmax_colors`] accounts for it. `firsts` is given for packed
+/// fragments.
 #[apply(differentiable!)]
-fn softmax_weights(
+fn softmax_sums(
     out: &mut Outputs,
     fragments: SoftFragments,
     zbuf: Float,
+    colors: [Float; 3],
     ranges: DepthRanges,
-    nearest: Table<Float, 1>,
+    #[constant] nearest: Table<Float, 1>,
+    #[optional] firsts: Table<Int, 1>,
 ) {
     let pixel = fragments.pixel();
     let [_, zfar, falloff] = ranges.at(pixel);
+    let reference = nearest.at(pixel).min(zfar).detach();
     // Rounding can put a layer a little before the first, which a small gamma turns into a large exponent.
-    let exponent = ((nearest.at(pixel).min(zfar) - zbuf) * falloff).min(MAX_EXPONENT.into());
+    let exponent = ((reference - zbuf) * falloff).min(MAX_EXPONENT.into());
     let weight = sigmoid(fragments.log_odds()) * exponent.exp();
-    out.store("weights", [weight]);
-    out.accumulate("totals", &[(pixel, [weight])]);
+    let [red, green, blue] = colors.map(|color| color * weight);
+
+    let first = fragments.is_packed.select(firsts.at(pixel), pixel * fragments.layers);
+    let depth_if_first = zbuf.keep_if(element_index().equals(first), 0.0);
+    let terms: [Float; SUMS] = [red, green, blue, weight, fragments.log_transmittance(), depth_if_first];
+    out.accumulate("sums", &[(pixel, terms)]);
 }
 
-/// The softmax weight of the background, which lies at the far plane. It is 1 in an empty pixel.
+/// Each pixel's weighted mean of its layers and of the background, which lies at the far plane, and its alpha.
 #[apply(differentiable!)]
-fn softmax_background(out: &mut Outputs, #[guard] pix_to_face: Int, nearest: Float, ranges: DepthRanges) {
+fn softmax_colors(
+    out: &mut Outputs,
+    sums: [Float; SUMS],
+    ranges: DepthRanges,
+    #[param] background: Table<Float, 3>,
+) {
+    let [red, green, blue, weights, log_transmittance, nearest] = sums;
     let [_, zfar, falloff] = ranges.at(element_index());
-    let weight = ((nearest.min(zfar) - zfar) * falloff).exp();
-    out.store_or("weights", [weight.max(MIN_BACKGROUND_WEIGHT.into())], 1.0);
+    let reference = nearest.min(zfar);
+    let background_weight = ((reference - zfar) * falloff).exp().max(MIN_BACKGROUND_WEIGHT.into());
+    // Moving the reference would scale every layer's weight. This factor of 1 has the same effect on the gradients.
+    let background_weight = background_weight * ((reference.detach() - reference) * falloff).exp();
+
+    let total = weights + background_weight;
+    let background = background.row(element_index() / ranges.pixels_per_image);
+    let [red, green, blue] = std::array::from_fn(|channel| {
+        [red, green, blue][channel] / total + background[channel] * (background_weight / total)
+    });
+    out.store("rgba", [red, green, blue, -log_transmittance.exp() + 1.0]);
 }
 
 /// Blends the layers of `colors [N, H, W, K, C]` and the background. Each layer is weighted by its probability of
@@ -252,27 +296,50 @@ pub fn softmax_rgb_blend<A: Data>(
     params: &BlendParams<A>,
 ) -> Result<A> {
     let ids = &fragments.pix_to_face;
-    let shape = fragments.shape_with(1);
-    let background = params.background(fragments.batch_size(), channels_of(colors, fragments)?)?;
-    let nearest = fragments.zbuf().narrow(3, 0, 1)?;
-    let first_ids = ids.narrow(3, 0, 1)?;
-    let planes = Planes::around(&nearest, params, cameras)?;
-    let ranges = planes.args(shape[1] * shape[2]);
+    let device = ids.device();
+    let channels = channels_of(colors, fragments)?;
+    let background = params.background(fragments.batch_size(), channels)?;
+    let nearest = &nearest_depths(fragments)?;
+    let planes = Planes::around(nearest, params, cameras)?;
 
-    let args = SoftmaxWeightsArgs {
-        fragments: soft_fragments(fragments, params)?,
-        zbuf: fragments.zbuf(),
-        ranges,
-        nearest: &nearest,
+    let blend = |colors: &A, background: &Param<A>| {
+        let ranges = planes.args(nearest.shape()[1] * nearest.shape()[2]);
+        let args = SoftmaxSumsArgs {
+            fragments: soft_fragments(fragments, params)?,
+            zbuf: fragments.zbuf(),
+            colors,
+            ranges,
+            nearest,
+            firsts: fragments.packing().map(|packing| &packing.firsts),
+        };
+        let sums = &args.call(device, ids.len()).run(&fragments.shape_with(SUMS))?;
+        SoftmaxColorsArgs { sums, ranges, background }
+            .call(device, nearest.len())
+            .run(&fragments.shape_with(4))
     };
-    let [weights, totals] = args.call(ids.device(), ids.len()).run_all([ids.shape(), &shape])?;
+    if channels == 3 {
+        return blend(colors, &background.color);
+    }
 
-    let args = SoftmaxBackgroundArgs { pix_to_face: &first_ids, nearest: &nearest, ranges };
-    let background_weights = args.call(ids.device(), first_ids.len()).run(&shape)?;
+    let background = background.broadcastable(device)?;
+    let mut parts = Vec::new();
+    for group in ChannelGroup::all(channels) {
+        let blended = blend(&group.extract(colors)?, &Param::data(group.extract(&background)?))?;
+        parts.push(blended.narrow(3, 0, group.len())?);
+        if group.is_last() {
+            parts.push(blended.narrow(3, 3, 1)?);
+        }
+    }
+    A::concat(&Vec::from_iter(&parts), 3)
+}
 
-    let sums = sum_layers(ids, &weights, LayerValues::OfFragments(colors))?;
-    let blended = weighted_mean(&sums, &totals, &background_weights, &background)?;
-    A::concat(&[&blended, &soft_alpha(fragments, params)?], 3)
+/// `[N, H, W, 1]`: the depth of each pixel's nearest layer, without history. It is not above 0 in an empty pixel.
+fn nearest_depths<A: Data>(fragments: &Fragments<A>) -> Result<Array> {
+    let depths = fragments.zbuf().as_array()?;
+    match fragments.packing() {
+        Some(packing) => gather_rows(&depths.view(&[depths.len()]), &packing.firsts),
+        None => depths.narrow(3, 0, 1),
+    }
 }
 
 /// The weighted mean of the layers and the background. `sums [N, H, W, C]` are the layers' weighted colours, and

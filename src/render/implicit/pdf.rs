@@ -5,7 +5,7 @@ use crate::error::ensure;
 use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 use crate::primitives::{Running, running};
-use crate::random::{RandomKey, RandomKeyArgs};
+use crate::random::RandomKey;
 use crate::{Result, Rng};
 
 /// The binary search is unrolled over the bits of a bin's index, in three tiers. The tiers that start at these bits are
@@ -196,7 +196,7 @@ fn draw<A: Data>(
         samples: shape[shape.len() - 1],
         len,
         is_random: rng.is_some(),
-        key: rng.map_or_else(RandomKeyArgs::default, Rng::key),
+        key: rng.map_or(0, Rng::next_key),
         is_wide: WIDE_BITS.map(|bits| len > 1 << bits),
     };
     args.call(totals.device(), checked_len(shape, totals.device())?).run_all([shape; 2])

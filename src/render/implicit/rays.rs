@@ -274,7 +274,7 @@ impl Raysampler {
             .map(|(axis, len)| (self.last_xy[axis] - self.first_xy[axis]) / (len - 1).max(1) as f32);
         let args = PlaceRaysArgs {
             pixels,
-            key: rng.key(),
+            key: rng.next_key(),
             width,
             rays_per_image: per_image,
             first_xy: self.first_xy,
@@ -290,7 +290,7 @@ impl Raysampler {
         let [near, far] = self.depths;
         let shape = shaped(self.steps);
         let args = SpaceRayStepsArgs {
-            key: rng.key(),
+            key: rng.next_key(),
             steps: self.steps,
             near,
             span: far - near,

@@ -144,7 +144,7 @@ impl<A: Data> SphereRenderer<A> {
         let idx = &projected.idx;
         let [zbuf, closeness] = projected.sphere_fragments()?;
         let &[images, height, width, layers] = idx.shape() else { unreachable!("fragments have four axes") };
-        let planes = Planes::around(&zbuf, &self.blend_params, cameras)?;
+        let planes = Planes::around(&zbuf.as_array()?, &self.blend_params, cameras)?;
         let background = self.blend_params.background(images, features.shape()[1])?;
 
         let spheres = SphereLayersArgs {

@@ -3,6 +3,7 @@
 //! The code is generic over [`Real`], so every back end runs the same arithmetic.
 
 use super::Shape;
+use super::face::FACE_LEN;
 use super::rules::{Bounds, Rules};
 use crate::math::{Real, Vector2, Vector3};
 
@@ -45,8 +46,8 @@ impl<S: Real> Disc<S> {
 
 impl<S: Real> Shape<S> for Disc<S> {
     #[inline(always)]
-    fn values(self) -> impl IntoIterator<Item = S> {
-        [self.center.x, self.center.y, self.center.z, self.radius]
+    fn values(self) -> [S; FACE_LEN] {
+        padded([self.center.x, self.center.y, self.center.z, self.radius])
     }
 
     #[inline(always)]
@@ -121,23 +122,9 @@ impl<S: Real> Sphere<S> {
 
 impl<S: Real> Shape<S> for Sphere<S> {
     #[inline(always)]
-    fn values(self) -> impl IntoIterator<Item = S> {
+    fn values(self) -> [S; FACE_LEN] {
         let Self { center, radius, focal, principal, skew } = self;
-        let unused = skew.constant(0.0);
-        [
-            center.x,
-            center.y,
-            center.z,
-            radius,
-            focal.x,
-            focal.y,
-            principal.x,
-            principal.y,
-            skew,
-            unused,
-            unused,
-            unused,
-        ]
+        padded([center.x, center.y, center.z, radius, focal.x, focal.y, principal.x, principal.y, skew])
     }
 
     #[inline(always)]
@@ -175,4 +162,12 @@ impl<S: Real> Shape<S> for Sphere<S> {
 fn is_solid<S: Real>(center: Vector3<S>, radius: S) -> S::Mask {
     let size = center.x.abs() + center.y.abs() + center.z.abs() + radius;
     radius.is_positive() & size.less(radius.constant(f32::MAX))
+}
+
+/// A ball's values, followed by zeros.
+#[inline(always)]
+fn padded<S: Real, const N: usize>(own: [S; N]) -> [S; FACE_LEN] {
+    let mut values = [own[0].constant(0.0); FACE_LEN];
+    values[..N].copy_from_slice(&own);
+    values
 }

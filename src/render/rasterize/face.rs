@@ -170,9 +170,25 @@ impl<S: Real> Shape<S> for Face<S> {
     }
 
     #[inline(always)]
-    fn may_cover(&self, pixel: Vector2<S>, rules: &Rules<S>) -> S::Mask {
-        let [a, b, c] = self.edges(pixel);
-        (a.is_within & b.is_within & c.is_within) | rules.blurs
+    fn may_touch(&self, [first, last]: [Vector2<S>; 2], rules: &Rules<S>) -> S::Mask {
+        let [a, b, c] = &self.corners;
+        let columns = [first.x * self.facing, last.x * self.facing];
+        let rows = [first.y, last.y];
+        let is_outside = b.is_beyond_edge_to(c, columns, rows)
+            | c.is_beyond_edge_to(a, columns, rows)
+            | a.is_beyond_edge_to(b, columns, rows);
+        !is_outside | rules.blurs | rules.clips_near
+    }
+
+    /// Outside the face, where blur reaches, depths may be less than any corner's.
+    #[inline(always)]
+    fn least_depth(&self, rules: &Rules<S>) -> S {
+        self.base_depth.keep_if(!rules.blurs, 0.0)
+    }
+
+    #[inline(always)]
+    fn faces_away(&self, _: &Rules<S>) -> S::Mask {
+        self.facing.is_positive()
     }
 
     #[inline(always)]
@@ -183,7 +199,7 @@ impl<S: Real> Shape<S> for Face<S> {
 
     #[inline(always)]
     #[rustfmt::skip]
-    fn values(self) -> impl IntoIterator<Item = S> {
+    fn values(self) -> [S; FACE_LEN] {
         let Self { corners: [a, b, c], facing, base_depth, outline: [p, q, r, s] } = self;
         [
             a.x, a.y, a.w, a.weight, a.depth, a.owns_edge,
@@ -235,6 +251,25 @@ impl<S: Real> Corner<S> {
     #[inline(always)]
     fn relative_to(&self, origin: Vector2<S>) -> Vector2<S> {
         Vector2::new(self.x, self.y) - origin * self.w
+    }
+
+    /// Whether a whole box lies outside the edge from this corner to `end`, by more than rounding could hide. The box spans
+    /// two `columns`, which are multiplied by the face's facing, and two `rows`. Both corners' `w` must be 1.
+    #[inline(always)]
+    fn is_beyond_edge_to(&self, end: &Self, columns: [S; 2], rows: [S; 2]) -> S::Mask {
+        /// Several times the relative error of an edge function's two products.
+        const ROUNDING: f32 = 16.0 * f32::EPSILON;
+
+        // The edge function is linear and its products are bilinear, so all of them are greatest at a corner of the box.
+        let mut greatest = self.x.constant(f32::MIN);
+        let mut magnitude = self.x.constant(0.0);
+        for corner in 0..4 {
+            let (x, y) = (columns[corner % 2], rows[corner / 2]);
+            let (forward, backward) = ((self.x - x) * (end.y - y), (self.y - y) * (end.x - x));
+            greatest = greatest.max(forward - backward);
+            magnitude = magnitude.max(forward.abs() + backward.abs());
+        }
+        (greatest + magnitude * ROUNDING).less(self.x.constant(0.0))
     }
 
     /// Evaluates the edge function of the opposite edge, from that edge's ends relative to the pixel.

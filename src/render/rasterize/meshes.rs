@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::face::Face;
+use super::packing::Packing;
 use super::rules::{FragmentGrid, FragmentGridArgs, Rules};
 use super::settings::Resolved;
 use super::{RasterizationSettings, Scene, Shapes, cpu, explain_size, shifted};
@@ -10,8 +11,8 @@ use crate::array::{Array, Data, argument_group, checked_len, differentiable};
 use crate::cameras::{Camera, CameraBatch, DISTORTION_LEN, DistortionInput, Distortions};
 use crate::formula::{Bool, Float, Int, Outputs, Table};
 use crate::math::{Real, Vector2, Vector3};
-use crate::render::Fragments;
 use crate::render::views::{ViewedVertices, Views};
+use crate::render::{Fragments, Needs};
 use crate::structures::{FaceSides, Topology};
 use crate::{Cameras, Meshes, Result, TexturesUv};
 
@@ -72,10 +73,29 @@ fn hold_at_plane(out: &mut Outputs, verts: [Float; 3], #[uniform] z_clip: Float)
     out.store("held", [x * scale, y * scale, z]);
 }
 
+/// The arguments of a formula with one element for each fragment, whether or not they are packed.
+#[apply(argument_group!)]
+struct FragmentPlaces {
+    #[uniform]
+    grid: FragmentGrid,
+    /// See [`Packing::pixels`].
+    #[optional]
+    pixels: Int,
+    #[uniform]
+    is_packed: Bool,
+}
+
+impl FragmentPlaces {
+    /// This fragment's image, and the centre of its pixel.
+    fn locate(self, rules: &Rules<Float>) -> (Int, Vector2<Float>) {
+        self.grid.locate_pixel(self.is_packed.select(self.pixels, self.grid.pixel()), rules)
+    }
+}
+
 /// The depth, barycentrics and signed distance of each fragment, or -1 in empty layers.
 #[apply(differentiable!)]
-fn mesh_fragments(out: &mut Outputs, #[guard] pix_to_face: Int, faces: Faces, #[uniform] grid: FragmentGrid) {
-    let (image, pixel) = grid.locate(&faces.rules);
+fn mesh_fragments(out: &mut Outputs, #[guard] pix_to_face: Int, faces: Faces, places: FragmentPlaces) {
+    let (image, pixel) = places.locate(&faces.rules);
     let sample = faces.get(image, pix_to_face).sample(pixel, &faces.rules);
     out.store_or("zbuf", [sample.depth], -1.0);
     out.store_or("bary_coords", sample.barycentrics, -1.0);
@@ -89,12 +109,12 @@ fn mip_levels(
     out: &mut Outputs,
     #[guard] pix_to_face: Int,
     faces: Faces,
-    #[uniform] grid: FragmentGrid,
+    places: FragmentPlaces,
     #[mirrored] faces_uvs: Table<Int, 4>,
     verts_uvs: Table<Float, 2>,
     #[mirrored] maps: Table<Int, 4>,
 ) {
-    let (image, pixel) = grid.locate(&faces.rules);
+    let (image, pixel) = places.locate(&faces.rules);
     // A face's row is its three UV indices and its map. A map's row is its first texel, size and sampler code.
     let [a, b, c, map] = faces_uvs.row(pix_to_face);
     let [a, b, c] = [a, b, c].map(|corner| Vector2::from(verts_uvs.row(corner)));
@@ -145,6 +165,8 @@ pub(in crate::render) struct ProjectedMeshes<A> {
     sides: Option<Arc<FaceSides>>,
     pub(in crate::render) views: Views,
     pub(super) settings: Resolved,
+    /// Where the fragments are, if they have been packed.
+    pub(in crate::render) packing: Option<Packing>,
 }
 
 impl<A: Data> ProjectedMeshes<A> {
@@ -211,6 +233,7 @@ impl<A: Data> ProjectedMeshes<A> {
             sides: meshes.sides()?.cloned(),
             views,
             settings,
+            packing: None,
         })
     }
 
@@ -225,9 +248,9 @@ impl<A: Data> ProjectedMeshes<A> {
     }
 
     /// Finds the nearest faces at each pixel, and then computes the fragments' values.
-    pub(in crate::render) fn rasterize(self) -> Result<Fragments<A>> {
+    pub(in crate::render) fn rasterize(self, needs: Needs) -> Result<Fragments<A>> {
         let pix_to_face = self.search(self.settings.layers)?;
-        self.fragments_at(pix_to_face)
+        self.fragments_at(pix_to_face, needs)
     }
 
     /// `[N, H, W, layers]`: the nearest faces at each pixel, and -1 in empty layers.
@@ -242,21 +265,54 @@ impl<A: Data> ProjectedMeshes<A> {
     }
 
     /// Computes the fragments of `pix_to_face [N, H, W, K]`, whose faces must cover their pixels.
-    pub(in crate::render) fn fragments_at(mut self, pix_to_face: Array) -> Result<Fragments<A>> {
+    pub(in crate::render) fn fragments_at(
+        mut self,
+        mut pix_to_face: Array,
+        needs: Needs,
+    ) -> Result<Fragments<A>> {
         self.settings.layers = pix_to_face.shape()[3];
-        let shape = self.shape();
-        explain_size(shape, WORDS_PER_FRAGMENT, || {
-            let args = MeshFragmentsArgs {
-                pix_to_face: &pix_to_face,
-                faces: self.args(),
-                grid: FragmentGridArgs::of(&pix_to_face),
-            };
-            let bary_shape = [&shape[..], &[3]].concat();
-            let [zbuf, bary_coords, dists] =
-                args.call(&self.views.device, pix_to_face.len()).run_all([&shape, &bary_shape, &shape])?;
-            let zbuf = shifted(zbuf, &pix_to_face, -self.settings.depth_shift)?;
+        explain_size(self.shape(), WORDS_PER_FRAGMENT, || {
+            // A GPU would have to tell the host how many fragments there are, and it skips empty layers cheaply anyway.
+            let is_cpu = self.views.device.gpu().is_none();
+            if !needs.grid && is_cpu && self.settings.layers > 1 && !pix_to_face.is_empty() {
+                let (packing, faces) = Packing::of(&pix_to_face)?;
+                self.packing = Some(packing);
+                pix_to_face = faces;
+            }
+
+            let [mut zbuf, bary_coords, dists] = self.values_at(&pix_to_face, needs)?;
+            if needs.depths {
+                zbuf = shifted(zbuf, &pix_to_face, -self.settings.depth_shift)?;
+            }
             Ok(Fragments { pix_to_face, zbuf, bary_coords, dists, projected: Some(self) })
         })
+    }
+
+    /// The depths, barycentrics and distances of some fragments. Values that are not needed have no pixels.
+    fn values_at(&self, pix_to_face: &Array, needs: Needs) -> Result<[A; 3]> {
+        let device = &self.views.device;
+        let shape = pix_to_face.shape();
+        let no_pixels = [shape[0], 0, 0, shape[3]];
+        let shape_if = |is_needed: bool| if is_needed { shape } else { &no_pixels };
+        let shapes = [shape_if(needs.depths), &[shape, &[3]].concat(), shape_if(needs.distances)];
+
+        let args = MeshFragmentsArgs { pix_to_face, faces: self.args(), places: self.places(pix_to_face) };
+        let call = args.call(device, pix_to_face.len());
+        if device.gpu().is_some() || !cpu::fragments::is_supported(&self.settings) {
+            return call.run_all(shapes);
+        }
+        let positions = self.verts.as_array()?;
+        let values = cpu::fragments::values(self.scene(&positions), &self.topology, pix_to_face, shapes)?;
+        call.attach_all(values.each_ref())
+    }
+
+    fn places(&self, pix_to_face: &Array) -> FragmentPlacesArgs<'_, A> {
+        let Resolved { height, width, .. } = self.settings;
+        FragmentPlacesArgs {
+            grid: FragmentGridArgs { height, width, ..FragmentGridArgs::of(pix_to_face) },
+            pixels: self.packing.as_ref().map(|packing| &packing.pixels),
+            is_packed: self.packing.is_some(),
+        }
     }
 
     /// The depths of some fragments as the search saw them, with [`Resolved::depth_shift`] added back.
@@ -269,7 +325,7 @@ impl<A: Data> ProjectedMeshes<A> {
         let args = MipLevelsArgs {
             pix_to_face,
             faces: self.args(),
-            grid: FragmentGridArgs::of(pix_to_face),
+            places: self.places(pix_to_face),
             faces_uvs: &textures.faces,
             verts_uvs: textures.verts_uvs(),
             maps: &textures.maps.rows,
@@ -302,7 +358,14 @@ impl<A> ProjectedMeshes<A> {
     pub(super) fn with_verts<B>(&self, verts: B) -> ProjectedMeshes<B> {
         let topology = Arc::clone(&self.topology);
         let views = self.views.clone();
-        ProjectedMeshes { verts, topology, sides: self.sides.clone(), views, settings: self.settings }
+        ProjectedMeshes {
+            verts,
+            topology,
+            sides: self.sides.clone(),
+            views,
+            settings: self.settings,
+            packing: self.packing.clone(),
+        }
     }
 }
 

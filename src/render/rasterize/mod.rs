@@ -7,6 +7,7 @@
 //! | `face`, `ball` | Tests of one shape against one pixel, shared by all back ends |
 //! | `cpu`, `gpu` | The search |
 //! | `meshes`, `points` | Projection before the search, and the fragments' values after it |
+//! | `packing` | Leaving out the empty layers, for shaders that blend many |
 //! | `edges`, `silhouette` | Antialiasing and soft silhouettes, which have searches of their own |
 
 mod ball;
@@ -15,6 +16,7 @@ mod edges;
 mod face;
 mod gpu;
 mod meshes;
+mod packing;
 mod points;
 mod rules;
 mod settings;
@@ -22,6 +24,7 @@ mod silhouette;
 
 pub(super) use edges::antialias;
 pub(super) use meshes::ProjectedMeshes;
+pub(super) use packing::Packing;
 pub(super) use points::ProjectedPoints;
 pub use settings::RasterizationSettings;
 pub use silhouette::SilhouetteRenderer;
@@ -35,13 +38,14 @@ use crate::formula::{Float, Int, Outputs};
 use crate::math::{Real, Vector2};
 use crate::structures::{FaceSides, Ragged, Topology};
 use crate::{Error, Result};
+use face::FACE_LEN;
 use rules::{Bounds, Rules};
 use settings::Resolved;
 
 /// A face, disc or sphere after setup, which works out all that is the same for each of its pixels.
 trait Shape<S: Real>: Copy {
-    /// Flattens the shape into numbers, which is how kernels keep it.
-    fn values(self) -> impl IntoIterator<Item = S>;
+    /// Flattens the shape into numbers, which is how kernels keep it. A face has the most, and other shapes are padded.
+    fn values(self) -> [S; FACE_LEN];
 
     /// The inverse of [`Self::values`]. `value` gives the number at an index.
     fn from_values(value: impl Fn(usize) -> S, rules: &Rules<S>) -> Self;
@@ -49,10 +53,23 @@ trait Shape<S: Real>: Copy {
     /// The bounding box of the pixels that the shape may touch.
     fn bounds(&self, rules: &Rules<S>) -> Bounds<S>;
 
-    /// A cheap, conservative test: it is true wherever the shape is kept. By default it is true everywhere.
+    /// A conservative test of a box of pixels, given the centres of two opposite ones. It is true if the shape is kept at
+    /// any of them. By default it is true everywhere.
     #[inline(always)]
-    fn may_cover(&self, _pixel: Vector2<S>, rules: &Rules<S>) -> S::Mask {
+    fn may_touch(&self, _corners: [Vector2<S>; 2], rules: &Rules<S>) -> S::Mask {
         rules.blurs | !rules.blurs
+    }
+
+    /// A lower bound on the shape's depths.
+    #[inline(always)]
+    fn least_depth(&self, rules: &Rules<S>) -> S {
+        rules.near.constant(0.0)
+    }
+
+    /// Whether the camera sees the shape's back, which in a closed surface is hidden.
+    #[inline(always)]
+    fn faces_away(&self, rules: &Rules<S>) -> S::Mask {
+        rules.blurs & !rules.blurs
     }
 
     /// The depth at a pixel's centre, and whether the shape is kept there.

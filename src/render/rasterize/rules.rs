@@ -154,7 +154,16 @@ pub(super) struct FragmentGrid {
 impl FragmentGrid {
     /// This fragment's image, and the centre of its pixel.
     pub(super) fn locate(self, rules: &Rules<Float>) -> (Int, Vector2<Float>) {
-        let pixel = self.is_layered.select(element_index() / self.layers, element_index());
+        self.locate_pixel(self.pixel(), rules)
+    }
+
+    /// This fragment's pixel, counted over all images.
+    pub(super) fn pixel(self) -> Int {
+        self.is_layered.select(element_index() / self.layers, element_index())
+    }
+
+    /// The image and the centre of a pixel that is counted over all images.
+    pub(super) fn locate_pixel(self, pixel: Int, rules: &Rules<Float>) -> (Int, Vector2<Float>) {
         let (line, column) = pixel.div_rem(self.width);
         let (image, row) = line.div_rem(self.height);
         (image, rules.pixel_center(column.to_float(), row.to_float()))

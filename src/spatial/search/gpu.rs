@@ -16,8 +16,17 @@ use crate::math::Vector3;
 
 /// The number of items in a leaf.
 pub(in crate::spatial) const LEAF: usize = 8;
-/// The number of levels whose boxes one launch fits.
-const LEVELS_PER_LAUNCH: usize = 3;
+/// The number of levels whose boxes are fitted to the items, and the number that each later launch fits to boxes. Either
+/// way, a thread reads at most 128 things.
+const LEVELS_FROM_ITEMS: usize = 5;
+const LEVELS_FROM_BOXES: usize = 7;
+/// Up to this many items, a launch costs more than the comparisons that save it. So many runs are merged at once.
+const MAX_RANKED_ITEMS: usize = 1 << 17;
+/// The number of runs that those merges take: single items at first, and then sorted runs.
+const FIRST_WAYS: usize = 64;
+const LATER_WAYS: usize = 16;
+/// A list of up to this many neighbours is kept in the workgroup's memory.
+const MAX_SHORT_LIST: usize = 16;
 /// The sizes of `Item` and `Node` in `shaders/spatial/tree.wgsl`.
 const ITEM_WORDS: usize = 4;
 const NODE_WORDS: usize = 8;
@@ -32,10 +41,12 @@ const USUAL_WALK_OPERATIONS: usize = 1 << 17;
 #[apply(uniform_group!)]
 struct Building {
     has_faces: Int,
-    /// The length of the sorted runs that are merged.
+    /// The length of the sorted runs that are merged, and how many become one.
     run: Int,
-    /// The highest level whose boxes this launch fits. The leaves are level 0.
-    height: Int,
+    ways: Int,
+    /// The lowest and the highest level whose boxes this launch fits. The leaves are level 0.
+    lowest: Int,
+    highest: Int,
 }
 
 /// The uniforms that say what is searched for. Most mirror [`Search`] and its rule.
@@ -78,7 +89,8 @@ fn spatial(
     portion: Portion,
 ) {
     shared.unsigned("LEAF", LEAF);
-    shared.unsigned("LEVELS_PER_LAUNCH", LEVELS_PER_LAUNCH);
+    shared.unsigned("GROUP", GROUP);
+    shared.unsigned("MAX_SHORT_LIST", MAX_SHORT_LIST);
     shared.function("face_distance", [("xyz", 12)], |[xyz]| {
         let [point, a, b, c] = [0, 3, 6, 9].map(|at| Vector3::new(xyz[at], xyz[at + 1], xyz[at + 2]));
         [triangle::closest(point, [a, b, c], searching.min_triangle_area).1]
@@ -86,7 +98,7 @@ fn spatial(
 }
 
 kernel!(
-    static SORT_LEAVES = SpatialArgs, "sort_leaves", GROUP,
+    static RANK_ITEMS = SpatialArgs, "rank_items", GROUP,
     ["spatial/tree", "spatial/points", "spatial/elements", "merge", "spatial/build"]
 );
 kernel!(
@@ -99,7 +111,7 @@ kernel!(
 );
 kernel!(
     static WALK_TREE = SpatialArgs, "walk_tree", GROUP,
-    ["spatial/tree", "spatial/corners", "spatial/best", "spatial/walk"]
+    ["spatial/tree", "spatial/corners", "spatial/elements", "spatial/best", "spatial/walk"]
 );
 kernel!(
     static COMPARE_ALL = SpatialArgs, "compare_all", GROUP,
@@ -150,7 +162,7 @@ impl Trees {
         let mut spare = Buffer::new(device, ITEM_WORDS * layout.total())?;
         let nodes = Buffer::new(device, NODE_WORDS * node_count)?;
 
-        let base = BuildingArgs { has_faces: shapes.corners.is_some().into(), run: 0, height: 0 };
+        let base = BuildingArgs { has_faces: shapes.corners.is_some().into(), ..Default::default() };
         let launch = |entry: &Entry, threads, source: &Buffer, target: &Buffer, building| {
             let uniforms =
                 SpatialArgs { elements: layout.len(), dims: shapes.dims(), building, ..Default::default() };
@@ -160,17 +172,27 @@ impl Trees {
             entry.launch(gpu, threads, &args, &uniforms.params())
         };
 
-        // A bottom-up merge sort, with one thread for each leaf.
-        let leaf_count = node_count / 2;
-        launch(&SORT_LEAVES, leaf_count, &spare, &items, base)?;
-        let levels = leaves_for(layout.max_len()).ilog2() as usize;
-        for level in 0..levels {
-            launch(&MERGE_RUNS, leaf_count, &items, &spare, BuildingArgs { run: LEAF << level, ..base })?;
+        // A bottom-up merge sort. Its first pass also makes the items.
+        let is_small = layout.total() <= MAX_RANKED_ITEMS;
+        let mut run = if is_small { FIRST_WAYS } else { LEAF };
+        launch(&RANK_ITEMS, layout.total(), &spare, &items, BuildingArgs { run: 1, ways: run, ..base })?;
+        while run < layout.max_len() {
+            let (entry, threads, ways) = if is_small {
+                (&RANK_ITEMS, layout.total(), LATER_WAYS)
+            } else {
+                (&MERGE_RUNS, node_count / 2, 2)
+            };
+            launch(entry, threads, &items, &spare, BuildingArgs { run, ways, ..base })?;
             std::mem::swap(&mut items, &mut spare);
+            run *= ways;
         }
 
-        for height in (0..levels + LEVELS_PER_LAUNCH).step_by(LEVELS_PER_LAUNCH) {
-            launch(&FIT_BOXES, node_count, &items, &nodes, BuildingArgs { height, ..base })?;
+        // A large tree fits only its leaves to the items, so that each item is read once.
+        let mut levels = 0..if is_small { LEVELS_FROM_ITEMS } else { 1 };
+        while levels.start <= leaves_for(layout.max_len()).ilog2() as usize {
+            let building = BuildingArgs { lowest: levels.start, highest: levels.end - 1, ..base };
+            launch(&FIT_BOXES, node_count, &items, &nodes, building)?;
+            levels = levels.end..levels.end + LEVELS_FROM_BOXES;
         }
 
         let join = |corners: &Array| Buffer::joined(device, &[shapes.coordinates.buffer(), corners.buffer()]);
@@ -324,8 +346,8 @@ impl Band<'_> {
     /// Divides `threads` among launches, so that each thread has time for `operations`. Returns the scratch array
     /// of `shaders/spatial/best.wgsl`, and the threads of each launch.
     fn plan(&self, threads: usize, operations: usize) -> Result<(Buffer, Vec<Range<usize>>)> {
-        // An entry takes two words. There is one for the launch, and each thread has one for its walk and a list.
-        let list_len = if self.search.k == 1 { 0 } else { self.search.k };
+        // An entry takes two words. There is one for the launch, and each thread has one for its walk and any long list.
+        let list_len = if self.search.k <= MAX_SHORT_LIST { 0 } else { self.search.k };
         let words_per_thread = 2 * (1 + list_len);
         let mut features = self.gpu.features();
         features.max_window = features.max_window.min(MAX_SCRATCH_WORDS) - 2;

@@ -23,7 +23,7 @@ impl<A: Data> Meshes<A> {
     pub fn select(&self, indices: &[usize]) -> Result<Self> {
         let (verts, vert_rows) = self.topology.verts.select(indices)?;
         let (faces, face_rows) = self.topology.faces.select(indices)?;
-        let corners = indices.iter().flat_map(|&mesh| self.topology.local_faces(mesh));
+        let corners = self.topology.local_faces(indices.iter().copied())?;
         let corners = host::collected(faces.total(), corners)?;
         self.subset(Topology::from_local(verts, faces, corners)?, &vert_rows, &face_rows)
     }
@@ -66,7 +66,7 @@ impl<A: Data> Meshes<A> {
         // Each batch takes its faces, and any textures and normals, from the front of these.
         let mut normals = normals.into_iter();
         let mut face_rows = 0..self.topology.faces.total();
-        let mut all_corners = (0..self.len()).flat_map(|mesh| self.topology.local_faces(mesh));
+        let mut all_corners = self.topology.local_faces(0..self.len())?;
         let mut textures = textures.into_iter();
         let mut batches = Vec::with_capacity(sizes.len());
         for ((verts, vert_layout), face_layout) in verts.into_iter().zip(vert_layouts).zip(face_layouts) {
@@ -101,7 +101,7 @@ impl<A: Data> Meshes<A> {
         let (mut num_verts, mut num_faces) = (Vec::new(), Vec::new());
         for (mesh, parts) in face_indices.iter().enumerate() {
             let range = self.topology.faces.range(mesh);
-            let faces = &self.topology.corners()[range.clone()];
+            let faces = &self.topology.corners()?[range.clone()];
             for part in parts {
                 if let Some(face) = part.iter().find(|&&face| face >= faces.len()) {
                     let problem =
@@ -155,9 +155,8 @@ pub fn join_meshes_as_batch<A: Data>(batches: &[Meshes<A>]) -> Result<Meshes<A>>
     let topologies = || batches.iter().map(|meshes| &*meshes.topology);
     let verts = Ragged::new("batches", topologies().flat_map(|topology| topology.verts.lens()))?;
     let faces = Ragged::new("batches", topologies().flat_map(|topology| topology.faces.lens()))?;
-    let corners = topologies()
-        .flat_map(|topology| (0..topology.faces.len()).flat_map(|mesh| topology.local_faces(mesh)));
-    let corners = host::collected(faces.total(), corners)?;
+    let corners = topologies().map(|topology| topology.local_faces(0..topology.faces.len()));
+    let corners = host::collected(faces.total(), corners.collect::<Result<Vec<_>>>()?.into_iter().flatten())?;
     let topology = Topology::from_local(verts, faces, corners)?;
 
     let verts = A::concat(&batches.iter().map(Meshes::checked_verts).collect::<Result<Vec<_>>>()?, 0)?;
@@ -209,6 +208,6 @@ pub fn join_meshes_as_scene<A: Data>(batches: &[Meshes<A>]) -> Result<Meshes<A>>
     let batch = join_meshes_as_batch(batches)?;
     let whole = |layout: &Ragged| Ragged::new("batches", [layout.total()]);
     let Topology { verts, faces, .. } = &*batch.topology;
-    let topology = Topology::new(whole(verts)?, whole(faces)?, batch.topology.corners().to_vec());
+    let topology = Topology::new(whole(verts)?, whole(faces)?, batch.topology.corners()?.to_vec());
     Ok(Meshes { topology: Arc::new(topology), ..batch })
 }

@@ -85,7 +85,7 @@ impl Edit {
     pub(crate) fn without_unused_vertices(mut self, topology: &Topology) -> Result<Self> {
         let mut is_used = host::zeros::<u8>(self.representatives.len())?;
         for &corner in self.corner_sources.as_flattened() {
-            let vertex = topology.corners().as_flattened()[corner as usize];
+            let vertex = topology.corners()?.as_flattened()[corner as usize];
             is_used[self.representatives[vertex as usize] as usize] = 1;
         }
         for representative in &mut self.representatives {
@@ -140,7 +140,7 @@ impl<A: Data> Meshes<A> {
         let new_vertex =
             |old: usize| new_indices.get(representatives[old] as usize).copied().unwrap_or(DROPPED);
         let vertex_map = host::generated(representatives.len(), new_vertex)?;
-        let old_corners = self.topology.corners().as_flattened();
+        let old_corners = self.topology.corners()?.as_flattened();
         let corners = host::generated(corner_sources.len(), |face| {
             corner_sources[face].map(|corner| vertex_map[old_corners[corner as usize] as usize])
         })?;

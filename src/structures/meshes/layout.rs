@@ -33,16 +33,17 @@ impl<A: Data> Meshes<A> {
         let rows = checked_len(&shape, &self.device)? / 3;
 
         // The padding has the bits of -1.
-        let padded =
-            |mesh| self.topology.local_faces(mesh).chain(std::iter::repeat([u32::MAX; 3])).take(width);
-        let faces = host::collected(rows, (0..self.len()).flat_map(padded))?;
+        let mut faces = host::generated(rows, |_| [u32::MAX; 3])?;
+        for (mesh, padded) in faces.chunks_mut(width.max(1)).enumerate() {
+            padded.iter_mut().zip(self.topology.local_faces([mesh])?).for_each(|(row, face)| *row = face);
+        }
         self.export(&Mirrored::rows(faces))?.reshape(&shape)
     }
 
     /// One `[F, 3]` array per mesh, of indices into its own vertices.
     pub fn faces_list(&self) -> Result<Vec<A>> {
         (0..self.len())
-            .map(|mesh| self.export(&Mirrored::rows(self.topology.local_faces(mesh).collect())))
+            .map(|mesh| self.export(&Mirrored::rows(self.topology.local_faces([mesh])?.collect())))
             .collect()
     }
 

@@ -5,6 +5,7 @@ mod edit;
 mod geometry;
 mod layout;
 mod normals;
+mod on_device;
 
 use std::sync::Arc;
 
@@ -81,13 +82,18 @@ impl<A: Data> Meshes<A> {
     /// One mesh from `verts [V, 3]` and integer `faces [F, 3]`.
     ///
     /// Like the other constructors, it checks that vertices are finite and indices in range, which
-    /// makes the host wait for the device. In a training loop, use [`with_verts`](Self::with_verts).
+    /// makes the host wait for the device. If the vertices have gradients and both arrays are on one GPU, the checks are
+    /// [deferred](crate::manual::devices#deferred-checks) and the faces stay there. While the faces do not change,
+    /// [`with_verts`](Self::with_verts) is cheaper still.
     ///
     /// # Errors
     ///
     /// Fails if a shape is wrong, if the vertices are not finite floats, or if the faces are not integers that index
     /// them.
     pub fn new(verts: &A, faces: &A) -> Result<Self> {
+        if let Some(meshes) = Self::without_waiting(&[verts], &[faces])? {
+            return Ok(meshes);
+        }
         Self::single(verts, read_corners("faces", faces)?)
     }
 
@@ -97,6 +103,9 @@ impl<A: Data> Meshes<A> {
     ///
     /// Fails as [`new`](Self::new) does, and if the two lists differ in length.
     pub fn from_lists(verts: &[A], faces: &[A]) -> Result<Self> {
+        if let Some(meshes) = Self::without_waiting(&Vec::from_iter(verts), &Vec::from_iter(faces))? {
+            return Ok(meshes);
+        }
         let (verts_layout, verts) = Ragged::pack("verts", verts, 3)?;
         let (faces_layout, corners) = read_corner_list("faces", faces)?;
         Self::checked(&verts, verts_layout, faces_layout, corners)
@@ -162,7 +171,12 @@ impl<A: Data> Meshes<A> {
 
     /// Wraps vertices and textures that the caller knows to fit `topology`.
     pub(crate) fn assemble(verts: A, topology: Arc<Topology>, textures: Option<Textures<A>>) -> Result<Self> {
-        Ok(Self { device: verts.location()?, verts, topology, textures, normals: None, sides: None })
+        let device = verts.location()?;
+        if device.gpu().is_none() {
+            // The CPU's kernels take it for granted that the faces are on the host.
+            topology.corners()?;
+        }
+        Ok(Self { device, verts, topology, textures, normals: None, sides: None })
     }
 
     /// The same faces and textures over new packed vertices, `[ΣV, 3]`. It copies nothing and reads no value, so it

@@ -41,4 +41,12 @@ impl Pyramid {
         }
         Ok(Self { maps: Mirrored::rows(maps), levels })
     }
+
+    /// Whether some map has an odd width or height above 1 at a level that is not the last.
+    pub(crate) fn has_odd_sides(&self, level: usize) -> bool {
+        let count = self.levels[level].len();
+        let is_odd = |side: u32| side > 1 && side % 2 == 1;
+        let maps = &self.maps.host::<[u32; 4]>()[level * count..][..count];
+        maps.iter().any(|&[_, width, height, _]| is_odd(width) || is_odd(height))
+    }
 }

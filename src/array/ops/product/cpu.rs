@@ -11,8 +11,10 @@ use pulp::{Arch, Simd, WithSimd};
 use super::{MAX_SLAB_ROWS, OuterProducts, Product};
 use crate::Result;
 use crate::array::{Array, DType, checked_len};
+use crate::device::host::prefetch;
 use crate::device::{Buffer, parallel};
 use crate::math::{Lanes, MAX_LANES};
+use crate::simd::{quad_at, transposed};
 
 /// The rows in one tile.
 const TILE_HEIGHT: usize = 6;
@@ -118,16 +120,37 @@ fn pack_weights(product: Product<'_>, width: usize) -> Vec<CacheLine> {
     parallel::map(matrices.enumerate(), |(column, panels)| {
         let offset = if table.is_mirrored { volume - 1 - column } else { column };
         let matrix = &weights[offset * channels * outputs..][..channels * outputs];
-        let (channel_step, output_step) = if is_transposed { (1, channels) } else { (outputs, 1) };
         for (panel, first) in panels.chunks_mut(channels * width).zip((0..).step_by(width)) {
-            for (channel, strip) in panel.chunks_mut(width).enumerate() {
-                for (weight, output) in strip.iter_mut().zip(first..outputs) {
-                    *weight = matrix[channel * channel_step + output * output_step];
+            let len = width.min(outputs - first);
+            if is_transposed {
+                transpose_into(panel, width, &matrix[first * channels..][..len * channels], channels);
+            } else {
+                for (strip, row) in panel.chunks_exact_mut(width).zip(matrix.chunks_exact(outputs)) {
+                    strip[..len].copy_from_slice(&row[first..first + len]);
                 }
             }
         }
     });
     packed
+}
+
+/// Writes the rows of `source`, which are `channels` long, as the first columns of a panel of this `width`.
+fn transpose_into(panel: &mut [f32], width: usize, source: &[f32], channels: usize) {
+    let rows = source.len() / channels;
+    let (whole_rows, whole_channels) = (rows / 4 * 4, channels / 4 * 4);
+    for row in (0..whole_rows).step_by(4) {
+        for channel in (0..whole_channels).step_by(4) {
+            let quads = [0, 1, 2, 3].map(|down| quad_at(source, (row + down) * channels + channel));
+            for (across, quad) in transposed(quads).into_iter().enumerate() {
+                quad.write_to_slice(&mut panel[(channel + across) * width + row..]);
+            }
+        }
+    }
+    for row in 0..rows {
+        for channel in if row < whole_rows { whole_channels } else { 0 }..channels {
+            panel[channel * width + row] = source[row * channels + channel];
+        }
+    }
 }
 
 /// One task of a [`Product`]: the rows of the result from `first` on.
@@ -280,7 +303,8 @@ impl WithSimd for Slab<'_> {
         sums.fill(0.0);
 
         let mut rows = [&features[..channels]; PAIRS_PER_CHUNK];
-        for chunk in pairs.chunks(PAIRS_PER_CHUNK) {
+        let tiles = outputs.div_ceil(width) * channels.div_ceil(TILE_HEIGHT);
+        for (index, chunk) in pairs.chunks(PAIRS_PER_CHUNK).enumerate() {
             // Find the chunk's rows of features, and pack its rows of gradients.
             for (at, [source, row]) in chunk.iter().enumerate() {
                 rows[at] = &features[*source as usize * channels..][..channels];
@@ -289,12 +313,20 @@ impl WithSimd for Slab<'_> {
                 }
             }
 
+            // Each tile prefetches some rows of the next chunk, which arrive while it computes.
+            let next_chunk = pairs.chunks(PAIRS_PER_CHUNK).nth(index + 1).unwrap_or_default();
+            let mut upcoming = next_chunk.chunks(PAIRS_PER_CHUNK.div_ceil(tiles));
+
             let rows = &rows[..chunk.len()];
             for (panel, sums) in
                 panels.chunks(PAIRS_PER_CHUNK * width).zip(sums.chunks_exact_mut(channels * width))
             {
                 let mut channel = 0;
                 while channel < channels {
+                    for &[source, row] in upcoming.next().unwrap_or_default() {
+                        prefetch_row(features, source as usize, channels);
+                        prefetch_row(grad, row as usize, outputs);
+                    }
                     let sums = &mut sums[channel * width..];
                     channel += match channels - channel {
                         // The last eight channels go as two tiles of four, which keep more multipliers busy than six
@@ -313,6 +345,13 @@ impl WithSimd for Slab<'_> {
                 copy_strip(values, &sums[(panel * channels + channel) * width..], width);
             }
         }
+    }
+}
+
+#[inline(always)]
+fn prefetch_row(values: &[f32], row: usize, width: usize) {
+    for column in (0..width).step_by(size_of::<CacheLine>() / size_of::<f32>()) {
+        prefetch(values, row * width + column);
     }
 }
 

@@ -82,9 +82,7 @@ pub(super) fn partial_outer_products(gpu: &dyn Gpu, products: OuterProducts<'_>)
     let mut partials_of_bands = Vec::new();
     for band in gpu.features().bands(sources.shape()[0], volume.max(outputs), operations_per_row) {
         let rows = band.len();
-        let wanted_slabs = WANTED_GROUPS.div_ceil(groups_per_slab);
-        let rows_per_slab =
-            rows.div_ceil(wanted_slabs).clamp(MIN_SLAB_ROWS, MAX_SLAB_ROWS).next_multiple_of(GROUP);
+        let rows_per_slab = rows_per_slab(rows, groups_per_slab);
         let slabs = rows.div_ceil(rows_per_slab);
 
         let shape = [slabs, volume, channels, outputs];
@@ -101,4 +99,10 @@ pub(super) fn partial_outer_products(gpu: &dyn Gpu, products: OuterProducts<'_>)
         partials_of_bands.push(Array::new(partials, &shape, DType::F32));
     }
     Array::concat(&Vec::from_iter(&partials_of_bands), 0)
+}
+
+/// Chooses the length of the slabs, if each takes this many workgroups.
+pub(super) fn rows_per_slab(rows: usize, groups_per_slab: usize) -> usize {
+    let wanted_slabs = WANTED_GROUPS.div_ceil(groups_per_slab);
+    rows.div_ceil(wanted_slabs).clamp(MIN_SLAB_ROWS, MAX_SLAB_ROWS).next_multiple_of(GROUP)
 }

@@ -2,6 +2,7 @@
 
 mod cpu;
 mod gpu;
+pub(crate) mod tensor_cores;
 #[cfg(test)]
 mod tests;
 
@@ -27,6 +28,8 @@ pub(crate) struct GatherTable {
 
 /// Computes `result[i] = bias + sum over k of features[sources[i, k]] * weights[k]`, where the terms with a source of
 /// -1 are left out.
+///
+/// The features are `F32`, or else have 16 bits where [`tensor_cores::can_multiply`]. The result is `F32` either way.
 #[derive(Clone, Copy)]
 pub(crate) struct Product<'a> {
     pub(crate) table: &'a GatherTable,
@@ -39,7 +42,7 @@ pub(crate) struct Product<'a> {
 }
 
 /// The gradient of a [`Product`]'s weights. For each column `k` of the table, it sums over `i` the outer products of
-/// `features[sources[i, k]]` and `grad[i]`.
+/// `features[sources[i, k]]` and `grad[i]`. Those two must have one type.
 #[derive(Clone, Copy)]
 pub(crate) struct OuterProducts<'a> {
     pub(crate) sources: &'a Array,
@@ -72,6 +75,7 @@ impl Product<'_> {
 
         let mut results = Buffer::new(device, len)?;
         match device.gpu() {
+            Some(gpu) if self.features.dtype().is_half() => tensor_cores::multiply(gpu, self, &results)?,
             Some(gpu) => gpu::multiply(gpu, self, &results)?,
             None => cpu::multiply(pulp::Arch::new(), self, bytemuck::cast_slice_mut(results.host_mut())),
         }
@@ -108,6 +112,7 @@ impl OuterProducts<'_> {
         }
 
         let partials = match self.grad.device().gpu() {
+            Some(gpu) if self.features.dtype().is_half() => tensor_cores::partial_outer_products(gpu, self)?,
             Some(gpu) => gpu::partial_outer_products(gpu, self)?,
             None => cpu::partial_outer_products(pulp::Arch::new(), self)?,
         };

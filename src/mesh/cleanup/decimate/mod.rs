@@ -152,7 +152,7 @@ impl Welded<'_> {
 
         let corners = self.edit.corner_sources[faces.clone()].as_flattened();
         let local_vertex = |vertex: usize| self.edit.representatives[vertex] - first_vertex;
-        let old_vertices = self.topology.corners().as_flattened();
+        let old_vertices = self.topology.corners()?.as_flattened();
         let vertices = host::generated(corners.len(), |place| {
             local_vertex(old_vertices[corners[place] as usize] as usize)
         })?;

@@ -51,8 +51,18 @@ pub(super) fn place<S: Real>(pixel: Vector2<S>, width: usize) -> S {
     (block.y * width.div_ceil(BLOCK) as f32 + block.x) * (side * side) + within.y * side + within.x
 }
 
+/// The same as [`place`], in integers.
+#[inline(always)]
+pub(super) fn place_of(column: usize, row: usize, width: usize) -> usize {
+    let block = row / BLOCK * width.div_ceil(BLOCK) + column / BLOCK;
+    (block * BLOCK + row % BLOCK) * BLOCK + column % BLOCK
+}
+
 /// A depth buffer, with one layer or with several.
 pub(super) trait Layers {
+    /// Whether [`Self::hides`] is ever true.
+    const CAN_HIDE: bool = false;
+
     /// Inserts each lane's own shape at its own place, if the lane is hit. Lanes that miss need valid places too.
     fn insert_each<S: Simd>(
         &mut self,
@@ -65,26 +75,15 @@ pub(super) trait Layers {
     /// Inserts one shape at consecutive places, in the lanes that are hit.
     fn insert_run<S: Simd>(&mut self, first: usize, depths: Lanes<S>, hits: Mask<S>, shape: u32);
 
-    /// Writes the shapes of consecutive places, nearest first, and -1 in empty layers.
-    fn write_run(&self, first: usize, shapes: &mut [u32]);
-
-    /// Writes the shapes of every pixel, from blocked order into row-major order.
+    /// Whether a shape that is no nearer than `depth` would change nothing in some consecutive `blocks`, from place
+    /// `first` on.
     #[inline(always)]
-    fn write(&self, shapes: &mut [u32], width: usize) {
-        let layers = self.count();
-        for (row, shapes) in shapes.chunks_mut(width * layers).enumerate() {
-            let mut first = (row / BLOCK * width.next_multiple_of(BLOCK) + row % BLOCK) * BLOCK;
-            let mut runs = shapes.chunks_exact_mut(BLOCK * layers);
-            for run in &mut runs {
-                self.write_run(first, run);
-                first += BLOCK * BLOCK;
-            }
-            self.write_run(first, runs.into_remainder());
-        }
+    fn hides<S: Simd>(&self, _simd: S, _first: usize, _blocks: usize, _depth: f32) -> bool {
+        false
     }
 
-    /// The number of layers, as a constant where it can be one.
-    fn count(&self) -> usize;
+    /// Writes the shapes of every pixel in row-major order. A pixel's are nearest first, with -1 in empty layers.
+    fn write(&self, shapes: &mut [u32], width: usize);
 }
 
 /// Extracts the shape index from each key.
@@ -115,6 +114,8 @@ impl<'a> OneLayer<'a> {
 }
 
 impl Layers for OneLayer<'_> {
+    const CAN_HIDE: bool = true;
+
     #[inline(always)]
     fn insert_each<S: Simd>(
         &mut self,
@@ -145,19 +146,28 @@ impl Layers for OneLayer<'_> {
     }
 
     #[inline(always)]
-    fn write_run(&self, first: usize, shapes: &mut [u32]) {
-        match (self.0.get(first..).unwrap_or_default(), shapes) {
-            // With its length known, a whole run compiles to one shuffle.
-            (&[a, b, c, d, ..], shapes @ [_, _, _, _]) => {
-                shapes.copy_from_slice(&[a, b, c, d].map(|key| key.to_bits() as u32))
+    fn hides<S: Simd>(&self, simd: S, first: usize, blocks: usize, depth: f32) -> bool {
+        let mut farthest = simd.splat_f64s(0.0);
+        for block in self.0[first..].as_chunks::<{ BLOCK * BLOCK }>().0.iter().take(blocks) {
+            for at in (0..block.len()).step_by(S::F64_LANES) {
+                farthest = simd.max_f64s(farthest, load::<S>(&block[at..]));
             }
-            (keys, shapes) => write_shapes(keys, shapes),
         }
+        simd.reduce_max_f64s(farthest) < key(depth, 0)
     }
 
     #[inline(always)]
-    fn count(&self) -> usize {
-        1
+    fn write(&self, shapes: &mut [u32], width: usize) {
+        for (row, shapes) in shapes.chunks_mut(width).enumerate() {
+            let blocks = self.0[place_of(0, row - row % BLOCK, width)..].as_chunks::<{ BLOCK * BLOCK }>().0;
+            let own_part = row % BLOCK * BLOCK..row % BLOCK * BLOCK + BLOCK;
+            // With its length known, a whole run compiles to one shuffle.
+            let (runs, rest) = shapes.as_chunks_mut::<BLOCK>();
+            runs.iter_mut().zip(blocks).for_each(|(run, block)| write_shapes(&block[own_part.clone()], run));
+            if !rest.is_empty() {
+                write_shapes(&blocks[runs.len()][own_part], rest);
+            }
+        }
     }
 }
 
@@ -237,17 +247,15 @@ impl Layers for ManyLayers<'_> {
     }
 
     #[inline(always)]
-    fn write_run(&self, first: usize, shapes: &mut [u32]) {
-        for (shapes, place) in shapes.chunks_mut(self.layers).zip(first..) {
-            let lines = &self.lines[place * self.lines_per_pixel..][..self.lines_per_pixel];
-            let (whole, rest) = shapes.as_chunks_mut::<LINE>();
-            whole.iter_mut().zip(lines).for_each(|(shapes, line)| write_shapes(line, shapes));
-            write_shapes(&lines[lines.len() - 1], rest);
+    fn write(&self, shapes: &mut [u32], width: usize) {
+        for (row, shapes) in shapes.chunks_mut(width * self.layers).enumerate() {
+            for (column, shapes) in shapes.chunks_mut(self.layers).enumerate() {
+                let place = place_of(column, row, width);
+                let lines = &self.lines[place * self.lines_per_pixel..][..self.lines_per_pixel];
+                let (whole, rest) = shapes.as_chunks_mut::<LINE>();
+                whole.iter_mut().zip(lines).for_each(|(shapes, line)| write_shapes(line, shapes));
+                write_shapes(&lines[lines.len() - 1], rest);
+            }
         }
-    }
-
-    #[inline(always)]
-    fn count(&self) -> usize {
-        self.layers
     }
 }

@@ -3,6 +3,7 @@
 
 mod bin;
 mod draw;
+pub(super) mod fragments;
 mod layers;
 mod readers;
 #[cfg(test)]
@@ -16,15 +17,16 @@ use super::rules::Rules;
 use super::settings::Resolved;
 use super::{Scene, Shapes};
 use crate::device::parallel;
-use crate::math::{Lanes, MAX_LANES};
+use crate::math::Lanes;
 use crate::{Array, Result};
-use readers::{Discs, Spheres};
+use readers::{Discs, Gathered, Spheres, no_values};
 pub(super) use readers::{Faces, ShapeReader, Spread, padded};
 
 /// The number of shapes that one parallel task bins.
 const SHAPES_PER_TASK: usize = 2048;
-/// How many shapes ahead of their use data are prefetched.
-const PREFETCH_DISTANCE: usize = 2 * MAX_LANES;
+/// The number of registers of shapes that are gathered before any is set up. A loop that only gathers has many more
+/// reads of memory under way than one that also computes.
+const GROUPS_PER_BATCH: usize = 8;
 
 /// The shapes of one image, and how that image is cut into bands.
 #[derive(Clone, Copy)]

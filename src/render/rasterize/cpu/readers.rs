@@ -8,7 +8,6 @@ use crate::render::rasterize::ball::{DISC_LEN, Disc, SPHERE_LEN, Sphere};
 use crate::render::rasterize::face::{FACE_LEN, Face};
 use crate::render::rasterize::rules::Rules;
 use crate::render::rasterize::{Scene, Shape, Shapes};
-use crate::simd::quad_at;
 use crate::structures::{Sides, Topology};
 
 /// The shapes of one image, addressed by their packed indices.
@@ -17,21 +16,39 @@ pub(in crate::render::rasterize) trait ShapeReader: Copy + Send + Sync {
     /// Whether the near clip and the blur apply.
     const HAS_EDGES: bool;
 
-    /// Loads and sets up the shape `ids[lane]` in each lane.
-    fn load<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], rules: &Rules<Lanes<S>>) -> Self::Shape<S>;
+    /// Gathers the values of the shape `ids[lane]` in each lane. `values` must have started as [`no_values`].
+    fn gather<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], values: &mut Gathered<S>);
+
+    fn set_up<S: Simd>(values: &Gathered<S>, rules: &Rules<Lanes<S>>) -> Self::Shape<S>;
 
     /// Prefetches a shape's own row. Large scenes are bound by memory latency.
     fn prefetch(&self, id: usize);
 
-    /// Prefetches the vertices that a shape's row refers to.
+    /// Gathers and sets up the shape `ids[lane]` in each lane.
     #[inline(always)]
-    fn prefetch_verts(&self, _id: usize) {}
+    fn load<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], rules: &Rules<Lanes<S>>) -> Self::Shape<S> {
+        let mut values = no_values(simd);
+        self.gather(simd, ids, &mut values);
+        Self::set_up(&values, rules)
+    }
+}
+
+/// The values from which one shape in each lane is set up. A sphere has the most.
+pub(in crate::render::rasterize) type Gathered<S> = [Lanes<S>; SPHERE_LEN];
+
+#[inline(always)]
+pub(super) fn no_values<S: Simd>(simd: S) -> Gathered<S> {
+    [Lanes::splat(simd, 0.0); SPHERE_LEN]
 }
 
 /// Pads `group` to one index for every lane, by repeating its last.
 #[inline(always)]
 pub(in crate::render::rasterize) fn padded<S: Simd>(group: &[u32]) -> [u32; MAX_LANES] {
     let mut ids = [group[0]; MAX_LANES];
+    if group.len() == Lanes::<S>::COUNT {
+        ids[..Lanes::<S>::COUNT].copy_from_slice(group);
+        return ids;
+    }
     for (lane, id) in ids.iter_mut().enumerate().take(Lanes::<S>::COUNT) {
         *id = group[lane.min(group.len() - 1)];
     }
@@ -50,9 +67,14 @@ impl<'a> Faces<'a> {
     pub(in crate::render::rasterize) fn new(scene: Scene<'a>, topology: &'a Topology, image: usize) -> Self {
         Self {
             verts: &scene.verts.host()[image * scene.views.vertex_stride()..],
-            corners: topology.corners(),
+            corners: topology.corners.host(),
             sides: if let Shapes::Faces(_, Some(sides)) = scene.shapes { &sides.list } else { &[] },
         }
+    }
+
+    /// Whether there are too many faces for a core's own caches.
+    pub(super) fn is_large(&self) -> bool {
+        self.corners.len() > 1 << 15
     }
 
     /// Loads and sets up a single face, without SIMD.
@@ -61,47 +83,50 @@ impl<'a> Faces<'a> {
         let verts = self.corners[id].map(|corner| self.verts[corner as usize].into());
         Face::new(verts, &rules.culling_where(self.sides.get(id).is_some_and(|sides| sides.is_single())))
     }
+}
 
-    /// Gathers the vertex at one corner of each lane's face.
-    #[inline(always)]
-    fn corner<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], corner: usize) -> Vector3<Lanes<S>> {
-        let [x, y, z, _] = Lanes::from_quads(
-            simd,
-            #[inline(always)]
-            |lane| quad_at(self.verts.as_flattened(), 3 * self.corners[ids[lane] as usize][corner] as usize),
-        );
-        Vector3::new(x, y, z)
+/// Where one column of these rows is, in an array of rows of `width` values.
+#[inline(always)]
+fn starts_of(rows: &[u32; MAX_LANES], width: usize, column: usize) -> [u32; MAX_LANES] {
+    let mut starts = [0; MAX_LANES];
+    for lane in 0..MAX_LANES {
+        starts[lane] = rows[lane] * width as u32 + column as u32;
     }
+    starts
 }
 
 impl ShapeReader for Faces<'_> {
     type Shape<S: Simd> = Face<Lanes<S>>;
     const HAS_EDGES: bool = true;
 
+    /// The values are those of the three vertices, and then 1 for a single-sided face.
     #[inline(always)]
-    fn load<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], rules: &Rules<Lanes<S>>) -> Face<Lanes<S>> {
-        let mut is_single_sided = Lanes::mask(simd, false);
+    fn gather<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], values: &mut Gathered<S>) {
+        let [a, b, c, _] = Lanes::gather(simd, bytemuck::cast_slice(self.corners), &starts_of(ids, 3, 0));
+        for corner in 0..3 {
+            let vertices = bytemuck::cast([a, b, c][corner].to_array());
+            let [x, y, z, _] = Lanes::gather(simd, self.verts.as_flattened(), &starts_of(&vertices, 3, 0));
+            values[3 * corner..][..3].copy_from_slice(&[x, y, z]);
+        }
         if !self.sides.is_empty() {
             let mut flags = [0.0; MAX_LANES];
             for (flag, &id) in flags.iter_mut().zip(ids).take(Lanes::<S>::COUNT) {
                 *flag = f32::from(self.sides[id as usize].is_single());
             }
-            is_single_sided = Lanes::load(simd, &flags).is_positive();
+            values[9] = Lanes::load(simd, &flags);
         }
-        let verts = [self.corner(simd, ids, 0), self.corner(simd, ids, 1), self.corner(simd, ids, 2)];
-        Face::new(verts, &rules.culling_where(is_single_sided))
+    }
+
+    #[inline(always)]
+    fn set_up<S: Simd>(values: &Gathered<S>, rules: &Rules<Lanes<S>>) -> Face<Lanes<S>> {
+        let [ax, ay, az, bx, by, bz, cx, cy, cz, single_sided, ..] = *values;
+        let verts = [Vector3::new(ax, ay, az), Vector3::new(bx, by, bz), Vector3::new(cx, cy, cz)];
+        Face::new(verts, &rules.culling_where(single_sided.is_positive()))
     }
 
     #[inline(always)]
     fn prefetch(&self, id: usize) {
         prefetch(self.corners, id);
-    }
-
-    #[inline(always)]
-    fn prefetch_verts(&self, id: usize) {
-        for &corner in self.corners.get(id).into_iter().flatten() {
-            prefetch(self.verts, corner as usize);
-        }
     }
 }
 
@@ -116,16 +141,16 @@ macro_rules! balls {
             const HAS_EDGES: bool = false;
 
             #[inline(always)]
-            fn load<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], rules: &Rules<Lanes<S>>) -> Self::Shape<S> {
-                let mut values = [[Lanes::splat(simd, 0.0); 4]; $len / 4];
-                for (quad, values) in values.iter_mut().enumerate() {
-                    *values = Lanes::from_quads(
-                        simd,
-                        #[inline(always)]
-                        |lane| quad_at(&self.0[ids[lane] as usize], 4 * quad),
-                    );
+            fn gather<S: Simd>(&self, simd: S, ids: &[u32; MAX_LANES], values: &mut Gathered<S>) {
+                for quad in 0..$len / 4 {
+                    let columns = Lanes::gather(simd, self.0.as_flattened(), &starts_of(ids, $len, 4 * quad));
+                    values[4 * quad..][..4].copy_from_slice(&columns);
                 }
-                $shape::from_values(#[inline(always)] |at| values[at / 4][at % 4], rules)
+            }
+
+            #[inline(always)]
+            fn set_up<S: Simd>(values: &Gathered<S>, rules: &Rules<Lanes<S>>) -> Self::Shape<S> {
+                $shape::from_values(#[inline(always)] |at| values[at], rules)
             }
 
             #[inline(always)]
@@ -142,21 +167,17 @@ balls! {
 }
 
 /// The shapes of all lanes, spilled to memory so that any one of them can be broadcast to every lane.
-pub(in crate::render::rasterize) struct Spread([[f32; MAX_LANES]; FACE_LEN]);
+pub(in crate::render::rasterize) struct Spread<S: Simd>([Lanes<S>; FACE_LEN]);
 
-impl Spread {
+impl<S: Simd> Spread<S> {
     #[inline(always)]
-    pub(in crate::render::rasterize) fn new<S: Simd>(shapes: impl Shape<Lanes<S>>) -> Self {
-        let mut values = [[0.0; MAX_LANES]; FACE_LEN];
-        for (values, lanes) in values.iter_mut().zip(shapes.values()) {
-            *values = lanes.to_array();
-        }
-        Self(values)
+    pub(in crate::render::rasterize) fn new(shapes: impl Shape<Lanes<S>>) -> Self {
+        Self(shapes.values())
     }
 
     /// Broadcasts the shape in `lane`.
     #[inline(always)]
-    pub(in crate::render::rasterize) fn lane<S: Simd, T: Shape<Lanes<S>>>(
+    pub(in crate::render::rasterize) fn lane<T: Shape<Lanes<S>>>(
         &self,
         simd: S,
         lane: usize,
@@ -164,7 +185,7 @@ impl Spread {
     ) -> T {
         T::from_values(
             #[inline(always)]
-            |at| Lanes::splat(simd, self.0[at][lane]),
+            |at| Lanes::splat(simd, self.0[at].lane(lane)),
             rules,
         )
     }

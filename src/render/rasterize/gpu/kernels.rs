@@ -3,9 +3,9 @@
 
 use std::array;
 
-use super::TILE;
 use super::walk::{MEDIUM, SLICES};
 use super::window::{Viewport, ViewportArgs};
+use super::{MAX_SHORT_LIST, TILE};
 use crate::formula::{Bool, Entry, Float, Int, Params, Shared, kernel, kernel_module};
 use crate::math::{Real, Vector3};
 use crate::render::rasterize::ball::{Disc, SPHERE_LEN, Sphere};
@@ -20,9 +20,7 @@ pub(in crate::render::rasterize) fn share_faces(shared: &mut Shared, rules: &Rul
         [("xyz", 9), ("single_sided", 1)],
         |[xyz, single_sided]| -> [Float; FACE_LEN] {
             let verts = [0, 3, 6].map(|at| Vector3::new(xyz[at], xyz[at + 1], xyz[at + 2]));
-            let face = Face::new(verts, &rules.culling_where(single_sided[0].is_positive()));
-            let values = Vec::from_iter(face.values());
-            array::from_fn(|at| values[at])
+            Face::new(verts, &rules.culling_where(single_sided[0].is_positive())).values()
         },
     );
     shared.function("shape_bounds", [("shape", FACE_LEN)], |[face]| bounds::<Face<Float>>(&face, rules));
@@ -45,13 +43,15 @@ fn share_constants(shared: &mut Shared) {
     shared.int("TILE", TILE as i32);
     shared.int("MEDIUM", MEDIUM as i32);
     shared.int("SLICES", SLICES as i32);
+    shared.int("MAX_SHORT_LIST", MAX_SHORT_LIST as i32);
 }
 
 /// The names of the generated depth tests. The first is compiled without blur, and the second follows the settings.
 const DEPTH_FUNCTIONS: [&str; 2] = ["sharp_depth", "shape_depth"];
 
+/// `capacity` is the number of entries that the tiles' lists can have in all.
 #[apply(kernel_module!)]
-fn rasterize_meshes(shared: &mut Shared, viewport: Viewport) {
+fn rasterize_meshes(shared: &mut Shared, viewport: Viewport, capacity: Int) {
     let rules = viewport.rules;
     share_constants(shared);
     share_faces(shared, &rules);
@@ -66,7 +66,7 @@ fn rasterize_meshes(shared: &mut Shared, viewport: Viewport) {
 
 /// Each point is a row of `row_len` numbers, which make a sphere if `is_round`, and otherwise a disc.
 #[apply(kernel_module!)]
-fn rasterize_points(shared: &mut Shared, viewport: Viewport, row_len: Int, is_round: Bool) {
+fn rasterize_points(shared: &mut Shared, viewport: Viewport, capacity: Int, row_len: Int, is_round: Bool) {
     let rules = viewport.rules;
     share_constants(shared);
     shared.function("shape_bounds", [("shape", SPHERE_LEN)], |[ball]| -> [Float; 4] {
@@ -83,13 +83,18 @@ fn rasterize_points(shared: &mut Shared, viewport: Viewport, row_len: Int, is_ro
     }
 }
 
-/// The uniforms of any of the [`Kernels`] for this scene.
+/// The uniforms of any of the [`Kernels`] for this scene, but `reserve_lists`.
 pub(super) fn search_params(scene: Scene<'_>, viewport: ViewportArgs) -> Params {
+    reserve_params(scene, viewport, 0)
+}
+
+/// The uniforms of [`Kernels::reserve_lists`].
+pub(super) fn reserve_params(scene: Scene<'_>, viewport: ViewportArgs, capacity: usize) -> Params {
     let row_len = scene.verts.shape()[1];
     match scene.shapes {
-        Shapes::Faces(..) => RasterizeMeshesArgs { viewport }.params(),
-        Shapes::Discs(_) => RasterizePointsArgs { viewport, row_len, is_round: false }.params(),
-        Shapes::Spheres(_) => RasterizePointsArgs { viewport, row_len, is_round: true }.params(),
+        Shapes::Faces(..) => RasterizeMeshesArgs { viewport, capacity }.params(),
+        Shapes::Discs(_) => RasterizePointsArgs { viewport, capacity, row_len, is_round: false }.params(),
+        Shapes::Spheres(_) => RasterizePointsArgs { viewport, capacity, row_len, is_round: true }.params(),
     }
 }
 
@@ -135,16 +140,16 @@ macro_rules! kernels {
         kernel!(static RESOLVE = $module, "resolve_depth", 256, ["rasterize/resolve"]);
         kernel!(
             static BIN_SMALL = $module, "bin_small", 64,
-            [$shapes, "rasterize/items", "rasterize/walk", "rasterize/bin"]
+            [$shapes, "rasterize/items", "rasterize/walk", "rasterize/lists", "rasterize/bin"]
         );
         kernel!(
             static BIN_QUEUED = $module, "bin_queued", 64,
-            [$shapes, "rasterize/items", "rasterize/walk", "rasterize/bin"]
+            [$shapes, "rasterize/items", "rasterize/walk", "rasterize/lists", "rasterize/bin"]
         );
-        kernel!(static RESERVE = $module, "reserve_lists", 256, ["rasterize/reserve"]);
+        kernel!(static RESERVE = $module, "reserve_lists", 256, ["rasterize/lists", "rasterize/reserve"]);
         kernel!(
             static DRAW = $module, "draw_tiles", TILE * TILE,
-            [$shapes, "rasterize/items", "rasterize/tile", "rasterize/layers"]
+            [$shapes, "rasterize/items", "rasterize/lists", "rasterize/tile", "rasterize/layers"]
         );
         Kernels {
             depth: Walk { small: &DEPTH_SMALL, queued: &DEPTH_QUEUED, cell: 1, visit_operations: 64 },

@@ -1,8 +1,8 @@
 //! The search on wgpu and CUDA.
 //!
 //! With one layer and no blur, shapes are drawn straight into a depth buffer with atomics. Otherwise
-//! shapes are counted per tile, the total is read back, the tiles' lists are filled, and a workgroup
-//! sorts each tile's shapes into its pixels' layers. So no list has a fixed capacity that could overflow.
+//! shapes are counted per tile, the tiles' lists are filled, and a workgroup sorts each tile's shapes into its pixels'
+//! layers. The total length of the lists is read back, or else is taken from a [`forecast`].
 //!
 //! The host code and the kernels use these terms:
 //!
@@ -14,6 +14,7 @@
 //! | Share | One launch's portion of a phase that would otherwise outlast the driver's watchdog |
 //! | Key | A depth and a shape's index, compared in that order |
 
+mod forecast;
 mod kernels;
 mod walk;
 mod window;
@@ -24,11 +25,17 @@ pub(super) use window::{Part, Viewport, ViewportArgs, for_each_part};
 use super::Scene;
 use crate::Result;
 use crate::device::{Arg, Buffer, Gpu};
-use kernels::{Kernels, search_params};
+use forecast::{Kind, Lengths};
+use kernels::{Kernels, reserve_params, search_params};
 use walk::Queue;
 
 /// The side of a tile, in pixels.
 pub(super) const TILE: usize = 16;
+/// The most entries in all lists. The top bit of a cursor marks a tile that has no list.
+const MAX_ENTRIES: usize = i32::MAX as usize;
+/// Up to this many layers of a pixel are kept on the chip: in shared memory on CUDA, and in registers on wgpu,
+/// whose workgroups have too little.
+const MAX_SHORT_LIST: usize = 8;
 /// About how many operations it takes to find a shape's depth at a pixel, with blur and the near clip.
 pub(super) const DEPTH_OPERATIONS: usize = 200;
 
@@ -46,8 +53,10 @@ pub(super) struct TileLists {
     /// For each tile, its number of items and their end in `entries`.
     lists: Buffer,
     entries: Buffer,
-    /// The number of items in the fullest tile.
-    pub(super) longest: usize,
+    /// The number of items in the fullest tile, which may be a forecast.
+    longest: usize,
+    /// No tile has more items than this.
+    pub(super) bound: usize,
 }
 
 impl TileLists {
@@ -56,7 +65,7 @@ impl TileLists {
         [Arg::read(&self.lists), Arg::read(&self.entries)]
     }
 
-    /// The number of pairs of an item and a pixel in one of its tiles.
+    /// About the number of pairs of an item and a pixel in one of its tiles.
     pub(super) fn visits(&self) -> usize {
         self.entries.words() * TILE * TILE
     }
@@ -99,11 +108,14 @@ impl Part<'_> {
         // Each pixel has a key for each layer, and one more that holds their number between shares.
         let key_words = 2 * threads * (layers + 1);
         let Some(tiles) = self.bin(key_words)? else { return Ok(false) };
-        let keys = Buffer::new(&self.scene.views.device, key_words)?;
-        let args = [&tiles.args()[..], &[Arg::write(&keys), nearest]].concat();
 
         // At worst, inserting a shape moves every key of a pixel.
         let shares = tiles.shares(self.gpu, DEPTH_OPERATIONS + 8 * layers.min(tiles.longest));
+
+        // Short lists need memory only to last from one share to the next.
+        let is_short = layers <= MAX_SHORT_LIST && shares == 1;
+        let keys = Buffer::new(&self.scene.views.device, if is_short { 2 } else { key_words })?;
+        let args = [&tiles.args()[..], &[Arg::write(&keys), nearest]].concat();
         for viewport in self.viewports(0, shares) {
             self.launch(draw_tiles, threads, &args, &search_params(self.scene, viewport))?;
         }
@@ -118,23 +130,43 @@ impl Part<'_> {
         let Kernels { bin, reserve_lists, .. } = Kernels::of(self.scene.shapes);
         let device = &self.scene.views.device;
 
+        let kind = Kind {
+            items: self.items().len(),
+            tiles: self.tiles(),
+            first_pixel: self.pixels().start,
+            blur_radius: self.scene.settings.blur_radius,
+        };
+        // Only the host could tell that the total had overflowed, so it waits whenever that is possible.
+        let cannot_overflow = kind.items * self.cells_per_image(TILE) <= MAX_ENTRIES;
+        let is_usable =
+            |lengths: &Lengths| cannot_overflow && lengths.total <= MAX_ENTRIES && self.fits(lengths.total);
+        let expected = forecast::generous_lengths(kind).filter(is_usable);
+
         // Count each tile's items, and reserve a range of entries for them.
         let lists = Buffer::zeroed(device, 2 * self.tiles())?;
         let totals = Buffer::zeroed(device, 2)?;
         let counters = [Arg::write(&lists), Arg::write(&totals)];
         let queue = Queue::first_walk(self, &bin, &counters)?;
-        let params = search_params(self.scene, self.viewport());
+        let capacity = expected.map_or(MAX_ENTRIES, |lengths| lengths.total);
+        let params = reserve_params(self.scene, self.viewport(), capacity);
         reserve_lists.launch(self.gpu, self.tiles(), &counters, &params)?;
 
-        // If the total overflowed, the kernel has set every bit of `longest`.
-        let [total, longest] = totals.read_first(self.gpu)?.map(|word| word as usize);
-        if total.max(longest) > i32::MAX as usize || !self.fits(total) {
-            return Ok(None);
-        }
+        let (Lengths { total, longest }, bound) = match expected {
+            Some(lengths) => (lengths, self.scene.layout().max_len()),
+            None => {
+                // If the total overflowed, the kernel has set every bit of `longest`.
+                let [total, longest] = totals.read_first(self.gpu)?.map(|word| word as usize);
+                if total.max(longest) > MAX_ENTRIES || !self.fits(total) {
+                    return Ok(None);
+                }
+                forecast::record(kind, Lengths { total, longest });
+                (Lengths { total, longest }, longest)
+            }
+        };
 
         // Fill the lists.
         let entries = Buffer::new(device, total)?;
         queue.second_walk(&[Arg::write(&lists), Arg::write(&entries)])?;
-        Ok(Some(TileLists { lists, entries, longest }))
+        Ok(Some(TileLists { lists, entries, longest, bound }))
     }
 }

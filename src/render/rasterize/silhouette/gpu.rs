@@ -68,11 +68,11 @@ fn soft_silhouette(
 
 kernel!(
     static CHOOSE_FACES = SoftSilhouetteArgs, "choose_faces", TILE * TILE,
-    ["vote", "rasterize/faces", "rasterize/items", "rasterize/tile", "rasterize/limits", "rasterize/choose"]
+    ["vote", "rasterize/faces", "rasterize/items", "rasterize/lists", "rasterize/tile", "rasterize/limits", "rasterize/choose"]
 );
 kernel!(
     static SUM_OPTICAL_DEPTH = SoftSilhouetteArgs, "sum_optical_depth", TILE * TILE,
-    ["rasterize/faces", "rasterize/items", "rasterize/tile", "rasterize/limits", "rasterize/optical_depth"]
+    ["rasterize/faces", "rasterize/items", "rasterize/lists", "rasterize/tile", "rasterize/limits", "rasterize/optical_depth"]
 );
 kernel!(
     static SUM_GRADIENTS = SoftSilhouetteArgs, "sum_gradients", 32,
@@ -95,7 +95,7 @@ pub(super) fn forward(
         let shares = tiles.shares(gpu, DEPTH_OPERATIONS + 8 * CHOSEN);
 
         // If no tile has more faces than the limit, all of them count and none need be chosen.
-        let rounds = if tiles.longest > limit { limit.div_ceil(CHOSEN) } else { 0 };
+        let rounds = if tiles.bound > limit { limit.div_ceil(CHOSEN) } else { 0 };
         // A round's faces stay in registers, and need memory only to last from one share to the next.
         let chosen_words = if rounds > 0 && shares > 1 { 2 * CHOSEN * threads } else { 2 };
         if !part.fits(chosen_words) {

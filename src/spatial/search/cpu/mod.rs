@@ -1,9 +1,12 @@
 //! The search on the CPU. A *packet* of neighbouring queries, one in each SIMD lane, walks a k-d tree together.
 //!
+//! The usual search, for a few nearest points, is first tried by [`screen`]. [`walk`] serves every kind.
+//!
 //! Throughout this module, the const parameter `ONE` is true if K is 1, which needs no lists.
 
 mod best;
 mod brute;
+mod screen;
 mod shortlist;
 #[cfg(test)]
 mod tests;
@@ -18,10 +21,11 @@ use pulp::{Arch, Simd, WithSimd};
 
 pub(in crate::spatial) use tree::{Node, Span, Tree};
 
-use super::{Rule, Search, Shapes};
+use super::{Search, Shapes};
 use crate::device::parallel;
 use crate::math::Lanes;
 use best::{Best, Store};
+use screen::Screen;
 use shortlist::Cluster;
 use tree::Item;
 
@@ -63,9 +67,15 @@ pub(super) fn search(
             results,
         })
     });
-    parallel::map(tasks, |task| match search.k {
-        1 => arch.dispatch(Specialized::<true>(task)),
-        _ => arch.dispatch(Specialized::<false>(task)),
+    parallel::map(tasks, |task| {
+        let left_over =
+            if task.can_be_screened() { arch.dispatch(Screened(&task)) } else { vec![task.queries.clone()] };
+        for queries in left_over {
+            match search.k {
+                1 => arch.dispatch(Specialized::<true>(Task { queries, ..task })),
+                _ => arch.dispatch(Specialized::<false>(Task { queries, ..task })),
+            }
+        }
     });
 }
 
@@ -87,6 +97,56 @@ struct Task<'a> {
     results: Results<'a>,
 }
 
+impl Task<'_> {
+    /// The batch element of the targets. A batch of one target serves every element.
+    fn target(&self) -> usize {
+        self.element.min(self.search.targets.layout.len() - 1)
+    }
+
+    /// Whether the nearest points to points are wanted, by the L2 distance.
+    fn is_plain(&self) -> bool {
+        let Search { queries, targets, rule, .. } = self.search;
+        queries.corners.is_none() && targets.corners.is_none() && !rule.manhattan && rule.ball.is_none()
+    }
+
+    fn can_be_screened(&self) -> bool {
+        let targets = self.search.targets.layout.range(self.target()).len();
+        self.uses_trees && self.is_plain() && self.search.k <= screen::MAX_K.min(targets)
+    }
+}
+
+/// The SIMD job that tries a task by [`screen`]. It returns the ranges of queries that are left without results.
+struct Screened<'t, 'a>(&'t Task<'a>);
+
+impl WithSimd for Screened<'_, '_> {
+    type Output = Vec<Range<usize>>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+        let Task { search, element, ref queries, results, .. } = *self.0;
+        let items = &search.queries.cpu_trees()[element].items;
+        let targets = &search.targets.cpu_trees()[self.0.target()];
+        let mut screen = Screen::new(search.k);
+
+        let mut left_over = Vec::<Range<usize>>::new();
+        for first in queries.clone().step_by(screen::packet_len::<S>()) {
+            let packet = first..queries.end.min(first + screen::packet_len::<S>());
+            if screen.search(simd, &items[packet.clone()], targets, results) {
+                continue;
+            }
+            match left_over.last_mut() {
+                // After two failures in a row, the other packets would probably fail too.
+                Some(before) if before.end == first => {
+                    before.end = queries.end;
+                    break;
+                }
+                _ => left_over.push(packet),
+            }
+        }
+        left_over
+    }
+}
+
 /// The SIMD job that runs a task.
 struct Specialized<'a, const ONE: bool>(Task<'a>);
 
@@ -95,18 +155,15 @@ impl<const ONE: bool> WithSimd for Specialized<'_, ONE> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
+        let target = self.0.target();
+        let allows_shortlists = ONE && self.0.is_plain();
         let Task { search, uses_trees, element, queries, results } = self.0;
-        // A batch of one target serves every element.
-        let target = element.min(search.targets.layout.len() - 1);
         let mut store = Store::new(simd, search.k.min(search.targets.layout.range(target).len()));
         let mut columns = Vec::new();
-        let Rule { manhattan, ball, .. } = search.rule;
-        let are_points = search.queries.corners.is_none() && search.targets.corners.is_none();
-        let allows_shortlists = ONE && are_points && !manhattan && ball.is_none();
 
         for first in queries.clone().step_by(Lanes::<S>::COUNT) {
             let packet = first..queries.end.min(first + Lanes::<S>::COUNT);
-            let mut best = Best::<S, ONE>::new(simd, &mut store, ball);
+            let mut best = Best::<S, ONE>::new(simd, &mut store, search.rule.ball);
             if !uses_trees {
                 let start = search.queries.layout.range(element).start;
                 let rows = start + packet.start..start + packet.end;

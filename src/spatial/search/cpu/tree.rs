@@ -86,6 +86,12 @@ impl Tree {
         Span { node: 0, first_leaf: 0, leaves: self.nodes.len().div_ceil(2) }
     }
 
+    #[inline(always)]
+    pub(super) fn items_of(&self, leaf: Span) -> &[Item] {
+        let first = leaf.first_leaf * self.leaf_len;
+        &self.items[first..self.items.len().min(first + self.leaf_len)]
+    }
+
     /// The corners of the faces in a leaf.
     #[inline(always)]
     pub(in crate::spatial) fn faces_of(&self, leaf: Span) -> &[[[f32; 3]; 3]] {

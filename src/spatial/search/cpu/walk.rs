@@ -72,8 +72,7 @@ pub(super) fn walk<S: Simd, const ONE: bool>(
         }
 
         opened += 1;
-        let first = span.first_leaf * targets.leaf_len;
-        let items = &targets.items[first..targets.items.len().min(first + targets.leaf_len)];
+        let items = targets.items_of(span);
         if !targets.faces.is_empty() {
             for (item, [a, b, c]) in items.iter().zip(targets.faces_of(span)) {
                 let face = [Vector3::splat(simd, a), Vector3::splat(simd, b), Vector3::splat(simd, c)];

@@ -48,7 +48,7 @@ fn list_entries(
     order: Table<Int, 1>,
     ends: Table<Int, 1>,
     bounds: Table<Int, 4>,
-    #[mirrored] images: Table<Int, 1>,
+    #[optional] images: Table<Int, 1>,
     #[uniform] first_entry: Int,
     #[uniform] tiling: Tiling,
 ) {
@@ -90,7 +90,9 @@ pub(super) fn rounds(gpu: &dyn Gpu, layout: &Layout<'_>, grid: Grid) -> Result<V
     let by_time = features.max_operations / (TILE_PIXELS * OPERATIONS);
     let round_len = MAX_ROUND_LEN.min(features.max_window / SPLAT_LEN).min(by_time).max(1);
     let tile_bits = usize::BITS - (grid.tiles() - 1).leading_zeros();
-    let (images, tiling) = (layout.splats.owners()?, grid.args());
+    // With one image, every splat's is 0, which is what an absent table reads as.
+    let images = (layout.splats.len() > 1).then(|| layout.splats.owners_on(device)).transpose()?;
+    let (images, tiling) = (images.as_ref(), grid.args());
     let round = |first_entry: usize| {
         let len = round_len.min(total - first_entry);
         let ranks = &first_at_least(ends, first_entry + 1, len)?;

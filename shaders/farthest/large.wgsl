@@ -1,12 +1,7 @@
 // Farthest point sampling, with one workgroup per cloud. Every leaf, and every *region* of up to REGION leaves,
 // keeps the key of its farthest point. It is skipped when its box is at least that far from the new sample.
-//
-// A point's *rank* is 0 once it is chosen, and otherwise one more than the bits of its squared distance to the
-// nearest sample. A key is a rank and an inverted index, so the greatest key names the next sample.
 
 const REGION = 32u;
-// The number of keys that one thread combines in the first stage of the workgroup's reduction.
-const TEAM = 16u;
 
 @group(0) @binding(1) var<storage, read> elements: array<Element>;
 @group(0) @binding(2) var<storage, read> items: array<Item>;
@@ -20,12 +15,6 @@ const TEAM = 16u;
 @group(0) @binding(7) var<storage, read_write> samples: array<u32>;
 
 var<workgroup> touched_count: atomic<u32>;
-var<workgroup> thread_keys: array<vec2<u32>, GROUP_SIZE>;
-var<workgroup> team_keys: array<vec2<u32>, GROUP_SIZE / TEAM>;
-
-fn greater(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return select(a, b, precedes(a, b));
-}
 
 // Whether the sample may lower a rank in a node, or is itself that node's farthest point.
 fn is_affected(node: u32, sample: u32, position: vec3<f32>) -> bool {
@@ -101,29 +90,6 @@ fn update_regions(step: Step, touched: u32, lane: u32) -> vec2<u32> {
         }
         keys[step.cloud.first_node + step.regions + region] = key;
         best = greater(best, key);
-    }
-    return best;
-}
-
-fn barrier() {
-    storageBarrier();
-    workgroupBarrier();
-}
-
-// The greatest of all threads' keys, by a reduction in two stages. Every thread must call it.
-fn greatest_in_group(key: vec2<u32>, lane: u32) -> vec2<u32> {
-    var best = key;
-    thread_keys[lane] = best;
-    barrier();
-    if lane < GROUP_SIZE / TEAM {
-        for (var member = 0u; member < TEAM; member++) {
-            best = greater(best, thread_keys[member * (GROUP_SIZE / TEAM) + lane]);
-        }
-        team_keys[lane] = best;
-    }
-    barrier();
-    for (var team = 0u; team < GROUP_SIZE / TEAM; team++) {
-        best = greater(best, team_keys[team]);
     }
     return best;
 }

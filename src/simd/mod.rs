@@ -2,6 +2,8 @@
 //!
 //! A quad is a short row in a 128-bit register. Transposing four quads is faster than moving their values one by one.
 
+pub(crate) mod octets;
+
 use glam::{Mat4, Vec4};
 
 /// The four values from `start` on, with zeros beyond the end of `values`.
