@@ -31,7 +31,7 @@ use tree::Item;
 
 const QUERIES_PER_TASK: usize = 512;
 const POINTS_PER_LEAF: usize = 16;
-const FACES_PER_LEAF: usize = 4;
+const FACES_PER_LEAF: usize = 8;
 /// A packet that opens more leaves than this gains little from the tree, so the rest of its task uses
 /// [`shortlist`].
 const MAX_OPENED_LEAVES: usize = 256;

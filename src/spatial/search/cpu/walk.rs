@@ -75,14 +75,22 @@ pub(super) fn walk<S: Simd, const ONE: bool>(
         let items = targets.items_of(span);
         if !targets.faces.is_empty() {
             for (item, [a, b, c]) in items.iter().zip(targets.faces_of(span)) {
-                let face = [Vector3::splat(simd, a), Vector3::splat(simd, b), Vector3::splat(simd, c)];
-                let (_, distance) = triangle::closest(packet.corners[0], face, min_area);
+                let [a, b, c] = [Vector3::splat(simd, a), Vector3::splat(simd, b), Vector3::splat(simd, c)];
+                // The distance to a face's box is much cheaper than that to the face, and often rules it out.
+                let bound = packet.distance_to_box(a.min(b).min(c), a.max(b).max(c));
+                if best.wants(best.key(bound, item.index)).bits() == 0 {
+                    continue;
+                }
+                let (_, distance) = triangle::closest(packet.corners[0], [a, b, c], min_area);
                 best.offer(distance, item.index);
             }
         } else if !queries.faces.is_empty() {
             for item in items {
-                let (_, distance) =
-                    triangle::closest(Vector3::splat(simd, &item.position), packet.corners, min_area);
+                let point = Vector3::splat(simd, &item.position);
+                if best.wants(best.key(packet.distance_to_box(point, point), item.index)).bits() == 0 {
+                    continue;
+                }
+                let (_, distance) = triangle::closest(point, packet.corners, min_area);
                 best.offer(distance, item.index);
             }
         } else {
@@ -141,9 +149,15 @@ impl<S: Simd> Packet<S> {
     /// an order, so no point in the box gets a smaller computed distance.
     #[inline(always)]
     fn key<const ONE: bool>(&self, node: &Node, best: &Best<'_, S, ONE>) -> Key<S> {
-        let gap = (Vector3::splat(self.simd, &node.low) - self.high)
-            .max(self.low - Vector3::splat(self.simd, &node.high));
-        best.key(self.norm(gap.max(Vector3::splat(self.simd, &[0.0; 3]))), node.least_index)
+        let (low, high) = (Vector3::splat(self.simd, &node.low), Vector3::splat(self.simd, &node.high));
+        best.key(self.distance_to_box(low, high), node.least_index)
+    }
+
+    /// The distance between the box around each query and the box from `low` to `high`.
+    #[inline(always)]
+    fn distance_to_box(&self, low: Vector3<Lanes<S>>, high: Vector3<Lanes<S>>) -> Lanes<S> {
+        let gap = (low - self.high).max(self.low - high);
+        self.norm(gap.max(Vector3::splat(self.simd, &[0.0; 3])))
     }
 
     #[inline(always)]
