@@ -38,7 +38,7 @@ impl View {
     }
 
     fn renderer(&self) -> GaussianRenderer {
-        GaussianRenderer::new(self.pinhole.size).with_background(WHITE)
+        GaussianRenderer::new(self.pinhole.size).with_background_color(WHITE)
     }
 
     fn center(&self) -> DVec3 {

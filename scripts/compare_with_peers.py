@@ -195,7 +195,7 @@ def main(paths: list[str]) -> None:
     failures = 0
     for path in paths:
         print(path)
-        model = ferro3d.remove_unused_vertices(ferro3d.load(path, weld=True)).model
+        model = ferro3d.remove_unused_verts(ferro3d.load(path, weld=True)).model
         verts, faces = ferro3d.fit_unit_cube(model.verts)[0].astype(np.float64), np.asarray(model.faces)
         for checks in [
             *(group(verts, faces) for group in (queries, clean_up, scans, depths)),

@@ -20,6 +20,7 @@
 //! - [`knn_points`], [`chamfer_distance`] and the other losses fit shapes, with [`Adam`] or with tch.
 //! - A [`MeshIndex`] finds closest points, casts rays and gives signed distances. Meshes and clouds have methods that
 //!   clean them up, such as [`Meshes::weld`], and a [`Tsdf`] fuses depth images.
+//! - A [`GaussianRenderer`] draws [`Gaussians`], and a [`GaussianTrainer`] fits them to pictures.
 //! - [`Volumes`], [`VolumeRenderer`] and [`ImplicitRenderer`] render along rays, and [`datasets`] reads ShapeNet.
 //! - [`transforms`] has rotations in every common form.
 //! - [`sparse`] has sparse tensors and their convolutions, and [`distributed`] trains across machines.
@@ -46,6 +47,7 @@ mod formula;
 pub mod interop;
 pub mod io;
 mod loss;
+pub mod low_level;
 #[cfg(any(doc, doctest))]
 pub mod manual;
 mod math;
@@ -109,14 +111,13 @@ pub use render::{
     ScreenGaussians, Shader, SilhouetteRenderer, SoftDepthShader, SoftGouraudShader, SoftPhongShader,
     SoftSilhouetteShader, SoftUnlitShader, SphereRenderer, VolumeRenderer, alpha_composite, flat_shading,
     gouraud_shading, hard_rgb_blend, hard_rgba_blend, norm_weighted_sum, phong_shading, rasterize_meshes,
-    rasterize_points, sample_pdf, sample_pdf_at, sigmoid_alpha, sigmoid_alpha_blend, softmax_rgb_blend,
-    spherical_harmonics, weighted_sum,
+    rasterize_points, sample_pdf, sigmoid_alpha_blend, softmax_rgb_blend, spherical_harmonics, weighted_sum,
 };
 pub use spatial::{
     ClosestPoints, FarthestOptions, FarthestPoints, KnnOptions, MeshIndex, Neighbors, Norm, PointIndex,
     PointMeshOptions, PointSets, RayHits, RayOptions, ball_query, edge_point_distance, face_point_distance,
-    face_point_distance_with, knn_distances, knn_gather, knn_points, point_edge_distance,
-    point_face_distance, point_face_distance_with, point_triangle_distance, sample_farthest_points,
+    face_point_distance_with, knn_gather, knn_points, point_edge_distance, point_face_distance,
+    point_face_distance_with, sample_farthest_points,
 };
 pub use structures::{
     AlphaMode, EditedMeshes, Gaussians, Lights, Materials, Meshes, PaddingMode, Pointclouds, SamplingMode,
@@ -129,8 +130,8 @@ pub use training::{
     DefaultStrategy, GaussianStrategy, GaussianTrainer, GaussianTrainingOptions, McmcStrategy,
 };
 pub use volume::{
-    CubeCases, CubifyAlign, CubifyOptions, GridSampling, MarchingCubesOptions, SplatOptions, Tsdf, VoxelFill,
+    CubifyAlign, CubifyOptions, GridSampling, MarchingCubesOptions, SplatOptions, Tsdf, VoxelFill,
     VoxelizeOptions, add_pointclouds_to_volumes, add_pointclouds_to_volumes_with, cubify, marching_cubes,
-    marching_cubes_by_cases, marching_cubes_masked, ndc_grid_sample, ndc_grid_sample_with, vert_align,
-    vert_align_with, volumetric_iou, voxelize_meshes,
+    marching_cubes_masked, ndc_grid_sample, ndc_grid_sample_with, vert_align, vert_align_with,
+    volumetric_iou, voxelize_meshes,
 };

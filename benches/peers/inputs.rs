@@ -65,7 +65,7 @@ impl Inputs {
                 &rng.normal(&[count, 1, 3], cpu)?,
             )?
         };
-        let preview = preview::Preview::of_gaussians(&scene, &preview::ViewOptions::new(512), cpu)?;
+        let preview = preview::Preview::from_gaussians(&scene, &preview::ViewOptions::new(512), cpu)?;
         Ok((scene.to_device(device)?, preview.framing().capture_view(0)?.camera(device)?))
     }
 

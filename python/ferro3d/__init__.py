@@ -18,7 +18,7 @@ from ._cleanup import (
     orient_faces,
     remove_degenerate_faces,
     remove_repeated_faces,
-    remove_unused_vertices,
+    remove_unused_verts,
     report,
     weld,
 )
@@ -74,7 +74,7 @@ __all__ = [
     "rasterization",
     "remove_degenerate_faces",
     "remove_repeated_faces",
-    "remove_unused_vertices",
+    "remove_unused_verts",
     "report",
     "save",
     "silhouette",

@@ -38,7 +38,7 @@ class MeshReport(NamedTuple):
     miswound_edges: Tensor
     #: The faces that have no area.
     degenerate_faces: Tensor
-    unused_vertices: Tensor
+    unused_verts: Tensor
     #: Whether each edge has exactly two faces.
     is_watertight: bool
 
@@ -80,9 +80,9 @@ def clean(model: Model, tolerance: float | None = None, *, color_seams: bool = F
     return _edit(_native.weld, model, tolerance, color_seams, True)
 
 
-def remove_unused_vertices(model: Model) -> Edited:
+def remove_unused_verts(model: Model) -> Edited:
     """Drops the vertices that no face uses."""
-    return _edit(_native.remove_faults, model, "remove_unused_vertices")
+    return _edit(_native.remove_faults, model, "remove_unused_verts")
 
 
 def remove_degenerate_faces(model: Model) -> Edited:

@@ -66,7 +66,7 @@ fn keep_faces(py: Python<'_>, model: &PyGeometry, mask: Values) -> PyResult<Edit
 #[pyfunction]
 fn remove_faults(py: Python<'_>, model: &PyGeometry, name: &str) -> PyResult<Edited> {
     edit(py, model, |mesh| match name {
-        "remove_unused_vertices" => mesh.remove_unused_vertices(),
+        "remove_unused_verts" => mesh.remove_unused_verts(),
         "remove_degenerate_faces" => mesh.remove_degenerate_faces(),
         "remove_repeated_faces" => mesh.remove_repeated_faces(),
         "keep_largest_component" => mesh.keep_largest_component(),
@@ -101,7 +101,7 @@ fn report(
             edges(&report.non_manifold_edges)?,
             edges(&report.miswound_edges)?,
             list(&report.degenerate_faces)?,
-            list(&report.unused_vertices)?,
+            list(&report.unused_verts)?,
             report.is_watertight,
         ))
     })

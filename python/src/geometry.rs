@@ -1,9 +1,9 @@
 //! Operators on meshes, boxes and volumes, and the containers that other files build from plain arrays.
 
+use ferro3d::low_level::{CubeCases, marching_cubes_by_cases, sample_pdf_at};
 use ferro3d::{
-    Array, CubeCases, Data, Device, Error, MarchingCubesOptions, Meshes, Pointclouds, Result, SamplingMode,
-    SplatOptions, Volumes, add_pointclouds_to_volumes_with, box3d_overlap, marching_cubes_by_cases,
-    sample_pdf_at,
+    Array, Data, Device, Error, MarchingCubesOptions, Meshes, Pointclouds, Result, SamplingMode,
+    SplatOptions, Volumes, add_pointclouds_to_volumes_with, box3d_overlap,
 };
 use pyo3::prelude::*;
 

@@ -171,7 +171,7 @@ impl PyGeometry {
     ) -> PyResult<Values> {
         let options = ViewOptions::new(ImageSize { width: size[1], height: size[0] }).with_angles([angles]);
         run(py, || {
-            let preview = Preview::of_model(&self.0, &options, &device.0)?;
+            let preview = Preview::from_model(&self.0, &options, &device.0)?;
             let picture = preview.picture(0, look_of(shader)?, Background::Transparent)?;
             picture.to_device(&Device::cpu()).map(Values)
         })

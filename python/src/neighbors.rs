@@ -1,9 +1,10 @@
 //! Searches among points, and distances to faces.
 
+use ferro3d::low_level::{self, point_triangle_distance};
 use ferro3d::{
     ChamferOptions, Data, Error, FarthestOptions, KnnOptions, Norm, PointMeshOptions, PointSets, Result,
     chamfer_distance_with, chamfer_l1_distance, face_point_distance_with, knn_points,
-    point_face_distance_with, point_triangle_distance, sample_farthest_points,
+    point_face_distance_with, sample_farthest_points,
 };
 use pyo3::prelude::*;
 
@@ -66,7 +67,7 @@ fn knn_distances(
     norm: u8,
 ) -> PyResult<(Values,)> {
     run(py, || {
-        Ok((Values(ferro3d::knn_distances(&p1.0, &p2.0, &idx.0, lengths.as_deref(), norm_of(norm)?)?),))
+        Ok((Values(low_level::knn_distances(&p1.0, &p2.0, &idx.0, lengths.as_deref(), norm_of(norm)?)?),))
     })
 }
 

@@ -83,7 +83,7 @@ fn face_fragments(
 ) -> PyResult<FaceValues> {
     run(py, || {
         let meshes = triangle_soups(&triangles.0, &counts)?;
-        Ok(values_of(&Fragments::of_faces(&meshes, &pix_to_face.0, &settings.resolved())?))
+        Ok(values_of(&Fragments::from_faces(&meshes, &pix_to_face.0, &settings.resolved())?))
     })
 }
 
@@ -113,7 +113,7 @@ fn point_fragments(
     counts: Vec<usize>,
 ) -> PyResult<(Values, Values)> {
     run(py, || {
-        let fragments = PointFragments::of_points(&clouds_of(&points.0, &counts)?, &idx.0)?;
+        let fragments = PointFragments::from_points(&clouds_of(&points.0, &counts)?, &idx.0)?;
         Ok((Values(fragments.zbuf().clone()), Values(fragments.dists().clone())))
     })
 }
@@ -131,7 +131,7 @@ fn interpolate_faces(
 #[pyfunction]
 fn sigmoid_alpha(py: Python<'_>, dists: Values, pix_to_face: Values, sigma: f32) -> PyResult<(Values,)> {
     let params = BlendParams::default().with_sigma(sigma);
-    run(py, || Ok((Values(ferro3d::sigmoid_alpha(&pix_to_face.0, &dists.0, &params)?),)))
+    run(py, || Ok((Values(ferro3d::low_level::sigmoid_alpha(&pix_to_face.0, &dists.0, &params)?),)))
 }
 
 #[pyfunction]

@@ -49,7 +49,7 @@ fn project_gaussians(
         // Projection reads no colours, so any array stands in for them.
         let gaussians = Gaussians::new(&means.0, &quats.0, &scales.0, &opacities.0, &means.0)?;
         let ProjectedGaussians { screen, radii, .. } = GaussianRenderer::new(size)
-            .with_planes(options.near_plane, options.far_plane)
+            .with_depth_range(options.near_plane, options.far_plane)
             .with_min_radius(options.radius_clip)
             .with_blur(options.eps2d)
             .project(&gaussians.with_antialiasing(options.is_antialiased), &cameras)?;

@@ -79,7 +79,7 @@ def test_clean_up_keeps_textures_and_gradients(device, tmp_path):
         ferro3d.clean,
         ferro3d.orient_faces,
         ferro3d.keep_largest_component,
-        ferro3d.remove_unused_vertices,
+        ferro3d.remove_unused_verts,
         ferro3d.remove_repeated_faces,
         ferro3d.remove_degenerate_faces,
     ]:

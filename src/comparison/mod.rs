@@ -12,7 +12,7 @@
 //! let predicted = io::load("assets/pawn.obj", &device)?;
 //! let truth = io::load("assets/knot.obj", &device)?;
 //! let options = ComparisonOptions::default().with_samples(1000);
-//! let scores = Comparison::new(&predicted, &truth, &options, &device)?.scores()?;
+//! let scores = Comparison::new_with(&predicted, &truth, &options, &device)?.scores()?;
 //! assert!(scores.chamfer_l1 > 0.0 && scores.chamfer_l1 <= scores.hausdorff);
 //! # Ok::<(), ferro3d::Error>(())
 //! ```
@@ -41,13 +41,13 @@ const RAMP: [Vec3; 3] = [Vec3::new(0.35, 0.55, 0.95), Vec3::new(1.0, 0.9, 0.3), 
 pub struct ComparisonOptions {
     samples: usize,
     threshold: Option<f64>,
-    alignment: bool,
+    icp: bool,
     seed: u64,
 }
 
 impl Default for ComparisonOptions {
     fn default() -> Self {
-        Self { samples: 100_000, threshold: None, alignment: false, seed: 0 }
+        Self { samples: 100_000, threshold: None, icp: false, seed: 0 }
     }
 }
 
@@ -64,8 +64,8 @@ impl ComparisonOptions {
 
     /// First moves the predicted shape onto the true one by ICP. They must be turned alike to within some tens of
     /// degrees.
-    pub fn with_alignment(self, alignment: bool) -> Self {
-        Self { alignment, ..self }
+    pub fn with_icp(self, icp: bool) -> Self {
+        Self { icp, ..self }
     }
 
     /// Sets the seed of the sampling. The same seed gives the same scores.
@@ -117,13 +117,21 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// Samples both models on `device`, and aligns them if the options ask for that.
+    /// Samples both models on `device`.
     ///
     /// # Errors
     ///
-    /// It fails if a model is not one shape, has no points or is a mesh with no area, if the number of samples or the
-    /// threshold is not above 0, or if memory runs out.
-    pub fn new(
+    /// It fails if a model is not one shape, has no points or is a mesh with no area, or if memory runs out.
+    pub fn new(predicted: &Model, truth: &Model, device: &Device) -> Result<Self> {
+        Self::new_with(predicted, truth, &ComparisonOptions::default(), device)
+    }
+
+    /// As [`new`](Self::new), with options, which may also ask to align the models.
+    ///
+    /// # Errors
+    ///
+    /// It also fails if the number of samples or the threshold is not above 0.
+    pub fn new_with(
         predicted: &Model,
         truth: &Model,
         options: &ComparisonOptions,
@@ -150,7 +158,7 @@ impl Comparison {
         let truth = normalized(truth)?;
 
         let mut alignment = None;
-        if options.alignment {
+        if options.icp {
             let to_files =
                 DMat4::from_translation(center + truth_origin) * DMat4::from_scale(DVec3::splat(unit));
             // The motion is found between the normalized shapes, and is converted to the files' coordinates.
@@ -214,7 +222,7 @@ impl Comparison {
     }
 
     /// The rigid motion that took the predicted shape onto the true one, for column vectors in the files' coordinates.
-    /// It is `None` unless the options asked for alignment.
+    /// It is `None` unless the options asked for ICP.
     pub fn alignment(&self) -> Option<DMat4> {
         self.alignment
     }

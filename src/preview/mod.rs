@@ -77,7 +77,7 @@ impl Preview {
     /// # Errors
     ///
     /// It also fails unless `gaussians` are one scene, with spherical harmonics or three channels.
-    pub fn of_gaussians(gaussians: &Gaussians, options: &ViewOptions, device: &Device) -> Result<Self> {
+    pub fn from_gaussians(gaussians: &Gaussians, options: &ViewOptions, device: &Device) -> Result<Self> {
         ensure!(gaussians.len() == 1, "gaussians", "expected one scene, got {}", gaussians.len());
         let shape = gaussians.colors_packed().shape();
         ensure!(
@@ -95,10 +95,10 @@ impl Preview {
     /// # Errors
     ///
     /// It fails as [`new`](Self::new) does.
-    pub fn of_model(model: &Model, options: &ViewOptions, device: &Device) -> Result<Self> {
+    pub fn from_model(model: &Model, options: &ViewOptions, device: &Device) -> Result<Self> {
         match model.gaussians_degree() {
             Some(_) if options.point_radius.is_none() => {
-                Self::of_gaussians(&model.gaussians()?, options, device)
+                Self::from_gaussians(&model.gaussians()?, options, device)
             }
             _ => Self::new(&model.geometry, options, device),
         }

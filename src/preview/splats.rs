@@ -52,7 +52,8 @@ impl SplatPainter {
         )?
         .with_antialiasing(gaussians.is_antialiased());
 
-        let renderer = GaussianRenderer::new(options.size).with_planes(framing.distance() * 1e-2, f32::MAX);
+        let renderer =
+            GaussianRenderer::new(options.size).with_depth_range(framing.distance() * 1e-2, f32::MAX);
         let painter = Self {
             gaussians,
             upright: framing.upright().as_mat3(),

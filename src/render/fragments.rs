@@ -69,7 +69,7 @@ impl<A: Data> Fragments<A> {
     /// # Errors
     ///
     /// Fails if the settings are out of range, or if `pix_to_face` does not fit them and the meshes.
-    pub fn of_faces(meshes: &Meshes<A>, pix_to_face: &A, settings: &RasterizationSettings) -> Result<Self> {
+    pub fn from_faces(meshes: &Meshes<A>, pix_to_face: &A, settings: &RasterizationSettings) -> Result<Self> {
         let projected = ProjectedMeshes::in_ndc(meshes, settings)?;
         let [n, h, w, _] = projected.shape();
         let [.., k] = ensure_shape("pix_to_face", pix_to_face, axes![n, h, w, "K"])?;

@@ -39,7 +39,7 @@ const SSIM_WEIGHT: f32 = 0.2;
 ///
 /// let points = sample_points_from_meshes(&mesh, 200, &mut Rng::new(0))?;
 /// let mut trainer = GaussianTrainer::from_points(&points, GaussianTrainingOptions::new(2.5))?;
-/// let renderer = GaussianRenderer::new(32).with_background([1.0; 3]);
+/// let renderer = GaussianRenderer::new(32).with_background_color([1.0; 3]);
 /// let first_loss = trainer.step(&renderer, &camera, &picture)?.item()?;
 /// for _ in 0..20 {
 ///     trainer.step(&renderer, &camera, &picture)?;
@@ -102,7 +102,7 @@ impl GaussianTrainer {
         cameras: &Cameras,
         pictures: &Array,
     ) -> Result<Array> {
-        self.step_with(renderer, cameras, |images| {
+        self.step_with_loss(renderer, cameras, |images| {
             let structure = crate::ssim_loss(&images.colors, pictures)?;
             crate::l1_loss(&images.colors, pictures)?
                 .affine(1.0 - SSIM_WEIGHT, 0.0)?
@@ -118,7 +118,7 @@ impl GaussianTrainer {
     /// # Errors
     ///
     /// Fails as [`GaussianRenderer::render`] and `loss` do, and if the loss is not one value.
-    pub fn step_with(
+    pub fn step_with_loss(
         &mut self,
         renderer: &GaussianRenderer,
         cameras: &Cameras,

@@ -84,7 +84,7 @@ fn size<A: Data>(t: &Inputs<'_, A>) -> Outcome<ImageSize> {
 fn renderer<A: Data>(t: &Inputs<'_, A>) -> Outcome<GaussianRenderer<A>> {
     let mut renderer = GaussianRenderer::new(size(t)?);
     if let Some(near) = t.args["near_plane"].as_f64() {
-        renderer = renderer.with_planes(near as f32, t.args.parse("far_plane")?);
+        renderer = renderer.with_depth_range(near as f32, t.args.parse("far_plane")?);
     }
     if let Some(blur) = t.args["eps2d"].as_f64() {
         renderer = renderer.with_blur(blur as f32);
@@ -93,7 +93,7 @@ fn renderer<A: Data>(t: &Inputs<'_, A>) -> Outcome<GaussianRenderer<A>> {
         renderer = renderer.with_max_degree(degree as usize);
     }
     if let Some(backgrounds) = t.optional("backgrounds") {
-        renderer = renderer.with_background(backgrounds);
+        renderer = renderer.with_background_color(backgrounds);
     }
     Ok(renderer)
 }

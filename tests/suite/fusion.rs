@@ -156,7 +156,7 @@ fn a_mask_leaves_out_whole_cells(device: &Device) -> Outcome {
         let want = Vec::from_iter(corners(&whole.get(grid)?)?.into_iter().filter(is_observed));
         assert!(want.len() > 50 && want.len() < whole.num_faces_per_mesh()[grid]);
         assert_eq!(corners(&masked.get(grid)?)?, want);
-        assert!(masked.report()?[grid].unused_vertices.is_empty());
+        assert!(masked.report()?[grid].unused_verts.is_empty());
     }
 
     // The default level is halfway between the observed values, 0 and 2.

@@ -129,7 +129,7 @@ fn parallel_squares_are_as_far_apart_as_their_planes(device: &Device) -> Outcome
     let truth = Model::new(square(0.0)?);
     for (threshold, share_near) in [(0.6, 1.0), (0.4, 0.0)] {
         let options = ComparisonOptions::default().with_samples(200).with_threshold(threshold);
-        let scores = Comparison::new(&predicted, &truth, &options, device)?.scores()?;
+        let scores = Comparison::new_with(&predicted, &truth, &options, device)?.scores()?;
         assert_near(scores.chamfer, 2.0 * 0.5 * 0.5);
         assert_near(scores.chamfer_l1, 0.5);
         assert_near(scores.hausdorff, 0.5);
@@ -145,8 +145,7 @@ fn parallel_squares_are_as_far_apart_as_their_planes(device: &Device) -> Outcome
 fn a_stray_point_lowers_precision_and_not_recall() -> Outcome {
     let predicted = Model::new(cloud(&[[0.0, 0.0, 0.0], [2.0, 0.0, 0.0], [2.0, 3.0, 0.0]])?);
     let truth = Model::new(cloud(&[[0.0, 0.0, 0.0], [2.0, 0.0, 0.0]])?);
-    let scores =
-        Comparison::new(&predicted, &truth, &ComparisonOptions::default(), &Device::cpu())?.scores()?;
+    let scores = Comparison::new(&predicted, &truth, &Device::cpu())?.scores()?;
     assert_near(scores.threshold, 0.02);
     assert_near(scores.precision.into(), 2.0 / 3.0);
     assert_near(scores.recall.into(), 1.0);
@@ -162,8 +161,8 @@ fn alignment_undoes_a_shift() -> Outcome {
     let points = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 2.0, 0.0], [0.0, 0.0, 3.0], [1.0, 1.0, 1.0]];
     let predicted = Model::new(cloud(&points.map(|[x, y, z]| [x + 5.0, y, z]))?);
     let truth = Model::new(cloud(&points)?);
-    let options = ComparisonOptions::default().with_alignment(true);
-    let comparison = Comparison::new(&predicted, &truth, &options, &Device::cpu())?;
+    let options = ComparisonOptions::default().with_icp(true);
+    let comparison = Comparison::new_with(&predicted, &truth, &options, &Device::cpu())?;
     let motion = comparison.alignment().ok_or("alignment was asked for")?;
     assert_near(motion.transform_point3(DVec3::new(5.0, 2.0, 0.0)).distance(DVec3::new(0.0, 2.0, 0.0)), 0.0);
     assert_near(comparison.scores()?.hausdorff, 0.0);

@@ -1,5 +1,6 @@
 //! Functions that take what a search found, or a choice that it would have made, and give the same values.
 
+use ferro3d::low_level::*;
 use ferro3d::transforms::Transform3d;
 use ferro3d::*;
 
@@ -19,10 +20,10 @@ fn fragments_are_made_from_faces_or_from_values(device: &Device) -> Outcome {
     let settings = RasterizationSettings::new(12).with_faces_per_pixel(3).with_blur_radius(0.01);
     let found = rasterize_meshes(&meshes, &settings)?;
     let faces = found.pix_to_face()?;
-    let again = Fragments::of_faces(&meshes, &faces, &settings)?;
+    let again = Fragments::from_faces(&meshes, &faces, &settings)?;
     assert_same(again.bary_coords(), found.bary_coords())?;
     assert_same(again.dists(), found.dists())?;
-    assert_fails(Fragments::of_faces(&meshes, &faces, &RasterizationSettings::new(5)), "pix_to_face");
+    assert_fails(Fragments::from_faces(&meshes, &faces, &RasterizationSettings::new(5)), "pix_to_face");
 
     let plain = Fragments::new(&faces, found.zbuf(), found.bary_coords(), found.dists())?;
     let cameras = Cameras::orbit(3.0, 0.0, 0.0, device)?;
@@ -52,7 +53,7 @@ fn distances_are_those_of_the_searches(device: &Device) -> Outcome {
 
     let cloud = Pointclouds::new(&random(rng, &[20, 3], 0.0, 1.0, device)?)?;
     let found = rasterize_points(&cloud, &PointsRasterizationSettings::new(6).with_radius(0.4))?;
-    assert_same(PointFragments::of_points(&cloud, &found.idx()?)?.dists(), found.dists())?;
+    assert_same(PointFragments::from_points(&cloud, &found.idx()?)?.dists(), found.dists())?;
 
     let mesh = soup(rng, 5, 0.3, 1.0, device)?;
     let closest = point_face_distance(&mesh, &cloud)?;

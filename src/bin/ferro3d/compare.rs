@@ -72,7 +72,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     ensure_has_area(&args.b, &b.geometry)?;
 
     let device = args.device.parse()?;
-    let comparison = with_spinner("sampling", || Comparison::new(&a, &b, &args.options(), &device))?;
+    let comparison = with_spinner("sampling", || Comparison::new_with(&a, &b, &args.options(), &device))?;
     if let Some(path) = &args.picture {
         with_spinner("drawing", || save_picture(path, &comparison, &args.view, &device))?;
     }
@@ -90,10 +90,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
 impl Args {
     fn options(&self) -> ComparisonOptions {
-        let options = ComparisonOptions::default()
-            .with_samples(self.samples)
-            .with_alignment(self.align)
-            .with_seed(self.seed);
+        let options =
+            ComparisonOptions::default().with_samples(self.samples).with_icp(self.align).with_seed(self.seed);
         match self.threshold {
             Some(threshold) => options.with_threshold(threshold),
             None => options,

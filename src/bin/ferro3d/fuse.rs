@@ -54,7 +54,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
 
     let device = args.device.parse()?;
-    let model = with_spinner("fusing", || capture.fuse(&options, &device))?;
+    let model = with_spinner("fusing", || capture.fuse_with(&options, &device))?;
     args.writing.save(&args.output, &model)?;
     warn(&args.views, &capture.warnings);
     Ok(())

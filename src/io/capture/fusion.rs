@@ -58,15 +58,24 @@ impl Capture {
     ///
     /// let device = Device::best()?;
     /// let capture = io::load_capture("views/bunny.obj", &device)?;
-    /// io::save("bunny.ply", &capture.fuse(&io::FusionOptions::default().with_resolution(200), &device)?)?;
+    /// io::save("bunny.ply", &capture.fuse(&device)?)?;
     /// # Ok::<(), ferro3d::Error>(())
     /// ```
     ///
     /// # Errors
     ///
     /// It fails if no view has a depth map, if they show no surface, if a file cannot be read or does not fit its view,
-    /// if a lens distorts, if an option is not above 0, or if the device cannot hold the grid.
-    pub fn fuse(&self, options: &FusionOptions, device: &Device) -> Result<Model> {
+    /// if a lens distorts, or if the device cannot hold the grid.
+    pub fn fuse(&self, device: &Device) -> Result<Model> {
+        self.fuse_with(&FusionOptions::default(), device)
+    }
+
+    /// As [`fuse`](Self::fuse), with options.
+    ///
+    /// # Errors
+    ///
+    /// It also fails if an option is not above 0.
+    pub fn fuse_with(&self, options: &FusionOptions, device: &Device) -> Result<Model> {
         let views = Vec::from_iter(self.views.iter().filter(|view| view.depth_path.is_some()));
         ensure!(!views.is_empty(), "capture", "has no depth maps");
         let mut tsdf = empty_grid(&views, options, device)?;

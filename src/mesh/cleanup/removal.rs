@@ -19,11 +19,11 @@ impl<A: Data> Meshes<A> {
         self.weld(options)?
             .then(Self::remove_degenerate_faces)?
             .then(Self::remove_repeated_faces)?
-            .then(Self::remove_unused_vertices)
+            .then(Self::remove_unused_verts)
     }
 
     /// Drops the vertices that no face uses.
-    pub fn remove_unused_vertices(&self) -> Result<EditedMeshes<A>> {
+    pub fn remove_unused_verts(&self) -> Result<EditedMeshes<A>> {
         self.keep_only(0..self.topology().faces.total())
     }
 

@@ -22,7 +22,7 @@ pub struct MeshReport {
     /// The faces that have no area. One that repeats a vertex is left out of the counts of each edge's faces.
     pub degenerate_faces: Vec<u32>,
     /// The vertices that no face uses.
-    pub unused_vertices: Vec<u32>,
+    pub unused_verts: Vec<u32>,
     /// Whether there is a surface, and each of its edges has exactly two faces. It may still cross itself.
     pub is_watertight: bool,
 }
@@ -83,7 +83,7 @@ impl<A: Data> Meshes<A> {
                 non_manifold_edges,
                 miswound_edges: edges_where(|counts| matches!(counts, [2, 0] | [0, 2]))?,
                 degenerate_faces: host::all_of(degenerate.map(|(face, _)| face))?,
-                unused_vertices: host::all_of(unused.map(|(vertex, _)| vertex))?,
+                unused_verts: host::all_of(unused.map(|(vertex, _)| vertex))?,
             })
         };
         component_counts.into_iter().enumerate().map(of_mesh).collect()

@@ -64,7 +64,7 @@ pub struct GaussianImages<A: Data = Array> {
 /// let gaussians = Gaussians::new(&means, &quaternions, &scales, &opacities, &colors)?;
 ///
 /// let cameras = Cameras::orbit(6.0, 0.0, vec![0.0, 90.0], device)?;
-/// let images = GaussianRenderer::new(64).with_background([1.0; 3]).render(&gaussians, &cameras)?;
+/// let images = GaussianRenderer::new(64).with_background_color([1.0; 3]).render(&gaussians, &cameras)?;
 /// assert_eq!(images.colors.shape(), [2, 64, 64, 3]);
 /// assert_eq!(images.alphas.mean()?.backward()?.of(&means)?.shape(), [100, 3]);
 /// # Ok::<(), ferro3d::Error>(())
@@ -103,8 +103,8 @@ impl<A: Data> GaussianRenderer<A> {
     }
 
     /// Sets the colour behind the splats, as `[C]`, or `[N, C]` for one in each image. By default it is zeros.
-    pub fn with_background(self, background: impl Into<Param<A>>) -> Self {
-        Self { background: Some(background.into()), ..self }
+    pub fn with_background_color(self, color: impl Into<Param<A>>) -> Self {
+        Self { background: Some(color.into()), ..self }
     }
 
     /// Also draws depths of this kind.
@@ -115,8 +115,8 @@ impl<A: Data> GaussianRenderer<A> {
 
     /// Drops the splats whose means are not between these depths. The defaults are 0.01 and 1e10. The planes of the
     /// cameras' lens are not used.
-    pub fn with_planes(mut self, znear: f32, zfar: f32) -> Self {
-        (self.settings.near, self.settings.far) = (znear, zfar);
+    pub fn with_depth_range(mut self, near: f32, far: f32) -> Self {
+        (self.settings.near, self.settings.far) = (near, far);
         self
     }
 
@@ -218,10 +218,10 @@ impl<A: Data> GaussianRenderer<A> {
     /// The background as `[N, C]` or `[1, C]`, if there is one.
     fn background(&self, images: usize, channels: usize, device: &Device) -> Result<Option<A>> {
         let Some(background) = &self.background else { return Ok(None) };
-        let rows = background.batch_size("background", &[channels])?;
-        ensure!(rows == 1 || rows == images, "background", "has {rows} colours, for {images} images");
+        let rows = background.batch_size("background_color", &[channels])?;
+        ensure!(rows == 1 || rows == images, "background_color", "has {rows} colours, for {images} images");
         let background = background.on(device)?;
-        background.ensure_on("background", device)?;
+        background.ensure_on("background_color", device)?;
         background.reshape(&[rows, channels]).map(Some)
     }
 }
@@ -238,7 +238,7 @@ impl Settings {
         let sides = 1..=RasterizationSettings::MAX_SIDE;
         let is_drawable = sides.contains(&width) && sides.contains(&height);
         ensure!(is_drawable, "size", "sides must be from 1 to {}, got {width}x{height}", sides.end());
-        ensure!(near < far, "znear", "must be below zfar, got {near} and {far}");
+        ensure!(near < far, "depth_range", "its near end must be below its far end, got {near} and {far}");
         ensure!((0.0..=1e12).contains(&blur), "blur", "must be from 0 to 1e12, got {blur}");
         ensure!(min_radius >= 0.0, "min_radius", "must be at least 0, got {min_radius}");
         Ok(())

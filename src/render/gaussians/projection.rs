@@ -177,8 +177,8 @@ pub(super) fn project<A: Data>(
     let Settings { size, near, far, blur, min_radius, .. } = *settings;
     ensure!(
         near > 0.0 || !cameras.is_perspective(),
-        "znear",
-        "must be above 0 for a perspective lens, got {near}"
+        "depth_range",
+        "must start above 0 for a perspective lens, got {near}"
     );
 
     let (device, count) = (gaussians.device(), gaussians.layout().total());

@@ -107,7 +107,7 @@ impl<A: Data> PointFragments<A> {
     /// # Errors
     ///
     /// Fails if `idx` has no pixels or layers, or does not fit the clouds.
-    pub fn of_points(clouds: &Pointclouds<A>, idx: &A) -> Result<Self> {
+    pub fn from_points(clouds: &Pointclouds<A>, idx: &A) -> Result<Self> {
         let [_, height, width, layers] = ensure_shape("idx", idx, axes![clouds.len(), "H", "W", "K"])?;
         idx.ensure_on("idx", clouds.device())?;
         let idx = idx.to_array()?;

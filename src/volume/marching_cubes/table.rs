@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use crate::Result;
 use crate::error::ensure;
 
-/// A table of the triangles that [`marching_cubes_by_cases`](crate::marching_cubes_by_cases) makes in a cell.
+/// A table of the triangles that [`marching_cubes_by_cases`](crate::low_level::marching_cubes_by_cases) makes in a cell.
 #[derive(Clone, Debug)]
 pub struct CubeCases(pub(super) Vec<Vec<[Edge; 3]>>);
 

@@ -107,7 +107,7 @@ fn any_tangle_of_faces_keeps_its_topology() -> Outcome {
         let tangle = Meshes::from_triangles(verts, &faces, device)?.weld(0.0)?.meshes;
         let (old, new) = (&tangle.report()?[0], &tangle.decimate(options)?.meshes.report()?[0]);
         assert_eq!(new.non_manifold_edges.len(), old.non_manifold_edges.len(), "{faces:?}");
-        assert!(new.unused_vertices.is_empty(), "{faces:?}");
+        assert!(new.unused_verts.is_empty(), "{faces:?}");
         assert!(new.boundary_edges.len() <= old.boundary_edges.len() && new.components == old.components);
     }
 

@@ -50,7 +50,7 @@ fn components_and_reports_match_loops_over_all_pairs(device: &Device) -> Outcome
             Vec::from_iter((0..count as u32).filter(|&face| sides(&faces[face as usize]).count() < 3))
         );
         assert_eq!(
-            report.unused_vertices,
+            report.unused_verts,
             Vec::from_iter((0..14).filter(|vertex| !faces.as_flattened().contains(vertex)))
         );
         assert_eq!((report.components, report.is_watertight), (roots.len(), false));

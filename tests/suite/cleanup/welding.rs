@@ -80,7 +80,7 @@ fn faults_are_dropped_one_kind_at_a_time(device: &Device) -> Outcome {
     let mask = Array::from_slice(&[0, 0, 0, 7, 0, 0], &[6], device)?;
 
     for (edited, face_map, vertex_map) in [
-        (mesh.remove_unused_vertices()?, [0, 1, 2, 3, 4, 5], [-1, 0, 1, 2, 3, -1]),
+        (mesh.remove_unused_verts()?, [0, 1, 2, 3, 4, 5], [-1, 0, 1, 2, 3, -1]),
         (mesh.remove_degenerate_faces()?, [0, 1, 2, -1, -1, 3], [0, 1, 2, 3, 4, 5]),
         (mesh.remove_repeated_faces()?, [0, -1, 1, 2, 3, -1], [0, 1, 2, 3, 4, 5]),
         (mesh.keep_faces(&mask)?, [-1, -1, -1, 0, -1, -1], [-1, 0, 1, -1, 2, -1]),

@@ -41,8 +41,9 @@ fn batches_are_drawn_as_their_scenes_are(device: &Device) -> Outcome {
     let whole = assemble(&random_parts(&mut seeded(320), 30, &[9, 3], device)?)?.with_antialiasing(true);
     let batch = whole.with_scenes(&[20, 0, 10])?;
     let cameras = Cameras::orbit(3.0, 10.0, vec![0.0, 100.0, 200.0], device)?;
-    let renderer =
-        GaussianRenderer::new(SIZE).with_background([0.1, 0.2, 0.3]).with_depth(GaussianDepth::Expected);
+    let renderer = GaussianRenderer::new(SIZE)
+        .with_background_color([0.1, 0.2, 0.3])
+        .with_depth(GaussianDepth::Expected);
     let draw = |gaussians: &Gaussians, cameras: &Cameras| {
         renderer.render(gaussians, cameras).map(|images| images.colors)
     };
@@ -98,7 +99,10 @@ fn every_input_has_the_right_gradient(device: &Device) -> Outcome {
             let gaussians =
                 Gaussians::new(input(0), input(1), input(2), input(3), input(4))?.with_antialiasing(true);
             let cameras = Cameras::new(input(7), input(8), Calibrated::perspective(input(5), input(6)))?;
-            Ok(GaussianRenderer::new(SIZE).with_background(input(9)).render(&gaussians, &cameras)?.colors)
+            Ok(GaussianRenderer::new(SIZE)
+                .with_background_color(input(9))
+                .render(&gaussians, &cameras)?
+                .colors)
         })?;
     }
     Ok(())
@@ -155,7 +159,8 @@ fn odd_splats_leave_images_and_gradients_finite(device: &Device) -> Outcome {
 fn no_splats_give_the_background_and_bad_arguments_are_named(device: &Device) -> Outcome {
     let camera = Cameras::orbit(3.0, 0.0, 0.0, device)?;
     let none = random_parts(&mut seeded(324), 0, &[16, 3], device)?.map(|part| part.tracked());
-    let images = GaussianRenderer::new(2).with_background([0.5; 3]).render(&assemble(&none)?, &camera)?;
+    let images =
+        GaussianRenderer::new(2).with_background_color([0.5; 3]).render(&assemble(&none)?, &camera)?;
     assert_close(&images.colors, &[0.5; 12], 0.0);
     assert_eq!(images.colors.sum()?.backward()?.of(&none[0])?.shape(), [0, 3]);
 
@@ -164,8 +169,8 @@ fn no_splats_give_the_background_and_bad_arguments_are_named(device: &Device) ->
     assert_fails(Gaussians::new(&parts[0], &parts[2], &parts[2], &parts[3], &parts[4]), "quaternions");
     assert_fails(scene.with_colors(&Array::zeros(&[3, 5, 3], device)?), "1, 4, 9 or 16");
     assert_fails(scene.with_scenes(&[1, 1]), "num_gaussians");
-    assert_fails(renderer().with_background([1.0; 3]).render(&scene, &camera), "background");
-    assert_fails(renderer().with_planes(0.0, 1.0).render(&scene, &camera), "znear");
+    assert_fails(renderer().with_background_color([1.0; 3]).render(&scene, &camera), "background");
+    assert_fails(renderer().with_depth_range(0.0, 1.0).render(&scene, &camera), "depth_range");
     assert_fails(renderer().with_blur(f32::NAN).render(&scene, &camera), "blur");
     assert_fails(GaussianRenderer::new(0).render(&scene, &camera), "size");
     assert_fails(

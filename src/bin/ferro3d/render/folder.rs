@@ -127,7 +127,7 @@ fn render_model(path: &Path, folder: &Path, args: &Args, device: &Device) -> Res
     let count = args.turntable.or(args.views).unwrap_or(DEFAULT_VIEWS);
     let options =
         if args.turntable.is_some() { args.view.turntable(count) } else { args.view.all_around(count) };
-    let preview = Preview::of_model(&model, &options, device)?;
+    let preview = Preview::from_model(&model, &options, device)?;
     create_folder(folder)?;
     remove_stale_files(folder)?;
 

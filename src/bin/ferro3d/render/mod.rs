@@ -114,7 +114,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let model = with_spinner("reading", || args.limits.load(&args.model))?;
     let options = args.view.turntable(args.turntable.unwrap_or(1));
     let device = args.device.parse()?;
-    let preview = Preview::of_model(&model, &options, &device)?;
+    let preview = Preview::from_model(&model, &options, &device)?;
     write(&preview, format, args)?;
     warn(&args.model, &model.warnings);
     warn(&args.model, stray_warning(&preview).as_slice());
