@@ -10,9 +10,10 @@ use crate::{Pointclouds, Result};
 pub struct EditedClouds<A: Data = Array> {
     /// The new clouds, with their normals and features. They have gradients to the old ones.
     pub clouds: Pointclouds<A>,
-    /// For each old point, the new one that it became or went into, or -1 if it was dropped.
+    /// `[old ΣP]` integers: for each old point, the new one that it became or went into, or -1 if it was dropped.
     pub point_map: A,
-    /// For each new point, the first old one that went into it. [Gather](Data::gather) labels by these.
+    /// `[new ΣP]` integers: for each new point, the first old one that went into it.
+    /// [Gather](Data::gather) labels by these.
     pub point_sources: A,
 }
 
@@ -31,6 +32,17 @@ impl<A: Data> EditedClouds<A> {
 impl<A: Data> Pointclouds<A> {
     /// Keeps the packed points at which `mask [ΣP]` is not 0, in their order. With [`inside_box`](Self::inside_box) it
     /// crops the clouds.
+    ///
+    /// ```
+    /// use ferro3d::{Array, Device, Pointclouds};
+    ///
+    /// let device = Device::cpu();
+    /// let cloud = Pointclouds::new(&Array::from_rows(&[[0.5; 3], [4.0; 3], [1.0; 3]], &device)?)?;
+    /// let unit_cube = Array::from_rows(&[[0.0; 3], [1.0; 3]], &device)?;
+    /// let cropped = cloud.keep_points(&cloud.inside_box(&unit_cube)?)?;
+    /// assert_eq!(cropped.point_sources.to_vec::<i32>()?, [0, 2]);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
     ///
     /// # Errors
     ///

@@ -1,10 +1,11 @@
 //! Choosing some of a cloud's points.
 
-use crate::array::{Array, Data, Mirrored, axes, ensure_shape, forward_only};
+use super::EditedClouds;
+use crate::array::{Array, Data, axes, ensure_shape, forward_only};
+use crate::device::host;
 use crate::error::ensure;
 use crate::formula::{Float, Int, Outputs, Table};
 use crate::math::Real;
-use crate::structures::Ragged;
 use crate::{Pointclouds, Result, Rng};
 
 /// Stores 1 for each point that is within its cloud's box, and 0 for the others.
@@ -13,26 +14,30 @@ fn points_in_boxes(out: &mut Outputs, points: [Float; 3], owners: Int, boxes: Ta
     let bounds = boxes.row(owners);
     let [x, y, z] =
         [0, 1, 2].map(|axis| bounds[axis].at_most(points[axis]) & points[axis].at_most(bounds[3 + axis]));
-    out.store("inside", [(x & y & z).select(Int::from(1), Int::from(0))]);
+    out.store("inside", [(x & y & z).select(Float::from(1.0), Float::from(0.0))]);
 }
 
 impl<A: Data> Pointclouds<A> {
     /// Keeps at most `max_points` of each cloud, chosen at random and left in their order, with their normals and
     /// features.
-    pub fn subsample(&self, max_points: usize, rng: &mut Rng) -> Result<Self> {
+    ///
+    /// # Errors
+    ///
+    /// Fails if memory runs out, or if a tensor of the clouds has been resized.
+    pub fn subsample(&self, max_points: usize, rng: &mut Rng) -> Result<EditedClouds<A>> {
         let mut kept = Vec::new();
         for rows in self.layout().ranges() {
             let mut chosen = rng.permutation(rows.len());
             chosen.truncate(max_points);
             chosen.sort_unstable();
-            kept.extend(chosen.into_iter().map(|index| rows.start + index));
+            host::extend(&mut kept, chosen.into_iter().map(|index| rows.start + index))?;
         }
-        let layout = Ragged::new("max_points", self.layout().lens().map(|len| len.min(max_points)))?;
-        self.with_rows(layout, &Mirrored::indices(kept)?)
+        self.keep_only(kept)
     }
 
-    /// `[ΣP]` integers: 1 for each packed point that is inside or on a box, and 0 for the others. `bounds` has the least
-    /// and the greatest corner, as `[2, 3]`, or as `[N, 2, 3]` with a box for each cloud.
+    /// A `[ΣP]` mask of floats: 1 for each packed point that is inside or on a box, and 0 for the others. `bounds` has
+    /// the least and the greatest corner, as `[2, 3]`, or as `[N, 2, 3]` with a box for each cloud.
+    /// [`keep_points`](Self::keep_points) crops the clouds by it.
     ///
     /// # Errors
     ///

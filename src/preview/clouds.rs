@@ -4,13 +4,14 @@
 use glam::{Mat3, Vec3};
 
 use crate::device::host;
+use crate::error::ensure;
 use crate::{
-    Array, Cameras, Data, Error, ImageSize, Pointclouds, PointsRasterizationSettings, PointsRasterizer,
+    Array, Cameras, Data, ImageSize, Pointclouds, PointsRasterizationSettings, PointsRasterizer,
     RasterizationSettings, Result,
 };
 
 use super::framing::to_view;
-use super::looks::{CLAY, Look, stretched_depth};
+use super::looks::{CLAY, Look, lacks_normals, stretched_depth};
 use super::spacing::covering_radius;
 use super::{Framing, ViewOptions};
 
@@ -97,7 +98,11 @@ impl CloudPainter {
         let white = Array::full(&[3], 1.0, device)?;
         let at_pixels = |values: &Array| values.gather(&fragments.idx()?.reshape(&depths.shape()[..3])?);
         let base_colors = || match self.cloud.features_packed() {
-            Some(colors) => at_pixels(colors),
+            Some(colors) => {
+                let channels = colors.shape()[1];
+                ensure!(channels == 3, "features", "expected red, green and blue, got {channels} channels");
+                at_pixels(colors)
+            }
             None => Array::from_rows(&[CLAY], device),
         };
         let colors = match look {
@@ -117,12 +122,7 @@ impl CloudPainter {
 
     /// Each point's unit normal in framed space, with -1 to 1 as 0 to 1.
     fn normal_colors(&self) -> Result<Array> {
-        let Some(normals) = self.cloud.normals_packed() else {
-            return Err(Error::invalid(
-                "shader",
-                "normals needs a mesh or a cloud with normals, and this has none",
-            ));
-        };
+        let normals = self.cloud.normals_packed().ok_or_else(|| lacks_normals("this cloud has none"))?;
         let normals = normals.values::<f32>()?;
         let normals = normals.as_chunks().0;
         let colors = host::generated(normals.len(), |point| {

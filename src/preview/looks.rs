@@ -1,11 +1,14 @@
 //! The ways in which a preview can shade its model.
 
+use std::str::FromStr;
+
 use crate::{
-    Array, BlendParams, Cameras, Data, Fragments, HardFlatShader, HardGouraudShader, HardPhongShader, Lights,
-    Materials, Meshes, Result, Shader, hard_rgb_blend,
+    Array, BlendParams, Cameras, Data, Error, Fragments, HardFlatShader, HardGouraudShader, HardPhongShader,
+    Lights, Materials, Meshes, Result, Shader, hard_rgb_blend,
 };
 use glam::Vec3;
 
+use super::Background;
 use super::framing::to_view;
 
 /// The colour of a model that has none. It shows on both white and black pages.
@@ -36,14 +39,54 @@ pub enum Look {
 }
 
 impl Look {
-    /// The grey level, from 0 to 1, of the background that this look shows best on.
-    pub fn backdrop(self) -> f32 {
+    /// The opaque background that this look shows best on, which is white or black.
+    pub fn background(self) -> Background {
+        Background::Color([self.background_grey(); 3])
+    }
+
+    /// The grey level of [`background`](Self::background), from 0 to 1.
+    pub(super) fn background_grey(self) -> f32 {
         if matches!(self, Self::Silhouette | Self::Depth | Self::Normals) { 0.0 } else { 1.0 }
     }
 }
 
-/// Draws over black.
-impl Shader for Look {
+/// Parses a look's name in lower case, as `ferro3d render --shader` takes it.
+///
+/// ```
+/// use ferro3d::preview::Look;
+///
+/// assert_eq!("unlit".parse::<Look>()?, Look::Unlit);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+impl FromStr for Look {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let unknown = || {
+            let choices = NAMES.map(|(name, _)| name).join(", ");
+            Error::invalid(
+                "look",
+                format_args!("there is no shader named {name:?}; the choices are {choices}"),
+            )
+        };
+        NAMES.into_iter().find(|&(known, _)| known == name).map(|(_, look)| look).ok_or_else(unknown)
+    }
+}
+
+const NAMES: [(&str, Look); 7] = [
+    ("phong", Look::Phong),
+    ("gouraud", Look::Gouraud),
+    ("flat", Look::Flat),
+    ("unlit", Look::Unlit),
+    ("silhouette", Look::Silhouette),
+    ("depth", Look::Depth),
+    ("normals", Look::Normals),
+];
+
+/// Draws a mesh in one look, over black.
+pub(super) struct LookShader(pub(super) Look);
+
+impl Shader for LookShader {
     fn shade(&self, fragments: &Fragments, mesh: &Meshes, cameras: &Cameras) -> Result<Array> {
         let color = if mesh.textures().is_some() { [1.0; 3] } else { CLAY };
         let materials = Materials::default()
@@ -67,14 +110,14 @@ impl Shader for Look {
             };
         }
 
-        let shader: Box<dyn Shader> = match self {
-            Self::Phong => lit!(HardPhongShader, lights),
-            Self::Gouraud => lit!(HardGouraudShader, lights),
-            Self::Flat => lit!(HardFlatShader, lights),
-            Self::Unlit => lit!(HardFlatShader, Lights::ambient()),
-            Self::Silhouette => return grey(&fragments.zbuf().affine(0.0, 1.0)?, fragments),
-            Self::Depth => return grey(&stretched_depth(fragments.zbuf())?, fragments),
-            Self::Normals => {
+        let shader: Box<dyn Shader> = match self.0 {
+            Look::Phong => lit!(HardPhongShader, lights),
+            Look::Gouraud => lit!(HardGouraudShader, lights),
+            Look::Flat => lit!(HardFlatShader, lights),
+            Look::Unlit => lit!(HardFlatShader, Lights::ambient()),
+            Look::Silhouette => return grey(&fragments.zbuf().affine(0.0, 1.0)?, fragments),
+            Look::Depth => return grey(&stretched_depth(fragments.zbuf())?, fragments),
+            Look::Normals => {
                 let colors = fragments.interpolate_normals(mesh)?.affine(0.5, 0.5)?;
                 return hard_rgb_blend(&colors, fragments, &black());
             }
@@ -83,7 +126,7 @@ impl Shader for Look {
     }
 
     fn blends_by_opacity(&self) -> bool {
-        matches!(self, Self::Phong | Self::Gouraud | Self::Flat | Self::Unlit)
+        matches!(self.0, Look::Phong | Look::Gouraud | Look::Flat | Look::Unlit)
     }
 }
 
@@ -102,6 +145,15 @@ pub(super) fn stretched_depth(zbuf: &Array) -> Result<Array> {
 fn grey(levels: &Array, fragments: &Fragments) -> Result<Array> {
     let levels = levels.reshape(&[levels.shape(), &[1]].concat())?;
     hard_rgb_blend(&Array::concat(&[&levels; 3], 4)?, fragments, &black())
+}
+
+/// The error for [`Look::Normals`] of a model that has none. It names no parameter, since Rust, Python and the command
+/// line each have their own name for the look.
+pub(super) fn lacks_normals(reason: &str) -> Error {
+    Error::invalid(
+        "normals",
+        format_args!("can be drawn only for a mesh or a cloud with normals, and {reason}"),
+    )
 }
 
 fn black() -> BlendParams {

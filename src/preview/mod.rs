@@ -32,6 +32,7 @@ use crate::error::ensure;
 use crate::io::{Geometry, Model};
 use crate::{Array, Data, Device, Gaussians, ImageSize, MeshRasterizer, MeshRenderer, Meshes, Result};
 use clouds::CloudPainter;
+use looks::LookShader;
 use splats::SplatPainter;
 
 /// A mesh, a point cloud or a scene of splats that is framed, and ready to be drawn from each of its views.
@@ -57,8 +58,14 @@ impl Preview {
     ///
     /// # Errors
     ///
-    /// It fails as [`Framing::new`] does, or if memory runs out.
+    /// It fails as [`Framing::new`] does, unless `geometry` is one mesh or one cloud, or if memory runs out.
     pub fn new(geometry: &Geometry, options: &ViewOptions, device: &Device) -> Result<Self> {
+        let batch = match geometry {
+            Geometry::Mesh(mesh) => mesh.len(),
+            Geometry::Cloud(cloud) => cloud.len(),
+        };
+        ensure!(batch == 1, "geometry", "expected one mesh or one cloud, got a batch of {batch}");
+
         let (framing, framed_points) = Framing::with_points(geometry, 0.0, options)?;
         let points = Array::from_rows(&framed_points, device)?;
         let subject = match geometry {
@@ -109,21 +116,26 @@ impl Preview {
     ///
     /// # Errors
     ///
-    /// It fails if there is no such view, for [`Look::Normals`] of splats or of a cloud without normals, if the size is beyond the
-    /// rasterizer's limit, or if memory runs out.
+    /// It fails if there is no such view, for [`Look::Normals`] of splats or of a cloud without normals, if the look
+    /// shows colours and the model's are not three channels, if the size is beyond the rasterizer's limit, or if memory
+    /// runs out.
     pub fn picture(&self, view: usize, look: Look, background: Background) -> Result<Array> {
         let cameras = self.framing.camera(view, &self.device)?;
         let over_black = match &self.subject {
-            Subject::Mesh(mesh) => MeshRenderer::new(self.size, look)
+            Subject::Mesh(mesh) => MeshRenderer::new(self.size, LookShader(look))
                 .with_antialiasing(self.antialiasing)
                 .render(mesh, &cameras)?,
             Subject::Cloud(painter) => painter.paint(look, &cameras, self.antialiasing)?,
             Subject::Splats(painter) => painter.paint(look, &cameras)?,
         };
+        // A mesh is shaded in as many channels as its textures have, and alpha follows them.
+        let channels = over_black.shape()[3] - 1;
+        ensure!(channels == 3, "textures", "expected red, green and blue, got {channels} channels");
+
         match (background, look) {
             // A silhouette stays premultiplied, so that its grey equals its alpha and either one serves as a mask.
             (Background::Transparent, Look::Silhouette) => over_black.to_device(&Device::cpu()),
-            _ => background.behind(&over_black, look.backdrop()),
+            _ => background.behind(&over_black, look.background_grey()),
         }
     }
 

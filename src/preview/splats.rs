@@ -3,15 +3,13 @@
 use glam::{Mat3, Vec3};
 
 use super::framing::to_view;
-use super::looks::{Look, stretched_depth};
+use super::looks::{Look, lacks_normals, stretched_depth};
 use super::{Framing, ViewOptions};
 use crate::device::host;
 use crate::io::Geometry;
-use crate::{
-    Array, Cameras, Data, Device, Error, GaussianDepth, GaussianRenderer, Gaussians, Pointclouds, Result,
-};
+use crate::{Array, Cameras, Data, Device, GaussianDepth, GaussianRenderer, Gaussians, Pointclouds, Result};
 
-/// Fainter splats are haze, and do not count in the framing.
+/// Splats with less opacity are barely visible, and do not count in the framing.
 const MIN_FRAMED_OPACITY: f32 = 0.1;
 /// A splat shows up to about this many standard deviations from its mean.
 const REACH: f64 = 3.0;
@@ -74,12 +72,7 @@ impl SplatPainter {
             (with_channel(&images.alphas)?, Array::full(&[3], 1.0, self.gaussians.device())?);
 
         let colors = match (look, &images.depths) {
-            (Look::Normals, _) => {
-                return Err(Error::invalid(
-                    "shader",
-                    "normals needs a mesh or a cloud, and these are splats",
-                ));
-            }
+            (Look::Normals, _) => return Err(lacks_normals("these are splats")),
             (Look::Silhouette, _) => alpha.mul(&white)?,
             (_, Some(depths)) => {
                 let depths =

@@ -4,7 +4,7 @@ use glam::{DVec3, Vec3};
 
 /// A smaller cloud has no strays, since every point of it is part of its shape.
 const MIN_POINTS: usize = 20;
-/// At most one in this many points is a stray.
+/// The most strays that a cloud can have is its number of points divided by this, rounded up.
 const POINTS_PER_STRAY: usize = 50;
 /// The most points that are examined to find the middle of a cloud.
 const MAX_SAMPLES: usize = 4096;

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use glam::{Quat, Vec3, Vec4};
 
-use super::options::{GaussianTrainingOptions, Schedule};
 use super::parameters::{Parameters, Splat};
+use super::schedule::Schedule;
 use super::statistics::Statistics;
 use crate::device::host;
 use crate::error::ensure;
@@ -63,7 +63,7 @@ impl DefaultStrategy {
         Self { threshold: Some(threshold), ..self }
     }
 
-    /// Sets whether to judge by absolute gradients, which also find large splats that are pulled both ways at once.
+    /// Sets whether to judge by absolute gradients, which also find large splats whose pixels' gradients cancel.
     pub fn with_absolute_gradients(self, uses_absolute_gradients: bool) -> Self {
         Self { uses_absolute_gradients, ..self }
     }
@@ -83,16 +83,15 @@ impl DefaultStrategy {
     pub(super) fn after_step(
         &self,
         step: usize,
-        options: &GaussianTrainingOptions,
+        scene_scale: f32,
         parameters: &mut Parameters,
         statistics: &Statistics,
         rng: &mut Rng,
     ) -> Result<bool> {
         let is_due = self.schedule.is_due(step);
         if is_due {
-            let mut splats = self.grown(parameters, statistics, options.scene_scale, rng)?;
-            let max_size =
-                if step > self.steps_per_reset { MAX_SIZE * options.scene_scale } else { f32::MAX };
+            let mut splats = self.grown(parameters, statistics, scene_scale, rng)?;
+            let max_size = if step > self.steps_per_reset { MAX_SIZE * scene_scale } else { f32::MAX };
             splats.retain(|splat| opacity_of(splat.logit) >= MIN_OPACITY && extent_of(splat) <= max_size);
             parameters.replace(&splats)?;
         }

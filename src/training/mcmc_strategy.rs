@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::options::{GaussianTrainingOptions, Schedule};
 use super::parameters::{Parameters, Splat};
+use super::schedule::Schedule;
 use crate::array::forward_only;
 use crate::device::host;
 use crate::error::ensure;
@@ -109,7 +109,8 @@ impl McmcStrategy {
     pub(super) fn after_step(
         &self,
         step: usize,
-        options: &GaussianTrainingOptions,
+        scene_scale: f32,
+        means_rate: f32,
         parameters: &mut Parameters,
         rng: &mut Rng,
     ) -> Result<bool> {
@@ -125,7 +126,7 @@ impl McmcStrategy {
             quaternion: &parameters.quaternions,
             logit: &parameters.logits,
             noise: &rng.normal(&[count, 3], device)?,
-            strength: self.noise * options.means_rate(step) / options.scene_scale.powi(2),
+            strength: self.noise * means_rate / scene_scale.powi(2),
         };
         parameters.means = args.call(device, count).run(&[count, 3])?.tracked();
         Ok(is_due)

@@ -1,9 +1,11 @@
 //! Fits Gaussian splats to pictures, by gsplat's recipes and without libtorch.
 
 mod default_strategy;
+mod initialization;
 mod mcmc_strategy;
 mod options;
 mod parameters;
+mod schedule;
 mod statistics;
 
 use std::collections::BTreeMap;
@@ -14,10 +16,11 @@ pub use options::{GaussianStrategy, GaussianTrainingOptions};
 
 use crate::error::ensure;
 use crate::{
-    Adam, Array, Cameras, DType, Data, Device, Error, GaussianImages, GaussianRenderer, Gaussians,
-    Pointclouds, Result, Rng,
+    Adam, Array, Cameras, DType, Data, Device, GaussianImages, GaussianRenderer, Gaussians, Pointclouds,
+    Result, Rng,
 };
-use parameters::Parameters;
+use initialization::splats_at_points;
+use parameters::{Parameters, entry};
 use statistics::Statistics;
 
 /// The version of the names and the meanings of the arrays in a trainer's state.
@@ -29,8 +32,8 @@ const SSIM_WEIGHT: f32 = 0.2;
 /// splats by a [`GaussianStrategy`].
 ///
 /// ```
+/// use ferro3d::GaussianTrainer;
 /// use ferro3d::prelude::*;
-/// use ferro3d::{GaussianTrainer, GaussianTrainingOptions};
 ///
 /// let device = Device::cpu();
 /// let mesh = io::load_mesh("assets/knot.obj", &device)?.fit_unit_ball()?.0;
@@ -38,7 +41,8 @@ const SSIM_WEIGHT: f32 = 0.2;
 /// let picture = MeshRenderer::new(32, HardPhongShader::default()).render(&mesh, &camera)?.narrow(3, 0, 3)?;
 ///
 /// let points = sample_points_from_meshes(&mesh, 200, &mut Rng::new(0))?;
-/// let mut trainer = GaussianTrainer::from_points(&points, GaussianTrainingOptions::new(2.5))?;
+/// let scene_scale = 2.5;
+/// let mut trainer = GaussianTrainer::from_points(&points, scene_scale)?;
 /// let renderer = GaussianRenderer::new(32).with_background_color([1.0; 3]);
 /// let first_loss = trainer.step(&renderer, &camera, &picture)?.item()?;
 /// for _ in 0..20 {
@@ -65,7 +69,8 @@ impl GaussianTrainer {
     /// # Errors
     ///
     /// Fails unless `gaussians` are one scene, or if an option is out of range.
-    pub fn new(gaussians: &Gaussians, options: GaussianTrainingOptions) -> Result<Self> {
+    pub fn new(gaussians: &Gaussians, options: impl Into<GaussianTrainingOptions>) -> Result<Self> {
+        let options = options.into();
         options.ensure_valid()?;
         ensure!(gaussians.len() == 1, "gaussians", "expected one scene, got {}", gaussians.len());
         let parameters = Parameters::new(gaussians)?;
@@ -85,13 +90,14 @@ impl GaussianTrainer {
     /// # Errors
     ///
     /// Fails unless `cloud` is one cloud of at least two points, or if an option is out of range.
-    pub fn from_points(cloud: &Pointclouds, options: GaussianTrainingOptions) -> Result<Self> {
+    pub fn from_points(cloud: &Pointclouds, options: impl Into<GaussianTrainingOptions>) -> Result<Self> {
+        let options = options.into();
         options.ensure_valid()?;
-        Ok(Self { first_degree: 0, ..Self::new(&parameters::splats_at_points(cloud, &options)?, options)? })
+        Ok(Self { first_degree: 0, ..Self::new(&splats_at_points(cloud, &options)?, options)? })
     }
 
     /// Takes one step toward `pictures [N, H, W, C]`, which `cameras` took. The loss is `0.8 L1 + 0.2 (1 - SSIM)`, and is
-    /// returned.
+    /// returned with shape `[]` and without a gradient.
     ///
     /// # Errors
     ///
@@ -133,11 +139,16 @@ impl GaussianTrainer {
         let rng = &mut Rng::new(options.seed.rotate_left(32) ^ *step as u64);
         let are_replaced = match &options.strategy {
             GaussianStrategy::Fixed => false,
-            GaussianStrategy::Default(strategy) => {
-                strategy.after_step(*step, options, &mut next.parameters, &next.statistics, rng)?
-            }
+            GaussianStrategy::Default(strategy) => strategy.after_step(
+                *step,
+                options.scene_scale,
+                &mut next.parameters,
+                &next.statistics,
+                rng,
+            )?,
             GaussianStrategy::Mcmc(strategy) => {
-                strategy.after_step(*step, options, &mut next.parameters, rng)?
+                let means_rate = options.means_rate(*step);
+                strategy.after_step(*step, options.scene_scale, means_rate, &mut next.parameters, rng)?
             }
         };
         if are_replaced {
@@ -179,6 +190,10 @@ impl GaussianTrainer {
     }
 
     /// The splats as they are now, without gradients.
+    ///
+    /// # Errors
+    ///
+    /// Fails only if the device fails or runs out of memory.
     pub fn gaussians(&self) -> Result<Gaussians> {
         self.parameters.gaussians(true)?.convert()
     }
@@ -196,12 +211,20 @@ impl GaussianTrainer {
     /// `[P, 2]`: for each splat, the mean length of the gradient of its position in the image, and then the same for its
     /// [absolute gradient](crate::ScreenGaussians::with_probe). Positions are in halves of the image's sides. The means are
     /// over the views that saw the splat since splats were last added or removed.
+    ///
+    /// # Errors
+    ///
+    /// Fails only if the device fails or runs out of memory.
     pub fn screen_gradients(&self) -> Result<Array> {
         self.statistics.means()
     }
 
     /// All that is needed to go on, as named arrays for [`io::save_safetensors`](crate::io::save_safetensors). The options
     /// are not part of it.
+    ///
+    /// # Errors
+    ///
+    /// Fails only if the device fails or runs out of memory.
     pub fn state(&self) -> Result<BTreeMap<String, Array>> {
         let mut state = self.parameters.state()?;
         let counters = [
@@ -223,7 +246,11 @@ impl GaussianTrainer {
     ///
     /// Fails if the state is of a later version, if one of its arrays is missing or does not fit the others, or if an
     /// option is out of range.
-    pub fn from_state(state: &BTreeMap<String, Array>, options: GaussianTrainingOptions) -> Result<Self> {
+    pub fn from_state(
+        state: &BTreeMap<String, Array>,
+        options: impl Into<GaussianTrainingOptions>,
+    ) -> Result<Self> {
+        let options = options.into();
         options.ensure_valid()?;
         let [version, steps_done, first_degree, is_antialiased] = COUNTER_NAMES.map(|name| {
             let array = entry(state, name)?;
@@ -255,8 +282,3 @@ impl GaussianTrainer {
 const COUNTER_NAMES: [&str; 4] =
     ["gaussians.version", "gaussians.steps", "gaussians.first_degree", "gaussians.is_antialiased"];
 const STATISTICS_NAME: &str = "gaussians.screen_gradients";
-
-/// One array of a trainer's state.
-fn entry<'a>(state: &'a BTreeMap<String, Array>, name: &str) -> Result<&'a Array> {
-    state.get(name).ok_or_else(|| Error::invalid("state", format_args!("has no {name}")))
-}

@@ -1,8 +1,8 @@
 //! The settings of training.
 
-use std::ops::Range;
-
-use super::{DefaultStrategy, McmcStrategy};
+use super::default_strategy::DefaultStrategy;
+use super::mcmc_strategy::McmcStrategy;
+use super::parameters::Rates;
 use crate::Result;
 use crate::error::ensure;
 use crate::structures::MAX_DEGREE;
@@ -34,35 +34,8 @@ impl From<McmcStrategy> for GaussianStrategy {
     }
 }
 
-/// When a strategy changes the splats: after each step within `steps` whose number is a multiple of `every`.
-/// Steps are numbered from 0, so a fit of a round number of steps does not end on a change that is still untrained.
-#[derive(Clone, Debug)]
-pub(super) struct Schedule {
-    pub(super) steps: Range<usize>,
-    pub(super) every: usize,
-}
-
-impl Schedule {
-    pub(super) fn is_due(&self, step: usize) -> bool {
-        step > 0 && self.steps.contains(&step) && step.is_multiple_of(self.every)
-    }
-
-    pub(super) fn ensure_valid(&self) -> Result<()> {
-        ensure!(self.every > 0, "every", "must be above 0");
-        Ok(())
-    }
-}
-
-/// The learning rates that stay the same throughout.
-#[derive(Clone, Debug)]
-pub(super) struct Rates {
-    pub(super) log_scales: f32,
-    pub(super) quaternions: f32,
-    pub(super) logits: f32,
-    pub(super) colors: f32,
-}
-
-/// The options of a [`GaussianTrainer`](crate::GaussianTrainer). The defaults are gsplat's, for 30,000 steps.
+/// The options of a [`GaussianTrainer`](crate::GaussianTrainer). The defaults are gsplat's, for 30,000 steps. A number
+/// converts to them, as the scene's scale.
 #[derive(Clone, Debug)]
 pub struct GaussianTrainingOptions {
     pub(super) scene_scale: f32,
@@ -74,6 +47,12 @@ pub struct GaussianTrainingOptions {
     pub(super) seed: u64,
     means_rate: f32,
     steps: usize,
+}
+
+impl From<f32> for GaussianTrainingOptions {
+    fn from(scene_scale: f32) -> Self {
+        Self::new(scene_scale)
+    }
 }
 
 impl GaussianTrainingOptions {
@@ -152,7 +131,6 @@ impl GaussianTrainingOptions {
             * LAST_MEANS_RATE.powf((steps_done as f32 / self.steps as f32).min(1.0))
     }
 
-    /// Adam checks the rates.
     pub(super) fn ensure_valid(&self) -> Result<()> {
         let Self { scene_scale, degree, .. } = *self;
         ensure!(
@@ -163,6 +141,15 @@ impl GaussianTrainingOptions {
         ensure!(degree <= MAX_DEGREE, "degree", "must be at most {MAX_DEGREE}, got {degree}");
         ensure!(self.steps > 0, "steps", "must be above 0");
         ensure!(self.steps_per_degree > 0, "steps_per_degree", "must be above 0");
+        for (name, rate) in [
+            ("means_rate", self.means_rate),
+            ("shape_rates", self.rates.log_scales),
+            ("shape_rates", self.rates.quaternions),
+            ("opacity_rate", self.rates.logits),
+            ("color_rate", self.rates.colors),
+        ] {
+            ensure!((0.0..=f32::MAX).contains(&rate), name, "must be finite and at least 0, got {rate}");
+        }
         match &self.strategy {
             GaussianStrategy::Fixed => Ok(()),
             GaussianStrategy::Default(strategy) => strategy.ensure_valid(),

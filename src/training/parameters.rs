@@ -2,12 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::options::Rates;
-use super::{GaussianStrategy, GaussianTrainingOptions, entry};
 use crate::device::host;
-use crate::error::ensure;
-use crate::structures::{HARMONIC_0, harmonics_count, logit_of};
-use crate::{Adam, Array, Data, Device, Gaussians, Gradients, Pointclouds, Result, knn_points};
+use crate::structures::logit_of;
+use crate::{Adam, Array, Data, Error, Gaussians, Gradients, Result};
 
 /// Adam's epsilon. Gradients of single splats are tiny, and must not be drowned by it.
 const EPSILON: f32 = 1e-15;
@@ -27,6 +24,15 @@ const NAMES: [&str; 6] = [
 ];
 /// The position of the logits among the variables.
 const LOGITS: usize = 3;
+
+/// The learning rates that stay the same throughout.
+#[derive(Clone, Debug)]
+pub(super) struct Rates {
+    pub(super) log_scales: f32,
+    pub(super) quaternions: f32,
+    pub(super) logits: f32,
+    pub(super) colors: f32,
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct Parameters {
@@ -161,7 +167,7 @@ impl Parameters {
         Ok(())
     }
 
-    /// Lowers every opacity to at most this one, and forgets where they were heading.
+    /// Lowers every opacity to at most this one, and resets Adam's moments of the opacities to zero.
     pub(super) fn cap_opacities(&mut self, opacity: f32) -> Result<()> {
         self.logits = self.logits.clamp(f32::MIN, logit_of(opacity))?.tracked();
         self.adam.clear_means(LOGITS)
@@ -189,37 +195,7 @@ impl Parameters {
     }
 }
 
-/// The splats that training starts with.
-pub(super) fn splats_at_points(cloud: &Pointclouds, options: &GaussianTrainingOptions) -> Result<Gaussians> {
-    /// The point itself, and three neighbours.
-    const NEAREST: usize = 4;
-
-    let (count, device): (usize, &Device) = (cloud.points_packed().shape()[0], cloud.device());
-    ensure!(cloud.len() == 1 && count > 1, "cloud", "expected one cloud of at least two points");
-    let (opacity, size) =
-        if matches!(options.strategy, GaussianStrategy::Mcmc(_)) { (0.5, 0.1) } else { (0.1, 1.0) };
-
-    let nearest = NEAREST.min(count);
-    let squares = knn_points(cloud, cloud, nearest)?.dists.sum_axis(2)?.reshape(&[count, 1])?;
-    let spacing = squares.affine(1.0 / (nearest - 1) as f32, 0.0)?.sqrt()?;
-    // Repeated points would otherwise get no size, and so no gradient.
-    let scales =
-        spacing.clamp(1e-5 * options.scene_scale, f32::MAX)?.mul(&Array::full(&[3], size, device)?)?;
-
-    let base = match cloud.features_packed().filter(|features| features.shape()[1] == 3) {
-        Some(colors) => colors.affine(1.0 / HARMONIC_0, -0.5 / HARMONIC_0)?.reshape(&[count, 1, 3])?,
-        None => Array::zeros(&[count, 1, 3], device)?,
-    };
-    let rest = Array::zeros(&[count, harmonics_count(options.degree) - 1, 3], device)?;
-    let unturned =
-        Array::zeros(&[count, 4], device)?.add(&Array::from_slice(&[1.0, 0.0, 0.0, 0.0], &[4], device)?)?;
-    let opacities = Array::full(&[count], opacity, device)?;
-    let gaussians = Gaussians::new(
-        cloud.points_packed(),
-        &unturned,
-        &scales,
-        &opacities,
-        &Array::concat(&[&base, &rest], 1)?,
-    )?;
-    Ok(gaussians.with_antialiasing(options.is_antialiased))
+/// One array of a trainer's state.
+pub(super) fn entry<'a>(state: &'a BTreeMap<String, Array>, name: &str) -> Result<&'a Array> {
+    state.get(name).ok_or_else(|| Error::invalid("state", format_args!("has no {name}")))
 }

@@ -1,5 +1,5 @@
-//! How strongly the loss pulls on each splat's position in the image. A splat that is pulled hard has more to explain
-//! than one splat can.
+//! The screen-space gradient of each splat: that of the loss with respect to its position in the image. A large one
+//! marks a region with more detail than one splat can fit.
 
 use crate::array::{axes, ensure_shape, forward_only};
 use crate::formula::{Float, Outputs};
@@ -8,7 +8,12 @@ use crate::{Array, Data, Device, Result};
 
 /// The lengths of a splat's gradient and of its absolute gradient in one image, and 1 if it was seen there.
 #[apply(forward_only!)]
-fn measure_pull(out: &mut Outputs, gradient: [Float; 4], radii: [Float; 2], #[uniform] scale: [Float; 2]) {
+fn screen_gradient_lengths(
+    out: &mut Outputs,
+    gradient: [Float; 4],
+    radii: [Float; 2],
+    #[uniform] scale: [Float; 2],
+) {
     let length = |x: Float, y: Float| {
         let (x, y) = (x * scale[0], y * scale[1]);
         (x * x + y * y).sqrt()
@@ -19,7 +24,7 @@ fn measure_pull(out: &mut Outputs, gradient: [Float; 4], radii: [Float; 2], #[un
 
 #[derive(Clone, Debug)]
 pub(super) struct Statistics {
-    /// `[P, 3]`: the sums of [`measure_pull`] over the images so far.
+    /// `[P, 3]`: the sums of [`screen_gradient_lengths`] over the images so far.
     pub(super) sums: Array,
 }
 
@@ -42,7 +47,7 @@ impl Statistics {
         let [images, height, width] = [shape[0], shape[1], shape[2]];
         // The loss is a mean over the images, so this factor makes the gradients those of a single one.
         let scale = [width, height].map(|side| (images * side) as f32 / 2.0);
-        let args = MeasurePullArgs { gradient, radii, scale };
+        let args = ScreenGradientLengthsArgs { gradient, radii, scale };
         let terms: Array = args.call(gradient.device(), images * self.len()).run(&[images, self.len(), 3])?;
         self.sums = self.sums.add(&terms.sum_axis(0)?)?;
         Ok(())

@@ -135,9 +135,7 @@ impl Surface {
             host::reserve(&mut self.verts, 4)?;
             host::reserve(&mut self.faces, 2)?;
             host::reserve(&mut self.face_voxels, 2)?;
-            vertex_at
-                .try_reserve(4)
-                .map_err(|_| host::refused(2 * vertex_at.len() * size_of::<([usize; 3], u32)>()))?;
+            host::reserve_entries(&mut vertex_at, 4)?;
 
             let [a, b, c, d] = corners.map(|corner| {
                 *vertex_at.entry(corner).or_insert_with(|| {

@@ -185,9 +185,9 @@ pub(crate) fn count_overlap<A: Data>(
     for first in (0..samples).step_by(samples_per_query) {
         let shares: Array = rng.uniform(&[batch, samples_per_query.min(samples - first), 3], device)?;
         let points = (&shares * (&high - &low) + &low)?;
-        let depth = (indices[0].contains(&points) + indices[1].contains(&points)?)?;
-        in_both = (&in_both + depth.equal(2.0)?.sum_axis(1))?;
-        in_either = (&in_either + depth.greater(0.0)?.sum_axis(1))?;
+        let containing_meshes = (indices[0].contains(&points) + indices[1].contains(&points)?)?;
+        in_both = (&in_both + containing_meshes.equal(2.0)?.sum_axis(1))?;
+        in_either = (&in_either + containing_meshes.greater(0.0)?.sum_axis(1))?;
     }
     Ok([in_both, in_either])
 }

@@ -123,6 +123,29 @@ fn a_cloud_shows_its_own_normals(device: &Device) -> Outcome {
     Ok(())
 }
 
+#[apply(host_test!)]
+fn looks_have_names_and_backgrounds() -> Outcome {
+    assert_eq!("gouraud".parse::<Look>()?.background(), Background::Color([1.0; 3]));
+    assert_eq!("depth".parse::<Look>()?.background(), Background::Color([0.0; 3]));
+    assert_fails("toon".parse::<Look>(), "phong, gouraud, flat, unlit, silhouette, depth, normals");
+    Ok(())
+}
+
+#[apply(host_test!)]
+fn batches_and_features_that_are_no_colours_are_refused() -> Outcome {
+    let cpu = &Device::cpu();
+    let preview = |geometry: Geometry| Preview::new(&geometry, &ViewOptions::new(8), cpu);
+    let sphere = ico_sphere(0, cpu)?;
+    let points = Pointclouds::new(sphere.verts_packed())?;
+    assert_fails(preview(Geometry::Mesh(sphere.extend(2)?)), "a batch of 2");
+    assert_fails(preview(Geometry::Cloud(points.extend(2)?)), "a batch of 2");
+
+    let featured = preview(Geometry::Cloud(points.with_features(&Array::zeros(&[12, 5], cpu)?)?))?;
+    assert_fails(featured.picture(0, Look::Unlit, Background::Transparent), "blue, got 5 channels");
+    assert_finite(&featured.picture(0, Look::Silhouette, Background::Transparent)?);
+    Ok(())
+}
+
 #[apply(device_test!)]
 fn parallel_squares_are_as_far_apart_as_their_planes(device: &Device) -> Outcome {
     let predicted = Model::new(square(0.5)?);

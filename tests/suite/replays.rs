@@ -115,7 +115,8 @@ fn marching_cubes_follows_a_given_table(device: &Device) -> Outcome {
 fn clouds_are_subsampled_boxed_and_scaled(device: &Device) -> Outcome {
     let points = Array::from_points((0..8).map(|x| [x as f32, 0.0, 0.0]), device)?;
     let clouds = Pointclouds::from_packed(&points, &[2, 6])?.with_features(&points)?;
-    let fewer = clouds.subsample(3, &mut Rng::new(0))?;
+    let EditedClouds { clouds: fewer, point_sources, .. } = clouds.subsample(3, &mut Rng::new(0))?;
+    assert_same(&points.gather(&point_sources)?, fewer.points_packed())?;
     let kept = Vec::from_iter(fewer.points_packed().to_rows::<f32, 3>()?.iter().map(|point| point[0]));
     assert!(
         fewer.num_points_per_cloud() == [2, 3] && kept[..2] == [0.0, 1.0] && kept.is_sorted_by(|a, b| a < b)
@@ -124,8 +125,14 @@ fn clouds_are_subsampled_boxed_and_scaled(device: &Device) -> Outcome {
 
     let boxes =
         Array::from_rows(&[[1.0, 0.0, 0.0], [3.0, 0.0, 1.0], [5.0, -1.0, 0.0], [6.5, 1.0, 0.0]], device)?;
-    assert_eq!(clouds.inside_box(&boxes.narrow(0, 0, 2)?)?.to_vec::<i32>()?, [0, 1, 1, 1, 0, 0, 0, 0]);
-    assert_eq!(clouds.inside_box(&boxes.reshape(&[2, 2, 3])?)?.to_vec::<i32>()?, [0, 1, 0, 0, 0, 1, 1, 0]);
+    assert_eq!(
+        clouds.inside_box(&boxes.narrow(0, 0, 2)?)?.to_vec::<f32>()?,
+        [0.0, 1.0, 1.0, 1.0, 0.0, 0.0, 0.0, 0.0]
+    );
+    assert_eq!(
+        clouds.inside_box(&boxes.reshape(&[2, 2, 3])?)?.to_vec::<f32>()?,
+        [0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 1.0, 0.0]
+    );
     assert_fails(clouds.inside_box(&boxes.narrow(0, 1, 2)?), "least corner");
 
     assert_same(

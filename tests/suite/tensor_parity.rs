@@ -1,5 +1,6 @@
 //! Ops whose gradients have no recorded case: on arrays they match differences, and on tensors, arrays.
 
+use ferro3d::low_level::*;
 use ferro3d::torch::cuda_is_available;
 use ferro3d::*;
 use tch::Tensor;
@@ -16,6 +17,10 @@ fn constant<A: Data>(shape: &[usize], device: &Device) -> Result<A> {
     A::from_array(&random(&mut seeded(131), shape, -1.0, 1.0, device)?)
 }
 
+fn row<A: Data>(values: &[f32], device: &Device) -> Result<A> {
+    A::from_array(&Array::from_slice(values, &[1, values.len()], device)?)
+}
+
 fn cameras<A: Data>(offsets: &A, device: &Device) -> Result<Cameras<A>> {
     let orbit = Cameras::<A>::orbit(3.0, vec![0.0, 40.0, -30.0], vec![0.0, 100.0, 230.0], device)?;
     orbit.with_pose(orbit.rotation(), &orbit.translation().add(&offsets.narrow(1, 0, 3)?.reshape(&[3, 3])?)?)
@@ -25,7 +30,7 @@ fn bumpy_sphere<A: Data>(offsets: &A, device: &Device) -> Result<Meshes<A>> {
     ico_sphere(0, device)?.convert::<A>()?.offset_verts(&offsets.affine(0.1, 0.0)?.reshape(&[POINTS, 3])?)
 }
 
-fn functions<A: Data>() -> [(&'static str, Function<A>); 19] {
+fn functions<A: Data>() -> [(&'static str, Function<A>); 25] {
     [
         ("cameras alignment", |x, device| {
             let (source, target) = (cameras(x, device)?, cameras(&constant(&[1, 3, 3], device)?, device)?);
@@ -139,7 +144,66 @@ fn functions<A: Data>() -> [(&'static str, Function<A>); 19] {
             A::concat(&[&ssim(&images, &targets)?, &psnr(&images, &targets)?, &chamfer], 0)
         }),
         ("integrated embedding", |x, _| HarmonicEmbedding::new(2).forward_integrated(x, &x.square()?)),
+        ("knn_distances", |x, device| {
+            let targets: A = constant(&[1, POINTS, 3], device)?;
+            knn_distances(x, &targets, &knn_points(&targets, &targets, 3)?.idx, None, Norm::L2)
+        }),
+        ("point_triangle_distance", |x, device| {
+            let triangles: A = constant(&[POINTS, 3, 3], device)?;
+            point_triangle_distance(&x.reshape(&[POINTS, 3])?, &triangles, &PointMeshOptions::default())
+        }),
+        ("sample_pdf_at", |x, device| {
+            let bins: A = row(&[0.0, 1.0, 3.0], device)?;
+            x.mul(&sample_pdf_at(&bins, &row(&[1.0, 3.0], device)?, &row(&[0.1, 0.4, 0.8], device)?, 0.0)?)
+        }),
+        ("marching_cubes_by_cases", |x, device| {
+            let mut cases = vec![Vec::new(); 256];
+            cases[1].push([[0, 4], [2, 0], [0, 1]]);
+            let offsets = x.reshape(&[1, 3 * POINTS])?.narrow(1, 0, 8)?;
+            let values =
+                row::<A>(&[0.0, 1.0, 1.2, 9.0, 1.4, 9.0, 9.0, 9.0], device)?.add_scaled(&offsets, 0.3)?;
+            let mesh =
+                marching_cubes_by_cases(&values.reshape(&[1, 2, 2, 2])?, &CubeCases::new(&cases)?, 0.5)?;
+            Ok(mesh.verts_packed().share())
+        }),
+        ("fragments from faces, and sigmoid_alpha", |x, device| {
+            let verts = Array::from_rows(&[[-0.9, -0.8, 2.0], [0.9, -0.7, 2.5], [0.1, 0.9, 3.0]], device)?;
+            let triangle = Meshes::new(&verts, &Array::from_rows(&[[0, 1, 2]], device)?)?.convert::<A>()?;
+            let settings = RasterizationSettings::new(8);
+            let faces = rasterize_meshes(&triangle, &settings)?.pix_to_face()?;
+
+            let moved = triangle.offset_verts(&x.narrow(1, 0, 3)?.reshape(&[3, 3])?.affine(0.2, 0.0)?)?;
+            let fragments = Fragments::from_faces(&moved, &faces, &settings)?;
+            let alpha = sigmoid_alpha(&faces, fragments.dists(), &BlendParams::default().with_sigma(0.1))?;
+            let weights = fragments.bary_coords().reshape(&[64, 3])?;
+            A::concat(&[&weights, &fragments.zbuf().reshape(&[64, 1])?, &alpha.reshape(&[64, 1])?], 1)
+        }),
+        ("fragments from points", |x, device| {
+            let in_view = |points: &A| {
+                Pointclouds::new(&points.reshape(&[POINTS, 3])?.add(&row(&[0.0, 0.0, 2.0], device)?)?)
+            };
+            let settings = PointsRasterizationSettings::new(6).with_radius(0.5);
+            let idx = rasterize_points(&in_view(&constant(&[POINTS, 3], device)?)?, &settings)?.idx()?;
+            let fragments = PointFragments::from_points(&in_view(x)?, &idx)?;
+            A::concat(&[fragments.zbuf(), fragments.dists()], 3)
+        }),
     ]
+}
+
+/// Composites splats that have `x` as their probe. A probe changes no value, so differences cannot check its gradient.
+fn probed_splats<A: Data>(x: &A, device: &Device) -> Result<A> {
+    const SPLATS: usize = 3 * POINTS / 4;
+    let probe = x.reshape(&[SPLATS, 4])?;
+    let means = probe.narrow(1, 0, 2)?.affine(3.0, 4.0)?;
+    let conics = A::from_array(&Array::from_rows(&[[0.5, 0.1, 0.4]; SPLATS], device)?)?;
+    let opacities = constant::<A>(&[SPLATS], device)?.affine(0.3, 0.5)?;
+    let depths = constant::<A>(&[SPLATS], device)?.affine(1.0, 3.0)?;
+    let splats = ScreenGaussians::new(&means, &conics, &opacities, &depths, &[SPLATS])?.with_probe(&probe)?;
+    Ok(GaussianRenderer::new(8).composite(&splats, &constant(&[SPLATS, 3], device)?)?.colors)
+}
+
+fn functions_and_probe<A: Data>() -> impl Iterator<Item = (&'static str, Function<A>)> {
+    functions().into_iter().chain([("splat probe", probed_splats as Function<A>)])
 }
 
 fn input(device: &Device) -> Result<Array> {
@@ -160,7 +224,7 @@ fn tensors_match_arrays() -> Outcome {
     for place in [tch::Device::Cpu].into_iter().chain(cuda_is_available().then_some(tch::Device::Cuda(0))) {
         let device = &Device::from_tch(place)?;
         for ((name, on_arrays), (_, on_tensors)) in
-            functions::<Array>().into_iter().zip(functions::<Tensor>())
+            functions_and_probe::<Array>().zip(functions_and_probe::<Tensor>())
         {
             crate::harness::at_case(name);
             let (array, tensor) =

@@ -129,3 +129,11 @@ fn points_outside_a_volume_add_nothing(device: &Device) -> Outcome {
     assert_close(sum.densities(), &[0.125, 0.25].repeat(4), 1e-6);
     Ok(())
 }
+
+#[apply(device_test!)]
+fn the_default_level_lies_between_the_most_extreme_values(device: &Device) -> Outcome {
+    let grid = Array::from_slice(&[f32::MAX, 1.0, -1.0, f32::MIN].repeat(4), &[1, 2, 2, 4], device)?;
+    let mesh = marching_cubes(&grid, MarchingCubesOptions::default().with_local_coords(false))?;
+    assert_close(&mesh.verts_packed().narrow(1, 0, 1)?, &[1.5; 4], 1e-6);
+    Ok(())
+}

@@ -30,7 +30,7 @@ pub(crate) struct Args {
     voxel_size: Option<f64>,
     /// How far behind a surface its depths count, in voxels. Noisy depths need more, and thin parts less
     #[arg(long, value_name = "T", default_value_t = 2.5, value_parser = positive, allow_negative_numbers = true)]
-    truncation: f64,
+    truncation_in_voxels: f64,
     /// Do not read the pictures
     #[arg(long)]
     no_colors: bool,
@@ -47,7 +47,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let capture = with_spinner("reading", || args.limits.load_capture(&args.views))?;
     let mut options = FusionOptions::default()
         .with_resolution(args.resolution)
-        .with_truncation_in_voxels(args.truncation as f32)
+        .with_truncation_in_voxels(args.truncation_in_voxels as f32)
         .with_colors(!args.no_colors);
     if let Some(voxel_size) = args.voxel_size {
         options = options.with_voxel_size(voxel_size as f32);

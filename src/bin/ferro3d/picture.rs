@@ -66,7 +66,7 @@ pub(crate) struct View {
     /// Takes one sample at each pixel's centre, so edges are hard and textures are not filtered
     #[arg(long)]
     no_antialias: bool,
-    /// The radius of a cloud's points, in the model's units. With it, splats are drawn as points [default: so that they just touch]
+    /// The radius of a cloud's points, in the model's units. With it, splats are drawn as points [default: so that a surface is closed]
     #[arg(long, value_name = "R", value_parser = positive, allow_negative_numbers = true)]
     radius: Option<f64>,
 }

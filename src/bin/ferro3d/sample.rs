@@ -107,8 +107,8 @@ fn subset(model: &Model, args: &Args, rng: &mut Rng, device: &Device) -> Result<
         fewer = fewer.with_features(&colors.gather(&rows)?)?;
     }
 
-    let mut result = Model::new(Geometry::Cloud(fewer));
-    result.vertex_properties = model.vertex_properties.clone();
+    let mut result = model.clone();
+    result.geometry = Geometry::Cloud(fewer);
     for property in &mut result.vertex_properties {
         property.values = picked.iter().map(|&row| property.values[row as usize]).collect();
     }

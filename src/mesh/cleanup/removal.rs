@@ -12,6 +12,16 @@ use crate::{Data, EditedMeshes, Meshes, Result, WeldOptions};
 impl<A: Data> Meshes<A> {
     /// [Welds](Self::weld) the vertices, and then removes degenerate faces, repeated faces and unused vertices.
     ///
+    /// ```
+    /// use ferro3d::{Device, ico_sphere, join_meshes_as_scene};
+    ///
+    /// let icosahedron = ico_sphere(0, &Device::cpu())?;
+    /// let doubled = join_meshes_as_scene(&[icosahedron.clone(), icosahedron])?;
+    /// let cleaned = doubled.clean(0.0)?.meshes;
+    /// assert_eq!((cleaned.num_verts_per_mesh(), cleaned.num_faces_per_mesh()), (vec![12], vec![20]));
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// Fails as [`weld`](Self::weld) does.

@@ -1,30 +1,25 @@
 //! Marching cubes (Lorensen and Cline, 1987): the surface on which a grid of values crosses a level.
 //!
-//! [`cells`] finds the crossed cells, [`triangulate_cells`] looks up their faces in [`table`], and [`weld`] merges the
+//! [`cells`] finds the crossed cells, [`faces`] looks up their triangles in [`table`], and [`weld`] merges the
 //! vertices that coincide. A formula then places each vertex on its edge, which gives the gradients.
 
 mod cells;
+mod faces;
 mod table;
 mod weld;
 
 use std::sync::Arc;
 
-use cells::Cell;
+use faces::{GridEdge, triangulate_cells};
 
 pub use table::CubeCases;
 
-use crate::array::{Array, Data, argument_group, axes, differentiable, ensure_shape, forward_only, greatest};
-use crate::device::{host, parallel};
+use crate::array::{Array, Data, argument_group, axes, differentiable, ensure_shape, forward_only};
 use crate::error::ensure;
 use crate::formula::{Bool, Float, Int, Outputs, Table};
 use crate::math::Real;
 use crate::structures::{Ragged, Topology};
 use crate::{Meshes, Result};
-
-const CELLS_PER_TASK: usize = 1 << 13;
-
-/// A grid point in the whole batch, and the axis along which an edge leaves it.
-type GridEdge = [i32; 2];
 
 /// Where the surface crosses an edge of the grid, inside a formula.
 struct Crossing {
@@ -128,8 +123,7 @@ impl MarchingCubesOptions {
 /// Faces share their vertices, every face has area, and the mesh is watertight except where it leaves the grid. The
 /// vertices have gradients to the values. A grid that never crosses the level gives an empty mesh.
 ///
-/// The device finds the crossed cells and places the vertices. The host builds the faces, as it holds those of all
-/// [`Meshes`].
+/// The device finds the crossed cells and places the vertices. The host builds the faces.
 ///
 /// ```
 /// use ferro3d::{Array, Device, marching_cubes};
@@ -153,6 +147,19 @@ pub fn marching_cubes<A: Data>(vol_batch: &A, options: impl Into<MarchingCubesOp
 ///
 /// The mesh is open where it meets unobserved space.
 ///
+/// ```
+/// use ferro3d::{Array, Device, marching_cubes_masked};
+///
+/// let grid = |value: fn(usize) -> bool| {
+///     let values = Vec::from_iter((0..27).map(|at| f32::from(value(at))));
+///     Array::from_slice(&values, &[1, 3, 3, 3], &Device::cpu())
+/// };
+/// // One corner of the grid is unknown, so the octahedron around its centre loses one of its eight faces.
+/// let mesh = marching_cubes_masked(&grid(|at| at == 13)?, &grid(|at| at != 0)?, 0.5)?;
+/// assert_eq!(mesh.num_faces_per_mesh(), [7]);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
 /// # Errors
 ///
 /// Fails as [`marching_cubes`] does, and if `mask` has another shape or device.
@@ -171,6 +178,8 @@ pub fn marching_cubes_masked<A: Data>(
 /// As [`marching_cubes`], with the triangles of another table of cases, so that the faces are those of the program that
 /// the table is from. They come cell by cell, in the table's order. No vertices are merged, so a value that equals the
 /// level gives faces without area.
+///
+/// The whole op is [`marching_cubes`], which has a table of its own and suits most programs.
 ///
 /// # Errors
 ///
@@ -205,7 +214,7 @@ fn extract<A: Data>(
     let device = values.device();
     let levels = match options.isolevel {
         Some(level) => Array::from_slice(&[level], &[1], device)?,
-        None => midranges(&values.view(&[batch, len]), is_unobserved)?,
+        None => midranges(&values.detach().view(&[batch, len]), is_unobserved)?,
     };
     let triangles = cases.map_or(&table::TRIANGLES[..], |cases| &cases.0);
     let unobserved = is_unobserved.map(Array::values::<f32>).transpose()?;
@@ -259,85 +268,12 @@ fn mesh_sizes(edges: &[GridEdge], faces: &[[u32; 3]], batch: usize, len: usize) 
 
 /// The value halfway between the least and the greatest observed value of each row.
 fn midranges(rows: &Array, is_unobserved: Option<&Array>) -> Result<Array> {
-    if let Some(is_unobserved) = is_unobserved {
-        let is_unobserved = is_unobserved.view(rows.shape());
-        let least = is_unobserved.select(f32::MAX, rows)?.min_axis(1)?;
-        let greatest = is_unobserved.select(f32::MIN, rows)?.max_axis(1)?;
-        return least.affine(0.5, 0.0)?.add_scaled(&greatest, 0.5);
-    }
-    let first = rows.narrow(1, 0, 1)?;
-    let offsets = rows.sub(&first)?;
-    let above = greatest(&offsets, 1)?;
-    let below = greatest(&offsets.affine(-1.0, 0.0)?, 1)?;
-    first.view(&rows.shape()[..1]).add_scaled(&above.sub(&below)?, 0.5)
-}
-
-/// Which of the three edges that leave a cell's first corner are crossed, with one bit for each axis.
-fn crossed_axes(case: u8) -> u8 {
-    (0..3).map(|axis| ((case ^ case >> (1 << axis)) & 1) << axis).sum()
-}
-
-/// Numbers the vertices, and builds the faces of the crossed `cells`. Returns the edge that each vertex lies on, and
-/// the faces.
-///
-/// A cell owns the vertices on the three edges that leave its first corner. So a face finds each of its vertices in the
-/// cell that starts where the vertex's edge does, and needs no hash table.
-fn triangulate_cells(
-    cells: &[Cell],
-    triangles: &[Vec<[table::Edge; 3]>],
-    [depth, height, width]: [usize; 3],
-    unobserved: Option<&[f32]>,
-) -> Result<(Vec<GridEdge>, Vec<[u32; 3]>)> {
-    let mut edges = Vec::new();
-    let mut first_vertices = Vec::new();
-    host::reserve(&mut edges, cells.iter().map(|&(_, case)| crossed_axes(case).count_ones() as usize).sum())?;
-    host::reserve(&mut first_vertices, cells.len())?;
-    for &(at, case) in cells {
-        first_vertices.push(edges.len() as u32);
-        edges.extend((0..3).filter(|axis| crossed_axes(case) >> axis & 1 == 1).map(|axis| [at as i32, axis]));
-    }
-
-    let corner_offsets: [usize; 8] = std::array::from_fn(|corner| {
-        (corner & 1) + (corner >> 1 & 1) * width + (corner >> 2) * width * height
-    });
-    let is_unobserved = |at: usize| {
-        unobserved.is_some_and(|marks| corner_offsets.iter().any(|offset| marks[at + offset] != 0.0))
+    let observed_or = |filler: f32| match is_unobserved {
+        Some(is_unobserved) => is_unobserved.view(rows.shape()).select(filler, rows),
+        None => Ok(rows.clone()),
     };
-
-    // A point on a far side of the grid has edges, but is no cell's first corner.
-    let triangles_of = |&(at, case): &Cell| {
-        let at = at as usize;
-        let is_last = at % width + 1 == width
-            || at / width % height + 1 == height
-            || at / width / height % depth + 1 == depth;
-        if is_last || is_unobserved(at) { &[][..] } else { &triangles[usize::from(case)][..] }
-    };
-
-    let pieces = Vec::from_iter(cells.chunks(CELLS_PER_TASK));
-    let fill = |piece: usize, faces: &mut [[u32; 3]]| {
-        // Cells are sorted, so a cursor for each corner finds the cell that starts there by only moving forward.
-        let first_at = pieces[piece][0].0 as usize;
-        let mut cursors =
-            corner_offsets.map(|offset| cells.partition_point(|cell| (cell.0 as usize) < first_at + offset));
-        let mut faces = faces.iter_mut();
-        for cell in pieces[piece] {
-            let mut vertex = |edge: table::Edge| {
-                let corner = usize::from(edge.corner);
-                let cursor = &mut cursors[corner];
-                while (cells[*cursor].0 as usize) < cell.0 as usize + corner_offsets[corner] {
-                    *cursor += 1;
-                }
-                let earlier_axes = crossed_axes(cells[*cursor].1) & ((1 << edge.axis) - 1);
-                first_vertices[*cursor] + earlier_axes.count_ones()
-            };
-            for (triangle, face) in triangles_of(cell).iter().zip(&mut faces) {
-                *face = triangle.map(&mut vertex);
-            }
-        }
-    };
-
-    let face_counts = parallel::map(&pieces, |piece| piece.iter().map(|cell| triangles_of(cell).len()).sum());
-    let no_room = || host::refused(face_counts.iter().sum::<usize>() * size_of::<[u32; 3]>());
-    let (faces, _) = host::filled(&face_counts, fill).ok_or_else(no_room)?;
-    Ok((edges, faces))
+    let least = observed_or(f32::MAX)?.min_axis(1)?;
+    let greatest = observed_or(f32::MIN)?.max_axis(1)?;
+    // Each is halved first, so that their sum cannot overflow.
+    least.affine(0.5, 0.0)?.add_scaled(&greatest, 0.5)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::GridEdge;
+use super::faces::GridEdge;
 use crate::Result;
 use crate::device::host;
 

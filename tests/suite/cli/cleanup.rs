@@ -63,7 +63,7 @@ fn rendered_folders_are_fused_to_within_half_a_voxel() -> Outcome {
         std::fs::copy(&model, folder.path().join("models/a.obj"))?;
         assert_succeeds(run("render models -o views --views 50 --size 128 --device cpu")?);
         assert_succeeds(run(&format!(
-            "fuse views/a.obj -o fused.ply --resolution {RESOLUTION} --device cpu"
+            "fuse views/a.obj -o fused.ply --resolution {RESOLUTION} --truncation-in-voxels 2.5 --device cpu"
         ))?);
 
         let [low, high] = io::load(&model, &Device::cpu())?.geometry.bounds()?;

@@ -82,6 +82,54 @@ fn a_bad_file_stops_nothing_and_a_rerun_does_only_what_is_left() -> Outcome {
 }
 
 #[apply(host_test!)]
+fn side_files_that_cannot_be_drawn_are_skipped() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let path = |name: &str| folder.path().join(name);
+    std::fs::create_dir(path("in"))?;
+    write_model(&path("in/a.obj"), 1.0, 0.0)?;
+    std::fs::write(path("in/cameras.npz"), "not an archive")?;
+    // This one loads, but has no normals to draw.
+    std::fs::write(path("in/landmarks.pts"), "2\n0 0 0\n1 1 1\n")?;
+    let run = || run_in(folder.path(), "render in -o out --size 8 --views 1 --shader normals --device cpu");
+
+    let report = String::from_utf8(assert_succeeds(run()?).stderr)?;
+    for expected in ["cameras.npz: skipped", "landmarks.pts: skipped", "1 rendered, 0 already done, 0 failed"]
+    {
+        assert!(report.contains(expected), "{report}");
+    }
+    assert_eq!(path("out").read_dir()?.count(), 1);
+
+    std::fs::remove_file(path("in/a.obj"))?;
+    let output = run()?;
+    assert!(!output.status.success() && String::from_utf8(output.stderr)?.contains("no model files"));
+    Ok(())
+}
+
+#[apply(host_test!)]
+fn a_rerun_draws_again_what_the_first_release_finished() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    std::fs::create_dir(folder.path().join("in"))?;
+    write_model(&folder.path().join("in/a.obj"), 1.0, 0.0)?;
+    let run = || run_in(folder.path(), "render in -o out --size 8 --views 1 --device cpu");
+    assert_succeeds(run()?);
+
+    let path = folder.path().join("out/a.obj/cameras.json");
+    let mut manifest: Value = serde_json::from_slice(&std::fs::read(&path)?)?;
+    assert_eq!(manifest["version"], 1);
+    for key in ["width", "height", "convention", "views", "made_from", "warnings"] {
+        assert!(manifest.get(key).is_some(), "{key}");
+    }
+    // The recipes of 0.1.0 had only these keys.
+    let recipe = manifest["made_from"].as_object_mut().ok_or("there is no recipe")?;
+    recipe.retain(|key, _| key == "files" || key == "flags");
+    std::fs::write(&path, manifest.to_string())?;
+
+    let report = String::from_utf8(assert_succeeds(run()?).stderr)?;
+    assert!(report.contains("1 rendered, 0 already done"), "{report}");
+    Ok(())
+}
+
+#[apply(host_test!)]
 fn a_rerun_notices_side_files_that_change_or_appear() -> Outcome {
     let folder = tempfile::tempdir()?;
     let path = |name: &str| folder.path().join("in").join(name);

@@ -57,3 +57,17 @@ fn splats_are_described_converted_and_framed_without_strays() -> Outcome {
     assert_one_line_error(&run("render scene.ply -o out.png --shader normals")?, "splats");
     Ok(())
 }
+
+#[apply(host_test!)]
+fn a_sample_of_splats_keeps_their_mode() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let cpu = &Device::cpu();
+    let scene = assemble(&random_parts(&mut seeded(352), 20, &[4, 3], cpu)?)?.with_antialiasing(true);
+    io::save(folder.path().join("scene.ply"), &scene)?;
+
+    assert_succeeds(run_in(folder.path(), "sample scene.ply -n 5 -o fewer.ply --device cpu")?);
+    let fewer = io::load(folder.path().join("fewer.ply"), cpu)?.gaussians()?;
+    assert_eq!(fewer.means_packed().shape(), [5, 3]);
+    assert!(fewer.is_antialiased());
+    Ok(())
+}

@@ -72,10 +72,10 @@ fn the_default_strategy_copies_splits_prunes_and_resets(device: &Device) -> Outc
     let mut trainer = GaussianTrainer::new(&assemble(&parts)?, options(strategy).with_shape_rates(0.0, 0.0))?;
 
     train(&mut trainer, 1, device)?;
-    let pulls = trainer.screen_gradients()?.to_rows::<f32, 2>()?;
+    let gradients = trainer.screen_gradients()?.to_rows::<f32, 2>()?;
     assert!(
-        pulls[..2].iter().all(|&[plain, absolute]| 0.0 < plain && plain < absolute)
-            && pulls[2..] == [[0.0; 2]; 2]
+        gradients[..2].iter().all(|&[plain, absolute]| 0.0 < plain && plain < absolute)
+            && gradients[2..] == [[0.0; 2]; 2]
     );
     train(&mut trainer, 2, device)?;
     // The small one is copied, the large one is split, the faint one is gone, and the unseen one stays.
@@ -132,7 +132,15 @@ fn a_failed_step_changes_nothing_and_bad_states_are_named() -> Outcome {
     assert_fails(trainer.step(&GaussianRenderer::new(SIDE + 1), &cameras, &pictures), "shape");
     assert_eq!(trainer.steps_done(), 0);
 
-    assert_fails(GaussianTrainer::new(&scene, GaussianTrainingOptions::new(0.0)), "scene_scale");
+    assert_fails(GaussianTrainer::new(&scene, 0.0), "scene_scale");
+    let valid = || options(GaussianStrategy::Fixed);
+    for rate in [-1.0, f32::NAN, f32::INFINITY] {
+        assert_fails(GaussianTrainer::new(&scene, valid().with_means_rate(rate)), "means_rate");
+        assert_fails(GaussianTrainer::new(&scene, valid().with_shape_rates(rate, 0.0)), "shape_rates");
+        assert_fails(GaussianTrainer::new(&scene, valid().with_shape_rates(0.0, rate)), "shape_rates");
+        assert_fails(GaussianTrainer::new(&scene, valid().with_opacity_rate(rate)), "opacity_rate");
+        assert_fails(GaussianTrainer::new(&scene, valid().with_color_rate(rate)), "color_rate");
+    }
     assert_fails(
         GaussianTrainer::new(&scene, options(DefaultStrategy::default().with_schedule(0..9, 0))),
         "every",

@@ -9,6 +9,10 @@ use serde_json::{Value, json};
 
 use super::Args;
 
+/// Raise this when the same files and flags come to give other pictures, so that a rerun draws them again. The recipes
+/// of 0.1.0 have no revision.
+const PICTURES_REVISION: u32 = 2;
+
 pub(super) struct Manifest(Capture);
 
 impl Manifest {
@@ -55,8 +59,8 @@ impl Manifest {
     }
 }
 
-/// Describes what the views depend on: the flags, and the size and time of each file. Files are named relative to the
-/// model's folder, so that it can be moved.
+/// Describes what the views depend on: the revision of the pictures, the flags, and the size and time of each file.
+/// Files are named relative to the model's folder, so that it can be moved.
 pub(super) fn recipe(model: &Path, side_files: &[PathBuf], args: &Args) -> Value {
     let stamp = |path: &Path| {
         let metadata = path.metadata().ok()?;
@@ -67,5 +71,5 @@ pub(super) fn recipe(model: &Path, side_files: &[PathBuf], args: &Args) -> Value
         let name = model.parent().and_then(|folder| path.strip_prefix(folder).ok()).unwrap_or(path);
         (name.to_string_lossy(), stamp(path))
     });
-    json!({ "files": Value::from_iter(files), "flags": args.flags() })
+    json!({ "files": Value::from_iter(files), "flags": args.flags(), "revision": PICTURES_REVISION })
 }

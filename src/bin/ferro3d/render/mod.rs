@@ -64,12 +64,11 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    /// Draws one frame for saving. Without `--background`, `is_opaque` chooses between the look's backdrop and
-    /// transparency.
+    /// Draws one frame for saving. Without `--background`, `is_opaque` chooses between the look's own
+    /// background and transparency.
     fn picture(&self, preview: &Preview, frame: usize, is_opaque: bool) -> Result<Array> {
         let look = Look::from(self.shader);
-        let default =
-            if is_opaque { Background::Color([look.backdrop(); 3]) } else { Background::Transparent };
+        let default = if is_opaque { look.background() } else { Background::Transparent };
         preview.picture(frame, look, self.background.unwrap_or(default))
     }
 

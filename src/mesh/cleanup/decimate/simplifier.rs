@@ -72,8 +72,8 @@ impl<'a> Simplifier<'a> {
         })
     }
 
-    /// Collapses edges until at most `target` faces are left, or no edge can collapse.
-    pub(super) fn run(&mut self, target: usize) -> Result<()> {
+    /// Collapses edges until at most `max_faces` faces are left, or no edge can collapse.
+    pub(super) fn run(&mut self, max_faces: usize) -> Result<()> {
         let vertices = 0..self.positions.len() as u32;
         let mut queue = Queue::new(vertices.len())?;
         vertices.clone().for_each(|vertex| self.add_feature_planes(vertex));
@@ -83,7 +83,7 @@ impl<'a> Simplifier<'a> {
             }
         }
 
-        while self.surface.face_count > target
+        while self.surface.face_count > max_faces
             && let Some(vertex) = queue.pop()
         {
             // The first bound is much quicker to find, and mostly shows that the vertex's turn has not come after all.
