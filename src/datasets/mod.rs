@@ -18,7 +18,7 @@ mod catalog;
 mod modelnet;
 mod r2n2;
 mod shapenet;
-mod synsets;
+mod taxonomy;
 
 pub use catalog::{Catalog, Entry, MeshBatch};
 pub use modelnet::ModelNet;

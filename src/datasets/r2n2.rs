@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::catalog::{read_json, read_text};
-use super::shapenet::Taxonomy;
+use super::taxonomy::Taxonomy;
 use super::{Catalog, Dataset, MeshBatch};
 use crate::device::parallel;
 use crate::io::ReadOptions;

@@ -1,10 +1,9 @@
 //! ShapeNetCore (Chang and others, 2015).
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::catalog::{names_in, read_json};
-use super::synsets::usual_names;
+use super::catalog::names_in;
+use super::taxonomy::Taxonomy;
 use super::{Catalog, Dataset, MeshBatch};
 use crate::error::ensure;
 use crate::io::ReadOptions;
@@ -79,35 +78,4 @@ fn is_category(folder: &Path) -> bool {
 /// The path of the mesh in one model's folder, in either version's layout.
 fn mesh_file(folder: &Path) -> PathBuf {
     folder.join(if folder.join("models").is_dir() { "models/model_normalized.obj" } else { "model.obj" })
-}
-
-/// The names of each category, with commas between them, by its WordNet synset id.
-pub(super) struct Taxonomy(HashMap<String, String>);
-
-impl Taxonomy {
-    /// Reads `taxonomy.json`. The taxonomy is empty if there is no such file.
-    pub(super) fn read(root: &Path) -> Result<Self> {
-        let path = root.join("taxonomy.json");
-        let list = if path.exists() { read_json(&path)? } else { serde_json::Value::Null };
-        let names = |synset: &serde_json::Value| {
-            Some((synset["synsetId"].as_str()?.to_owned(), synset["name"].as_str()?.to_owned()))
-        };
-        Ok(Self(list.as_array().into_iter().flatten().filter_map(names).collect()))
-    }
-
-    /// The first name of a synset, or its id if it has none.
-    pub(super) fn name(&self, synset: &str) -> String {
-        self.names(synset).next().unwrap_or(synset).to_owned()
-    }
-
-    /// The names of a synset in the file, and then its usual ones.
-    fn names(&self, synset: &str) -> impl Iterator<Item = &str> {
-        let lists = self.0.get(synset).map(String::as_str).into_iter().chain(usual_names(synset));
-        lists.flat_map(|names| names.split(','))
-    }
-
-    /// Whether `name` is the synset's id, or one of its names in any letter case.
-    fn is_called(&self, synset: &str, name: &str) -> bool {
-        synset == name || self.names(synset).any(|known| known.trim().eq_ignore_ascii_case(name))
-    }
 }

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use super::{Parsed, text};
+use super::{Parsed, text, whole_file};
+use crate::array::checked_len;
+use crate::device::host;
 use crate::{Array, Device, Error, Result, Volumes};
 
 /// The greatest side that the format's own tools write.
@@ -16,7 +18,7 @@ const MAX_SIDE: usize = 1024;
 /// out.
 pub fn load_binvox(path: impl AsRef<Path>, device: &Device) -> Result<Volumes> {
     let path = path.as_ref();
-    let bytes = std::fs::read(path).map_err(|cause| Error::io(path, cause))?;
+    let bytes = whole_file::read(path).map_err(|cause| Error::io(path, cause))?;
     let (header, data) = split_header(&bytes).map_err(|problem| Error::file(path, problem))?;
     let side = header.side;
     let len = side.pow(3);
@@ -31,9 +33,9 @@ pub fn load_binvox(path: impl AsRef<Path>, device: &Device) -> Result<Volumes> {
         ));
     }
 
-    let refused =
-        |()| Error::out_of_memory("cpu", format_args!("cannot hold the {len} voxels of {}", path.display()));
-    let mut densities = bytemuck::try_zeroed_vec::<f32>(len).map_err(refused)?;
+    let shape = [1, 1, side, side, side];
+    checked_len(&shape, device)?;
+    let mut densities = host::zeros::<f32>(len)?;
     let values = runs.iter().flat_map(|&[value, count]| std::iter::repeat_n(value, count.into()));
     // In the file, y varies fastest, then z, then x.
     for (at, _) in values.enumerate().filter(|(_, value)| *value != 0) {
@@ -41,7 +43,7 @@ pub fn load_binvox(path: impl AsRef<Path>, device: &Device) -> Result<Volumes> {
         densities[(z * side + y) * side + x] = 1.0;
     }
 
-    Volumes::new(&Array::from_slice(&densities, &[1, 1, side, side, side], device)?)?
+    Volumes::new(&Array::from_vec(densities, &shape).to_device(device)?)?
         .with_voxel_size(header.scale / side as f32)?
         .with_translation(header.corner.map(|value| -value - header.scale / 2.0))
 }

@@ -7,7 +7,7 @@ use super::context::ReadContext;
 use super::parts::Parts;
 use super::rows::Rows;
 use super::table::Table;
-use super::{Parsed, text};
+use super::{Parsed, memory, problems, text};
 
 /// The values of a point before its track, and the track's length, in the order and the types of the binary form.
 const FIELDS: [(&str, Scalar); 9] = [
@@ -75,19 +75,17 @@ fn parse_line(line: &[u8], values: &mut [f64]) -> Parsed<()> {
 
 /// Copies the points of a binary file into records of one length.
 fn without_tracks(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Vec<u8>> {
-    let (count, mut rest) = file.split_first_chunk().ok_or_else(text::truncated)?;
+    let (count, mut rest) = file.split_first_chunk().ok_or_else(problems::truncated)?;
     let count = u64::from_le_bytes(*count) as usize;
     if count > rest.len() / RECORD_LEN {
-        return Err(format!(
-            "the file is truncated, or its count is wrong: it is too short for {count} points"
-        ));
+        return Err(problems::too_short_for(format_args!("{count} points")));
     }
     context.ensure_within_limits(count, 0)?;
 
     let mut records = Vec::new();
-    text::reserve(&mut records, count * RECORD_LEN)?;
+    memory::reserve(&mut records, count * RECORD_LEN)?;
     for point in 0..count {
-        let cut_short = || format!("point {point}: {}", text::truncated());
+        let cut_short = || format!("point {point}: {}", problems::truncated());
         let (record, track) = rest.split_first_chunk::<RECORD_LEN>().ok_or_else(cut_short)?;
         let track_length = Scalar::U64.decode(&record[RECORD_LEN - size_of::<u64>()..], false) as usize;
         rest = track.get(track_length.saturating_mul(OBSERVATION_LEN)..).ok_or_else(cut_short)?;

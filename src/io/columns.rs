@@ -7,7 +7,8 @@ use glam::DVec3;
 
 use half::slice::HalfFloatSliceExt;
 
-use super::{Parsed, text};
+use super::memory::{self, OrNoMemory};
+use super::{Parsed, problems, text};
 use crate::device::{host, parallel};
 
 /// The number of rows that one thread takes at a time.
@@ -64,6 +65,15 @@ impl Scalar {
     /// Whether the type can represent `value` exactly.
     pub(super) fn holds(self, value: f64) -> bool {
         with_type!(self, T => value as T as f64 == value) || (self.is_float() && value.is_nan())
+    }
+
+    /// The value of a word that a header has declared to be of this type. A float may have more digits than it keeps.
+    #[inline]
+    pub(super) fn parse(self, word: &[u8]) -> Parsed<f64> {
+        match text::number(word)? {
+            value if self.is_float() || self.holds(value) => Ok(value),
+            _ => Err(format!("{} does not fit the type that the header gives it", text::quote(word))),
+        }
     }
 
     /// The value that `bytes` start with.
@@ -164,7 +174,7 @@ impl<'a> Column<'a> {
     ) -> Parsed<Self> {
         let bytes = records.get(offset..).unwrap_or_default();
         Self::strided(bytes, kind, false, [records.len() / record_len, 1, record_len])
-            .ok_or_else(text::truncated)
+            .ok_or_else(problems::truncated)
     }
 
     /// Makes a column of a little-endian array.
@@ -200,7 +210,7 @@ impl<'a> Column<'a> {
     /// Appends a value to the row that [`Self::end_row`] will end.
     pub(super) fn push(&mut self, value: f64) -> Parsed<()> {
         let bytes = self.bytes.to_mut();
-        bytes.try_reserve(size_of::<f64>()).map_err(|_| text::no_memory())?;
+        bytes.try_reserve(size_of::<f64>()).or_no_memory()?;
         self.kind.encode(value, false, bytes);
         Ok(())
     }
@@ -315,7 +325,7 @@ pub(super) fn collect<T: bytemuck::Pod + Send, R: Send>(
         rows.iter_mut().zip(task * ROWS_PER_TASK..).for_each(|(values, at)| *values = make(at));
         inspect(rows)
     };
-    host::filled(&host::even_pieces(len, ROWS_PER_TASK), fill).ok_or_else(text::no_memory)
+    host::filled(&host::even_pieces(len, ROWS_PER_TASK), fill).ok_or_else(memory::no_memory)
 }
 
 /// Interleaves three columns of one length as vectors, each computed as `(value - origin) / scale`.
@@ -345,6 +355,6 @@ pub(super) fn triples([x, y, z]: [&Column<'_>; 3], origin: DVec3, scale: f64) ->
         }
     };
     let (rows, _) =
-        host::filled(&host::even_pieces(x.len(), ROWS_PER_TASK), fill).ok_or_else(text::no_memory)?;
+        host::filled(&host::even_pieces(x.len(), ROWS_PER_TASK), fill).ok_or_else(memory::no_memory)?;
     Ok(rows)
 }

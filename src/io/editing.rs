@@ -1,6 +1,6 @@
 //! Cleaning up a model's mesh, so that its properties and texture coordinates follow.
 
-use super::parts::NORMALS;
+use super::parts::is_normal;
 use super::{Geometry, Model, Property, Uvs};
 use crate::device::host;
 use crate::error::ensure;
@@ -45,7 +45,7 @@ impl Model {
         };
         // The mesh itself knows what became of its normals.
         if mesh.has_normals() {
-            model.vertex_properties.retain(|property| !is_normal(property));
+            model.vertex_properties.retain(|property| !is_normal(&property.name));
         }
         if self.merges_unlike_vertices(mesh, &edited)? {
             model.warnings.push(
@@ -68,7 +68,7 @@ impl Model {
         let differs = |property: &Property| {
             pairs().any(|[a, b]| property.values[a].total_cmp(&property.values[b]).is_ne())
         };
-        if self.vertex_properties.iter().filter(|property| !is_normal(property)).any(differs) {
+        if self.vertex_properties.iter().filter(|property| !is_normal(&property.name)).any(differs) {
             return Ok(true);
         }
         let Some(textures @ Textures::Vertex(colors)) = mesh.textures() else { return Ok(false) };
@@ -76,10 +76,6 @@ impl Model {
         let color = |vertex: usize| &values[vertex * textures.channels()..][..textures.channels()];
         Ok(pairs().any(|[a, b]| color(a) != color(b)))
     }
-}
-
-fn is_normal(property: &Property) -> bool {
-    NORMALS.contains(&&*property.name.to_ascii_lowercase())
 }
 
 /// The properties of the rows that `sources` name.

@@ -1,7 +1,7 @@
 //! Copies meshes and clouds from any device into [`Parts`], which the writers take.
 
 use super::maps::Maps;
-use super::parts::{NO_UV, NORMALS, Parts};
+use super::parts::{NO_UV, Parts, is_normal};
 use super::{Geometry, Model, Property};
 use crate::array::{Array, Data};
 use crate::device::host;
@@ -140,9 +140,7 @@ impl Export for Model {
         parts.vertex_properties.extend_from_slice(&self.vertex_properties);
         parts.face_properties.extend_from_slice(&self.face_properties);
         if has_outdated_normals(&parts) {
-            parts
-                .vertex_properties
-                .retain(|property| !NORMALS.contains(&&*property.name.to_ascii_lowercase()));
+            parts.vertex_properties.retain(|property| !is_normal(&property.name));
         }
         Ok(parts)
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use image::RgbaImage;
 
-use super::{Parsed, text};
+use super::{Parsed, memory};
 use crate::AlphaMode;
 use crate::structures::MapStyle;
 
@@ -41,11 +41,11 @@ impl Maps {
     ) -> Parsed<u32> {
         let start = self.texels.len();
         let end = start + size[0] * size[1];
-        text::reserve(&mut self.texels, end - start)?;
+        memory::reserve(&mut self.texels, end - start)?;
         for [red, green, blue, alpha] in texels {
             if alpha != 1.0 && style.alpha != AlphaMode::Opaque {
                 let unread = end - self.texels.len();
-                text::pad(&mut self.opacities, self.texels.len(), 1.0, unread)?;
+                memory::pad(&mut self.opacities, self.texels.len(), 1.0, unread)?;
                 self.opacities.push(alpha);
             }
             self.texels.push([red, green, blue]);
@@ -163,12 +163,25 @@ pub(super) fn from_bytes(texel: [u8; 4]) -> [f32; 4] {
     texel.map(|value| f32::from(value) / 255.0)
 }
 
-/// Scales colours to run from 0 to 1 if they appear to run to 255. Files use either range, and often do not say which.
+/// The least value that shows colours to run to 255. It is not 1, because computed colours can overshoot a little.
+const LEAST_OF_8_BITS: f32 = 2.0;
+/// The least value that shows colours to run to 65,535, with the same room to overshoot.
+pub(super) const LEAST_OF_16_BITS: f32 = LEAST_OF_8_BITS * 255.0;
+
+/// Scales colours to run from 0 to 1 if they appear to run to 255 or to 65,535. Files often do not say which.
 pub(super) fn normalize(colors: &mut [[f32; 3]]) {
-    // The threshold is 2, because computed colours can overshoot 1 a little.
-    if colors.as_flattened().iter().any(|&value| value >= 2.0) {
-        colors.as_flattened_mut().iter_mut().for_each(|value| *value /= 255.0);
+    let values = colors.as_flattened_mut();
+    let finite = || values.iter().copied().filter(|value| value.is_finite());
+    let greatest = finite().fold(0.0, f32::max);
+    if greatest < LEAST_OF_8_BITS {
+        return;
     }
+
+    // Colours of high dynamic range can be as great as those of 16 bits, but they are not whole numbers.
+    let has_16_bits =
+        (LEAST_OF_16_BITS..=65_535.0).contains(&greatest) && finite().all(|value| value.fract() == 0.0);
+    let full_scale = if has_16_bits { 65_535.0 } else { 255.0 };
+    values.iter_mut().for_each(|value| *value /= full_scale);
 }
 
 /// Normalizes the colours of `count` vertices or faces, and makes those that the file gave no colour white.

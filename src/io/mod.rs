@@ -20,6 +20,7 @@ mod colmap_points;
 mod column_names;
 mod columns;
 mod context;
+mod detect;
 mod editing;
 mod export;
 mod format;
@@ -28,6 +29,7 @@ mod images;
 mod kitti;
 mod las;
 mod maps;
+mod memory;
 mod model;
 mod npy;
 mod obj;
@@ -39,6 +41,7 @@ mod pcd;
 mod pixels;
 mod ply;
 mod polygons;
+mod problems;
 mod rows;
 mod safetensors;
 mod side_files;
@@ -47,8 +50,10 @@ mod splats;
 mod stl;
 mod table;
 mod text;
+mod textures;
 mod unnamed;
 mod upload;
+mod vectors;
 mod whole_file;
 mod writers;
 mod xyz;
@@ -224,7 +229,7 @@ fn parse(
 
 /// Runs the parser of the file's format, and checks its result.
 fn parts_of(bytes: &[u8], path: &Path, context: &mut ReadContext<'_>) -> Parsed<Parts> {
-    let mut parts = match Format::of_file(bytes, path, context.options.format)? {
+    let mut parts = match detect::format_of(bytes, path, context.options.format)? {
         Format::Obj => obj::parse(&text::without_bom(bytes), context),
         Format::Ply | Format::CompressedPly => ply::parse(&text::without_bom(bytes), context),
         Format::Off => off::parse(&text::without_bom(bytes), context),
@@ -248,7 +253,7 @@ fn parts_of(bytes: &[u8], path: &Path, context: &mut ReadContext<'_>) -> Parsed<
 
 /// Turns a parser's problem into an error. Running out of memory is not the file's fault, and is reported as such.
 fn file_error(path: &Path, problem: String) -> Error {
-    if problem.ends_with(&text::no_memory()) {
+    if problem.ends_with(&memory::no_memory()) {
         return Error::out_of_memory("cpu", format_args!("{}: {problem}", path.display()));
     }
     Error::file(path, problem)
@@ -291,6 +296,7 @@ pub fn save_with(
     let path = path.as_ref();
     let format = Format::for_saving(path)?;
     let parts = model.export()?;
+    let format = format.for_contents(path, &parts);
 
     let mut files = atomic::PendingFiles::default();
     let mut lost = Vec::new();

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use glam::{DVec3, Vec3};
 
 use super::columns::Scalar;
+use super::vectors;
 use crate::{Array, MeshReport, Meshes, Pointclouds, Result, Textures, WeldOptions};
 
 /// The shape in a model file, as a batch of one.
@@ -36,12 +37,9 @@ impl Geometry {
     ///
     /// It fails only if the positions cannot be read back from their device.
     pub fn bounds(&self) -> Result<[DVec3; 2]> {
-        let mut bounds = [DVec3::MAX, DVec3::MIN];
-        for &point in self.points_packed().values::<f32>()?.as_chunks().0 {
-            let point = Vec3::from(point).as_dvec3();
-            bounds = [bounds[0].min(point), bounds[1].max(point)];
-        }
-        Ok(bounds)
+        let values = self.points_packed().values::<f32>()?;
+        let points = values.as_chunks().0.iter().map(|&point| Vec3::from_array(point).as_dvec3());
+        Ok(vectors::bounds(points))
     }
 
     /// The area of the surface, summed in doubles. That of a cloud is 0.

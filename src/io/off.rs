@@ -6,10 +6,11 @@ use glam::DVec3;
 
 use super::context::ReadContext;
 use super::maps::{self, to_bytes};
+use super::origin::from_words;
 use super::parts::Parts;
 use super::polygons::Fans;
 use super::sink::write_spaced;
-use super::{Parsed, text};
+use super::{Parsed, problems, text};
 
 /// Splits a line that starts with a keyword such as `OFF` or `STCNOFF`. It returns the prefix in upper case, and the
 /// rest of the line, where ModelNet puts the counts with no space before them.
@@ -30,7 +31,7 @@ pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts>
         return Err("binary and four-dimensional OFF files are not supported".to_owned());
     }
     if counts.is_empty() {
-        (number, counts) = lines.next().ok_or_else(text::truncated)?;
+        (number, counts) = lines.next().ok_or_else(problems::truncated)?;
     }
 
     let count = |word: &[u8]| text::number(word).ok().filter(|count| *count >= 0.0 && count.fract() == 0.0);
@@ -41,11 +42,7 @@ pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts>
             text::quote(counts)
         ));
     };
-    let too_short = || {
-        format!(
-            "the file is truncated, or its header is wrong: it is too short for {verts} vertices and {faces} faces"
-        )
-    };
+    let too_short = || problems::too_short_for(format_args!("{verts} vertices and {faces} faces"));
     if verts.saturating_add(faces) > file.len() {
         return Err(too_short());
     }
@@ -99,7 +96,7 @@ impl Reader {
 
         let parts = &mut self.parts;
         let rounded = [values[0], values[1], values[2]];
-        parts.verts.push(text::position(rounded, text::words(line), self.origin)?);
+        parts.verts.push(from_words(rounded, text::words(line), self.origin)?);
         let mut rest = &values[3..];
         if self.has_normals {
             self.normals.push([rest[0], rest[1], rest[2]]);

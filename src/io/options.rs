@@ -50,7 +50,9 @@ impl Default for ReadOptions {
 }
 
 impl ReadOptions {
-    /// Reads the file as this format, whatever it looks like.
+    /// Reads the file as this format, whatever its name or its signature says. A file that is plainly no model is still
+    /// refused: one that is empty, a Git LFS pointer, a gzip or zip archive other than SPZ and NPZ, or one of COLMAP's
+    /// files without points.
     pub fn with_format(self, format: Format) -> Self {
         Self { format: Some(format), ..self }
     }

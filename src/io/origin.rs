@@ -7,6 +7,7 @@ use glam::{DVec3, Vec3};
 use super::columns::Column;
 use super::context::ReadContext;
 use super::parts::Parts;
+use super::{Parsed, text, vectors};
 
 /// If the spacing of floats at a model is above this share of its size, the model is read again with an origin.
 const COARSEST_STEP: f64 = 1e-5;
@@ -48,6 +49,25 @@ impl fmt::Display for Coordinate {
 /// Subtracts the origin from a position in a file, and only then rounds it to floats.
 pub(super) fn from_file(position: [f64; 3], origin: DVec3) -> [f32; 3] {
     (DVec3::from(position) - origin).as_vec3().to_array()
+}
+
+/// The position that `words` start with, measured from `origin`.
+///
+/// The caller has already parsed the words as the floats `rounded`, which are the answer if the origin is zero.
+/// Otherwise they are parsed again as doubles, so that the subtraction comes before the rounding.
+pub(super) fn from_words<'a>(
+    rounded: [f32; 3],
+    words: impl Iterator<Item = &'a [u8]>,
+    origin: DVec3,
+) -> Parsed<[f32; 3]> {
+    if origin == DVec3::ZERO {
+        return Ok(rounded);
+    }
+    let mut exact = [0.0; 3];
+    for (value, word) in exact.iter_mut().zip(words) {
+        *value = text::number(word)?;
+    }
+    Ok(from_file(exact, origin))
 }
 
 /// Chooses the origin, or warns of the rounding, from a sample of the exact positions. A reader that has them as
@@ -105,7 +125,7 @@ impl Parts {
     ///
     /// The model must have at least one vertex.
     pub(super) fn better_origin(&self) -> Option<DVec3> {
-        let (low, high) = self.sampled_bounds();
+        let [low, high] = vectors::bounds(self.samples());
         let size = (high - low).max_element();
         let step = low.abs().max(high.abs()).max_element() * f64::from(f32::EPSILON);
 
@@ -125,7 +145,7 @@ impl Parts {
         let difference = |(own, other): (DVec3, DVec3)| (origin_shift + own - other).abs().max_element();
         let loss = self.samples().zip(better.samples()).map(difference).fold(0.0, f64::max);
 
-        let (low, high) = better.sampled_bounds();
+        let [low, high] = vectors::bounds(better.samples());
         let size = (high - low).max_element();
         let tolerance = 4.0 * size * f64::from(f32::EPSILON);
         (size > 0.0 && loss > tolerance).then_some(loss)
@@ -133,7 +153,7 @@ impl Parts {
 
     /// The size of the model and the spacing of floats where it lies, if that spacing is coarse enough to be seen.
     fn visible_rounding(&self) -> Option<(f32, f32)> {
-        let (low, high) = self.sampled_bounds();
+        let [low, high] = vectors::bounds(self.samples());
         let size = (high - low).max_element() as f32;
         let step = low.abs().max(high.abs()).max_element() as f32 * f32::EPSILON;
         (size > 0.0 && step > VISIBLE_STEP * size).then_some((size, step))
@@ -143,9 +163,5 @@ impl Parts {
     fn samples(&self) -> impl Iterator<Item = DVec3> + '_ {
         let step = self.verts.len().div_ceil(SAMPLES);
         self.verts.iter().step_by(step).map(|&vertex| Vec3::from(vertex).as_dvec3())
-    }
-
-    fn sampled_bounds(&self) -> (DVec3, DVec3) {
-        (self.samples().fold(DVec3::MAX, DVec3::min), self.samples().fold(DVec3::MIN, DVec3::max))
     }
 }

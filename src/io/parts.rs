@@ -7,6 +7,7 @@ use glam::{DVec3, Vec3};
 use super::columns::Scalar;
 use super::context::ReadContext;
 use super::maps::Maps;
+use super::vectors::unit;
 use super::{Parsed, Property};
 use crate::device::host;
 use crate::device::host::first_non_finite;
@@ -125,14 +126,8 @@ impl Parts {
 
     /// The normals of a cloud at unit length, if it has normals and each of them has a direction.
     pub(super) fn unit_point_normals(&self) -> Option<Vec<[f32; 3]>> {
-        let at_unit_length = |normal: [f32; 3]| {
-            if is_unit(normal) {
-                Some(normal)
-            } else {
-                Vec3::from(normal).try_normalize().map(<[f32; 3]>::from)
-            }
-        };
-        self.normals()?.map(at_unit_length).collect()
+        let units = self.normals()?.map(|normal| unit(Vec3::from(normal).as_dvec3()));
+        units.map(|normal| (normal != [0.0; 3]).then_some(normal)).collect()
     }
 
     pub(super) fn has_mesh_normals(&self) -> bool {
@@ -140,8 +135,7 @@ impl Parts {
     }
 }
 
-/// Whether a normal should be left as it is. Normalising it again would change its bits each time that it is saved and
-/// loaded.
-pub(super) fn is_unit(normal: [f32; 3]) -> bool {
-    (Vec3::from(normal).length_squared() - 1.0).abs() < 1e-6
+/// Whether a property of this name, in any letter case, is a component of a normal.
+pub(super) fn is_normal(name: &str) -> bool {
+    NORMALS.iter().any(|normal| name.eq_ignore_ascii_case(normal))
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use glam::DVec3;
 
 use super::parts::Parts;
-use super::{Parsed, text};
+use super::{Parsed, memory};
 
 /// The range of triangles that each polygon of more than three corners has become.
 ///
@@ -17,14 +17,14 @@ pub(super) struct Fans(Vec<Range<usize>>);
 impl Fans {
     /// Appends a polygon to `faces` as a fan of triangles.
     pub(super) fn push(&mut self, corners: &[u32], faces: &mut Vec<[u32; 3]>) -> Parsed<()> {
-        text::reserve(faces, corners.len().saturating_sub(2))?;
+        memory::reserve(faces, corners.len().saturating_sub(2))?;
         match *corners {
             [a, b, c] => faces.push([a, b, c]),
             [] | [_] | [_, _] => {
                 return Err(format!("a face needs 3 corners, and this has {}", corners.len()));
             }
             _ => {
-                text::reserve(&mut self.0, 1)?;
+                memory::reserve(&mut self.0, 1)?;
                 self.0.push(faces.len()..faces.len() + corners.len() - 2);
                 faces.extend(fan(corners));
             }
@@ -34,7 +34,7 @@ impl Fans {
 
     /// Adds the polygons of a later piece of the file, whose faces come after `first` others.
     pub(super) fn append(&mut self, others: Self, first: usize) -> Parsed<()> {
-        text::reserve(&mut self.0, others.0.len())?;
+        memory::reserve(&mut self.0, others.0.len())?;
         self.0.extend(others.0.into_iter().map(|range| first + range.start..first + range.end));
         Ok(())
     }

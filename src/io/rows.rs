@@ -2,7 +2,8 @@
 
 use super::columns::{Column, Scalar};
 use super::context::ReadContext;
-use super::{Parsed, text};
+use super::memory::OrNoMemory;
+use super::{Parsed, problems, text};
 use crate::device::{host, parallel};
 
 /// A text is shared among threads in pieces of about this size.
@@ -42,8 +43,7 @@ impl Rows<'_> {
         // without any columns to fill finds it.
         let has_room = row_count.saturating_mul(kinds.len()) <= self.text.len() + row_count;
         let stored_kinds = if has_room { kinds } else { &[] };
-        let allocate =
-            |kind: &Scalar| host::zeros::<u8>(row_count * kind.size()).map_err(|_| text::no_memory());
+        let allocate = |kind: &Scalar| host::zeros::<u8>(row_count * kind.size()).or_no_memory();
         let mut buffers = stored_kinds.iter().map(allocate).collect::<Parsed<Vec<_>>>()?;
 
         let mut unfilled = Vec::from_iter(buffers.iter_mut().map(Vec::as_mut_slice));
@@ -72,7 +72,7 @@ impl Rows<'_> {
         });
         outcomes.into_iter().collect::<Parsed<()>>()?;
         if !has_room {
-            return Err(text::truncated());
+            return Err(problems::truncated());
         }
         Ok(buffers.into_iter().zip(kinds).map(|(bytes, &kind)| Column::owned(bytes, kind)).collect())
     }

@@ -5,11 +5,12 @@ use std::io;
 use glam::DVec3;
 
 use super::context::ReadContext;
-use super::origin::from_file;
+use super::memory::OrNoMemory;
+use super::origin::{from_file, from_words};
 use super::parts::Parts;
 use super::polygons::Fans;
 use super::sink::{Sink, write_spaced};
-use super::{Encoding, Parsed, text};
+use super::{Encoding, Parsed, problems, text};
 use crate::device::host;
 
 /// The bytes of a binary file's header: 80 of free text, and the number of facets.
@@ -37,7 +38,7 @@ pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts>
 }
 
 fn parse_binary(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts> {
-    let count = facet_count(file).ok_or_else(text::truncated)?;
+    let count = facet_count(file).ok_or_else(problems::truncated)?;
     let facets = file[HEADER..].as_chunks::<FACET>().0;
     if facets.len() < count {
         return Err(format!(
@@ -60,13 +61,9 @@ fn parse_binary(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts> {
         let corner = |first: usize| [0, 1, 2].map(|axis| f64::from(f32::from_le_bytes(words[first + axis])));
         [0, 3, 6].map(|first| from_file(corner(first), origin))
     };
-    let verts = host::generated(count, |facet| corners(&facets[facet])).map_err(|_| text::no_memory())?;
+    let verts = host::generated(count, |facet| corners(&facets[facet])).or_no_memory()?;
     let faces = host::generated(count, |face| [0, 1, 2].map(|corner| 3 * face as u32 + corner));
-    Ok(Parts {
-        verts: verts.into_flattened(),
-        faces: faces.map_err(|_| text::no_memory())?,
-        ..Parts::default()
-    })
+    Ok(Parts { verts: verts.into_flattened(), faces: faces.or_no_memory()?, ..Parts::default() })
 }
 
 /// Reads text word by word, heeding only the keywords that matter, since exporters lay it out in many ways.
@@ -90,7 +87,7 @@ fn parse_ascii(file: &[u8], origin: DVec3) -> Parsed<Parts> {
                     *coordinate = next_number().map_err(text::at_line(number))?;
                 }
                 corners.push(parts.verts.len() as u32);
-                parts.verts.push(text::position(vertex, coordinates, origin)?);
+                parts.verts.push(from_words(vertex, coordinates, origin)?);
             } else if is("endloop") {
                 fans.push(&corners, &mut parts.faces).map_err(text::at_line(number))?;
                 corners.clear();

@@ -4,14 +4,17 @@ use glam::DVec3;
 
 use super::columns::{Column, ROWS_PER_BLOCK, ROWS_PER_TASK, Scalar, triples};
 use super::context::ReadContext;
+use super::memory::OrNoMemory;
 use super::parts::Parts;
-use super::{Parsed, Property, maps, origin, text};
+use super::{Parsed, Property, maps, origin};
 use crate::device::{host, parallel};
 use crate::structures::HARMONIC_0;
 
 /// The names that files give to the columns of a colour, in order of preference.
 const COLOR_NAMES: [[&str; 3]; 3] =
     [["red", "green", "blue"], ["diffuse_red", "diffuse_green", "diffuse_blue"], ["r", "g", "b"]];
+/// The names of the columns that hold a splat's coefficients of degree 0.
+pub(super) const BASE_NAMES: [&str; 3] = ["f_dc_0", "f_dc_1", "f_dc_2"];
 
 /// Named columns of one length.
 pub(super) struct Table<'a>(pub(super) Vec<(String, Column<'a>)>);
@@ -32,6 +35,11 @@ impl<'a> Table<'a> {
         self.position(name).is_some()
     }
 
+    /// The number of values in all columns together.
+    pub(super) fn value_count(&self) -> usize {
+        self.0.iter().map(|(_, column)| column.len()).sum()
+    }
+
     fn position(&self, name: &str) -> Option<usize> {
         self.0.iter().position(|(own_name, _)| own_name.eq_ignore_ascii_case(name))
     }
@@ -41,14 +49,19 @@ impl<'a> Table<'a> {
         let Some(columns) = COLOR_NAMES.into_iter().find_map(|names| self.take(names)) else {
             return Ok(Vec::new());
         };
-        let scale = match columns[0].value_kind() {
+        let kind = columns[0].value_kind();
+        let are_below = |limit: f64| columns.iter().all(|column| column.all(|value| value < limit));
+        // Colours are often stored in fields that are wider than they need, so the values decide.
+        let scale = match kind {
             Scalar::F32 | Scalar::F64 => 1.0,
-            // Some scanners store 8-bit colours in 16-bit fields, so the values decide.
-            Scalar::U16 if !columns.iter().all(|column| column.all(|value| value <= 255.0)) => 65_535.0,
-            _ => 255.0,
+            Scalar::I8 | Scalar::U8 => 255.0,
+            Scalar::U16 if !are_below(256.0) => 65_535.0,
+            _ if are_below(maps::LEAST_OF_16_BITS.into()) => 255.0,
+            _ if are_below(65_536.0) => 65_535.0,
+            _ => kind.full_scale(),
         };
         let mut colors = triples(columns.each_ref(), DVec3::ZERO, scale)?;
-        if columns[0].value_kind() != Scalar::U8 {
+        if kind.is_float() {
             maps::normalize(&mut colors);
         }
         Ok(colors)
@@ -59,7 +72,7 @@ impl<'a> Table<'a> {
         let len = self.0.first().map_or(0, |(_, column)| column.len());
         let mut properties = Vec::new();
         for (name, column) in &self.0 {
-            let values = host::zeros(len).map_err(|_| text::no_memory())?;
+            let values = host::zeros(len).or_no_memory()?;
             properties.push(Property { name: name.clone(), values, kind: column.value_kind() });
         }
 
@@ -84,9 +97,7 @@ impl<'a> Table<'a> {
     /// The colours of Gaussian splats, from the constant term of their spherical harmonics. Its columns stay in the
     /// table, since they also hold values beyond the range of a colour. The result is empty if there are none.
     pub(super) fn splat_colors(&self) -> Parsed<Vec<[f32; 3]>> {
-        let [Some(red), Some(green), Some(blue)] =
-            ["f_dc_0", "f_dc_1", "f_dc_2"].map(|name| self.position(name))
-        else {
+        let [Some(red), Some(green), Some(blue)] = BASE_NAMES.map(|name| self.position(name)) else {
             return Ok(Vec::new());
         };
         let mut colors = triples([red, green, blue].map(|position| &self.0[position].1), DVec3::ZERO, 1.0)?;
@@ -131,7 +142,7 @@ impl Parts {
 
         let total = parts.verts.len();
         let is_measured = parts.verts.iter().map(|point| point.iter().all(|value| value.is_finite()));
-        let is_measured = host::collected(total, is_measured).map_err(|_| text::no_memory())?;
+        let is_measured = host::collected(total, is_measured).or_no_memory()?;
         keep_marked(&mut parts.verts, &is_measured);
         keep_marked(&mut parts.colors, &is_measured);
         parallel::map(&mut parts.vertex_properties, |property| {

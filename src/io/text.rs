@@ -3,10 +3,8 @@
 use std::borrow::Cow;
 
 use encoding_rs::{BIG5, EUC_KR, Encoding, GBK, SHIFT_JIS, UTF_8, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
-use glam::DVec3;
 
 use super::Parsed;
-use super::origin::from_file;
 
 /// The code pages in which Windows programs commonly write names into a model.
 const CODE_PAGES: [&Encoding; 7] = [WINDOWS_1252, GBK, SHIFT_JIS, EUC_KR, BIG5, WINDOWS_1251, WINDOWS_1250];
@@ -99,25 +97,6 @@ pub(super) fn finite_number(word: &[u8]) -> Parsed<f32> {
     }
 }
 
-/// The position that `words` start with, measured from `origin`.
-///
-/// The caller has already parsed the words as the floats `rounded`, which are the answer if the origin is zero.
-/// Otherwise they are parsed again as doubles, so that the subtraction comes before the rounding.
-pub(super) fn position<'a>(
-    rounded: [f32; 3],
-    words: impl Iterator<Item = &'a [u8]>,
-    origin: DVec3,
-) -> Parsed<[f32; 3]> {
-    if origin == DVec3::ZERO {
-        return Ok(rounded);
-    }
-    let mut exact = [0.0; 3];
-    for (value, word) in exact.iter_mut().zip(words) {
-        *value = number(word)?;
-    }
-    Ok(from_file(exact, origin))
-}
-
 /// Any number, NaN and the infinities included.
 pub(super) fn number(word: &[u8]) -> Parsed<f64> {
     fast_float2::parse(word).map_err(|_| not_a_number(word))
@@ -131,31 +110,6 @@ pub(super) fn index(value: f64, count: usize) -> Parsed<u32> {
     } else {
         Err(format!("index {value} is out of range, as there are {count} vertices"))
     }
-}
-
-pub(super) fn truncated() -> String {
-    "the file is truncated".to_owned()
-}
-
-/// Makes room for `more` values. Unlike `Vec::reserve`, it does not abort if a file needs too much memory.
-#[inline]
-pub(super) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Parsed<()> {
-    values.try_reserve(more).map_err(|_| no_memory())
-}
-
-/// Fills `values` with `blank` up to `len`, and makes room for `more`. It serves lists that only some rows have a value
-/// in.
-#[inline]
-pub(super) fn pad<T: Copy>(values: &mut Vec<T>, len: usize, blank: T, more: usize) -> Parsed<()> {
-    reserve(values, len.saturating_sub(values.len()) + more)?;
-    values.resize(len, blank);
-    Ok(())
-}
-
-/// The problem of a failed allocation. `io::file_error` recognises this text, and reports it as a lack of memory.
-#[cold]
-pub(super) fn no_memory() -> String {
-    "there is not enough memory for its contents".to_owned()
 }
 
 pub(super) fn not_a_number(word: &[u8]) -> String {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use glam::Vec3;
 
 use super::context::ReadContext;
-use super::parts::{NO_UV, NORMALS, Parts, is_unit};
+use super::parts::{NO_UV, Parts, is_normal};
+use super::vectors::unit;
 use super::{Geometry, Model, Uvs};
 use crate::array::{Array, Element, checked_len};
 use crate::device::host;
@@ -52,8 +53,7 @@ impl Parts {
         let layout = Ragged::new("verts", [self.verts.len()])?;
         let mut cloud = Pointclouds::assemble(into_array(take(&mut self.verts), device)?, layout)?;
         if !self.vertex_normals.is_empty() {
-            self.vertex_properties
-                .retain(|property| !NORMALS.contains(&&*property.name.to_ascii_lowercase()));
+            self.vertex_properties.retain(|property| !is_normal(&property.name));
             cloud = cloud.with_normals(&into_array(take(&mut self.vertex_normals), device)?)?;
         }
         if !self.colors.is_empty() {
@@ -178,10 +178,7 @@ fn unit_normals(
 ) -> Result<Option<Array>> {
     let mut unknown = 0;
     for normal in &mut normals {
-        if is_unit(*normal) {
-            continue;
-        }
-        *normal = Vec3::from(*normal).as_dvec3().normalize_or_zero().as_vec3().into();
+        *normal = unit(Vec3::from(*normal).as_dvec3());
         unknown += usize::from(*normal == [0.0; 3]);
     }
     if unknown == normals.len() {

@@ -2,19 +2,16 @@
 
 use std::io;
 
-use super::parts::{NORMALS, Parts};
+use super::parts::{Parts, is_normal};
 use super::sink::Sink;
-use super::splats::{SplatProperties, compressed_ply, dot_splat, spz};
+use super::splats::{compressed_ply, dot_splat, spz};
 use super::{Encoding, Format, gltf, npy, obj, off, ply, stl, xyz};
 use crate::structures::Sides;
 use crate::{AlphaMode, PaddingMode};
 
 /// Writes `parts` as `format`, and records in `sink.lost` what could not be kept.
 pub(super) fn write(sink: &mut Sink<'_>, parts: &Parts, format: Format) -> io::Result<()> {
-    // A name that ends in `.compressed.ply` does not make other models splats.
-    let splats = SplatProperties::find(&parts.vertex_properties).ok().filter(|_| parts.faces.is_empty());
-    let format = if format == Format::CompressedPly && splats.is_none() { Format::Ply } else { format };
-    let mut lost = losses(parts, format, splats.as_ref(), sink.has_side_files());
+    let mut lost = losses(parts, format, sink.has_side_files());
     lost.extend_from_slice(&parts.lost);
     if parts.has_origin() && format == Format::Stl && sink.encoding != Encoding::Ascii {
         lost.push("the precision of positions, as binary STL has no doubles".to_owned());
@@ -38,16 +35,12 @@ pub(super) fn write(sink: &mut Sink<'_>, parts: &Parts, format: Format) -> io::R
 }
 
 /// Lists what the model has and the format cannot hold.
-fn losses(
-    parts: &Parts,
-    format: Format,
-    splats: Option<&SplatProperties<'_>>,
-    has_side_files: bool,
-) -> Vec<String> {
+fn losses(parts: &Parts, format: Format, has_side_files: bool) -> Vec<String> {
     use Format::{CompressedPly, Glb, Gltf, Npy, Obj, Off, Ply, Splat, Spz, Stl, Xyz};
 
     let maps = &parts.maps;
     let only_points = matches!(format, Xyz | Npy);
+    let only_splats = matches!(format, CompressedPly | Splat | Spz);
     let keeps_uvs = matches!(format, Gltf | Glb | Obj | Ply);
     let keeps_images = matches!(format, Gltf | Glb) || (has_side_files && keeps_uvs);
     let keeps_face_colors = keeps_images || matches!(format, Ply | Off);
@@ -72,21 +65,19 @@ fn losses(
     let loses_normals = (!parts.vertex_normals.is_empty() && !keeps_vertex_normals)
         || (!parts.corner_normals.is_empty() && !is_gltf && format != Obj);
     let keeps_point_normals = is_gltf && parts.faces.is_empty() && parts.unit_point_normals().is_some();
-    let kept_splats = splats.filter(|_| matches!(format, CompressedPly | Splat | Spz));
+    let splats = parts.splats();
+    let kept_splats = splats.as_ref().filter(|_| only_splats);
     let is_accounted_for = |name: &str| match kept_splats {
         // The normals of splats are unused zeros.
-        Some(splats) => splats.contains(name) || NORMALS.contains(&name),
-        None => {
-            NORMALS.contains(&name)
-                && (keeps_normal_columns || parts.has_mesh_normals() || keeps_point_normals)
-        }
+        Some(splats) => splats.contains(name) || is_normal(name),
+        None => is_normal(name) && (keeps_normal_columns || parts.has_mesh_normals() || keeps_point_normals),
     };
     let all_properties = parts.vertex_properties.iter().chain(&parts.face_properties);
     let names = all_properties.map(|property| property.name.as_str());
     let properties = Vec::from_iter(names.filter(|name| format != Ply && !is_accounted_for(name)));
 
     let losses = [
-        (!parts.faces.is_empty() && only_points, "faces".to_owned()),
+        (!parts.faces.is_empty() && (only_points || only_splats), "faces".to_owned()),
         (!parts.colors.is_empty() && format == Stl, "vertex colours".to_owned()),
         (kept_splats.is_some_and(|splats| !splats.imply(&parts.colors)), "vertex colours".to_owned()),
         (parts.is_antialiased && format == Splat, "that the splats are antialiased".to_owned()),

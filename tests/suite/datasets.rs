@@ -56,6 +56,8 @@ fn both_versions_of_shapenet_load_and_list_what_is_missing() -> Outcome {
         write(root, &format!("01/m2/{file}"), "v 0 0 0\nf 1 2 3\n")?;
         assert_fails(all.load(&[0, 1], &device), "m2");
         assert_fails(all.load(&[9], &device), "expected some below 9");
+        write(root, "taxonomy.json", r#"{"01": "airplane"}"#)?;
+        assert_fails(ShapeNetCore::open(root, &[]), "expected a list of synsets");
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Between the names of pictures in a file and their paths on disk.
 
 use std::collections::HashMap;
+use std::fs::DirEntry;
 use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
@@ -99,11 +100,19 @@ fn joined(folder: &Path, parts: &[&[u8]]) -> PathBuf {
     path
 }
 
-/// The regular files in a folder, by their names in lower case.
+/// The regular files in a folder, by their names in lower case. Of names that differ only in case, the least is kept,
+/// whatever the order in which the system lists them.
 fn list(folder: &Path) -> HashMap<Vec<u8>, PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
-    let files = entries.filter(|entry| entry.path().is_file());
-    files.map(|entry| (entry.file_name().as_encoded_bytes().to_ascii_lowercase(), entry.path())).collect()
+    let mut files = Vec::from_iter(entries.filter(|entry| entry.path().is_file()));
+    files.sort_by_cached_key(DirEntry::file_name);
+
+    let mut listing = HashMap::new();
+    for file in files {
+        let name = file.file_name().as_encoded_bytes().to_ascii_lowercase();
+        listing.entry(name).or_insert_with(|| file.path());
+    }
+    listing
 }
 
 /// The absolute form of a folder, with links resolved in as much of it as exists.

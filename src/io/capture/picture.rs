@@ -19,6 +19,17 @@ impl CaptureView {
     /// raised if the edge would otherwise have pixels that the camera did not see. EXIF orientation is ignored, as COLMAP
     /// ignores it, unless only the turned picture has the camera's proportions.
     ///
+    /// ```no_run
+    /// use ferro3d::prelude::*;
+    ///
+    /// let device = Device::best()?;
+    /// let capture = io::load_capture("garden", &device)?;
+    /// let (picture, pinhole) = capture.views[0].load_undistorted(&device)?;
+    /// assert_eq!(picture.shape(), [pinhole.size.height, pinhole.size.width, 3]);
+    /// let camera = pinhole.camera(&device)?;
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// It fails as [`load_image`](crate::io::load_image) does, if the view is not a valid camera, or if the picture's

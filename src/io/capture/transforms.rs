@@ -111,10 +111,7 @@ impl<'a> Frame<'a> {
             self.number("cx")?.unwrap_or(size.width as f64 / 2.0),
             self.number("cy")?.unwrap_or(size.height as f64 / 2.0),
         ];
-        let focal_length = match focal_length(self.own, size)? {
-            Some(own) => own,
-            None => focal_length(self.root, size)?.ok_or("it has no fl_x and no camera_angle_x")?,
-        };
+        let focal_length = self.focal_lengths(size)?;
         let (rotation, tvec) = self.pose()?;
 
         let name = |key| json::optional::<&str>(self.own, key, "a file name");
@@ -129,6 +126,19 @@ impl<'a> Frame<'a> {
             ..CaptureView::pinhole(size, focal_length, principal_point)
         };
         view.check().map(|()| view)
+    }
+
+    /// The focal length along each axis. If the frame and the file give only one between them, it serves for both.
+    fn focal_lengths(&self, size: ImageSize) -> Parsed<[f64; 2]> {
+        let along = |axis: &str, side: usize| match focal_length(self.own, axis, side)? {
+            Some(own) => Ok(Some(own)),
+            None => focal_length(self.root, axis, side),
+        };
+        match (along("x", size.width)?, along("y", size.height)?) {
+            (Some(fx), Some(fy)) => Ok([fx, fy]),
+            (Some(either), None) | (None, Some(either)) => Ok([either; 2]),
+            (None, None) => Err("it has no fl_x and no camera_angle_x".to_owned()),
+        }
     }
 
     /// Inverts the matrix from the camera, in OpenGL's axes, to the world.
@@ -193,25 +203,20 @@ impl<'a> Frame<'a> {
     }
 }
 
-/// The focal lengths that an object gives, in pixels or as fields of view. One serves for both axes.
-fn focal_length(object: &Object, size: ImageSize) -> Parsed<Option<[f64; 2]>> {
+/// The focal length that an object gives for one axis, in pixels or as the field of view across `side` pixels.
+fn focal_length(object: &Object, axis: &str, side: usize) -> Parsed<Option<f64>> {
     let number = |key: String| json::optional::<f64>(object, &key, "a number");
-    let along = |axis: &str, side: usize| -> Parsed<Option<f64>> {
-        let angle =
-            number(format!("camera_angle_{axis}"))?.or(number(format!("{axis}_fov"))?.map(f64::to_radians));
-        match (number(format!("fl_{axis}"))?, angle) {
-            (None, Some(angle)) if angle > 0.0 && angle < std::f64::consts::PI => {
-                Ok(Some(side as f64 / 2.0 / (angle / 2.0).tan()))
-            }
-            (None, Some(angle)) => {
-                Err(format!("its field of view is {angle:?} radians, and must be from 0 to pi"))
-            }
-            (in_pixels, _) => Ok(in_pixels),
+    let angle =
+        number(format!("camera_angle_{axis}"))?.or(number(format!("{axis}_fov"))?.map(f64::to_radians));
+    match (number(format!("fl_{axis}"))?, angle) {
+        (None, Some(angle)) if angle > 0.0 && angle < std::f64::consts::PI => {
+            Ok(Some(side as f64 / 2.0 / (angle / 2.0).tan()))
         }
-    };
-    let fx = along("x", size.width)?;
-    let fy = along("y", size.height)?;
-    Ok(fx.or(fy).map(|either| [either, fy.unwrap_or(either)]))
+        (None, Some(angle)) => {
+            Err(format!("its field of view is {angle:?} radians, and must be from 0 to pi"))
+        }
+        (in_pixels, _) => Ok(in_pixels),
+    }
 }
 
 pub(super) fn write(files: &mut PendingFiles, path: &Path, capture: &Capture) -> Result<Vec<String>> {

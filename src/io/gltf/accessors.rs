@@ -6,6 +6,7 @@ use super::document::Document;
 use super::schema::{self, Accessor, Sparse, get};
 use crate::device::host;
 use crate::io::columns::{Column, Scalar, collect};
+use crate::io::memory::OrNoMemory;
 use crate::io::{Parsed, text};
 
 /// The type of the values in a row, and their number.
@@ -65,6 +66,9 @@ impl Document<'_> {
         ) {
             return Err(format!("accessor {index} holds indices, and its type is not an unsigned integer"));
         }
+        if accessor.shape != "SCALAR" {
+            return Err(format!("accessor {index} holds indices, and is {:?}, not SCALAR", accessor.shape));
+        }
 
         let rows = self.rows::<u32, 1>(accessor, Scalar::U32, |value| value as u32);
         let indices = rows.map_err(in_accessor(index))?.into_flattened();
@@ -109,7 +113,7 @@ impl Document<'_> {
                     None => collect(count, move |row| read_row(column, row), |_| ())?.0,
                 }
             }
-            None => host::zeros(count).map_err(|_| text::no_memory())?,
+            None => host::zeros(count).or_no_memory()?,
         };
 
         // A sparse accessor then replaces some of those rows.

@@ -7,12 +7,8 @@ use serde_json::Value;
 use super::buffers::Buffers;
 use super::schema::{Meshopt, Root, get};
 use super::{extensions, glb, meshopt};
-use crate::io::context::ReadContext;
-use crate::io::{Parsed, text};
-
-/// The most bytes that compressed attributes may take for each vertex that the limits allow. It is several times what a
-/// skinned vertex with all the usual attributes has, which leaves room for morph targets.
-pub(super) const MAX_BYTES_PER_VERTEX: usize = 256;
+use crate::io::context::{MAX_BYTES_PER_VERTEX, ReadContext};
+use crate::io::{Parsed, problems, text};
 
 pub(super) struct Document<'a> {
     pub(super) root: Root,
@@ -100,7 +96,7 @@ fn parse_json(json: &[u8]) -> Parsed<Root> {
     // Some exporters write names in a code page, and some pad the JSON of a GLB file with zeros.
     let json = String::from_utf8_lossy(json);
     let mut root: Value = serde_json::from_str(json.trim_end_matches('\0'))
-        .map_err(|error| if error.is_eof() { text::truncated() } else { format!("bad glTF: {error}") })?;
+        .map_err(|error| if error.is_eof() { problems::truncated() } else { format!("bad glTF: {error}") })?;
 
     // This comes first because another version, or an extension, can change the types of fields.
     extensions::ensure_supported(&root)?;

@@ -2,9 +2,10 @@
 
 use draco_core::{DecodeLimits, DecoderBuffer, ErrorKind, Mesh, MeshDecoder};
 
-use super::document::MAX_BYTES_PER_VERTEX;
 use super::schema::Accessor;
 use crate::device::host;
+use crate::io::context::MAX_BYTES_PER_VERTEX;
+use crate::io::memory::OrNoMemory;
 use crate::io::{Parsed, text};
 
 /// Draco splits vertices at seams and drops degenerate faces, so exporters often declare counts that are somewhat off.
@@ -26,8 +27,7 @@ impl Decoded {
         room: [usize; 2],
     ) -> Parsed<Self> {
         // The decoder aborts if it cannot allocate.
-        host::ensure_room((vertex_count + face_count).saturating_mul(WORKING_BYTES))
-            .map_err(|_| text::no_memory())?;
+        host::ensure_room((vertex_count + face_count).saturating_mul(WORKING_BYTES)).or_no_memory()?;
 
         // A few bytes can stand for any number of equal values, so the stream's length bounds nothing.
         let plausible = vertex_count.max(3 * face_count).saturating_mul(SLACK);
@@ -58,7 +58,7 @@ impl Decoded {
 
     pub(super) fn faces(&self) -> Parsed<Vec<[u32; 3]>> {
         let faces = self.0.faces().iter().map(|face| face.map(|corner| corner.0));
-        let faces = host::collected(self.face_count(), faces).map_err(|_| text::no_memory())?;
+        let faces = host::collected(self.face_count(), faces).or_no_memory()?;
         if let Some(&greatest) = faces.as_flattened().iter().max() {
             text::index(greatest.into(), self.vertex_count())?;
         }
@@ -74,7 +74,7 @@ impl Decoded {
             return Err(format!("its Draco attribute has {width} values in a row, and needs {W}"));
         }
 
-        host::ensure_room(self.vertex_count() * size_of::<[f32; W]>()).map_err(|_| text::no_memory())?;
+        host::ensure_room(self.vertex_count() * size_of::<[f32; W]>()).or_no_memory()?;
         let mut values = attribute.read_f32s(self.vertex_count(), W);
         if attribute.data_type().is_integral() {
             let kind = accessor.layout()?.kind;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::io::{Parsed, text};
+use crate::io::{Parsed, problems};
 
 pub(super) const SIGNATURE: &[u8; 4] = b"glTF";
 const VERSION: u32 = 2;
@@ -36,11 +36,11 @@ fn chunk<'a>(file: &'a [u8], start: usize, kind: &[u8; 4]) -> Parsed<Option<&'a 
         return Ok(None);
     }
     let len = word(file, start)? as usize;
-    file[start + CHUNK_HEADER_LEN..].get(..len).map(Some).ok_or_else(text::truncated)
+    file[start + CHUNK_HEADER_LEN..].get(..len).map(Some).ok_or_else(problems::truncated)
 }
 
 fn word(file: &[u8], start: usize) -> Parsed<u32> {
-    let bytes = file.get(start..).and_then(<[u8]>::first_chunk).ok_or_else(text::truncated)?;
+    let bytes = file.get(start..).and_then(<[u8]>::first_chunk).ok_or_else(problems::truncated)?;
     Ok(u32::from_le_bytes(*bytes))
 }
 

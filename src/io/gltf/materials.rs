@@ -59,9 +59,13 @@ impl<'a> Material<'a> {
         self.factor.is_none() && !self.needs_map()
     }
 
+    pub(super) fn has_texture(&self) -> bool {
+        self.texture.is_some()
+    }
+
     /// Whether the material has something that vertex colours alone cannot show.
     pub(super) fn needs_map(&self) -> bool {
-        self.texture.is_some() || self.alpha != AlphaMode::Opaque
+        self.has_texture() || self.alpha != AlphaMode::Opaque
     }
 
     fn factor(&self) -> [f32; 4] {

@@ -5,7 +5,8 @@ use optimesh::{indexcodec, vertexcodec, vertexfilter};
 
 use super::schema::Meshopt;
 use crate::device::host;
-use crate::io::{Parsed, text};
+use crate::io::Parsed;
+use crate::io::memory::OrNoMemory;
 
 /// The best that the codecs can do: two bits stand for one byte of each of the 256 elements in a block.
 const MAX_RATIO: usize = 1024;
@@ -35,7 +36,7 @@ pub(super) fn decoded_len(view: &Meshopt) -> Parsed<usize> {
 /// Decompresses a view, and undoes its filter. The result is in words so that it is aligned for every type of value.
 pub(super) fn decode(view: &Meshopt, stored: &[u8]) -> Parsed<Vec<u32>> {
     let len = decoded_len(view)?;
-    let mut words = host::zeros::<u32>(len.div_ceil(4)).map_err(|_| text::no_memory())?;
+    let mut words = host::zeros::<u32>(len.div_ceil(4)).or_no_memory()?;
 
     let is_whole = match (view.mode.as_str(), view.byte_stride) {
         ("ATTRIBUTES", stride) => {

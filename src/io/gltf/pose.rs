@@ -4,16 +4,21 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use glam::{DMat3, DMat4, DVec3, Vec3};
+use glam::{DMat3, DMat4, Vec3};
 
 use super::document::Document;
 use super::nodes::{Hierarchy, Placement};
 use super::primitive::Primitive;
 use super::schema::get;
 use crate::device::host;
+use crate::io::Parsed;
 use crate::io::context::ReadContext;
+use crate::io::memory::OrNoMemory;
 use crate::io::origin::from_file;
-use crate::io::{Parsed, text};
+use crate::io::vectors::unit;
+
+/// The most sets of four joints that a vertex may have. Any number of sets can name one accessor, and each is a copy.
+const MAX_JOINT_SETS: usize = 16;
 
 /// The positions of vertices, and their normals if they have any.
 #[derive(Default)]
@@ -107,7 +112,7 @@ fn morphed<'a>(
     for (target, &weight) in primitive.json.targets.iter().zip(weights) {
         let Some(&accessor) = target.get(name).filter(|_| weight != 0.0) else { continue };
         if let Cow::Borrowed(stored) = values {
-            values = host::copied(stored).map_err(|_| text::no_memory())?.into();
+            values = host::copied(stored).or_no_memory()?.into();
         }
         for (value, displacement) in values.to_mut().iter_mut().zip(primitive.per_vertex::<3>(accessor)?) {
             *value = (Vec3::from(*value) + weight * Vec3::from(displacement)).to_array();
@@ -128,6 +133,11 @@ fn influences(primitive: &Primitive<'_>) -> Parsed<Vec<Influences>> {
     loop {
         let set = sets.len();
         let Some(joints) = primitive.attribute(&format!("JOINTS_{set}"))? else { return Ok(sets) };
+        if set == MAX_JOINT_SETS {
+            return Err(format!(
+                "it has JOINTS_{set}, and at most {MAX_JOINT_SETS} sets of joints can be read"
+            ));
+        }
         let weights = primitive.attribute(&format!("WEIGHTS_{set}"))?;
         let weights = weights.ok_or_else(|| format!("it has JOINTS_{set} and no WEIGHTS_{set}"))?;
         sets.push(Influences { joints, weights });
@@ -158,11 +168,4 @@ fn normal_matrix(transform: &DMat4) -> DMat3 {
 
 fn turned(normal_matrix: &DMat3, normal: [f32; 3]) -> [f32; 3] {
     unit(*normal_matrix * Vec3::from(normal).as_dvec3())
-}
-
-/// Scales a normal to unit length, or to zero if it has no direction. One that is as near to unit length as floats
-/// allow keeps its bits.
-pub(super) fn unit(normal: DVec3) -> [f32; 3] {
-    let is_unit = (normal.length_squared() - 1.0).abs() < 1e-6;
-    if is_unit { normal } else { normal.normalize_or_zero() }.as_vec3().to_array()
 }

@@ -5,8 +5,9 @@ use super::document::Document;
 use super::draco::Decoded;
 use super::schema::{self, POINTS, TRIANGLE_FAN, TRIANGLE_STRIP, TRIANGLES};
 use crate::device::host;
+use crate::io::Parsed;
+use crate::io::memory::OrNoMemory;
 use crate::io::polygons::{fan, strip};
-use crate::io::{Parsed, text};
 
 /// Numbers of vertices and of triangles.
 #[derive(Clone, Copy, Default)]
@@ -98,15 +99,14 @@ impl<'a> Primitive<'a> {
         }
         let colors = self.attribute("COLOR_0")?.unwrap_or_default();
         let opaque = colors.iter().map(|&[red, green, blue]| [red, green, blue, 1.0]);
-        host::collected(colors.len(), opaque).map_err(|_| text::no_memory())
+        host::collected(colors.len(), opaque).or_no_memory()
     }
 
     /// Reads an accessor that has a row for each vertex, as those of morph targets do.
     pub(super) fn per_vertex<const W: usize>(&self, accessor: usize) -> Parsed<Vec<[f32; W]>> {
         let rows = self.document.floats(accessor, self.row_count)?;
         let Some(chosen) = &self.chosen_rows else { return Ok(rows) };
-        host::collected(chosen.len(), chosen.iter().map(|&row| rows[row as usize]))
-            .map_err(|_| text::no_memory())
+        host::collected(chosen.len(), chosen.iter().map(|&row| rows[row as usize])).or_no_memory()
     }
 
     /// The triangles, as indices among the primitive's own vertices. Points and lines have none.
@@ -121,9 +121,7 @@ impl<'a> Primitive<'a> {
 
         let corners = match self.json.indices {
             Some(indices) => self.document.indices(indices, self.row_count)?,
-            None => {
-                host::collected(self.row_count, 0..self.row_count as u32).map_err(|_| text::no_memory())?
-            }
+            None => host::collected(self.row_count, 0..self.row_count as u32).or_no_memory()?,
         };
         let faces = match self.json.mode() {
             TRIANGLE_STRIP => host::collected(self.counts.faces, strip(&corners)),
@@ -133,6 +131,6 @@ impl<'a> Primitive<'a> {
             }
             _ => bytemuck::try_cast_vec(corners).or_else(|(_, corners)| host::copied(corners.as_chunks().0)),
         };
-        faces.map_err(|_| text::no_memory())
+        faces.or_no_memory()
     }
 }

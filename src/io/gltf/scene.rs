@@ -12,7 +12,7 @@ use super::pose::{Poser, Vertices};
 use super::primitive::{Counts, Primitive};
 use crate::io::context::ReadContext;
 use crate::io::parts::{NO_UV, Parts};
-use crate::io::{Parsed, text};
+use crate::io::{Parsed, memory};
 
 const WHITE: [f32; 4] = [1.0; 4];
 
@@ -147,15 +147,15 @@ impl<'a> Scene<'a> {
         let mut vertices = Vertices::default();
         let mut parts =
             Parts { has_linear_colors: !document.root.asset.is_by_first_release(), ..Parts::default() };
-        text::reserve(&mut vertices.positions, total.vertices)?;
-        text::reserve(&mut vertices.normals, if has_normals { total.vertices } else { 0 })?;
-        text::reserve(&mut parts.faces, total.faces)?;
-        text::reserve(&mut parts.colors, if has_colors { total.vertices } else { 0 })?;
-        text::reserve(&mut parts.maps.of_faces, if has_maps { total.faces } else { 0 })?;
-        text::reserve(&mut parts.corner_tints, if has_tints { total.faces } else { 0 })?;
-        text::reserve(&mut parts.sides, total.faces)?;
-        text::reserve(&mut parts.uvs, if has_uvs { total.vertices } else { 0 })?;
-        text::reserve(&mut parts.face_uvs, if has_uvs { total.faces } else { 0 })?;
+        memory::reserve(&mut vertices.positions, total.vertices)?;
+        memory::reserve(&mut vertices.normals, if has_normals { total.vertices } else { 0 })?;
+        memory::reserve(&mut parts.faces, total.faces)?;
+        memory::reserve(&mut parts.colors, if has_colors { total.vertices } else { 0 })?;
+        memory::reserve(&mut parts.maps.of_faces, if has_maps { total.faces } else { 0 })?;
+        memory::reserve(&mut parts.corner_tints, if has_tints { total.faces } else { 0 })?;
+        memory::reserve(&mut parts.sides, total.faces)?;
+        memory::reserve(&mut parts.uvs, if has_uvs { total.vertices } else { 0 })?;
+        memory::reserve(&mut parts.face_uvs, if has_uvs { total.faces } else { 0 })?;
 
         let poser = Poser::new(document);
         let images = Images::default();
@@ -199,6 +199,12 @@ impl<'a> Scene<'a> {
         if self.has_tints {
             let tint = |vertex: u32| contents.colors.get(vertex as usize).copied().unwrap_or(WHITE);
             self.parts.corner_tints.extend(faces_offset_by(0).map(|face| face.map(tint)));
+        }
+
+        let wants_texture = material.has_texture() && context.options.reads_textures;
+        if wants_texture && contents.uvs.is_empty() && !contents.faces.is_empty() {
+            let (set, _) = material.uv_set_and_transform();
+            context.warn(format!("a texture was left out, as its faces have no TEXCOORD_{set}"));
         }
 
         let mut image = None;

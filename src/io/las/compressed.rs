@@ -10,9 +10,10 @@ use laz::record::{LayeredPointRecordDecompressor, RecordDecompressor, Sequential
 use laz::{LazItem, LazItemRecordBuilder, LazItemType, LazVlr};
 
 use crate::device::{host, parallel};
+use crate::io::Parsed;
 use crate::io::columns::Scalar;
 use crate::io::context::ReadContext;
-use crate::io::{Parsed, text};
+use crate::io::memory::OrNoMemory;
 
 /// The longest record. The decoder keeps several kilobytes of statistics for each of its bytes.
 const MAX_RECORD_LEN: usize = 2048;
@@ -47,7 +48,7 @@ pub(super) fn records(
     };
 
     // The system provides these zeros only as they are written, so a false count costs no memory.
-    let mut records = host::zeros(count * record_len).map_err(|_| text::no_memory())?;
+    let mut records = host::zeros(count * record_len).or_no_memory()?;
     let mut unfilled = &mut records[..];
     let tasks = chunks.iter().map(|chunk| {
         (

@@ -12,7 +12,7 @@ use super::columns::Column;
 use super::context::ReadContext;
 use super::parts::Parts;
 use super::table::Table;
-use super::{Parsed, column_names, text};
+use super::{Parsed, column_names, problems};
 use crate::device::parallel;
 
 pub(super) const MAGIC: &[u8] = b"LASF";
@@ -38,13 +38,14 @@ pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts>
     let unpacked;
     let count = point_count(&header)?;
     let start = header.offset_to_point_data as usize;
-    let records = if header.point_data_record_format & COMPRESSED_BITS == 0 {
-        plain_records(&file[start..], &header, count, context)?
-    } else {
+    let is_compressed = header.point_data_record_format & COMPRESSED_BITS != 0;
+    let records = if is_compressed {
         let description =
             descriptions.compression.ok_or("the points are compressed, and no record says how")?;
         unpacked = compressed::records(file, start, &description, count, record_len, context)?;
         &unpacked
+    } else {
+        plain_records(&file[start..], &header, count, context)?
     };
 
     let mut fields = fields::standard(&header, &format, &bits_in_use(records, record_len))?;
@@ -62,7 +63,11 @@ pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts>
         names.push(field.name);
     }
     column_names::standardize(&mut names)?;
-    Parts::from_points(Table(names.into_iter().zip(columns).collect()), context)
+    let table = Table(names.into_iter().zip(columns).collect());
+    if is_compressed {
+        context.ensure_unpacked_values_within_limits(table.value_count())?;
+    }
+    Parts::from_points(table, context)
 }
 
 /// The contents of those variable-length records that are needed to read the points.
@@ -110,16 +115,12 @@ fn plain_records<'a>(
     context: &mut ReadContext<'_>,
 ) -> Parsed<&'a [u8]> {
     let record_len = usize::from(header.point_data_record_length);
-    let too_short =
-        || format!("{}, or its header is wrong: it is too short for {count} points", text::truncated());
+    let too_short = || problems::too_short_for(format_args!("{count} points"));
     let (records, rest) = data.split_at_checked(count.saturating_mul(record_len)).ok_or_else(too_short)?;
 
     let has_later_sections = header.evlr.is_some() || header.start_of_waveform_data_packet_record.is_some();
     if rest.len() >= record_len && !has_later_sections {
-        context.warn(format!(
-            "{} bytes after the last point were not read; the header's counts may be too low",
-            rest.len()
-        ));
+        context.warn(problems::bytes_after_last("point", rest.len()));
     }
     Ok(records)
 }

@@ -10,9 +10,10 @@ use super::points::{self, Matrix};
 use crate::device::host;
 use crate::io::column_names::{self, COLOR, POSITION};
 use crate::io::context::ReadContext;
+use crate::io::memory::OrNoMemory;
 use crate::io::parts::{NORMALS, Parts};
 use crate::io::table::Table;
-use crate::io::{Parsed, text};
+use crate::io::{Parsed, problems};
 
 /// The names that the array of the points usually has.
 const POINTS_NAMES: [&str; 12] = [
@@ -91,7 +92,9 @@ pub(in crate::io) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed
     let total_len = chosen.iter().fold(0usize, |total, array| total.saturating_add(array.layout.file_len()));
     context.ensure_unpacked_within_limits(total_len)?;
     let files = chosen.iter().map(|array| archive.unpack(array)).collect::<Parsed<Vec<_>>>()?;
-    Parts::from_points(table(&chosen, &files, context)?, context)
+    let table = table(&chosen, &files, context)?;
+    context.ensure_unpacked_values_within_limits(table.value_count())?;
+    Parts::from_points(table, context)
 }
 
 /// The array of the points. Where there is none, it is the array `x` of an archive that also has `y` and `z`.
@@ -221,10 +224,10 @@ impl<'a> Archive<'a> {
         let (contents, unverified) = match (reader.compression(), reader.data_start()) {
             (CompressionMethod::Stored, Some(start)) => {
                 let stored = self.file.get(start as usize..).and_then(|rest| rest.get(..len));
-                (Cow::Borrowed(stored.ok_or_else(text::truncated)?), len as u64)
+                (Cow::Borrowed(stored.ok_or_else(problems::truncated)?), len as u64)
             }
             _ => {
-                let mut contents = host::zeros(len).map_err(|_| text::no_memory())?;
+                let mut contents = host::zeros(len).or_no_memory()?;
                 reader.read_exact(&mut contents).map_err(damaged)?;
                 (Cow::Owned(contents), 0)
             }

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use crate::io::columns::{Column, Packing, Scalar};
-use crate::io::{Parsed, text};
+use crate::io::{Parsed, problems};
 
 pub(in crate::io) const MAGIC: &[u8] = b"\x93NUMPY";
 /// The most axes that an array may have, as in NumPy 1.
@@ -75,7 +75,7 @@ impl Number {
         let column = data
             .get(offset..)
             .and_then(|data| Column::strided(data, self.kind, self.big_endian, [len, 1, stride]));
-        Ok(column.ok_or_else(text::truncated)?.with_packing(self.packing))
+        Ok(column.ok_or_else(problems::truncated)?.with_packing(self.packing))
     }
 }
 
@@ -83,7 +83,7 @@ impl Layout {
     /// Reads the header at the start of a file. The values need not be there yet.
     pub(super) fn parse(file: &[u8]) -> Parsed<Self> {
         let header_span = header_span(file)?;
-        ensure_simple(file.get(header_span.clone()).ok_or_else(text::truncated)?)?;
+        ensure_simple(file.get(header_span.clone()).ok_or_else(problems::truncated)?)?;
         let header = NpyHeader::from_reader(file).map_err(|_| NOT_NUMBERS)?;
 
         let element = match header.dtype() {
@@ -115,12 +115,8 @@ impl Layout {
 
     /// The bytes of the values, with nothing after them.
     pub(super) fn data<'a>(&self, file: &'a [u8]) -> Parsed<&'a [u8]> {
-        file.get(self.data_start..self.file_len()).ok_or_else(|| {
-            format!(
-                "the file is truncated, or its header is wrong: it is too short for shape {:?}",
-                self.shape
-            )
-        })
+        file.get(self.data_start..self.file_len())
+            .ok_or_else(|| problems::too_short_for(format_args!("shape {:?}", self.shape)))
     }
 
     /// Where the element at `index` in row-major order starts among the values, whatever the order in the file.
@@ -140,7 +136,7 @@ pub(super) fn header_span(file: &[u8]) -> Parsed<std::ops::Range<usize>> {
     let (len, rest) = match file.strip_prefix(MAGIC).ok_or("not a NumPy file")? {
         [1, _, a, b, rest @ ..] => (u32::from_le_bytes([*a, *b, 0, 0]), rest),
         [_, _, a, b, c, d, rest @ ..] => (u32::from_le_bytes([*a, *b, *c, *d]), rest),
-        _ => return Err(text::truncated()),
+        _ => return Err(problems::truncated()),
     };
     let start = file.len() - rest.len();
     Ok(start..start + len as usize)

@@ -15,8 +15,9 @@ use super::columns::Scalar;
 use super::context::ReadContext;
 use super::origin::Coordinate;
 use super::parts::Parts;
-use super::{Parsed, atomic};
-use crate::array::{Array, DType, Data};
+use super::{Parsed, atomic, whole_file};
+use crate::array::{Array, DType, Data, checked_len};
+use crate::device::host;
 use crate::{Device, Error, Result};
 use layout::{Element, Layout};
 
@@ -25,30 +26,31 @@ use layout::{Element, Layout};
 /// # Errors
 ///
 /// It fails if the file cannot be read or is damaged, if its values are not integers, booleans or floats of 16 to 64
-/// bits, or if an integer does not fit an `i32`.
+/// bits, if an integer does not fit an `i32`, or if memory runs out.
 pub fn load_npy(path: impl AsRef<Path>, device: &Device) -> Result<Array> {
     let path = path.as_ref();
-    let file = std::fs::read(path).map_err(|cause| Error::io(path, cause))?;
+    let file = whole_file::read(path).map_err(|cause| Error::io(path, cause))?;
     let in_file = |problem: String| Error::file(path, problem);
     let layout = Layout::parse(&file).map_err(in_file)?;
     let Element::Number(number) = layout.element else {
         return Err(Error::file(path, "the array holds records, which only `load` can read, as a cloud"));
     };
     let data = layout.data(&file).map_err(in_file)?;
-    let values =
-        (0..data.len() / number.kind.size()).map(|index| number.decode(&data[layout.offset(index)..]));
+    let len = checked_len(&layout.shape, device)?;
+    let values = (0..len).map(|index| number.decode(&data[layout.offset(index)..]));
     if number.is_float() {
-        return Array::from_slice(&Vec::from_iter(values.map(|value| value as f32)), &layout.shape, device);
+        let floats = host::collected(len, values.map(|value| value as f32))?;
+        return Array::from_vec(floats, &layout.shape).to_device(device);
     }
 
-    let to_i32 = |value: f64| {
-        if Scalar::I32.holds(value) {
-            Ok(value as i32)
-        } else {
-            Err(Error::file(path, format_args!("{value} does not fit 32 bits")))
+    let mut integers = host::zeros::<i32>(len)?;
+    for (integer, value) in integers.iter_mut().zip(values) {
+        if !Scalar::I32.holds(value) {
+            return Err(Error::file(path, format_args!("{value} does not fit 32 bits")));
         }
-    };
-    Array::from_slice(&values.map(to_i32).collect::<Result<Vec<_>>>()?, &layout.shape, device)
+        *integer = value as i32;
+    }
+    Array::from_vec(integers, &layout.shape).to_device(device)
 }
 
 /// Writes values of any shape as a `.npy` file of 32-bit floats or integers.

@@ -4,6 +4,7 @@
 mod materials;
 mod mtl;
 mod normals;
+mod numbers;
 mod plain;
 mod statements;
 mod write;
@@ -14,7 +15,7 @@ use glam::DVec3;
 
 use super::context::ReadContext;
 use super::parts::{NO_UV, Parts};
-use super::{Parsed, maps, text};
+use super::{Parsed, maps, memory};
 use crate::device::{host, parallel};
 use statements::Obj;
 
@@ -36,7 +37,7 @@ pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts>
     }
     for (indices, blank) in [(&mut parts.face_uvs, NO_UV), (&mut obj.face_normals, normals::NO_NORMAL)] {
         if !indices.is_empty() {
-            text::pad(indices, parts.faces.len(), [blank; 3], 0)?;
+            memory::pad(indices, parts.faces.len(), [blank; 3], 0)?;
         }
     }
     std::mem::take(&mut obj.fans).finish(parts, &mut obj.face_normals);
@@ -85,17 +86,4 @@ fn first_piece_len(text: &[u8]) -> usize {
         }
     }
     text.len()
-}
-
-/// The first six numbers of a statement, padded with zeros, and how many of them it has.
-type Numbers = ([f32; 6], usize);
-
-fn numbers(rest: &[u8]) -> Parsed<Numbers> {
-    let mut values = [0.0; 6];
-    let mut count = 0;
-    for (value, word) in values.iter_mut().zip(text::words(rest)) {
-        *value = text::finite_number(word)?;
-        count += 1;
-    }
-    Ok((values, count))
 }

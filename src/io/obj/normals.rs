@@ -1,9 +1,10 @@
 //! Attaches the `vn` normals of an OBJ file to its vertices, or to its corners where edges are sharp.
 
 use crate::device::host;
+use crate::io::Parsed;
 use crate::io::context::ReadContext;
+use crate::io::memory::{self, OrNoMemory};
 use crate::io::parts::Parts;
-use crate::io::{Parsed, text};
 
 /// The normal index of a corner that has none.
 pub(super) const NO_NORMAL: u32 = u32::MAX;
@@ -31,19 +32,18 @@ pub(super) fn attach(
     let normal_at = |index: u32| normals.get(index as usize).copied().unwrap_or_default();
 
     let mut index_of_vertex = Vec::new();
-    text::pad(&mut index_of_vertex, parts.verts.len(), None, 0)?;
+    memory::pad(&mut index_of_vertex, parts.verts.len(), None, 0)?;
     let is_smooth = parts.faces.as_flattened().iter().zip(indices).all(|(&vertex, &index)| {
         let first = *index_of_vertex[vertex as usize].get_or_insert(index);
         first == index || normal_at(first) == normal_at(index)
     });
 
-    let no_memory = |_| text::no_memory();
     if is_smooth {
         let normal_of = |vertex: usize| normal_at(index_of_vertex[vertex].unwrap_or(NO_NORMAL));
-        parts.vertex_normals = host::generated(parts.verts.len(), normal_of).map_err(no_memory)?;
+        parts.vertex_normals = host::generated(parts.verts.len(), normal_of).or_no_memory()?;
     } else {
         let normals_of = |face: usize| face_normals[face].map(normal_at);
-        parts.corner_normals = host::generated(face_normals.len(), normals_of).map_err(no_memory)?;
+        parts.corner_normals = host::generated(face_normals.len(), normals_of).or_no_memory()?;
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 //! Each parser returns its result with the text that follows it. It returns `None` for anything unusual, which the
 //! general parser then reads.
 
-use super::Numbers;
+use super::numbers::Numbers;
 
 /// The rest of the text after a line's end, if that comes next.
 #[inline(always)]

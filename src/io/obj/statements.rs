@@ -4,11 +4,13 @@ use bstr::{BStr, BString};
 use glam::DVec3;
 
 use super::normals::NO_NORMAL;
-use super::{Numbers, mtl, numbers, plain};
+use super::numbers::{Numbers, numbers};
+use super::{mtl, plain};
 use crate::device::host;
+use crate::io::origin::from_words;
 use crate::io::parts::{NO_UV, Parts};
 use crate::io::polygons::{Fans, fan};
-use crate::io::{Parsed, text};
+use crate::io::{Parsed, memory, text};
 
 /// The position of vertex indices in the arrays that hold something for each kind of index.
 const VERTEX: usize = 0;
@@ -83,14 +85,14 @@ impl Obj {
             }
             [b'f', b' ', rest @ ..] => {
                 let ([verts, uvs, normals], rest) = plain::triangle(rest)?;
-                text::reserve(&mut self.parts.faces, 1).ok()?;
+                memory::reserve(&mut self.parts.faces, 1).ok()?;
                 if uvs[0] > 0 {
                     self.note_index(UV, uvs[0].max(uvs[1]).max(uvs[2]), line);
-                    text::pad(&mut self.parts.face_uvs, self.parts.faces.len(), [NO_UV; 3], 1).ok()?;
+                    memory::pad(&mut self.parts.face_uvs, self.parts.faces.len(), [NO_UV; 3], 1).ok()?;
                     self.parts.face_uvs.push(uvs.map(|index| index - 1));
                 }
                 if normals != [0; 3] {
-                    text::pad(&mut self.face_normals, self.parts.faces.len(), [NO_NORMAL; 3], 1).ok()?;
+                    memory::pad(&mut self.face_normals, self.parts.faces.len(), [NO_NORMAL; 3], 1).ok()?;
                     // A missing index, which is 0, wraps to `NO_NORMAL`.
                     self.face_normals.push(normals.map(|index| index.wrapping_sub(1)));
                 }
@@ -127,15 +129,15 @@ impl Obj {
         let mut first_face = 0;
         for Self { parts, fans, face_normals, loose_elements, libraries, groups, greatest, .. } in pieces {
             if !parts.colors.is_empty() {
-                text::pad(&mut whole.parts.colors, first_vertex, [f32::NAN; 3], parts.colors.len()).ok()?;
+                memory::pad(&mut whole.parts.colors, first_vertex, [f32::NAN; 3], parts.colors.len()).ok()?;
                 whole.parts.colors.extend(parts.colors);
             }
             if !parts.face_uvs.is_empty() {
-                text::pad(&mut whole.parts.face_uvs, first_face, [NO_UV; 3], parts.face_uvs.len()).ok()?;
+                memory::pad(&mut whole.parts.face_uvs, first_face, [NO_UV; 3], parts.face_uvs.len()).ok()?;
                 whole.parts.face_uvs.extend(parts.face_uvs);
             }
             if !face_normals.is_empty() {
-                text::pad(&mut whole.face_normals, first_face, [NO_NORMAL; 3], face_normals.len()).ok()?;
+                memory::pad(&mut whole.face_normals, first_face, [NO_NORMAL; 3], face_normals.len()).ok()?;
                 whole.face_normals.extend(face_normals);
             }
             whole.loose_elements += loose_elements;
@@ -169,7 +171,7 @@ impl Obj {
             (b"v" | b"V", rest) => {
                 let ([x, y, z, red, green, blue], count) =
                     numbers(rest).map_err(|problem| format!("in a vertex, {problem}"))?;
-                let [x, y, z] = text::position([x, y, z], text::words(rest), self.origin)?;
+                let [x, y, z] = from_words([x, y, z], text::words(rest), self.origin)?;
                 self.vertex(([x, y, z, red, green, blue], count))?
             }
             (b"f" | b"F", rest) => self.face(rest, number, is_unfinished)?,
@@ -210,24 +212,24 @@ impl Obj {
         }
         // A fourth number alone is a weight for curves, which meshes ignore.
         if count >= 6 {
-            text::pad(&mut self.parts.colors, self.parts.verts.len(), [f32::NAN; 3], 1)?;
+            memory::pad(&mut self.parts.colors, self.parts.verts.len(), [f32::NAN; 3], 1)?;
             self.parts.colors.push([red, green, blue]);
         }
-        text::reserve(&mut self.parts.verts, 1)?;
+        memory::reserve(&mut self.parts.verts, 1)?;
         self.parts.verts.push([x, y, z]);
         Ok(())
     }
 
     #[inline(always)]
     fn uv(&mut self, uv: [f32; 2]) -> Parsed<()> {
-        text::reserve(&mut self.parts.uvs, 1)?;
+        memory::reserve(&mut self.parts.uvs, 1)?;
         self.parts.uvs.push(uv);
         Ok(())
     }
 
     #[inline(always)]
     fn normal(&mut self, normal: [f32; 3]) -> Parsed<()> {
-        text::reserve(&mut self.normals, 1)?;
+        memory::reserve(&mut self.normals, 1)?;
         self.normals.push(normal);
         Ok(())
     }
@@ -262,12 +264,12 @@ impl Obj {
         let first = self.parts.faces.len();
         self.fans.push(verts, &mut self.parts.faces)?;
         if self.corner_normals.iter().any(|&index| index != NO_NORMAL) {
-            text::pad(&mut self.face_normals, first, [NO_NORMAL; 3], verts.len())?;
+            memory::pad(&mut self.face_normals, first, [NO_NORMAL; 3], verts.len())?;
             self.face_normals.extend(fan(&self.corner_normals));
         }
         // A face has texture coordinates only if all its corners do.
         if uvs.len() == verts.len() {
-            text::pad(&mut self.parts.face_uvs, first, [NO_UV; 3], uvs.len())?;
+            memory::pad(&mut self.parts.face_uvs, first, [NO_UV; 3], uvs.len())?;
             self.parts.face_uvs.extend(fan(uvs));
         }
         Ok(())

@@ -1,7 +1,8 @@
 //! LZF, the compression of PCD files: runs of literal bytes, and references back into the output.
 
 use crate::device::host;
-use crate::io::{Parsed, text};
+use crate::io::Parsed;
+use crate::io::memory::OrNoMemory;
 
 /// The longest reference takes 3 bytes and stands for 264.
 const GREATEST_RATIO: usize = 88;
@@ -15,7 +16,7 @@ pub(super) fn decompress(input: &[u8], len: usize) -> Parsed<Vec<u8>> {
     if len / GREATEST_RATIO > input.len() {
         return Err(damaged());
     }
-    let mut output = host::zeros(len + SHORT_COPY).map_err(|_| text::no_memory())?;
+    let mut output = host::zeros(len + SHORT_COPY).or_no_memory()?;
     fill(&mut output, len, input).ok_or_else(damaged)?;
     output.truncate(len);
     Ok(output)

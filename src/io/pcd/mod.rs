@@ -8,7 +8,7 @@ use super::context::ReadContext;
 use super::parts::Parts;
 use super::rows::Rows;
 use super::table::Table;
-use super::{Parsed, column_names, text};
+use super::{Parsed, column_names, problems, text};
 use header::{Field, Header, Storage};
 
 /// The channels of a packed colour, from its least significant byte up.
@@ -42,7 +42,11 @@ pub(super) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts>
     };
     let mut names = Vec::from_iter(header.fields.iter().flat_map(slots).map(|slot| slot.name));
     column_names::standardize(&mut names)?;
-    Parts::from_points(Table(names.into_iter().zip(columns).collect()), context)
+    let table = Table(names.into_iter().zip(columns).collect());
+    if matches!(header.storage, Storage::Compressed) {
+        context.ensure_unpacked_values_within_limits(table.value_count())?;
+    }
+    Parts::from_points(table, context)
 }
 
 /// Whether the first line of a file, after its comments, is one that starts a PCD header.
@@ -123,10 +127,10 @@ fn packed_color(word: &[u8]) -> Parsed<u32> {
 }
 
 fn number_of_kind(word: &[u8], kind: Scalar) -> Parsed<f64> {
-    match text::number(word)? {
+    match kind.parse(word) {
         // PCL writes NaN in every field of a point that was not measured. An integer stores that as 0.
-        number if kind.is_float() || kind.holds(number) || number.is_nan() => Ok(number),
-        _ => Err(format!("{} does not fit the type that the header gives it", text::quote(word))),
+        Err(_) if text::number(word).is_ok_and(f64::is_nan) => Ok(f64::NAN),
+        parsed => parsed,
     }
 }
 
@@ -136,17 +140,12 @@ fn from_records<'a>(
     context: &mut ReadContext<'_>,
 ) -> Parsed<Vec<Column<'a>>> {
     let record_len: usize = header.fields.iter().map(Field::size).sum();
-    let too_short = || {
-        format!("the file is truncated, or its header is wrong: it is too short for {} points", header.points)
-    };
+    let too_short = || problems::too_short_for(format_args!("{} points", header.points));
     let (records, rest) =
         data.split_at_checked(record_len.saturating_mul(header.points)).ok_or_else(too_short)?;
     // PCL fills its files up with zeros.
     if rest.trim_ascii().iter().any(|&byte| byte != 0) {
-        context.warn(format!(
-            "{} bytes after the last point were not read; the header's counts may be too low",
-            rest.len()
-        ));
+        context.warn(problems::bytes_after_last("point", rest.len()));
     }
 
     let mut columns = Vec::new();
@@ -168,7 +167,7 @@ fn size_without_padding(header: &Header) -> usize {
 
 fn decompress(header: &Header, mut data: &[u8], context: &ReadContext<'_>) -> Parsed<Vec<u8>> {
     context.ensure_within_limits(header.points, 0)?;
-    let sizes = data.split_off(..8).ok_or_else(text::truncated)?;
+    let sizes = data.split_off(..8).ok_or_else(problems::truncated)?;
     let [packed_len, len] = [0, 4].map(|at| Scalar::U32.decode(&sizes[at..], false) as usize);
 
     let size_with_padding =
@@ -179,7 +178,7 @@ fn decompress(header: &Header, mut data: &[u8], context: &ReadContext<'_>) -> Pa
         ));
     }
     context.ensure_unpacked_within_limits(len)?;
-    lzf::decompress(data.get(..packed_len).ok_or_else(text::truncated)?, len)
+    lzf::decompress(data.get(..packed_len).ok_or_else(problems::truncated)?, len)
 }
 
 /// Makes columns of data that holds the first field of all points, then the second, and so on.
@@ -187,7 +186,7 @@ fn from_planes<'a>(header: &Header, mut data: &'a [u8]) -> Parsed<Vec<Column<'a>
     let has_padding = data.len() != size_without_padding(header);
     let mut columns = Vec::new();
     for field in header.fields.iter().filter(|field| has_padding || !field.is_padding()) {
-        let plane = data.split_off(..field.size() * header.points).ok_or_else(text::truncated)?;
+        let plane = data.split_off(..field.size() * header.points).ok_or_else(problems::truncated)?;
         for slot in slots(field) {
             columns.push(Column::of_records(plane, field.size(), slot.offset, slot.kind)?);
         }

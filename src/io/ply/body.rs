@@ -4,7 +4,7 @@
 use super::header::{Element, Field};
 use crate::device::parallel;
 use crate::io::columns::{Column, ROWS_PER_TASK, Scalar};
-use crate::io::{Encoding, Parsed, text};
+use crate::io::{Encoding, Parsed, problems, text};
 
 /// A cursor over the data that follows the header.
 pub(super) struct Body<'a> {
@@ -18,9 +18,7 @@ impl<'a> Body<'a> {
         let Element { name, count, fields } = element;
         // A row takes at least one byte, so this refuses an absurd count before any memory is spent on it.
         if *count > self.rest.len() {
-            return Err(format!(
-                "the file is truncated, or its header is wrong: it is too short for {count} of {name:?}"
-            ));
+            return Err(problems::too_short_for(format_args!("{count} of {name:?}")));
         }
         if let Some(columns) = self.in_place(element) {
             return Ok(columns);
@@ -109,7 +107,7 @@ impl<'a> Body<'a> {
     /// Reads the next value. In text it first skips white space and comment lines.
     fn value(&mut self, kind: Scalar) -> Parsed<f64> {
         if self.encoding != Encoding::Ascii {
-            let bytes = self.rest.split_off(..kind.size()).ok_or_else(text::truncated)?;
+            let bytes = self.rest.split_off(..kind.size()).ok_or_else(problems::truncated)?;
             return Ok(kind.decode(bytes, self.is_big_endian()));
         }
 
@@ -120,11 +118,9 @@ impl<'a> Body<'a> {
         }
 
         let len = self.rest.iter().position(u8::is_ascii_whitespace).unwrap_or(self.rest.len());
-        let word = self.rest.split_off(..len).filter(|word| !word.is_empty()).ok_or_else(text::truncated)?;
-        match text::number(word)? {
-            value if kind.is_float() || kind.holds(value) => Ok(value),
-            _ => Err(format!("{} does not fit the type that the header gives it", text::quote(word))),
-        }
+        let word =
+            self.rest.split_off(..len).filter(|word| !word.is_empty()).ok_or_else(problems::truncated)?;
+        kind.parse(word)
     }
 }
 

@@ -13,7 +13,7 @@ use super::parts::{NO_UV, Parts};
 use super::polygons::{Fans, fan, strip};
 use super::splats::compressed_ply;
 use super::table::Table;
-use super::{Parsed, text};
+use super::{Parsed, problems, text};
 use crate::PaddingMode;
 use crate::structures::MapStyle;
 use body::Body;
@@ -22,8 +22,6 @@ use header::Header;
 /// The names that files give to the texture coordinates of a vertex.
 const UV_NAMES: [[&str; 2]; 4] =
     [["s", "t"], ["u", "v"], ["texture_u", "texture_v"], ["texture_s", "texture_t"]];
-/// The line of the header by which Brush marks splats that were trained in the antialiased mode.
-pub(super) const ANTIALIASED_COMMENT: &str = "comment SplatRenderMode: mip";
 /// The index that ends one triangle strip and starts the next.
 const STRIP_RESTART: f64 = -1.0;
 const WHITE: [f32; 3] = [1.0; 3];
@@ -145,10 +143,7 @@ fn read_elements<'a>(
     }
 
     if !body.rest.trim_ascii().is_empty() {
-        context.warn(format!(
-            "{} bytes after the last element were not read; the header's counts may be too low",
-            body.rest.len()
-        ));
+        context.warn(problems::bytes_after_last("element", body.rest.len()));
     }
     Ok(elements)
 }

@@ -7,7 +7,7 @@ use crate::io::columns::Scalar;
 use crate::io::maps::{Maps, to_bytes};
 use crate::io::parts::{NO_UV, NORMALS, Parts};
 use crate::io::sink::{Sink, one_word};
-use crate::io::splats::SplatProperties;
+use crate::io::splats::{ANTIALIASED_COMMENT, SplatProperties};
 use crate::io::{Encoding, Property};
 
 /// A property to be written.
@@ -38,7 +38,7 @@ pub(in crate::io) fn write(parts: &Parts, sink: &mut Sink<'_>) -> io::Result<()>
     };
     writeln!(sink.out, "ply\nformat {format} 1.0")?;
     if parts.is_antialiased {
-        writeln!(sink.out, "{}", super::ANTIALIASED_COMMENT)?;
+        writeln!(sink.out, "{ANTIALIASED_COMMENT}")?;
     }
     let texture_numbers = write_texture_files(&parts.maps, sink)?;
 

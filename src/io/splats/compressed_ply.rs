@@ -5,13 +5,15 @@ use std::{array, io};
 
 use glam::Vec3;
 
-use super::{MAX_REST, Splat, Splats, base_of, logit_of, rest_name, smallest_three, with_largest};
-use crate::io::Parsed;
+use super::{
+    ANTIALIASED_COMMENT, MAX_REST, Splat, Splats, base_of, logit_of, rest_name, smallest_three, with_largest,
+};
 use crate::io::columns::{Column, Scalar};
 use crate::io::context::ReadContext;
 use crate::io::parts::Parts;
 use crate::io::sink::Sink;
 use crate::io::table::Table;
+use crate::io::{Parsed, vectors};
 use crate::structures::{MAX_DEGREE, harmonics_count};
 
 const CHUNK_LEN: usize = 256;
@@ -50,12 +52,8 @@ struct Bounds([Vec3; 2]);
 
 impl Bounds {
     fn of(splats: &[Splat], vector: impl Fn(&Splat) -> Vec3) -> Self {
-        Self(
-            splats
-                .iter()
-                .map(vector)
-                .fold([Vec3::MAX, Vec3::MIN], |[low, high], next| [low.min(next), high.max(next)]),
-        )
+        let points = splats.iter().map(|splat| vector(splat).as_dvec3());
+        Self(vectors::bounds(points).map(|corner| corner.as_vec3()))
     }
 
     fn read(columns: &[Column<'_>; 6], chunk: usize) -> Self {
@@ -203,7 +201,7 @@ fn write_header(splats: &Splats, sink: &mut Sink<'_>) -> io::Result<()> {
     let count = splats.list.len();
     writeln!(sink.out, "ply\nformat binary_little_endian 1.0")?;
     if splats.is_antialiased {
-        writeln!(sink.out, "{}", crate::io::ply::ANTIALIASED_COMMENT)?;
+        writeln!(sink.out, "{ANTIALIASED_COMMENT}")?;
     }
     writeln!(sink.out, "element chunk {}", count.div_ceil(CHUNK_LEN))?;
     for name in [MEAN_BOUNDS, SCALE_BOUNDS, COLOR_BOUNDS].as_flattened() {

@@ -8,7 +8,7 @@ use crate::array::{Array, Data};
 use crate::device::host;
 use crate::io::export::{Export, ensure_lengths, ensure_single};
 use crate::io::parts::Parts;
-use crate::io::{Geometry, Model, Savable, load, text};
+use crate::io::{Geometry, Model, Savable, load, memory};
 use crate::structures::harmonics_count;
 use crate::{Device, Error, Gaussians, Result};
 
@@ -111,7 +111,7 @@ impl<A: Data> Export for Gaussians<A> {
             (host::all_of(list.iter().map(|splat| splat.mean))?, means.len() - list.len());
         let splats = Splats { list, degree: degree.unwrap_or(0), is_antialiased: self.is_antialiased() };
 
-        let no_memory = |_| Error::out_of_memory("cpu", text::no_memory());
+        let no_memory = |_| Error::out_of_memory("cpu", memory::no_memory());
         let mut table = splats.table().map_err(no_memory)?;
         table.take(["x", "y", "z"]);
         let colors = table.splat_colors().map_err(no_memory)?;

@@ -17,17 +17,20 @@ pub use gaussians::load_gaussians;
 
 use super::columns::{Column, Scalar};
 use super::context::ReadContext;
+use super::memory::OrNoMemory;
 use super::parts::Parts;
 use super::sink::Sink;
-use super::table::{Table, base_color};
-use super::{Parsed, Property, text};
+use super::table::{BASE_NAMES, Table, base_color};
+use super::{Parsed, Property};
 use crate::device::host;
 use crate::structures::{HARMONIC_0, MAX_DEGREE, harmonics_count, logit_of, opacity_of};
 
 /// The coefficients of one colour channel beyond the first, at the highest degree.
 const MAX_REST: usize = harmonics_count(MAX_DEGREE) - 1;
 
-const BASE_NAMES: [&str; 3] = ["f_dc_0", "f_dc_1", "f_dc_2"];
+/// The line of a PLY header by which Brush marks splats that were trained in the antialiased mode.
+pub(super) const ANTIALIASED_COMMENT: &str = "comment SplatRenderMode: mip";
+
 const OPACITY_NAME: &str = "opacity";
 const SCALE_NAMES: [&str; 3] = ["scale_0", "scale_1", "scale_2"];
 const ROTATION_NAMES: [&str; 4] = ["rot_0", "rot_1", "rot_2", "rot_3"];
@@ -125,7 +128,7 @@ impl Splats {
         splat: impl Fn(usize) -> Splat + Sync,
     ) -> Parsed<Self> {
         context.ensure_within_limits(count, 0)?;
-        let list = host::generated(count, splat).map_err(|_| text::no_memory())?;
+        let list = host::generated(count, splat).or_no_memory()?;
         Ok(Self { list, degree, is_antialiased: false })
     }
 
@@ -180,6 +183,13 @@ impl Splats {
         }
         sink.lose_some(parts.verts.len() - list.len(), "splats with values that are NaN or infinite");
         Ok(Self { list, degree: properties.degree, is_antialiased: parts.is_antialiased })
+    }
+}
+
+impl Parts {
+    /// The properties that describe splats, if the model is a cloud that has them.
+    pub(super) fn splats(&self) -> Option<SplatProperties<'_>> {
+        SplatProperties::find(&self.vertex_properties).ok().filter(|_| self.faces.is_empty())
     }
 }
 

@@ -12,9 +12,10 @@ use ruzstd::decoding::StreamingDecoder;
 use super::{Splat, Splats, logit_of, smallest_three, to_byte, with_largest};
 use crate::device::host;
 use crate::io::context::ReadContext;
+use crate::io::memory::{self, OrNoMemory};
 use crate::io::parts::Parts;
 use crate::io::sink::Sink;
-use crate::io::{Parsed, text};
+use crate::io::{Parsed, problems};
 use crate::structures::{MAX_DEGREE, harmonics_count};
 
 const MAGIC: &[u8; 4] = b"NGSP";
@@ -22,6 +23,8 @@ const HEADER_LEN: usize = 16;
 /// The latest version that needs only gzip, and so the one that most programs read.
 const WRITTEN_VERSION: u32 = 3;
 const ANTIALIASED_FLAG: u8 = 1;
+/// The most bytes of extensions that are unpacked on the way to the checksum. The known ones take a few dozen.
+const MAX_EXTENSIONS_LEN: u64 = 1 << 26;
 const USUAL_FRACTION_BITS: u8 = 12;
 /// The greatest coordinate, in steps of the fixed point.
 const MAX_STEPS: f32 = ((1 << 23) - 1) as f32;
@@ -58,6 +61,11 @@ impl Header {
         Ok(header)
     }
 
+    /// Whether the flags announce something unknown, whose data may follow the arrays.
+    fn has_extensions(&self) -> bool {
+        self.flags & !ANTIALIASED_FLAG != 0
+    }
+
     /// The bytes that one splat has in each array: its position, opacity, colour, scales, rotation and other coefficients.
     fn widths(&self) -> [usize; 6] {
         let position = if self.version == 1 { 6 } else { 9 };
@@ -81,13 +89,17 @@ pub(in crate::io) fn has_signature(file: &[u8]) -> bool {
 pub(in crate::io) fn parse(file: &[u8], context: &mut ReadContext<'_>) -> Parsed<Parts> {
     let (header, data) =
         if file.starts_with(MAGIC) { unpack_streams(file, context)? } else { unpack_gzip(file, context)? };
-    if data.len() < header.data_len(context)? {
-        return Err(text::truncated());
+    let len = header.data_len(context)?;
+    if data.len() < len {
+        return Err(problems::truncated());
+    }
+    if data.len() > len && !header.has_extensions() {
+        return Err(format!("the file is damaged: it holds more than its header's {} splats", header.count));
     }
     if header.degree > MAX_DEGREE {
         context.warn("spherical harmonics of degree 4 were left out".to_owned());
     }
-    if header.flags & !ANTIALIASED_FLAG != 0 {
+    if header.has_extensions() {
         context.warn("the file's extensions were not read".to_owned());
     }
 
@@ -107,7 +119,7 @@ fn damaged(cause: impl std::fmt::Display) -> String {
 /// Appends at most `len` bytes of a stream to `data`. The memory grows with what the stream really holds.
 fn read_up_to(stream: impl Read, len: usize, data: &mut Vec<u8>) -> Parsed<()> {
     match stream.take(len as u64).read_to_end(data) {
-        Err(cause) if cause.kind() == io::ErrorKind::OutOfMemory => Err(text::no_memory()),
+        Err(cause) if cause.kind() == io::ErrorKind::OutOfMemory => Err(memory::no_memory()),
         result => result.map(drop).map_err(damaged),
     }
 }
@@ -118,37 +130,43 @@ fn unpack_gzip(file: &[u8], context: &ReadContext<'_>) -> Parsed<(Header, Vec<u8
     stream.read_exact(&mut bytes).map_err(damaged)?;
     let header = Header::parse(&bytes)?;
     let mut data = Vec::new();
-    // Asking for one byte more reaches the checksum at the end of the stream.
-    read_up_to(stream, header.data_len(context)? + 1, &mut data)?;
+    // Asking for one byte more either reaches the checksum at the end of the stream, or shows that the data goes on.
+    read_up_to(&mut stream, header.data_len(context)? + 1, &mut data)?;
+    if header.has_extensions() {
+        let skipped = io::copy(&mut stream.take(MAX_EXTENSIONS_LEN), &mut io::sink()).map_err(damaged)?;
+        if skipped == MAX_EXTENSIONS_LEN {
+            return Err(format!("the file's extensions are over the limit of {MAX_EXTENSIONS_LEN} bytes"));
+        }
+    }
     Ok((header, data))
 }
 
 /// Version 4, in which a plain header and a table of sizes are followed by a Zstandard stream for each array.
 fn unpack_streams(file: &[u8], context: &ReadContext<'_>) -> Parsed<(Header, Vec<u8>)> {
-    let (bytes, after) = file.split_first_chunk().ok_or_else(text::truncated)?;
+    let (bytes, after) = file.split_first_chunk().ok_or_else(problems::truncated)?;
     let header = Header::parse(bytes)?;
     let len = header.data_len(context)?;
     if header.version < 4 {
         // Some servers and browsers remove the gzip layer.
-        return Ok((header, host::copied(after).map_err(|_| text::no_memory())?));
+        return Ok((header, host::copied(after).or_no_memory()?));
     }
 
     let stream_count = usize::from(bytes[HEADER_LEN - 1]);
-    let table_start = u32::from_le_bytes(*after.first_chunk().ok_or_else(text::truncated)?) as usize;
+    let table_start = u32::from_le_bytes(*after.first_chunk().ok_or_else(problems::truncated)?) as usize;
     let table_and_streams = file.get(table_start..).and_then(|rest| rest.split_at_checked(16 * stream_count));
-    let (table, mut streams) = table_and_streams.ok_or_else(text::truncated)?;
+    let (table, mut streams) = table_and_streams.ok_or_else(problems::truncated)?;
 
     let mut data = Vec::new();
     for sizes in table.as_chunks::<16>().0 {
         let [packed, unpacked] = [0, 1].map(|at| u64::from_le_bytes(sizes.as_chunks().0[at]) as usize);
-        let stream = streams.split_off(..packed).ok_or_else(text::truncated)?;
+        let stream = streams.split_off(..packed).ok_or_else(problems::truncated)?;
         let end = data.len().checked_add(unpacked).filter(|&end| end <= len);
         let end = end.ok_or("the streams hold more than the header's count of splats")?;
         if unpacked > 0 {
             read_up_to(StreamingDecoder::new(stream).map_err(damaged)?, unpacked, &mut data)?;
         }
         if data.len() < end {
-            return Err(text::truncated());
+            return Err(problems::truncated());
         }
     }
     Ok((header, data))

@@ -52,6 +52,7 @@ fn a_frame_overrides_the_lens_at_the_top() -> Outcome {
     let capture = load(root)?;
     assert_eq!(capture.views[0].distortion, Distortion::OpenCv([0.1, 0.0, 0.0, 0.01, 0.0, 0.0, 0.0, 0.0]));
     assert_eq!(capture.views[1].size, ImageSize { width: 80, height: 20 });
+    assert_eq!(capture.views[1].focal_length, [8.0, 60.0]);
     assert_eq!(capture.missing, ["images/a.jpg", "images/b.jpg", "masks/b.png"].map(|name| root.join(name)));
     assert_eq!(Vec::from_iter(capture.notes.clone()), [("aabb_scale".to_owned(), "4".to_owned())]);
     // The first view sees the point at x = 0.5, which the distortion takes to 0.5 (1 + 0.025) + 0.0075.
@@ -105,5 +106,20 @@ fn each_way_of_naming_a_lens_is_read_or_refused() -> Outcome {
     ] {
         assert_fails(load_with(entries)?, problem);
     }
+    Ok(())
+}
+
+// Other systems cannot hold names that differ only in case.
+#[cfg(target_os = "linux")]
+#[apply(host_test!)]
+fn the_least_of_the_names_that_differ_only_in_case_is_chosen() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let root = folder.path();
+    for name in ["abC.png", "aBc.png", "aBC.png", "ABC.png", "Abc.png", "AbC.png", "ABc.png"] {
+        write(root, name, "")?;
+    }
+    let scene = json!({ "fl_x": 4, "w": 4, "h": 4, "frames": [frame("abc.png")] });
+    write(root, "transforms.json", scene.to_string())?;
+    assert_eq!(load(root)?.views[0].image_path, root.join("ABC.png"));
     Ok(())
 }

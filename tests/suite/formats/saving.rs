@@ -88,3 +88,15 @@ fn one_mesh_of_a_batch_is_saved_with_only_its_own_maps() -> Outcome {
     assert_eq!(folder.path().read_dir()?.count(), 3);
     Ok(())
 }
+
+#[apply(host_test!)]
+fn normals_that_are_saved_are_not_reported_lost_in_any_letter_case() -> Outcome {
+    let mut model = read("0 0 0\n")?;
+    for (name, value) in [("NX", 0.0), ("NY", 0.0), ("NZ", 1.0)] {
+        model.vertex_properties.push(Property::new(name, vec![value]));
+    }
+    let mut xyz = Vec::new();
+    assert_eq!(io::write(&mut xyz, &model, Format::Xyz)?, [""; 0]);
+    assert_eq!(Content::of(&read(xyz)?)?.normals, [[0.0, 0.0, 1.0]]);
+    Ok(())
+}

@@ -100,9 +100,7 @@ fn every_version_of_spz_is_read() -> Outcome {
 
     let gzipped = |version: u8, position: &[u8], rotation: &[u8]| -> Outcome<Vec<u8>> {
         let plain = [&header(version)[..], &[0], position, &middle.concat(), rotation, rest].concat();
-        let mut file = Vec::new();
-        flate2::read::GzEncoder::new(&plain[..], flate2::Compression::fast()).read_to_end(&mut file)?;
-        Ok(file)
+        gzip(&plain)
     };
     let arrays = [position, middle[0], middle[1], middle[2], &rotation, rest];
     let streams = arrays
@@ -193,5 +191,55 @@ fn harmonics_that_are_announced_without_properties_are_none() -> Outcome {
     let end = file.windows(10).position(|word| word == b"end_header").ok_or("the header has no end")?;
     file.splice(end..end, *b"element sh 3\n");
     assert_eq!(read(&file, Format::Ply)?.gaussians_degree(), Some(0));
+    Ok(())
+}
+
+#[apply(host_test!)]
+fn only_splats_are_compressed_under_the_name_of_a_compressed_ply() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("a.Compressed.ply");
+    assert_eq!(Format::from_path(&path), Some(Format::Ply));
+
+    let splats = scene(3, 1)?;
+    io::save(&path, &splats)?;
+    assert_eq!(std::fs::read(&path)?, written(&splats, Format::CompressedPly)?.0);
+
+    let sphere = ico_sphere(0, &Device::cpu())?;
+    io::save(&path, &sphere)?;
+    assert_eq!(std::fs::read(&path)?, written(&sphere, Format::Ply)?.0);
+    let cloud = Pointclouds::new(sphere.verts_packed())?;
+    io::save(&path, &cloud)?;
+    assert_eq!(std::fs::read(&path)?, written(&cloud, Format::Ply)?.0);
+    assert_fails(written(&cloud, Format::CompressedPly), "no Gaussian splats");
+    Ok(())
+}
+
+fn gzip(plain: &[u8]) -> Outcome<Vec<u8>> {
+    let mut file = Vec::new();
+    flate2::read::GzEncoder::new(plain, flate2::Compression::fast()).read_to_end(&mut file)?;
+    Ok(file)
+}
+
+#[apply(host_test!)]
+fn only_extensions_may_follow_the_arrays_of_spz_and_the_checksum_covers_them() -> Outcome {
+    const COUNT_AT: usize = 8;
+    const FLAGS_AT: usize = 14;
+
+    let (file, _) = written(&scene(3, 1)?, Format::Spz)?;
+    let mut plain = Vec::new();
+    flate2::read::GzDecoder::new(&file[..]).read_to_end(&mut plain)?;
+
+    let mut undercounted = plain.clone();
+    undercounted[COUNT_AT] = 2;
+    assert_fails(read(&gzip(&undercounted)?, Format::Spz), "more than its header's 2 splats");
+    assert_fails(read(&undercounted, Format::Spz), "more than its header's 2 splats");
+
+    plain[FLAGS_AT] |= 2;
+    plain.extend([7; 100]);
+    let mut extended = gzip(&plain)?;
+    assert_eq!(read(&extended, Format::Spz)?.warnings, ["the file's extensions were not read"]);
+    let checksum_at = extended.len() - 8;
+    extended[checksum_at] ^= 1;
+    assert_fails(read(&extended, Format::Spz), "damaged");
     Ok(())
 }

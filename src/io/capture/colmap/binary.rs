@@ -3,7 +3,7 @@
 use super::records::{CameraModel, CameraRecord, ImageRecord};
 use crate::ImageSize;
 use crate::io::context::ensure_within;
-use crate::io::{Parsed, text};
+use crate::io::{Parsed, memory, problems};
 
 /// An observation is two doubles and the id of a point.
 const OBSERVATION_BYTES: usize = 24;
@@ -29,7 +29,7 @@ pub(super) fn images(bytes: &[u8], limit: usize) -> Parsed<Vec<ImageRecord>> {
         }
         let camera_id = reader.id()?;
 
-        let name_len = memchr::memchr(0, reader.0).ok_or_else(text::truncated)?;
+        let name_len = memchr::memchr(0, reader.0).ok_or_else(problems::truncated)?;
         let name = reader.take(name_len + 1)?[..name_len].to_vec();
         let observations = reader.count()?;
         reader.take(observations.saturating_mul(OBSERVATION_BYTES))?;
@@ -50,7 +50,7 @@ fn records<T>(
     // The list grows with what is really read, so a false count takes no memory.
     let mut records = Vec::new();
     for index in 0..count {
-        text::reserve(&mut records, 1)?;
+        memory::reserve(&mut records, 1)?;
         records.push(read(&mut reader).map_err(|problem| format!("record {index} of {count}: {problem}"))?);
     }
     if !reader.0.is_empty() {
@@ -64,11 +64,11 @@ struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
     fn take(&mut self, len: usize) -> Parsed<&'a [u8]> {
-        self.0.split_off(..len).ok_or_else(text::truncated)
+        self.0.split_off(..len).ok_or_else(problems::truncated)
     }
 
     fn array<const N: usize>(&mut self) -> Parsed<[u8; N]> {
-        let (first, rest) = self.0.split_first_chunk().ok_or_else(text::truncated)?;
+        let (first, rest) = self.0.split_first_chunk().ok_or_else(problems::truncated)?;
         self.0 = rest;
         Ok(*first)
     }

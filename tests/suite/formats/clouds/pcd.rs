@@ -1,5 +1,8 @@
 //! PCD files in the forms that PCL, ROS and Open3D give them.
 
+use ferro3d::Device;
+use ferro3d::io::{self, ReadOptions};
+
 use super::{Content, assert_warns, property, read};
 use crate::Outcome;
 use crate::checks::assert_fails;
@@ -28,7 +31,11 @@ fn fields_of(point: u8) -> Vec<Vec<u8>> {
 
 fn compressed(fields: &[usize]) -> Vec<u8> {
     let plane = |&field: &usize| (0..4).flat_map(move |point| fields_of(point).swap_remove(field));
-    let planes = Vec::from_iter(fields.iter().flat_map(plane));
+    packed(&Vec::from_iter(fields.iter().flat_map(plane)))
+}
+
+/// The two sizes, and then `planes` as LZF that has only literal runs.
+fn packed(planes: &[u8]) -> Vec<u8> {
     let literals = Vec::from_iter(planes.chunks(32).flat_map(|run| [&[run.len() as u8 - 1], run].concat()));
     let sizes = [literals.len(), planes.len()].map(|len| (len as u32).to_le_bytes()).concat();
     [sizes, literals].concat()
@@ -88,5 +95,21 @@ fn pcd_errors_name_the_place_and_the_cause() -> Outcome {
     ] {
         assert_fails(read(format!("FIELDS x y z\n{rest}")), cause);
     }
+    Ok(())
+}
+
+#[apply(host_test!)]
+fn values_of_one_byte_count_toward_the_limit_on_unpacked_points() -> Outcome {
+    const POINTS: usize = 5000;
+    let read_with_bytes = |count: usize| {
+        let header = format!(
+            "FIELDS x y z more\nSIZE 4 4 4 1\nTYPE F F F U\nCOUNT 1 1 1 {count}\n\
+             POINTS {POINTS}\nDATA binary_compressed\n"
+        );
+        let file = [header.into_bytes(), packed(&vec![0; POINTS * (12 + count)])].concat();
+        io::read_with(&file[..], &ReadOptions::default().with_max_vertices(POINTS), &Device::cpu())
+    };
+    assert_eq!(read_with_bytes(61)?.vertex_properties.len(), 61);
+    assert_fails(read_with_bytes(62), "values of unpacked points");
     Ok(())
 }

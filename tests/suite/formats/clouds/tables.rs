@@ -2,7 +2,7 @@
 
 use ferro3d::io::Format;
 
-use super::{Content, assert_warns, property, read, read_as};
+use super::{Content, assert_near, assert_warns, property, read, read_as};
 use crate::Outcome;
 use crate::checks::assert_fails;
 
@@ -94,5 +94,27 @@ fn a_large_table_keeps_its_order_and_its_line_numbers() -> Outcome {
     let verts = Content::of(&read(&text)?)?.verts;
     assert!(verts.into_iter().eq((0..COUNT).map(|row| [row as f32 + 0.5, 0.125, 0.25])));
     assert_fails(read(text + "1 2 x\n"), "line 200001: \"x\"");
+    Ok(())
+}
+
+#[apply(host_test!)]
+fn the_greatest_finite_value_tells_the_range_of_colours() -> Outcome {
+    let csv = |rows: &str| format!("x,y,z,red,green,blue\n{rows}\n");
+    let ply = |kind: &str, color: &str| {
+        let position = ["x", "y", "z"].map(|name| format!("property float {name}\n")).concat();
+        let channels = ["red", "green", "blue"].map(|name| format!("property {kind} {name}\n")).concat();
+        format!("ply\nformat ascii 1.0\nelement vertex 1\n{position}{channels}end_header\n0 0 0 {color}\n")
+    };
+    for (file, want) in [
+        (csv("0,0,0,65535,13107,0"), [1.0, 0.2, 0.0]),
+        (csv("0,0,0,1,0.2,0\nnan,0,0,inf,0,0"), [1.0, 0.2, 0.0]),
+        (ply("int", "65535 13107 0"), [1.0, 0.2, 0.0]),
+        (ply("uint", "4294967295 858993459 0"), [1.0, 0.2, 0.0]),
+        (ply("int", "306 51 0"), [1.2, 0.2, 0.0]),
+        (ply("float", "1020 127.5 0"), [4.0, 0.5, 0.0]),
+    ] {
+        crate::harness::at_case(format_args!("{file:?}"));
+        assert_near(&Content::of(&read(&file)?)?.colors, &[want], 1e-6);
+    }
     Ok(())
 }

@@ -147,3 +147,20 @@ fn hidden_nodes_are_left_out_with_their_children() -> Outcome {
     assert_eq!(model.warnings, ["left out: hidden nodes"]);
     Ok(())
 }
+
+#[apply(host_test!)]
+fn the_sets_of_joints_are_limited() -> Outcome {
+    let with_sets = |count: usize| {
+        changed(|root| {
+            add_skin(root);
+            let attributes = &mut primitive(root)["attributes"];
+            for set in 2..count {
+                attributes[format!("JOINTS_{set}")] = attributes["JOINTS_1"].clone();
+                attributes[format!("WEIGHTS_{set}")] = attributes["WEIGHTS_1"].clone();
+            }
+        })
+    };
+    with_sets(16)?;
+    assert_fails(with_sets(17), "at most 16 sets of joints");
+    Ok(())
+}

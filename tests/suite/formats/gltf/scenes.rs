@@ -114,6 +114,8 @@ fn bad_documents_are_refused() -> Outcome {
         assert_fails(changed(|root| *root.pointer_mut(place).expect("it is there") = value), cause);
     }
     assert_fails(changed(|root| root["meshes"][0]["primitives"][0]["mode"] = 7.into()), "mode 7 is unknown");
+    let vector_indices = json!({ "bufferView": 0, "componentType": 5121, "type": "VEC2", "count": 3 });
+    assert_fails(changed(|root| root["accessors"][1] = vector_indices), "not SCALAR");
     assert_fails(changed(|root| root["nodes"][0] = json!({})), "its scene has no vertices");
     Ok(())
 }

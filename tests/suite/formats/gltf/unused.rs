@@ -2,6 +2,8 @@
 
 use std::io::Cursor;
 
+use ferro3d::Device;
+use ferro3d::io::{self, ReadOptions};
 use serde_json::{Value, json};
 
 use super::{add_attribute, changed, data_uri, document, primitive};
@@ -92,5 +94,35 @@ fn webp_is_decoded_and_other_image_formats_are_a_warning() -> Outcome {
         assert_eq!((Content::of(&model)?.faces.len(), model.textures), (1, 0));
         assert!(model.warnings[0].contains(cause), "{:?}", model.warnings);
     }
+    Ok(())
+}
+
+/// A document whose triangle has this image, at the coordinates `TEXCOORD_0`.
+fn with_image(image: &[u8]) -> Value {
+    let mut root = super::document();
+    add_attribute(&mut root, "TEXCOORD_0", &[[0.5f32; 2]; 4]);
+    primitive(&mut root)["material"] = 0.into();
+    root["materials"] = json!([{ "pbrMetallicRoughness": { "baseColorTexture": { "index": 0 } } }]);
+    root["textures"] = json!([{ "source": 0 }]);
+    root["images"] = json!([{ "uri": data_uri(image) }]);
+    root
+}
+
+#[apply(host_test!)]
+fn a_texture_without_its_coordinates_is_a_warning() -> Outcome {
+    let mut root = with_image(b"unread");
+    root["materials"][0]["pbrMetallicRoughness"]["baseColorTexture"]["texCoord"] = 1.into();
+    let warnings = super::read(root.to_string())?.warnings;
+    assert!(warnings.iter().any(|warning| warning.contains("have no TEXCOORD_1")), "{warnings:?}");
+    Ok(())
+}
+
+#[apply(host_test!)]
+fn a_gif_frame_far_over_the_limit_on_pixels_is_not_decoded() -> Outcome {
+    // The canvas has one pixel, and the frame claims 8,192 by 8,192.
+    let gif = b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\0\x20\0\x20\0\x02\x02\x44\x01\0;";
+    let options = ReadOptions::default().with_max_texture_pixels(100);
+    let warnings = io::read_with(with_image(gif).to_string().as_bytes(), &options, &Device::cpu())?.warnings;
+    assert!(warnings.iter().any(|warning| warning.contains("Memory limit")), "{warnings:?}");
     Ok(())
 }

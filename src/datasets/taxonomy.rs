@@ -1,7 +1,48 @@
-//! The names of ShapeNetCore's categories, for downloads that come without `taxonomy.json`.
+//! The names of ShapeNetCore's categories: those in `taxonomy.json`, and the usual ones for downloads without it.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::catalog::read_json;
+use crate::{Error, Result};
+
+/// The names of each category, with commas between them, by its WordNet synset id.
+pub(super) struct Taxonomy(HashMap<String, String>);
+
+impl Taxonomy {
+    /// Reads `taxonomy.json`. The taxonomy is empty if there is no such file.
+    pub(super) fn read(root: &Path) -> Result<Self> {
+        let path = root.join("taxonomy.json");
+        if !path.exists() {
+            return Ok(Self(HashMap::new()));
+        }
+        let json = read_json(&path)?;
+        let list = json.as_array().ok_or_else(|| Error::file(&path, "expected a list of synsets"))?;
+        let names = |synset: &serde_json::Value| {
+            Some((synset["synsetId"].as_str()?.to_owned(), synset["name"].as_str()?.to_owned()))
+        };
+        Ok(Self(list.iter().filter_map(names).collect()))
+    }
+
+    /// The first name of a synset, or its id if it has none.
+    pub(super) fn name(&self, synset: &str) -> String {
+        self.names(synset).next().unwrap_or(synset).to_owned()
+    }
+
+    /// The names of a synset in the file, and then its usual ones.
+    fn names(&self, synset: &str) -> impl Iterator<Item = &str> {
+        let lists = self.0.get(synset).map(String::as_str).into_iter().chain(usual_names(synset));
+        lists.flat_map(|names| names.split(','))
+    }
+
+    /// Whether `name` is the synset's id, or one of its names in any letter case.
+    pub(super) fn is_called(&self, synset: &str, name: &str) -> bool {
+        synset == name || self.names(synset).any(|known| known.trim().eq_ignore_ascii_case(name))
+    }
+}
 
 /// The usual names of the category with this WordNet synset id, with commas between them.
-pub(super) fn usual_names(synset: &str) -> Option<&'static str> {
+fn usual_names(synset: &str) -> Option<&'static str> {
     Some(match synset {
         "02691156" => "airplane,aeroplane,plane",
         "02747177" => "trash bin,ashcan,trash can",
