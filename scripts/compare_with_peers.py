@@ -52,7 +52,7 @@ def queries(verts: np.ndarray, faces: np.ndarray) -> Iterator[Check]:
         2e-4,
     )
 
-    grid, (low, high) = ferro3d.voxelize(verts, faces, 16)
+    grid, (low, high) = ferro3d.voxelize(verts, faces, resolution=16)
     cells = np.stack(np.meshgrid(*[np.arange(16)] * 3, indexing="ij")[::-1], -1).reshape(-1, 3)
     is_inside = igl.winding_number(verts, faces, low + (cells + 0.5) * (high - low) / 16) > 0.5
     yield "share of other voxels, libigl", (grid.ravel() != is_inside).mean(), 1e-3
@@ -111,7 +111,7 @@ def scans(verts: np.ndarray, faces: np.ndarray) -> Iterator[Check]:
     yield "radius outliers, Open3D", len(kept ^ set(ferro3d.radius_inliers(points, 6, 0.02))), 2
     # This gives Open3D a grid through the origin.
     thinned = cloud.voxel_down_sample_and_trace(0.0625, [-1, -1, -1], [1, 1, 1])[0]
-    means = ferro3d.voxel_downsample(points, 0.0625)[0]
+    means = ferro3d.voxel_downsample(points, 0.0625).points
     yield "voxel means, Open3D", float(ferro3d.chamfer_l1(means, np.asarray(thinned.points))), 1e-6
 
     normals = mesh.face_normals[sampled_faces]

@@ -2,6 +2,9 @@
 
 Importing this package changes nothing else, and imports neither torch nor NumPy. Call `install`, or run a
 script with `python -m ferro3d`, to serve `pytorch3d._C` and `MinkowskiEngine`.
+
+Every function raises `ValueError` for an argument of the wrong shape or range, and `TypeError` for one of the
+wrong type. Matrices `[4, 4]` are for column vectors.
 """
 
 from . import _native
@@ -15,6 +18,7 @@ from ._cleanup import (
     fit_unit_cube,
     keep_faces,
     keep_largest_component,
+    keep_points,
     orient_faces,
     remove_degenerate_faces,
     remove_repeated_faces,
@@ -22,13 +26,15 @@ from ._cleanup import (
     report,
     weld,
 )
+from ._files import Scores, compare, load, load_gaussians, picture, save
 from ._fitting import LargeSteps, psnr, ssim
 from ._functions import antialias, chamfer, chamfer_l1, knn, silhouette
 from ._install import install
 from ._mesh_index import ClosestPoints, MeshIndex, RayHits, volumetric_iou, voxelize
-from ._models import Model, load, picture, save
+from ._models import Gaussians, Model
 from ._scans import (
     Alignment,
+    Downsampled,
     Tsdf,
     icp,
     marching_cubes,
@@ -43,17 +49,21 @@ from ._splats import rasterization
 __all__ = [
     "Alignment",
     "ClosestPoints",
+    "Downsampled",
     "Edited",
+    "Gaussians",
     "LargeSteps",
     "MeshIndex",
     "MeshReport",
     "Model",
     "RayHits",
+    "Scores",
     "Tsdf",
     "antialias",
     "chamfer",
     "chamfer_l1",
     "clean",
+    "compare",
     "connected_components",
     "decimate",
     "fit_unit_ball",
@@ -62,8 +72,10 @@ __all__ = [
     "install",
     "keep_faces",
     "keep_largest_component",
+    "keep_points",
     "knn",
     "load",
+    "load_gaussians",
     "marching_cubes",
     "orient_faces",
     "oriented_normals",

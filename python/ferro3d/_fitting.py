@@ -5,7 +5,10 @@ from ._bridge import Tensor, call, evaluate
 
 
 def ssim(images: Tensor, targets: Tensor) -> Tensor:
-    """`[N]`: the structural similarity of images `[N, H, W, C]` from 0 to 1. As a loss, take `1 - mean`."""
+    """`[N]`: the structural similarity of images `[N, H, W, C]` from 0 to 1. As a loss, take `1 - mean`.
+
+    A side below 11 pixels raises `ValueError`.
+    """
     return call(_native.ssim, {"images": images, "targets": targets})[0]
 
 
@@ -25,9 +28,9 @@ class LargeSteps:
         self._system = evaluate(_native.large_steps, {"verts": verts, "faces": faces}, lambda_)[0]
 
     def to_differential(self, verts: Tensor) -> Tensor:
-        """`(I + lambda L) verts`, where `L` is the graph Laplacian."""
+        """`[V, 3]`: `(I + lambda L) verts`, where `L` is the graph Laplacian."""
         return call(self._system.to_differential, {"verts": verts})[0]
 
     def to_verts(self, differential: Tensor) -> Tensor:
-        """The inverse of `to_differential`."""
+        """`[V, 3]`: the inverse of `to_differential`."""
         return call(self._system.to_verts, {"differential": differential})[0]

@@ -1,18 +1,24 @@
 """Closest points, rays, inside tests and signed distances of a mesh, for torch tensors and NumPy arrays."""
 
+import dataclasses
 import math
 import sys
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from . import _native
 from ._bridge import Op, Tensor, call, evaluate, is_torch
+from ._checks import at_least
+from ._models import Model, mesh_inputs
 
 
-class ClosestPoints(NamedTuple):
-    #: The squared distances.
+@dataclasses.dataclass(frozen=True, eq=False)
+class ClosestPoints:
+    """The result of `MeshIndex.closest_points`, with the leading axes of the queries."""
+
+    #: `[...]`: the squared distances.
     dists: Tensor
-    #: The index of each closest face.
+    #: `[...]`: the index of each closest face.
     idx: Tensor
     #: `[..., 3]`: the closest points.
     points: Tensor
@@ -20,10 +26,13 @@ class ClosestPoints(NamedTuple):
     bary_coords: Tensor
 
 
-class RayHits(NamedTuple):
-    #: The `t` at which `origin + t * direction` is on the mesh, or -1 for a miss.
+@dataclasses.dataclass(frozen=True, eq=False)
+class RayHits:
+    """The result of `MeshIndex.cast_rays`, with the leading axes of the rays."""
+
+    #: `[...]`: the `t` at which `origin + t * direction` is on the mesh, or -1 for a miss.
     distances: Tensor
-    #: The index of each face that is hit, or -1.
+    #: `[...]`: the index of each face that is hit, or -1.
     idx: Tensor
     #: `[..., 3]`: the points that are hit, or zeros.
     points: Tensor
@@ -32,18 +41,25 @@ class RayHits(NamedTuple):
 
 
 class MeshIndex:
-    """A mesh of `verts [V, 3]` and `faces [F, 3]` that is sorted into trees once, for many queries.
+    """A model, or `verts [V, 3]` and `faces [F, 3]`, that is sorted into trees once, for many queries.
 
     Queries are `[..., 3]`, and results have their leading axes. Distances and hits have gradients to the
     queries and to `verts`. The index keeps the vertices as they were, so make a new one after they move.
+    Queries of a model are measured from its origin. A point that is not finite raises `ValueError`.
 
     Winding numbers sum a cluster of faces as one if its radius is less than `opening_angle` times its
     distance. With 0 they are exact. Inside tests use five thirds of the angle.
+
+    >>> index = MeshIndex(load("part.stl"))
+    >>> gaps = index.signed_distances(load("scan.ply").verts)
     """
 
-    def __init__(self, verts: Tensor, faces: Tensor, *, opening_angle: float = 0.3) -> None:
-        self._index = evaluate(_native.mesh_index, {"verts": verts, "faces": faces}, opening_angle)[0]
-        self._verts = verts.clone() if is_torch(verts) else []
+    def __init__(
+        self, verts: Tensor | Model, faces: Tensor | None = None, *, opening_angle: float = 0.3
+    ) -> None:
+        mesh = mesh_inputs(verts, faces)
+        self._index = evaluate(_native.mesh_index, mesh, opening_angle)[0]
+        self._verts = mesh["verts"].clone() if is_torch(mesh["verts"]) else []
 
     def closest_points(self, points: Tensor) -> ClosestPoints:
         """The closest point of the mesh to each of `points`."""
@@ -87,28 +103,35 @@ class MeshIndex:
 
 
 def voxelize(
-    verts: Tensor,
-    faces: Tensor,
-    resolution: int,
+    verts: Tensor | Model,
+    faces: Tensor | None = None,
     *,
+    resolution: int,
     bounds: Sequence[Sequence[float]] | None = None,
     surface: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """Booleans `[R, R, R]` along z, y and x for the voxels inside a mesh, and the grid's corners `[2, 3]`.
 
-    `bounds` is a low and a high corner, and by default the cube around the mesh. With `surface`, the voxels
-    are those that are within half their diagonal of a face.
+    The mesh is a model, or `verts [V, 3]` and `faces [F, 3]`. `bounds` is a low and a high corner, and by
+    default the cube around the mesh. With `surface`, the voxels are those that are within half their diagonal
+    of a face.
+
+    >>> grid, (low, high) = voxelize(load("part.stl"), resolution=64)
     """
-    if resolution < 1:
-        raise ValueError(f"resolution: expected at least 1, got {resolution}")
     corners = None if bounds is None else [[float(value) for value in corner] for corner in bounds]
-    grid, box = evaluate(_native.voxelize, {"verts": verts, "faces": faces}, resolution, corners, surface)
+    options = at_least("resolution", resolution, 1), corners, surface
+    grid, box = evaluate(_native.voxelize, mesh_inputs(verts, faces), *options)
     return grid > 0, box
 
 
 def volumetric_iou(
     verts1: Tensor, faces1: Tensor, verts2: Tensor, faces2: Tensor, *, samples: int = 100_000, seed: int = 0
 ) -> Tensor:
-    """The volume inside both meshes over that inside either, from random points in the box around them."""
+    """The volume inside both meshes over that inside either, from random points in the box around them.
+
+    Vertices are `[V, 3]` and faces are `[F, 3]`, and the result is a scalar. `compare` gives it for models.
+    """
     inputs = {"verts1": verts1, "faces1": faces1, "verts2": verts2, "faces2": faces2}
-    return evaluate(_native.volumetric_iou, inputs, max(samples, 0), seed)[0]
+    return evaluate(
+        _native.volumetric_iou, inputs, at_least("samples", samples, 1), at_least("seed", seed, 0)
+    )[0]

@@ -1,25 +1,31 @@
-"""Loading, saving and drawing meshes and point clouds."""
+"""Meshes, point clouds and splats as plain arrays, and their conversion to and from the compiled module's."""
 
 import dataclasses
-import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import _native
 from ._bridge import Tensor
-from ._functions import image_size
+from ._checks import point
 
-Path = str | os.PathLike[str]
+# The fields of a model that hold one array or None.
+ARRAYS = ("verts", "faces", "colors", "normals", "verts_uvs", "faces_uvs", "face_maps")
+# The arrays of splats, in the order in which the compiled module takes and gives them.
+_SPLAT_ARRAYS = ("means", "quats", "scales", "opacities", "colors")
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Model:
-    """A mesh, or a point cloud if it has no faces. `load` gives NumPy arrays, and tensors serve too."""
+    """A mesh, or a point cloud if it has no faces. `load` gives NumPy arrays, and tensors serve too.
 
-    #: `[V, 3]` positions.
+    >>> triangle = Model([[0.0, 0, 0], [1, 0, 0], [0, 1, 0]], [[0, 1, 2]], face_properties={"label": [7]})
+    """
+
+    #: `[V, 3]` positions, measured from `origin`.
     verts: Tensor
     #: `[F, 3]` indices of vertices.
     faces: Tensor | None = None
+    _: dataclasses.KW_ONLY
     #: `[V, 3]` sRGB values from 0 to 1.
     colors: Tensor | None = None
     #: `[V, 3]`.
@@ -28,60 +34,102 @@ class Model:
     verts_uvs: Tensor | None = None
     #: `[F, 3]` indices of texture coordinates.
     faces_uvs: Tensor | None = None
-    #: `[H, W, 3]` texture images. A plain colour is an image of one pixel.
+    #: `[H, W, 3]` texture images, which repeat. A plain colour is an image of one pixel.
     maps: Sequence[Tensor] = ()
     #: `[F]`: the map of each face. Without it, all have the first.
     face_maps: Tensor | None = None
+    #: Other `[V]` values by name, such as labels or intensities. Results hold them as NumPy's `float64`.
+    vertex_properties: dict[str, Tensor] = dataclasses.field(default_factory=dict)
+    #: Other `[F]` values by name.
+    face_properties: dict[str, Tensor] = dataclasses.field(default_factory=dict)
+    #: The point of the file from which `verts` are measured. Saving adds it back.
+    origin: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    #: Whether the vertex properties are Gaussian splats that were trained in the antialiased mode.
+    antialiased: bool = False
     #: What went wrong in loading, and what was left out.
     warnings: Sequence[str] = ()
 
 
-def to_geometry(model: Model) -> _native.Geometry:
+@dataclasses.dataclass(eq=False, kw_only=True)
+class Gaussians:
+    """A scene of Gaussian splats, in the units of `rasterization`, as NumPy arrays or tensors."""
+
+    #: `[N, 3]` centres.
+    means: Tensor
+    #: `[N, 4]` rotations as (w, x, y, z), of any length.
+    quats: Tensor
+    #: `[N, 3]` standard deviations, and not their logarithms.
+    scales: Tensor
+    #: `[N]` values from 0 to 1, and not their logits.
+    opacities: Tensor
+    #: `[N, 3]` colours, or `[N, K, 3]` coefficients of spherical harmonics, where `K` is 1, 4, 9 or 16.
+    colors: Tensor
+    #: Whether they were trained with `rasterize_mode="antialiased"`.
+    antialiased: bool = False
+
+
+def mesh_inputs(verts: Tensor | Model, faces: Tensor | None) -> dict[str, Tensor]:
+    """The vertices and the faces of a mesh that is given either as those or as a model."""
+    if not isinstance(verts, Model):
+        if faces is None:
+            raise TypeError("faces: are needed unless the first argument is a ferro3d.Model")
+        return {"verts": verts, "faces": faces}
+    if faces is not None:
+        raise TypeError("faces: cannot go with a ferro3d.Model, which has its own")
+    if verts.faces is None:
+        raise ValueError("model: has no faces; it is a point cloud")
+    return {"verts": verts.verts, "faces": verts.faces}
+
+
+def to_geometry(model: Model, name: str = "model") -> _native.Geometry:
     from ._numpy import borrow
 
     if not isinstance(model, Model):
-        raise TypeError(f"model: expected a ferro3d.Model, got {type(model).__name__}")
-    singles = {name: value for name, value in vars(model).items() if name not in ("maps", "warnings")}
-    arrays = {name: None if value is None else borrow(name, value) for name, value in singles.items()}
-    return _native.Geometry({**arrays, "maps": [borrow("maps", image) for image in model.maps]})
+        raise TypeError(f"{name}: expected a ferro3d.Model, got {type(model).__name__}")
+    fields = {field.name: getattr(model, field.name) for field in dataclasses.fields(Model)}
+    fields |= {key: borrow(key, fields[key]) for key in ARRAYS if fields[key] is not None}
+    fields["maps"] = [borrow("maps", image) for image in model.maps]
+    fields["vertex_properties"] = _to_columns("vertex_properties", model.vertex_properties, model.verts)
+    fields["face_properties"] = _to_columns("face_properties", model.face_properties, model.faces)
+    fields["origin"] = point("origin", model.origin)
+    return _native.Geometry(fields)
 
 
-def from_fields(arrays: dict[str, Any], warnings: Sequence[str]) -> Model:
+def _to_columns(name: str, properties: Mapping[str, Tensor], rows: Tensor | None) -> list[tuple[str, bytes]]:
+    """Each property's name and the bytes of its doubles, of which it must have one for each of `rows`."""
+    from ._numpy import real_array
+
+    columns = []
+    for key, values in properties.items():
+        array = real_array(f"{name}[{key!r}]", values)
+        count = 0 if rows is None else len(rows)
+        if array.shape != (count,):
+            raise ValueError(f"{name}[{key!r}]: expected shape [{count}], got {list(array.shape)}")
+        columns.append((key, array.astype("float64", copy=False).tobytes()))
+    return columns
+
+
+def from_fields(fields: dict[str, Any]) -> Model:
+    import numpy as np
+
     from ._numpy import export
 
-    maps = [export(image) for image in arrays.pop("maps")]
-    return Model(**{name: export(array) for name, array in arrays.items()}, maps=maps, warnings=warnings)
+    fields |= {key: export(fields[key]) for key in ARRAYS}
+    fields["maps"] = [export(image) for image in fields["maps"]]
+    for key in ("vertex_properties", "face_properties"):
+        # An array over bytes is read-only until it is copied.
+        fields[key] = {name: np.frombuffer(values, np.float64).copy() for name, values in fields[key]}
+    return Model(**fields)
 
 
-def load(path: Path, *, weld: bool = False) -> Model:
-    """Reads a mesh or a cloud in any format that ferro3d knows.
+def to_splats(gaussians: Gaussians) -> _native.Gaussians:
+    from ._numpy import borrow
 
-    With `weld`, a mesh's vertices are merged if they are in one place.
-    """
-    return from_fields(*_native.load(path, weld))
-
-
-def save(path: Path, model: Model) -> list[str]:
-    """Writes a model in the format that the extension names, and lists whatever that could not hold."""
-    return to_geometry(model).save(path)
+    arrays = [borrow(name, getattr(gaussians, name)) for name in _SPLAT_ARRAYS]
+    return _native.Gaussians(arrays, gaussians.antialiased)
 
 
-def picture(
-    model: Model | Path,
-    size: int | Sequence[int] = 512,
-    *,
-    elev: float = 15.0,
-    azim: float = 30.0,
-    shader: str = "phong",
-    device: str | None = None,
-) -> Tensor:
-    """A NumPy array `[H, W, 4]` of RGBA from 0 to 1, which shows a model or a file as `ferro3d render` does.
-
-    `shader` is phong, gouraud, flat, unlit, silhouette, depth or normals. `device` is a name such as "cpu",
-    "cuda:0" or "wgpu:0", and the default is the fastest.
-    """
+def from_splats(arrays: Sequence[_native.Array], antialiased: bool) -> Gaussians:
     from ._numpy import export
 
-    geometry = _native.Geometry.load(model) if isinstance(model, (str, os.PathLike)) else to_geometry(model)
-    pixels = export(geometry.picture(image_size(size), (elev, azim), shader, _native.Device(device)))
-    return pixels.reshape(pixels.shape[-3:])
+    return Gaussians(**dict(zip(_SPLAT_ARRAYS, map(export, arrays), strict=True)), antialiased=antialiased)

@@ -12,14 +12,19 @@ _CPU = _native.Device("cpu")
 _INDICES = np.iinfo(np.int32)
 
 
-def borrow(name: str, value: Any) -> _native.Array:
+def real_array(name: str, value: Any) -> np.ndarray:
     if is_torch(value):
         value = value.detach().cpu()
         # NumPy has no bfloat16.
-        value = value.float() if value.is_floating_point() else value
+        value = value.float() if value.is_floating_point() and value.element_size() < 4 else value
     array = np.asarray(value)
     if array.dtype.kind not in "fiub":
         raise TypeError(f"{name}: expected real numbers, got {array.dtype}")
+    return array
+
+
+def borrow(name: str, value: Any) -> _native.Array:
+    array = real_array(name, value)
     if array.dtype.kind != "f" and not np.can_cast(array.dtype, np.int32):
         # An index beyond 32 bits must fail its range check, and not wrap around.
         array = array.astype(np.float64).clip(_INDICES.min, _INDICES.max).astype(np.int32)

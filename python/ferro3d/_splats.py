@@ -63,6 +63,17 @@ def rasterization(
 ) -> tuple[Tensor, Tensor, dict[str, Any]]:
     """Draws `N` splats from `C` cameras, as `gsplat.rasterization` of version 1.5.3 does, on any device.
 
+    The first seven arguments are tensors, which may share leading axes `...`:
+
+    - `means [..., N, 3]` are the centres.
+    - `quats [..., N, 4]` are the rotations as (w, x, y, z), of any length.
+    - `scales [..., N, 3]` are standard deviations, so apply `exp` to logarithms first.
+    - `opacities [..., N]` run from 0 to 1, so apply `sigmoid` to logits first.
+    - `colors` are `[..., N, channels]`, or with `sh_degree` they are coefficients `[..., N, K, 3]`. An axis
+      `C` before `N` gives each camera its own.
+    - `viewmats [..., C, 4, 4]` take column vectors from the world to OpenCV's cameras.
+    - `Ks [..., C, 3, 3]` are the intrinsics in pixels.
+
     It returns the colours `[..., C, height, width, channels]`, the alphas `[..., C, height, width, 1]`, and
     the `meta` that gsplat's strategies read. Gradients reach every tensor, `Ks` too. `absgrad` takes
     absolute values over 4 channels at a time, so with more channels it is larger than gsplat's.

@@ -1,17 +1,27 @@
-//! Cleaning up meshes, and reports on their connectivity.
+//! Cleaning up meshes and clouds, and reports on the connectivity of meshes.
 
 use ferro3d::io::Geometry;
-use ferro3d::{Data, DecimateOptions, EditedMeshes, Meshes, Pointclouds, Result, WeldOptions};
+use ferro3d::{Array, Data, DecimateOptions, EditedMeshes, Error, Meshes, Pointclouds, Result, WeldOptions};
 use pyo3::prelude::*;
 
 use crate::arrays::Values;
 use crate::errors::run;
-use crate::models::{Fields, PyGeometry};
+use crate::fields::Fields;
+use crate::models::PyGeometry;
 
-crate::exports!(weld, decimate, keep_faces, remove_faults, connected_components, report, fit_unit);
+crate::exports!(
+    weld,
+    decimate,
+    keep_faces,
+    keep_points,
+    remove_faults,
+    connected_components,
+    report,
+    fit_unit
+);
 
-/// The fields of the new model, its warnings, and the two maps and the two sources of [`EditedMeshes`].
-type Edited = (Fields, Vec<String>, [Values; 4]);
+/// The fields of the new model, and the two maps and the two sources of [`EditedMeshes`].
+type Edited = (Fields, [Values; 4]);
 
 fn edit(
     py: Python<'_>,
@@ -20,15 +30,13 @@ fn edit(
 ) -> PyResult<Edited> {
     run(py, || {
         let mut maps = None;
-        let mut edited = model.0.edited(|mesh| {
+        let edited = model.0.edited(|mesh| {
             let edited = change(mesh)?;
             let EditedMeshes { vertex_map, face_map, vertex_sources, face_sources, .. } = edited.clone();
             maps = Some([vertex_map, face_map, vertex_sources, face_sources].map(Values));
             Ok(edited)
         })?;
-        let Geometry::Mesh(mesh) = &edited.geometry else { unreachable!("an edit gives a mesh") };
-        let fields = Fields::of_mesh(mesh, edited.uvs.as_ref(), &mut edited.warnings)?;
-        Ok((fields, edited.warnings, maps.expect("the edit has run")))
+        Ok((Fields::of_model(edited)?, maps.expect("the edit has run")))
     })
 }
 
@@ -45,21 +53,45 @@ fn weld(
     edit(py, model, |mesh| if cleans { mesh.clean(options) } else { mesh.weld(options) })
 }
 
+/// A `share` takes the place of `max_faces`.
 #[pyfunction]
 fn decimate(
     py: Python<'_>,
     model: &PyGeometry,
-    faces: usize,
+    max_faces: usize,
+    share: Option<f32>,
     max_error: f32,
     fixed_boundary: bool,
 ) -> PyResult<Edited> {
-    let options = DecimateOptions::from(faces).with_max_error(max_error).with_fixed_boundary(fixed_boundary);
+    let target = share.map_or(DecimateOptions::from(max_faces), DecimateOptions::share);
+    let options = target.with_max_error(max_error).with_fixed_boundary(fixed_boundary);
     edit(py, model, |mesh| mesh.decimate(options))
 }
 
 #[pyfunction]
 fn keep_faces(py: Python<'_>, model: &PyGeometry, mask: Values) -> PyResult<Edited> {
     edit(py, model, |mesh| mesh.keep_faces(&mask.0))
+}
+
+/// The maps of the faces are empty. Python has checked the lengths of the properties.
+#[pyfunction]
+fn keep_points(py: Python<'_>, model: &PyGeometry, mask: Values) -> PyResult<Edited> {
+    run(py, || {
+        let Geometry::Cloud(cloud) = &model.0.geometry else {
+            return Err(Error::invalid("model", "is a mesh, and not a point cloud; use keep_faces"));
+        };
+        let kept = cloud.keep_points(&mask.0)?;
+        let sources = kept.point_sources.to_vec::<i32>()?;
+
+        let mut edited = model.0.clone();
+        edited.geometry = Geometry::Cloud(kept.clouds);
+        for property in &mut edited.vertex_properties {
+            property.values = sources.iter().map(|&row| property.values[row as usize]).collect();
+        }
+        let no_faces = Array::from_slice::<i32>(&[], &[0], cloud.device())?;
+        let maps = [kept.point_map, no_faces.clone(), kept.point_sources, no_faces];
+        Ok((Fields::of_model(edited)?, maps.map(Values)))
+    })
 }
 
 /// Runs the clean-up of this name, which takes no options.
@@ -71,7 +103,7 @@ fn remove_faults(py: Python<'_>, model: &PyGeometry, name: &str) -> PyResult<Edi
         "remove_repeated_faces" => mesh.remove_repeated_faces(),
         "keep_largest_component" => mesh.keep_largest_component(),
         "orient_faces" => mesh.orient_faces(),
-        _ => Err(ferro3d::Error::invalid("name", format_args!("no clean-up is called {name}"))),
+        _ => Err(Error::invalid("name", format_args!("no clean-up is called {name}"))),
     })
 }
 
@@ -86,12 +118,15 @@ fn report(
     py: Python<'_>,
     verts: Values,
     faces: Values,
+    welds: bool,
 ) -> PyResult<(usize, Values, Values, Values, Values, Values, bool)> {
     run(py, || {
-        let report = Meshes::new(&verts.0, &faces.0)?.report()?.remove(0);
+        let mesh = Meshes::new(&verts.0, &faces.0)?;
+        let report = if welds { Geometry::Mesh(mesh).report()? } else { mesh.report()?.pop() };
+        let report = report.expect("one mesh has one report");
         let upload = |indices: &[u32], shape: &[usize]| {
             let indices = Vec::from_iter(indices.iter().map(|&index| index as i32));
-            ferro3d::Array::from_slice(&indices, shape, verts.0.device()).map(Values)
+            Array::from_slice(&indices, shape, verts.0.device()).map(Values)
         };
         let edges = |edges: &[[u32; 2]]| upload(edges.as_flattened(), &[edges.len(), 2]);
         let list = |indices: &[u32]| upload(indices, &[indices.len()]);
@@ -107,12 +142,13 @@ fn report(
     })
 }
 
-/// The fitted points, and the `[4, 4]` matrix for row vectors that made them.
+/// The fitted points, and the `[4, 4]` matrix for column vectors that made them.
 #[pyfunction]
 fn fit_unit(py: Python<'_>, points: Values, is_ball: bool) -> PyResult<(Values, Values)> {
     run(py, || {
         let cloud = Pointclouds::new(&points.0)?;
         let (fitted, transform) = if is_ball { cloud.fit_unit_ball()? } else { cloud.fit_unit_cube()? };
-        Ok((Values(fitted.points_packed().clone()), Values(transform.matrix().reshape(&[4, 4])?)))
+        let matrix = transform.matrix().reshape(&[4, 4])?.transpose(0, 1)?;
+        Ok((Values(fitted.points_packed().clone()), Values(matrix)))
     })
 }

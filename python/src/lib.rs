@@ -5,8 +5,10 @@
 
 mod arrays;
 mod cleanup;
+mod comparison;
 mod devices;
 mod errors;
+mod fields;
 mod fitting;
 mod geometry;
 mod mesh_index;
@@ -24,6 +26,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     arrays::register(module)?;
     cleanup::register(module)?;
+    comparison::register(module)?;
     devices::register(module)?;
     fitting::register(module)?;
     geometry::register(module)?;

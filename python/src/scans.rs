@@ -122,13 +122,18 @@ fn verts_and_faces(mesh: &Meshes) -> Result<(Values, Values)> {
 
 /// The surface of the observed part of `volume [1, D, H, W]`, in units of cells.
 #[pyfunction]
-fn surface_of_grid(py: Python<'_>, volume: Values, mask: Values, level: f32) -> PyResult<(Values, Values)> {
-    let options = MarchingCubesOptions::from(level).with_local_coords(false);
+fn surface_of_grid(
+    py: Python<'_>,
+    volume: Values,
+    mask: Values,
+    isolevel: f32,
+) -> PyResult<(Values, Values)> {
+    let options = MarchingCubesOptions::from(isolevel).with_local_coords(false);
     run(py, || verts_and_faces(&marching_cubes_masked(&volume.0, &mask.0, options)?))
 }
-
-/// The motion, the error, the share of inliers and whether ICP converged. Without any rows of `normals`, it is from
-/// point to point. The motion and `start` are `[4, 4]` matrices for column vectors.
+/// The motion, the moved points, the error, the share of inliers and whether ICP converged. Without any rows of
+/// `normals`, it is from point to point. The motion and `start` are `[4, 4]` matrices for column vectors.
+/// it is from point to point. The motion and `start` are `[4, 4]` matrices for column vectors.
 #[pyfunction]
 fn icp(
     py: Python<'_>,
@@ -138,7 +143,7 @@ fn icp(
     start: Values,
     max_distance: f32,
     max_iterations: usize,
-) -> PyResult<(Values, Values, Values, bool)> {
+) -> PyResult<(Values, Values, Values, Values, bool)> {
     run(py, || {
         let device = x.0.device();
         let rows = start.0.reshape(&[1, 4, 4])?.narrow(1, 0, 3)?.transpose(1, 2)?;
@@ -162,6 +167,7 @@ fn icp(
         let matrix = Array::concat(&[&rows, &Array::from_rows(&[[0.0, 0.0, 0.0, 1.0]], device)?], 0)?;
         Ok((
             Values(matrix),
+            Values(found.points.reshape(x.0.shape())?),
             Values(found.rmse.reshape(&[])?),
             Values(found.inlier_share.reshape(&[])?),
             found.converged,

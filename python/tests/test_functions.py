@@ -20,10 +20,11 @@ def test_numpy_arrays_of_any_layout():
     points.flags.writeable = False
     dists, idx = ferro3d.knn(points[:20], points, 3)
     squares = ((points[:20, None] - points) ** 2).sum(-1)
-    np.testing.assert_array_equal(idx[0], squares.argsort(1)[:, :3])
-    np.testing.assert_allclose(dists[0], np.sort(squares, 1)[:, :3], atol=1e-6)
+    np.testing.assert_array_equal(idx, squares.argsort(1)[:, :3])
+    np.testing.assert_allclose(dists, np.sort(squares, 1)[:, :3], atol=1e-6)
     assert dists.flags.writeable and ferro3d.chamfer(points, points) == 0
-    assert ferro3d.knn(np.zeros((0, 3)), points)[1].shape == (1, 0, 1)
+    assert ferro3d.knn(np.zeros((0, 3)), points)[1].shape == (0, 1)
+    assert ferro3d.knn(points[None, :20], points, 3)[1].shape == (1, 20, 3)
 
 
 @pytest.mark.parametrize("extension", ["obj", "ply", "glb"])
@@ -58,6 +59,52 @@ def test_clouds_losses_and_bad_files(tmp_path):
         ferro3d.load(tmp_path / "bad.obj")
     with pytest.raises(ValueError, match="shader"):
         ferro3d.picture(cloud, shader="toon", device="cpu")
+
+
+def test_properties_and_the_origin_survive_files_and_clean_ups(tmp_path):
+    site = (500_000.0, 4_000_000.0, 100.0)
+    verts = np.array([[9.0, 9.0, 9.0], *SQUARE]) * 1.01
+    times = 1e9 + np.arange(5) / 8
+    properties = {"vertex_properties": {"time": torch.tensor(times)}, "face_properties": {"label": [7, 8]}}
+    survey = ferro3d.Model(verts, np.array(FACES) + 1, origin=site, **properties)
+    survey.note = "An attribute of the caller's own is ignored."
+    assert ferro3d.save(tmp_path / "survey.ply", survey) == []
+    assert "origin" in ferro3d.load(tmp_path / "survey.ply").warnings[0]
+    assert ferro3d.load(tmp_path / "survey.ply", origin=np.array(site)).origin == site
+
+    loaded = ferro3d.load(tmp_path / "survey.ply", origin="auto")
+    ferro3d.save(tmp_path / "half.ply", ferro3d.keep_faces(loaded, [False, True]).model)
+    half = ferro3d.load(tmp_path / "half.ply", origin=site)
+    np.testing.assert_allclose(half.verts[half.faces[0]], verts[[1, 3, 4]], atol=1e-5)
+    np.testing.assert_array_equal(half.vertex_properties["time"][half.faces[0]], times[[1, 3, 4]])
+    assert half.face_properties["label"].tolist() == [8]
+
+    with pytest.raises(ValueError, match="origin"):
+        ferro3d.load(tmp_path / "half.ply", origin="far")
+    half.vertex_properties["time"] = times
+    with pytest.raises(ValueError, match="time"):
+        ferro3d.save(tmp_path / "half.ply", half)
+
+
+@pytest.mark.parametrize("option", ["", "-clamp on "])
+def test_a_lost_wrap_mode_is_reported(tmp_path, option):
+    uvs = np.array(SQUARE)[:, :2] * 2
+    image = np.random.default_rng(0).random((4, 4, 3))
+    ferro3d.save(
+        tmp_path / "tile.obj", ferro3d.Model(SQUARE, FACES, verts_uvs=uvs, faces_uvs=FACES, maps=[image])
+    )
+    [library] = tmp_path.glob("*.mtl")
+    library.write_text(library.read_text().replace("map_Kd ", f"map_Kd {option}"))
+    assert any("wrap" in warning for warning in ferro3d.load(tmp_path / "tile.obj").warnings) == bool(option)
+
+
+def test_a_picture_turns_the_up_axis():
+    floor = ferro3d.Model(SQUARE, FACES)
+    options = {"elev": 80, "azim": 0, "shader": "silhouette", "device": "cpu"}
+    from_above, edge_on = (ferro3d.picture(floor, 32, up=up, **options)[..., 3].sum() for up in "zy")
+    assert from_above > 2 * edge_on
+    with pytest.raises(ValueError, match="up"):
+        ferro3d.picture(floor, up="w", device="cpu")
 
 
 def scene(device):

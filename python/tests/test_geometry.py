@@ -49,10 +49,12 @@ def test_the_index_keeps_the_vertices_as_they_were():
 
 def test_voxels_and_overlap(device):
     verts, faces = sphere(3, device)
-    grid, corners = ferro3d.voxelize(verts + 3, faces, 16)
+    grid, corners = ferro3d.voxelize(verts + 3, faces, resolution=16)
     assert grid.shape == (16, 16, 16) and abs(grid.float().mean() - np.pi / 6) < 0.02
     assert_close(corners.cpu(), torch.tensor([[2.0] * 3, [4.0] * 3]))
-    assert not ferro3d.voxelize(verts, faces, 8, bounds=[[-0.3] * 3, [0.3] * 3], surface=True)[0].any()
+    assert not ferro3d.voxelize(verts, faces, resolution=8, bounds=[[-0.3] * 3, [0.3] * 3], surface=True)[
+        0
+    ].any()
     assert abs(ferro3d.volumetric_iou(verts, faces, verts / 2, faces, samples=8000) - 0.125) < 0.02
 
 
@@ -89,7 +91,69 @@ def test_clean_up_keeps_textures_and_gradients(device, tmp_path):
 
     fitted, matrix = ferro3d.fit_unit_cube(verts * 5 + 1)
     assert_close(fitted, verts / 2)
-    assert_close((verts * 5 + 1) @ matrix[:3, :3] + matrix[3, :3], ferro3d.fit_unit_ball(verts)[0] / 2)
+    assert_close((verts * 5 + 1) @ matrix[:3, :3].T + matrix[:3, 3], ferro3d.fit_unit_ball(verts)[0] / 2)
+
+
+def test_a_model_serves_in_place_of_its_arrays(device):
+    verts, faces = sphere(1, device)
+    soup = ferro3d.Model(verts[faces].reshape(-1, 3), torch.arange(240, device=device).reshape(-1, 3))
+    assert ferro3d.report(soup).is_watertight and not ferro3d.report(soup.verts, soup.faces).is_watertight
+    assert ferro3d.connected_components(soup).max() == 79
+    assert ferro3d.MeshIndex(soup).contains([[0.0, 0.0, 0.0]]).all()
+    assert_close(ferro3d.voxelize(soup, resolution=4), ferro3d.voxelize(soup.verts, soup.faces, resolution=4))
+    assert len(ferro3d.decimate(soup, share=0.5).model.faces) == 40
+
+    for error, name, misuse in [
+        (TypeError, "faces", lambda: ferro3d.report(verts)),
+        (TypeError, "faces", lambda: ferro3d.MeshIndex(soup, faces)),
+        (ValueError, "point cloud", lambda: ferro3d.report(ferro3d.Model(verts))),
+        (TypeError, "share", lambda: ferro3d.decimate(soup)),
+        (TypeError, "share", lambda: ferro3d.decimate(soup, 10, share=0.5)),
+        (ValueError, "max_faces", lambda: ferro3d.decimate(soup, -1)),
+        (ValueError, "seed", lambda: ferro3d.volumetric_iou(verts, faces, verts, faces, seed=-1)),
+    ]:
+        with pytest.raises(error, match=name):
+            misuse()
+
+
+def test_points_are_kept_with_their_gradients(device):
+    points = torch.rand(4, 3, device=device, requires_grad=True)
+    cloud = ferro3d.Model(points, vertex_properties={"label": [5, 6, 7, 8]})
+    for mask in [torch.tensor([False, True, False, True], device=device), [1, 3]]:
+        kept = ferro3d.keep_points(cloud, mask)
+        assert kept.vertex_map.tolist() == [-1, 0, -1, 1] and len(kept.face_map) == 0
+        assert kept.model.vertex_properties["label"].tolist() == [6, 8]
+        assert torch.autograd.grad(kept.model.verts.sum(), points)[0][:, 0].tolist() == [0, 1, 0, 1]
+
+    for mask in [[0, 1, 0, 1], [4], [True]]:
+        with pytest.raises(ValueError, match="mask"):
+            ferro3d.keep_points(cloud, mask)
+    with pytest.raises(ValueError, match="is a mesh"):
+        ferro3d.keep_points(ferro3d.Model(points, [[0, 1, 2]]), [0])
+
+
+def test_a_scan_is_cleaned_and_scored(tmp_path):
+    verts, faces = (tensor.numpy() for tensor in sphere(3))
+    verts = verts * [1.0, 0.7, 0.4]
+    site = np.array([500_000.0, 4_000_000.0, 100.0])
+    ferro3d.save(tmp_path / "part.ply", ferro3d.Model(verts, faces, origin=site))
+    noisy = np.vstack([verts + np.array([0.02, 0.0, 0.0]), [[4.0, 4.0, 4.0]]])
+    ferro3d.save(tmp_path / "scan.ply", ferro3d.Model(noisy, origin=site))
+
+    scan = ferro3d.load(tmp_path / "scan.ply", origin="auto")
+    cleaned = ferro3d.keep_points(scan, ferro3d.statistical_inliers(scan.verts)).model
+    options = {"samples": 5000, "threshold": 0.012}
+    assert ferro3d.compare(scan, tmp_path / "part.ply", **options).hausdorff > 5
+    apart = ferro3d.compare(cleaned, tmp_path / "part.ply", **options)
+    assert apart.hausdorff < 0.2 and apart.precision < 0.9 and apart.threshold == 0.012
+    assert apart.alignment is apart.volumetric_iou is apart.normal_consistency is None
+
+    aligned = ferro3d.compare(cleaned, tmp_path / "part.ply", align=True, **options)
+    assert aligned.precision > 0.99
+    moved_site = aligned.alignment[:3, :3] @ site + aligned.alignment[:3, 3]
+    np.testing.assert_allclose(moved_site - site, [-0.02, 0, 0], atol=0.01)
+    with pytest.raises(TypeError, match="truth"):
+        ferro3d.compare(scan, verts)
 
 
 def test_scans_are_filtered_and_aligned(device):
@@ -97,9 +161,9 @@ def test_scans_are_filtered_and_aligned(device):
     noisy = torch.cat([points, points.new_tensor([[4.0, 4.0, 4.0]])])
     assert ferro3d.statistical_inliers(noisy).tolist() == list(range(642))
     assert ferro3d.radius_inliers(noisy, 2, 0.5).tolist() == list(range(642))
-    means, features, point_map = ferro3d.voxel_downsample(points + 2, 2.0, points)
-    assert len(means) == point_map.max() + 1 == 8
-    assert_close(means, features + 2)
+    thinned = ferro3d.voxel_downsample(points + 2, 2.0, points)
+    assert len(thinned.points) == thinned.point_map.max() + 1 == 8
+    assert_close(thinned.points, thinned.features + 2)
 
     normals = ferro3d.oriented_normals(points, 10)
     assert ((normals * points).sum(1) > 0).all()
@@ -111,6 +175,7 @@ def test_scans_are_filtered_and_aligned(device):
     for options in [{"init": motion}, {"y_normals": normals @ motion[:3, :3].T}]:
         found = ferro3d.icp(noisy, target[:642], max_distance=0.3, **options)
         assert_close(found.matrix, motion, atol=1e-4, rtol=0)
+        assert_close(found.points, target, atol=2e-3, rtol=0)
         assert found.converged and abs(found.inlier_share - 642 / 643) < 1e-6
 
 
@@ -132,7 +197,10 @@ def test_depths_are_unprojected_and_fused():
     heights = np.tile(np.arange(3.0)[:, None, None], (1, 3, 3))
     mask = np.ones((3, 3, 3), bool)
     mask[0, 0, 0] = False
-    assert [len(ferro3d.marching_cubes(heights, 0.5, mask=given)[1]) for given in (None, mask)] == [8, 6]
+    assert [len(ferro3d.marching_cubes(heights, isolevel=0.5, mask=given)[1]) for given in (None, mask)] == [
+        8,
+        6,
+    ]
 
 
 def test_scores_and_large_steps(device):

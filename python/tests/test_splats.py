@@ -1,4 +1,4 @@
-"""`rasterization`, against the cases that were recorded from gsplat."""
+"""`rasterization`, against the cases that were recorded from gsplat, and files of splats."""
 
 import json
 import math
@@ -6,6 +6,7 @@ import struct
 from pathlib import Path
 
 import ferro3d
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
@@ -85,6 +86,49 @@ def test_batches_modes_and_colours_for_each_camera(device):
 
     nothing = [tensor[:0] for tensor in scene[:5]]
     assert ferro3d.rasterization(*nothing, *scene[5:], *size, sh_degree=2)[1].max() == 0
+
+
+def test_splats_are_trained_saved_and_loaded(tmp_path):
+    viewmats, Ks = torch.eye(4)[None], torch.tensor([[[16.0, 0, 8], [0, 16, 8], [0, 0, 1]]])
+    target = torch.tensor([1.0, 0.5, 0.0]).expand(1, 16, 16, 3)
+    means = torch.randn(50, 3) + torch.tensor([0.0, 0.0, 5.0])
+    quats, log_scales = torch.randn(50, 4), torch.full((50, 3), -1.0)
+    logits, colors = torch.zeros(50), torch.zeros(50, 4, 3)
+    optimizer = torch.optim.Adam(
+        [p.requires_grad_() for p in (means, quats, log_scales, logits, colors)], 0.02
+    )
+
+    def draw(*arrays):
+        return ferro3d.rasterization(
+            *arrays, viewmats, Ks, 16, 16, sh_degree=1, rasterize_mode="antialiased"
+        )[0]
+
+    losses = []
+    for _ in range(10):
+        loss = (draw(means, quats, log_scales.exp(), logits.sigmoid(), colors) - target).abs().mean()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+    assert losses[-1] < losses[0]
+
+    arrays = means, quats, log_scales.exp(), logits.sigmoid(), colors
+    trained = ferro3d.Gaussians(**dict(zip(NAMES[:5], arrays, strict=True)), antialiased=True)
+    assert ferro3d.save(tmp_path / "scene.ply", trained) == []
+    # A plain model carries the splats too, as its properties.
+    assert ferro3d.save(tmp_path / "copy.ply", ferro3d.load(tmp_path / "scene.ply")) == []
+    shown = ferro3d.picture(trained, 16, up="-y", device="cpu")
+    assert shown[..., 3].any()
+    for path in [tmp_path / "scene.ply", tmp_path / "copy.ply"]:
+        loaded = ferro3d.load_gaussians(path)
+        assert loaded.antialiased
+        redrawn = draw(*(torch.from_numpy(getattr(loaded, name)) for name in NAMES[:5]))
+        assert_close(redrawn, draw(*arrays), atol=1e-4, rtol=0)
+        np.testing.assert_allclose(ferro3d.picture(path, 16, up="-y", device="cpu"), shown, atol=1e-3)
+
+    ferro3d.save(tmp_path / "cloud.ply", ferro3d.Model(means))
+    with pytest.raises(ValueError, match=r"cloud\.ply"):
+        ferro3d.load_gaussians(tmp_path / "cloud.ply")
 
 
 def test_what_is_wrong_or_unsupported_is_named():
