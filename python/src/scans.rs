@@ -131,9 +131,9 @@ fn surface_of_grid(
     let options = MarchingCubesOptions::from(isolevel).with_local_coords(false);
     run(py, || verts_and_faces(&marching_cubes_masked(&volume.0, &mask.0, options)?))
 }
+
 /// The motion, the moved points, the error, the share of inliers and whether ICP converged. Without any rows of
 /// `normals`, it is from point to point. The motion and `start` are `[4, 4]` matrices for column vectors.
-/// it is from point to point. The motion and `start` are `[4, 4]` matrices for column vectors.
 #[pyfunction]
 fn icp(
     py: Python<'_>,
