@@ -3,9 +3,11 @@
 //! A formula's `Args` struct fills in [`Bindings`] and makes a [`Call`]. Running that call turns it into a
 //! [`FormulaOp`], which the tape or libtorch's autograd keeps for the backward pass.
 
+use std::sync::Mutex;
+
 use super::{Array, DType, Data, Engine, Mirrored, Op, checked_len};
 use crate::Result;
-use crate::device::{Buffer, Device};
+use crate::device::{Buffer, Device, lock};
 use crate::error::ensure;
 use crate::formula::{Formula, Launch, Params, Pass, Rows, Slot, Type};
 
@@ -61,7 +63,7 @@ impl<'a, A: Data> Call<'a, A> {
         self.run_all([shape]).map(|[output]| output)
     }
 
-    /// Runs the formula, with these shapes for its outputs. An output whose shape is empty is not computed.
+    /// Runs the formula, with these shapes for its outputs. An output with an axis of length 0 is not computed.
     pub(crate) fn run_all<const N: usize>(self, shapes: [&[usize]; N]) -> Result<[A; N]> {
         let (op, data) = self.into_op(&shapes)?;
         Ok(op.apply(&data)?.try_into().expect("a shape is given for each output"))
@@ -76,7 +78,7 @@ impl<'a, A: Data> Call<'a, A> {
     /// As [`Self::attach`], for every output.
     pub(crate) fn attach_all<const N: usize>(self, outputs: [&Array; N]) -> Result<[A; N]> {
         let (op, data) = self.into_op(&outputs.map(Array::shape))?;
-        let op = FormulaOp { precomputed: Some(outputs.map(Array::clone).to_vec()), ..op };
+        let op = FormulaOp { precomputed: Mutex::new(Some(outputs.map(Array::clone).to_vec())), ..op };
         Ok(op.apply(&data)?.try_into().expect("an array is given for each output"))
     }
 
@@ -98,7 +100,8 @@ impl<'a, A: Data> Call<'a, A> {
             });
         }
         let shapes = shapes.iter().map(|shape| shape.to_vec()).collect();
-        Ok((FormulaOp { formula, device, count, params, sources, shapes, precomputed: None }, inputs))
+        let precomputed = Mutex::new(None);
+        Ok((FormulaOp { formula, device, count, params, sources, shapes, precomputed }, inputs))
     }
 }
 
@@ -121,8 +124,9 @@ struct FormulaOp {
     sources: Vec<ArraySource>,
     /// The shape of each output.
     shapes: Vec<Vec<usize>>,
-    /// The outputs, if a tuned kernel has computed them already.
-    precomputed: Option<Vec<Array>>,
+    /// The outputs, if a tuned kernel has computed them already. The forward pass takes them, so that the recorded op
+    /// does not keep their memory alive.
+    precomputed: Mutex<Option<Vec<Array>>>,
 }
 
 /// Where an op finds one array that its formula reads.
@@ -139,7 +143,9 @@ impl FormulaOp {
         if inputs.is_empty() {
             return self.forward(&[])?.iter().map(A::from_array).collect();
         }
-        A::apply(Box::new(self.with_kept_constants()?), inputs)
+        let is_recorded = inputs.iter().any(|input| input.needs_gradient());
+        let op = if is_recorded { self.with_kept_constants()? } else { self };
+        A::apply(Box::new(op), inputs)
     }
 
     /// Copies the constants that borrow a tensor's memory. The backward pass reads them again, and by then the caller
@@ -229,8 +235,8 @@ impl FormulaOp {
 impl Op for FormulaOp {
     fn forward(&self, inputs: &[Array]) -> Result<Vec<Array>> {
         let (reads, params) = self.resolve(inputs)?;
-        if let Some(outputs) = &self.precomputed {
-            return Ok(outputs.clone());
+        if let Some(outputs) = lock(&self.precomputed).take() {
+            return Ok(outputs);
         }
 
         let outputs = || self.formula.interface().writes.iter().zip(&self.shapes);

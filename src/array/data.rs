@@ -90,7 +90,8 @@ pub trait Data: Engine + Debug + Send + 'static {
     /// Another handle to the same values, through which no gradient passes.
     fn detach(&self) -> Self;
 
-    /// The values as an [`Array`] of `F32` or `I32`, without history. A tensor is copied, as it may later be edited in place.
+    /// The values as an [`Array`] of `F32` or `I32`, without history. A tensor, or an array that borrows another
+    /// library's memory, is copied, as it may later be edited in place.
     fn to_array(&self) -> Result<Array>;
 
     /// The values of `array`, without history. A tensor is a copy, with `Int64` for indices, and
@@ -378,7 +379,7 @@ impl Data for Array {
     }
 
     fn to_array(&self) -> Result<Array> {
-        self.widened()
+        self.widened()?.kept()
     }
 
     fn from_array(array: &Array) -> Result<Self> {

@@ -1,4 +1,5 @@
-//! Floats of 16 bits. Arrays store them two to a word, and widen them to `F32` before any op sees them.
+//! Floats of 16 bits. Arrays store them two to a word, and widen them to `F32` for every op that does not
+//! [read them as they are](super::Op::reads_halves).
 
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};

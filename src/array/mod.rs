@@ -52,7 +52,8 @@ pub enum DType {
     F32,
     /// Indices and counts.
     I32,
-    /// IEEE half precision, made by [`Data::cast`]. Ops read it as `F32`, and give `F32`.
+    /// IEEE half precision, made by [`Data::cast`]. Ops on arrays widen it, and give `F32`. Only a sparse convolution
+    /// on tensor cores multiplies it as it is.
     F16,
     /// bfloat16: the upper half of an `F32`, with the same range and 8 bits of precision. Ops treat it like `F16`.
     BF16,
@@ -157,11 +158,7 @@ impl Array {
     /// # Ok::<(), ferro3d::Error>(())
     /// ```
     pub fn from_points(points: impl IntoIterator<Item: Into<[f32; 3]>>, device: &Device) -> Result<Self> {
-        let mut rows = Vec::new();
-        for point in points {
-            host::reserve(&mut rows, 1)?;
-            rows.push(point.into());
-        }
+        let rows = host::all_of(points.into_iter().map(Into::into))?;
         Self::from_rows::<f32, 3>(&rows, device)
     }
 

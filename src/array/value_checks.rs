@@ -38,13 +38,6 @@ impl Array {
         }
     }
 
-    /// Reads a mask of floats or integers to the host, as the positions of its values that are not 0.
-    pub(crate) fn nonzero_places(&self) -> Result<Vec<usize>> {
-        let is_zero = self.equal(0.0)?;
-        let is_zero = is_zero.values::<f32>()?;
-        host::all_of((0..is_zero.len()).filter(|&place| is_zero[place] == 0.0))
-    }
-
     /// The position of the first value that is NaN or infinite.
     pub(crate) fn first_non_finite(&self) -> Result<Option<usize>> {
         if self.device().gpu().is_some() && !ops::any_non_finite(self)? {

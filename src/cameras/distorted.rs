@@ -59,12 +59,12 @@ impl<A: Data> Distorted<A> {
         Self::from_pinhole(Calibrated::perspective(focal_length, principal_point))
     }
 
-    /// Sets `[k₁, …, k₆]`.
+    /// Sets `[k₁, …, k₆]`: `[6]` for all cameras, or `[N, 6]`. The default is zeros.
     pub fn with_radial_params(self, k: impl Into<Param<A>>) -> Self {
         Self { radial_params: k.into(), ..self }
     }
 
-    /// Sets `[p₁, p₂]`.
+    /// Sets `[p₁, p₂]`: `[2]` for all cameras, or `[N, 2]`. The default is zeros.
     pub fn with_tangential_params(self, p: impl Into<Param<A>>) -> Self {
         Self { tangential_params: p.into(), ..self }
     }

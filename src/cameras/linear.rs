@@ -128,7 +128,8 @@ impl<A: Data> Calibrated<A> {
         Self { perspective: false, ..Self::perspective(focal_length, principal_point) }
     }
 
-    /// Adds `skew * Y` to `fx X`, for a sensor whose axes are not square. It is in the units of the focal length.
+    /// Adds `skew * Y` to `fx X`, for a sensor whose axes are not square. It is in the units of the focal length, and is
+    /// one number, or `[N]` with one for each camera.
     pub fn with_skew(self, skew: impl Into<Param<A>>) -> Self {
         Self { skew: skew.into(), ..self }
     }
@@ -149,7 +150,7 @@ impl<A: Data> Calibrated<A> {
         self.principal_point.on(device)
     }
 
-    /// The skew, as it was given, for use on `device`.
+    /// The skew, for use on `device`. It has the shape that it was given in: one number, or `[N]`.
     pub fn skew(&self, device: &Device) -> Result<A> {
         self.skew.on(device)
     }

@@ -7,7 +7,7 @@ use crate::array::{Array, Data, axes, differentiable, ensure_shape};
 use crate::error::ensure;
 use crate::formula::{Float, Outputs, Table, element_index};
 use crate::math::{Real, Vector2, Vector3};
-use crate::structures::batch_size;
+use crate::structures::{append_zeros, batch_size};
 use crate::{Error, Result};
 
 /// Where a camera matrix puts the centre of the top left pixel. The wrong choice shifts every image
@@ -163,12 +163,26 @@ impl<A: Data> Cameras<A> {
     /// The same cameras with a [`Distorted`] lens, from OpenCV's `dist_coeffs [N, C]` or `[1, C]`. They are the first 4,
     /// 5 or 8 of `k1 k2 p1 p2 k3 k4 k5 k6`, and replace any that the lens had. Gradients reach them.
     ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    ///
+    /// let device = Device::cpu();
+    /// let sizes = [ImageSize { width: 640, height: 480 }];
+    /// let lens = Calibrated::perspective(500.0, [320.0, 240.0]).in_pixels(&sizes);
+    /// let pinhole = Cameras::look_at(&LookAt::from_eye([0.0, 0.0, 2.0]), lens, &device)?;
+    /// let cameras = pinhole.with_opencv_distortion(&Array::from_rows(&[[-0.2, 0.0, 0.0, 0.0]], &device)?)?;
+    /// let pixel = cameras.transform_points_screen(&Array::from_rows(&[[0.8, 0.0, 0.0]], &device)?, &sizes)?;
+    /// // Without the distortion it would be 520.
+    /// assert_eq!(pixel.to_vec::<f32>()?[0].round(), 514.0);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// Fails if the shape is wrong, if the batch sizes differ and neither is 1, or if the lens is neither distorted nor
     /// [`Calibrated::perspective`], which is what [`Self::from_opencv`] gives.
     pub fn with_opencv_distortion(&self, dist_coeffs: &A) -> Result<Self> {
-        let [count, given] = ensure_shape("dist_coeffs", dist_coeffs, axes!["N", "C"])?;
+        let [_, given] = ensure_shape("dist_coeffs", dist_coeffs, axes!["N", "C"])?;
         ensure!([4, 5, 8].contains(&given), "dist_coeffs", "expected 4, 5 or 8 in a row, got {given}");
         dist_coeffs.ensure_on("dist_coeffs", &self.device)?;
         let pinhole = match &self.lens {
@@ -181,8 +195,7 @@ impl<A: Data> Cameras<A> {
             }
         };
 
-        let zeros = A::from_array(&Array::zeros(&[count, 4], &self.device)?)?;
-        let padded = A::concat(&[dist_coeffs, &zeros], 1)?;
+        let padded = append_zeros(dist_coeffs, 1, 4)?;
         let radial = A::concat(&[&padded.narrow(1, 0, 2)?, &padded.narrow(1, 4, 4)?], 1)?;
         let tangential = padded.narrow(1, 2, 2)?;
         self.with_lens(

@@ -1,35 +1,10 @@
 //! Untyped device memory, counted in 32-bit words.
 
-use std::any::Any;
 use std::ops::Range;
 
-use super::{Device, Gpu, Pool, host};
+use super::memory::{Memory, refused};
+use super::{Arg, Device, Gpu, Pool, host};
 use crate::{Error, Result};
-
-/// The bytes in one word.
-pub(crate) const WORD: usize = size_of::<u32>();
-
-/// A block of memory on some device.
-pub(crate) enum Memory {
-    Host(Vec<u32>),
-    /// A wgpu buffer.
-    #[cfg_attr(not(feature = "wgpu"), allow(dead_code))]
-    Handle(Box<dyn Any + Send + Sync>),
-    /// Host or CUDA memory, valid for as long as `owner` lives.
-    Pointer {
-        address: usize,
-        owner: Box<dyn Any + Send + Sync>,
-    },
-}
-
-/// A framework, such as libtorch, whose allocator and CUDA stream a device uses in place of its own.
-pub(crate) trait Allocator: Send + Sync {
-    /// A [`Memory::Pointer`] to `words` aligned words that nothing else refers to.
-    fn allocate(&self, words: usize) -> Result<Memory>;
-
-    /// The `CUstream` on which the calling thread's work must run.
-    fn stream(&self) -> Result<usize>;
-}
 
 /// Words on a device. Dropping a buffer returns its memory to the device's pool.
 pub(crate) struct Buffer {
@@ -44,7 +19,7 @@ pub(crate) struct Buffer {
 enum Origin {
     /// The device's pool, to which the block returns.
     Pool { capacity: usize },
-    /// An [`Allocator`], which will reuse the memory on the stream that it was allocated on.
+    /// An [`Allocator`](super::Allocator), which will reuse the memory on the stream that it was allocated on.
     Allocator { stream: usize },
     /// A caller's tensor, which the caller may edit, resize or free once the op has returned.
     Borrowed,
@@ -104,12 +79,13 @@ impl Buffer {
         Self { device: Device::cpu(), words: data.len(), memory: Memory::Host(data), origin: Origin::Owned }
     }
 
-    /// Wraps memory that an [`Allocator`] owns.
+    /// Wraps memory that another library owns.
     ///
     /// # Safety
     ///
     /// `memory` points to `words` aligned words on `device`, which nothing writes or moves while they are read.
     /// If others can reach it too, `is_shared` is true, and the buffer is not read after the op that wrapped it.
+    /// Otherwise the memory must be writable, because an op may reuse an unshared buffer for its result.
     pub(crate) unsafe fn borrowed(device: Device, memory: Memory, words: usize, is_shared: bool) -> Self {
         Self { device, memory, words, origin: if is_shared { Origin::Borrowed } else { Origin::Owned } }
     }
@@ -138,22 +114,22 @@ impl Buffer {
             Memory::Host(block) => &block[..self.words],
             Memory::Pointer { address, .. } if self.words > 0 => {
                 // SAFETY: `Allocator::allocate` and `Buffer::borrowed` promise this many aligned words,
-                // which are host memory because the device is the CPU. `self` keeps the owner alive. Only a
-                // tensor that the caller shares can be resized, and `Array::kept` copies those that outlast an op.
+                // which are host memory because the device is the CPU. `self` keeps the owner alive, and the
+                // caller of `Buffer::borrowed` promises that nothing writes or moves them while they are read.
                 unsafe { std::slice::from_raw_parts(*address as *const u32, self.words) }
             }
             _ => &[],
         }
     }
 
-    /// The contents of a CPU buffer that this crate allocated.
+    /// The contents of a CPU buffer that is not [borrowed](Self::is_borrowed).
     pub(crate) fn host_mut(&mut self) -> &mut [u32] {
         assert!(self.device.gpu().is_none(), "GPU memory was written as host memory");
         match &mut self.memory {
             Memory::Host(block) => &mut block[..self.words],
             Memory::Pointer { address, .. } if self.words > 0 => {
-                // SAFETY: as in `host`. Ops write only their own outputs, which come from
-                // `Allocator::allocate`, so `&mut self` is the only way to reach them.
+                // SAFETY: as in `host`. Ops write only to new buffers and to those of unshared arrays, which are
+                // never borrowed. Both kinds are writable, and `&mut self` is the only way to reach them.
                 unsafe { std::slice::from_raw_parts_mut(*address as *mut u32, self.words) }
             }
             _ => &mut [],
@@ -207,6 +183,16 @@ impl Buffer {
     }
 }
 
+impl<'a> Arg<'a> {
+    pub(crate) fn read(buffer: &'a Buffer) -> Self {
+        Self { memory: Some(&buffer.memory), window: 0..buffer.words, writable: false }
+    }
+
+    pub(crate) fn write(buffer: &'a Buffer) -> Self {
+        Self { writable: true, ..Self::read(buffer) }
+    }
+}
+
 impl Drop for Buffer {
     fn drop(&mut self) {
         match (self.origin, self.device.gpu()) {
@@ -240,13 +226,4 @@ fn allocate(device: &Device, words: usize) -> Result<Memory> {
         Some(gpu) => gpu.allocate(words),
         None => host::zeroed(words).map(Memory::Host).ok_or_else(|| refused(device, words)),
     }
-}
-
-/// The error for an allocation that failed.
-pub(super) fn refused(device: impl std::fmt::Display, words: usize) -> Error {
-    Error::out_of_memory(device, format_args!("cannot allocate {} MiB", mebibytes(words)))
-}
-
-pub(super) fn mebibytes(words: usize) -> usize {
-    words.div_ceil((1 << 20) / WORD)
 }

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::path::Path;
 
-use super::{Buffer, Memory};
+use super::Memory;
 use crate::{Error, Result};
 
 /// A window into a buffer starts at a multiple of this many words, as wgpu requires.
@@ -138,14 +138,6 @@ pub(crate) struct Arg<'a> {
 
 impl<'a> Arg<'a> {
     pub(crate) const ABSENT: Self = Self { memory: None, window: 0..0, writable: false };
-
-    pub(crate) fn read(buffer: &'a Buffer) -> Self {
-        Self { memory: Some(buffer.memory()), window: 0..buffer.words(), writable: false }
-    }
-
-    pub(crate) fn write(buffer: &'a Buffer) -> Self {
-        Self { writable: true, ..Self::read(buffer) }
-    }
 
     /// Narrows the argument to `words`, which lets it fit [`GpuFeatures::max_window`]. The start is rounded down to
     /// the alignment, so the kernel finds the first word at index `words.start % WINDOW_ALIGNMENT`.

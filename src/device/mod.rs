@@ -9,6 +9,7 @@ mod deferred;
 #[cfg_attr(not(all(feature = "wgpu", feature = "cuda-unpinned")), allow(dead_code))]
 mod gpu;
 pub(crate) mod host;
+mod memory;
 pub(crate) mod parallel;
 mod pool;
 mod select;
@@ -20,8 +21,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use activity::Activity;
-pub(crate) use buffer::{Allocator, Buffer, Memory, WORD};
+pub(crate) use buffer::Buffer;
 pub(crate) use gpu::{Arg, Gpu, GpuFeatures, Kernel, MAX_BINDINGS, WINDOW_ALIGNMENT};
+pub(crate) use memory::{Allocator, Memory, WORD};
 #[cfg(all(test, feature = "wgpu"))]
 pub(crate) use wgpu::LOOP_PROBE;
 
@@ -125,7 +127,8 @@ impl Device {
         &self.0.info
     }
 
-    /// Waits until all work on this device is done. Only timing needs it: reading an array waits too.
+    /// Waits until all work on this device is done. Reading an array waits too, so call it only to time work, or
+    /// to hear of a failure without reading anything.
     ///
     /// # Errors
     ///

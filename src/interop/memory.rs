@@ -16,6 +16,17 @@ impl ForeignMemory {
     pub fn new(address: usize, owner: impl Any + Send + Sync) -> Self {
         Self(Memory::Pointer { address, owner: Box::new(owner) })
     }
+
+    /// Checks that the address is not null, and is a multiple of `alignment`.
+    pub(super) fn ensure_aligned(&self, argument: &str, alignment: usize) -> Result<()> {
+        let address = address_of(&self.0).unwrap_or(0);
+        ensure!(
+            address != 0 && address.is_multiple_of(alignment),
+            argument,
+            "the address {address:#x} is null or misaligned; expected a multiple of {alignment}"
+        );
+        Ok(())
+    }
 }
 
 impl fmt::Debug for ForeignMemory {
@@ -26,6 +37,18 @@ impl fmt::Debug for ForeignMemory {
 
 /// An array over memory that its owner can still reach. Whatever the library stores for later, such as a search tree's
 /// points, is copied from it.
+///
+/// ```
+/// use ferro3d::interop::{self, ForeignMemory};
+/// use ferro3d::{DType, Data, Device};
+///
+/// let values = std::sync::Arc::new([1.0f32, 2.0, 3.0]);
+/// let memory = ForeignMemory::new(values.as_ptr() as usize, values.clone());
+/// // SAFETY: the block holds three floats, and nothing writes to it.
+/// let array = unsafe { interop::borrow(memory, &[3], DType::F32, &Device::cpu()) }?;
+/// assert_eq!(array.sum()?.item()?, 6.0);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
 ///
 /// # Safety
 ///
@@ -45,7 +68,12 @@ pub unsafe fn borrow(memory: ForeignMemory, shape: &[usize], dtype: DType, devic
 ///
 /// # Safety
 ///
-/// `memory` must hold the values of `shape`, contiguously and on `device`, and nothing else may use it.
+/// `memory` must hold the values of `shape`, contiguously and on `device`, and nothing else may use it. It must be
+/// writable, since the library may reuse it for a result.
+///
+/// # Errors
+///
+/// Fails as [`borrow`] does.
 pub unsafe fn adopt(memory: ForeignMemory, shape: &[usize], dtype: DType, device: &Device) -> Result<Array> {
     // SAFETY: the caller makes the same promises.
     unsafe { wrap(memory, shape, dtype, device, false) }
@@ -64,9 +92,9 @@ unsafe fn wrap(
     ensure!(!dtype.is_half(), "dtype", "expected F32 or I32, got {dtype:?}");
     ensure!(device.backend() != Backend::Wgpu, "device", "is {device}, whose memory has no addresses");
     let len = checked_len(shape, device)?;
-    let address = address_of(&memory.0).unwrap_or(0);
-    let is_usable = address != 0 && address.is_multiple_of(WORD);
-    ensure!(len == 0 || is_usable, "memory", "has the address {address:#x}, which is null or misaligned");
+    if len > 0 {
+        memory.ensure_aligned("memory", WORD)?;
+    }
 
     // SAFETY: the address is aligned, and the caller promises the rest.
     let buffer = unsafe { Buffer::borrowed(device.clone(), memory.0, len, is_shared) };
@@ -76,6 +104,10 @@ unsafe fn wrap(
 /// The values, without history, in memory that nothing else refers to, so that another library may write to it.
 ///
 /// They are copied if the memory is borrowed, or is shared with a clone, a history or a cache.
+///
+/// # Errors
+///
+/// Fails if they must be copied and the device is out of memory, or if a GPU reports a failure.
 pub fn exclusive(array: Array) -> Result<Array> {
     let values = array.detach();
     drop(array);

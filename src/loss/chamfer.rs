@@ -184,6 +184,11 @@ pub fn chamfer_distance_with<'a, A: Data>(
 /// Checks both sides, and broadcasts a batch of one to the size of the other.
 pub(super) fn paired<A: Data>(x: PointSets<'_, A>, y: PointSets<'_, A>) -> Result<(Points<A>, Points<A>)> {
     let [x, y] = Points::pair(["x", "y"], x, y)?;
+    with_one_batch_size(x, y)
+}
+
+/// Checks that the sides can be compared, and broadcasts a batch of one to the size of the other.
+pub(super) fn with_one_batch_size<A: Data>(x: Points<A>, y: Points<A>) -> Result<(Points<A>, Points<A>)> {
     let x = x.broadcast(y.layout().len())?;
     x.ensure_comparable("y", &y)?;
     let y = y.broadcast(x.layout().len())?;

@@ -1,6 +1,6 @@
 //! Scores of how well two shapes or two arrays agree.
 
-use super::chamfer::paired;
+use super::chamfer::{paired, with_one_batch_size};
 use crate::array::{Array, Data, differentiable, forward_only};
 use crate::error::ensure;
 use crate::formula::{Float, Int, Outputs};
@@ -59,7 +59,10 @@ pub fn f_score<'a, A: Data>(
     threshold: f32,
 ) -> Result<FScore<A>> {
     ensure!(threshold >= 0.0, "threshold", "must be at least 0, got {threshold}");
-    let (predicted, truth) = paired(predicted.into(), truth.into())?;
+    // A score is no part of a training step, so its points are checked at once even if they have gradients.
+    let predicted = Points::new("x", predicted.into())?;
+    let truth = Points::new("y", truth.into())?;
+    let (predicted, truth) = with_one_batch_size(predicted, truth)?;
 
     let nearest = |from: &Points<A>, to: &Points<A>| -> Result<_> {
         let (indices, squares) = from.nearest(to, 1, Norm::L2)?;
@@ -135,7 +138,8 @@ pub fn hausdorff_distance<'a, A: Data>(
 }
 
 /// The chamfer-L1 of papers on reconstruction: half the mean Euclidean distance from `x` to `y`, plus half that from `y`
-/// to `x`, averaged over the batch. It has gradients.
+/// to `x`, averaged over the batch. The result is one number, with gradients. Each side is `[N, P, D]`, or any other
+/// form of [`PointSets`].
 ///
 /// Its distances are not squared. [`Norm::L1`] is something else, which sums the differences along the axes.
 ///

@@ -1,7 +1,8 @@
 //! Shading formulas take three channels, so any other number of them goes in groups of three.
 
 use crate::Result;
-use crate::array::{Array, Data};
+use crate::array::Data;
+use crate::structures::append_zeros;
 
 /// The three consecutive channels, from `first` on, that one pass shades. There are `channels` in all.
 #[derive(Clone, Copy)]
@@ -26,15 +27,8 @@ impl ChannelGroup {
 
     /// Takes this group's channels from `values [..., C]`, and pads them with zeros to `[..., 3]`.
     pub(super) fn extract<A: Data>(self, values: &A) -> Result<A> {
-        let mut shape = values.shape();
-        let axis = shape.len() - 1;
+        let axis = values.shape().len() - 1;
         let own = values.narrow(axis, self.first, self.len())?;
-        if self.len() == 3 {
-            return Ok(own);
-        }
-
-        shape[axis] = 3 - self.len();
-        let zeros = A::from_array(&Array::zeros(&shape, &values.location()?)?)?;
-        A::concat(&[&own, &zeros.cast(own.element_type())?], axis)
+        if self.len() == 3 { Ok(own) } else { append_zeros(&own, axis, 3 - self.len()) }
     }
 }

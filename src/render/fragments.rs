@@ -1,10 +1,11 @@
 //! What the rasterizer finds at each pixel.
 
-use super::blend::{coverage_of, ensure_batch};
+use super::Needs;
 use super::rasterize::{Packing, ProjectedMeshes, antialias};
-use super::views::Views;
-use crate::array::{Array, Data, Engine, axes, ensure_shape, ensure_unresized};
+use super::views::{Views, ensure_batch};
+use crate::array::{Array, Data, Engine, axes, ensure_shape, ensure_unresized, forward_only};
 use crate::error::ensure;
+use crate::formula::{Float, Int, Outputs};
 use crate::structures::Normals;
 use crate::texture::{Corners, interpolate, sample_textures, sample_transparency};
 use crate::{Error, ImageSize, Meshes, RasterizationSettings, Result, SamplingMode, TexturesUv};
@@ -21,28 +22,28 @@ pub struct Fragments<A: Data = Array> {
     pub(super) projected: Option<ProjectedMeshes<A>>,
 }
 
-/// What a shader reads of its fragments. Only the built-in shaders can name this type, so any other gets everything.
-#[derive(Clone, Copy, Debug)]
-pub struct Needs {
-    pub(super) depths: bool,
-    pub(super) distances: bool,
-    /// Whether the fragments must have the shape `[N, H, W, K]`. Otherwise the empty layers may be left out.
-    pub(super) grid: bool,
-}
-
-impl Needs {
-    pub(super) const EVERYTHING: Self = Self { depths: true, distances: true, grid: true };
-    /// Enough to colour the fragments and to lay them over each other.
-    pub(super) const HARD: Self = Self { depths: false, distances: false, grid: true };
-    pub(super) const SOFT: Self = Self { grid: false, ..Self::EVERYTHING };
-}
-
 impl<A: Data> Fragments<A> {
     /// Makes fragments from their values, such as those of another rasterizer, so that a [`Shader`](crate::Shader) can
     /// draw them. Each argument has the shape that the method of its name gives.
     ///
     /// These fragments do not know where their faces are in the image. So they cannot be
     /// [antialiased](Self::antialias), and they sample textures without mipmaps.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    /// use ferro3d::{Fragments, hard_rgb_blend};
+    ///
+    /// // Of two pixels, the first shows face 0 and the second is empty.
+    /// let device = Device::cpu();
+    /// let faces = Array::from_slice(&[0, -1], &[1, 1, 2, 1], &device)?;
+    /// let zeros = |shape: &[usize]| Array::zeros(shape, &device);
+    /// let (depths, distances) = (zeros(&[1, 1, 2, 1])?, zeros(&[1, 1, 2, 1])?);
+    /// let fragments = Fragments::new(&faces, &depths, &zeros(&[1, 1, 2, 1, 3])?, &distances)?;
+    ///
+    /// let image = hard_rgb_blend(&zeros(&[1, 1, 2, 1, 3])?, &fragments, &BlendParams::default())?;
+    /// assert_eq!(image.to_rows::<f32, 4>()?, [[0.0, 0.0, 0.0, 1.0], [1.0, 1.0, 1.0, 0.0]]);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
     ///
     /// # Errors
     ///
@@ -78,7 +79,13 @@ impl<A: Data> Fragments<A> {
 
         let pix_to_face = pix_to_face.to_array()?;
         pix_to_face.ensure_indices("pix_to_face", meshes.topology().faces.total())?;
-        projected.fragments_at(pix_to_face, Needs::EVERYTHING)
+        Self::at(projected, pix_to_face, Needs::EVERYTHING)
+    }
+
+    /// Computes the fragments of `pix_to_face [N, H, W, K]`, whose faces must cover their pixels.
+    pub(super) fn at(mut projected: ProjectedMeshes<A>, pix_to_face: Array, needs: Needs) -> Result<Self> {
+        let (pix_to_face, [zbuf, bary_coords, dists]) = projected.evaluate(pix_to_face, needs)?;
+        Ok(Self { pix_to_face, zbuf, bary_coords, dists, projected: Some(projected) })
     }
 
     /// `[N, H, W, K]` indices into the packed faces of the meshes that were rasterized. If one mesh
@@ -221,13 +228,7 @@ impl<A: Data> Fragments<A> {
             }
             None => self.pix_to_face.ensure_indices("pix_to_face", faces)?,
         }
-        let images = self.batch_size();
-        ensure!(
-            meshes.len() == 1 || meshes.len() == images,
-            "meshes",
-            "are {}, for {images} images",
-            meshes.len()
-        );
+        self.ensure_batch("meshes", meshes.len())?;
         self.pix_to_face.ensure_on("fragments", meshes.device())
     }
 
@@ -269,4 +270,15 @@ impl<A: Data> Clone for Fragments<A> {
             projected: self.projected.clone(),
         }
     }
+}
+
+/// Stores 1 in each pixel that something covers. The guard leaves 0 in the others.
+#[apply(forward_only!)]
+fn coverage(out: &mut Outputs, #[guard] ids: Int) {
+    out.store("alpha", [Float::from(1.0)]);
+}
+
+/// 1 where `ids` names a shape, and 0 where it is -1.
+pub(super) fn coverage_of<A: Data>(ids: &Array) -> Result<A> {
+    CoverageArgs { ids }.call(ids.device(), ids.len()).run(ids.shape())
 }

@@ -231,10 +231,12 @@ impl<A: Data> Lighting<'_, A> {
         let Self { fragments, meshes, .. } = *self;
         let views = &fragments.views_of(meshes);
         let rows = views.vertex_rows()?;
+        // Only texels are multiplied by `scale`, and an output without rows is not computed.
+        let scale_rows = if self.colors.of_fragments.is_some() { rows } else { 0 };
         let [lit, scale] = sum_of(self.lights.iter(), |light| {
             let is_colored = meshes.textures().is_some();
             let args = LightVerticesArgs { viewed: views.args()?, scene: self.scene(light)?, is_colored };
-            args.call(&views.device, rows).run_all([&[rows, 3]; 2])
+            args.call(&views.device, rows).run_all([&[rows, 3], &[scale_rows, 3]])
         })?;
         let interpolate = |values| fragments.interpolate_vertices(meshes, values, views.vertex_stride());
         // Other textures have no colour at the vertices, so `lit` holds only the highlights. The ambient and diffuse

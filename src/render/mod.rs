@@ -6,6 +6,7 @@ mod fragments;
 mod gaussians;
 mod implicit;
 mod lighting;
+mod needs;
 mod phong;
 mod points;
 mod rasterize;
@@ -18,7 +19,6 @@ pub use blend::{
     BlendParams, hard_rgb_blend, hard_rgba_blend, sigmoid_alpha, sigmoid_alpha_blend, softmax_rgb_blend,
 };
 pub use fragments::Fragments;
-use fragments::Needs;
 pub use gaussians::{
     GaussianDepth, GaussianImages, GaussianRenderer, ProjectedGaussians, ScreenGaussians, spherical_harmonics,
 };
@@ -26,6 +26,7 @@ pub use implicit::{
     HarmonicEmbedding, ImplicitRenderer, PdfOptions, RayBundle, Raymarcher, Raysampler, VolumeRenderer,
     sample_pdf, sample_pdf_at,
 };
+use needs::{Internal, Needs};
 pub use points::{
     Compositor, PointFragments, PointsRasterizationSettings, PointsRasterizer, PointsRenderer,
     SphereRenderer, alpha_composite, norm_weighted_sum, rasterize_points, weighted_sum,

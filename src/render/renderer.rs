@@ -2,7 +2,7 @@
 
 use super::rasterize::ProjectedMeshes;
 use super::transparency::{self, Keep};
-use super::{Fragments, Needs, RasterizationSettings};
+use super::{Fragments, Internal, Needs, RasterizationSettings};
 use crate::array::{Array, Data};
 use crate::{AlphaMode, Cameras, Meshes, Result};
 
@@ -112,7 +112,7 @@ pub trait Shader<A: Data = Array> {
 
     /// What the shader reads of its fragments. This is not part of the API.
     #[doc(hidden)]
-    fn needs(&self) -> Needs {
+    fn __needs(&self, _: Internal) -> Needs {
         Needs::EVERYTHING
     }
 }
@@ -127,8 +127,8 @@ impl<A: Data, S: Shader<A> + ?Sized> Shader<A> for Box<S> {
         (**self).blends_by_opacity()
     }
 
-    fn needs(&self) -> Needs {
-        (**self).needs()
+    fn __needs(&self, internal: Internal) -> Needs {
+        (**self).__needs(internal)
     }
 }
 
@@ -176,7 +176,7 @@ impl<S> MeshRenderer<S> {
     where
         S: Shader<A>,
     {
-        let mut needs = self.shader.needs();
+        let mut needs = self.shader.__needs(Internal(()));
         if self.antialiasing {
             needs = Needs { depths: true, grid: true, ..needs };
         }

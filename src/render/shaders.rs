@@ -3,7 +3,9 @@
 
 use super::blend::{hard_depth, soft_alpha, soft_depth};
 use super::lighting::{Shading, shade};
-use super::{BlendParams, Fragments, Needs, Shader, hard_rgb_blend, hard_rgba_blend, softmax_rgb_blend};
+use super::{
+    BlendParams, Fragments, Internal, Needs, Shader, hard_rgb_blend, hard_rgba_blend, softmax_rgb_blend,
+};
 use crate::array::{Array, Data};
 use crate::{AlphaMode, Cameras, Lights, Materials, Meshes, Result};
 
@@ -38,6 +40,45 @@ macro_rules! shader {
     };
 }
 
+/// Implements [`Shader`] for a type whose method `colors` colours the fragments, as `Name: Blending variant`.
+macro_rules! impl_shader {
+    ($name:ident: $blend:ident) => {
+        impl<A: Data> Shader<A> for $name<A> {
+            fn shade(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
+                Blending::$blend.apply(fragments, meshes, cameras, &self.blend_params, |fragments| {
+                    self.colors(fragments, meshes, cameras)
+                })
+            }
+
+            fn blends_by_opacity(&self) -> bool {
+                Blending::$blend == Blending::Hard
+            }
+
+            fn __needs(&self, _: Internal) -> Needs {
+                if Blending::$blend == Blending::Hard { Needs::HARD } else { Needs::SOFT }
+            }
+        }
+    };
+}
+
+/// Declares shaders that show textures as they are, each as `Name: Blending variant;`.
+macro_rules! unlit_shaders {
+    ($($(#[$doc:meta])+ $name:ident: $blend:ident;)+) => {$(
+        shader! {
+            $(#[$doc])+
+            $name { blend_params: BlendParams, with_blend_params; }
+        }
+
+        impl<A: Data> $name<A> {
+            fn colors(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, _: &Cameras<A>) -> Result<A> {
+                fragments.sample_textures(meshes)
+            }
+        }
+
+        impl_shader!($name: $blend);
+    )+};
+}
+
 /// Declares shaders that light the fragments, each as `Name: Blending variant, Shading variant;`.
 macro_rules! lit_shaders {
     ($($(#[$doc:meta])+ $name:ident: $blend:ident, $shading:ident;)+) => {$(
@@ -53,21 +94,13 @@ macro_rules! lit_shaders {
             }
         }
 
-        impl<A: Data> Shader<A> for $name<A> {
-            fn shade(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
-                Blending::$blend.apply(fragments, meshes, cameras, &self.blend_params, |fragments| {
-                    shade(fragments, meshes, cameras, (&self.lights, &self.materials), Shading::$shading)
-                })
-            }
-
-            fn blends_by_opacity(&self) -> bool {
-                Blending::$blend == Blending::Hard
-            }
-
-            fn needs(&self) -> Needs {
-                if Blending::$blend == Blending::Hard { Needs::HARD } else { Needs::SOFT }
+        impl<A: Data> $name<A> {
+            fn colors(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
+                shade(fragments, meshes, cameras, (&self.lights, &self.materials), Shading::$shading)
             }
         }
+
+        impl_shader!($name: $blend);
     )+};
 }
 
@@ -176,42 +209,11 @@ lit_shaders! {
     SoftGouraudShader: Soft, Gouraud;
 }
 
-shader! {
+unlit_shaders! {
     /// Shows textures of any number of channels without lighting. It returns `[N, H, W, C + 1]` with alpha last.
-    HardUnlitShader { blend_params: BlendParams, with_blend_params; }
-}
-
-impl<A: Data> Shader<A> for HardUnlitShader<A> {
-    fn shade(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
-        Blending::Hard.apply(fragments, meshes, cameras, &self.blend_params, |fragments| {
-            fragments.sample_textures(meshes)
-        })
-    }
-
-    fn blends_by_opacity(&self) -> bool {
-        true
-    }
-
-    fn needs(&self) -> Needs {
-        Needs::HARD
-    }
-}
-
-shader! {
+    HardUnlitShader: Hard;
     /// Shows textures as [`HardUnlitShader`] does, and blends by [`softmax_rgb_blend`].
-    SoftUnlitShader { blend_params: BlendParams, with_blend_params; }
-}
-
-impl<A: Data> Shader<A> for SoftUnlitShader<A> {
-    fn shade(&self, fragments: &Fragments<A>, meshes: &Meshes<A>, cameras: &Cameras<A>) -> Result<A> {
-        Blending::Soft.apply(fragments, meshes, cameras, &self.blend_params, |fragments| {
-            fragments.sample_textures(meshes)
-        })
-    }
-
-    fn needs(&self) -> Needs {
-        Needs::SOFT
-    }
+    SoftUnlitShader: Soft;
 }
 
 shader! {
@@ -227,7 +229,7 @@ impl<A: Data> Shader<A> for SoftSilhouetteShader<A> {
         A::concat(&[&white, &soft_alpha(fragments, &self.blend_params)?], 3)
     }
 
-    fn needs(&self) -> Needs {
+    fn __needs(&self, _: Internal) -> Needs {
         Needs { depths: false, ..Needs::SOFT }
     }
 }
@@ -243,7 +245,7 @@ impl<A: Data> Shader<A> for HardDepthShader {
         hard_depth(fragments, cameras)
     }
 
-    fn needs(&self) -> Needs {
+    fn __needs(&self, _: Internal) -> Needs {
         Needs { depths: true, ..Needs::HARD }
     }
 }

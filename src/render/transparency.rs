@@ -41,7 +41,8 @@ pub(super) fn rasterize<A: Data>(
     needs: Needs,
 ) -> Result<Fragments<A>> {
     if !meshes.has_alpha(|mode| mode != AlphaMode::Opaque) {
-        return projected.rasterize(needs);
+        let faces = projected.search(projected.shape()[3])?;
+        return Fragments::at(projected, faces, needs);
     }
     let [images, height, width, wanted] = projected.shape();
     let pixels = checked_len(&[images, height, width], meshes.device())?.max(1);
@@ -65,7 +66,7 @@ pub(super) fn rasterize<A: Data>(
             let transparency = if is_last_search && layer + 1 == searched {
                 Array::zeros(faces.shape(), faces.device())?
             } else {
-                let fragments = projected.clone().fragments_at(faces.clone(), Needs::HARD)?;
+                let fragments = Fragments::at(projected.clone(), faces.clone(), Needs::HARD)?;
                 sample_transparency(meshes, &faces, &fragments.bary_coords)?.as_array()?
             };
             visible.add_layer(&faces.values()?, &transparency.values()?)?;
@@ -78,7 +79,7 @@ pub(super) fn rasterize<A: Data>(
 
     let layers = if keep == Keep::Nearest { wanted } else { visible.layers.len().max(1) };
     let faces = Array::from_vec(visible.interleaved(layers)?, &[images, height, width, layers]);
-    projected.fragments_at(faces.to_device(meshes.device())?, needs)
+    Fragments::at(projected, faces.to_device(meshes.device())?, needs)
 }
 
 /// The faces that have been found visible at each pixel so far.

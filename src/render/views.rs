@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::array::{Data, argument_group, checked_len};
+use crate::error::ensure;
 use crate::formula::{Bool, Int, element_index};
 use crate::structures::{Ragged, batch_size};
 use crate::{Cameras, Device, Result};
@@ -96,4 +97,10 @@ impl ViewedVertices {
         let (view, vertex) = element_index().div_rem(is_shared.select(verts_per_view, 1.into()));
         (is_shared.select(view, vertex_owners), is_shared.select(vertex, element_index()))
     }
+}
+
+/// Checks that a batch has one element for each image, or one for all.
+pub(super) fn ensure_batch(argument: &str, len: usize, images: usize) -> Result<()> {
+    ensure!(len == 1 || len == images, argument, "has batch size {len}, but there are {images} images");
+    Ok(())
 }

@@ -50,7 +50,9 @@ impl<A: Data> SparseTensor<A> {
         let dtype = features.element_type();
         let reads_halves =
             features.shape()[0] > 0 && tensor_cores::can_multiply(target.device(), dtype, channels, outputs)?;
-        // Gradients that nobody has scaled would underflow in IEEE half precision.
+        // The backward pass can use tensor cores only if it rounds the result's gradient to 16 bits. BF16 has the range
+        // for that, whereas small gradients underflow in F16. So F16 qualifies only where gradients are kept in it
+        // anyway, as those of tensors are, since the caller must then scale the loss.
         let rounds_gradients = reads_halves && (dtype == DType::BF16 || features.gradient_type() == dtype);
 
         let mut inputs = vec![features, weights];

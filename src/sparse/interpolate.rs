@@ -148,6 +148,17 @@ impl<A: Data> SparseTensor<A> {
     /// Shares out the `features [P, C]` of points among the 2^D voxels around each, by the weights of
     /// [`interpolate`](Self::interpolate). A row of the floats `coordinates [P, 1 + D]` is a batch index and a point.
     ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    /// use ferro3d::sparse::SparseTensor;
+    ///
+    /// let device = Device::cpu();
+    /// let point = Array::from_rows(&[[0.0, 0.25]], &device)?;
+    /// let x = SparseTensor::splat(&point, &Array::from_rows(&[[8.0]], &device)?)?;
+    /// assert_eq!(x.features().to_vec::<f32>()?, [6.0, 2.0]);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// Fails if the two differ in length or device, or if a coordinate is not finite or is out of range.
@@ -174,7 +185,7 @@ impl<A: Data> SparseTensor<A> {
     }
 
     /// As [`interpolate`](Self::interpolate), for floats `coordinates [P, 1 + D]` in any order, each with its batch index
-    /// first.
+    /// first. The result is `[P, C]`.
     ///
     /// # Errors
     ///

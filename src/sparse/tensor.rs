@@ -9,7 +9,8 @@ use crate::{Device, Result};
 
 /// A row of features for each voxel of some [`Coordinates`], in the same order. Clones share both.
 ///
-/// Features may be `F32`, `F16` or `BF16`. Every method computes in `F32`, and its result has the type of its input.
+/// Features may be `F32`, `F16` or `BF16`. A result has the type of its input. Every method computes in `F32`, except
+/// that a convolution on tensor cores multiplies in 16 bits and only sums in `F32`.
 pub struct SparseTensor<A: Data = Array> {
     coordinates: Coordinates,
     features: A,

@@ -35,6 +35,9 @@ impl PointMeshOptions {
 
 /// For each packed point, face or edge, the closest pair of points between it and the other side.
 /// Where the other side is empty, the index is -1 and the values are 0. All values have gradients.
+///
+/// From [`MeshIndex::closest_points`](crate::MeshIndex::closest_points), `M` stands for all the leading axes of the
+/// queries.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ClosestPoints<A: Data = Array> {
@@ -287,6 +290,8 @@ fn triangle_distances(
 
 /// `[M]`: the squared distance from each of `points [M, 3]` to its own one of `triangles [M, 3, 3]`. A segment is a
 /// triangle whose last two corners are the same.
+///
+/// It is the step of [`point_face_distance`] that follows the search for each point's face.
 ///
 /// # Errors
 ///

@@ -274,7 +274,8 @@ pub fn knn_gather<A: Data>(x: &A, idx: &A, lengths: Option<&[usize]>) -> Result<
 }
 
 /// `[N, L, K]`: the distance from each of `p1 [N, L, D]` to the points of `p2 [N, P, D]` that `idx [N, L, K]` names. It
-/// gives gradients for neighbours that were found earlier. The result is 0 wherever that of [`knn_gather`] is.
+/// is the step of [`knn_points`] that follows the search, and gives gradients for neighbours that were found earlier.
+/// The result is 0 wherever that of [`knn_gather`] is.
 ///
 /// # Errors
 ///

@@ -8,7 +8,7 @@ use crate::array::{
 };
 use crate::error::ensure;
 use crate::formula::{Int, Outputs, Table, element_index};
-use crate::structures::Ragged;
+use crate::structures::{Ragged, append_zeros};
 use crate::{Pointclouds, Result};
 
 /// A batch of sets of points, in any number of dimensions. Functions take `impl Into<PointSets>`, so
@@ -250,13 +250,8 @@ impl<A: Data> Points<A> {
         let padded = self.layout().pad(packed, self.shapes.device())?;
 
         // The layout pads only to its longest element, and the caller's own padding may have been wider.
-        let mut extra_shape = padded.shape();
-        extra_shape[1] = self.width - extra_shape[1];
-        if extra_shape[1] == 0 {
-            return Ok(padded);
-        }
-        let zeros = A::from_array(&Array::zeros(&extra_shape, self.shapes.device())?)?;
-        A::concat(&[&padded, &zeros], 1)
+        let missing = self.width - self.layout().max_len();
+        if missing == 0 { Ok(padded) } else { append_zeros(&padded, 1, missing) }
     }
 
     /// Turns packed indices of these points into indices within each batch element, with `padding` in place of -1.

@@ -216,6 +216,10 @@ impl<A: Data> Gaussians<A> {
     }
 
     /// One scene of the batch, as a batch of one.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `index` is outside the batch.
     pub fn get(&self, index: usize) -> Result<Self> {
         self.select(&[index])
     }

@@ -2,11 +2,13 @@
 
 mod batch_points;
 mod bounds;
+mod broadcast;
 mod gaussians;
 mod lights;
 mod meshes;
 mod padding;
 mod pointclouds;
+mod positions;
 mod ragged;
 mod shapes;
 mod sides;
@@ -16,15 +18,17 @@ mod volumes;
 
 pub(crate) use batch_points::{BatchPoints, batch_points};
 pub(crate) use bounds::maxima;
+pub(crate) use broadcast::batch_size;
 pub use gaussians::{Gaussians, join_gaussians_as_batch, join_gaussians_as_scene};
 pub(crate) use gaussians::{HARMONIC_0, MAX_DEGREE, degree_of, harmonics_count, logit_of, opacity_of};
 pub(crate) use lights::{Light, LightKind};
 pub use lights::{Lights, Materials};
 pub(crate) use meshes::{Edit, Normals};
 pub use meshes::{EditedMeshes, Meshes, join_meshes_as_batch, join_meshes_as_scene};
+pub(crate) use padding::append_zeros;
 pub use padding::{packed_to_padded, padded_to_packed};
 pub use pointclouds::{Pointclouds, join_pointclouds_as_batch, join_pointclouds_as_scene};
-pub(crate) use ragged::{Ragged, batch_size};
+pub(crate) use ragged::Ragged;
 pub use shapes::{checkerboard, ico_sphere, torus};
 pub(crate) use sides::{FaceSides, LazySides, Sides, TwinSearch};
 pub use textures::{

@@ -1,7 +1,7 @@
 //! Between the packed and padded forms of any data.
 
 use crate::Result;
-use crate::array::Data;
+use crate::array::{Array, Data};
 use crate::error::ensure;
 use crate::structures::Ragged;
 
@@ -35,4 +35,14 @@ pub fn padded_to_packed<A: Data>(padded: &A, lengths: &[usize]) -> Result<A> {
     let shape = padded.shape();
     ensure!(shape.len() >= 2, "padded", "expected shape [N, P, ...], got {shape:?}");
     Ragged::of_padded("lengths", Some(lengths), shape[0], shape[1])?.unpad(padded, &padded.location()?)
+}
+
+/// Lengthens `axis` of some floats by `count` zeros at its end.
+pub(crate) fn append_zeros<A: Data>(data: &A, axis: usize, count: usize) -> Result<A> {
+    let mut shape = data.shape();
+    shape[axis] = count;
+    let zeros = A::from_array(&Array::zeros(&shape, &data.location()?)?)?;
+    // Zeros of 32 bits would widen a tensor of 16.
+    let zeros = if data.element_type().is_half() { zeros.cast(data.element_type())? } else { zeros };
+    A::concat(&[data, &zeros], axis)
 }

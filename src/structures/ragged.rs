@@ -4,8 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use crate::array::{
-    Array, Axis, DType, Data, Mirrored, Op, Param, Report, axes, checked_len, defer_finite_check,
-    ensure_shape, forward_only, gather_rows,
+    Array, Axis, Data, Mirrored, Op, axes, checked_len, ensure_shape, forward_only, gather_rows,
 };
 use crate::device::{cached, host};
 use crate::error::ensure;
@@ -293,52 +292,6 @@ impl Ragged {
             |elements: Range<usize>| Self::new("sizes", elements.map(|element| self.range(element).len()));
         groups.ranges().map(layout).collect()
     }
-
-    /// Multiplies each of the packed `points` by the factor of its element, or all by one factor.
-    pub(crate) fn scale<A: Data>(&self, points: &A, factors: &Param<A>, device: &Device) -> Result<A> {
-        let count = factors.batch_size("scale", &[])?;
-        ensure!(
-            count == 1 || count == self.len(),
-            "scale",
-            "expected 1 or {} factors, got {count}",
-            self.len()
-        );
-        let mut factors = factors.on(device)?.reshape(&[count, 1])?;
-        if count != 1 {
-            factors = gather_rows(&factors, &self.owners()?.on(device)?)?;
-        }
-        points.mul(&factors)
-    }
-
-    /// Adds to each of the packed `points` its own offset, or one offset to all.
-    pub(crate) fn offset<A: Data>(&self, points: &A, offsets: &Param<A>, device: &Device) -> Result<A> {
-        let count = offsets.batch_size("offsets", &[3])?;
-        ensure!(
-            count == 1 || count == self.total(),
-            "offsets",
-            "expected 1 or {} rows, got {count}",
-            self.total()
-        );
-        points.add(&offsets.on(device)?)
-    }
-
-    /// Checks that packed positions are finite floats.
-    pub(crate) fn ensure_finite(&self, argument: &str, points: &Array) -> Result<()> {
-        self.check_finite(argument, points, Report::AtOnce)
-    }
-
-    /// As [`Self::ensure_finite`], with a choice of when a GPU reports a failure.
-    pub(crate) fn check_finite(&self, argument: &str, points: &Array, report: Report) -> Result<()> {
-        ensure!(points.dtype() == DType::F32, argument, "expected floats, got {:?}", points.dtype());
-        if let (Some(gpu), Report::AtNextWait) = (points.device().gpu(), report) {
-            let error =
-                Error::invalid(argument, "some row was NaN or infinite, in an earlier call with gradients");
-            return defer_finite_check(gpu, points, error);
-        }
-        let Some(at) = points.first_non_finite()? else { return Ok(()) };
-        let (element, row) = self.locate(at / points.shape()[1]);
-        Err(Error::invalid(argument, format_args!("row {row} of batch element {element} is NaN or infinite")))
-    }
 }
 
 /// The op behind [`Ragged::sums`].
@@ -351,17 +304,5 @@ impl Op for ElementSums {
 
     fn backward(&self, _: &[Array], grads: &[Option<Array>], _: &[bool]) -> Result<Vec<Option<Array>>> {
         Ok(vec![grads[0].as_ref().map(|grad| self.0.spread(grad)).transpose()?])
-    }
-}
-
-/// Returns the size of a batch that is made of named parts, each of which must have that size or 1.
-pub(crate) fn batch_size<'a>(parts: impl IntoIterator<Item = (&'a str, usize)>) -> Result<usize> {
-    let mut sized = parts.into_iter().filter(|(_, len)| *len != 1);
-    let Some((first, size)) = sized.next() else { return Ok(1) };
-    match sized.find(|(_, len)| *len != size) {
-        Some((name, len)) => {
-            Err(Error::invalid(name, format_args!("has batch size {len}, but {first} has {size}")))
-        }
-        None => Ok(size),
     }
 }

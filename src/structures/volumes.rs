@@ -1,6 +1,6 @@
 //! Batches of voxel grids, placed in world space.
 
-use super::batch_size;
+use super::{append_zeros, batch_size};
 use crate::array::{
     Array, DType, Data, Mirrored, Param, axes, checked_len, differentiable, ensure_shape, gather_rows,
 };
@@ -377,10 +377,7 @@ fn pad<A: Data>(argument: &str, list: &[A]) -> Result<(A, Vec<[u32; 3]>)> {
     for (grid, &[channels, depth, height, width]) in list.iter().zip(&shapes) {
         let mut grid = grid.reshape(&[1, channels, depth, height, width])?;
         for (axis, len) in (2..).zip(largest) {
-            let mut missing = grid.shape();
-            missing[axis] = len - missing[axis];
-            let zeros = A::from_array(&Array::zeros(&missing, &grid.location()?)?)?;
-            grid = A::concat(&[&grid, &zeros], axis)?;
+            grid = append_zeros(&grid, axis, len - grid.shape()[axis])?;
         }
         grids.push(grid);
     }

@@ -23,6 +23,8 @@ fn points_that_are_not_finite_fail_the_next_wait_of_their_own_thread(gpu: &Devic
         let bad = cloud_with(value, gpu)?;
         assert_fails(chamfer_distance(&good, &bad), "row 133 of batch element 0 is NaN or infinite");
 
+        assert_fails(f_score(&good.tracked(), &bad, 0.1), "row 133 of batch element 0 is NaN or infinite");
+
         let loss = chamfer_distance(&good.tracked(), &bad)?;
         loss.backward()?;
         std::thread::scope(|scope| scope.spawn(|| good.sum()?.item()).join().expect("no panic"))?;

@@ -62,6 +62,81 @@ fn results_come_from_the_allocator_and_inputs_are_read_in_place() -> Outcome {
     Ok(())
 }
 
+/// Gives the same unusable address for every block.
+struct Misplaced(usize);
+
+// SAFETY: the address is refused before it is used.
+unsafe impl Allocator for Misplaced {
+    fn allocate(&self, _: usize) -> Result<ForeignMemory, ForeignError> {
+        Ok(ForeignMemory::new(self.0, ()))
+    }
+}
+
+#[apply(device_test!)]
+fn a_null_or_misaligned_block_is_an_error(device: &Device) -> Outcome {
+    let devices = match device.backend() {
+        Backend::Cpu => [0, 2].map(|address| Ok(interop::cpu_with(Misplaced(address)))),
+        Backend::Cuda => [0, 8].map(|address| interop::cuda_with(device.info().index, Misplaced(address))),
+        _ => return Ok(()),
+    };
+    for device in devices {
+        assert_fails(Array::zeros(&[4], &device?), "is null or misaligned");
+    }
+    Ok(())
+}
+
+/// The index 0 for one layer of one pixel, in borrowed memory.
+fn borrowed_index(device: &Device) -> Result<Array> {
+    // SAFETY: the block has one word, whose bits are all zero, and nothing else uses it.
+    unsafe { interop::borrow(memory(vec![0.0], &Arc::default()), &[1; 4], DType::I32, device) }
+}
+
+#[apply(host_test!)]
+fn fragments_copy_the_indices_that_they_were_lent() -> Outcome {
+    let device = &Device::cpu();
+    let index = &borrowed_index(device)?;
+    let zeros = &Array::zeros(&[1; 4], device)?;
+    let point = Pointclouds::new(&Array::from_rows(&[[0.0, 0.0, 1.0]], device)?)?;
+    let stored = [
+        Fragments::new(index, zeros, &Array::zeros(&[1, 1, 1, 1, 3], device)?, zeros)?.pix_to_face()?,
+        Fragments::from_faces(&ico_sphere(0, device)?, index, &RasterizationSettings::new(1))?
+            .pix_to_face()?,
+        PointFragments::from_points(&point, index)?.idx()?,
+    ];
+    assert!(stored.iter().all(|stored| interop::address(stored) != interop::address(index)));
+    Ok(())
+}
+
+#[apply(host_test!)]
+fn borrowed_constants_are_copied_only_for_a_backward_pass() -> Outcome {
+    let counter = Arc::new(AtomicUsize::new(0));
+    let device = &interop::cpu_with(Counting(Arc::clone(&counter)));
+    let index = borrowed_index(device)?;
+    let blocks = |dists: &Array| -> Result<usize> {
+        let before = counter.load(Ordering::Relaxed);
+        low_level::sigmoid_alpha(&index, dists, &BlendParams::default())?;
+        Ok(counter.load(Ordering::Relaxed) - before)
+    };
+    let dists = Array::zeros(&[1; 4], device)?;
+    assert_eq!(blocks(&dists)? + 1, blocks(&dists.tracked())?);
+    Ok(())
+}
+
+/// The CPU computes the values of one sharp layer with a kernel of its own, and takes only their gradient from a formula.
+#[apply(host_test!)]
+fn a_pullback_does_not_hold_the_results_of_a_tuned_kernel() -> Outcome {
+    let sphere = ico_sphere(1, &Device::cpu())?.offset_verts([0.0, 0.0, 3.0])?;
+    let verts = sphere.verts_packed().tracked();
+    let fragments = rasterize_meshes(&sphere.with_verts(&verts)?, &RasterizationSettings::new(64))?;
+    let weights = fragments.bary_coords().clone();
+    drop(fragments);
+
+    let _pullback = Pullback::new(&[&verts], &[&weights]);
+    let place = interop::address(&weights);
+    assert_eq!(interop::address(&interop::exclusive(weights)?), place);
+    Ok(())
+}
+
 #[apply(device_test!)]
 fn dlpack_carries_an_array_without_a_copy(device: &Device) -> Outcome {
     let array = Array::from_rows(&[[1, 2, 3], [4, 5, 6]], device)?;

@@ -135,3 +135,20 @@ fn a_picture_far_fuller_than_the_one_before_is_whole(gpu: &Device) -> Outcome {
     }
     Ok(())
 }
+
+/// If all faces came to lie in one tile, sorting them into that many layers would outlast a driver's watchdog.
+#[apply(gpu_test!)]
+fn a_picture_that_could_take_too_long_is_measured_every_time(shared: &Device) -> Outcome {
+    // Other tests add to the counts of the shared device.
+    let gpu: Device = shared.to_string().parse()?;
+    let out_of_view = ico_sphere(4, &gpu)?.offset_verts([10.0, 10.0, 10.0])?;
+    let read_backs = |layers: usize| -> Result<u64> {
+        let settings = RasterizationSettings::new(2).with_faces_per_pixel(layers);
+        rasterize_meshes(&out_of_view, &settings)?;
+        let before = gpu.activity();
+        rasterize_meshes(&out_of_view, &settings)?;
+        Ok((gpu.activity() - before).read_backs)
+    };
+    assert_eq!([read_backs(2)?, read_backs(5000)?], [0, 1]);
+    Ok(())
+}

@@ -32,6 +32,10 @@ impl Adam {
     /// let adam = Adam::new(0.1).with_state(&checkpoint)?;
     /// # Ok::<(), ferro3d::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails only if the host is out of memory.
     pub fn state(&self) -> Result<BTreeMap<String, Array>> {
         let integer = |value: i32| Array::from_slice(&[value], &[], &Device::cpu());
         let mut state = BTreeMap::from([(VERSION_NAME.to_owned(), integer(VERSION)?)]);

@@ -3,6 +3,7 @@
 use super::{broadcast_shape, broadcast_to};
 use crate::Result;
 use crate::array::{Array, DType, Data, checked_len, differentiable, forward_only};
+use crate::device::host;
 use crate::formula::{Bool, Float, Int, Outputs, Table, element_index, uniform_group};
 use crate::math::Real;
 
@@ -117,4 +118,13 @@ fn operand<A: Data>(data: &A, shape: &[usize]) -> Result<A> {
 /// The array as the first of the pair if it holds floats, and as the second if it holds integers.
 fn by_type(array: &Array) -> (Option<&Array>, Option<&Array>) {
     if array.dtype() == DType::I32 { (None, Some(array)) } else { (Some(array), None) }
+}
+
+impl Array {
+    /// Reads a mask of floats or integers to the host, as the positions of its values that are not 0.
+    pub(crate) fn nonzero_places(&self) -> Result<Vec<usize>> {
+        let is_zero = self.equal(0.0)?;
+        let is_zero = is_zero.values::<f32>()?;
+        host::all_of((0..is_zero.len()).filter(|&place| is_zero[place] == 0.0))
+    }
 }

@@ -10,7 +10,7 @@ use cudarc::driver::{DriverError, result};
 
 use super::order::StreamOrder;
 use super::{Context, ptx};
-use crate::device::buffer::refused;
+use crate::device::memory::refused;
 use crate::device::{Allocator, Arg, Gpu, GpuFeatures, Kernel, Memory, WORD, lock};
 use crate::{Error, Result};
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex, mpsc};
 
-use crate::device::buffer::{mebibytes, refused};
 use crate::device::gpu::GROUPS_PER_ROW;
+use crate::device::memory::{mebibytes, refused};
 use crate::device::{Arg, Gpu, GpuFeatures, Kernel, Memory, WORD, lock};
 use crate::{Error, Result};
 

@@ -74,6 +74,21 @@ impl<'a, A: Data> IcpOptions<'a, A> {
 
     /// Minimizes the distances to the tangent planes of `y`, and not to its points (Chen and Medioni, 1992). That takes
     /// far fewer iterations on a surface. `y` must have normals, and the transform is rigid and in three dimensions.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    /// use ferro3d::{IcpOptions, PointSets, iterative_closest_point_with, torus};
+    ///
+    /// let ring = torus(0.3, 1.0, 12, 24, &Device::cpu())?;
+    /// let surface = ring.with_verts(&ring.verts_packed().mul(&Array::from_rows(&[[1.0, 0.7, 0.5]], ring.device())?)?)?;
+    /// let (points, normals) = (surface.verts_packed(), surface.verts_normals_packed()?);
+    ///
+    /// let options = IcpOptions::default().with_point_to_plane(true);
+    /// let target = PointSets::from(points).with_normals(&normals);
+    /// let found = iterative_closest_point_with(&points.affine(1.0, 0.01)?, target, &options)?;
+    /// assert!(found.rmse.item()? < 1e-3);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
     pub fn with_point_to_plane(self, point_to_plane: bool) -> Self {
         Self { point_to_plane, ..self }
     }

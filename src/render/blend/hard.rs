@@ -1,10 +1,10 @@
 //! Showing the nearest layer, what shows through it, or the background.
 
 use super::{Background, BlendParams, LayerValues, channels_of, nearest_colors, over_weights, sum_layers};
-use crate::array::{Array, Data, argument_group, axes, differentiable, ensure_shape, forward_only};
+use crate::array::{Array, Data, argument_group, axes, differentiable, ensure_shape};
 use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
-use crate::render::Fragments;
+use crate::render::fragments::{Fragments, coverage_of};
 use crate::{Cameras, Result};
 
 /// What each pixel shows: its own `C` values, or those of its image's background.
@@ -57,12 +57,6 @@ fn hard_depths(out: &mut Outputs, cover: PixelOrBackground<1>) {
     out.store("depth", cover.get().0);
 }
 
-/// Stores 1 in each pixel that something covers. The guard leaves 0 in the others.
-#[apply(forward_only!)]
-fn coverage(out: &mut Outputs, #[guard] ids: Int) {
-    out.store("alpha", [Float::from(1.0)]);
-}
-
 /// Lays the nearest layer of `colors [N, H, W, K, C]` over the background.
 ///
 /// The result is `[N, H, W, C + 1]`. Its last channel is alpha, which is 1 where a face covers the pixel's centre and 0
@@ -89,6 +83,23 @@ pub fn hard_rgb_blend<A: Data>(colors: &A, fragments: &Fragments<A>, params: &Bl
 ///
 /// The result is `[N, H, W, C + 1]`. Its last channel is alpha, the fraction of the background that is hidden.
 ///
+/// ```
+/// use ferro3d::hard_rgba_blend;
+/// use ferro3d::prelude::*;
+///
+/// let device = Device::cpu();
+/// let rasterizer = MeshRasterizer::new(RasterizationSettings::new(8).with_faces_per_pixel(2));
+/// let fragments = rasterizer.rasterize(&ico_sphere(1, &device)?, &Cameras::orbit(3.0, 0.0, 0.0, &device)?)?;
+/// let black = Array::zeros(&[1, 8, 8, 2, 3], &device)?;
+/// let opacities = Array::full(&[1, 8, 8, 2], 0.5, &device)?;
+/// let image = hard_rgba_blend(&black, &opacities, &fragments, &BlendParams::default())?;
+///
+/// // The front and the back of the sphere each hide half of the white that is behind them.
+/// let [red, .., alpha] = image.to_rows::<f32, 4>()?[4 * 8 + 4];
+/// assert!((red - 0.25).abs() < 1e-5 && (alpha - 0.75).abs() < 1e-5);
+/// # Ok::<(), ferro3d::Error>(())
+/// ```
+///
 /// # Errors
 ///
 /// Fails as [`hard_rgb_blend`] does, and if the shape of `opacities` does not match the fragments.
@@ -108,11 +119,6 @@ pub fn hard_rgba_blend<A: Data>(
     let behind = alpha.affine(-1.0, 1.0)?.mul(&background.broadcastable(ids.device())?)?;
     let colors = sum_layers(ids, &weights, LayerValues::OfFragments(colors))?.add(&behind)?;
     A::concat(&[&colors, &alpha], 3)
-}
-
-/// 1 where `ids` names a shape, and 0 where it is -1.
-pub(in crate::render) fn coverage_of<A: Data>(ids: &Array) -> Result<A> {
-    CoverageArgs { ids }.call(ids.device(), ids.len()).run(ids.shape())
 }
 
 /// Replaces `colors [N, H, W, C]` by the background where `ids [N, H, W, 1]` is -1. Also returns alpha, which is 0

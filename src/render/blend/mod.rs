@@ -1,18 +1,21 @@
 //! From the layers of each pixel to its colour.
 
+mod depth;
 mod hard;
 mod layers;
+mod planes;
 mod soft;
 
-pub(super) use hard::{coverage_of, hard_depth, over_background};
+pub(super) use depth::soft_depth;
+pub(super) use hard::{hard_depth, over_background};
 pub use hard::{hard_rgb_blend, hard_rgba_blend};
 pub(super) use layers::{LayerValues, over_weights, sum_layers};
-pub(super) use soft::{
-    DepthRanges, MAX_EXPONENT, MIN_BACKGROUND_WEIGHT, Planes, soft_alpha, soft_depth, weighted_mean,
-};
+pub(super) use planes::{DepthRanges, Planes};
+pub(super) use soft::{MAX_EXPONENT, MIN_BACKGROUND_WEIGHT, soft_alpha};
 pub use soft::{sigmoid_alpha, sigmoid_alpha_blend, softmax_rgb_blend};
 
 use super::Fragments;
+use super::views::ensure_batch;
 use crate::array::{Array, Data, Param, axes, ensure_shape};
 use crate::error::ensure;
 use crate::{Device, Result};
@@ -114,7 +117,7 @@ impl<A: Data> Background<A> {
     }
 
     /// The colour, shaped to broadcast over `[N, H, W, C]`.
-    fn broadcastable(&self, device: &Device) -> Result<A> {
+    pub(super) fn broadcastable(&self, device: &Device) -> Result<A> {
         let color = self.color.on(device)?;
         color.ensure_on("background_color", device)?;
         color.reshape(&[self.count, 1, 1, self.channels])
@@ -128,12 +131,6 @@ pub(super) fn blur_radius_for(sigma: f32) -> f32 {
 
 pub(super) fn ensure_positive(argument: &str, value: f32) -> Result<()> {
     ensure!(value.is_normal() && value > 0.0, argument, "must be finite and above 0, got {value}");
-    Ok(())
-}
-
-/// Checks that a batch has one element for each image, or one for all.
-pub(super) fn ensure_batch(argument: &str, len: usize, images: usize) -> Result<()> {
-    ensure!(len == 1 || len == images, argument, "has batch size {len}, but there are {images} images");
     Ok(())
 }
 

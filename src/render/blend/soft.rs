@@ -1,19 +1,13 @@
 //! The blending of Soft Rasterizer (Liu et al., 2019): every layer counts by the probability that its face covers the
 //! pixel.
 
-use std::f32::consts::{LN_10, LOG10_E};
-
-use super::{Background, BlendParams, channels_of, ensure_batch, ensure_positive, nearest_colors};
-use crate::array::{
-    Array, Data, Param, argument_group, axes, differentiable, ensure_shape, forward_only, gather_rows,
-    greatest,
-};
-use crate::error::ensure;
-use crate::formula::{Bool, Float, Int, Outputs, Table, element_index};
+use super::{BlendParams, DepthRanges, Planes, channels_of, nearest_colors};
+use crate::array::{Array, Data, Param, argument_group, axes, differentiable, ensure_shape, gather_rows};
+use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
-use crate::primitives::{Running, running};
 use crate::render::Fragments;
 use crate::render::channels::ChannelGroup;
+use crate::render::rasterize::{PackedPixels, PackedPixelsArgs};
 use crate::{Cameras, Result};
 
 /// The background never weighs less than this, so that no sum of weights is zero.
@@ -25,12 +19,9 @@ pub(in crate::render) const MAX_EXPONENT: f32 = 60.0;
 /// Bounds the log-odds of coverage, so that their exponential cannot overflow.
 const MAX_LOG_ODDS: f32 = 80.0;
 
-/// Bounds the depth that the default far plane moves out for, so that the plane stays finite.
-const MAX_DEPTH: f32 = 1e36;
-
 /// The arguments of a formula with one element for each fragment.
 #[apply(argument_group!)]
-struct SoftFragments {
+pub(super) struct SoftFragments {
     #[guard]
     pix_to_face: Int,
     dists: Float,
@@ -39,17 +30,18 @@ struct SoftFragments {
     sharpness: Float,
     #[uniform]
     layers: Int,
-    /// Each fragment's pixel, if the fragments are packed.
-    #[optional]
-    pixels: Int,
-    #[uniform]
-    is_packed: Bool,
+    packing: PackedPixels,
 }
 
 impl SoftFragments {
     /// The log-odds that this fragment's face covers its pixel.
     fn log_odds(self) -> Float {
         (-self.dists * self.sharpness).clamp(-MAX_LOG_ODDS, MAX_LOG_ODDS)
+    }
+
+    /// The probability that this fragment's face covers its pixel, which is the sigmoid of the log-odds.
+    pub(super) fn coverage(self) -> Float {
+        ((-self.log_odds()).exp() + 1.0).recip()
     }
 
     /// The logarithm of the probability that this fragment's face does not cover its pixel.
@@ -62,11 +54,11 @@ impl SoftFragments {
     }
 
     fn pixel(self) -> Int {
-        self.is_packed.select(self.pixels, element_index() / self.layers)
+        self.packing.pixel(element_index() / self.layers)
     }
 }
 
-fn soft_fragments<'a, A: Data>(
+pub(super) fn soft_fragments<'a, A: Data>(
     fragments: &'a Fragments<A>,
     params: &BlendParams<A>,
 ) -> Result<SoftFragmentsArgs<'a, A>> {
@@ -75,13 +67,8 @@ fn soft_fragments<'a, A: Data>(
         dists: fragments.dists(),
         sharpness: params.sharpness()?,
         layers: fragments.faces_per_pixel(),
-        pixels: fragments.packing().map(|packing| &packing.pixels),
-        is_packed: fragments.packing().is_some(),
+        packing: PackedPixelsArgs::of(fragments.packing()),
     })
-}
-
-fn sigmoid(x: Float) -> Float {
-    ((-x).exp() + 1.0).recip()
 }
 
 /// The logarithm of the probability that no face covers each pixel: the sum of `ln(1 - coverage)` over its layers.
@@ -102,6 +89,7 @@ fn alpha_of<A: Data>(fragments: SoftFragmentsArgs<'_, A>, shape: &[usize]) -> Re
 }
 
 /// `[N, H, W]`: the alpha of [`sigmoid_alpha_blend`] alone, from the `pix_to_face` and `dists [N, H, W, K]` of fragments.
+/// It is a step of that op, which also returns the colours.
 ///
 /// # Errors
 ///
@@ -111,10 +99,8 @@ pub fn sigmoid_alpha<A: Data>(pix_to_face: &A, dists: &A, params: &BlendParams<A
     ensure_shape("dists", dists, axes![n, h, w, layers])?;
     let pix_to_face = &pix_to_face.as_array()?;
     let sharpness = params.sharpness()?;
-    alpha_of(
-        SoftFragmentsArgs { pix_to_face, dists, sharpness, layers, pixels: None, is_packed: false },
-        &[n, h, w],
-    )
+    let packing = PackedPixelsArgs::of(None);
+    alpha_of(SoftFragmentsArgs { pix_to_face, dists, sharpness, layers, packing }, &[n, h, w])
 }
 
 /// Returns the nearest layer of `colors [N, H, W, K, C]`, with no background, and a soft alpha.
@@ -131,82 +117,6 @@ pub fn sigmoid_alpha_blend<A: Data>(
 ) -> Result<A> {
     channels_of(colors, fragments)?;
     A::concat(&[&nearest_colors(colors)?, &soft_alpha(fragments, params)?], 3)
-}
-
-/// The near and far planes that normalize depths for the softmax, and its temperature gamma.
-pub(in crate::render) struct Planes<A> {
-    planes: [Param<A>; 2],
-    gamma: f32,
-}
-
-/// Each image's far plane. It is the default one, unless the image's greatest depth lies beyond that. The default is
-/// then multiplied by the least power of ten that puts it beyond twice that depth.
-#[apply(forward_only!)]
-fn far_planes(out: &mut Outputs, #[constant] farthest: Float, #[param] defaults: Table<Float, 1>) {
-    let default = defaults.at(0.into());
-    let least_factor = (farthest.min(MAX_DEPTH.into()) * 2.0 / default).max(1.0.into());
-    let power_of_ten = (least_factor.ln() * LOG10_E).floor() + 1.0;
-    out.store("zfar", [default * (power_of_ten * LN_10).exp().keep_if(default.less(farthest), 1.0)]);
-}
-
-impl<A: Data> Planes<A> {
-    /// The planes for blending fragments at `depths [N, H, W, K]`.
-    ///
-    /// If neither `params` nor the lens has planes, the far one moves out beyond each image's depths, so that the
-    /// background does not hide a large scene, such as one in millimetres. It moves in steps, and so has no gradient.
-    pub(in crate::render) fn around(
-        depths: &Array,
-        params: &BlendParams<A>,
-        cameras: &Cameras<A>,
-    ) -> Result<Self> {
-        let shape = depths.shape();
-        let mut result = Self::new(params, cameras, shape[0])?;
-        if params.planes.is_none() && cameras.lens().znear().is_none() {
-            let depths = depths.view(&[shape[0], shape[1..].iter().product()]);
-            let args = FarPlanesArgs { farthest: &greatest(&depths, 1)?, defaults: &result.planes[1] };
-            result.planes[1] = Param::data(args.call(depths.device(), shape[0]).run(&shape[..1])?);
-        }
-        Ok(result)
-    }
-
-    /// The checked planes of `params`, or else those of the cameras.
-    fn new(params: &BlendParams<A>, cameras: &Cameras<A>, images: usize) -> Result<Self> {
-        ensure_positive("gamma", params.gamma)?;
-        ensure_batch("cameras", cameras.len(), images)?;
-        let [znear, zfar] = params.planes.clone().unwrap_or_else(|| cameras.lens().planes_or_default());
-        for (name, plane) in [("znear", &znear), ("zfar", &zfar)] {
-            ensure_batch(name, plane.batch_size(name, &[])?, images)?;
-        }
-        ensure!(znear.is_below(&zfar), "znear", "must be below zfar");
-        Ok(Self { planes: [znear, zfar], gamma: params.gamma })
-    }
-
-    pub(in crate::render) fn args(&self, pixels_per_image: usize) -> DepthRangesArgs<'_, A> {
-        let [znear, zfar] = &self.planes;
-        DepthRangesArgs { znear, zfar, gamma: self.gamma, pixels_per_image }
-    }
-}
-
-/// [`Planes`] as the arguments of a formula.
-#[apply(argument_group!)]
-pub(in crate::render) struct DepthRanges {
-    #[param]
-    znear: Table<Float, 1>,
-    #[param]
-    zfar: Table<Float, 1>,
-    #[uniform]
-    gamma: Float,
-    #[uniform]
-    pixels_per_image: Int,
-}
-
-impl DepthRanges {
-    /// The near and far planes at a pixel, and the falloff: how much a weight's exponent drops per unit of depth.
-    pub(in crate::render) fn at(self, pixel: Int) -> [Float; 3] {
-        let image = pixel / self.pixels_per_image;
-        let [znear, zfar] = [self.znear, self.zfar].map(|plane| plane.at(image));
-        [znear, zfar, ((zfar - znear) * self.gamma).recip()]
-    }
 }
 
 /// What [`softmax_sums`] adds up at each pixel: three weighted channels, the weights, the logarithm of the transmittance,
@@ -233,10 +143,10 @@ fn softmax_sums(
     let reference = nearest.at(pixel).min(zfar).detach();
     // Rounding can put a layer a little before the first, which a small gamma turns into a large exponent.
     let exponent = ((reference - zbuf) * falloff).min(MAX_EXPONENT.into());
-    let weight = sigmoid(fragments.log_odds()) * exponent.exp();
+    let weight = fragments.coverage() * exponent.exp();
     let [red, green, blue] = colors.map(|color| color * weight);
 
-    let first = fragments.is_packed.select(firsts.at(pixel), pixel * fragments.layers);
+    let first = fragments.packing.select(firsts.at(pixel), pixel * fragments.layers);
     let depth_if_first = zbuf.keep_if(element_index().equals(first), 0.0);
     let terms: [Float; SUMS] = [red, green, blue, weight, fragments.log_transmittance(), depth_if_first];
     out.accumulate("sums", &[(pixel, terms)]);
@@ -340,64 +250,4 @@ fn nearest_depths<A: Data>(fragments: &Fragments<A>) -> Result<Array> {
         Some(packing) => gather_rows(&depths.view(&[depths.len()]), &packing.firsts),
         None => depths.narrow(3, 0, 1),
     }
-}
-
-/// The weighted mean of the layers and the background. `sums [N, H, W, C]` are the layers' weighted colours, and
-/// `totals [N, H, W, 1]` are the sums of their weights.
-pub(in crate::render) fn weighted_mean<A: Data>(
-    sums: &A,
-    totals: &A,
-    background_weights: &A,
-    background: &Background<A>,
-) -> Result<A> {
-    let weighted_background = background_weights.mul(&background.broadcastable(&sums.location()?)?)?;
-    sums.add(&weighted_background)?.div(&totals.add(background_weights)?)
-}
-
-/// The probability that each fragment's face covers its pixel.
-#[apply(differentiable!)]
-fn cover_chances(out: &mut Outputs, fragments: SoftFragments) {
-    out.store("chances", [sigmoid(fragments.log_odds())]);
-}
-
-/// Weights each layer's depth by its probability of coverage, cut short so that a pixel's weights add up to at most 1.
-/// `taken` is the sum of the `chances` of the nearer layers.
-#[apply(differentiable!)]
-fn soft_depth_shares(
-    out: &mut Outputs,
-    #[guard] pix_to_face: Int,
-    chances: Float,
-    taken: Float,
-    zbuf: Float,
-    #[uniform] layers: Int,
-) {
-    let pixel = element_index() / layers;
-    let share = (taken + chances).min(1.0.into()) - taken.min(1.0.into());
-    out.accumulate("sums", &[(pixel, [share * zbuf])]);
-    out.accumulate("totals", &[(pixel, [share])]);
-}
-
-/// The expected depth of each pixel, as `[N, H, W, 1]`. The far plane gets the weight that no layer takes.
-pub(in crate::render) fn soft_depth<A: Data>(
-    fragments: &Fragments<A>,
-    cameras: &Cameras<A>,
-    params: &BlendParams<A>,
-) -> Result<A> {
-    let ids = &fragments.pix_to_face;
-    let shape = fragments.shape_with(1);
-    let zfar = Planes::new(params, cameras, fragments.batch_size())?.planes[1].on(ids.device())?;
-    let args = CoverChancesArgs { fragments: soft_fragments(fragments, params)? };
-    let chances = args.call(ids.device(), ids.len()).run(ids.shape())?;
-    let args = SoftDepthSharesArgs {
-        pix_to_face: ids,
-        chances: &chances,
-        taken: &running(Running::Sum, &chances)?,
-        zbuf: fragments.zbuf(),
-        layers: fragments.faces_per_pixel(),
-    };
-    let [sums, totals] = args.call(ids.device(), ids.len()).run_all([&shape; 2])?;
-
-    let far_weights = totals.affine(-1.0, 1.0)?;
-    let zfar = zfar.reshape(&[zfar.shape().iter().product(), 1, 1, 1])?;
-    sums.add(&far_weights.mul(&zfar)?)
 }

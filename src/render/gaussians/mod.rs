@@ -15,6 +15,7 @@ use crate::array::{Array, Data, Param, axes, ensure_shape};
 use crate::error::ensure;
 use crate::formula::{Bool, Float};
 use crate::math::Real;
+use crate::structures::append_zeros;
 use crate::{Cameras, Device, Gaussians, ImageSize, RasterizationSettings, Result};
 use sightings::Sightings;
 
@@ -47,6 +48,12 @@ pub struct GaussianImages<A: Data = Array> {
     pub alphas: A,
     /// `[N, H, W]`: the depths, if [`GaussianRenderer::with_depth`] asked for them.
     pub depths: Option<A>,
+}
+
+impl<A: Data> Clone for GaussianImages<A> {
+    fn clone(&self) -> Self {
+        Self { colors: self.colors.share(), alphas: self.alphas.share(), depths: self.depths.as_ref().map(A::share) }
+    }
 }
 
 /// Draws [`Gaussians`]. Gradients reach all their parameters, the background, and the cameras' poses and lenses.
@@ -200,11 +207,7 @@ impl<A: Data> GaussianRenderer<A> {
 
         // Depth is blended as one more channel, which has no background.
         let with_depth = A::concat(&[colors, &splats.depths.reshape(&[count, 1])?], 1)?;
-        let padded = |background: A| {
-            let zeros = A::from_array(&Array::zeros(&[background.shape()[0], 1], device)?)?;
-            A::concat(&[&background, &zeros], 1)
-        };
-        let background = background.map(padded).transpose()?;
+        let background = background.map(|background| append_zeros(&background, 1, 1)).transpose()?;
         let (blended, alphas) =
             composite::composite(splats, &with_depth, background.as_ref(), self.settings.size)?;
         let accumulated = blended.narrow(3, channels, 1)?.reshape(&alphas.shape())?;

@@ -34,6 +34,16 @@ pub struct ProjectedGaussians<A: Data = Array> {
     pub compensations: A,
 }
 
+impl<A: Data> Clone for ProjectedGaussians<A> {
+    fn clone(&self) -> Self {
+        Self {
+            screen: self.screen.clone(),
+            radii: self.radii.share(),
+            compensations: self.compensations.share(),
+        }
+    }
+}
+
 #[apply(differentiable!)]
 fn project_gaussians(
     out: &mut Outputs,

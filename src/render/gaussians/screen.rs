@@ -23,6 +23,22 @@ impl<A: Data> ScreenGaussians<A> {
     /// Ellipses from a projection of your own. The arrays are those that the methods of the same names give, and
     /// `num_gaussians` has the number of rows of each image.
     ///
+    /// ```
+    /// use ferro3d::ScreenGaussians;
+    /// use ferro3d::prelude::*;
+    ///
+    /// // One round splat, on the centre of the top left pixel.
+    /// let device = Device::cpu();
+    /// let means = Array::from_rows(&[[0.5, 0.5]], &device)?;
+    /// let conics = Array::from_rows(&[[1.0, 0.0, 1.0]], &device)?;
+    /// let (opacities, depths) = (Array::full(&[1], 0.5, &device)?, Array::full(&[1], 2.0, &device)?);
+    /// let splats = ScreenGaussians::new(&means, &conics, &opacities, &depths, &[1])?;
+    ///
+    /// let images = GaussianRenderer::new(4).composite(&splats, &Array::from_rows(&[[1.0, 0.0, 0.0]], &device)?)?;
+    /// assert!((images.alphas.to_vec::<f32>()?[0] - 0.5).abs() < 1e-4);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// Fails if a shape is wrong, if the numbers do not add up to `M`, or if the arrays are on different devices.
@@ -98,5 +114,19 @@ impl<A: Data> ScreenGaussians<A> {
             data.ensure_on(name, &self.device)?;
         }
         Ok(self)
+    }
+}
+
+impl<A: Data> Clone for ScreenGaussians<A> {
+    fn clone(&self) -> Self {
+        Self {
+            means: self.means.share(),
+            conics: self.conics.share(),
+            opacities: self.opacities.share(),
+            depths: self.depths.share(),
+            probe: self.probe.as_ref().map(A::share),
+            layout: self.layout.clone(),
+            device: self.device.clone(),
+        }
     }
 }

@@ -107,7 +107,7 @@ pub fn sample_pdf<A: Data>(
 }
 
 /// As [`sample_pdf`], but it finds where each row's distribution reaches the given `quantiles [..., S]`, which run from
-/// 0 to 1. `epsilon` is added to each weight.
+/// 0 to 1. `epsilon` is added to each weight. It is the step of that op that follows the drawing of random numbers.
 ///
 /// # Errors
 ///

@@ -6,7 +6,7 @@ use crate::array::{Array, Data, Param, argument_group, differentiable, forward_o
 use crate::formula::{Float, Int, Outputs, Table, element_index};
 use crate::math::Real;
 use crate::render::blend::{
-    DepthRanges, LayerValues, MAX_EXPONENT, MIN_BACKGROUND_WEIGHT, Planes, sum_layers, weighted_mean,
+    Background, DepthRanges, LayerValues, MAX_EXPONENT, MIN_BACKGROUND_WEIGHT, Planes, sum_layers,
 };
 use crate::render::rasterize::ProjectedPoints;
 use crate::{BlendParams, Cameras, ImageSize, Pointclouds, Result};
@@ -166,6 +166,18 @@ impl<A: Data> SphereRenderer<A> {
         let sums = sum_layers(idx, &weights, LayerValues::OfPoints(features))?;
         weighted_mean(&sums, &totals, &background_weights, &background)
     }
+}
+
+/// The weighted mean of the layers and the background. `sums [N, H, W, C]` are the layers' weighted colours, and
+/// `totals [N, H, W, 1]` are the sums of their weights.
+fn weighted_mean<A: Data>(
+    sums: &A,
+    totals: &A,
+    background_weights: &A,
+    background: &Background<A>,
+) -> Result<A> {
+    let weighted_background = background_weights.mul(&background.broadcastable(&sums.location()?)?)?;
+    sums.add(&weighted_background)?.div(&totals.add(background_weights)?)
 }
 
 impl<A: Data> Clone for SphereRenderer<A> {

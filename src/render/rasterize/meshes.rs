@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::face::Face;
-use super::packing::Packing;
+use super::packing::{PackedPixels, PackedPixelsArgs, Packing};
 use super::rules::{FragmentGrid, FragmentGridArgs, Rules};
 use super::settings::Resolved;
 use super::{RasterizationSettings, Scene, Shapes, cpu, explain_size, shifted};
@@ -11,8 +11,8 @@ use crate::array::{Array, Data, argument_group, checked_len, differentiable};
 use crate::cameras::{Camera, CameraBatch, DISTORTION_LEN, DistortionInput, Distortions};
 use crate::formula::{Bool, Float, Int, Outputs, Table};
 use crate::math::{Real, Vector2, Vector3};
+use crate::render::Needs;
 use crate::render::views::{ViewedVertices, Views};
-use crate::render::{Fragments, Needs};
 use crate::structures::{FaceSides, Topology};
 use crate::{Cameras, Meshes, Result, TexturesUv};
 
@@ -78,17 +78,13 @@ fn hold_at_plane(out: &mut Outputs, verts: [Float; 3], #[uniform] z_clip: Float)
 struct FragmentPlaces {
     #[uniform]
     grid: FragmentGrid,
-    /// See [`Packing::pixels`].
-    #[optional]
-    pixels: Int,
-    #[uniform]
-    is_packed: Bool,
+    packing: PackedPixels,
 }
 
 impl FragmentPlaces {
     /// This fragment's image, and the centre of its pixel.
     fn locate(self, rules: &Rules<Float>) -> (Int, Vector2<Float>) {
-        self.grid.locate_pixel(self.is_packed.select(self.pixels, self.grid.pixel()), rules)
+        self.grid.locate_pixel(self.packing.pixel(self.grid.pixel()), rules)
     }
 }
 
@@ -247,12 +243,6 @@ impl<A: Data> ProjectedMeshes<A> {
         self.settings.blur_radius > 0.0
     }
 
-    /// Finds the nearest faces at each pixel, and then computes the fragments' values.
-    pub(in crate::render) fn rasterize(self, needs: Needs) -> Result<Fragments<A>> {
-        let pix_to_face = self.search(self.settings.layers)?;
-        self.fragments_at(pix_to_face, needs)
-    }
-
     /// `[N, H, W, layers]`: the nearest faces at each pixel, and -1 in empty layers.
     pub(in crate::render) fn search(&self, layers: usize) -> Result<Array> {
         let settings = &Resolved { layers, ..self.settings };
@@ -264,12 +254,13 @@ impl<A: Data> ProjectedMeshes<A> {
         })
     }
 
-    /// Computes the fragments of `pix_to_face [N, H, W, K]`, whose faces must cover their pixels.
-    pub(in crate::render) fn fragments_at(
-        mut self,
+    /// Computes the depths, barycentrics and distances of `pix_to_face [N, H, W, K]`, whose faces must cover their
+    /// pixels. It returns the faces with them, and packs them all if `needs` allows that and it pays.
+    pub(in crate::render) fn evaluate(
+        &mut self,
         mut pix_to_face: Array,
         needs: Needs,
-    ) -> Result<Fragments<A>> {
+    ) -> Result<(Array, [A; 3])> {
         self.settings.layers = pix_to_face.shape()[3];
         explain_size(self.shape(), WORDS_PER_FRAGMENT, || {
             // A GPU would have to tell the host how many fragments there are, and it skips empty layers cheaply anyway.
@@ -284,7 +275,7 @@ impl<A: Data> ProjectedMeshes<A> {
             if needs.depths {
                 zbuf = shifted(zbuf, &pix_to_face, -self.settings.depth_shift)?;
             }
-            Ok(Fragments { pix_to_face, zbuf, bary_coords, dists, projected: Some(self) })
+            Ok((pix_to_face, [zbuf, bary_coords, dists]))
         })
     }
 
@@ -310,8 +301,7 @@ impl<A: Data> ProjectedMeshes<A> {
         let Resolved { height, width, .. } = self.settings;
         FragmentPlacesArgs {
             grid: FragmentGridArgs { height, width, ..FragmentGridArgs::of(pix_to_face) },
-            pixels: self.packing.as_ref().map(|packing| &packing.pixels),
-            is_packed: self.packing.is_some(),
+            packing: PackedPixelsArgs::of(self.packing.as_ref()),
         }
     }
 

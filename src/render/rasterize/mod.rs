@@ -24,7 +24,7 @@ mod silhouette;
 
 pub(super) use edges::antialias;
 pub(super) use meshes::ProjectedMeshes;
-pub(super) use packing::Packing;
+pub(super) use packing::{PackedPixels, PackedPixelsArgs, Packing};
 pub(super) use points::ProjectedPoints;
 pub use settings::RasterizationSettings;
 pub use silhouette::SilhouetteRenderer;
@@ -57,7 +57,7 @@ trait Shape<S: Real>: Copy {
     /// any of them. By default it is true everywhere.
     #[inline(always)]
     fn may_touch(&self, _corners: [Vector2<S>; 2], rules: &Rules<S>) -> S::Mask {
-        rules.blurs | !rules.blurs
+        always(rules)
     }
 
     /// A lower bound on the shape's depths.
@@ -69,11 +69,17 @@ trait Shape<S: Real>: Copy {
     /// Whether the camera sees the shape's back, which in a closed surface is hidden.
     #[inline(always)]
     fn faces_away(&self, rules: &Rules<S>) -> S::Mask {
-        rules.blurs & !rules.blurs
+        !always(rules)
     }
 
     /// The depth at a pixel's centre, and whether the shape is kept there.
     fn depth(&self, pixel: Vector2<S>, rules: &Rules<S>) -> (S, S::Mask);
+}
+
+/// A mask that is true in every lane. A mask has no constants, so this one is made from a flag of `rules`.
+#[inline(always)]
+fn always<S: Real>(rules: &Rules<S>) -> S::Mask {
+    rules.blurs | !rules.blurs
 }
 
 /// The kind of shape that a search draws, with the layout of the batch.

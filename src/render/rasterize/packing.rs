@@ -1,8 +1,9 @@
 //! Lists the fragments that exist, so that the cost of shading follows their number and not that of the layers.
 
 use crate::Result;
-use crate::array::{Array, DType};
+use crate::array::{Array, DType, Data, argument_group};
 use crate::device::{Buffer, parallel};
+use crate::formula::{Bool, Int};
 
 const PIXELS_PER_TASK: usize = 1 << 11;
 
@@ -13,9 +14,37 @@ const PIXELS_PER_TASK: usize = 1 << 11;
 #[derive(Clone, Debug)]
 pub(in crate::render) struct Packing {
     /// `[N, L, 1, 1]`: each fragment's pixel, counted over all images.
-    pub(in crate::render) pixels: Array,
+    pixels: Array,
     /// `[N, H, W, 1]`: each pixel's nearest fragment, counted over all images, or -1 if it has none.
     pub(in crate::render) firsts: Array,
+}
+
+/// The arguments by which a formula with one element for each fragment finds its pixel.
+#[apply(argument_group!)]
+pub(in crate::render) struct PackedPixels {
+    /// See [`Packing::pixels`].
+    #[optional]
+    pixels: Int,
+    #[uniform]
+    is_packed: Bool,
+}
+
+impl PackedPixels {
+    /// This fragment's pixel, which is `in_grid` unless the fragments are packed.
+    pub(in crate::render) fn pixel(self, in_grid: Int) -> Int {
+        self.select(self.pixels, in_grid)
+    }
+
+    /// `packed` if the fragments are packed, and otherwise `in_grid`.
+    pub(in crate::render) fn select(self, packed: Int, in_grid: Int) -> Int {
+        self.is_packed.select(packed, in_grid)
+    }
+}
+
+impl<'a, A: Data> PackedPixelsArgs<'a, A> {
+    pub(in crate::render) fn of(packing: Option<&'a Packing>) -> Self {
+        Self { pixels: packing.map(|packing| &packing.pixels), is_packed: packing.is_some() }
+    }
 }
 
 /// One task: some consecutive pixels of one image.

@@ -16,15 +16,27 @@ const EXPANSION: usize = 4;
 
 /// A convolution, and the batch norm that follows it.
 #[derive(Debug)]
-struct Unit(Convolution, BatchNorm);
+pub(super) struct Unit(Convolution, BatchNorm);
 
 impl Unit {
-    fn new(paths: [Path<'_>; 2], [from, to]: [usize; 2], kernel: Kernel, dims: usize) -> Result<Self> {
+    /// `paths` are those of the convolution's variables and of the norm's.
+    pub(super) fn new(
+        paths: [Path<'_>; 2],
+        [from, to]: [usize; 2],
+        kernel: Kernel,
+        dims: usize,
+    ) -> Result<Self> {
         let [convolution, norm] = paths;
         let config = ConvolutionConfig::new(kernel).with_dims(dims);
         Ok(Self(Convolution::new(convolution, from, to, config)?, BatchNorm::new(norm, to)?))
     }
 
+    pub(super) fn with_world(self, world: &World) -> Self {
+        Self(self.0, self.1.with_world(world))
+    }
+}
+
+impl Layer for Unit {
     fn forward_t(&self, input: &SparseTensor<Tensor>, train: bool) -> Result<SparseTensor<Tensor>> {
         self.1.forward_t(&self.0.forward_t(input, train)?, train)
     }
@@ -65,6 +77,10 @@ impl ResidualBlock {
 
     /// A block that narrows its input to `planes` channels, convolves those with a stride, and widens them to
     /// `4 * planes`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a number of channels or the stride is 0, or if `dims` is out of range.
     pub fn bottleneck<'a>(
         path: impl Borrow<Path<'a>>,
         in_channels: usize,
@@ -117,7 +133,7 @@ impl ResidualBlock {
 
     /// Synchronises its batch norms, as [`BatchNorm::with_world`] does.
     pub fn with_world(self, world: &World) -> Self {
-        let join = |Unit(convolution, norm)| Unit(convolution, norm.with_world(world));
+        let join = |unit: Unit| unit.with_world(world);
         Self { units: self.units.into_iter().map(join).collect(), shortcut: self.shortcut.map(join), ..self }
     }
 }

@@ -5,7 +5,8 @@ use std::borrow::Borrow;
 use tch::Tensor;
 use tch::nn::Path;
 
-use super::{Activation, BatchNorm, Convolution, ConvolutionConfig, Layer, ResidualBlock, Sequential};
+use super::blocks::Unit;
+use super::{Activation, Convolution, ConvolutionConfig, Layer, ResidualBlock, Sequential};
 use crate::Result;
 use crate::distributed::World;
 use crate::error::ensure;
@@ -49,7 +50,7 @@ impl MinkUNetConfig {
         Self { dims, ..self }
     }
 
-    /// Synchronises every batch norm, as [`BatchNorm::with_world`] does.
+    /// Synchronises every batch norm, as [`BatchNorm::with_world`](super::BatchNorm::with_world) does.
     pub fn with_world(self, world: &World) -> Self {
         Self { world: world.clone(), ..self }
     }
@@ -59,13 +60,11 @@ impl MinkUNetConfig {
         &self,
         convolution: Path<'_>,
         norm: Path<'_>,
-        [from, to]: [usize; 2],
+        channels: [usize; 2],
         kernel: Kernel,
     ) -> Result<Sequential> {
-        let config = ConvolutionConfig::new(kernel).with_dims(self.dims);
-        let convolution = Convolution::new(convolution, from, to, config)?;
-        let norm = BatchNorm::new(norm, to)?.with_world(&self.world);
-        Ok(Sequential::default().then(convolution).then(norm).then(Activation::Relu))
+        let unit = Unit::new([convolution, norm], channels, kernel, self.dims)?.with_world(&self.world);
+        Ok(Sequential::default().then(unit).then(Activation::Relu))
     }
 
     /// Makes the residual blocks of one stage.

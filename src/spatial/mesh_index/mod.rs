@@ -97,7 +97,7 @@ impl<A: Data> MeshIndex<A> {
     /// Fails if a vertex is not finite.
     pub fn new(meshes: &Meshes<A>) -> Result<Self> {
         let topology = meshes.topology();
-        let coordinates = meshes.checked_verts()?.to_array()?.kept()?;
+        let coordinates = meshes.checked_verts()?.to_array()?;
         topology.verts.ensure_finite("meshes", &coordinates)?;
         let faces =
             Shapes::new(coordinates, Some(topology.corners.on(meshes.device())?), topology.faces.clone());
@@ -148,7 +148,20 @@ impl<A: Data> MeshIndex<A> {
     }
 
     /// Finds the closest point of the mesh to each of `points`, as [`point_face_distance`](crate::point_face_distance)
-    /// does. The results have the leading axes of `points`, and gradients to them and to the vertices.
+    /// does. For `points [..., 3]`, the *squared* distances and the indices are `[...]`, and the closest points and their
+    /// barycentrics are `[..., 3]`. They have gradients to `points` and to the vertices.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    ///
+    /// let device = Device::cpu();
+    /// let corners = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]];
+    /// let index = MeshIndex::new(&Meshes::from_triangles(corners, &[[0, 1, 2]], &device)?)?;
+    /// let closest = index.closest_points(&Array::from_rows(&[[0.25, 0.25, 2.0]], &device)?)?;
+    /// assert_eq!(closest.points.shape(), [1, 3]);
+    /// assert!((closest.dists.item()? - 4.0).abs() < 1e-5);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
     pub fn closest_points(&self, points: &A) -> Result<ClosestPoints<A>> {
         let points = Queries::new("points", points, &self.faces)?;
         let pairs = Pairs {

@@ -26,7 +26,11 @@ const MAX_GPU_BRUTE_PAIRS: u64 = 1 << 26;
 /// Each GPU thread visits every target, so with more targets than this it is slow however few the queries are.
 const MAX_GPU_BRUTE_TARGETS: usize = 8192;
 
-/// A batch of points or of faces, all finite.
+/// A batch of points or of faces.
+///
+/// They are finite on the CPU. On a GPU their check may be deferred, so a search must stay inside its arrays whatever
+/// they hold. The kernels' `comes_before` therefore orders positions by their bits, NaN included, so that the ranks of
+/// a sort are always a permutation.
 #[derive(Clone)]
 pub(crate) struct Shapes {
     /// `[rows, D]`: the points, or the vertices of the faces.

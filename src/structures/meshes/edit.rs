@@ -32,13 +32,14 @@ const DROPPED: u32 = u32::MAX;
 pub struct EditedMeshes<A: Data = Array> {
     /// The new meshes. Their vertices and textures have gradients to the old ones.
     pub meshes: Meshes<A>,
-    /// For each old vertex, the new one that it became, or -1 if it was dropped.
+    /// `[old ΣV]`: for each old vertex, the new one that it became, or -1 if it was dropped.
     pub vertex_map: A,
-    /// For each old face, the new one that it became, or -1 if it was dropped.
+    /// `[old ΣF]`: for each old face, the new one that it became, or -1 if it was dropped.
     pub face_map: A,
-    /// For each new vertex, the old one that it was. Of several that merged, it is the one whose colour is kept.
+    /// `[new ΣV]`: for each new vertex, the old one that it was. Of several that merged, it is the one whose colour is
+    /// kept.
     pub vertex_sources: A,
-    /// For each new face, the old one that it was.
+    /// `[new ΣF]`: for each new face, the old one that it was.
     pub face_sources: A,
 }
 

@@ -1,5 +1,6 @@
 //! Matrix products over gathered rows. They implement sparse convolution, and large dense matrix products too.
 
+mod bands;
 mod cpu;
 mod gpu;
 pub(crate) mod tensor_cores;
@@ -102,8 +103,7 @@ impl OuterProducts<'_> {
         if let Some(runs) = channels::split_of(self.features) {
             let matrices = |run: &_| {
                 let features = &channels::part(self.features, 1, run)?;
-                let products = OuterProducts { features, ..self };
-                Ok(products.run()?.view(&products.shape()))
+                OuterProducts { features, ..self }.run()
             };
             return channels::joined(&runs, 1, matrices);
         }
@@ -116,6 +116,6 @@ impl OuterProducts<'_> {
             Some(gpu) => gpu::partial_outer_products(gpu, self)?,
             None => cpu::partial_outer_products(pulp::Arch::new(), self)?,
         };
-        if partials.shape()[0] == 1 { Ok(partials) } else { partials.sum_axis(0) }
+        if partials.shape()[0] == 1 { Ok(partials.view(&self.shape())) } else { partials.sum_axis(0) }
     }
 }

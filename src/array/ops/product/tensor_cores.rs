@@ -6,16 +6,14 @@
 use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex};
 
-use super::gpu::rows_per_slab;
+use super::bands::{self, GROUP, Slabs};
 use super::{GatherTable, OuterProducts, Product};
-use crate::array::{Array, DType, Data, checked_len};
+use crate::array::{Array, DType, Data};
 use crate::device::{Arg, Buffer, Device, Gpu, lock};
 use crate::formula::{Entry, Int, Shared, kernel_module};
 use crate::{Error, Result};
 
 const OLDEST_GPU: (u32, u32) = (8, 0);
-/// The threads of a block, and the rows of the result that it computes.
-const GROUP: usize = 128;
 /// The channels along one side of a block's tile.
 const TILE: usize = 64;
 /// Rows are copied this many values at a time, so their lengths must be multiples of it.
@@ -103,24 +101,18 @@ fn agrees_with_plain_kernels(device: &Device, dtype: DType) -> Result<bool> {
 /// Writes the product to `results`. The weights are rounded to the type of the features.
 pub(super) fn multiply(gpu: &dyn Gpu, product: Product<'_>, results: &Buffer) -> Result<()> {
     let Product { table, features, weights, is_transposed, outputs, bias } = product;
-    let [rows, volume] = [0, 1].map(|axis| table.sources.shape()[axis]);
+    let volume = table.sources.shape()[1];
     let channels = features.shape()[1];
     let weights = match is_transposed {
         true => weights.view(&[volume, outputs, channels]).transpose(1, 2)?,
         false => weights.detach(),
     };
-    let weights = weights.cast(features.dtype())?;
+    let product = Product { weights: &weights.cast(features.dtype())?, is_transposed: false, ..product };
 
-    for band in gpu.features().bands(rows, volume.max(outputs), weights.len()) {
-        let args = [
-            Arg::read(table.sources.buffer()).rows(&band, volume),
-            Arg::read(features.buffer()),
-            Arg::read(weights.buffer()),
-            Arg::write(results).rows(&band, outputs),
-            bias.map_or(Arg::ABSENT, |bias| Arg::read(bias.buffer())),
-        ];
+    let bias = bias.map_or(Arg::ABSENT, |bias| Arg::read(bias.buffer()));
+    bands::multiply(gpu, product, &bias, results, |rows, args| {
         let uniforms = TensorCoresArgs {
-            rows: band.len(),
+            rows,
             volume,
             channels,
             outputs,
@@ -128,36 +120,19 @@ pub(super) fn multiply(gpu: &dyn Gpu, product: Product<'_>, results: &Buffer) ->
             is_brain: (features.dtype() == DType::BF16).into(),
             rows_per_slab: 0,
         };
-        let groups = band.len().div_ceil(GROUP) * outputs.div_ceil(TILE);
-        CONVOLVE.launch(gpu, groups * GROUP, &args, &uniforms.params())?;
-    }
-    Ok(())
+        let groups = rows.div_ceil(GROUP) * outputs.div_ceil(TILE);
+        CONVOLVE.launch(gpu, groups * GROUP, args, &uniforms.params())
+    })
 }
 
-/// The outer products of each slab of consecutive rows, with shape `[slabs, K, channels, outputs]`. The gradients must have
-/// the type of the features.
+/// See [`bands::partial_outer_products`]. The gradients must have the type of the features.
 pub(super) fn partial_outer_products(gpu: &dyn Gpu, products: OuterProducts<'_>) -> Result<Array> {
-    let OuterProducts { sources, features, grad } = products;
     let [volume, channels, outputs] = products.shape();
-    let groups_per_slab = volume * channels.div_ceil(TILE) * outputs.div_ceil(TILE);
-
-    let mut partials_of_bands = Vec::new();
-    for band in gpu.features().bands(sources.shape()[0], volume.max(outputs), volume * channels * outputs) {
-        let rows = band.len();
-        let rows_per_slab = rows_per_slab(rows, groups_per_slab);
-        let shape = [rows.div_ceil(rows_per_slab), volume, channels, outputs];
-        let partials = Buffer::new(grad.device(), checked_len(&shape, grad.device())?)?;
-        let args = [
-            Arg::read(sources.buffer()).rows(&band, volume),
-            Arg::read(features.buffer()),
-            Arg::read(grad.buffer()).rows(&band, grad.dtype().words_for(outputs)),
-            Arg::write(&partials),
-        ];
-        let is_brain = (features.dtype() == DType::BF16).into();
+    let is_brain = (products.features.dtype() == DType::BF16).into();
+    bands::partial_outer_products(gpu, products, [TILE; 2], |slabs, args| {
+        let Slabs { rows, rows_per_slab, threads } = slabs;
         let uniforms =
             TensorCoresArgs { rows, volume, channels, outputs, is_mirrored: 0, is_brain, rows_per_slab };
-        OUTER_PRODUCTS.launch(gpu, shape[0] * groups_per_slab * GROUP, &args, &uniforms.params())?;
-        partials_of_bands.push(Array::new(partials, &shape, DType::F32));
-    }
-    Array::concat(&Vec::from_iter(&partials_of_bands), 0)
+        OUTER_PRODUCTS.launch(gpu, threads, args, &uniforms.params())
+    })
 }

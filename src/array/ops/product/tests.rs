@@ -37,3 +37,13 @@ fn every_instruction_set_sums_what_scalar_code_does() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn the_outer_products_of_one_slab_have_the_shape_of_the_weights() -> Result<()> {
+    let device = Device::cpu();
+    let sources = &Array::from_rows(&[[0, -1]], &device)?;
+    let features = &Array::zeros(&[1, 3], &device)?;
+    let grad = &Array::zeros(&[1, 4], &device)?;
+    assert_eq!(OuterProducts { sources, features, grad }.run()?.shape(), [2, 3, 4]);
+    Ok(())
+}

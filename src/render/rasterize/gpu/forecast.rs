@@ -1,7 +1,8 @@
 //! Remembers how long the tiles' lists were in recent pictures, so that the host need not wait to learn it again.
 //!
 //! A forecast only sizes memory and launches. A tile whose list does not fit looks through all the items of its image
-//! instead, so a wrong forecast costs time and never changes a result.
+//! instead, so a wrong forecast never changes a result. It does make launches longer than they were planned to be, so
+//! the host takes one only where even the fullest lists would not outlast the driver's watchdog.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;

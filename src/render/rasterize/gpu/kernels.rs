@@ -3,7 +3,6 @@
 
 use std::array;
 
-use super::walk::{MEDIUM, SLICES};
 use super::window::{Viewport, ViewportArgs};
 use super::{MAX_SHORT_LIST, TILE};
 use crate::formula::{Bool, Entry, Float, Int, Params, Shared, kernel, kernel_module};
@@ -12,6 +11,11 @@ use crate::render::rasterize::ball::{Disc, SPHERE_LEN, Sphere};
 use crate::render::rasterize::face::{FACE_LEN, Face};
 use crate::render::rasterize::rules::{Bounds, Rules};
 use crate::render::rasterize::{Scene, Shape, Shapes};
+
+/// The most cells of a *medium* item, which one workgroup walks. An item with more is *large*.
+pub(super) const MEDIUM: usize = 4096;
+/// The number of workgroups in the team that shares a large item.
+pub(super) const SLICES: usize = 64;
 
 /// Generates `face_setup` and `shape_bounds`, which the `faces` and `items` kernel files call.
 pub(in crate::render::rasterize) fn share_faces(shared: &mut Shared, rules: &Rules<Float>) {

@@ -36,6 +36,9 @@ const MAX_ENTRIES: usize = i32::MAX as usize;
 /// Up to this many layers of a pixel are kept on the chip: in shared memory on CUDA, and in registers on wgpu,
 /// whose workgroups have too little.
 const MAX_SHORT_LIST: usize = 8;
+/// A wrong forecast may put at most this many launches' work into one. That takes the slowest GPU 1.6 s, and Windows
+/// resets it after 2 s.
+const MAX_OVERRUN: usize = 16;
 /// About how many operations it takes to find a shape's depth at a pixel, with blur and the near clip.
 pub(super) const DEPTH_OPERATIONS: usize = 200;
 
@@ -107,10 +110,12 @@ impl Part<'_> {
 
         // Each pixel has a key for each layer, and one more that holds their number between shares.
         let key_words = 2 * threads * (layers + 1);
-        let Some(tiles) = self.bin(key_words)? else { return Ok(false) };
-
         // At worst, inserting a shape moves every key of a pixel.
-        let shares = tiles.shares(self.gpu, DEPTH_OPERATIONS + 8 * layers.min(tiles.longest));
+        let operations = |items: usize| DEPTH_OPERATIONS + 8 * layers.min(items);
+        let Some(tiles) = self.bin(key_words, operations(self.scene.layout().max_len()))? else {
+            return Ok(false);
+        };
+        let shares = tiles.shares(self.gpu, operations(tiles.longest));
 
         // Short lists need memory only to last from one share to the next.
         let is_short = layers <= MAX_SHORT_LIST && shares == 1;
@@ -122,8 +127,20 @@ impl Part<'_> {
         Ok(true)
     }
 
-    /// Bins the items into tiles, provided that the caller's own buffer of `words` also fits one binding.
-    pub(super) fn bin(&self, words: usize) -> Result<Option<TileLists>> {
+    /// Whether the host may go on without reading the lists' lengths back, if a pixel spends `operations` on each item.
+    /// That must be safe in the worst case, in which every item touches every tile of its image.
+    fn can_risk_forecast(&self, operations: usize) -> bool {
+        let entries = self.items().len() * self.cells_per_image(TILE);
+        let in_all = entries.saturating_mul(TILE * TILE).saturating_mul(operations);
+        let in_one_pixel = self.scene.layout().max_len().saturating_mul(operations);
+
+        // Only the host could tell that the total had overflowed.
+        entries <= MAX_ENTRIES && self.gpu.features().launches_for(in_all, in_one_pixel) <= MAX_OVERRUN
+    }
+
+    /// Bins the items into tiles, provided that the caller's own buffer of `words` also fits one binding. The caller's
+    /// kernels spend at most `operations` on one item at one pixel.
+    pub(super) fn bin(&self, words: usize, operations: usize) -> Result<Option<TileLists>> {
         if !self.fits(words) {
             return Ok(None);
         }
@@ -136,10 +153,9 @@ impl Part<'_> {
             first_pixel: self.pixels().start,
             blur_radius: self.scene.settings.blur_radius,
         };
-        // Only the host could tell that the total had overflowed, so it waits whenever that is possible.
-        let cannot_overflow = kind.items * self.cells_per_image(TILE) <= MAX_ENTRIES;
-        let is_usable =
-            |lengths: &Lengths| cannot_overflow && lengths.total <= MAX_ENTRIES && self.fits(lengths.total);
+        let is_usable = |lengths: &Lengths| {
+            self.can_risk_forecast(operations) && lengths.total <= MAX_ENTRIES && self.fits(lengths.total)
+        };
         let expected = forecast::generous_lengths(kind).filter(is_usable);
 
         // Count each tile's items, and reserve a range of entries for them.

@@ -1,14 +1,10 @@
 //! Launches the kernels of `shaders/rasterize/walk.wgsl`, which visit every cell in the bounds of every item.
 
-use super::kernels::{Walk, search_params};
+use super::kernels::{MEDIUM, SLICES, Walk, search_params};
 use super::{Part, ViewportArgs};
 use crate::Result;
 use crate::device::{Arg, Buffer};
 
-/// The most cells of a *medium* item, which one workgroup walks. An item with more is *large*.
-pub(super) const MEDIUM: usize = 4096;
-/// The number of workgroups in the team that shares a large item.
-pub(super) const SLICES: usize = 64;
 /// The most teams that one launch has.
 const MAX_TEAMS: usize = 32;
 /// Up to this many launches, even if they find nothing to do, cost less than reading the queue's length back.

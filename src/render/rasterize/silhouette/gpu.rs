@@ -91,8 +91,10 @@ pub(super) fn forward(
     let mut visits = 0;
     for_each_part(gpu, scene, |part| {
         let threads = part.tiles() * TILE * TILE;
-        let Some(tiles) = part.bin(threads)? else { return Ok(false) };
-        let shares = tiles.shares(gpu, DEPTH_OPERATIONS + 8 * CHOSEN);
+        let operations = DEPTH_OPERATIONS + 8 * CHOSEN;
+        // The lengths of the lists size the launches of the backward pass too.
+        let Some(tiles) = part.bin(threads, operations.max(GRADIENT_OPERATIONS))? else { return Ok(false) };
+        let shares = tiles.shares(gpu, operations);
 
         // If no tile has more faces than the limit, all of them count and none need be chosen.
         let rounds = if tiles.bound > limit { limit.div_ceil(CHOSEN) } else { 0 };

@@ -177,6 +177,24 @@ impl<A: Data> TexturesUv<A> {
     /// The same textures with `opacities [Σ(H * W), 1]` from 0 to 1, one for each of the [`texels`](Self::texels), and
     /// with this mode for every map. [`manual::rendering`](crate::manual::rendering#transparency) says how they are drawn.
     ///
+    /// ```
+    /// use ferro3d::AlphaMode;
+    /// use ferro3d::prelude::*;
+    ///
+    /// let device = Device::cpu();
+    /// let corners = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]];
+    /// let triangle = Meshes::from_triangles(corners, &[[0, 1, 2]], &device)?;
+    /// let map = Array::full(&[1, 8, 8, 3], 0.5, &device)?;
+    /// let textures = TexturesUv::new(&map, &[triangle.verts_packed().narrow(1, 0, 2)?], &[triangle.faces_packed()?])?;
+    /// let glass = textures.with_opacities(&Array::full(&[8 * 8, 1], 0.25, &device)?, AlphaMode::Blend)?;
+    ///
+    /// let renderer = MeshRenderer::new(16, HardPhongShader::default());
+    /// let image = renderer.render(&triangle.with_textures(glass)?, &Cameras::orbit(3.0, 0.0, 0.0, &device)?)?;
+    /// let [.., alpha] = image.to_rows::<f32, 4>()?[7 * 16 + 8];
+    /// assert!((alpha - 0.25).abs() < 1e-4);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// Fails if `opacities` have another shape or are on another device, or if a mask's cutoff is NaN.
