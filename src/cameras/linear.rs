@@ -128,8 +128,8 @@ impl<A: Data> Calibrated<A> {
         Self { perspective: false, ..Self::perspective(focal_length, principal_point) }
     }
 
-    /// Adds `skew * Y` to `fx X`, for a sensor whose axes are not square. It is in the units of the focal length, and is
-    /// one number, or `[N]` with one for each camera.
+    /// Adds `skew * Y` to `fx X`, for a sensor whose axes are not square. It is in the units of the focal length, and
+    /// is one number, or `[N]` with one for each camera.
     pub fn with_skew(self, skew: impl Into<Param<A>>) -> Self {
         Self { skew: skew.into(), ..self }
     }

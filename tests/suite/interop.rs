@@ -122,7 +122,7 @@ fn borrowed_constants_are_copied_only_for_a_backward_pass() -> Outcome {
     Ok(())
 }
 
-/// The CPU computes the values of one sharp layer with a kernel of its own, and takes only their gradient from a formula.
+/// The CPU computes the values of one sharp layer with a tuned kernel, and only their gradient with a formula.
 #[apply(host_test!)]
 fn a_pullback_does_not_hold_the_results_of_a_tuned_kernel() -> Outcome {
     let sphere = ico_sphere(1, &Device::cpu())?.offset_verts([0.0, 0.0, 3.0])?;

@@ -80,7 +80,8 @@ impl<'a, A: Data> IcpOptions<'a, A> {
     /// use ferro3d::{IcpOptions, PointSets, iterative_closest_point_with, torus};
     ///
     /// let ring = torus(0.3, 1.0, 12, 24, &Device::cpu())?;
-    /// let surface = ring.with_verts(&ring.verts_packed().mul(&Array::from_rows(&[[1.0, 0.7, 0.5]], ring.device())?)?)?;
+    /// let stretch = Array::from_rows(&[[1.0, 0.7, 0.5]], ring.device())?;
+    /// let surface = ring.with_verts(&ring.verts_packed().mul(&stretch)?)?;
     /// let (points, normals) = (surface.verts_packed(), surface.verts_normals_packed()?);
     ///
     /// let options = IcpOptions::default().with_point_to_plane(true);

@@ -148,8 +148,8 @@ impl<A: Data> MeshIndex<A> {
     }
 
     /// Finds the closest point of the mesh to each of `points`, as [`point_face_distance`](crate::point_face_distance)
-    /// does. For `points [..., 3]`, the *squared* distances and the indices are `[...]`, and the closest points and their
-    /// barycentrics are `[..., 3]`. They have gradients to `points` and to the vertices.
+    /// does. For `points [..., 3]`, the *squared* distances and the indices are `[...]`, and the closest points and
+    /// their barycentrics are `[..., 3]`. They have gradients to `points` and to the vertices.
     ///
     /// ```
     /// use ferro3d::prelude::*;
