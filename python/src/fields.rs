@@ -2,8 +2,8 @@
 
 use ferro3d::io::{self, Geometry, Property};
 use ferro3d::{
-    Array, Error, Meshes, PaddingMode, Pointclouds, Result, Rng, SampleOptions, SamplingMode, Textures,
-    TexturesUv, TexturesVertex, sample_points_from_meshes,
+    Array, Error, Meshes, PaddingMode, Pointclouds, Result, SamplingMode, Textures, TexturesUv,
+    TexturesVertex,
 };
 use pyo3::prelude::*;
 
@@ -90,7 +90,7 @@ impl Fields {
             self.warnings
                 .push("left out: transparency, and vertex colours that multiply textures".to_owned());
         }
-        if is_changed_by_plain_sampler(mesh, textures)? {
+        if is_changed_by_plain_sampler(textures)? {
             self.warnings.push(
                 "left out: the wrap modes and filters of maps, which now repeat and are bilinear".to_owned(),
             );
@@ -159,17 +159,11 @@ fn with_plain_sampler(textures: TexturesUv) -> TexturesUv {
     textures.with_padding(PaddingMode::Repeat).with_sampling(SamplingMode::Bilinear).with_align_corners(false)
 }
 
-/// Whether [`with_plain_sampler`] visibly changes the colour at any of some random points of the surface.
-fn is_changed_by_plain_sampler(mesh: &Meshes, textures: &TexturesUv) -> Result<bool> {
-    const SAMPLES: usize = 4096;
-    const VISIBLE_STEP: f32 = 1.0 / 255.0;
-
-    let colors_of = |mesh: &Meshes| {
-        let options = SampleOptions::new(SAMPLES).with_textures(true);
-        let cloud = sample_points_from_meshes(mesh, options, &mut Rng::new(0))?;
-        cloud.features_packed().expect("colours were asked for").to_vec::<f32>()
-    };
-    let own = colors_of(mesh)?;
-    let plain = colors_of(&mesh.with_textures(with_plain_sampler(textures.clone()))?)?;
-    Ok(own.iter().zip(plain).any(|(own, plain)| (own - plain).abs() > VISIBLE_STEP))
+/// Whether [`with_plain_sampler`] changes how any map is read. A map of one texel is a plain colour under every sampler.
+fn is_changed_by_plain_sampler(textures: &TexturesUv) -> Result<bool> {
+    let samplers = textures.map_paddings().into_iter().zip(textures.map_samplings());
+    Ok(textures.maps()?.iter().zip(samplers).any(|(map, (paddings, sampling))| {
+        let is_plain = paddings == [PaddingMode::Repeat; 2] && sampling != SamplingMode::Nearest;
+        !is_plain && map.shape()[..2] != [1, 1]
+    }))
 }

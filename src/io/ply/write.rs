@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use crate::io::columns::Scalar;
 use crate::io::maps::{Maps, to_bytes};
-use crate::io::parts::{NO_UV, NORMALS, Parts};
+use crate::io::parts::{NO_UV, NORMALS, Parts, is_normal};
 use crate::io::sink::{Sink, one_word};
 use crate::io::splats::{ANTIALIASED_COMMENT, SplatProperties};
 use crate::io::{Encoding, Property};
@@ -83,8 +83,8 @@ fn vertex_fields(parts: &Parts) -> Vec<Field<'_>> {
         fields.push(Field::scalar(name, kind, move |vertex| parts.position(vertex)[axis].to_f64()));
     }
     // Programs that read splats expect no colours beside the coefficients that imply them.
-    let are_implied =
-        || SplatProperties::find(&parts.vertex_properties).is_ok_and(|splats| splats.imply(&parts.colors));
+    let splats = SplatProperties::find(&parts.vertex_properties).ok();
+    let are_implied = || splats.as_ref().is_some_and(|splats| splats.imply(&parts.colors));
     if !parts.colors.is_empty() && !are_implied() {
         add_colors(&mut fields, |vertex| parts.colors[vertex]);
     }
@@ -96,7 +96,13 @@ fn vertex_fields(parts: &Parts) -> Vec<Field<'_>> {
             }));
         }
     }
-    add_properties(&mut fields, &parts.vertex_properties);
+    // They also expect floats, even in a column whose values all happen to be whole.
+    let wants_float =
+        |name: &str| splats.as_ref().is_some_and(|splats| splats.contains(name) || is_normal(name));
+    for property in &parts.vertex_properties {
+        let preferred = if wants_float(&property.name) { Scalar::F32 } else { property.kind };
+        add_property(&mut fields, property, preferred);
+    }
     fields
 }
 
@@ -125,7 +131,9 @@ fn face_fields<'a>(parts: &'a Parts, texture_numbers: &'a HashMap<u32, usize>) -
             if maps.is_image(map) { [1.0; 3] } else { maps.color(map) }
         });
     }
-    add_properties(&mut fields, &parts.face_properties);
+    for property in &parts.face_properties {
+        add_property(&mut fields, property, property.kind);
+    }
     fields
 }
 
@@ -135,20 +143,18 @@ fn add_colors<'a>(fields: &mut Vec<Field<'a>>, color: impl Fn(usize) -> [f32; 3]
     }
 }
 
-/// Adds a field for each property, under a name that no other field has.
-fn add_properties<'a>(fields: &mut Vec<Field<'a>>, properties: &'a [Property]) {
-    for property in properties {
-        let mut name = one_word(&property.name);
-        while fields.iter().any(|field| field.name.eq_ignore_ascii_case(&name)) {
-            name.push('_');
-        }
-        fields.push(Field::scalar(&name, exact_type(property), |row| property.values[row]));
+/// Adds a field for a property, under a name that no other field has.
+fn add_property<'a>(fields: &mut Vec<Field<'a>>, property: &'a Property, preferred: Scalar) {
+    let mut name = one_word(&property.name);
+    while fields.iter().any(|field| field.name.eq_ignore_ascii_case(&name)) {
+        name.push('_');
     }
+    fields.push(Field::scalar(&name, exact_type(property, preferred), |row| property.values[row]));
 }
 
-/// The first of a property's own type, `int`, `float` and `double` that PLY has and that holds all its values.
-fn exact_type(property: &Property) -> Scalar {
-    for kind in [property.kind, Scalar::I32, Scalar::F32] {
+/// The first of the `preferred` type, `int`, `float` and `double` that PLY has and that holds all of a property's values.
+fn exact_type(property: &Property, preferred: Scalar) -> Scalar {
+    for kind in [preferred, Scalar::I32, Scalar::F32] {
         let is_in_ply = !matches!(kind, Scalar::I64 | Scalar::U64);
         if is_in_ply && property.values.iter().all(|&value| kind.holds(value)) {
             return kind;

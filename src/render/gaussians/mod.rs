@@ -52,7 +52,11 @@ pub struct GaussianImages<A: Data = Array> {
 
 impl<A: Data> Clone for GaussianImages<A> {
     fn clone(&self) -> Self {
-        Self { colors: self.colors.share(), alphas: self.alphas.share(), depths: self.depths.as_ref().map(A::share) }
+        Self {
+            colors: self.colors.share(),
+            alphas: self.alphas.share(),
+            depths: self.depths.as_ref().map(A::share),
+        }
     }
 }
 

@@ -7,6 +7,7 @@ mod folders;
 mod forms;
 mod models;
 mod paths;
+mod released;
 mod render;
 mod splats;
 #[cfg(target_os = "linux")]

@@ -8,6 +8,7 @@ pub mod expected;
 mod gltf;
 mod materials;
 mod other_readers;
+mod released;
 mod round_trips;
 mod saving;
 mod spellings;
@@ -41,7 +42,7 @@ fn mesh_of(model: &Model) -> Outcome<&Meshes> {
 }
 
 /// What a model holds, on the host. A list is empty if the model has no such thing.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
 pub struct Content {
     pub verts: Vec<[f32; 3]>,
     pub faces: Vec<[i32; 3]>,

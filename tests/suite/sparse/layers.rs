@@ -214,6 +214,33 @@ fn a_checkpoint_of_minkowskiengine_loads_and_gives_its_results() -> Outcome {
 }
 
 #[apply(host_test!)]
+fn a_checkpoint_of_the_first_release_loads_and_gives_its_results() -> Outcome {
+    const SAVED: &str = "tests/suite/released/sparse.safetensors";
+
+    let mut store = VarStore::new(tch::Device::Cpu);
+    let path = store.root();
+    let config = MinkUNetConfig::new(&[3, 3, 2, 2], &[1, 2, 1, 1]).with_stem(2, 3);
+    let with_bias = ConvolutionConfig::new(Kernel::cube(3)).with_bias(true);
+    let net = Sequential::default()
+        .then(MinkUNet::new(&path / "unet", 3, 4, &config)?)
+        .then(ResidualBlock::new(&path / "block", 4, 3, 3)?)
+        .then(ChannelwiseConvolution::new(&path / "channelwise", 3, with_bias)?)
+        .then(InstanceNorm::new(&path / "instance", 3)?)
+        .then(Convolution::new(&path / "convolution", 3, 4, Kernel::cube(2).with_stride(2))?)
+        .then(BatchNorm::new(&path / "batch", 4)?)
+        .then(Linear::new(&path / "linear", 4, 2)?);
+    store.load(SAVED)?;
+    assert_eq!(store.len(), Tensor::read_safetensors(SAVED)?.len());
+
+    let inputs = HashMap::<_, _>::from_iter(Tensor::read_safetensors(CHECKPOINT)?);
+    let x = SparseTensor::new(&inputs["coords"], &inputs["feats"])?;
+    let want = ferro3d::io::load_npy("tests/suite/released/sparse_output.npy", &ferro3d::Device::cpu())?;
+    let want = <Tensor as ferro3d::Data>::from_array(&want)?;
+    assert_near(net.forward_t(&x, false)?.features(), &want);
+    Ok(())
+}
+
+#[apply(host_test!)]
 fn a_unet_learns_in_each_precision_and_survives_no_voxels() -> Outcome {
     on_each_place(|store, grid| {
         let (x, labels) = (grid.sparse.map(|x| Ok(x.detach()))?, grid.sparse.features().argmax(1, false));

@@ -243,3 +243,16 @@ fn only_extensions_may_follow_the_arrays_of_spz_and_the_checksum_covers_them() -
     assert_fails(read(&extended, Format::Spz), "damaged");
     Ok(())
 }
+
+#[apply(host_test!)]
+fn columns_of_whole_numbers_are_still_saved_as_floats() -> Outcome {
+    let mut model = io::load("tests/suite/splats/two.ply", &Device::cpu())?;
+    for property in &mut model.vertex_properties {
+        *property = io::Property::new(property.name.clone(), vec![1.0; 2]);
+    }
+    let mut bytes = Vec::new();
+    io::write(&mut bytes, &model, io::Format::Ply)?;
+    let text = String::from_utf8_lossy(&bytes);
+    assert!(text.contains("property float rot_0") && !text.contains("property int"), "{text}");
+    Ok(())
+}

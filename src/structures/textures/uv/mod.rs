@@ -270,6 +270,19 @@ impl<A: Data> TexturesUv<A> {
         (0..self.maps.len()).map(map).collect()
     }
 
+    /// The padding of each of the [`maps`](Self::maps), along u and along v.
+    pub fn map_paddings(&self) -> Vec<[PaddingMode; 2]> {
+        self.maps.styles.iter().map(|style| style.padding).collect()
+    }
+
+    /// How each of the [`maps`](Self::maps) is sampled where it is magnified. A file may ask for the nearest texel in
+    /// some of its maps.
+    pub fn map_samplings(&self) -> Vec<SamplingMode> {
+        let sampling_of =
+            |style: &MapStyle| if style.is_nearest { SamplingMode::Nearest } else { self.sampling };
+        self.maps.styles.iter().map(sampling_of).collect()
+    }
+
     /// `[Σ(H * W), 1]`: the opacity of each texel, if they have any.
     pub fn opacities(&self) -> Option<&A> {
         self.opacities.as_ref()
