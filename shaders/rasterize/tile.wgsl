@@ -21,15 +21,16 @@ fn tile_len(tile: i32) -> u32 {
 }
 
 // The first item of an image of the window, or the number of items for the image after the last.
+// It has one `return`, as FXC takes the result of several for uninitialized, and refuses barriers that depend on it.
 fn first_item_of(image: i32) -> u32 {
-    if params.shapes_per_view > 0 {
-        return u32(image * params.shapes_per_view);
-    }
     let element = params.first_image + image;
-    if element < params.elements {
-        return u32(shape_starts[element] - params.first_item);
+    var first = params.items;
+    if params.shapes_per_view > 0 {
+        first = image * params.shapes_per_view;
+    } else if element < params.elements {
+        first = shape_starts[element] - params.first_item;
     }
-    return u32(params.items);
+    return u32(first);
 }
 
 // The part of the tile's list that this launch handles.
