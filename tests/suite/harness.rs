@@ -3,7 +3,7 @@
 
 use std::cell::RefCell;
 use std::process::ExitCode;
-use std::sync::OnceLock;
+use std::sync::{Mutex, PoisonError};
 
 use ferro3d::{Backend, Device};
 use libtest_mimic::{Arguments, Completion, Trial};
@@ -66,11 +66,14 @@ pub fn skip<T>(what: &str, reason: &str) -> Outcome<T> {
     Err(Box::new(Skipped(format!("no {what}"))))
 }
 
+/// The outcome of opening each back end, once a test has asked for it.
+static OPENED: [Mutex<Option<Result<Device, String>>>; 3] = [const { Mutex::new(None) }; 3];
+
 /// As [`support::open`], but each back end is opened once for all tests.
 pub fn shared_device(backend: Backend) -> Result<Device, String> {
-    static OPENED: [OnceLock<Result<Device, String>>; 3] = [const { OnceLock::new() }; 3];
     let slot = support::BACKENDS.iter().position(|known| *known == backend).expect("a known back end");
-    OPENED[slot].get_or_init(|| support::open(backend)).clone()
+    let mut opened = OPENED[slot].lock().unwrap_or_else(PoisonError::into_inner);
+    opened.get_or_insert_with(|| support::open(backend)).clone()
 }
 
 pub fn device_or_skip(backend: Backend) -> Outcome<Device> {
@@ -95,7 +98,13 @@ pub fn current_test() -> &'static str {
 pub fn run() -> ExitCode {
     let mut trials: Vec<Trial> = inventory::iter::<Test>().map(trial).collect();
     trials.sort_by(|a, b| a.name().cmp(b.name()));
-    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+    let conclusion = libtest_mimic::run(&Arguments::from_args(), trials);
+
+    // Khronos's GPU-assisted validation aborts a process that exits with a device still open.
+    for opened in &OPENED {
+        opened.lock().unwrap_or_else(PoisonError::into_inner).take();
+    }
+    conclusion.exit_code()
 }
 
 fn trial(test: &'static Test) -> Trial {
