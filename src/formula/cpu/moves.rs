@@ -121,7 +121,7 @@ impl Columns {
                 registers[target].0 = [bits; BLOCK];
             }
         } else {
-            let starts = RowOffsets::new(simd, rows, self.width);
+            let starts = RowOffsets::new(rows, self.width);
             with_registers!(self, starts.gather(simd, array, registers));
         }
     }
@@ -200,29 +200,27 @@ impl<'a, const N: usize> Sources<'a, N> {
     }
 }
 
-/// The offset in an array of each lane's row. One bounds check of the greatest offset covers all the lanes.
+/// The offset in an array of each lane's row.
 struct RowOffsets {
     lanes: Register,
-    greatest: usize,
 }
 
 impl RowOffsets {
     #[inline(always)]
-    fn new<S: Simd>(simd: S, rows: &Register, width: usize) -> Self {
-        let width = simd.splat_u32s(width as u32);
-        let mut lanes = Register([0; BLOCK]);
-        let mut greatest = simd.splat_u32s(0);
-        for (starts, &rows) in
-            bytemuck::cast_slice_mut(&mut lanes.0).iter_mut().zip(bytemuck::cast_slice(&rows.0))
-        {
-            *starts = simd.mul_u32s(rows, width);
-            greatest = simd.max_u32s(greatest, *starts);
-        }
+    fn new(rows: &Register, width: usize) -> Self {
+        let mut lanes = *rows;
+        lanes.0.iter_mut().for_each(|row| *row = row.wrapping_mul(width as u32));
+        Self { lanes }
+    }
 
-        // Reduce the SIMD vector of maxima to one number.
-        let greatest =
-            bytemuck::cast_slice(std::slice::from_ref(&greatest)).iter().copied().fold(0, u32::max);
-        Self { lanes, greatest: greatest as usize }
+    /// One bounds check for all lanes. If it is true, `len` values from each offset on lie within `array`.
+    #[inline(always)]
+    fn are_surely_within(&self, array: &[u32], len: usize) -> bool {
+        let Some(last) = array.len().checked_sub(len) else { return false };
+        let last = last.min(i32::MAX as usize) as u32;
+        // An offset beyond the last sets the top bit of the difference, or has it set itself. Unlike a maximum, this
+        // fold compiles to SIMD.
+        self.lanes.0.iter().fold(0, |bits, &start| bits | start | last.wrapping_sub(start)) >> 31 == 0
     }
 
     /// Reads `N` columns of each lane's row into the `targets` registers.
@@ -235,12 +233,11 @@ impl RowOffsets {
         registers: &mut [Register],
     ) {
         // The transposing path reads four values of each row, which could overrun the end of the array.
-        if N == 1 || self.greatest + 4 > array.len() {
+        if N == 1 || !self.are_surely_within(array, 4) {
             for (column, target) in targets.into_iter().enumerate() {
-                let array = &array[column..=column + self.greatest];
+                let array = &array[column..];
                 for (lane, &start) in registers[target].0.iter_mut().zip(&self.lanes.0) {
-                    // SAFETY: no start is above the greatest, which is the last index of this slice.
-                    *lane = unsafe { *array.get_unchecked(start as usize) };
+                    *lane = array[start as usize];
                 }
             }
             return;
@@ -249,7 +246,7 @@ impl RowOffsets {
         let targets = registers.get_disjoint_mut(targets).expect("each column has a register of its own");
         for octet in 0..OCTETS {
             let starts = self.lanes.octet(octet);
-            // SAFETY: four values from the greatest start on lie within the array, as was just checked.
+            // SAFETY: four values from each start on lie within the array, as was just checked.
             let columns = unsafe { octets::gather_unchecked(simd, bytemuck::cast_slice(array), starts) };
             for column in 0..N {
                 *targets[column].octet_mut(octet) = columns[column];

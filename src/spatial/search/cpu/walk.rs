@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use glam::Vec3A;
 use pulp::Simd;
 
 use super::best::{Best, Key};
 use super::tree::{Item, Span};
 use super::{Node, POINTS_PER_LEAF, Tree};
-use crate::math::{Lanes, MAX_LANES, Real, Vector3};
+use crate::math::{Lanes, MAX_LANES, Real, Vector3, set_bits};
 use crate::spatial::search::{Rule, triangle};
 
 /// One query in each SIMD lane.
@@ -74,16 +75,7 @@ pub(super) fn walk<S: Simd, const ONE: bool>(
         opened += 1;
         let items = targets.items_of(span);
         if !targets.faces.is_empty() {
-            for (item, [a, b, c]) in items.iter().zip(targets.faces_of(span)) {
-                let [a, b, c] = [Vector3::splat(simd, a), Vector3::splat(simd, b), Vector3::splat(simd, c)];
-                // The distance to a face's box is much cheaper than that to the face, and often rules it out.
-                let bound = packet.distance_to_box(a.min(b).min(c), a.max(b).max(c));
-                if best.wants(best.key(bound, item.index)).bits() == 0 {
-                    continue;
-                }
-                let (_, distance) = triangle::closest(packet.corners[0], [a, b, c], min_area);
-                best.offer(distance, item.index);
-            }
+            packet.offer_faces(items, targets.faces_of(span), min_area, best);
         } else if !queries.faces.is_empty() {
             for item in items {
                 let point = Vector3::splat(simd, &item.position);
@@ -143,6 +135,35 @@ impl<S: Simd> Packet<S> {
             *distance = self.norm(self.corners[0] - Vector3::splat(self.simd, &item.position));
         }
         best.offer_all(&distances[..items.len()], items);
+    }
+
+    /// Offers the faces of one leaf to a packet of points.
+    #[inline(always)]
+    fn offer_faces<const ONE: bool>(
+        &self,
+        items: &[Item],
+        faces: &[[[f32; 3]; 3]],
+        min_area: Lanes<S>,
+        best: &mut Best<'_, S, ONE>,
+    ) {
+        // The distance to a face's box is much cheaper than that to the face, and often rules it out. All boxes are
+        // tested first, because a branch after each test would be mispredicted.
+        let mut wanted_faces = 0;
+        for (at, (item, [a, b, c])) in items.iter().zip(faces).enumerate() {
+            let [a, b, c] = [Vec3A::from(*a), Vec3A::from(*b), Vec3A::from(*c)];
+            let low = Vector3::splat(self.simd, &a.min(b).min(c).to_array());
+            let high = Vector3::splat(self.simd, &a.max(b).max(c).to_array());
+            let bound = best.key(self.distance_to_box(low, high), item.index);
+            wanted_faces |= u32::from(best.wants(bound).bits() != 0) << at;
+        }
+
+        for at in set_bits(wanted_faces) {
+            let [a, b, c] = &faces[at];
+            let corners =
+                [Vector3::splat(self.simd, a), Vector3::splat(self.simd, b), Vector3::splat(self.simd, c)];
+            let (_, distance) = triangle::closest(self.corners[0], corners, min_area);
+            best.offer(distance, items[at].index);
+        }
     }
 
     /// A lower bound on the [`Key`]s in a node: the distance to its box, and its least index. Rounding never reverses
