@@ -5,23 +5,12 @@
 
 use std::sync::Mutex;
 
-use super::{Array, DType, Data, Engine, Mirrored, Op, checked_len};
+use super::binding::Binding;
+use super::{Array, DType, Data, Engine, Op, checked_len};
 use crate::Result;
 use crate::device::{Buffer, Device, lock};
 use crate::error::ensure;
 use crate::formula::{Formula, Launch, Params, Pass, Rows, Slot, Type};
-
-/// What a caller supplies for one array that a formula reads.
-pub(crate) enum Binding<'a, A> {
-    /// An optional input that is left out.
-    Absent,
-    /// An input that gets no gradient.
-    Constant(&'a Array),
-    /// Host values that get no gradient, and are uploaded when the call runs.
-    Mirrored(&'a Mirrored),
-    /// An input that may need a gradient.
-    Data(&'a A),
-}
 
 /// The arguments of a formula, in the order of its parameters.
 pub(crate) struct Bindings<'a, A> {

@@ -2,6 +2,7 @@
 
 mod adam;
 pub(crate) mod arguments;
+mod binding;
 mod call;
 mod data;
 mod display;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::call::Binding;
+use super::binding::Binding;
 use super::{Array, Data, Mirrored, gather_rows};
 use crate::error::ensure;
 use crate::{Device, Result};

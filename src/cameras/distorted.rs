@@ -1,6 +1,6 @@
 //! A pinhole lens with OpenCV's radial and tangential distortion (Brown, 1966).
 
-use super::lens::Field;
+use super::field::Field;
 use super::{Calibrated, ImageSize};
 use crate::array::{Array, Data, Param, differentiable};
 use crate::formula::{Float, Outputs, Table, element_index};

@@ -2,7 +2,7 @@
 //! extended by Project Aria's Fisheye624).
 
 use super::Calibrated;
-use super::lens::Field;
+use super::field::Field;
 use crate::Result;
 use crate::array::{Array, Data, Param, argument_group};
 use crate::formula::{Bool, Float, Int, Table};

@@ -1,5 +1,6 @@
 //! What all kinds of lens share: checking, batching and their intrinsics.
 
+use super::field::Field;
 use super::image_size::size_table;
 use super::intrinsics::{LensCalibratedArgs, LensFovOrthographicArgs, LensFovPerspectiveArgs, Units};
 use super::linear::{DEFAULT_ZFAR, DEFAULT_ZNEAR};
@@ -26,9 +27,6 @@ pub enum Lens<A: Data = Array> {
     /// A perspective or orthographic lens given by a matrix.
     Projective(Projective<A>),
 }
-
-/// A parameter of a lens: its name, its value, and the shape of that value for one camera.
-pub(super) type Field<'a, A> = (&'static str, &'a Param<A>, &'static [usize]);
 
 impl<A: Data> Lens<A> {
     pub(super) fn is_perspective(&self) -> bool {

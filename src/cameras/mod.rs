@@ -3,6 +3,7 @@
 mod batch;
 mod depth_images;
 mod distorted;
+mod field;
 mod fisheye;
 mod image_size;
 mod intrinsics;

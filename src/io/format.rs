@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use super::extension;
-use super::parts::Parts;
 use crate::{Error, Result};
 
 /// A format of model files.
@@ -116,12 +115,6 @@ impl Format {
             Self::Npz => "NPZ",
         };
         Err(Error::invalid(subject, format_args!("{name} can be read but not written; save as {NAMES}")))
-    }
-
-    /// The format in which `parts` are saved under a name that stands for this one.
-    pub(super) fn for_contents(self, path: &Path, parts: &Parts) -> Self {
-        let is_named_compressed = self == Self::Ply && stem(path).ends_with(".compressed");
-        if is_named_compressed && parts.splats().is_some() { Self::CompressedPly } else { self }
     }
 }
 

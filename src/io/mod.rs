@@ -296,7 +296,8 @@ pub fn save_with(
     let path = path.as_ref();
     let format = Format::for_saving(path)?;
     let parts = model.export()?;
-    let format = format.for_contents(path, &parts);
+    let is_named_compressed = format == Format::Ply && format::stem(path).ends_with(".compressed");
+    let format = if is_named_compressed && parts.splats().is_some() { Format::CompressedPly } else { format };
 
     let mut files = atomic::PendingFiles::default();
     let mut lost = Vec::new();

@@ -23,7 +23,8 @@ use std::marker::PhantomData;
 
 pub(crate) use macros::{argument_group, argument_kind, differentiable, formula, forward_only};
 
-use super::call::{Binding, Bindings};
+use super::binding::Binding;
+use super::call::Bindings;
 use super::{Array, Data, Mirrored, Param};
 use crate::formula::{self as recorded, Float, Int, Recorder, Table, Value};
 

@@ -2,8 +2,8 @@
 //! [`search::gpu`](crate::spatial::search::gpu), without a stack.
 
 use super::WindingSearch;
+use super::queries::RaySearch;
 use super::ray_triangle::{BOX_PADDING, LEAST_SLOPE, MAX_DISTANCE, crossing};
-use super::rays::RaySearch;
 use super::solid_angle::{self, Ball, DIPOLE_LEN, Dipole};
 use crate::Result;
 use crate::device::{Arg, Buffer, Gpu};

@@ -47,3 +47,15 @@ impl<A: Data> Queries<A> {
         A::from_array(&values.view(&self.leading))
     }
 }
+
+/// One search for the faces that some rays hit.
+#[derive(Clone, Copy)]
+pub(super) struct RaySearch<'a> {
+    pub(super) faces: &'a Shapes,
+    pub(super) origins: &'a Shapes,
+    pub(super) directions: &'a Array,
+    pub(super) near: f32,
+    pub(super) far: f32,
+    /// Whether any face will do, so that a ray may stop at the first that it finds.
+    pub(super) takes_any: bool,
+}

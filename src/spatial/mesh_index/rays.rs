@@ -1,6 +1,6 @@
 //! Casting rays at an index: the options, the search's arguments, and the values at the faces that it finds.
 
-use super::queries::Queries;
+use super::queries::{Queries, RaySearch};
 use super::ray_triangle::crossing;
 use super::{MeshIndex, cpu, gpu};
 use crate::Result;
@@ -9,7 +9,6 @@ use crate::device::{Buffer, cached};
 use crate::error::ensure;
 use crate::formula::{Float, Int, Outputs, Table};
 use crate::math::{Real, Vector3};
-use crate::spatial::search::Shapes;
 
 /// The options of [`MeshIndex::cast_rays_with`] and [`MeshIndex::occluded_with`].
 #[derive(Clone, Copy, Debug)]
@@ -45,18 +44,6 @@ pub struct RayHits<A: Data = Array> {
     pub points: A,
     /// `[..., 3]`: that point's weight for each corner of its face, or zeros.
     pub bary_coords: A,
-}
-
-/// One search for the faces that some rays hit.
-#[derive(Clone, Copy)]
-pub(super) struct RaySearch<'a> {
-    pub(super) faces: &'a Shapes,
-    pub(super) origins: &'a Shapes,
-    pub(super) directions: &'a Array,
-    pub(super) near: f32,
-    pub(super) far: f32,
-    /// Whether any face will do, so that a ray may stop at the first that it finds.
-    pub(super) takes_any: bool,
 }
 
 /// The values at the faces that the search found. It repeats the search's arithmetic, so that the two agree.

@@ -6,8 +6,8 @@ use pulp::{Arch, Simd, WithSimd};
 use super::hierarchy::{Child, Hierarchy, Leaf, Node, WIDTH};
 use crate::device::parallel;
 use crate::math::{Lanes, Real, Vector2, Vector3, set_bits};
+use crate::spatial::mesh_index::queries::RaySearch;
 use crate::spatial::mesh_index::ray_triangle::{BOX_PADDING, LEAST_SLOPE, MAX_DISTANCE, crossing};
-use crate::spatial::mesh_index::rays::RaySearch;
 
 const RAYS_PER_TASK: usize = 2048;
 /// The face of a ray that hits nothing, which reads as -1.
