@@ -10,6 +10,8 @@ target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 trap 'rm -rf "$work"' EXIT
 # shellcheck source=scripts/checks/platforms.sh
 source scripts/checks/platforms.sh
+# shellcheck source=scripts/checks/promises.sh
+source scripts/checks/promises.sh
 
 features() {
     for feature in '' cli cuda cuda-unpinned mpi vis wgpu; do
@@ -17,32 +19,6 @@ features() {
     done
     (source scripts/env.sh && cargo clippy --all-targets --no-default-features --features torch -- -D warnings)
 }
-
-# Programs that were written against the released commit still compile.
-semver() (
-    local released=b1b6b2e
-    source scripts/env.sh
-    PATH=$(scripts/fetch.sh semver-checks-0.51)/bin:$PATH
-    git worktree add --quiet --detach "$work/released" $released
-    trap 'git worktree remove --force "$work/released"' EXIT
-    # Rustdoc's JSON is unstable. Allowing it makes Cargo rebuild every macro crate, so this has a folder of its own.
-    export RUSTC_BOOTSTRAP=ferro3d CARGO_TARGET_DIR=$target/semver
-
-    # usage: describe CHECKOUT FILE. The checker would otherwise build every dependency again, for each side.
-    describe() {
-        (cd "$1" && cargo rustdoc --lib --all-features -- \
-            -Z unstable-options --output-format json --document-private-items --document-hidden-items --cap-lints allow)
-        mv "$CARGO_TARGET_DIR/doc/ferro3d.json" "$2"
-    }
-    describe "$work/released" "$work/released.json"
-    describe "$checkout" "$work/current.json"
-    cargo semver-checks --release-type minor --baseline-rustdoc "$work/released.json" --current-rustdoc "$work/current.json"
-
-    # The checker does not compare types, so the released examples are also compiled against today's library.
-    find "$work/released" -mindepth 1 -maxdepth 1 ! -name .git ! -name examples -exec rm -r {} +
-    git ls-files -z -- ':!examples' | xargs -0 cp --parents --target-directory "$work/released"
-    (cd "$work/released" && cargo check --all-features --examples)
-)
 
 bare() {
     env -u LIBTORCH -u LD_LIBRARY_PATH -u VK_DRIVER_FILES cargo test
@@ -215,24 +191,6 @@ for job in convert:obj convert:ply convert:glb convert:stl render:png render:gif
 done
 END
 }
-
-# The programs of tests/users, as a crate of their own outside the checkout.
-users() (
-    source scripts/env.sh
-    cp -R tests/users "$work"
-    cp Cargo.lock "$work/users"
-    sed -i "s|\"../..\"|\"$checkout\"|" "$work/users/Cargo.toml"
-    mkdir "$work/models"
-    cp assets/pawn.obj "$work/models"
-    ferro3d() { cargo run --quiet --features torch,mpi -- "$@"; }
-    ferro3d render "$work/models" -o "$work/views" --views 12 --size 128x96 --device cpu
-    ferro3d sample assets/pawn.obj -n 20000 -o "$work/scan.ply"
-    cd "$work/users"
-    run() { CARGO_TARGET_DIR=$checkout/target cargo run --quiet --release --bin "$@"; }
-    run score "$checkout/assets/pawn.obj"
-    run fit_masks "$work/views/pawn.obj"
-    run label_scan "$work/scan.ply"
-)
 
 # The archive is small, and it and a git URL each install a binary that renders outside the checkout.
 package() (

@@ -75,6 +75,8 @@ fn no_ray_slips_through_an_edge_or_a_corner(device: &Device) -> Outcome {
         (lumpy(rng, 2, device)?, 1e-9, 0.0, 0.0),
         (lumpy(rng, 2, device)?, 1e12, 3e12, 0.0),
         (lumpy(rng, 2, device)?, 1.0, 1000.0, 0.0),
+        (lumpy(rng, 1, device)?, 1e-15, 0.0, 0.0),
+        (lumpy(rng, 1, device)?, 1e18, 0.0, 0.0),
         (blocks.clone(), 1.0, 0.0, 0.0),
         (blocks, 3.7, 11.0, 0.9),
     ] {

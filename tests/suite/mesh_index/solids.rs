@@ -47,7 +47,7 @@ fn winding_numbers_match_a_sum_over_all_faces(device: &Device) -> Outcome {
     };
     let want = Vec::from_iter(vectors(&points)?.iter().enumerate().map(sum));
 
-    for scale in [1.0, 1e-12, 1e15] {
+    for scale in [1.0, 1e-12, 1e15, 1e-15, 1e18] {
         let index = MeshIndex::new(&meshes.scale_verts(scale)?)?;
         let points = (&points * scale)?;
         assert_close(&index.with_opening_angle(0.0)?.winding_numbers(&points)?, &want, 1e-4);
