@@ -20,6 +20,7 @@ pages! {
     devices: "devices.md",
     #[cfg(any(feature = "torch", not(doctest)))]
     distributed: "distributed.md",
+    examples: "examples.md",
     files: "files.md",
     geometry: "geometry.md",
     getting_started: "getting-started.md",
