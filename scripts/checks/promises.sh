@@ -31,7 +31,7 @@ users() (
     git archive $released examples assets | tar -x -C "$work/users"
     cp Cargo.lock "$work/users"
     sed -i "s|\"../..\"|\"$checkout\"|" "$work/users/Cargo.toml"
-    cd "$work/users"
+    cd "$work/users" || exit
     cargo add --quiet --dev fastrand@2 indicatif@0.18
 
     mkdir "$work/models"
