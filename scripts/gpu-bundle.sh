@@ -50,7 +50,8 @@ cargo build --release --bin ferro3d --test reference --test suite --bench peers 
         name=$(basename "$binary")
         strip -o "$payload/bin/${name%%-*}" "$binary"
     done
-cp -R --parents assets benches/peers/*.py tests/reference/cases tests/suite/{files,forms,released,formats/clouds/samples,sparse/checkpoint.safetensors} "$payload"
+cp -R --parents assets benches/peers/*.py tests/reference/cases tests/suite "$payload"
+find "$payload/tests" -name '*.rs' -delete
 if [[ -n $has_python ]]; then
     python3 -m pip wheel --quiet --no-deps --wheel-dir "$payload/python" ./python
     cp -R python/tests "$payload/python"
