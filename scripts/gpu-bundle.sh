@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Packs the tests and the benchmarks for a GPU machine that has no Rust toolchain and no network.
+# Packs the tests and the benchmarks for a GPU machine that has Python, but no Rust toolchain and no network.
 #
 # usage: gpu-bundle.sh [--tch 0.24|0.26|0.27] [--python] [OUT.tar.gz]
 # With --tch, that machine needs the matching libtorch, in LIBTORCH or in its Python's torch package.
@@ -61,7 +61,8 @@ if [[ -n $has_python ]]; then
     cp -R "$(scripts/fetch.sh pytorch3d-0.7.4)/alone/pytorch3d" "$payload/python/packages"
 fi
 echo "$tch" >"$payload/tch-version"
-tar -czf "$bundle/payload.tar.gz" -C "$payload" .
+# Each binary holds the library and its PTX, which a dictionary of this size stores only once.
+tar -c -C "$payload" . | xz --threads=1 --lzma2=preset=2,dict=64MiB >"$bundle/payload.tar.xz"
 cp scripts/run-bundle.sh "$bundle/run.sh"
 
 size_mb=$(du -sm "$bundle" | cut -f1)

@@ -35,7 +35,8 @@ flags=()
 out=$(realpath -m "${OUT:-.}")
 work=$(mktemp -d) || exit
 trap 'rm -rf "$work"' EXIT
-mkdir -p "$out" && tar -xzf "$(dirname "$0")/payload.tar.gz" -C "$work" && cd "$work" || exit
+# Compute machines have Python more surely than they have xz.
+mkdir -p "$out" && python3 -m tarfile --extract "$(dirname "$0")/payload.tar.xz" "$work" && cd "$work" || exit
 
 add_libraries() { export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$1; }
 # Compute machines often have a Vulkan driver and no loader. One with neither has wgpu reported as not run.
