@@ -254,7 +254,7 @@ bundle() {
     (
         LIBTORCH=$(scripts/fetch.sh libtorch-2.11)/torch
         source scripts/env.sh
-        export FERRO3D_REQUIRE=cuda,wgpu OUT=$work/report
+        export LIBTORCH FERRO3D_REQUIRE=cuda,wgpu OUT=$work/report
         "$work/ferro3d-bundle/run.sh" --trial
         "$work/ferro3d-bundle/run.sh" --tests textures
         grep -q '| suite-wgpu | passed' "$OUT/tests.md"

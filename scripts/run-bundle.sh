@@ -43,7 +43,11 @@ add_libraries() { export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$1
 [[ $(/sbin/ldconfig -p) == *libvulkan.so.1* ]] || add_libraries "$work/loader"
 required=cuda backends=(cuda wgpu cpu) subjects=(cuda wgpu cpu)
 if [[ -n $(<tch-version) ]]; then
-    add_libraries "${LIBTORCH:-$(python3 -c 'import importlib.util as u; print(u.find_spec("torch").submodule_search_locations[0])')}/lib"
+    find_torch='import importlib.util as u; print(u.find_spec("torch").submodule_search_locations[0])'
+    if ! libtorch=${LIBTORCH:-$(python3 -c "$find_torch" 2>/dev/null)}; then
+        echo "this bundle needs libtorch, but LIBTORCH is not set and python3 has no torch" >&2 && exit 2
+    fi
+    add_libraries "$libtorch/lib"
     export OMP_WAIT_POLICY=PASSIVE
     required+=,torch,torch-cuda subjects+=(torch-cuda torch)
 fi
