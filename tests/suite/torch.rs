@@ -1,7 +1,7 @@
 //! The tch bridge.
 
 use ferro3d::torch::cuda_is_available;
-use ferro3d::{Array, Cameras, Data, Device, MeshRasterizer, Meshes, chamfer_distance, ico_sphere};
+use ferro3d::{Array, Cameras, Data, Device, MeshRasterizer, Meshes, chamfer_distance, ico_sphere, io};
 use tch::nn::{Module, OptimizerConfig};
 use tch::{Kind, Reduction, Tensor, nn};
 
@@ -298,4 +298,18 @@ fn edits_between_the_two_passes_are_ignored_or_refused() -> Outcome {
         assert!(Data::gather(&labels, &rows)?.equal(&labels.index_select(0, &rows)));
         Ok(())
     })
+}
+
+#[apply(host_test!)]
+fn tch_reads_the_arrays_that_are_saved() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("array.npy");
+    for shape in [&[][..], &[7], &[2, 3, 4]] {
+        let floats = Tensor::rand(shape, (Kind::Float, tch::Device::Cpu)) * 100.0;
+        for saved in [floats.to_kind(Kind::Int), floats] {
+            io::save_npy(&path, &saved)?;
+            assert!(Tensor::read_npy(&path)?.equal(&saved), "{saved:?}");
+        }
+    }
+    Ok(())
 }

@@ -9,7 +9,8 @@ pub(super) use layout::MAGIC;
 use std::io::{self, Write};
 use std::path::Path;
 
-use npyz::{AutoSerialize, WriteOptions, WriterBuilder};
+use bytemuck::Pod;
+use npyz::AutoSerialize;
 
 use super::columns::Scalar;
 use super::context::ReadContext;
@@ -80,15 +81,36 @@ pub fn save_npy(path: impl AsRef<Path>, values: &impl Data) -> Result<()> {
     files.commit()
 }
 
-fn encode<T: AutoSerialize>(
+fn encode<T: AutoSerialize + Pod>(
     out: &mut dyn Write,
     shape: &[usize],
-    values: impl Iterator<Item = T>,
+    mut values: impl Iterator<Item = T>,
 ) -> io::Result<()> {
-    let shape = Vec::from_iter(shape.iter().map(|&len| len as u64));
-    let mut writer = WriteOptions::new().default_dtype().shape(&shape).writer(out).begin_nd()?;
-    writer.extend(values)?;
-    writer.finish()
+    write_header(out, &T::default_dtype().descr(), shape)?;
+    values.try_for_each(|value| out.write_all(bytemuck::bytes_of(&value)))
+}
+
+/// Writes a header of version 1.0, spelled as NumPy spells it. npyz would write a shape as `(2, 3, )`, which tch's
+/// `read_npy` cannot parse.
+fn write_header(out: &mut dyn Write, descr: &str, shape: &[usize]) -> io::Result<()> {
+    const VERSION: [u8; 2] = [1, 0];
+    /// The values start at a multiple of this many bytes.
+    const ALIGNMENT: usize = 64;
+
+    let sizes = match shape {
+        [only] => format!("{only},"),
+        _ => Vec::from_iter(shape.iter().map(usize::to_string)).join(", "),
+    };
+    let fields = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': ({sizes}), }}");
+    let prefix_len = MAGIC.len() + VERSION.len() + size_of::<u16>();
+    let padded_len = (prefix_len + fields.len() + 1).next_multiple_of(ALIGNMENT) - prefix_len;
+    let stated_len =
+        u16::try_from(padded_len).map_err(|_| io::Error::other("the array has too many dimensions"))?;
+
+    out.write_all(MAGIC)?;
+    out.write_all(&VERSION)?;
+    out.write_all(&stated_len.to_le_bytes())?;
+    writeln!(out, "{fields:width$}", width = padded_len - 1)
 }
 
 /// Reads an array as a cloud.
