@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fuzzes the readers under a memory cap. It needs `cargo install cargo-fuzz` and a nightly toolchain.
+# Fuzzes the readers under a memory cap. It needs `cargo install --locked cargo-fuzz` and a nightly toolchain.
 #
 # usage: fuzz.sh [SECONDS_EACH] [FORMAT...]
 # An input that fails is left in fuzz/artifacts/. Fix its kind, and add it to tests/suite/formats/damage.rs.

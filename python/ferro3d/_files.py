@@ -112,6 +112,7 @@ def compare(
     samples: int = 100_000,
     threshold: float | None = None,
     align: bool = False,
+    align_within: float | None = None,
     seed: int = 0,
 ) -> Scores:
     """Scores a mesh or a cloud against a true one on the CPU, as `ferro3d compare` does.
@@ -119,7 +120,9 @@ def compare(
     `samples` points are drawn from each mesh, and a cloud is taken whole. Each point's distance is the exact
     one to the other shape, and the two may have different origins. `threshold` is by default 1% of the
     diagonal of the box around `truth`. `align` first moves `predicted` onto `truth` by ICP, for which they
-    must be turned alike to within some tens of degrees.
+    must be turned alike to within some tens of degrees, and all of the predicted surface must be part of the
+    true one. `align_within` aligns shapes that overlap only in part, and already lie within about that
+    distance of each other.
 
     It raises `ValueError` if a model has no points or a mesh has no area, and for a path as `load` does.
 
@@ -127,9 +130,9 @@ def compare(
     """
     import numpy as np
 
-    options = at_least("samples", samples, 1), threshold, align, at_least("seed", seed, 0)
+    options = at_least("samples", samples, 1), threshold, align, align_within, at_least("seed", seed, 0)
     scores = _native.compare(_opened("predicted", predicted), _opened("truth", truth), *options)
-    if align:
+    if scores["alignment"] is not None:
         scores["alignment"] = np.array(scores["alignment"])
     return Scores(**scores)
 

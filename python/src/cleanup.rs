@@ -73,7 +73,7 @@ fn keep_faces(py: Python<'_>, model: &PyGeometry, mask: Values) -> PyResult<Edit
     edit(py, model, |mesh| mesh.keep_faces(&mask.0))
 }
 
-/// The maps of the faces are empty. Python has checked the lengths of the properties.
+/// The maps of the faces are empty.
 #[pyfunction]
 fn keep_points(py: Python<'_>, model: &PyGeometry, mask: Values) -> PyResult<Edited> {
     run(py, || {
@@ -81,13 +81,7 @@ fn keep_points(py: Python<'_>, model: &PyGeometry, mask: Values) -> PyResult<Edi
             return Err(Error::invalid("model", "is a mesh, and not a point cloud; use keep_faces"));
         };
         let kept = cloud.keep_points(&mask.0)?;
-        let sources = kept.point_sources.to_vec::<i32>()?;
-
-        let mut edited = model.0.clone();
-        edited.geometry = Geometry::Cloud(kept.clouds);
-        for property in &mut edited.vertex_properties {
-            property.values = sources.iter().map(|&row| property.values[row as usize]).collect();
-        }
+        let edited = model.0.edited_cloud(|_| Ok(kept.clone()))?;
         let no_faces = Array::from_slice::<i32>(&[], &[0], cloud.device())?;
         let maps = [kept.point_map, no_faces.clone(), kept.point_sources, no_faces];
         Ok((Fields::of_model(edited)?, maps.map(Values)))

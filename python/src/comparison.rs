@@ -26,6 +26,7 @@ struct Scores {
 }
 
 #[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "they are those of the Python function")]
 fn compare(
     py: Python<'_>,
     predicted: &PyGeometry,
@@ -33,11 +34,15 @@ fn compare(
     samples: usize,
     threshold: Option<f64>,
     align: bool,
+    align_within: Option<f64>,
     seed: u64,
 ) -> PyResult<Scores> {
     let mut options = ComparisonOptions::default().with_samples(samples).with_icp(align).with_seed(seed);
     if let Some(threshold) = threshold {
         options = options.with_threshold(threshold);
+    }
+    if let Some(distance) = align_within {
+        options = options.with_icp_within(distance);
     }
     run(py, || {
         let comparison = Comparison::new_with(&predicted.0, &truth.0, &options, &Device::cpu())?;

@@ -152,6 +152,9 @@ def test_a_scan_is_cleaned_and_scored(tmp_path):
     assert aligned.precision > 0.99
     moved_site = aligned.alignment[:3, :3] @ site + aligned.alignment[:3, 3]
     np.testing.assert_allclose(moved_site - site, [-0.02, 0, 0], atol=0.01)
+    # The stray point has no counterpart, and is too far away to count.
+    with_stray = ferro3d.compare(scan, tmp_path / "part.ply", align_within=0.1, **options)
+    assert with_stray.precision > 0.99 and with_stray.alignment.shape == (4, 4)
     with pytest.raises(TypeError, match="truth"):
         ferro3d.compare(scan, verts)
 

@@ -17,6 +17,7 @@
 //! # Ok::<(), ferro3d::Error>(())
 //! ```
 
+mod alignment;
 mod shape;
 
 use glam::{DMat4, DVec3, Vec3};
@@ -42,12 +43,13 @@ pub struct ComparisonOptions {
     samples: usize,
     threshold: Option<f64>,
     icp: bool,
+    icp_max_distance: Option<f64>,
     seed: u64,
 }
 
 impl Default for ComparisonOptions {
     fn default() -> Self {
-        Self { samples: 100_000, threshold: None, icp: false, seed: 0 }
+        Self { samples: 100_000, threshold: None, icp: false, icp_max_distance: None, seed: 0 }
     }
 }
 
@@ -63,9 +65,15 @@ impl ComparisonOptions {
     }
 
     /// First moves the predicted shape onto the true one by ICP. They must be turned alike to within some tens of
-    /// degrees.
+    /// degrees, and all of the predicted surface must be part of the true one.
     pub fn with_icp(self, icp: bool) -> Self {
         Self { icp, ..self }
+    }
+
+    /// Turns ICP on, for shapes that overlap only in part. It pairs only points within this distance, in the models'
+    /// units, so the shapes must already lie about that near. The scores still count every point.
+    pub fn with_icp_within(self, max_distance: f64) -> Self {
+        Self { icp: true, icp_max_distance: Some(max_distance), ..self }
     }
 
     /// Sets the seed of the sampling. The same seed gives the same scores.
@@ -117,7 +125,7 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// Samples both models on `device`.
+    /// Samples both models on `device`. They may have different [origins](Model::origin).
     ///
     /// # Errors
     ///
@@ -130,7 +138,7 @@ impl Comparison {
     ///
     /// # Errors
     ///
-    /// It also fails if the number of samples or the threshold is not above 0.
+    /// It also fails if the number of samples or a distance is not above 0, or if ICP finds no pair within its distance.
     pub fn new_with(
         predicted: &Model,
         truth: &Model,
@@ -139,6 +147,11 @@ impl Comparison {
     ) -> Result<Self> {
         ensure!(options.samples > 0, "samples", "must be at least 1");
         ensure!(options.threshold.is_none_or(|threshold| threshold > 0.0), "threshold", "must be above 0");
+        ensure!(
+            options.icp_max_distance.is_none_or(|distance| distance > 0.0),
+            "alignment",
+            "the distance must be above 0"
+        );
         shape::ensure_comparable("predicted", &predicted.geometry)?;
         shape::ensure_comparable("truth", &truth.geometry)?;
 
@@ -159,10 +172,17 @@ impl Comparison {
 
         let mut alignment = None;
         if options.icp {
+            let (moving, fixed) = (predicted.samples(), truth.samples());
+            let motion = match options.icp_max_distance {
+                Some(distance) => alignment::of_overlap(moving, fixed, (distance / unit) as f32)?,
+                None => alignment::of_wholes(moving, fixed)?,
+            };
+            predicted.move_by(&motion)?;
+
             let to_files =
                 DMat4::from_translation(center + truth_origin) * DMat4::from_scale(DVec3::splat(unit));
             // The motion is found between the normalized shapes, and is converted to the files' coordinates.
-            alignment = Some(to_files * predicted.align_to(&truth)? * to_files.inverse());
+            alignment = Some(to_files * alignment::matrix_of(&motion)? * to_files.inverse());
         }
         let threshold = options.threshold.unwrap_or(DEFAULT_THRESHOLD * unit);
         Ok(Self { predicted, truth, unit, threshold, alignment, rng })

@@ -1,13 +1,13 @@
 //! One side of a comparison: its samples, and the search for what is nearest on it.
 
-use glam::{DMat4, DVec3, Mat3, Vec3};
+use glam::{DVec3, Vec3};
 
 use crate::error::ensure;
 use crate::io::Geometry;
 use crate::loss::Distances;
 use crate::{
-    Array, Data, Device, IcpOptions, Meshes, Pointclouds, Result, Rng, SampleOptions, SimilarityTransform,
-    iterative_closest_point_with, knn_points, point_face_distance, sample_points_from_meshes,
+    Array, Data, Device, Meshes, Pointclouds, Result, Rng, SampleOptions, SimilarityTransform, knn_points,
+    point_face_distance, sample_points_from_meshes,
 };
 
 /// A mesh or a cloud, in the normalized coordinates of its comparison.
@@ -103,48 +103,15 @@ impl Shape {
         Ok(Nearest { distances: Distances { indices, squares, layout: from.layout().clone() }, mean_cosine })
     }
 
-    /// Moves this shape rigidly onto `other`, and returns that motion as a matrix for column vectors.
-    pub(super) fn align_to(&mut self, other: &Self) -> Result<DMat4> {
-        let SimilarityTransform { rotation, translation, .. } = self.best_alignment(other)?;
-        let rotation = rotation.reshape(&[3, 3])?;
-        let moved = |points: &Array| points.matmul(&rotation)?.add(&translation);
+    /// Moves this shape by a rigid `motion`.
+    pub(super) fn move_by(&mut self, motion: &SimilarityTransform) -> Result<()> {
         if let Some(mesh) = &mut self.mesh {
-            *mesh = mesh.with_verts(&moved(mesh.verts_packed())?)?;
+            let verts = motion.transform_clouds(&Pointclouds::new(mesh.verts_packed())?)?;
+            *mesh = mesh.with_verts(verts.points_packed())?;
         }
-        self.samples = self.samples.with_points(&moved(self.samples.points_packed())?)?;
-        if let Some(normals) = self.samples.normals_packed() {
-            self.samples = self.samples.with_normals(&normals.matmul(&rotation)?)?;
-        }
-
-        // ICP's rotation is for row vectors. Reading its rows as columns transposes it.
-        let rotation = Mat3::from_cols_slice(&rotation.values()?).as_dmat3();
-        let translation = Vec3::from_slice(&translation.values()?).as_dvec3();
-        Ok(DMat4::from_translation(translation) * DMat4::from_mat3(rotation))
+        self.samples = motion.transform_clouds(&self.samples)?;
+        Ok(())
     }
-
-    /// Runs ICP both from where the shape lies and with the centroids together, and keeps the better result.
-    fn best_alignment(&self, other: &Self) -> Result<SimilarityTransform> {
-        let points = self.samples.points_packed();
-        let device = self.samples.device();
-        let identity = Array::from_slice(&Mat3::IDENTITY.to_cols_array(), &[1, 3, 3], device)?;
-        let shift = centroid(other.samples.points_packed())?.sub(&centroid(points)?)?;
-        let centroids_together =
-            SimilarityTransform::new(&identity, &shift, &Array::full(&[1], 1.0, device)?)?;
-
-        let icp = |options: IcpOptions| iterative_closest_point_with(points, &other.samples, &options);
-        let in_place = icp(IcpOptions::default())?;
-        let centered = icp(IcpOptions::default().with_init_transform(&centroids_together))?;
-        Ok(if in_place.rmse.item()? <= centered.rmse.item()? {
-            in_place.transform
-        } else {
-            centered.transform
-        })
-    }
-}
-
-/// The mean of `[P, 3]` points, as `[1, 3]`.
-fn centroid(points: &Array) -> Result<Array> {
-    points.sum_axis(0)?.affine(1.0 / points.shape()[0] as f32, 0.0)?.reshape(&[1, 3])
 }
 
 /// The mean absolute cosine between matching rows of two `[P, 3]` arrays. A file's normals may have any length, so they

@@ -1,10 +1,13 @@
-//! Cleaning up a model's mesh, so that its properties and texture coordinates follow.
+//! Cleaning up a model's mesh or cloud, so that its properties and texture coordinates follow.
 
 use super::parts::is_normal;
 use super::{Geometry, Model, Property, Uvs};
 use crate::device::host;
 use crate::error::ensure;
-use crate::{Array, Data, EditedMeshes, Error, Meshes, Result, Textures, TexturesMixed, TexturesUv};
+use crate::{
+    Array, Data, EditedClouds, EditedMeshes, Error, Meshes, Pointclouds, Result, Textures, TexturesMixed,
+    TexturesUv,
+};
 
 impl Model {
     /// This model after a clean-up of its mesh, such as [`Meshes::weld`] or [`Meshes::decimate`]. Its properties and
@@ -21,7 +24,8 @@ impl Model {
     ///
     /// # Errors
     ///
-    /// It fails if the model is a cloud, if its properties or texture coordinates do not fit its mesh, or if `edit` fails.
+    /// It fails if the model is a cloud, for which there is [`edited_cloud`](Self::edited_cloud), if its properties or
+    /// texture coordinates do not fit its mesh, or if `edit` fails.
     pub fn edited(&self, edit: impl FnOnce(&Meshes) -> Result<EditedMeshes>) -> Result<Self> {
         let Geometry::Mesh(mesh) = &self.geometry else {
             return Err(Error::invalid("model", "has no faces; it is a point cloud"));
@@ -55,6 +59,36 @@ impl Model {
         Ok(model)
     }
 
+    /// This model after its cloud is thinned or filtered, as by [`Pointclouds::voxel_downsample`]. Its origin stays, and
+    /// its properties follow. Where points are merged, the new one takes the properties of the first, as a mean of labels
+    /// would make no sense.
+    ///
+    /// ```
+    /// use ferro3d::prelude::*;
+    ///
+    /// let scan = io::read(&b"x,y,z,label\n0,0,0,7\n0.1,0,0,7\n5,0,0,8\n"[..], &Device::cpu())?;
+    /// let thinned = scan.edited_cloud(|cloud| cloud.voxel_downsample(1.0))?;
+    /// assert_eq!(thinned.vertex_properties[0].values, [7.0, 8.0]);
+    /// # Ok::<(), ferro3d::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// It fails if the model is a mesh, if its properties do not fit its cloud, or if `edit` fails.
+    pub fn edited_cloud(&self, edit: impl FnOnce(&Pointclouds) -> Result<EditedClouds>) -> Result<Self> {
+        let Geometry::Cloud(cloud) = &self.geometry else {
+            return Err(Error::invalid("model", "is a mesh, and not a point cloud"));
+        };
+        super::export::ensure_lengths(&self.vertex_properties, cloud.layout().total(), "points")?;
+
+        let edited = edit(cloud)?;
+        Ok(Self {
+            vertex_properties: gathered(&self.vertex_properties, &edited.point_sources)?,
+            geometry: Geometry::Cloud(edited.clouds),
+            ..self.clone()
+        })
+    }
+
     fn merges_unlike_vertices(&self, mesh: &Meshes, edited: &EditedMeshes) -> Result<bool> {
         let sources = edited.vertex_sources.values::<i32>()?;
         let map = edited.vertex_map.values::<i32>()?;
@@ -85,7 +119,7 @@ fn gathered(properties: &[Property], sources: &Array) -> Result<Vec<Property>> {
         ensure!(
             sources.iter().all(|&row| (row as usize) < values.len()),
             "edit",
-            "gave the result for another mesh"
+            "gave the result for another model"
         );
         let values = host::generated(sources.len(), |row| values[sources[row] as usize])?;
         Ok(Property { name: name.clone(), values, kind: *kind })

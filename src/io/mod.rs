@@ -111,7 +111,8 @@ pub fn load_mesh(path: impl AsRef<Path>, device: &Device) -> Result<Meshes> {
     }
 }
 
-/// Reads the points of a file, or the vertices of its mesh, with any colours as features.
+/// Reads the points of a file, or the vertices of its mesh, with any colours as features. [`load`] also gives its
+/// properties and warnings, and a survey in map coordinates needs [`ReadOptions::with_auto_origin`].
 ///
 /// ```
 /// use ferro3d::prelude::*;

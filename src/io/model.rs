@@ -31,7 +31,8 @@ impl Geometry {
         }
     }
 
-    /// The least and the greatest corner of the box around the vertices or the points.
+    /// The least and the greatest corner of the box around the vertices or the points. As those are, it is measured
+    /// from the model's [origin](Model::origin).
     ///
     /// # Errors
     ///
@@ -105,6 +106,9 @@ impl Geometry {
 pub struct Model {
     /// The mesh or the cloud. A mesh has the file's images as its textures, or else its vertex colours, or
     /// else the plain colours of its faces as maps of one texel.
+    ///
+    /// Properties belong to vertices by their order. So change which vertices there are through [`Self::edited`] or
+    /// [`Self::edited_cloud`], and not by replacing this.
     pub geometry: Geometry,
     /// The point of the file from which the geometry's positions are measured. Saving adds it back. It is zero
     /// unless [`ReadOptions`](super::ReadOptions::with_origin) asked for another.

@@ -2,6 +2,7 @@
 
 use crate::array::{Array, Data, Mirrored, axes, ensure_shape};
 use crate::device::host;
+use crate::structures::chain_maps;
 use crate::{Pointclouds, Result};
 
 /// Clouds after thinning or filtering, and how they relate to those before it. All indices are packed.
@@ -25,6 +26,20 @@ impl<A: Data> EditedClouds<A> {
             point_map: export(&Mirrored::new(point_map, &shape))?,
             point_sources: export(point_sources)?,
             clouds,
+        })
+    }
+
+    /// Applies another filter to the new clouds, and joins the maps of the two.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `next` does.
+    pub fn then(&self, next: impl FnOnce(&Pointclouds<A>) -> Result<Self>) -> Result<Self> {
+        let next = next(&self.clouds)?;
+        Ok(Self {
+            point_map: chain_maps(&self.point_map, &next.point_map)?,
+            point_sources: chain_maps(&next.point_sources, &self.point_sources)?,
+            clouds: next.clouds,
         })
     }
 }

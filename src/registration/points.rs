@@ -7,7 +7,7 @@ use crate::formula::{Float, Outputs};
 use crate::math::Real;
 use crate::spatial::Points;
 use crate::structures::Ragged;
-use crate::{PointSets, Result};
+use crate::{PointSets, Pointclouds, Result};
 
 #[apply(differentiable!)]
 fn ratio(out: &mut Outputs, above: Float, below: Float, #[uniform] otherwise: Float) {
@@ -57,12 +57,33 @@ impl<A: Data> SimilarityTransform<A> {
         points.matmul(&matrices)?.add(&self.translation.reshape(&[batch, 1, dims])?)
     }
 
+    /// Transforms each cloud's points, and rotates its normals.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the clouds have another batch size or device than the transforms, or if those are not in 3 dimensions.
+    pub fn transform_clouds(&self, clouds: &Pointclouds<A>) -> Result<Pointclouds<A>> {
+        let layout = clouds.layout();
+        ensure_shape("rotation", &self.rotation, axes![layout.len(), 3, 3])?;
+        ensure_shape("translation", &self.translation, axes![layout.len(), 3])?;
+        let moved = clouds.with_points(&self.transform_packed(clouds.points_packed(), layout)?)?;
+        match clouds.normals_packed() {
+            Some(normals) => moved.with_normals(&multiply_packed(normals, &self.rotation, layout)?),
+            None => Ok(moved),
+        }
+    }
+
     /// Transforms the packed `points [total, D]` of a batch, without padding them.
     pub(super) fn transform_packed(&self, points: &A, layout: &Ragged) -> Result<A> {
-        let matrices = layout.spread(&self.rotation.mul(&self.scale.reshape(&[layout.len(), 1, 1])?)?)?;
-        let columns = points.reshape(&[layout.total(), points.shape()[1], 1])?;
-        columns.mul(&matrices)?.sum_axis(1)?.add(&layout.spread(&self.translation)?)
+        let matrices = self.rotation.mul(&self.scale.reshape(&[layout.len(), 1, 1])?)?;
+        multiply_packed(points, &matrices, layout)?.add(&layout.spread(&self.translation)?)
     }
+}
+
+/// Multiplies each of the packed `rows [total, D]` by the one of `matrices [N, D, D]` that belongs to its batch element.
+fn multiply_packed<A: Data>(rows: &A, matrices: &A, layout: &Ragged) -> Result<A> {
+    let columns = rows.reshape(&[layout.total(), rows.shape()[1], 1])?;
+    columns.mul(&layout.spread(matrices)?)?.sum_axis(1)
 }
 
 /// What an alignment may do besides rotating and translating. By default it neither scales nor mirrors.

@@ -91,7 +91,7 @@ impl<A: Data> Pointclouds<A> {
     }
 
     /// The same clouds with new points, packed `[ΣP, 3]` or padded `[N, max P, 3]`. It reads no value, so it does
-    /// not check that the points are finite.
+    /// not check that the points are finite. Normals and features stay as they are.
     ///
     /// # Errors
     ///

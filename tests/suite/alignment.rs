@@ -169,3 +169,24 @@ fn frusta_overlap_boxes_and_each_other(device: &Device) -> Outcome {
     assert_close(&overlap.iou.narrow(1, 0, 2)?, &[1.0, half / (whole - half)], 1e-6);
     Ok(())
 }
+
+#[apply(device_test!)]
+fn a_similarity_moves_clouds_and_turns_their_normals(device: &Device) -> Outcome {
+    let quarter_turns = [[0.0, 0.0, std::f32::consts::FRAC_PI_2], [0.0, 0.0, 0.0]];
+    let transform = SimilarityTransform::new(
+        &so3_exp_map(&Array::from_rows(&quarter_turns, device)?)?,
+        &Array::from_rows(&[[0.0, 0.0, 5.0], [1.0, 0.0, 0.0]], device)?,
+        &Array::from_slice(&[2.0f32, 3.0], &[2], device)?,
+    )?;
+    let one = Pointclouds::new(&Array::from_rows(&[[1.0, 0.0, 0.0]], device)?)?;
+    let two = Pointclouds::new(&Array::from_rows(&[[0.0, 1.0, 0.0], [0.0, 0.0, 1.0]], device)?)?;
+    let clouds = join_pointclouds_as_batch(&[one.clone(), two])?;
+
+    // The rotation is for row vectors, so it takes x to -y.
+    let moved = transform.transform_clouds(&clouds.with_normals(clouds.points_packed())?)?;
+    assert_close(moved.points_packed(), &[0.0, -2.0, 5.0, 1.0, 3.0, 0.0, 1.0, 0.0, 3.0], 1e-5);
+    let normals = moved.normals_packed().ok_or("the normals were lost")?;
+    assert_close(normals, &[0.0, -1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0], 1e-5);
+    assert_fails(transform.transform_clouds(&one), "rotation");
+    Ok(())
+}

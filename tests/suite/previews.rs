@@ -1,7 +1,7 @@
 //! Previews and comparisons of models whose pictures and scores are obvious.
 
 use ferro3d::comparison::{Comparison, ComparisonOptions};
-use ferro3d::glam::DVec3;
+use ferro3d::glam::{DMat4, DVec3, Vec3};
 use ferro3d::io::{Geometry, Model};
 use ferro3d::preview::{Background, Framing, Look, Preview, UpAxis, ViewOptions};
 use ferro3d::{
@@ -189,5 +189,32 @@ fn alignment_undoes_a_shift() -> Outcome {
     let motion = comparison.alignment().ok_or("alignment was asked for")?;
     assert_near(motion.transform_point3(DVec3::new(5.0, 2.0, 0.0)).distance(DVec3::new(0.0, 2.0, 0.0)), 0.0);
     assert_near(comparison.scores()?.hausdorff, 0.0);
+    Ok(())
+}
+
+#[apply(device_test!)]
+fn scans_that_overlap_in_part_are_aligned_within_a_distance(device: &Device) -> Outcome {
+    let mut rng = seeded(5);
+    // Each scan has its own points of the same hills, and they share the middle third.
+    let mut scan = |low: f32, high: f32, pose: DMat4| {
+        let point = |_| {
+            let (x, y) = (between(&mut rng, low, high), between(&mut rng, 0.0, 10.0));
+            let height = x.sin() + (1.3 * y).cos();
+            pose.transform_point3(Vec3::new(x, y, height).as_dvec3()).as_vec3().to_array()
+        };
+        cloud(&Vec::from_iter((0..3000).map(point))).map(Model::new)
+    };
+    let pose = DMat4::from_translation(DVec3::new(0.1, -0.1, 0.1)) * DMat4::from_rotation_z(0.02);
+    let (predicted, truth) = (scan(0.0, 10.0, pose.inverse())?, scan(5.0, 15.0, DMat4::IDENTITY)?);
+
+    let options = ComparisonOptions::default().with_icp_within(0.4);
+    let found =
+        Comparison::new_with(&predicted, &truth, &options, device)?.alignment().ok_or("no alignment")?;
+    for corner in [DVec3::new(5.0, 0.0, 0.0), DVec3::new(10.0, 10.0, 0.0)] {
+        let error = (found * pose.inverse()).transform_point3(corner).distance(corner);
+        assert!(error < 0.05, "{corner} is {error} off");
+    }
+    let far_away = scan(40.0, 50.0, DMat4::IDENTITY)?;
+    assert_fails(Comparison::new_with(&far_away, &truth, &options, device), "give a greater distance");
     Ok(())
 }

@@ -44,9 +44,13 @@ pub(crate) struct Args {
     /// The distance of the F-score [default: 1% of the diagonal of B's bounding box]
     #[arg(long, value_name = "D", value_parser = positive, allow_negative_numbers = true)]
     threshold: Option<f64>,
-    /// First turn and move A onto B by ICP. They must be turned alike to within some tens of degrees
+    /// First turn and move A onto B by ICP. They must be turned alike to within some tens of degrees, and all of A's
+    /// surface must be part of B's
     #[arg(long)]
     align: bool,
+    /// Align shapes that overlap only in part, and already lie within about this distance of each other
+    #[arg(long, value_name = "D", value_parser = positive, allow_negative_numbers = true)]
+    align_within: Option<f64>,
     /// The same seed gives the same figures
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
@@ -90,12 +94,15 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
 impl Args {
     fn options(&self) -> ComparisonOptions {
-        let options =
+        let mut options =
             ComparisonOptions::default().with_samples(self.samples).with_icp(self.align).with_seed(self.seed);
-        match self.threshold {
-            Some(threshold) => options.with_threshold(threshold),
-            None => options,
+        if let Some(threshold) = self.threshold {
+            options = options.with_threshold(threshold);
         }
+        if let Some(distance) = self.align_within {
+            options = options.with_icp_within(distance);
+        }
+        options
     }
 }
 

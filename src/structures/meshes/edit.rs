@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Meshes, Normals};
 use crate::array::{Array, Data, Mirrored, gather_rows};
 use crate::device::host;
-use crate::structures::{LazySides, Topology, TwinSearch};
+use crate::structures::{LazySides, Topology, TwinSearch, chain_maps};
 use crate::{Device, Result};
 
 /// The index of a vertex or a face that is dropped, which reads as -1.
@@ -106,18 +106,11 @@ impl<A: Data> EditedMeshes<A> {
     /// Fails if `next` does.
     pub fn then(&self, next: impl FnOnce(&Meshes<A>) -> Result<Self>) -> Result<Self> {
         let next = next(&self.meshes)?;
-        let chained = |first: &A, second: &A| {
-            let (first, second) = (first.as_array()?, second.as_array()?);
-            let (first, second) = (first.values::<i32>()?, second.values::<i32>()?);
-            let follow = |at: usize| second.get(first[at] as usize).copied().unwrap_or(-1);
-            let indices = host::generated(first.len(), follow)?;
-            A::from_array(&Array::from_slice(&indices, &[indices.len()], next.meshes.device())?)
-        };
         Ok(Self {
-            vertex_map: chained(&self.vertex_map, &next.vertex_map)?,
-            face_map: chained(&self.face_map, &next.face_map)?,
-            vertex_sources: chained(&next.vertex_sources, &self.vertex_sources)?,
-            face_sources: chained(&next.face_sources, &self.face_sources)?,
+            vertex_map: chain_maps(&self.vertex_map, &next.vertex_map)?,
+            face_map: chain_maps(&self.face_map, &next.face_map)?,
+            vertex_sources: chain_maps(&next.vertex_sources, &self.vertex_sources)?,
+            face_sources: chain_maps(&next.face_sources, &self.face_sources)?,
             meshes: next.meshes,
         })
     }

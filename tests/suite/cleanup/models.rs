@@ -33,6 +33,26 @@ fn properties_and_bare_uvs_follow_a_weld(device: &Device) -> Outcome {
     Ok(())
 }
 
+#[apply(device_test!)]
+fn properties_and_the_origin_follow_the_filters_of_a_cloud(device: &Device) -> Outcome {
+    // Downsampling reorders these points and merges two of them, and the filter then drops the lone one.
+    let table = "x,y,z,label\n500003.5,0.5,0.5,30\n500001.25,0.5,0.5,10\n500050.5,0.5,0.5,99\n\
+                 500002.5,0.5,0.5,20\n500001.75,0.5,0.5,11\n";
+    let origin = [500_000.0, 0.0, 0.0];
+    let scan = io::read_with(table.as_bytes(), &ReadOptions::default().with_origin(origin), device)?;
+    let filter =
+        |cloud: &Pointclouds| cloud.voxel_downsample(1.0)?.then(|cloud| cloud.remove_radius_outliers(1, 1.5));
+
+    let cleaned = scan.edited_cloud(filter)?;
+    assert_eq!(cleaned.origin, origin);
+    assert_close(cleaned.geometry.points_packed(), &[1.5, 0.5, 0.5, 2.5, 0.5, 0.5, 3.5, 0.5, 0.5], 1e-6);
+    assert_eq!(cleaned.vertex_properties[0].values, [10.0, 20.0, 30.0]);
+    assert_eq!(filter(&scan.geometry.into_pointcloud()?)?.point_map.to_vec::<i32>()?, [2, 0, -1, 1, 0]);
+
+    assert_fails(Model::new(Geometry::Mesh(ico_sphere(0, device)?)).edited_cloud(filter), "is a mesh");
+    Ok(())
+}
+
 #[apply(host_test!)]
 fn welded_files_survive_smoothing() -> Outcome {
     let (folder, device) = (tempfile::tempdir()?, &Device::cpu());

@@ -108,5 +108,8 @@ fn align_undoes_a_turn_and_a_far_move() -> Outcome {
     let error =
         |corner: [f64; 3]| (found * matrix.inverse()).transform_point3(corner.into()).distance(corner.into());
     assert!(corners.into_iter().all(|corner| error(corner) < 0.1), "{found}");
+
+    let too_near = run_in(folder.path(), "compare a.obj b.obj -n 5000 --align-within 1 --device cpu")?;
+    assert_one_line_error(&too_near, "give a greater distance");
     Ok(())
 }
