@@ -208,16 +208,27 @@ package() (
     cmp from-archive.png from-git.png
 )
 
+# usage: pip_renders ENVIRONMENT REQUIREMENT. It is installed with nothing else, and draws a model outside the checkout.
+pip_renders() (
+    cp assets/knot.* "$work"
+    cd "$work"
+    python3 -m venv "$1"
+    CARGO_TARGET_DIR=$target "$1/bin/pip" install --quiet "$2"
+    "$1/bin/python" -m ferro3d doctor | grep 'torch: unavailable'
+    "$1/bin/python" -c 'import ferro3d; assert ferro3d.picture("knot.obj", 64)[..., 3].any()'
+)
+
+pip_from_git() {
+    pip_renders git-env "git+file://$checkout#subdirectory=python"
+}
+
 # The wheel that `pip` builds passes its tests under two versions of torch, and its own functions need no torch.
 wheel() {
     CARGO_TARGET_DIR=$target python3 -m pip wheel --quiet --no-deps --wheel-dir "$work/wheel" ./python
     for version in 2.13 2.0; do
         FERRO3D_LONG=1 scripts/test-python.sh $version "$work"/wheel/*.whl
     done
-    python3 -m venv "$work/bare"
-    "$work/bare/bin/pip" install --quiet "$work"/wheel/*.whl
-    "$work/bare/bin/python" -m ferro3d doctor | grep 'torch: unavailable'
-    "$work/bare/bin/python" -c 'import ferro3d; assert ferro3d.picture("assets/knot.obj", 64)[..., 3].any()'
+    pip_renders wheel-env "$work"/wheel/*.whl
 }
 
 # Queries and clean-up agree with libigl and Open3D, which needs Debian's libusb-1.0-0 and libgl1.
@@ -269,7 +280,7 @@ bundle() {
 }
 
 checks=("$@")
-((${#checks[@]})) || checks=(features semver bare long_tests seeds long_sums unknown_nvcc other_cudarc offline tch_versions examples trimesh gltf fuzz stress full_disk users package wheel peers platforms shaders swiftshader windows arm workflow bundle)
+((${#checks[@]})) || checks=(features semver bare long_tests seeds long_sums unknown_nvcc other_cudarc offline tch_versions examples trimesh gltf fuzz stress full_disk users package wheel peers pip_from_git platforms shaders swiftshader windows arm workflow bundle)
 for check in "${checks[@]}"; do
     echo "== $check"
     "$check"
