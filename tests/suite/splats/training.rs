@@ -42,9 +42,10 @@ fn each_strategy_grows_to_its_budget_lowers_the_loss_and_resumes(device: &Device
         let options = options(strategy).with_shape_rates(0.05, 0.01);
         let mut trainer = GaussianTrainer::from_points(&cloud, options.clone())?;
         let first = train(&mut trainer, 10, device)?;
-        let file = tempfile::NamedTempFile::new()?;
-        io::save_safetensors(file.path(), &trainer.state()?)?;
-        let mut resumed = GaussianTrainer::from_state(&io::load_safetensors(file.path(), device)?, options)?;
+        let folder = tempfile::tempdir()?;
+        let path = folder.path().join("state.safetensors");
+        io::save_safetensors(&path, &trainer.state()?)?;
+        let mut resumed = GaussianTrainer::from_state(&io::load_safetensors(&path, device)?, options)?;
 
         let later = train(&mut trainer, 14, device)?;
         assert!(later[13] < 0.9 * first[0], "{first:?} {later:?}");
