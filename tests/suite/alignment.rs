@@ -188,5 +188,10 @@ fn a_similarity_moves_clouds_and_turns_their_normals(device: &Device) -> Outcome
     let normals = moved.normals_packed().ok_or("the normals were lost")?;
     assert_close(normals, &[0.0, -1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0], 1e-5);
     assert_fails(transform.transform_clouds(&one), "rotation");
-    Ok(())
+
+    check_gradient(&transform.rotation, 1e-2, |rotation| {
+        let turned = SimilarityTransform::new(rotation, &transform.translation, &transform.scale)?;
+        let again = turned.transform_clouds(&moved)?;
+        again.points_packed().add(again.normals_packed().expect("the clouds have normals"))
+    })
 }
