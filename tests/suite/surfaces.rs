@@ -205,6 +205,20 @@ fn marching_cubes_welds_vertices_that_lie_on_grid_points(device: &Device) -> Out
 }
 
 #[apply(device_test!)]
+fn marching_cubes_interpolates_between_the_largest_floats(device: &Device) -> Outcome {
+    let octahedron = |size: f32, level: f32| {
+        let values = grid([3; 3], device, |point| if point == Vec3::ONE { -size } else { size })?;
+        marching_cubes(&values, level * size)
+    };
+    for level in [0.0, 0.5, -0.5] {
+        let want = octahedron(1.0, level)?.verts_packed().to_vec::<f32>()?;
+        assert_eq!(want.len(), 6 * 3);
+        assert_close(octahedron(f32::MAX, level)?.verts_packed(), &want, 1e-6);
+    }
+    Ok(())
+}
+
+#[apply(device_test!)]
 fn twelve_million_pairs_of_boxes_overlap(device: &Device) -> Outcome {
     const COUNT: usize = 3500;
     let shifts = Vec::from_iter((0..COUNT).map(|at| [0.5 * at as f32, 0.0, 0.0]));

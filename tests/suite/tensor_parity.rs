@@ -30,7 +30,7 @@ fn bumpy_sphere<A: Data>(offsets: &A, device: &Device) -> Result<Meshes<A>> {
     ico_sphere(0, device)?.convert::<A>()?.offset_verts(&offsets.affine(0.1, 0.0)?.reshape(&[POINTS, 3])?)
 }
 
-fn functions<A: Data>() -> [(&'static str, Function<A>); 25] {
+fn functions<A: Data>() -> [(&'static str, Function<A>); 26] {
     [
         ("cameras alignment", |x, device| {
             let (source, target) = (cameras(x, device)?, cameras(&constant(&[1, 3, 3], device)?, device)?);
@@ -112,9 +112,18 @@ fn functions<A: Data>() -> [(&'static str, Function<A>); 25] {
                 .with_normals(cloud.points_packed())?
                 .orient_normals(4)?
                 .orient_normals_toward([0.0; 3])?;
-            let kept =
-                cloud.remove_radius_outliers(2, 2.0)?.clouds.remove_statistical_outliers(4, 9.0)?.clouds;
+            let kept = cloud.remove_radius_outliers(2, 2.0)?;
+            let kept = kept.then(|cloud| cloud.remove_statistical_outliers(4, 9.0))?.clouds;
             Ok(kept.offset([5.0; 3])?.voxel_downsample(10.0)?.clouds.points_packed().share())
+        }),
+        ("transformed clouds", |x, device| {
+            let points = x.reshape(&[POINTS, 3])?;
+            let cloud = Pointclouds::new(&points)?.with_normals(&points.sin()?)?;
+            let shift = points.narrow(0, 0, 1)?;
+            let rotation = transforms::so3_exp_map(&shift)?;
+            let transform = SimilarityTransform::new(&rotation, &shift, &constant(&[1], device)?)?;
+            let moved = transform.transform_clouds(&cloud)?;
+            moved.points_packed().add(moved.normals_packed().expect("the cloud has normals"))
         }),
         ("depths", |x, device| {
             let cameras = cameras(&constant(&[1, 3, 3], device)?, device)?;

@@ -66,6 +66,11 @@ impl CrossedEdges {
         let level = self.levels.at(rest).detach();
         let ends = [at, at + step];
         let [first, second] = ends.map(|end| self.values.at(end));
+
+        // Some fields mark inside and outside with the largest floats, whose difference would overflow.
+        let is_moderate = first.abs().max(second.abs()).at_most(Float::from(1e30));
+        let scale = is_moderate.select(Float::from(1.0), Float::from(1.0 / 256.0));
+        let [level, first, second] = [level, first, second].map(|value| value * scale);
         Crossing { ends, fraction: (level - first).div_or_zero(second - first), axes }
     }
 }
