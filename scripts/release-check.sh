@@ -30,7 +30,7 @@ long_tests() {
 
 seeds() {
     for seed in 1 2 3; do
-        (source scripts/env.sh && FERRO3D_SEED=$seed cargo test --quiet --features torch --test suite)
+        (source scripts/env.sh && FERRO3D_SEED=$seed cargo test --quiet --features "$FERRO3D_FEATURES" --test suite)
     done
 }
 
