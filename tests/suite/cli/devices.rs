@@ -3,7 +3,9 @@
 use ferro3d::Backend;
 use serde_json::Value;
 
-use super::{assert_one_line_error, ferro3d, json_of};
+#[cfg(feature = "cuda")]
+use super::assert_one_line_error;
+use super::{ferro3d, json_of};
 use crate::{Outcome, harness, support};
 
 #[cfg(feature = "cuda")]
@@ -17,7 +19,7 @@ fn a_missing_or_old_cuda_driver_is_explained() -> Outcome {
             .env(variable, value)
             .output()
     };
-    match crate::harness::shared_device(Backend::Cuda) {
+    match harness::shared_device(Backend::Cuda) {
         Ok(device) if device.info().is_software => {
             for (variable, value, message) in [
                 ("LD_LIBRARY_PATH", "", "no NVIDIA driver was found"),
@@ -58,13 +60,12 @@ fn doctor_reports_devices_and_toolchains() -> Outcome {
         .env("CUDA_HOME", folder.path())
         .env("LIBTORCH", folder.path())
         .output()?;
-    assert!(output.status.success());
-    let report: Value = serde_json::from_slice(&output.stdout)?;
+    let report = json_of(output)?;
     let list = |name: &str| report[name].as_array().into_iter().flatten();
 
     for backend in support::BACKENDS {
         let mut rows = list("devices").filter(|row| row["backend"] == backend.to_string());
-        match crate::harness::shared_device(backend) {
+        match harness::shared_device(backend) {
             Ok(device) => assert!(
                 rows.any(|row| row["device"] == device.to_string() && row["self_test"] == "passed"),
                 "{report}"
@@ -81,17 +82,14 @@ fn doctor_reports_devices_and_toolchains() -> Outcome {
     assert_eq!([&libtorch["version"], &libtorch["build"], &libtorch["tch"]], ["2.13", "CUDA 99.0", "0.26"]);
     let warns = list("findings")
         .any(|finding| finding["matters"] == true && finding["text"].to_string().contains("needs CUDA 99.0"));
-    assert_eq!(warns, crate::harness::shared_device(Backend::Cuda).is_ok(), "{report}");
+    assert_eq!(warns, harness::shared_device(Backend::Cuda).is_ok(), "{report}");
     Ok(())
 }
 
 #[apply(host_test!)]
 fn bench_times_every_job_on_each_device() -> Outcome {
     let devices = Vec::from_iter(
-        support::BACKENDS
-            .into_iter()
-            .flat_map(crate::harness::shared_device)
-            .map(|device| device.to_string()),
+        support::BACKENDS.into_iter().flat_map(harness::shared_device).map(|device| device.to_string()),
     );
     let bench = || {
         let mut command = ferro3d();
@@ -99,8 +97,7 @@ fn bench_times_every_job_on_each_device() -> Outcome {
         command
     };
     let output = bench().arg("--json").args(devices.iter().flat_map(|name| ["--device", name])).output()?;
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let report: Value = serde_json::from_slice(&output.stdout)?;
+    let report = json_of(output)?;
     let table = String::from_utf8(bench().args(["--device", "cpu"]).output()?.stdout)?;
     for (column, name) in devices.iter().enumerate() {
         assert_eq!(report["devices"][column]["device"], *name);
@@ -118,6 +115,7 @@ fn bench_times_every_job_on_each_device() -> Outcome {
 }
 
 /// The device that `auto` takes, with these variables set.
+#[cfg(all(feature = "wgpu", feature = "cuda"))]
 fn chosen_by_auto(variables: &[(&str, &str)]) -> Outcome<String> {
     let arguments = ["bench", "--shrink", "1000", "--json", "--device", "auto"];
     let report = json_of(ferro3d().args(arguments).envs(variables.iter().copied()).output()?)?;
