@@ -1,7 +1,6 @@
 //! What the command says about devices and toolchains.
 
 use ferro3d::Backend;
-use serde_json::Value;
 
 #[cfg(feature = "cuda")]
 use super::assert_one_line_error;
