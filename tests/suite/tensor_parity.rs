@@ -114,7 +114,8 @@ fn functions<A: Data>() -> [(&'static str, Function<A>); 26] {
                 .orient_normals_toward([0.0; 3])?;
             let kept = cloud.remove_radius_outliers(2, 2.0)?;
             let kept = kept.then(|cloud| cloud.remove_statistical_outliers(4, 9.0))?.clouds;
-            Ok(kept.offset([5.0; 3])?.voxel_downsample(10.0)?.clouds.points_packed().share())
+            // This keeps the points off the voxels' sides, and near enough to zero for floats to resolve a step.
+            Ok(kept.offset([0.25; 3])?.voxel_downsample(2.0)?.clouds.points_packed().share())
         }),
         ("transformed clouds", |x, device| {
             let points = x.reshape(&[POINTS, 3])?;
